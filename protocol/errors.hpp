@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace idmint {
+
+// Reply codes on the wire. The C API returns the same numbers, so they never change.
+enum class Code : std::uint8_t {
+  ok = 0,
+  invalid = 1,
+  unsupported = 2,
+  unknown_name = 3,
+  no_node = 4,
+  exhausted = 5,
+  clock_rollback = 6,
+  unavailable = 7,
+  timeout = 8,
+  not_admin = 9,
+  too_many_keys = 10,
+  busy = 11,
+  // Found by the client; never sent.
+  no_daemon = 64,
+  no_permission = 65,
+  wrong_kind = 66,
+  bad_reply = 67,
+  system = 68,
+};
+
+// Whether the same request may succeed later with nobody's help.
+constexpr bool is_transient(Code code) {
+  return code == Code::clock_rollback || code == Code::unavailable || code == Code::timeout ||
+         code == Code::busy || code == Code::no_daemon;
+}
+
+// A request that was turned down. The message gives the cause and the cure.
+struct Refusal {
+  Code code = Code::invalid;
+  std::string message;
+};
+
+// Text or a file that a person has to correct. The message gives the cause and the cure.
+class BadInput : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace idmint

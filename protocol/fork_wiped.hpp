@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <new>
+#include <system_error>
+#include <type_traits>
+
+namespace idmint {
+
+// Holds a T that the kernel zeroes in the child of any fork, so all zeros must be its empty state.
+// This needs no fork handler, and so holds for a raw clone(2) too.
+template <typename T>
+class ForkWiped {
+  static_assert(std::is_trivially_destructible_v<T>);
+
+ public:
+  ForkWiped() {
+    void* memory = ::mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map memory");
+    if (::madvise(memory, sizeof(T), MADV_WIPEONFORK) != 0) {
+      const int error = errno;
+      ::munmap(memory, sizeof(T));
+      throw std::system_error(error, std::generic_category(),
+                              "cannot make memory fork-safe, which needs Linux 4.14");
+    }
+    value_ = new (memory) T{};
+  }
+  ForkWiped(const ForkWiped&) = delete;
+  ForkWiped& operator=(const ForkWiped&) = delete;
+  ~ForkWiped() { ::munmap(value_, sizeof(T)); }
+
+  T* operator->() const { return value_; }
+  T& operator*() const { return *value_; }
+
+ private:
+  T* value_;
+};
+
+}  // namespace idmint

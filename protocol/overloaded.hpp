@@ -1,0 +1,13 @@
+#pragma once
+
+namespace idmint {
+
+// One visitor for std::visit, made of a lambda for each alternative.
+template <typename... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <typename... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+}  // namespace idmint
