@@ -1,0 +1,140 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/frame.hpp"
+#include "protocol/layout.hpp"
+#include "protocol/time.hpp"
+
+// The daemon's settings. docs/configuration.md describes each one.
+namespace idmint::config {
+
+// The numbers are stored in the state.
+enum class Type : std::uint8_t { snowflake = 0, sequence = 1, daily = 2, uuid7 = 3, uuid4 = 4 };
+
+inline constexpr std::array<std::string_view, 5> type_names{"snowflake", "sequence", "daily", "uuid7",
+                                                            "uuid4"};
+
+inline std::string_view name_of(Type type) { return type_names.at(static_cast<std::size_t>(type)); }
+
+// The values offset + k * increment.
+struct Progression {
+  std::uint64_t increment = 1;
+  std::uint64_t offset = 1;
+
+  [[nodiscard]] std::uint64_t first_from(std::uint64_t value) const {
+    if (value <= offset) return offset;
+    return offset + (value - offset + increment - 1) / increment * increment;
+  }
+
+  // How many of the values lie in [from, end).
+  [[nodiscard]] std::uint64_t count_in(std::uint64_t from, std::uint64_t end) const {
+    const std::uint64_t first = first_from(from);
+    return first < end ? (end - 1 - first) / increment + 1 : 0;
+  }
+
+  bool operator==(const Progression&) const = default;
+};
+
+struct Generator {
+  std::string name;
+  std::string origin;  // "file:line", for messages
+  Type type = Type::snowflake;
+  Millis prefetch = 10ms;
+  std::optional<std::uint64_t> start_after;
+
+  Layout layout;                       // a daily's epoch has its utc_offset taken off
+  std::chrono::minutes utc_offset{0};  // daily
+
+  Progression progression;  // sequence and daily, as is the rest
+  std::uint64_t max = max_id;
+  std::size_t max_keys = 10'000;
+  std::string store;              // empty for a counter of this host's own
+  bool accept_data_loss = false;  // the generator's own setting, or its store's
+
+  [[nodiscard]] bool counts() const { return type == Type::sequence || type == Type::daily; }
+  [[nodiscard]] bool tells_time() const { return type != Type::sequence && type != Type::uuid4; }
+};
+
+enum class OnRollback : std::uint8_t { carry_on, refuse };
+
+struct Clock {
+  OnRollback on_rollback = OnRollback::carry_on;
+  Millis max_lead = 250ms;
+  Millis max_jump = std::chrono::days{7};
+  Millis max_downtime = std::chrono::days{365};
+};
+
+// Numbers that hosts claim from a store.
+struct NodePool {
+  std::string store;
+  std::uint64_t from = 0;
+  std::uint64_t to = 0;  // inclusive
+  Millis window = 10min;
+};
+
+struct Node {
+  std::optional<std::uint64_t> number;
+  std::string origin;  // "--node", "IDMINT_NODE" or "file:line"
+  std::optional<NodePool> pool;
+};
+
+enum class StoreType : std::uint8_t { redis, mysql, etcd };
+
+inline constexpr std::array<std::string_view, 3> store_type_names{"redis", "mysql", "etcd"};
+
+inline std::string_view name_of(StoreType type) {
+  return store_type_names.at(static_cast<std::size_t>(type));
+}
+
+struct Tls {
+  std::string ca_file;  // empty for the system's authorities
+  std::string cert_file;
+  std::string key_file;
+};
+
+struct Store {
+  std::string name;
+  std::string origin;
+  StoreType type = StoreType::redis;
+  Millis timeout = 2s;
+
+  std::string socket;  // Redis and MySQL: this, or else host and port
+  std::string host;
+  std::uint16_t port = 0;
+  std::vector<std::string> endpoints;  // etcd
+
+  std::string user;
+  std::string password_file;
+  std::string password_credential;
+  std::optional<Tls> tls;
+
+  std::string database;                      // MySQL's name, or Redis's number
+  std::string table = "leaf_alloc";          // MySQL
+  std::string nodes_table = "idmint_nodes";  // MySQL
+  std::string prefix = "idmint/";            // etcd
+  bool accept_data_loss = false;             // Redis
+
+  [[nodiscard]] std::string address() const;
+};
+
+struct Config {
+  std::string file;  // empty if none was read
+  std::string socket{default_socket};
+  unsigned socket_mode = 0660;
+  std::string socket_group;  // empty for the daemon's own
+  std::string state_dir = "/var/lib/idmint";
+  std::size_t max_connections = 32'768;
+  std::optional<std::size_t> max_connections_per_user;  // three quarters of all, unless set
+  Node node;
+  Clock clock;
+  std::vector<Generator> generators;
+  std::vector<Store> stores;
+};
+
+}  // namespace idmint::config
