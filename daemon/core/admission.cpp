@@ -1,0 +1,147 @@
+#include "daemon/core/admission.hpp"
+
+#include <algorithm>
+
+#include "daemon/core/timestamped.hpp"
+#include "protocol/text.hpp"
+
+namespace idmint::core {
+namespace {
+
+using config::Type;
+
+Shape shape_of(const config::Generator& generator) {
+  return {generator.type, generator.layout, generator.utc_offset, generator.progression, generator.store};
+}
+
+bool same_timestamps(const Shape& before, const Shape& after) {
+  return before.type == after.type && before.layout.same_ids_as(after.layout) &&
+         before.utc_offset == after.utc_offset;
+}
+
+// Counting on among the values that were this host's anyway meets no other host's.
+bool keeps_to_own_values(const Shape& before, const Shape& after) {
+  const config::Progression& old = before.progression;
+  return before.store == after.store && after.progression.increment % old.increment == 0 &&
+         old.first_from(after.progression.offset) == after.progression.offset;
+}
+
+// No ID at or above this was issued under `shape`.
+std::uint64_t issued_below(const std::string& name, const Shape& shape, const Snapshot& state) {
+  std::uint64_t limit = 0;
+  state.for_each_counter(name, [&](const std::string&, const CounterRecord& record) {
+    limit = std::max({limit, record.limit, shape.type == Type::daily ? record.peak : 0});
+  });
+  if (shape.type == Type::sequence || (shape.type == Type::daily && limit == 0)) return limit;
+  const UnixMs latest = std::max(state.host.watermark, state.host.rewind.from);
+  return shape.layout.lower_bound(shape.layout.first_tick_from(latest));
+}
+
+// No ID below this will be issued under `shape`, going by its time field alone.
+std::uint64_t will_issue_from(const Shape& shape, UnixMs watermark) {
+  if (shape.type == Type::sequence) return 0;
+  const Layout& layout = shape.layout;
+  return layout.lower_bound(shape.type == Type::daily ? layout.tick_at(watermark)
+                                                      : layout.first_tick_from(watermark));
+}
+
+std::string differences(const Shape& before, const Shape& after) {
+  std::string text;
+  const auto compare = [&](std::string_view setting, auto show) {
+    if (show(before) != show(after)) text += cat("\n  ", setting, ": ", show(before), " -> ", show(after));
+  };
+  compare("type", [](const Shape& s) { return name_of(s.type); });
+  if (before.type != after.type) return text;
+  compare("layout", [](const Shape& s) { return s.layout.spec(); });
+  compare("epoch", [](const Shape& s) {
+    const UnixMs epoch = s.layout.epoch() + s.utc_offset;
+    return cat(format_time(epoch), " (", epoch.time_since_epoch().count(), ')');
+  });
+  compare("tick", [](const Shape& s) { return format_duration(s.layout.tick()); });
+  compare("utc_offset", [](const Shape& s) { return format_utc_offset(s.utc_offset); });
+  compare("increment", [](const Shape& s) { return s.progression.increment; });
+  compare("offset", [](const Shape& s) { return s.progression.offset; });
+  compare("store", [](const Shape& s) { return s.store.empty() ? "none" : printable(s.store); });
+  return text;
+}
+
+Shape change_shape(const config::Generator& generator, const Shape& before, const Snapshot& state) {
+  Shape after = shape_of(generator);
+  after.floor = before.floor;
+  const bool own_values = keeps_to_own_values(before, after);
+  if (own_values && same_timestamps(before, after)) return after;
+
+  const std::uint64_t bound = issued_below(generator.name, before, state);
+  if (bound == 0) return after;
+  // The old shape is forgotten now, so the floor remembers how far it got.
+  after.floor = std::max(after.floor.value_or(0), bound - 1);
+  if (own_values && will_issue_from(after, state.host.watermark) >= bound) return after;
+  if (generator.start_after >= bound - 1) {
+    after.floor = std::max(after.floor, generator.start_after);
+    return after;
+  }
+  throw BadInput(
+      cat(generator.origin, ": ", quote(generator.name),
+          " has changed so that new IDs could repeat or fall below issued ones:", differences(before, after),
+          "\nChange it back, or give the new settings a new name",
+          generator.counts()
+              ? cat(", or set start_after above every host's IDs (this host's reach ", bound - 1, ')')
+              : "",
+          '.'));
+}
+
+// The watermark counts as a time that has come, so that a clock which went back can't stop a start.
+void check_times(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
+                 UnixMs now) {
+  const UnixMs present = std::max(now, state.host.watermark);
+  const UnixMs epoch = generator.layout.epoch();
+  if (epoch > present) {
+    throw BadInput(cat(generator.origin, ": the epoch of ", quote(generator.name), ", ", format_time(epoch),
+                       ", is in the future; choose a past one, or correct the clock"));
+  }
+  const auto floor = floor_of(generator, state);
+  if (!floor) return;
+  if (const auto reason = unreachable(generator.layout, *floor, present + rules.max_jump)) {
+    throw BadInput(cat(generator.origin, ": start_after of ", quote(generator.name), ": ", *reason));
+  }
+}
+
+}  // namespace
+
+// Whole seconds, since a daily generator resumes in the watermark's own second.
+Snapshot fresh_state(UnixMs now, std::optional<UnixMs> not_before) {
+  const UnixMs clock = std::chrono::floor<std::chrono::seconds>(now);
+  const UnixMs floor = std::chrono::ceil<std::chrono::seconds>(not_before.value_or(clock));
+  return {.host = {.watermark = std::max(clock, floor), .clock = clock, .recovered = not_before.has_value()}};
+}
+
+std::optional<std::uint64_t> floor_of(const config::Generator& generator, const Snapshot& state) {
+  const auto shape = state.shapes.find(generator.name);
+  if (shape == state.shapes.end() || generator.type == Type::uuid7) return generator.start_after;
+  return std::max(generator.start_after, shape->second.floor);
+}
+
+Snapshot admit(const config::Config& config, Snapshot state, UnixMs now) {
+  const Rewind& rewind = state.host.rewind;
+  if (config.node.number && state.host.watermark < rewind.from &&
+      rewind.retired_nodes.contains(*config.node.number)) {
+    throw BadInput(cat(config.node.origin, ": node ", *config.node.number,
+                       " was retired by --rewind, as its IDs reach ", format_time(rewind.from),
+                       "; use the number that replaced it"));
+  }
+  for (const config::Generator& generator : config.generators) {
+    if (generator.tells_time()) check_times(generator, config.clock, state, now);
+    if (generator.type != Type::snowflake && !generator.counts()) continue;
+
+    const auto before = state.shapes.find(generator.name);
+    if (before != state.shapes.end()) {
+      before->second = change_shape(generator, before->second, state);
+    } else if (generator.counts() || config.node.number || config.node.pool) {
+      // Until it has a node, a snowflake issues nothing, and its layout is still free to choose.
+      state.shapes.emplace(generator.name, shape_of(generator));
+    }
+  }
+  return state;
+}
+
+}  // namespace idmint::core

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "daemon/core/jobs.hpp"
+#include "daemon/core/now.hpp"
+#include "daemon/core/report.hpp"
+#include "protocol/frame.hpp"
+
+// What goes into the engine, and what comes out.
+namespace idmint::core {
+
+// The edge's name for whoever asked. It has one request in the engine at a time.
+using Ticket = std::uint64_t;
+
+struct Next {
+  std::string name;
+  std::uint32_t count = 1;
+};
+
+struct Raise {
+  std::string name;
+  std::uint64_t above = 0;
+};
+
+struct AcceptClock {};
+struct WhoHoldsNodes {};
+
+using Request = std::variant<Next, Raise, AcceptClock, WhoHoldsNodes>;
+
+struct Asked {
+  Ticket ticket = 0;
+  Request request;
+  Millis timeout = default_timeout;
+};
+
+struct Saved {
+  std::optional<std::string> error;
+};
+
+struct Done {
+  std::size_t store = 0;  // its place in the config
+  JobResult result;
+};
+
+struct Wake {};
+struct Stop {};
+
+using Event = std::variant<Asked, Saved, Done, Wake, Stop>;
+
+struct Confirmation {
+  std::string message;
+};
+
+struct NodeList {
+  Nodes nodes;
+  UnixMs now;
+  std::string own_layouts;
+};
+
+using Reply = std::variant<Grant, Refusal, Confirmation, NodeList>;
+
+struct Answer {
+  Ticket ticket = 0;
+  Reply reply;
+};
+
+struct StoreJob {
+  std::size_t store = 0;
+  Job job;
+};
+
+// A step adds to the lists, and the edge empties them.
+struct Effects {
+  std::vector<Answer> answers;
+  std::optional<Snapshot> save;  // changes to merge into the state and sync; Saved follows
+  std::vector<StoreJob> jobs;    // Done follows each
+  Notices notices;
+  BootMs wake = never;   // when the engine wants Wake, if nothing comes sooner
+  bool stopped = false;  // a clean stop is complete
+};
+
+}  // namespace idmint::core

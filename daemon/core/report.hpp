@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+
+// What the core tells people: notices for the log, and the report behind `status`.
+namespace idmint::core {
+
+enum class Severity : std::uint8_t { info, warning, error };
+
+struct Notice {
+  Severity severity = Severity::info;
+  std::string text;
+};
+
+using Notices = std::vector<Notice>;
+
+struct Finding {
+  std::string code;  // stable, for scripts
+  std::string message;
+  std::string cure;
+
+  [[nodiscard]] Refusal as_refusal(Code refusal_code) const { return {refusal_code, message + "; " + cure}; }
+};
+
+struct CounterReport {
+  std::size_t keys = 0;
+  std::uint64_t left = 0;  // IDs that the fullest counter has left
+  double used = 0;         // and its share used, from 0 to 1
+
+  // With a shared store: the IDs in hand, and how long the first counter to run dry would last.
+  std::optional<std::uint64_t> reserve;
+  std::optional<Millis> reserve_lasts;
+};
+
+struct GeneratorReport {
+  config::Generator config;
+  std::uint64_t issued = 0;
+  std::string unique_by;  // what keeps hosts apart; empty if nothing does
+  std::optional<UnixMs> runs_out;
+  std::optional<CounterReport> counters;
+};
+
+struct LinkReport {
+  bool up = true;
+  std::string error;
+  std::uint64_t calls = 0;
+  std::uint64_t failures = 0;
+  std::optional<Millis> last_ago;  // of the last call that succeeded
+};
+
+struct StoreReport {
+  config::Store config;
+  LinkReport link;
+};
+
+struct Report {
+  std::vector<Finding> problems;  // a generator can't issue, or can't keep a promise
+  std::vector<Finding> warnings;
+
+  std::optional<std::uint64_t> node;
+  std::string node_origin;
+  std::optional<UnixMs> claim_until;
+
+  UnixMs now;
+  Millis uptime{};
+  Millis lead{};  // of the next timestamp over the clock
+  UnixMs watermark;
+  LinkReport disk;
+
+  std::vector<GeneratorReport> generators;
+  std::vector<StoreReport> stores;
+};
+
+}  // namespace idmint::core
