@@ -1,0 +1,232 @@
+#include <errmsg.h>
+#include <mysql.h>
+#include <mysqld_error.h>
+
+#include <algorithm>
+#include <variant>
+#include <vector>
+
+#include "daemon/stores/store.hpp"
+#include "protocol/text.hpp"
+
+namespace idmint::stores {
+namespace {
+
+using Parameter = std::variant<std::uint64_t, std::string>;
+using Row = std::vector<std::string>;
+using Statement = std::unique_ptr<MYSQL_STMT, decltype(&mysql_stmt_close)>;
+
+constexpr std::size_t max_column_bytes = 65'536;
+
+struct Result {
+  bool duplicate = false;  // an INSERT met an existing row
+  std::uint64_t matched = 0;
+  std::uint64_t insert_id = 0;
+  std::vector<Row> rows;
+};
+
+std::uint64_t unix_ms(UnixMs time) { return static_cast<std::uint64_t>(time.time_since_epoch().count()); }
+
+const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
+
+// Counters live in Leaf's table, where max_id is the first value not given out: an add gives [old, new).
+// Keys that the table's collation finds equal share a row, and so still never share a value.
+class Mysql final : public Store {
+ public:
+  using Store::Store;
+
+ private:
+  core::Healthy probe() override {
+    const Result result = query("SELECT @@innodb_flush_log_at_trx_commit");
+    const std::string& flush = result.rows.at(0).at(0);
+    return {flush == "1" || flush == "3" ? "" : "innodb_flush_log_at_trx_commit is not 1"};
+  }
+
+  std::optional<core::Segment> add(const core::Add& job) override {
+    const std::string tag = counter_tag(job.counter);
+    const auto segment = add_to_row(tag, job.amount);
+    if (segment || !job.counter.day) return segment;
+    insert_counter(tag, 1);
+    return add_to_row(tag, job.amount);
+  }
+
+  core::Segment lift(const core::Lift& job) override {
+    const std::string tag = counter_tag(job.counter);
+    const auto update = [&] {
+      return query(cat("UPDATE `", config().table, "` SET max_id = GREATEST(max_id, ?) WHERE biz_tag = ?"),
+                   {job.above + 1, tag});
+    };
+    if (update().matched == 0 && insert_counter(tag, job.above + 1).duplicate) update();
+    if (const auto segment = add_to_row(tag, 0)) return *segment;
+    throw StoreRefused(cat("the table ", config().table, " did not keep the row; check its biz_tag column"));
+  }
+
+  core::Nodes list_nodes() override { return select_nodes("", {}); }
+
+  core::Nodes swap(const core::Swap& job) override {
+    const core::NodeRecord& record = job.record;
+    std::vector<Parameter> values{unix_ms(record.until), record.owner, record.layouts, record.token,
+                                  record.node};
+    std::string sql = cat("INSERT INTO `", config().nodes_table,
+                          "` (until_ms, owner, layouts, token, node) VALUES (?, ?, ?, ?, ?)");
+    if (job.expected) {
+      sql = cat("UPDATE `", config().nodes_table,
+                "` SET until_ms = ?, owner = ?, layouts = ?, token = ? WHERE node = ? AND until_ms = ?");
+      values.emplace_back(unix_ms(*job.expected));
+    }
+    const bool swapped = query(sql, values).matched == 1;
+    if (swapped && job.expected) return {record};
+    // In a table without its primary key, two hosts' inserts would both succeed.
+    core::Nodes stored = select_nodes(" WHERE node = ?", {record.node});
+    if (stored.size() > 1) throw StoreRefused(cat("make `node` the primary key of ", config().nodes_table));
+    return stored;
+  }
+
+  std::optional<core::Segment> add_to_row(const std::string& tag, std::uint64_t amount) {
+    const Result result =
+        query(cat("UPDATE `", config().table, "` SET max_id = LAST_INSERT_ID(max_id + ?) WHERE biz_tag = ?"),
+              {amount, tag});
+    if (result.matched == 0) return std::nullopt;
+    if (result.matched > 1)
+      throw StoreRefused(cat("several rows match it; make biz_tag the primary key of ", config().table));
+    const std::uint64_t end = counter_value(std::to_string(result.insert_id));
+    return core::Segment{end - std::min(end, amount), end};
+  }
+
+  // `step` is for Leaf, which may share the row.
+  Result insert_counter(const std::string& tag, std::uint64_t first) {
+    return query(cat("INSERT INTO `", config().table, "` (biz_tag, max_id, step) VALUES (?, ?, 1000)"),
+                 {tag, first});
+  }
+
+  core::Nodes select_nodes(std::string_view where, std::vector<Parameter> values) {
+    const std::string sql =
+        cat("SELECT node, until_ms, owner, layouts, token FROM `", config().nodes_table, '`', where);
+    core::Nodes nodes;
+    for (const Row& row : query(sql, std::move(values)).rows) {
+      const auto node = to_number(row.at(0));
+      const auto until = to_number(row.at(1));
+      if (!node || !until || *until > unix_ms(end_of_time)) {
+        throw StoreRefused(
+            cat("the row of node ", row[0], " in ", config().nodes_table, " is malformed; correct it"));
+      }
+      nodes.push_back({*node, UnixMs{Millis{*until}}, row.at(2), row.at(3), row.at(4)});
+    }
+    return nodes;
+  }
+
+  void connect() {
+    const std::string& password = read_password();
+    connection_.reset(mysql_init(nullptr));
+    MYSQL* mysql = connection_.get();
+    if (mysql == nullptr) throw StoreFailed("out of memory");
+    const auto seconds =
+        static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(config().timeout).count());
+    for (const auto option : {MYSQL_OPT_CONNECT_TIMEOUT, MYSQL_OPT_READ_TIMEOUT, MYSQL_OPT_WRITE_TIMEOUT}) {
+      mysql_options(mysql, option, &seconds);
+    }
+    const unsigned protocol = config().socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
+    const unsigned no = 0;
+    mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol);
+    mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &no);
+    mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    // Without strict mode a counter at the end of its column would stay there, and give the same values
+    // again.
+    mysql_options(mysql, MYSQL_INIT_COMMAND, "SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1");
+    if (const auto& tls = config().tls) {
+      const my_bool yes = 1;
+      mysql_ssl_set(mysql, or_null(tls->key_file), or_null(tls->cert_file), or_null(tls->ca_file), nullptr,
+                    nullptr);
+      mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
+      mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+    }
+    // CLIENT_FOUND_ROWS counts the rows that an UPDATE matched, even if it adds nothing.
+    if (mysql_real_connect(mysql, or_null(config().host), or_null(config().user), password.c_str(),
+                           config().database.c_str(), config().port, or_null(config().socket),
+                           CLIENT_FOUND_ROWS) == nullptr) {
+      fail(mysql_error(mysql));
+    }
+    if (config().tls && mysql_get_ssl_cipher(mysql) == nullptr) fail("the server does not offer TLS");
+  }
+
+  Result query(const std::string& sql, std::vector<Parameter> values = {}) {
+    if (!connection_) connect();
+    std::vector<MYSQL_BIND> binds(values.size());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (auto* text = std::get_if<std::string>(&values[i])) {
+        binds[i] = {.buffer = text->data(), .buffer_length = text->size(), .buffer_type = MYSQL_TYPE_STRING};
+      } else {
+        binds[i] = {.buffer = &std::get<std::uint64_t>(values[i]),
+                    .buffer_type = MYSQL_TYPE_LONGLONG,
+                    .is_unsigned = 1};
+      }
+    }
+
+    Statement statement{mysql_stmt_init(connection_.get()), mysql_stmt_close};
+    MYSQL_STMT* raw = statement.get();
+    if (raw == nullptr) fail("out of memory");
+    Result result;
+    if (mysql_stmt_prepare(raw, sql.data(), sql.size()) == 0 &&
+        mysql_stmt_bind_param(raw, binds.data()) == 0 && mysql_stmt_execute(raw) == 0 &&
+        fetch_rows(raw, result.rows)) {
+      result.matched = mysql_stmt_affected_rows(raw);
+      result.insert_id = mysql_stmt_insert_id(raw);
+      return result;
+    }
+
+    const unsigned code = mysql_stmt_errno(raw);
+    const std::string error = mysql_stmt_error(raw);
+    const std::string state = mysql_stmt_sqlstate(raw);
+    statement.reset();
+    if (code == ER_DUP_ENTRY) return {.duplicate = true};
+    if (code == ER_NO_SUCH_TABLE)
+      throw StoreRefused(cat(error, "; create it with the mysql.sql that comes with idmint"));
+    // Classes 22, 23 and 42: the data, a constraint, the statement or its rights. Anything else may pass.
+    if (state.starts_with("22") || state.starts_with("23") || state.starts_with("42") ||
+        code == ER_OPTION_PREVENTS_STATEMENT || code == ER_NO_DEFAULT_FOR_FIELD ||
+        code == ER_CANT_AGGREGATE_2COLLATIONS) {
+      throw StoreRefused(cat("MySQL answered \"", error, "\"; check the table and the user's grants"));
+    }
+    fail(error);
+  }
+
+  static bool fetch_rows(MYSQL_STMT* statement, std::vector<Row>& rows) {
+    const std::size_t columns = mysql_stmt_field_count(statement);
+    if (columns == 0) return true;
+    Row buffers(columns, std::string(max_column_bytes, '\0'));
+    std::vector<unsigned long> lengths(columns);
+    std::vector<MYSQL_BIND> binds(columns);
+    for (std::size_t i = 0; i < columns; ++i) {
+      binds[i] = {.length = &lengths[i],
+                  .buffer = buffers[i].data(),
+                  .buffer_length = max_column_bytes,
+                  .buffer_type = MYSQL_TYPE_STRING};
+    }
+    if (mysql_stmt_bind_result(statement, binds.data()) != 0) return false;
+    while (true) {
+      std::ranges::fill(lengths, 0);  // a NULL leaves its length alone
+      const int status = mysql_stmt_fetch(statement);
+      if (status != 0 && status != MYSQL_DATA_TRUNCATED) return status == MYSQL_NO_DATA;
+      Row& row = rows.emplace_back();
+      for (std::size_t i = 0; i < columns; ++i) row.push_back(buffers[i].substr(0, lengths[i]));
+    }
+  }
+
+  // Drops the connection, so that a late reply is never taken for the next one.
+  [[noreturn]] void fail(const std::string& reason) {
+    connection_.reset();
+    throw StoreFailed(reason);
+  }
+
+  std::unique_ptr<MYSQL, decltype(&mysql_close)> connection_{nullptr, mysql_close};
+};
+
+}  // namespace
+
+std::unique_ptr<Store> make_mysql(const config::Store& config) {
+  // Done here, as it is not safe from several stores' threads at once.
+  if (mysql_library_init(0, nullptr, nullptr) != 0) throw BadInput("libmariadb cannot start");
+  return std::make_unique<Mysql>(config);
+}
+
+}  // namespace idmint::stores

@@ -1,0 +1,109 @@
+#include "daemon/stores/store.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "protocol/descriptor.hpp"
+#include "protocol/overloaded.hpp"
+#include "protocol/text.hpp"
+
+namespace idmint::stores {
+namespace {
+
+std::string password_of(const config::Store& config) {
+  std::string path = config.password_file;
+  if (!config.password_credential.empty()) {
+    const char* directory = std::getenv("CREDENTIALS_DIRECTORY");
+    if (directory == nullptr) {
+      throw BadInput(cat("systemd passed no credentials; add LoadCredential=", config.password_credential,
+                         ":FILE to the service, or use password_file"));
+    }
+    path = cat(directory, '/', config.password_credential);
+  }
+  if (path.empty()) return {};
+
+  std::ifstream file{path};
+  if (!file) throw BadInput(cat("cannot read the password from ", quote(path), ": ", error_text(errno)));
+  std::array<char, 4096> line{};
+  file.getline(line.data(), line.size());
+  std::string password = line.data();
+  if (password.ends_with('\r')) password.pop_back();
+  if (password.empty()) throw BadInput(cat(quote(path), " has no password on its first line"));
+  return password;
+}
+
+std::unique_ptr<Store> make_built_store(const config::Store& config) {
+#ifdef IDMINT_WITH_REDIS
+  if (config.type == config::StoreType::redis) return make_redis(config);
+#endif
+#ifdef IDMINT_WITH_MYSQL
+  if (config.type == config::StoreType::mysql) return make_mysql(config);
+#endif
+#ifdef IDMINT_WITH_ETCD
+  if (config.type == config::StoreType::etcd) return make_etcd(config);
+#endif
+  throw BadInput(
+      cat("this idmintd was built without ", name_of(config.type), "; build it with that store's option on"));
+}
+
+}  // namespace
+
+Store::Store(config::Store config) : config_(std::move(config)), password_(password_of(config_)) {}
+
+const std::string& Store::read_password() { return password_ = password_of(config_); }
+
+core::JobResult Store::run(const core::Job& job) {
+  using core::JobResult;
+  try {
+    return std::visit(
+        Overloaded{
+            [this](const core::Probe&) -> JobResult { return core::Healthy{fit_to_show(probe().risk)}; },
+            [this](const core::Add& work) -> JobResult {
+              if (const auto segment = add(work)) return *segment;
+              return core::Missing{};
+            },
+            [this](const core::Lift& work) -> JobResult { return lift(work); },
+            [this](const core::ListNodes&) -> JobResult { return list_nodes(); },
+            [this](const core::Swap& work) -> JobResult { return swap(work); },
+        },
+        job);
+  } catch (const StoreRefused& refusal) {
+    if (std::holds_alternative<core::Probe>(job)) return core::Fault{fit_to_show(refusal.what())};
+    return core::Rejected{fit_to_show(refusal.what())};
+  } catch (const std::exception& error) {
+    return core::Fault{fit_to_show(error.what())};
+  }
+}
+
+// Servers quote commands in their errors, and one of those commands holds the password.
+std::string Store::fit_to_show(std::string text) const {
+  for (std::size_t at = 0; !password_.empty() && (at = text.find(password_, at)) != std::string::npos;
+       at += 3) {
+    text.replace(at, password_.size(), "***");
+  }
+  return printable(text.substr(0, 500));
+}
+
+std::unique_ptr<Store> make_store(const config::Store& config) {
+  try {
+    return make_built_store(config);
+  } catch (const BadInput& error) {
+    throw BadInput(cat(config.origin, ": ", config.name, ": ", error.what()));
+  }
+}
+
+std::string counter_tag(const core::CounterName& counter) {
+  if (!counter.day) return counter.key;
+  std::string date = format_date(*counter.day);
+  std::ranges::replace(date, '-', ':');
+  return cat(counter.key, ':', date);
+}
+
+std::uint64_t counter_value(std::string_view text) {
+  const auto value = to_number(text);
+  if (value && *value <= max_id) return *value;
+  throw StoreRefused(cat("its counter holds ", quote(text), ", not a number from 0 to 2^63 - 1; correct it"));
+}
+
+}  // namespace idmint::stores

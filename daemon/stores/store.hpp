@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "config/config.hpp"
+#include "daemon/core/jobs.hpp"
+
+namespace idmint::stores {
+
+// The store gave no answer, or none to rely on.
+class StoreFailed : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// The store answered, and turned the job down. The message gives the cure.
+class StoreRefused : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A shared store. Calls block, each for no longer than the store's timeout, and connect when they need to.
+// One thread uses it. daemon/core/jobs.hpp says what each job must do.
+class Store {
+ public:
+  explicit Store(config::Store config);
+  virtual ~Store() = default;
+
+  // Never throws, and never gives away the password.
+  core::JobResult run(const core::Job& job);
+
+ protected:
+  [[nodiscard]] const config::Store& config() const { return config_; }
+
+  // Read anew each time, so that it can change without a restart. Empty if there is none.
+  const std::string& read_password();
+
+  virtual core::Healthy probe() = 0;
+  virtual std::optional<core::Segment> add(const core::Add& job) = 0;  // nothing if the counter is missing
+  virtual core::Segment lift(const core::Lift& job) = 0;
+  virtual core::Nodes list_nodes() = 0;
+  virtual core::Nodes swap(const core::Swap& job) = 0;
+
+ private:
+  [[nodiscard]] std::string fit_to_show(std::string text) const;
+
+  config::Store config_;
+  std::string password_;
+};
+
+// Contacts nothing. Throws BadInput if this build lacks what `config` asks for, or its password is
+// unreadable.
+std::unique_ptr<Store> make_store(const config::Store& config);
+
+std::unique_ptr<Store> make_redis(const config::Store& config);
+std::unique_ptr<Store> make_mysql(const config::Store& config);
+std::unique_ptr<Store> make_etcd(const config::Store& config);
+
+// "refund" or "refund:2026:12:25".
+std::string counter_tag(const core::CounterName& counter);
+
+// A counter's value as a store wrote it. Throws StoreRefused unless it is from 0 to 2^63 - 1.
+std::uint64_t counter_value(std::string_view text);
+
+}  // namespace idmint::stores
