@@ -1,0 +1,113 @@
+#include <sysexits.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <sstream>
+#include <system_error>
+
+#include <CLI/CLI.hpp>
+
+#include "config/reader.hpp"
+#include "daemon/server/supervisor.hpp"
+#include "daemon/startup.hpp"
+#include "protocol/text.hpp"
+
+namespace idmint {
+namespace {
+
+using Text = std::optional<std::string>;
+
+struct Flags {
+  Text config, socket, state_dir, node, not_before;
+  bool init = false;
+  bool check = false;
+  bool rewind = false;
+  bool yes = false;
+};
+
+void describe(CLI::App& app, Flags& flags) {
+  const auto add_text = [&app](const std::string& name, const char* type, Text& into,
+                               const std::string& help) {
+    return app
+        .add_option_function<std::string>(
+            name, [&into](const std::string& text) { into = text; }, help)
+        ->type_name(type);
+  };
+  app.set_version_flag("--version", "idmintd " IDMINT_VERSION);
+  add_text("--config", "FILE", flags.config,
+           cat("The config (default: ", config::default_file, ", if it exists)"));
+  add_text("--socket", "PATH", flags.socket, "Where to listen; beats IDMINT_SOCKET and the config");
+  add_text("--state-dir", "DIR", flags.state_dir,
+           "Where the state is; beats IDMINT_STATE_DIR and the config");
+  add_text("--node", "N", flags.node, "This host's node number; beats IDMINT_NODE and the config");
+  auto* init = app.add_flag("--init", flags.init, "Create the state and exit; existing state is left alone");
+  add_text("--not-before", "TIME", flags.not_before, "Replace lost state: date no ID before TIME")
+      ->needs(init);
+  auto* check = app.add_flag("--check", flags.check, "Check the config, also against the state, and exit")
+                    ->excludes(init);
+  auto* rewind =
+      app.add_flag("--rewind", flags.rewind, "Say how to come back from a far-future time, and exit");
+  rewind->excludes(init, check);
+  app.add_flag("--yes", flags.yes, "Carry out the rewind")->needs(rewind);
+  app.footer(
+      "Example:\n  idmintd --init --state-dir ./state\n  idmintd --state-dir ./state --socket ./idmint.sock "
+      "--node 1");
+}
+
+std::optional<config::Override> override_from(const Text& flag, const char* flag_name, const char* variable) {
+  if (flag) return config::Override{*flag, flag_name};
+  const char* value = std::getenv(variable);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return config::Override{value, variable};
+}
+
+int run(const Flags& flags) {
+  const config::Config config =
+      config::load_config(flags.config, {override_from(flags.socket, "--socket", "IDMINT_SOCKET"),
+                                         override_from(flags.state_dir, "--state-dir", "IDMINT_STATE_DIR"),
+                                         override_from(flags.node, "--node", "IDMINT_NODE")});
+  if (flags.init) {
+    init_state(config, flags.not_before ? std::optional{parse_time(*flags.not_before)} : std::nullopt);
+  } else if (flags.check) {
+    check_config(config);
+  } else if (flags.rewind) {
+    rewind_state(config, flags.yes);
+  } else {
+    return run_daemon(config);
+  }
+  return EXIT_SUCCESS;
+}
+
+int fail(int status, const std::string& message) {
+  const char* level = server::logs_to_journal() ? "<3>" : "";
+  std::istringstream lines{"idmintd: " + message};
+  for (std::string line; std::getline(lines, line);) std::cerr << level << printable(line) << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace idmint
+
+int main(int argc, char** argv) try {
+  // A vanished reader and a file size limit are errors to handle, not reasons to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  CLI::App app{"idmintd hands out unique database keys to every program on this host.", "idmintd"};
+  idmint::Flags flags;
+  idmint::describe(app, flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : EX_USAGE;
+  }
+  return idmint::run(flags);
+} catch (const idmint::BadInput& error) {
+  return idmint::fail(EX_CONFIG, error.what());  // trying again would not help
+} catch (const std::system_error& error) {
+  return idmint::fail(EX_IOERR,
+                      idmint::cat(error.what(), "; check the disk, and that this user owns the state"));
+} catch (const std::exception& error) {
+  return idmint::fail(EX_SOFTWARE, error.what());
+}

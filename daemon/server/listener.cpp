@@ -1,0 +1,96 @@
+#include "daemon/server/listener.hpp"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "daemon/server/supervisor.hpp"
+#include "daemon/stores/state_directory.hpp"
+#include "protocol/text.hpp"
+
+namespace idmint::server {
+namespace {
+
+Descriptor new_socket() {
+  return Descriptor{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+}
+
+std::string path_of(const Descriptor& socket) {
+  sockaddr_un address{};
+  socklen_t length = sizeof address - 1;
+  ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length);
+  return address.sun_path;
+}
+
+[[noreturn]] void refuse_live(const std::string& path) {
+  throw BadInput(
+      cat("another daemon is already listening on ", path, "; stop it first, or choose another socket"));
+}
+
+}  // namespace
+
+std::optional<gid_t> socket_group(const config::Config& config) {
+  if (config.socket_group.empty()) return std::nullopt;
+  if (const group* found = ::getgrnam(config.socket_group.c_str())) return found->gr_gid;
+  if (const auto number = to_number(config.socket_group); number && *number < UINT32_MAX)
+    return static_cast<gid_t>(*number);
+  throw BadInput(
+      cat("socket_group: there is no group ", quote(config.socket_group), "; create it, or name another"));
+}
+
+Listener::Listener(const config::Config& config) : path_(config.socket), socket_(inherited_socket()) {
+  if (socket_) {
+    path_ = path_of(socket_);
+    return;
+  }
+  const std::optional<gid_t> group = socket_group(config);
+  std::error_code ignored;  // lock_path() has the better message
+  std::filesystem::create_directories(std::filesystem::path{path_}.parent_path(), ignored);
+  lock_path();
+  remove_stale_file();
+
+  // The mask gives the file its mode from the start.
+  socket_ = new_socket();
+  const mode_t usual_mask = ::umask(~config.socket_mode & 0777U);
+  const int bound = SocketAddress{path_}.bind(socket_.get());
+  ::umask(usual_mask);
+  struct stat status{};
+  if (bound != 0 || ::lstat(path_.c_str(), &status) != 0) refuse("listen on");
+  own_inode_ = status.st_ino;
+  if (group && ::lchown(path_.c_str(), static_cast<uid_t>(-1), *group) != 0) refuse("set the group of");
+  if (::listen(socket_.get(), SOMAXCONN) != 0) refuse("listen on");
+}
+
+// Without the lock, two daemons starting at once could each take the other's new socket for a stale one.
+void Listener::lock_path() {
+  lock_ = Descriptor{::open((path_ + ".lock").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
+  if (!lock_) refuse("make a lock file beside");
+  if (!stores::lock_exclusively(lock_)) refuse_live(path_);
+}
+
+void Listener::remove_stale_file() const {
+  struct stat status{};
+  if (::lstat(path_.c_str(), &status) != 0) return;
+  if (!S_ISSOCK(status.st_mode))
+    throw BadInput(cat(path_, " exists and is not a socket; move it, or choose another path"));
+  const Descriptor probe = new_socket();
+  if (SocketAddress{path_}.connect(probe.get()) == 0 || errno == EAGAIN) refuse_live(path_);
+  if (errno != ECONNREFUSED || ::unlink(path_.c_str()) != 0) refuse("replace");
+}
+
+void Listener::remove_file() {
+  struct stat status{};
+  if (own_inode_ && ::lstat(path_.c_str(), &status) == 0 && status.st_ino == own_inode_)
+    ::unlink(path_.c_str());
+  own_inode_.reset();
+}
+
+void Listener::refuse(std::string_view action) const {
+  const std::string cause = error_text(errno);
+  throw BadInput(cat("cannot ", action, " the socket ", path_, ": ", cause,
+                     "; check that this user may, or choose another path with --socket"));
+}
+
+}  // namespace idmint::server

@@ -1,0 +1,293 @@
+#include "daemon/server/server.hpp"
+
+#include <sys/resource.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <unordered_map>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "daemon/server/log.hpp"
+#include "daemon/server/supervisor.hpp"
+#include "daemon/server/system_clock.hpp"
+#include "protocol/text.hpp"
+
+// Handlers that start the next operation look recursive to the linter, but each returns before the next runs.
+// NOLINTBEGIN(misc-no-recursion)
+namespace idmint::server {
+namespace {
+
+namespace asio = boost::asio;
+using Local = asio::local::stream_protocol;
+using Socket = asio::basic_stream_socket<Local, asio::io_context::executor_type>;
+using Error = boost::system::error_code;
+using core::Severity;
+
+constexpr Millis stop_patience = 5s;
+constexpr Millis accept_pause = 100ms;
+
+std::size_t raise_descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+class Server;
+
+// Moves bytes between a socket and its session.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(Server& server, Socket socket, core::Ticket ticket, Peer peer);
+
+  void proceed();
+  void on_reply(const core::Reply& reply);
+  void close();
+
+ private:
+  bool flush();
+  void read();
+  void wait_until_writable();
+  void resume(bool& awaited, bool failed);
+
+  Server& server_;
+  Socket socket_;
+  core::Ticket ticket_;
+  Session session_;
+  bool reading_ = false;
+  bool writing_ = false;
+  bool pausing_ = false;
+  bool peer_done_ = false;
+  std::array<char, 4096> buffer_{};
+};
+
+class Server {
+ public:
+  Server(Parts parts, Listener& listener)
+      : clients_(parts.config, raise_descriptor_limit()),
+        listener_(listener),
+        driver_(std::move(parts), clients_, [this](std::function<void()> task) {
+          asio::post(io_, [this, task = std::move(task)] {
+            task();
+            settle();
+          });
+        }) {}
+
+  int run() {
+    acceptor_.assign(Local{}, listener_.take_socket().release());
+    accept();
+    signals_.async_wait([this](Error, int) { stop(); });
+    log(Severity::info,
+        cat("idmintd ", IDMINT_VERSION, " is listening on ", listener_.path(), "; ", driver_.summary()));
+    if (const auto interval = heartbeat_interval()) beat(*interval);
+    settle();
+    io_.run();
+
+    const int status = driver_.stopped() ? EXIT_SUCCESS : EXIT_FAILURE;
+    log(driver_.stopped() ? Severity::info : Severity::error,
+        driver_.stopped()
+            ? "stopped"
+            : "the disk or a store did not answer, so this stop counts as a crash, which is safe");
+    if (driver_.busy()) std::_Exit(status);
+    return status;
+  }
+
+  // Hands out the replies that the last steps gave, and sets the engine's alarm.
+  void settle() {
+    if (std::exchange(settling_, true)) return;
+    for (auto answers = driver_.take_answers(); !answers.empty(); answers = driver_.take_answers()) {
+      for (const core::Answer& answer : answers) {
+        const auto found = connections_.find(answer.ticket);
+        if (found != connections_.end()) std::shared_ptr {
+            found->second
+          } -> on_reply(answer.reply);
+      }
+    }
+    settling_ = false;
+    if (driver_.stopped()) io_.stop();
+    if (driver_.wake() < alarm_at_) set_alarm(driver_.wake());
+  }
+
+  Clients& clients() { return clients_; }
+  Service& service() { return driver_; }
+  void forget(core::Ticket ticket) { connections_.erase(ticket); }
+
+ private:
+  // An alarm that rings early costs one idle step, so it is never moved later.
+  void set_alarm(core::BootMs time) {
+    alarm_at_ = time;
+    alarm_.expires_after(time.time_since_epoch() - read_clock(CLOCK_BOOTTIME));
+    alarm_.async_wait([this](Error error) {
+      if (error) return;
+      alarm_at_ = core::never;
+      driver_.step(core::Wake{});
+      settle();
+    });
+  }
+
+  void accept() {
+    acceptor_.async_accept(io_.get_executor(), [this](Error error, Socket socket) {
+      if (!acceptor_.is_open()) return;
+      if (!error) {
+        accept_failing_ = false;
+        welcome(std::move(socket));
+        return accept();
+      }
+      // Out of descriptors the socket stays readable, and trying again at once would spin.
+      if (!std::exchange(accept_failing_, true)) {
+        driver_.record({Severity::error, cat("cannot accept connections: ", error.message(),
+                                             "; raise the limit on open files")});
+      }
+      accept_timer_.expires_after(accept_pause);
+      accept_timer_.async_wait([this](Error) { accept(); });
+    });
+  }
+
+  void welcome(Socket socket) {
+    ucred credentials{};
+    socklen_t length = sizeof credentials;
+    Error error;
+    // NOLINTNEXTLINE(bugprone-unused-return-value): it is `error` again
+    socket.non_blocking(true, error);
+    if (error || ::getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &credentials, &length) != 0)
+      return;
+    const Peer peer{credentials.pid, credentials.uid};
+
+    if (const auto refusal = clients_.check_room(peer)) return turn_away(socket, *refusal);
+    const auto connection = std::make_shared<Connection>(*this, std::move(socket), ++last_ticket_, peer);
+    connections_.emplace(last_ticket_, connection);
+    connection->proceed();
+  }
+
+  // In the client's own protocol, if its first byte has come yet.
+  void turn_away(Socket& socket, const Refusal& refusal) {
+    std::uint8_t first = frame_magic;
+    Error ignored;
+    socket.read_some(asio::buffer(&first, 1), ignored);
+    std::string reply;
+    (first == frame_magic ? make_binary_front_end() : make_redis_front_end(0))->write(refusal, reply);
+    socket.write_some(asio::buffer(reply), ignored);
+
+    const core::BootMs now = read_clocks().boot;
+    if (now < mention_limit_at_) return;
+    mention_limit_at_ = now + 1min;
+    driver_.record({Severity::warning, "turning connections away: " + refusal.message});
+  }
+
+  // Runs on the event loop, so the watchdog starves if the loop hangs.
+  void beat(Millis interval) {
+    if (!acceptor_.is_open()) return;
+    notify_alive(driver_.summary());
+    settle();
+    heartbeat_.expires_after(interval);
+    heartbeat_.async_wait([this, interval](Error) { beat(interval); });
+  }
+
+  // Clients whose requests go unanswered reconnect, and ask the next daemon.
+  void stop() {
+    notify_stopping();
+    listener_.remove_file();
+    acceptor_.close();
+    while (!connections_.empty()) std::shared_ptr {
+        connections_.begin()->second
+      } -> close();
+    driver_.step(core::Stop{});
+    settle();
+    stop_timer_.expires_after(stop_patience);
+    stop_timer_.async_wait([this](Error) { io_.stop(); });
+  }
+
+  Clients clients_;  // outlives the handlers, which hold connections
+  Listener& listener_;
+  asio::io_context io_{1};
+  asio::signal_set signals_{io_, SIGTERM, SIGINT};
+  Local::acceptor acceptor_{io_};
+  asio::steady_timer alarm_{io_};
+  asio::steady_timer accept_timer_{io_};
+  asio::steady_timer heartbeat_{io_};
+  asio::steady_timer stop_timer_{io_};
+  Driver driver_;
+
+  std::unordered_map<core::Ticket, std::shared_ptr<Connection>> connections_;
+  core::Ticket last_ticket_ = 0;
+  core::BootMs alarm_at_ = core::never;
+  core::BootMs mention_limit_at_;
+  bool accept_failing_ = false;
+  bool settling_ = false;
+};
+
+Connection::Connection(Server& server, Socket socket, core::Ticket ticket, Peer peer)
+    : server_(server),
+      socket_(std::move(socket)),
+      ticket_(ticket),
+      session_(ticket, peer, server.service(), server.clients()) {}
+
+void Connection::proceed() {
+  using Needs = Session::Needs;
+  const Needs needs = session_.advance();
+  if (!flush()) return close();
+
+  const bool all_sent = session_.output().empty();
+  if (!all_sent) wait_until_writable();
+  const bool finished = needs == Needs::closing || (needs == Needs::input && peer_done_);
+  if (finished && all_sent) return close();
+  if (needs == Needs::input && !finished) read();
+  if ((needs == Needs::a_pause || (needs == Needs::reader && all_sent)) && !std::exchange(pausing_, true)) {
+    asio::post(socket_.get_executor(), [self = shared_from_this()] { self->resume(self->pausing_, false); });
+  }
+}
+
+void Connection::on_reply(const core::Reply& reply) {
+  session_.on_reply(reply);
+  proceed();
+}
+
+void Connection::close() {
+  Error ignored;
+  socket_.close(ignored);  // NOLINT(bugprone-unused-return-value): it is `ignored` again
+  server_.forget(ticket_);
+}
+
+// Sends what the socket takes without waiting. False if the peer is gone.
+bool Connection::flush() {
+  if (writing_ || session_.output().empty()) return true;
+  Error error;
+  session_.on_sent(socket_.write_some(asio::buffer(session_.output()), error));
+  return !error || error == asio::error::would_block;
+}
+
+void Connection::read() {
+  if (std::exchange(reading_, true)) return;
+  socket_.async_read_some(asio::buffer(buffer_), [self = shared_from_this()](Error error, std::size_t bytes) {
+    self->session_.on_input({self->buffer_.data(), bytes});
+    self->peer_done_ = error == asio::error::eof;  // it may still be reading its replies
+    self->resume(self->reading_, error && !self->peer_done_);
+  });
+}
+
+void Connection::wait_until_writable() {
+  if (std::exchange(writing_, true)) return;
+  socket_.async_wait(Socket::wait_write, [self = shared_from_this()](Error error) {
+    self->resume(self->writing_, error.failed());
+  });
+}
+
+void Connection::resume(bool& awaited, bool failed) {
+  awaited = false;
+  if (!socket_.is_open()) return;
+  failed ? close() : proceed();
+  server_.settle();
+}
+
+}  // namespace
+
+int serve(Parts parts, Listener& listener) { return Server{std::move(parts), listener}.run(); }
+
+}  // namespace idmint::server
+// NOLINTEND(misc-no-recursion)

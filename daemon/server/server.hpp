@@ -1,0 +1,12 @@
+#pragma once
+
+#include "daemon/server/driver.hpp"
+#include "daemon/server/listener.hpp"
+
+namespace idmint::server {
+
+// Serves on this thread until SIGTERM or SIGINT, and gives the exit status.
+// If a disk or store call is still stuck by then, it ends the process itself.
+int serve(Parts parts, Listener& listener);
+
+}  // namespace idmint::server

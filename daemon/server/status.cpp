@@ -1,0 +1,176 @@
+#include "daemon/server/status.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include <nlohmann/json.hpp>
+
+#include "protocol/text.hpp"
+
+namespace idmint::server {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json value_of(std::uint64_t number) { return number; }
+Json value_of(Millis duration) { return duration.count(); }
+Json value_of(UnixMs time) { return format_time(time); }
+
+template <typename Value>
+Json value_of(const std::optional<Value>& value) {
+  return value ? value_of(*value) : Json{};
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json{} : Json(text); }
+
+template <typename Items, typename ToJson>
+Json list_of(const Items& items, ToJson to_json) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(to_json(item));
+  return list;
+}
+
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json finding_json(const core::Finding& finding) {
+  return {{"code", finding.code}, {"message", finding.message}, {"cure", finding.cure}};
+}
+
+Json link_json(const core::LinkReport& link) {
+  return {{"state", link.up ? "up" : "down"},
+          {"error", text_or_null(link.error)},
+          {"calls", link.calls},
+          {"failures", link.failures},
+          {"last_ago_ms", value_of(link.last_ago)}};
+}
+
+Json generator_json(const core::GeneratorReport& generator) {
+  const config::Generator& config = generator.config;
+  Json json{{"name", config.name},
+            {"type", name_of(config.type)},
+            {"issued", generator.issued},
+            {"prefetch_ms", config.prefetch.count()},
+            {"scope", generator.unique_by.empty() ? "host" : "fleet"},
+            {"unique_by", text_or_null(generator.unique_by)},
+            {"runs_out", value_of(generator.runs_out)}};
+  if (config.type == config::Type::snowflake || config.type == config::Type::daily) {
+    json["layout"] = config.layout.name();
+    json["epoch_ms"] = (config.layout.epoch() + config.utc_offset).time_since_epoch().count();
+    json["tick_ms"] = config.layout.tick().count();
+  }
+  if (config.type == config::Type::daily) json["utc_offset"] = format_utc_offset(config.utc_offset);
+  if (const auto& counters = generator.counters) {
+    json["store"] = text_or_null(config.store);
+    json["keys"] = counters->keys;
+    json["max_keys"] = config.max_keys;
+    json["left"] = std::to_string(counters->left);  // too large for a JavaScript number
+    json["used"] = counters->used;
+    json["reserve"] = value_of(counters->reserve);
+    json["reserve_lasts_ms"] = value_of(counters->reserve_lasts);
+  }
+  return json;
+}
+
+Json store_json(const core::StoreReport& store) {
+  Json json{
+      {"name", store.config.name}, {"type", name_of(store.config.type)}, {"address", store.config.address()}};
+  json.update(link_json(store.link));
+  return json;
+}
+
+Json process_json(const Clients::Process& process) {
+  return {{"pid", process.peer.pid},
+          {"uid", process.peer.uid},
+          {"command", text_or_null(process.peer.command())},
+          {"connections", process.connections},
+          {"requests", process.requests},
+          {"issued", process.ids}};
+}
+
+Json event_json(const PastNotice& event) {
+  constexpr std::array levels{"info", "warning", "error"};
+  return {{"time", format_time(event.time)},
+          {"level", levels.at(static_cast<std::size_t>(event.notice.severity))},
+          {"message", event.notice.text}};
+}
+
+// Lines of "generator=layout".
+std::map<std::string, std::string> layouts_by_name(const std::string& text) {
+  std::map<std::string, std::string> layouts;
+  std::istringstream lines{text};
+  for (std::string line; std::getline(lines, line);) layouts[line.substr(0, line.rfind('='))] = line;
+  return layouts;
+}
+
+// Hosts may have different generators. Those of one name must agree, and if none is shared, nothing does.
+bool layouts_differ(const std::string& ours, const std::string& theirs) {
+  const auto own = layouts_by_name(ours);
+  bool any_shared = false;
+  for (const auto& [name, layout] : layouts_by_name(theirs)) {
+    const auto same_name = own.find(name);
+    if (same_name == own.end()) continue;
+    if (same_name->second != layout) return true;
+    any_shared = true;
+  }
+  return !any_shared && ours != theirs;
+}
+
+}  // namespace
+
+std::string status_json(const core::Report& report, const Surroundings& surroundings) {
+  constexpr std::size_t busiest_shown = 20;
+  const Clients& clients = surroundings.clients;
+  Json disk = link_json(report.disk);
+  disk["last_took_ms"] = std::chrono::duration<double, std::milli>{surroundings.last_save_took}.count();
+  const auto& pool = surroundings.config.node.pool;
+  return dump({{"state", report.problems.empty() ? "ok" : "degraded"},
+               {"problems", list_of(report.problems, finding_json)},
+               {"warnings", list_of(report.warnings, finding_json)},
+               {"node", value_of(report.node)},
+               {"node_source", text_or_null(report.node_origin)},
+               {"node_store", pool ? Json(pool->store) : Json{}},
+               {"claim_until", value_of(report.claim_until)},
+               {"version", IDMINT_VERSION},
+               {"pid", ::getpid()},
+               {"config", text_or_null(surroundings.config.file)},
+               {"state_dir", surroundings.config.state_dir},
+               {"time", format_time(report.now)},
+               {"uptime_ms", report.uptime.count()},
+               {"lead_ms", report.lead.count()},
+               {"watermark", format_time(report.watermark)},
+               {"saves", disk},
+               {"clients",
+                {{"connections", clients.connections()},
+                 {"limit", clients.limit()},
+                 {"busiest", list_of(clients.busiest(busiest_shown), process_json)}}},
+               {"generators", list_of(report.generators, generator_json)},
+               {"stores", list_of(report.stores, store_json)},
+               {"events", list_of(surroundings.events, event_json)}});
+}
+
+std::string status_line(const core::Report& report, const Clients& clients) {
+  if (!report.problems.empty())
+    return cat("degraded: ", report.problems.front().message, "; see `idmint status`");
+  std::uint64_t issued = 0;
+  for (const core::GeneratorReport& generator : report.generators) issued += generator.issued;
+  return cat("ok: ", report.node ? cat("node ", *report.node, ", ") : "", issued, " IDs issued, ",
+             clients.connections(), " connections");
+}
+
+std::string nodes_json(const core::NodeList& list) {
+  core::Nodes nodes = list.nodes;
+  std::ranges::sort(nodes, {}, &core::NodeRecord::node);
+  return dump(list_of(nodes, [&list](const core::NodeRecord& record) -> Json {
+    return {{"node", record.node},
+            {"host", record.owner},
+            {"until", format_time(record.until)},
+            {"held", record.until > list.now},
+            {"layout_differs", layouts_differ(list.own_layouts, record.layouts)},
+            {"layouts", record.layouts}};
+  }));
+}
+
+}  // namespace idmint::server
