@@ -1,0 +1,26 @@
+add_library(idmint_client_objects OBJECT src/api.cpp src/connection.cpp src/handle.cpp)
+set_target_properties(idmint_client_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(idmint_client_objects PRIVATE include)
+
+set(objects $<TARGET_OBJECTS:idmint_client_objects> $<TARGET_OBJECTS:idmint_protocol_objects>)
+add_library(idmint_shared SHARED ${objects})
+add_library(idmint_static STATIC ${objects})
+add_library(idmint::idmint ALIAS idmint_shared)
+add_library(idmint::static ALIAS idmint_static)
+
+foreach(library idmint_shared idmint_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME idmint)
+  target_include_directories(${library} INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
+set_target_properties(idmint_shared PROPERTIES
+  EXPORT_NAME idmint VERSION 1.0.0 SOVERSION 1 LINK_DEPENDS ${exports})
+target_link_options(idmint_shared PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+set_target_properties(idmint_static PROPERTIES EXPORT_NAME static)
+target_link_libraries(idmint_static INTERFACE $<$<LINK_LANGUAGE:C>:stdc++>)
+
+install(TARGETS idmint_shared idmint_static EXPORT idmint)
+install(DIRECTORY include/idmint TYPE INCLUDE)

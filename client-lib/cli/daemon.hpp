@@ -1,0 +1,14 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "client-lib/cli/commands.hpp"
+
+namespace idmint::cli {
+
+using Json = nlohmann::ordered_json;
+
+// One request whose reply is JSON. It does not wait for an absent daemon. Throws Failure.
+Json ask_daemon(const Target& target, Op op, const Json& body = Json::object());
+
+}  // namespace idmint::cli

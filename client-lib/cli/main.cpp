@@ -1,0 +1,153 @@
+#include <sysexits.h>
+
+#include <clocale>
+#include <csignal>
+#include <functional>
+
+#include <CLI/CLI.hpp>
+
+#include "client-lib/cli/commands.hpp"
+#include "client-lib/cli/output.hpp"
+#include "client-lib/src/connection.hpp"
+#include "protocol/text.hpp"
+
+namespace idmint::cli {
+namespace {
+
+// Values stay text until our own parsers see them: CLI11's would read "010" as eight.
+struct Arguments {
+  Text socket, timeout;
+  std::string name = "snowflake";
+  std::string count = "1";
+  std::string above, from, to;
+  std::vector<std::string> ids;
+  FormatFlags format;
+  StatusFlags status;
+  bool json = false;
+
+  [[nodiscard]] Target target() const {
+    return {client::socket_path(socket ? socket->c_str() : nullptr),
+            timeout ? parse_duration(*timeout) : default_timeout};
+  }
+};
+
+CLI::Option* add_text(CLI::App& app, const std::string& name, const char* type, Text& into,
+                      const std::string& help) {
+  return app.add_option_function<std::string>(
+                name, [&into](const std::string& text) { into = text; }, help)
+      ->type_name(type);
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "idmint " IDMINT_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer("Example:\n  idmint next -n 3 | idmint decode\n\n`idmint COMMAND --help` says more.");
+    add_id_commands();
+    add_admin_commands();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : EX_USAGE;
+    }
+    if (action_) return action_();
+    print(app_.help());
+    return EX_USAGE;
+  }
+
+ private:
+  CLI::App& add(const char* name, const char* summary, const char* example,
+                const std::function<int()>& action) {
+    CLI::App& command = *app_.add_subcommand(name, summary);
+    add_text(command, "--socket", "PATH", args_.socket,
+             cat("The daemon's socket (default: IDMINT_SOCKET, or ", default_socket, ')'));
+    add_text(command, "--timeout", "DURATION", args_.timeout,
+             "How long to wait for the daemon (default: 5s)");
+    command.footer(cat("Example:\n  ", example));
+    command.callback([this, action] { action_ = action; });
+    return command;
+  }
+
+  void add_format(CLI::App& command) {
+    FormatFlags& format = args_.format;
+    auto* generator = add_text(command, "--generator", "NAME", format.generator,
+                               "Ask the daemon for this generator's layout");
+    generator->excludes(
+        add_text(command, "--layout", "LAYOUT", format.layout,
+                 "twitter (default), discord, instagram, sonyflake, js53, daily, uuid7, or name:bits,..."),
+        add_text(command, "--epoch", "TIME", format.epoch,
+                 "RFC 3339 or Unix milliseconds (default: the layout's)"),
+        add_text(command, "--tick", "DURATION", format.tick, "The time field's unit (default: the layout's)"),
+        add_text(command, "--utc-offset", "OFFSET", format.utc_offset, "A daily generator's utc_offset"));
+    command.add_flag("--json", args_.json, "Print JSON, with IDs as strings");
+  }
+
+  void add_id_commands() {
+    CLI::App& next_ids = add("next", "Print new IDs, one a line", "idmint next orders -n 10", [this] {
+      return next(args_.target(), args_.name, parse_number(args_.count, 1, INT64_MAX));
+    });
+    next_ids.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY (default: snowflake)")
+        ->type_name("");
+    next_ids.add_option("-n,--count", args_.count, "How many (default: 1)")->type_name("COUNT");
+
+    CLI::App& decode_ids =
+        add("decode", "Show the time and fields in IDs", "idmint decode 175928847299117063 --layout discord",
+            [this] { return decode(args_.target(), args_.format, args_.ids, args_.json); });
+    decode_ids.add_option("ID", args_.ids, "Integers or UUIDs (default: one a line from standard input)")
+        ->type_name("");
+    add_format(decode_ids);
+
+    CLI::App& bounds = add("range", "Print LOW and HIGH, so that LOW <= id < HIGH selects a span of time",
+                           "idmint range --from 2026-01-01T00:00:00Z --to 2026-02-01T00:00:00Z", [this] {
+                             return range(args_.target(), args_.format, parse_time(args_.from),
+                                          parse_time(args_.to), args_.json);
+                           });
+    bounds.add_option("--from", args_.from, "The span's start")->type_name("TIME")->required();
+    bounds.add_option("--to", args_.to, "Its end, which is not included")->type_name("TIME")->required();
+    add_format(bounds);
+  }
+
+  void add_admin_commands() {
+    CLI::App& show = add("status", "Show the daemon's health; exit 0 if ok, 1 if degraded, 2 if unreachable",
+                         "idmint status --json", [this] { return status(args_.target(), args_.status); });
+    show.add_flag("--json", args_.status.json, "Print JSON");
+
+    CLI::App& lift = add("raise", "Make all of a generator's later IDs greater than one; it never lowers",
+                         "sudo idmint raise invoices --above 52000",
+                         [this] { return raise(args_.target(), args_.name, args_.above); });
+    lift.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY")->type_name("")->required();
+    lift.add_option("--above", args_.above, "The highest ID in use")->type_name("ID")->required();
+
+    add("accept-clock", "Trust a clock that has jumped far ahead; IDs can't come back from that time",
+        "date -u && sudo idmint accept-clock", [this] { return accept_clock(args_.target()); });
+
+    add("nodes", "Show which host holds which node number", "idmint nodes --json", [this] {
+      return nodes(args_.target(), args_.json);
+    }).add_flag("--json", args_.json, "Print JSON");
+  }
+
+  CLI::App app_{"idmint takes, decodes and looks after unique database keys.", "idmint"};
+  Arguments args_;
+  std::function<int()> action_;
+};
+
+}  // namespace
+}  // namespace idmint::cli
+
+int main(int argc, char** argv) try {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::setlocale(LC_CTYPE, "C.UTF-8");  // for the widths of names in tables
+  return idmint::cli::CommandLine{}.run(argc, argv);
+} catch (const idmint::cli::ReaderGone&) {
+  return 0;
+} catch (const idmint::cli::Failure& failure) {
+  idmint::cli::complain(failure.what());
+  return failure.code == idmint::Code::no_daemon || failure.code == idmint::Code::no_permission ? 2 : 1;
+} catch (const std::exception& error) {
+  idmint::cli::complain(error.what());
+  return 1;
+}

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace idmint::cli {
+
+// Whoever read our output has had enough, as `head` does. It is no error.
+class ReaderGone : public std::exception {};
+
+// Writes all of `text` to standard output, unbuffered. Throws ReaderGone or std::system_error.
+void print(std::string_view text);
+
+// A line on standard error.
+void complain(std::string_view message);
+
+enum class Colour : std::uint8_t { bold = 1, dim = 2, red = 31, green = 32, yellow = 33 };
+
+// Plain unless standard output is a terminal and NO_COLOR is unset.
+std::string paint(Colour colour, std::string_view text);
+
+std::string with_commas(std::uint64_t number);
+
+// Columns that line up, under the first row as their heading. Cells are made printable.
+using Table = std::vector<std::vector<std::string>>;
+std::string format_table(const Table& table);
+
+}  // namespace idmint::cli

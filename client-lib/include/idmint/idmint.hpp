@@ -1,0 +1,118 @@
+// The C++17 wrapper of idmint.h, whose comments say what blocks and for how long.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <ostream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "idmint.h"
+
+namespace idmint {
+
+// what() gives the cause and the cure.
+class Error : public std::runtime_error {
+ public:
+  Error(int code, const char* message) : std::runtime_error(message), code_(code) {}
+
+  [[nodiscard]] int code() const noexcept { return code_; }  // one of IDMINT_ERR_*
+  [[nodiscard]] bool transient() const noexcept { return idmint_error_is_transient(code_) != 0; }
+
+  static void check(int code) {
+    if (code != IDMINT_OK) throw Error{code, idmint_last_error()};
+  }
+
+ private:
+  int code_;
+};
+
+// Ordered as its bytes are, and so as its text is.
+struct Uuid {
+  std::array<std::uint8_t, 16> bytes{};
+
+  // Throws Error.
+  static Uuid parse(std::string_view text) {
+    Uuid uuid;
+    Error::check(idmint_uuid_parse(text.data(), text.size(), uuid.bytes.data()));
+    return uuid;
+  }
+
+  [[nodiscard]] std::string to_string() const {
+    std::array<char, 37> text{};
+    idmint_uuid_format(bytes.data(), text.data());
+    return text.data();
+  }
+
+  [[nodiscard]] int version() const noexcept { return bytes[6] / 16; }
+
+  friend bool operator==(const Uuid& a, const Uuid& b) noexcept { return a.bytes == b.bytes; }
+  friend bool operator!=(const Uuid& a, const Uuid& b) noexcept { return a.bytes != b.bytes; }
+  friend bool operator<(const Uuid& a, const Uuid& b) noexcept { return a.bytes < b.bytes; }
+  friend bool operator>(const Uuid& a, const Uuid& b) noexcept { return a.bytes > b.bytes; }
+  friend bool operator<=(const Uuid& a, const Uuid& b) noexcept { return a.bytes <= b.bytes; }
+  friend bool operator>=(const Uuid& a, const Uuid& b) noexcept { return a.bytes >= b.bytes; }
+  friend std::ostream& operator<<(std::ostream& out, const Uuid& uuid) { return out << uuid.to_string(); }
+};
+
+struct Options {
+  std::string socket;  // empty: $IDMINT_SOCKET, or else the default
+  std::chrono::milliseconds timeout{5000};
+};
+
+// One generator's handle, which threads may share. Its functions throw Error.
+class Generator {
+ public:
+  explicit Generator(const std::string& name, const Options& options = {}) {
+    if (name.find('\0') != std::string::npos) throw Error{IDMINT_ERR_INVALID, "a name can't contain a NUL"};
+    const auto timeout_ms = std::clamp<std::int64_t>(options.timeout.count(), 1, UINT32_MAX);
+    const idmint_options plain{sizeof plain, options.socket.empty() ? nullptr : options.socket.c_str(),
+                               static_cast<std::uint32_t>(timeout_ms)};
+    idmint_generator* handle = nullptr;
+    Error::check(idmint_open(name.c_str(), &plain, &handle));
+    handle_.reset(handle);
+  }
+
+  [[nodiscard]] std::uint64_t next() {
+    std::uint64_t id = 0;
+    Error::check(idmint_next(handle_.get(), &id));
+    return id;
+  }
+
+  void fill(std::uint64_t* ids, std::size_t count) { Error::check(idmint_fill(handle_.get(), ids, count)); }
+
+  [[nodiscard]] std::vector<std::uint64_t> take(std::size_t count) {
+    std::vector<std::uint64_t> ids(count);
+    fill(ids.data(), count);
+    return ids;
+  }
+
+  [[nodiscard]] Uuid next_uuid() {
+    Uuid uuid;
+    Error::check(idmint_next_uuid(handle_.get(), uuid.bytes.data()));
+    return uuid;
+  }
+
+ private:
+  struct Close {
+    void operator()(idmint_generator* handle) const noexcept { idmint_close(handle); }
+  };
+
+  std::unique_ptr<idmint_generator, Close> handle_;
+};
+
+}  // namespace idmint
+
+template <>
+struct std::hash<idmint::Uuid> {
+  std::size_t operator()(const idmint::Uuid& uuid) const noexcept {
+    return std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(uuid.bytes.data()), uuid.bytes.size()});
+  }
+};

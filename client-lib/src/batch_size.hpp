@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "client-lib/src/run_buffer.hpp"
+
+namespace idmint::client {
+
+// How many IDs to ask for: as many as will be used well within the window. All zeros is its start, at one.
+class BatchSize {
+ public:
+  // `dropped` of the last run's IDs went unused.
+  std::uint32_t next(Instant now, std::uint32_t dropped) {
+    const Instant lasted = now - asked_at_;
+    if (window_ == 0ms) {
+      size_ = 1;
+    } else if (dropped > 0 || lasted >= window_) {
+      const double used_in_window = (granted_ - dropped) * std::min(1.0, 1.0 * window_ / lasted);
+      size_ = std::clamp(static_cast<std::uint32_t>(used_in_window * 0.8), 1U, size_);
+    } else if (granted_ >= size_ && lasted < window_ * 2 / 5) {
+      size_ = std::min(granted_ * 2, max_run_count);  // and that still fits the window, with a tick to spare
+    }
+    window_ = 0ms;  // until a run is granted
+    asked_at_ = now;
+    return size_;
+  }
+
+  void on_granted(const Grant& grant) {
+    granted_ = grant.run.count;
+    window_ = grant.window;
+  }
+
+ private:
+  std::uint32_t size_ = 0;
+  std::uint32_t granted_ = 0;
+  Millis window_{0};
+  Instant asked_at_{0};
+};
+
+}  // namespace idmint::client

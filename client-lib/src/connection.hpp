@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "protocol/errors.hpp"
+#include "protocol/time.hpp"
+
+namespace idmint::client {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+// `given`, or else IDMINT_SOCKET, or else the default.
+std::string socket_path(const char* given);
+
+// A connection to the daemon, made when it is needed. One thread uses it at a time.
+class Connection {
+ public:
+  enum class IfAbsent : std::uint8_t { keep_trying, give_up };
+
+  // Appends a request frame. `left` is how long the daemon may take over it.
+  using Request = std::function<void(std::string& out, Millis left)>;
+
+  explicit Connection(std::string path) : path_(std::move(path)) {}
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() { close_if_still_ours(); }
+
+  // Gives the reply's body. A daemon that goes away is sent the request again when it is back.
+  std::variant<std::string, Refusal> exchange(const Request& request, Deadline deadline, IfAbsent if_absent);
+
+  // Safe in the child of a fork, which may have closed the descriptor and given its number to another file.
+  void close_if_still_ours();
+
+  [[nodiscard]] Refusal bad_reply();
+
+ private:
+  int connect();
+  std::variant<std::string, Refusal, int> round_trip(const std::string& frame, Deadline deadline);
+  int receive(std::string& bytes, Deadline deadline);
+  [[nodiscard]] Refusal explain(int error) const;
+
+  const std::string path_;
+  // Atomic and nothing more, since a fork can copy them in the middle of any change.
+  std::atomic<int> socket_ = -1;
+  std::atomic<ino_t> inode_ = 0;
+  std::atomic<dev_t> device_ = 0;
+};
+
+}  // namespace idmint::client

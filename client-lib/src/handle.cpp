@@ -1,0 +1,51 @@
+#include "client-lib/src/handle.hpp"
+
+#include <mutex>
+#include <utility>
+
+namespace idmint::client {
+
+Handle::Handle(std::string name, std::string socket, Millis timeout)
+    : name_(std::move(name)),
+      needs_no_daemon_(name_ == "uuid4"),
+      timeout_(timeout),
+      connection_(std::move(socket)) {}
+
+std::variant<Grant, Refusal> Handle::take(std::size_t wanted) {
+  const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(wanted, max_run_count));
+  if (needs_no_daemon_) return Grant{.run = {.count = count}, .kind = Kind::uuid4};
+
+  const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
+  const std::lock_guard lock{shared_->lock};
+  const Kind kind = shared_->buffer.kind();
+  if (const Run run = take_buffered(kind, count); run.count > 0) return Grant{.run = run, .kind = kind};
+  return refill(count, deadline);
+}
+
+std::variant<Grant, Refusal> Handle::refill(std::uint32_t wanted, Deadline deadline) {
+  if (!std::exchange(shared_->owns_connection, true)) connection_.close_if_still_ours();
+
+  const std::uint32_t dropped = shared_->buffer.close();
+  const std::uint32_t count =
+      std::max(wanted, shared_->batch.next(std::chrono::steady_clock::now().time_since_epoch(), dropped));
+  Instant asked_at{};
+  auto reply = connection_.exchange(
+      [&](std::string& out, Millis left) {
+        asked_at = coarse_now();
+        put_request(out, {count, left, name_});
+      },
+      deadline, Connection::IfAbsent::keep_trying);
+  if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
+  std::optional<Grant> grant = read_grant(std::get<std::string>(reply));
+  if (!grant || grant->run.count > count) return connection_.bad_reply();
+  shared_->batch.on_granted(*grant);
+
+  // The caller takes its share before the window is looked at, so a late reply is never wasted on it.
+  const Run run = grant->run;
+  grant->run.count = std::min(wanted, run.count);
+  shared_->buffer.publish({run.at(grant->run.count), run.stride, run.count - grant->run.count}, grant->kind,
+                          asked_at + grant->window);
+  return *grant;
+}
+
+}  // namespace idmint::client

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <ctime>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "client-lib/src/batch_size.hpp"
+#include "client-lib/src/connection.hpp"
+#include "client-lib/src/run_buffer.hpp"
+#include "client-lib/src/turn_lock.hpp"
+#include "protocol/fork_wiped.hpp"
+
+namespace idmint::client {
+
+// Behind the precise clock by up to one kernel tick, and several times cheaper to read.
+inline Instant coarse_now() {
+  timespec time;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next
+  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return std::chrono::seconds{time.tv_sec} + Instant{time.tv_nsec};
+}
+
+// One generator, one connection and one buffer, shared by any number of threads.
+class Handle {
+ public:
+  Handle(std::string name, std::string socket, Millis timeout);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool needs_no_daemon() const { return needs_no_daemon_; }
+
+  // The fast path: up to `wanted` buffered values, or none.
+  Run take_buffered(Kind kind, std::uint32_t wanted) {
+    return shared_->buffer.take(kind, wanted, coarse_now());
+  }
+
+  // From 1 to `wanted` values of whatever kind the generator makes. It asks the daemon if it has to.
+  std::variant<Grant, Refusal> take(std::size_t wanted);
+
+ private:
+  // A child of fork finds all of this zeroed: no IDs, no held lock, and no claim on the connection.
+  struct Shared {
+    RunBuffer buffer;
+    alignas(64) TurnLock lock;
+    BatchSize batch;
+    bool owns_connection = false;
+  };
+
+  std::variant<Grant, Refusal> refill(std::uint32_t wanted, Deadline deadline);
+
+  ForkWiped<Shared> shared_;
+  const std::string name_;
+  const bool needs_no_daemon_;
+  const Millis timeout_;
+  Connection connection_;
+};
+
+}  // namespace idmint::client

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+#include "protocol/frame.hpp"
+
+namespace idmint::client {
+
+// A reading of CLOCK_MONOTONIC or of its coarse twin.
+using Instant = std::chrono::nanoseconds;
+
+// The run that a handle's threads share. Taking is lock-free; close() and publish() need one caller at a
+// time. All zeros is an empty buffer.
+//
+// One word holds both which run this is and how much of it is left. A taker that was preempted across a
+// refill has read fields of another run, but then its compare-and-swap fails.
+class RunBuffer {
+ public:
+  // Up to `wanted` values of that kind, or none.
+  Run take(Kind kind, std::uint32_t wanted, Instant now) {
+    std::uint64_t word = word_.load(std::memory_order_acquire);
+    while (true) {
+      const auto left = static_cast<std::uint32_t>(word & left_mask);
+      const std::uint64_t stride = stride_.load(std::memory_order_acquire);
+      const std::uint64_t end = end_.load(std::memory_order_acquire);
+      if (left == 0 || now.count() >= expires_.load(std::memory_order_acquire) || this->kind() != kind)
+        return {};
+      const std::uint32_t count = std::min(wanted, left);
+      if (word_.compare_exchange_weak(word, word - count, std::memory_order_acq_rel))
+        return {end - left * stride, stride, count};
+    }
+  }
+
+  [[nodiscard]] Kind kind() const { return kind_.load(std::memory_order_acquire); }
+
+  // Empties the buffer, and gives the number of values dropped.
+  std::uint32_t close() {
+    const std::uint64_t next_run = (word_.load(std::memory_order_relaxed) | left_mask) + 1;
+    return static_cast<std::uint32_t>(word_.exchange(next_run, std::memory_order_acq_rel) & left_mask);
+  }
+
+  // Must follow close().
+  void publish(Run run, Kind kind, Instant expires) {
+    stride_.store(run.stride, std::memory_order_release);
+    end_.store(run.at(run.count), std::memory_order_release);
+    expires_.store(expires.count(), std::memory_order_release);
+    kind_.store(kind, std::memory_order_release);
+    word_.fetch_add(run.count, std::memory_order_release);
+  }
+
+ private:
+  static constexpr std::uint64_t left_mask = 2 * std::uint64_t{max_run_count} - 1;
+
+  std::atomic<std::uint64_t> word_;
+  std::atomic<std::uint64_t> stride_;
+  std::atomic<std::uint64_t> end_;
+  std::atomic<Instant::rep> expires_;
+  std::atomic<Kind> kind_;
+};
+
+}  // namespace idmint::client
