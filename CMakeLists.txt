@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.21)
+project(idmint VERSION 0.1.0 DESCRIPTION "Unique database keys for every program on a host" LANGUAGES C CXX)
+
+option(IDMINT_BUILD_PROGRAMS "Build idmintd and idmint; without them nothing but a compiler is needed"
+       ${PROJECT_IS_TOP_LEVEL})
+option(IDMINT_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(IDMINT_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(IDMINT_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12's optimiser raises these falsely inside std::string, std::map and std::variant.
+  add_compile_options(-Wno-restrict -Wno-array-bounds -Wno-maybe-uninitialized)
+endif()
+if(IDMINT_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+add_subdirectory(protocol)
+add_subdirectory(client-lib)
+
+if(IDMINT_BUILD_PROGRAMS)
+  find_package(Boost 1.81 CONFIG REQUIRED)
+  find_package(CLI11 REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  add_subdirectory(config)
+  add_subdirectory(daemon)
+  add_subdirectory(client-lib/cli)
+  add_subdirectory(systemd)
+endif()
+
+if(IDMINT_BUILD_TESTS)
+  add_subdirectory(client-lib/examples)
+  add_subdirectory(tests)
+endif()

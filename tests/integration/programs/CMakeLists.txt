@@ -1,0 +1,5 @@
+add_library(timerfd_shim SHARED timerfd_shim.c)
+
+add_executable(hammer hammer.cpp)
+target_link_libraries(hammer PRIVATE idmint::idmint Threads::Threads)
+set_target_properties(hammer PROPERTIES CXX_STANDARD 17)  # the oldest that idmint.hpp supports

@@ -1,0 +1,55 @@
+"""The binary protocol, written from docs/protocol.md and sharing no code with the product."""
+
+import collections
+import struct
+
+NEXT, STATUS, NODES, ACCEPT_CLOCK, RAISE = 1, 2, 3, 16, 17
+OK, INVALID, UNSUPPORTED, UNKNOWN_NAME, NO_NODE, EXHAUSTED, ROLLBACK, UNAVAILABLE, TIMEOUT = range(9)
+NOT_ADMIN, TOO_MANY_KEYS, BUSY = 9, 10, 11
+
+Reply = collections.namedtuple("Reply", "code flags body")
+Run = collections.namedtuple("Run", "first stride count window_ms kind")
+
+
+def frame(code, body=b"", flags=0):
+    return struct.pack("<BBHI", 0xD1, code, flags, len(body)) + body
+
+
+def next_body(name, count=1, timeout_ms=20000):
+    name = name.encode() if isinstance(name, str) else name
+    return struct.pack("<IIB", count, timeout_ms, len(name)) + name
+
+
+def next_frame(name="snowflake", count=1, timeout_ms=20000):
+    return frame(NEXT, next_body(name, count, timeout_ms))
+
+
+def read_exactly(connection, count):
+    data = b""
+    while len(data) < count:
+        part = connection.recv(count - len(data))
+        if not part:
+            raise EOFError
+        data += part
+    return data
+
+
+def read_reply(connection):
+    magic, code, flags, length = struct.unpack("<BBHI", read_exactly(connection, 8))
+    assert magic == 0xD1
+    return Reply(code, flags, read_exactly(connection, length))
+
+
+def ask(connection, request):
+    connection.sendall(request)
+    return read_reply(connection)
+
+
+def as_run(reply):
+    assert reply.code == OK, reply
+    return Run(*struct.unpack_from("<QQIIB", reply.body))
+
+
+def take(connection, name="snowflake", count=1):
+    run = as_run(ask(connection, next_frame(name, count)))
+    return [run.first + i * run.stride for i in range(run.count)]
