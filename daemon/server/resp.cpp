@@ -24,6 +24,8 @@ Length read_length(std::string_view input) {
   return {input.size() < max_length_line_bytes ? 0 : input.size()};
 }
 
+bool is_binary(char byte) { return static_cast<unsigned char>(byte) < ' ' && byte != '\t' && byte != '\r'; }
+
 void put_number_line(std::string& out, char type, std::uint64_t number) {
   std::array<char, 24> line{type};
   out.append(line.data(), std::to_chars(line.begin() + 1, line.end(), number).ptr);
@@ -52,38 +54,42 @@ std::string_view CommandReader::operator[](std::size_t index) const {
 CommandReader::Progress CommandReader::read_header(std::string_view input) {
   text_.clear();
   ends_.clear();
-  if (input.front() != '*') {
-    const std::size_t end = input.substr(0, max_word_bytes).find('\n');
-    if (end != std::string_view::npos) return read_inline(trim(input.substr(0, end)), end + 1);
-    return {.error =
-                input.size() < max_word_bytes ? "" : cat("a line is at most ", max_word_bytes, " bytes")};
-  }
+  if (input.front() != '*') return read_line(input);
   const Length count = read_length(input);
   if (count.line_bytes == 0) return {};
-  if (!count.value || *count.value > max_words)
-    return {.error = cat("a command has at most ", max_words, " words")};
+  if (!count.value) return {.error = "'*' must be followed by a count of words, then CRLF"};
+  if (*count.value > max_words)
+    return {.error = cat("a command has at most ", max_words, " words; split it into several")};
   missing_ = *count.value;
   return {count.line_bytes};
 }
 
-CommandReader::Progress CommandReader::read_inline(std::string_view line, std::size_t length) {
-  if (printable(line) != line) return {.error = "this is neither a Redis command nor an idmint frame"};
+CommandReader::Progress CommandReader::read_line(std::string_view input) {
+  const std::size_t end = input.substr(0, max_word_bytes).find('\n');
+  std::string_view line = input.substr(0, std::min(end, max_word_bytes));
+  // A client of some other protocol may never send a line's end, so it is told without waiting for one.
+  if (std::ranges::any_of(line, is_binary))
+    return {.error = "this is neither a Redis command nor an idmint frame, which starts with the byte 0xD1"};
+  if (line.size() == max_word_bytes) return {.error = cat("a line is at most ", max_word_bytes, " bytes")};
+  if (end == std::string_view::npos) return {};
+
+  line = trim(line);
   while (!line.empty()) {
-    const std::size_t end = std::min(line.find(' '), line.size());
-    add(line.substr(0, end));
-    line = trim(line.substr(end));
+    const std::string_view word = line.substr(0, line.find_first_of(" \t\r"));
+    add(word);
+    line = trim(line.substr(word.size()));
   }
-  return {length, size() > 0};
+  return {end + 1, size() > 0};
 }
 
 CommandReader::Progress CommandReader::read_word(std::string_view input) {
   if (input.front() != '$') return {.error = "a command must be a flat array of bulk strings"};
   const Length length = read_length(input);
   if (length.line_bytes == 0) return {};
-  if (!length.value || *length.value > max_word_bytes)
-    return {.error = cat("a word is at most ", max_word_bytes, " bytes")};
+  if (!length.value) return {.error = "'$' must be followed by a length, then CRLF"};
+  if (*length.value > max_word_bytes) return {.error = cat("a word is at most ", max_word_bytes, " bytes")};
   if (text_.size() + *length.value > max_command_bytes)
-    return {.error = cat("a command is at most ", max_command_bytes, " bytes")};
+    return {.error = cat("a command is at most ", max_command_bytes, " bytes; split it into several")};
 
   const std::size_t end = length.line_bytes + *length.value;
   if (input.size() < end + line_end.size()) return {};

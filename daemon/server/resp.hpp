@@ -30,7 +30,7 @@ class CommandReader {
 
  private:
   Progress read_header(std::string_view input);
-  Progress read_inline(std::string_view line, std::size_t length);
+  Progress read_line(std::string_view input);
   Progress read_word(std::string_view input);
   void add(std::string_view word);
 
