@@ -49,6 +49,10 @@ void read_address(const Section& section, Store& store) {
   read_text(section, "socket", store.socket);
   read_text(section, "host", store.host);
   if (store.socket.empty() == store.host.empty()) section.refuse("give either socket or host");
+  // An IPv6 address has at least two colons.
+  if (store.host.find_first_of("@/ ") != std::string::npos || std::ranges::count(store.host, ':') == 1)
+    section.require("host").refuse(
+        "give only a name or an address here; port and user are keys of their own");
   store.port = store.type == StoreType::redis ? 6379 : 3306;
   if (const auto entry = section.find("port")) {
     if (store.host.empty()) entry->refuse("a socket has no port; remove this, or give host instead");
@@ -63,12 +67,29 @@ void read_endpoints(const Section& section, Store& store) {
     std::string url = item.line_of_text();
     if (url.find('@') != std::string::npos)
       item.refuse("keep logins out of the URL; use user and password_file");
+    if (url.find_first_of(", ") != std::string::npos)
+      item.refuse("write several endpoints as a list, like [https://etcd1:2379, https://etcd2:2379]");
     const bool secure = url.starts_with("https://");
     if (!secure && !url.starts_with("http://")) item.refuse("write an endpoint like https://etcd1:2379");
     if (store.tls && !secure) item.refuse("tls is set, so the endpoint must start with https://");
+    if (!store.tls && secure && section.find("tls"))
+      item.refuse("tls is false, but this endpoint uses it; remove `tls`, or write http://");
     if (url.ends_with('/')) url.pop_back();
     store.endpoints.push_back(std::move(url));
   }
+}
+
+void read_login(const Section& section, Store& store) {
+  read_text(section, "user", store.user);
+  read_text(section, "password_file", store.password_file);
+  read_text(section, "password_credential", store.password_credential);
+  if (!store.password_file.empty() && !store.password_credential.empty())
+    section.refuse("give password_file or password_credential, not both");
+  if (store.password_credential.find('/') != std::string::npos)
+    section.refuse("password_credential is a credential's name; for a path, use password_file");
+  const bool has_password = !store.password_file.empty() || !store.password_credential.empty();
+  if (store.type == StoreType::etcd && has_password && store.user.empty())
+    section.refuse("etcd takes a password only with a name; add `user`");
 }
 
 Store read_store(const Section& section) {
@@ -81,12 +102,7 @@ Store read_store(const Section& section) {
       section.require("type").choice({store_type_names.begin(), store_type_names.end()}));
   section.allow_only(keys_of(store.type));
 
-  read_text(section, "user", store.user);
-  read_text(section, "password_file", store.password_file);
-  read_text(section, "password_credential", store.password_credential);
-  if (!store.password_file.empty() && !store.password_credential.empty()) {
-    section.refuse("give password_file or password_credential, not both");
-  }
+  read_login(section, store);
   if (const auto entry = section.find("tls")) store.tls = read_tls(*entry);
   if (const auto entry = section.find("timeout")) store.timeout = entry->duration(10ms, 1min);
   if (const auto entry = section.find("accept_data_loss")) store.accept_data_loss = entry->flag();

@@ -169,7 +169,7 @@ class Etcd final : public Store {
     token_.clear();
     const Response response =
         post("auth/authenticate", {{"name", config().user}, {"password", read_password()}});
-    if (response.status != 200) fail(describe(response));
+    if (response.status != 200) fail(cat(describe(response), response.status < 500 ? check_login : ""));
     token_ = response.body.at("token");
   }
 

@@ -29,6 +29,26 @@ std::uint64_t unix_ms(UnixMs time) { return static_cast<std::uint64_t>(time.time
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
+// Nothing for an error that may pass.
+std::optional<std::string_view> cure_for(unsigned code, std::string_view sql_state) {
+  constexpr unsigned impossible_string_conversion = 3988;  // MySQL 8 only
+  switch (code) {
+    case ER_NO_SUCH_TABLE: return "create it with the mysql.sql that comes with idmint";
+    case ER_DATA_TOO_LONG: return "use a shorter key, or widen biz_tag";
+    case ER_CANT_AGGREGATE_2COLLATIONS:
+    case ER_TRUNCATED_WRONG_VALUE_FOR_FIELD:
+    case impossible_string_conversion: return "use a plainer key, or convert the table to utf8mb4";
+    case ER_NO_DEFAULT_FOR_FIELD: return "give that column a default";
+    case ER_LOCK_WAIT_TIMEOUT: return "end the transaction that holds the lock";
+    case ER_OPTION_PREVENTS_STATEMENT: return "point the store at the primary";
+    default: break;
+  }
+  // The data, a constraint, and the statement or its rights.
+  if (sql_state.starts_with("22") || sql_state.starts_with("23") || sql_state.starts_with("42"))
+    return "check the table and the user's grants";
+  return std::nullopt;
+}
+
 // Counters live in Leaf's table, where max_id is the first value not given out: an add gives [old, new).
 // Keys that the table's collation finds equal share a row, and so still never share a value.
 class Mysql final : public Store {
@@ -37,9 +57,18 @@ class Mysql final : public Store {
 
  private:
   core::Healthy probe() override {
-    const Result result = query("SELECT @@innodb_flush_log_at_trx_commit");
-    const std::string& flush = result.rows.at(0).at(0);
-    return {flush == "1" || flush == "3" ? "" : "innodb_flush_log_at_trx_commit is not 1"};
+    // With a binary log, crash recovery undoes the commits that the log is missing.
+    const Result result = query(
+        "SELECT 'innodb_flush_log_at_trx_commit is not 1' FROM DUAL "
+        "WHERE @@innodb_flush_log_at_trx_commit NOT IN (1, 3) "
+        "UNION ALL SELECT 'sync_binlog is not 1' FROM DUAL WHERE @@log_bin AND @@sync_binlog <> 1 "
+        "UNION ALL SELECT CONCAT(table_name, ' is not an InnoDB table') FROM information_schema.tables "
+        "WHERE table_schema = DATABASE() AND table_name IN (?, ?) AND engine <> 'InnoDB'",
+        {config().table, config().nodes_table});
+    std::vector<std::string> risks;
+    risks.reserve(result.rows.size());
+    for (const Row& row : result.rows) risks.push_back(row.at(0));
+    return {join(risks, ", ")};
   }
 
   std::optional<core::Segment> add(const core::Add& job) override {
@@ -131,8 +160,12 @@ class Mysql final : public Store {
     mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &no);
     mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     // Without strict mode a counter at the end of its column would stay there, and give the same values
-    // again.
-    mysql_options(mysql, MYSQL_INIT_COMMAND, "SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1");
+    // again. Without the lock timeouts, statements that we gave up on would pile up in the server.
+    const unsigned lock_seconds = std::max(seconds - 1, 1U);
+    const std::string session =
+        cat("SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1",
+            ", lock_wait_timeout = ", lock_seconds, ", innodb_lock_wait_timeout = ", lock_seconds);
+    mysql_options(mysql, MYSQL_INIT_COMMAND, session.c_str());
     if (const auto& tls = config().tls) {
       const my_bool yes = 1;
       mysql_ssl_set(mysql, or_null(tls->key_file), or_null(tls->cert_file), or_null(tls->ca_file), nullptr,
@@ -144,7 +177,8 @@ class Mysql final : public Store {
     if (mysql_real_connect(mysql, or_null(config().host), or_null(config().user), password.c_str(),
                            config().database.c_str(), config().port, or_null(config().socket),
                            CLIENT_FOUND_ROWS) == nullptr) {
-      fail(mysql_error(mysql));
+      const bool denied = mysql_errno(mysql) == ER_ACCESS_DENIED_ERROR;
+      fail(cat(mysql_error(mysql), denied ? check_login : ""));
     }
     if (config().tls && mysql_get_ssl_cipher(mysql) == nullptr) fail("the server does not offer TLS");
   }
@@ -179,14 +213,10 @@ class Mysql final : public Store {
     const std::string state = mysql_stmt_sqlstate(raw);
     statement.reset();
     if (code == ER_DUP_ENTRY) return {.duplicate = true};
-    if (code == ER_NO_SUCH_TABLE)
-      throw StoreRefused(cat(error, "; create it with the mysql.sql that comes with idmint"));
-    // Classes 22, 23 and 42: the data, a constraint, the statement or its rights. Anything else may pass.
-    if (state.starts_with("22") || state.starts_with("23") || state.starts_with("42") ||
-        code == ER_OPTION_PREVENTS_STATEMENT || code == ER_NO_DEFAULT_FOR_FIELD ||
-        code == ER_CANT_AGGREGATE_2COLLATIONS) {
-      throw StoreRefused(cat("MySQL answered \"", error, "\"; check the table and the user's grants"));
-    }
+    // After a failover, only a new connection reaches the new primary.
+    if (code == ER_OPTION_PREVENTS_STATEMENT) connection_.reset();
+    if (const auto cure = cure_for(code, state))
+      throw StoreRefused(cat("MySQL answered \"", error, "\"; ", *cure));
     fail(error);
   }
 

@@ -9,14 +9,17 @@
 #include <vector>
 
 #include "daemon/stores/store.hpp"
+#include "protocol/descriptor.hpp"
 #include "protocol/text.hpp"
 
 namespace idmint::stores {
 namespace {
 
 // Lua rounds integers above 2^53, so values pass through these scripts only as text.
+// A negative counter is left alone, or retries would walk it up to 0 and start the sequence again.
 constexpr std::string_view add_to_existing = R"(
-if redis.call('EXISTS', KEYS[1]) == 0 then return false end
+local held = redis.call('GET', KEYS[1])
+if not held or held:sub(1, 1) == '-' then return held end
 redis.call('INCRBY', KEYS[1], ARGV[1])
 return redis.call('GET', KEYS[1]))";
 
@@ -126,14 +129,26 @@ class Redis final : public Store {
 #ifdef IDMINT_WITH_REDIS_TLS
       if (const auto& tls = config().tls) start_tls(*context_, config().host, *tls);
 #endif
-      const std::string& password = read_password();
-      if (!password.empty() && config().user.empty()) call({"AUTH", password});
-      if (!config().user.empty()) call({"AUTH", config().user, password});
+      log_in();
       if (!config().database.empty()) call({"SELECT", config().database});
       risk_ = find_risk();
     } catch (const std::exception& error) {
       context_.reset();
       throw StoreFailed(error.what());
+    }
+  }
+
+  void log_in() {
+    const std::string& password = read_password();
+    try {
+      if (!config().user.empty()) {
+        call({"AUTH", config().user, password});
+      } else if (!password.empty()) {
+        call({"AUTH", password});
+      }
+    } catch (const StoreRefused&) {
+      // Its own words may hold a part of the password, which can't be recognised and hidden.
+      fail(cat("Redis refused the login", check_login));
     }
   }
 
@@ -176,8 +191,9 @@ class Redis final : public Store {
     if (reply->type != REDIS_REPLY_ERROR) return reply;
 
     const std::string error = text_of(*reply);
-    for (const std::string_view passing :
-         {"LOADING", "READONLY", "NOAUTH", "BUSY", "CLUSTERDOWN", "MASTERDOWN"}) {
+    if (error.starts_with("NOAUTH")) fail("Redis wants a password; set password_file or password_credential");
+    if (error.starts_with("MOVED")) throw StoreRefused("this is a Redis Cluster; use a single Redis instead");
+    for (const std::string_view passing : {"LOADING", "READONLY", "BUSY", "CLUSTERDOWN", "MASTERDOWN"}) {
       if (error.starts_with(passing)) fail(error);
     }
     throw StoreRefused(cat("Redis answered \"", error, "\"; check the key, and the server's settings"));
@@ -186,8 +202,7 @@ class Redis final : public Store {
   // Drops the connection, so that a late reply is never taken for the next one.
   [[noreturn]] void fail(std::string reason = {}) {
     if (reason.empty()) reason = context_ ? context_->errstr : "out of memory";
-    if (reason.starts_with("Resource temporarily unavailable"))
-      reason = "no answer within " + format_duration(config().timeout);
+    if (reason == error_text(EAGAIN)) reason = "no answer within " + format_duration(config().timeout);
     context_.reset();
     throw StoreFailed(reason);
   }

@@ -11,6 +11,8 @@
 namespace idmint::stores {
 namespace {
 
+constexpr std::string_view check_path = "; check the path, and that the daemon's user may read it";
+
 std::string password_of(const config::Store& config) {
   std::string path = config.password_file;
   if (!config.password_credential.empty()) {
@@ -24,13 +26,21 @@ std::string password_of(const config::Store& config) {
   if (path.empty()) return {};
 
   std::ifstream file{path};
-  if (!file) throw BadInput(cat("cannot read the password from ", quote(path), ": ", error_text(errno)));
+  if (!file)
+    throw BadInput(cat("cannot read the password from ", quote(path), ": ", error_text(errno), check_path));
   std::array<char, 4096> line{};
   file.getline(line.data(), line.size());
   std::string password = line.data();
   if (password.ends_with('\r')) password.pop_back();
-  if (password.empty()) throw BadInput(cat(quote(path), " has no password on its first line"));
+  if (password.empty()) throw BadInput(cat(quote(path), " has no password on its first line; put it there"));
   return password;
+}
+
+void check_readable(const config::Tls& tls) {
+  for (const std::string& path : {tls.ca_file, tls.cert_file, tls.key_file}) {
+    if (!path.empty() && !std::ifstream{path})
+      throw BadInput(cat("cannot read ", quote(path), ": ", error_text(errno), check_path));
+  }
 }
 
 std::unique_ptr<Store> make_built_store(const config::Store& config) {
@@ -76,7 +86,7 @@ core::JobResult Store::run(const core::Job& job) {
   }
 }
 
-// Servers quote commands in their errors, and one of those commands holds the password.
+// A server or a proxy may quote a request in its error, and one of those requests holds the password.
 std::string Store::fit_to_show(std::string text) const {
   for (std::size_t at = 0; !password_.empty() && (at = text.find(password_, at)) != std::string::npos;
        at += 3) {
@@ -87,6 +97,7 @@ std::string Store::fit_to_show(std::string text) const {
 
 std::unique_ptr<Store> make_store(const config::Store& config) {
   try {
+    if (config.tls) check_readable(*config.tls);
     return make_built_store(config);
   } catch (const BadInput& error) {
     throw BadInput(cat(config.origin, ": ", config.name, ": ", error.what()));

@@ -21,6 +21,8 @@ class StoreRefused : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline constexpr std::string_view check_login = "; check the user and password";
+
 // A shared store. Calls block, each for no longer than the store's timeout, and connect when they need to.
 // One thread uses it. daemon/core/jobs.hpp says what each job must do.
 class Store {
@@ -50,7 +52,7 @@ class Store {
   std::string password_;
 };
 
-// Contacts nothing. Throws BadInput if this build lacks what `config` asks for, or its password is
+// Contacts nothing. Throws BadInput if this build lacks what `config` asks for, or a file that it names is
 // unreadable.
 std::unique_ptr<Store> make_store(const config::Store& config);
 
