@@ -1,0 +1,106 @@
+"""What the tests of shared stores have in common."""
+
+import datetime
+import time
+
+import wire
+from harness import TWITTER_EPOCH, succeed, wait_for
+from servers import stores_config
+
+# It is about noon in this zone, so no test sees the day change.
+ZONE = datetime.timezone(datetime.timedelta(hours=12 - time.gmtime().tm_hour))
+UTC_OFFSET = datetime.datetime.now(ZONE).isoformat()[-6:]
+TODAY = datetime.datetime.now(ZONE).strftime("%Y:%m:%d")
+
+# Where the generators of counters_config() count.
+TAGS = {"users": "users", "orders": f"orders:{TODAY}"}
+
+
+def counters_config(settings, users=""):
+    return stores_config(shared=settings) + f"""
+node: 39
+generators:
+  users: {{type: sequence, store: shared, {users}}}
+  orders: {{type: daily, store: shared, epoch: 2022-01-01T00:00:00Z, utc_offset: "{UTC_OFFSET}", prefetch: 0}}
+  snowflake: {{type: snowflake}}
+  local: {{type: sequence}}
+"""
+
+
+def pool_config(settings, pool="", layout="twitter"):
+    return stores_config(shared=settings) + f"""
+node: {{store: shared, {pool}}}
+generators:
+  snowflake: {{type: snowflake, layout: {layout}}}
+  local: {{type: sequence}}
+"""
+
+
+def count_of(name, id):
+    return id & 0xFFFFFFFF if name.startswith("orders") else id
+
+
+def node_of(id):
+    return id >> 12 & 1023
+
+
+def unix_ms(id):
+    return (id >> 22) + TWITTER_EPOCH
+
+
+def ask(daemon, name="snowflake", count=1, timeout_ms=20000):
+    """The daemon's own answer, where the library would try again."""
+    with daemon.connect() as connection:
+        return wire.ask(connection, wire.next_frame(name, count, timeout_ms))
+
+
+def try_ids(daemon, name="snowflake", count=1, timeout_ms=20000):
+    return ids_in(ask(daemon, name, count, timeout_ms))
+
+
+def ids_in(reply):
+    if reply.code != wire.OK:
+        return []
+    run = wire.as_run(reply)
+    return [run.first + i * run.stride for i in range(run.count)]
+
+
+def await_ids(daemon, name="snowflake", count=1):
+    ids = []
+    while len(ids) < count:
+        ids += wait_for(lambda: try_ids(daemon, name, count - len(ids)), f"{name} to issue", 60)
+    return ids
+
+
+def await_refusal(daemon, name, words):
+    """Gives the IDs that were issued first."""
+    ids = []
+
+    def refused():
+        reply = ask(daemon, name, 1000)
+        ids.extend(ids_in(reply))
+        return reply.code != wire.OK and words in reply.body.decode()
+
+    wait_for(refused, f"{name} to be refused with {words!r}", 60)
+    return ids
+
+
+def await_ok(daemon):
+    wait_for(lambda: daemon.status()["state"] == "ok", "status to be ok", 60)
+
+
+def await_store(daemon, state, error=""):
+    def reached():
+        store = daemon.status()["stores"][0]
+        return store["state"] == state and error in (store["error"] or "") and (
+            state == "down" or store["last_ago_ms"] is not None)
+
+    wait_for(reached, f"the store to be {state} {error}", 60)
+
+
+def warnings(daemon):
+    return " ".join(f"{warning['code']}: {warning['message']}" for warning in daemon.status()["warnings"])
+
+
+def raise_above(daemon, name, above):
+    succeed(daemon.cli("raise", name, "--above", above))
