@@ -151,6 +151,21 @@ def test_the_batch_grows_with_use_and_a_late_run_serves_only_the_call_that_asked
     assert stand_in.count_asked() == 1
 
 
+def test_threads_that_waited_for_a_refill_share_its_run(stand_in, java):
+    user = java(stand_in.path)
+    user.tell("next")
+    stand_in.accept()
+    assert stand_in.count_asked() == 1
+    stand_in.grant(100)
+    assert user.answer() == "100"
+
+    user.tell("threads 2 1")
+    assert stand_in.count_asked() == 2
+    time.sleep(0.2)  # for the other thread to join the line
+    stand_in.grant(200, 2)
+    assert sorted(json.loads(user.answer())) == [[200], [210]]
+
+
 def test_a_timeout_closes_the_connection(stand_in, java):
     assert java(stand_in.path, timeout_ms=200).ask("next").startswith(f"{wire.TIMEOUT} true ")
     stand_in.accept()
