@@ -1,6 +1,6 @@
 add_library(idmint_cli_commands STATIC
-  admin.cpp daemon.cpp decode.cpp id_format.cpp next.cpp nodes.cpp output.cpp pasted_id.cpp range.cpp status.cpp
-  status_text.cpp)
+  admin.cpp daemon.cpp decode.cpp id_format.cpp next.cpp nodes.cpp output.cpp pasted_id.cpp range.cpp screen.cpp
+  status.cpp status_metrics.cpp status_text.cpp status_watch.cpp)
 target_link_libraries(idmint_cli_commands PUBLIC idmint_static nlohmann_json::nlohmann_json)
 
 add_executable(idmint_cli main.cpp)

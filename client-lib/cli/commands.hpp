@@ -31,6 +31,8 @@ struct FormatFlags {
 
 struct StatusFlags {
   bool json = false;
+  bool prometheus = false;
+  bool watch = false;
 };
 
 int next(const Target& target, const std::string& name, std::uint64_t count);

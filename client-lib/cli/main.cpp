@@ -114,7 +114,11 @@ class CommandLine {
   void add_admin_commands() {
     CLI::App& show = add("status", "Show the daemon's health; exit 0 if ok, 1 if degraded, 2 if unreachable",
                          "idmint status --json", [this] { return status(args_.target(), args_.status); });
-    show.add_flag("--json", args_.status.json, "Print JSON");
+    auto* json = show.add_flag("--json", args_.status.json, "Print JSON");
+    auto* metrics = show.add_flag("--prometheus", args_.status.prometheus, "Print metrics for Prometheus");
+    metrics->excludes(json);
+    show.add_flag("--watch", args_.status.watch, "Show rates and the busiest clients live, until q or Ctrl-C")
+        ->excludes(json, metrics);
 
     CLI::App& lift = add("raise", "Make all of a generator's later IDs greater than one; it never lowers",
                          "sudo idmint raise invoices --above 52000",

@@ -17,9 +17,7 @@ namespace {
 
 bool colour_wanted() {
   const char* no_colour = std::getenv("NO_COLOR");
-  const char* terminal = std::getenv("TERM");
-  return ::isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0') &&
-         (terminal == nullptr || std::string_view{terminal} != "dumb");
+  return on_capable_terminal() && (no_colour == nullptr || *no_colour == '\0');
 }
 
 // In terminal cells, of which a Chinese character takes two.
@@ -50,6 +48,11 @@ void print(std::string_view text) {
 
 void complain(std::string_view message) { std::cerr << cat("idmint: ", printable(message), '\n'); }
 
+bool on_capable_terminal() {
+  const char* terminal = std::getenv("TERM");
+  return ::isatty(STDOUT_FILENO) == 1 && (terminal == nullptr || std::string_view{terminal} != "dumb");
+}
+
 std::string paint(Colour colour, std::string_view text) {
   return colour_wanted() ? cat("\x1b[", static_cast<int>(colour), 'm', text, "\x1b[0m") : std::string{text};
 }
@@ -58,6 +61,18 @@ std::string with_commas(std::uint64_t number) {
   std::string text = std::to_string(number);
   for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
   return text;
+}
+
+std::string wrap(std::string_view text, std::size_t columns, std::size_t indent) {
+  const std::size_t room = columns - std::min(columns, indent);
+  std::string lines;
+  while (text.size() > room) {
+    const std::size_t space = std::min(text.rfind(' ', room), text.find(' ', room));
+    if (space == std::string_view::npos) break;
+    lines += cat(text.substr(0, space), '\n', std::string(indent, ' '));
+    text.remove_prefix(space + 1);
+  }
+  return cat(lines, text, '\n');
 }
 
 std::string format_table(const Table& table) {

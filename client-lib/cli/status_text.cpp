@@ -32,11 +32,12 @@ std::string large(const Json& digits) {
   return cat(exact[0], '.', exact[1], 'e', exact.size() - 1);
 }
 
-std::string findings(const Json& list, Colour colour, std::string_view label) {
+std::string findings(const Json& list, Colour colour, std::string_view label, std::size_t columns) {
   std::string lines;
   for (const Json& finding : list) {
-    lines +=
-        cat(paint(colour, label), text(finding.at("message")), "\n   cure: ", text(finding.at("cure")), '\n');
+    const std::string message = cat(text(finding.at("message")), " (", text(finding.at("code")), ')');
+    lines += cat(paint(colour, label), wrap(message, columns, label.size()),  //
+                 "   cure: ", wrap(text(finding.at("cure")), columns, label.size()));
   }
   return lines;
 }
@@ -108,13 +109,13 @@ Table events_table(const Json& events) {
 
 }  // namespace
 
-std::string status_text(const Json& status) {
+std::string status_summary(const Json& status, std::size_t columns) {
   const bool ok = status.at("state") == "ok";
   std::string out = cat(paint(ok ? Colour::green : Colour::red, text(status.at("state"))), "  (idmintd ",
                         text(status.at("version")), ", pid ", text(status.at("pid")), ", up ",
                         roughly(status.at("uptime_ms")), ")\n");
-  out += findings(status.at("problems"), Colour::red, "problem: ");
-  out += findings(status.at("warnings"), Colour::yellow, "warning: ");
+  out += findings(status.at("problems"), Colour::red, "problem: ", columns);
+  out += findings(status.at("warnings"), Colour::yellow, "warning: ", columns);
 
   const Json& saves = status.at("saves");
   const Json& clients = status.at("clients");
@@ -122,12 +123,21 @@ std::string status_text(const Json& status) {
              "\nlead       ", roughly(status.at("lead_ms")), " ahead of the clock",  //
              "\nlast save  ", roughly(saves.at("last_ago_ms")), " ago, took ",
              decimal(saves.at("last_took_ms")), " ms", "\nclients    ", count(clients.at("connections")),
-             " connected, of at most ", count(clients.at("limit")), "\n\n");
+             " connected, of at most ", count(clients.at("limit")), '\n');
+  return out;
+}
 
-  out += format_table(generators_table(status.at("generators")));
+std::string status_stores_and_events(const Json& status) {
+  std::string out;
   if (!status.at("stores").empty()) out += '\n' + format_table(stores_table(status));
   if (!status.at("events").empty()) out += '\n' + format_table(events_table(status.at("events")));
   return out;
+}
+
+std::string status_text(const Json& status) {
+  constexpr std::size_t unwrapped = SIZE_MAX;  // so that grep finds a whole message
+  return cat(status_summary(status, unwrapped), '\n', format_table(generators_table(status.at("generators"))),
+             status_stores_and_events(status));
 }
 
 }  // namespace idmint::cli

@@ -9,4 +9,8 @@ namespace idmint::cli {
 // The daemon's status, for people.
 std::string status_text(const Json& status);
 
+// Its start and its end, which the live view shares. Problems are wrapped at `columns`.
+std::string status_summary(const Json& status, std::size_t columns);
+std::string status_stores_and_events(const Json& status);
+
 }  // namespace idmint::cli
