@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "daemon/server/log.hpp"
 #include "daemon/server/supervisor.hpp"
 #include "daemon/stores/state_directory.hpp"
 #include "protocol/text.hpp"
@@ -29,6 +30,21 @@ std::string path_of(const Descriptor& socket) {
       cat("another daemon is already listening on ", path, "; stop it first, or choose another socket"));
 }
 
+// The admin who set one of these would otherwise believe that it holds.
+void warn_of_overruled_settings(const config::Config& config, const std::string& path) {
+  struct stat actual{};
+  if (::stat(path.c_str(), &actual) != 0) return;
+  const auto warn = [](const char* setting, const char* unit_setting) {
+    log(core::Severity::warning, cat("`", setting, "` has no effect, since systemd made the socket; set ",
+                                     unit_setting, "= with `systemctl edit idmint.socket`"));
+  };
+  const config::Config defaults;
+  if (config.socket != defaults.socket && config.socket != path) warn("socket", "ListenStream");
+  if (config.socket_mode != defaults.socket_mode && config.socket_mode != (actual.st_mode & 0777U))
+    warn("socket_mode", "SocketMode");
+  if (socket_group(config).value_or(actual.st_gid) != actual.st_gid) warn("socket_group", "SocketGroup");
+}
+
 }  // namespace
 
 std::optional<gid_t> socket_group(const config::Config& config) {
@@ -43,6 +59,7 @@ std::optional<gid_t> socket_group(const config::Config& config) {
 Listener::Listener(const config::Config& config) : path_(config.socket), socket_(inherited_socket()) {
   if (socket_) {
     path_ = path_of(socket_);
+    warn_of_overruled_settings(config, path_);
     return;
   }
   const std::optional<gid_t> group = socket_group(config);

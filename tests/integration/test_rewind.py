@@ -1,0 +1,72 @@
+"""The way back from a far-future time that was saved."""
+
+import time
+
+import pytest
+
+from harness import DAY, assert_distinct, succeed, twitter_seconds
+
+YEAR = 365 * DAY
+
+
+def state_files(daemon):
+    return {path.name: path.read_bytes() for path in daemon.state.iterdir()}
+
+
+def take_some(daemon):
+    return {name: daemon.ids(name, 500) for name in ("snowflake", "daily", "sequence")}
+
+
+@pytest.fixture
+def misled(host):
+    """Stopped, with a good clock again, after node 39 issued IDs both now and in ten years."""
+    daemon = host(fake_clock=True).init().start()
+    daemon.issued = [take_some(daemon)]
+    daemon.set_clock(10 * YEAR)
+    succeed(daemon.cli("accept-clock"))
+    daemon.issued.append(take_some(daemon))
+    daemon.stop().set_clock(0)
+    return daemon
+
+
+def test_a_rewind_says_what_it_will_do_and_then_does_it(misled):
+    assert "clock_lead" in misled.start().problems()
+    misled.stop().configure("node: 40")
+
+    before = state_files(misled)
+    plan = succeed(misled.idmintd("--rewind"))
+    assert "node 40" in plan and ": 39" in plan and "--yes" in plan
+    assert state_files(misled) == before
+
+    assert succeed(misled.idmintd("--rewind", "--yes")).startswith("A rewind will:")
+    after = take_some(misled.start())
+    assert abs(twitter_seconds(after["snowflake"][0]) - time.time()) < DAY
+    assert after["sequence"][0] == 1001
+    assert misled.problems() == []
+    for name, ids in after.items():
+        assert_distinct(ids, *(issued[name] for issued in misled.issued))
+
+
+@pytest.mark.parametrize("config", ["node: 39", "{}"])
+def test_a_rewind_needs_a_number_that_was_never_used(misled, config):
+    misled.configure(config)
+    before = state_files(misled)
+    result = misled.idmintd("--rewind", "--yes")
+    assert result.returncode == 78 and "never used (it used: 39)" in result.stderr
+    assert state_files(misled) == before
+
+
+def test_the_old_number_stays_retired(misled):
+    succeed(misled.idmintd("--rewind", "--yes", "--node", "40"))
+    result = misled.idmintd("--check")
+    assert result.returncode == 78 and "39" in result.stderr
+
+
+def test_no_rewind_under_a_running_daemon(misled):
+    result = misled.start().idmintd("--rewind", "--yes", "--node", "40")
+    assert result.returncode == 78 and "stop that one first" in result.stderr
+
+
+def test_no_rewind_without_need(host):
+    result = host().init().idmintd("--rewind", "--yes", "--node", "40")
+    assert result.returncode == 78 and "nothing to rewind" in result.stderr

@@ -1,0 +1,94 @@
+"""What the daemon tells a service manager, and who may use its socket. test_service.py has the real systemd."""
+
+import os
+import shutil
+import socket
+import stat
+
+import pytest
+
+import wire
+from harness import BIN, run, wait_for
+
+
+def spawn_on(daemon, listening):
+    """As systemd does it: with the socket as descriptor 3."""
+    hand_over = 'exec 3<&1 1>&2; LISTEN_FDS=1 LISTEN_PID=$$ exec "$@"'
+    return daemon.spawn(prefix=("sh", "-c", hand_over, "sh"), stdout=listening)
+
+
+@pytest.fixture
+def held_socket(cleanup):
+    def listen(daemon):
+        listening = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+        listening.bind(str(daemon.socket))
+        listening.listen()
+        return listening
+
+    return listen
+
+
+def test_a_request_queues_while_no_daemon_runs(host, held_socket):
+    daemon = host().init()
+    listening = held_socket(daemon)
+    for expected in (1, 2):
+        with daemon.connect() as connection:
+            connection.sendall(wire.next_frame("sequence"))
+            spawn_on(daemon, listening)
+            assert wire.as_run(wire.read_reply(connection)).first == expected
+        daemon.stop()
+    assert "no effect" not in daemon.log()
+
+
+def test_settings_that_an_inherited_socket_overrules_are_logged(host, held_socket):
+    daemon = host(f'node: 39\nsocket_mode: "0606"\nsocket_group: "{os.getgid() + 1}"').init()
+    spawn_on(daemon, held_socket(daemon))
+    wait_for(lambda: "is listening" in daemon.log(), "the start")
+    assert "SocketMode=" in daemon.log() and "SocketGroup=" in daemon.log()
+
+
+def test_ready_watchdog_and_stopping_are_announced(host, cleanup):
+    daemon = host().init()
+    manager = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    manager.bind(str(daemon.folder / "notify"))
+    manager.settimeout(30)
+    daemon.env |= {"NOTIFY_SOCKET": daemon.folder / "notify", "WATCHDOG_USEC": 3_000_000}
+
+    def heard():
+        return manager.recv(4096).decode().splitlines()
+
+    daemon.spawn()
+    assert heard() == ["READY=1", "WATCHDOG=1", "STATUS=ok: node 39, 0 IDs issued, 0 connections"]
+    daemon.ids("sequence", 7)
+    wait_for(lambda: {"WATCHDOG=1", "STATUS=ok: node 39, 7 IDs issued, 0 connections"} <= set(heard()), "the count")
+    daemon.stop()
+    wait_for(lambda: "STOPPING=1" in heard(), "the stop")
+
+
+@pytest.mark.parametrize("setting, mode", [("", 0o660), ('socket_mode: "0600"', 0o600), ("socket_mode: 0666", 0o666)])
+def test_the_sockets_mode(host, setting, mode):
+    daemon = host(f"node: 39\n{setting}").init().start()
+    assert stat.S_IMODE(daemon.socket.stat().st_mode) == mode
+
+
+def test_an_unknown_group_is_a_refusal(host):
+    result = host("socket_group: no-such-group").init().idmintd()
+    assert result.returncode == 78 and "create it" in result.stderr
+
+
+@pytest.mark.root
+def test_the_sockets_group_takes_ids_but_is_no_admin(host):
+    user, group = 64001, 64002
+    daemon = host(f'node: 39\nsocket_group: "{group}"').init().start()
+
+    def cli(groups, *arguments):
+        return run(program, *arguments, env=daemon.client_environment(), user=user, group=user, extra_groups=groups)
+
+    program = shutil.copy(BIN / "idmint", daemon.folder)  # the checkout may be closed to that user
+    assert cli([], "next").returncode == 2
+    assert cli([group], "next", "sequence").stdout == "1\n"
+    for request in (["raise", "sequence", "--above", 50], ["accept-clock"]):
+        denied = cli([group], *request)
+        assert denied.returncode == 1 and "sudo" in denied.stderr
+    assert daemon.id("sequence") == 2
+    assert daemon.log().count(f"by uid {user}, pid ") == 2
