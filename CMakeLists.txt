@@ -20,6 +20,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 include(GNUInstallDirs)
+include(systemd/install_template.cmake)
 find_package(Threads REQUIRED)
 
 include_directories(${PROJECT_SOURCE_DIR})

@@ -22,5 +22,16 @@ target_link_options(idmint_shared PRIVATE LINKER:--version-script=${exports} LIN
 set_target_properties(idmint_static PROPERTIES EXPORT_NAME static)
 target_link_libraries(idmint_static INTERFACE $<$<LINK_LANGUAGE:C>:stdc++>)
 
-install(TARGETS idmint_shared idmint_static EXPORT idmint)
-install(DIRECTORY include/idmint TYPE INCLUDE)
+# A project that takes this one in with FetchContent decides for itself what it installs.
+if(PROJECT_IS_TOP_LEVEL)
+  install(TARGETS idmint_shared idmint_static EXPORT idmint)
+  install(DIRECTORY include/idmint TYPE INCLUDE)
+
+  include(CMakePackageConfigHelpers)
+  set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/idmint)
+  write_basic_package_version_file(idmint-config-version.cmake COMPATIBILITY SameMajorVersion)
+  install(EXPORT idmint NAMESPACE idmint:: FILE idmint-targets.cmake DESTINATION ${package_dir})
+  install(FILES ../systemd/idmint-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/idmint-config-version.cmake
+          DESTINATION ${package_dir})
+  idmint_install_template(../systemd/idmint.pc.in ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

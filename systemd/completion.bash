@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Completion for idmint and idmintd. Commands and options come from --help, and names from the daemon.
+
+_idmint_generators() {
+  local socket=() i
+  for ((i = 2; i < COMP_CWORD - 1; i++)); do
+    [[ ${COMP_WORDS[i]} == --socket ]] && socket=(--socket "${COMP_WORDS[i + 1]}")
+  done
+  "$1" status --prometheus --timeout 1s "${socket[@]}" 2>/dev/null |
+    sed -n 's/^idmint_generator_info{generator="\([^"\]*\)".*/\1/p'
+}
+
+_idmint_candidates() {
+  local program=$1 word=$2 previous=$3 command=()
+  if [[ $program != *idmintd ]]; then
+    if ((COMP_CWORD > 1)); then
+      command=("${COMP_WORDS[1]}")
+    elif [[ $word != -* ]]; then
+      "$program" --help | sed -n '/^Subcommands:/I,/^Example/s/^  \([a-z][a-z-]*\) .*/\1/p'
+      return
+    fi
+  fi
+  case $previous in
+    --layout) printf '%s\n' twitter discord instagram sonyflake js53 daily uuid7 ;;
+    --generator) _idmint_generators "$program" ;;
+    -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before) ;;
+    *)
+      if [[ $word != -* && ${command[0]-} =~ ^(next|raise)$ ]]; then
+        _idmint_generators "$program"
+      else
+        "$program" "${command[@]}" --help 2>/dev/null | sed -En 's/^ +(-., *)?(--[a-z-]+).*/\2/p'
+      fi
+      ;;
+  esac
+}
+
+_idmint() {
+  COMPREPLY=()
+  case $3 in
+    --socket | --config | --state-dir) compopt -o default ;;
+    *)
+      # Not `compgen -W`, which would expand the names as shell words.
+      local candidate
+      while IFS= read -r candidate; do
+        if [[ $candidate == "$2"* ]]; then COMPREPLY+=("$(printf %q "$candidate")"); fi
+      done < <(_idmint_candidates "$@")
+      ;;
+  esac
+}
+
+complete -F _idmint idmint idmintd

@@ -1,0 +1,17 @@
+# Installs NAME.in as NAME. It is filled in at install time, since `cmake --install --prefix` moves the paths.
+function(idmint_install_template template destination)
+  cmake_path(GET template STEM LAST_ONLY name)
+  string(CONFIGURE [=[
+    set(version "@PROJECT_VERSION@")
+    set(description "@PROJECT_DESCRIPTION@")
+    get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+    get_filename_component(bindir "@CMAKE_INSTALL_BINDIR@" ABSOLUTE BASE_DIR "${prefix}")
+    get_filename_component(libdir "@CMAKE_INSTALL_LIBDIR@" ABSOLUTE BASE_DIR "${prefix}")
+    get_filename_component(includedir "@CMAKE_INSTALL_INCLUDEDIR@" ABSOLUTE BASE_DIR "${prefix}")
+    get_filename_component(installed "@destination@/@name@" ABSOLUTE BASE_DIR "${prefix}")
+    message(STATUS "Installing: $ENV{DESTDIR}${installed}")
+    configure_file("@CMAKE_CURRENT_SOURCE_DIR@/@template@" "$ENV{DESTDIR}${installed}" NO_SOURCE_PERMISSIONS @ONLY)
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${installed}")
+  ]=] code @ONLY)
+  install(CODE "${code}")
+endfunction()

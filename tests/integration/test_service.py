@@ -1,0 +1,272 @@
+"""The package, installed under a real systemd. Each test has a freshly booted machine."""
+
+import array
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from container import Container, cached_root, package_names, providers
+from harness import BIN, BUILD, ROOT, assert_distinct, clean_environment, run, succeed, wait_for
+
+pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
+
+INSTALL = "dpkg -i /opt/idmint.deb 2>&1"
+CONFIG = "/etc/idmint/idmint.yaml"
+
+
+@pytest.fixture(scope="module")
+def package():
+    packages = list(BUILD.glob("idmint_*.deb"))
+    assert len(packages) == 1, "run ./dev package first"
+    return packages[0]
+
+
+@pytest.fixture
+def bare(package):
+    """With the package's dependencies, and the users `member` and `stranger`."""
+    depends = package_names(succeed(run("dpkg-deb", "--field", package, "Depends")))
+    clean = cached_root([*providers(depends), "redis-server"])
+    with tempfile.TemporaryDirectory(dir=clean.parent) as folder:
+        root = Path(folder) / "root"
+        succeed(run("cp", "--archive", "--reflink=auto", clean, root, timeout=600))
+        shutil.copy(package, root / "opt/idmint.deb")
+        shutil.copy(BIN / "hammer", root / "usr/local/bin")
+        (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
+        with Container(root).booted() as machine:
+            machine.sh("useradd member; useradd stranger")
+            yield machine
+            print(machine.sh("journalctl --no-pager --unit 'idmint*'"))  # shown if the test failed
+
+
+@pytest.fixture
+def machine(bare):
+    """Set up as the package says."""
+    bare.sh(INSTALL)
+    bare.sh(f"sed -i 's/^#node: 39/node: 39/' {CONFIG}; systemctl restart idmint; usermod -aG idmint member")
+    return bare
+
+
+def show(machine, name, unit="idmint"):
+    return machine.sh(f"systemctl show --value --property {name} {unit}")
+
+
+def status(machine):
+    return json.loads(machine.run("idmint status --json").stdout or "null")
+
+
+def next_id(machine, name="snowflake"):
+    return int(machine.sh(f"idmint next {name}", "member"))
+
+
+def test_from_the_package_to_ids(bare):
+    assert "set `node:`" in bare.sh("apt install /opt/idmint.deb")
+    assert bare.sh("systemctl is-enabled idmint.socket idmint.service").split() == ["enabled", "enabled"]
+    assert "set `node:`" in bare.run("idmint next").stderr
+    assert show(bare, "StatusText").startswith("degraded: this host has no node number")
+
+    bare.sh(f"echo 'node: 39' >>{CONFIG}; idmintd --check; systemctl restart idmint; usermod -aG idmint member")
+    assert next_id(bare) >> 12 & 1023 == 39
+    assert show(bare, "StatusText").startswith("ok: node 39")
+    assert bare.sh(f"stat -c %U /proc/{status(bare)['pid']}") == "idmint"
+    assert bare.sh("dpkg --verify idmint").split()[-1:] == [CONFIG]
+
+    refused = bare.run("idmint next", "stranger")
+    assert (refused.returncode, refused.stdout) == (2, "") and "usermod -aG idmint" in refused.stderr
+    assert "Permission denied" in bare.run("ls /var/lib/idmint", "member").stderr
+
+    denied = bare.run("idmint raise sequence --above 500", "member")
+    assert denied.returncode == 1 and "sudo" in denied.stderr
+    assert next_id(bare, "sequence") == 1
+    bare.sh("idmint raise sequence --above 700")
+    assert next_id(bare, "sequence") == 701
+
+    def logged(level):
+        return bare.sh(f"journalctl --sync; journalctl --unit idmint --output cat --priority {level}..{level}")
+
+    assert f"above 500 by uid {bare.sh('id -u member')}, pid " in logged("warning")
+    assert "above 700 by uid 0, pid " in logged("info") and ", idmint: " in logged("info")
+
+
+def test_the_package_is_whole_and_names_no_path_of_this_machine(package, scratch):
+    folder = scratch()
+    succeed(run("dpkg-deb", "--raw-extract", package, folder / "deb"))
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert {path.name for path in files} >= {
+        "idmintd", "idmint", "libidmint.so.1", "libidmint.a", "idmint.hpp", "idmint.pc", "idmint-config.cmake",
+        "idmint.1.gz", "idmintd.8.gz", "idmint.yaml", "alerts.yaml", "operating.md"}
+    for path in files:
+        assert bytes(ROOT) + b"/" not in path.read_bytes(), path
+    assert "PATH" not in succeed(run("readelf", "--dynamic", *folder.glob("deb/usr/bin/*")))
+
+
+def test_an_install_from_source_runs_too(bare):
+    succeed(run("cmake", "--install", BUILD, "--prefix", "/usr/local", env=clean_environment(DESTDIR=bare.root)))
+    bare.sh("ldconfig; useradd --system --user-group idmint; idmintd --init; systemctl enable --now idmint")
+    assert bare.sh("idmint next sequence") == "1"
+
+
+class Load:
+    """Programs with long-lived handles, and one command after another with the default timeout."""
+
+    NAMES = ("snowflake", "sequence")
+
+    def __init__(self, machine):
+        self.machine = machine
+        machine.sh("rm -rf /tmp/load; mkdir /tmp/load; cd /tmp/load; touch snowflake sequence errors", "member")
+        self.jobs = [machine.spawn(f"""
+            cd /tmp/load
+            hammer {name} 2 {10**7} 10000 {name}.held &
+            until [ -e stop ]; do idmint next {name} -n 20 >>{name} 2>>errors || true; sleep 0.02; done
+            kill $!; wait $!""", "member") for name in self.NAMES]
+        self.wait_for_progress()
+
+    def file(self, name):
+        return self.machine.file(f"/tmp/load/{name}")
+
+    def wait_for_progress(self):
+        for name in self.NAMES:
+            size = self.file(name).stat().st_size
+            wait_for(lambda: self.file(name).stat().st_size > size + 1000, f"more IDs from {name}", 90)
+
+    def finish(self):
+        """Gives the IDs of each generator, and the commands' errors. A long-lived handle must have had none."""
+        self.file("stop").touch()
+        for job in self.jobs:
+            errors = job.communicate(timeout=120)[1]
+            assert job.returncode == 0, errors
+        ids = {name: [*map(int, self.file(name).read_text().split()),
+                      *array.array("Q", self.file(f"{name}.held").read_bytes())] for name in self.NAMES}
+        return ids, self.file("errors").read_text().splitlines()
+
+
+def test_restart_kill_reinstall_and_hang_under_load(machine):
+    def replace_daemon(load, command):
+        before = show(machine, "MainPID")
+        machine.sh(command.format(pid=before))
+        wait_for(lambda: show(machine, "MainPID") not in ("0", before), f"a new daemon after {command}", 90)
+        load.wait_for_progress()
+
+    load = Load(machine)
+    socket = machine.sh("stat -c %i /run/idmint/idmint.sock")
+    for command in ("systemctl restart idmint", "kill -9 {pid}", INSTALL) * 2:
+        replace_daemon(load, command)
+    calm, errors = load.finish()
+    assert errors == []
+    assert machine.sh("stat -c %i /run/idmint/idmint.sock") == socket
+    assert "Watchdog" not in machine.sh("journalctl --unit idmint")
+
+    load = Load(machine)
+    replace_daemon(load, "kill -STOP {pid}")
+    hung, errors = load.finish()
+    assert "Watchdog timeout" in machine.sh("journalctl --unit idmint")
+    assert all("did not answer in time" in error for error in errors)
+
+    total = sum(assert_distinct(calm[name], hung[name]) for name in Load.NAMES)
+    print(f"{total} distinct IDs, and {len(errors)} timeouts during the hang")
+
+
+def test_a_mounted_socket_folder_outlives_restarts_and_upgrades(machine):
+    machine.sh("mkdir /mnt/guest; mount --bind /run/idmint /mnt/guest")
+    for command in ("systemctl restart idmint", INSTALL, "systemctl restart idmint.socket",
+                    "systemctl stop idmint.socket idmint; systemctl start idmint", f"dpkg -r idmint; {INSTALL}"):
+        machine.sh(command)
+        assert machine.sh("idmint next --socket /mnt/guest/idmint.sock", "member").isdigit(), command
+
+
+def test_state_outlives_the_package_and_lost_state_is_not_replaced(machine):
+    assert next_id(machine, "sequence") == 1
+    for expected, removal in enumerate(("true", "dpkg --remove idmint", "apt purge -y idmint"), start=2):
+        machine.sh(removal)
+        assert bool(machine.run("systemctl is-active idmint.socket idmint").returncode) == (removal != "true")
+        machine.sh(INSTALL)
+        assert next_id(machine, "sequence") == expected
+
+    for loss in ("rm /var/lib/idmint/*", "rm -r /var/lib/idmint", "userdel idmint"):
+        machine.sh(f"dpkg --purge idmint; {loss}")
+        assert "Do not restore a backup" in machine.sh(INSTALL), loss
+        assert machine.sh("ls /var/lib/idmint") == ""
+
+    # The way back, as root, even into a folder that root has to make.
+    machine.sh("rm -r /var/lib/idmint; idmintd --init --not-before $(date -u -d +5sec +%FT%TZ)")
+    machine.sh("systemctl start idmint; idmint raise sequence --above 4")
+    assert next_id(machine, "sequence") == 5
+
+
+def test_a_refusal_is_not_retried_for_ever(machine):
+    machine.sh(f"echo 'nonsense: 1' >>{CONFIG}")
+    serving = show(machine, "MainPID")
+    assert "nonsense" in machine.sh(INSTALL)
+    assert show(machine, "MainPID") == serving
+
+    assert machine.run("systemctl restart idmint").returncode != 0
+    assert [show(machine, name) for name in ("ActiveState", "NRestarts", "ExecMainStatus")] == ["failed", "0", "78"]
+    assert "nonsense" in machine.sh("journalctl --sync; journalctl --unit idmint --priority err")
+
+    assert machine.run("idmint next", "member").returncode != 0
+    wait_for(lambda: show(machine, "ActiveState", "idmint.socket") == "failed", "the socket to give up", 90)
+
+    machine.sh(f"sed -i /nonsense/d {CONFIG}; systemctl reset-failed idmint; systemctl restart idmint")
+    assert next_id(machine) > 0
+
+
+def test_the_sandbox_reaches_stores_over_a_unix_socket_and_tcp(machine):
+    machine.sh("""
+        printf 'unixsocket /run/redis/redis.sock\nunixsocketperm 660\nrequirepass sesame\n' >>/etc/redis/redis.conf
+        systemctl restart redis-server
+        (umask 077; echo sesame >/etc/idmint/cache.password)
+        mkdir /etc/systemd/system/idmint.service.d
+        printf '[Service]\nSupplementaryGroups=redis\nLoadCredential=cache:/etc/idmint/cache.password\n' \
+          >/etc/systemd/system/idmint.service.d/override.conf
+        systemctl daemon-reload""")
+    machine.file(CONFIG).write_text("""
+generators:
+  near: {type: daily, store: by_socket, epoch: 2022-01-01T00:00:00Z}
+  far: {type: daily, store: by_tcp, epoch: 2022-01-01T00:00:00Z}
+stores:
+  by_socket: {type: redis, socket: /run/redis/redis.sock, password_credential: cache}
+  by_tcp: {type: redis, host: localhost, password_credential: cache}
+""")
+    machine.sh("idmintd --check; systemctl restart idmint")
+    assert next_id(machine, "near") > 0 and next_id(machine, "far") > 0
+    keys = machine.sh("REDISCLI_AUTH=sesame redis-cli keys 'id:*'").split()
+    assert {key.split(":")[1] for key in keys} == {"near", "far"}
+    # Without it, a restart would pass for a clone and give up its claims.
+    assert machine.sh(f"nsenter --mount --target {status(machine)['pid']} cat /proc/sys/kernel/random/boot_id")
+
+
+def test_drop_ins_give_the_socket_another_group_and_the_state_another_folder(machine):
+    machine.sh(f"""
+        systemctl stop idmint.socket idmint
+        mv /var/lib/idmint /srv/ids
+        echo 'state_dir: /srv/ids' >>{CONFIG}
+        cd /etc/systemd/system
+        mkdir idmint.socket.d idmint.service.d
+        printf '[Socket]\nSocketGroup=stranger\nSocketMode=0660\n' >idmint.socket.d/override.conf
+        printf '[Service]\nReadWritePaths=/srv/ids\n' >idmint.service.d/override.conf
+        systemctl daemon-reload; systemctl start idmint; systemctl restart idmint.socket idmint""")
+    assert machine.sh("idmint next", "stranger").isdigit()
+    assert machine.run("idmint next", "member").returncode == 2
+
+
+def test_the_timer_writes_metrics_that_anyone_can_read(machine):
+    def metrics():
+        return machine.run("cat /run/idmint-metrics/idmint.prom", "stranger").stdout
+
+    machine.sh("systemctl enable --now idmint-metrics.timer")
+    assert "\nidmint_node_number 39\n" in wait_for(metrics, "the first metrics")
+    machine.sh("systemctl stop idmint.socket idmint; systemctl start idmint-metrics")
+    wait_for(lambda: metrics().endswith("\nidmint_up 0\n"), "the metrics of a stopped daemon", 90)
+
+
+def test_root_rewinds_the_services_state(machine):
+    machine.sh("systemctl stop idmint.socket idmint; mv /var/lib/idmint /var/lib/idmint.old")
+    machine.sh("idmintd --init --not-before $(date -u -d +3year +%FT%TZ); systemctl start idmint")
+    future = next_id(machine)
+    machine.sh(f"sed -i 's/^node: 39/node: 40/' {CONFIG}; idmintd --rewind")
+    assert "stop that one first" in machine.run("idmintd --rewind --yes").stderr
+    machine.sh("systemctl stop idmint.socket idmint; idmintd --rewind --yes; systemctl start idmint")
+    assert next_id(machine) < future
+    assert "clock_lead" not in str(status(machine)["problems"])

@@ -1,0 +1,155 @@
+"""`idmint status` for people: its text, its colours and the live view."""
+
+import fcntl
+import getpass
+import os
+import re
+import select
+import signal
+import struct
+import subprocess
+import termios
+
+import pytest
+
+from harness import BIN, HOUR, ROOT, succeed, wait_for
+
+STYLING = re.compile(r"\x1b\[\d*[mGK]")
+
+
+class Terminal:
+    """Runs idmint on a pseudo-terminal."""
+
+    def __init__(self, daemon, *arguments, columns=80, **env):
+        self.master, self.slave = os.openpty()
+        fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
+        self.modes = termios.tcgetattr(self.slave)
+        self.received = b""
+        self.process = subprocess.Popen([BIN / "idmint", *arguments], stdin=self.slave, stdout=self.slave,
+                                        env=daemon.client_environment(**{"TERM": "xterm", "NO_COLOR": ""} | env))
+
+    def output(self):
+        while select.select([self.master], [], [], 0)[0]:
+            self.received += os.read(self.master, 65536)
+        return self.received.decode(errors="replace")
+
+    def lines(self):
+        """Of the last whole frame."""
+        frames = re.findall(r"\x1b\[1H.*?\x1b\[24H", self.output(), re.S)
+        return re.split(r"\x1b\[\d+H", STYLING.sub("", frames[-1])) if frames else []
+
+    def wait_for_line(self, pattern):
+        return wait_for(lambda: re.search(pattern, "\n".join(self.lines()), re.M), pattern, 60)
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+        os.close(self.slave)
+
+
+@pytest.fixture
+def terminal(cleanup):
+    def make(*arguments, **options):
+        made = Terminal(*arguments, **options)
+        cleanup.callback(made.close)
+        return made
+
+    return make
+
+
+@pytest.mark.parametrize("env, coloured", [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)])
+def test_colour_only_where_it_is_wanted(daemon, terminal, env, coloured):
+    shown = terminal(daemon, "status", **env)
+    wait_for(lambda: "snowflake" in shown.output(), "the status")
+    assert ("\x1b" in shown.output()) == coloured
+    assert "\x1b" not in succeed(daemon.cli("status"))
+
+
+def test_status_lists_clock_steps_store_faults_and_admin_actions(host, scratch):
+    daemon = host(f"""
+        node: 39
+        generators: {{snowflake: {{type: snowflake}}, own: {{type: sequence}}, shared: {{type: sequence, store: db}}}}
+        stores: {{db: {{type: redis, socket: {scratch()}/absent}}}}""", fake_clock=True).init().start()
+    daemon.refusal("shared")
+    succeed(daemon.cli("raise", "own", "--above", 9))
+    daemon.set_clock(-HOUR)
+    recently = daemon.cli("status").stdout.split("RECENTLY")[1]
+    for event in ("the clock went back", "absent", f"above 9 by uid {os.getuid()}, pid "):
+        assert event in recently
+
+
+def test_watch_shows_rates_and_clients_and_outlasts_a_restart(daemon, terminal):
+    watch = terminal(daemon, "status", "--watch")
+    watch.wait_for_line(r"^sequence +▁+ +0 +0$")
+    hammer = daemon.hammer("sequence", count=10**6, pause_us=50_000)
+    watch.wait_for_line(r"^sequence +▁+[▂-█]*█[▁-█]* +[\d,]+ +[1-9][\d,]*$")
+    watch.wait_for_line(rf"^{hammer.process.pid} +{getpass.getuser()} +hammer +[\d,]+ +[1-9][\d,]*$")
+    watch.wait_for_line(r"^daily +▁+ +0 +0$")
+    hammer.ids(stop=True)
+
+    daemon.stop()
+    watch.wait_for_line("^unreachable$")
+    daemon.start()
+    watch.wait_for_line(r"^sequence +▁+[▁-█]*█[▁-█]* +0 +0$")
+
+
+@pytest.mark.parametrize("ending", ["q", signal.SIGINT, signal.SIGTERM])
+def test_watch_leaves_the_terminal_as_it_was(daemon, terminal, ending):
+    watch = terminal(daemon, "status", "--watch")
+    watch.wait_for_line("^GENERATOR")
+    assert termios.tcgetattr(watch.slave) != watch.modes
+    os.write(watch.master, b"q") if ending == "q" else watch.process.send_signal(ending)
+    assert watch.process.wait(30) == 0
+    assert termios.tcgetattr(watch.slave) == watch.modes
+    wait_for(lambda: watch.output().endswith("\x1b[?7h\x1b[?25h\x1b[?1049l"), "the usual screen")
+
+
+def test_watch_keeps_the_whole_cure_on_a_narrow_terminal(host, terminal):
+    daemon = host("{}").init().start()
+    watch = terminal(daemon, "status", "--watch", columns=50)
+    watch.wait_for_line("cure:")
+    visible = " ".join(line[:49].strip() for line in watch.lines())
+    assert daemon.status()["problems"][0]["cure"] in visible
+
+
+def test_watch_into_a_pipe_is_plain_and_shows_a_clients_name_as_text(daemon, cleanup):
+    def start(*command, **options):
+        process = cleanup.enter_context(subprocess.Popen(command, env=daemon.client_environment(), **options))
+        cleanup.callback(process.kill)
+        return process
+
+    program = daemon.folder / "a\x1b[2Jb"
+    program.symlink_to(BIN / "hammer")
+    start(program, "snowflake", "1", "100000", "100000", daemon.folder / "ids")
+    wait_for(lambda: daemon.status()["clients"]["busiest"], "the client")
+    watch = start(BIN / "idmint", "status", "--watch", stdout=subprocess.PIPE, text=True)
+    frames = "".join(watch.stdout.readline() for _ in range(30))
+    assert "a\\x1b[2jb" in frames.lower() and "\x1b" not in frames
+    watch.stdout.close()
+    assert watch.wait(30) == 0
+
+
+def test_one_view_at_a_time(daemon):
+    assert daemon.cli("status", "--json", "--watch").returncode == 64
+
+
+def test_the_manual_has_every_field_metric_and_code(host, scratch):
+    def fields(value):
+        if isinstance(value, dict):
+            return set(value).union(*map(fields, value.values()))
+        return set().union(*map(fields, value)) if isinstance(value, list) else set()
+
+    daemon = host(f"""
+        generators: {{snowflake: {{type: snowflake}}, daily: {{type: daily}}, shared: {{type: sequence, store: db}}}}
+        stores: {{db: {{type: redis, socket: {scratch()}/absent}}}}""").init().start()
+    daemon.refusal("shared")
+    daemon.hammer("daily", count=10**5, pause_us=100_000)
+    wait_for(lambda: daemon.status()["clients"]["busiest"], "the client")
+    core = "".join(path.read_text() for path in (ROOT / "daemon/core").glob("*.?pp"))
+    codes = set(re.findall(r'(?:finding\(|code = |\{)"([a-z_]+)"[,;]', core))
+    metrics = set(re.findall(r"^idmint_(\w+)", daemon.cli("status", "--prometheus").stdout, re.M))
+    assert {"no_node", "disk_stalled", "running_out"} <= codes
+
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/operating.md").read_text()))
+    assert (fields(daemon.status()) | codes | metrics) - documented == set()
