@@ -91,18 +91,24 @@ Shape change_shape(const config::Generator& generator, const Shape& before, cons
 }
 
 // The watermark counts as a time that has come, so that a clock which went back can't stop a start.
-void check_times(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
-                 UnixMs now) {
-  const UnixMs present = std::max(now, state.host.watermark);
+void check_epoch(const config::Generator& generator, UnixMs present) {
   const UnixMs epoch = generator.layout.epoch();
   if (epoch > present) {
     throw BadInput(cat(generator.origin, ": the epoch of ", quote(generator.name), ", ", format_time(epoch),
                        ", is in the future; choose a past one, or correct the clock"));
   }
+}
+
+void check_floor(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
+                 UnixMs now) {
   const auto floor = floor_of(generator, state);
   if (!floor) return;
+  const bool trusted = now <= state.host.clock + rules.max_downtime;
+  const UnixMs present = std::max(trusted ? now : state.host.clock, state.host.watermark);
   if (const auto reason = unreachable(generator.layout, *floor, present + rules.max_jump)) {
-    throw BadInput(cat(generator.origin, ": start_after of ", quote(generator.name), ": ", *reason));
+    const char* source = floor == generator.start_after ? "its start_after" : "what it issued before";
+    throw BadInput(
+        cat(generator.origin, ": ", quote(generator.name), " can't go on above ", source, ": ", *reason));
   }
 }
 
@@ -130,16 +136,17 @@ Snapshot admit(const config::Config& config, Snapshot state, UnixMs now) {
                        "; use the number that replaced it"));
   }
   for (const config::Generator& generator : config.generators) {
-    if (generator.tells_time()) check_times(generator, config.clock, state, now);
-    if (generator.type != Type::snowflake && !generator.counts()) continue;
-
     const auto before = state.shapes.find(generator.name);
-    if (before != state.shapes.end()) {
+    const bool has_shape = generator.type == Type::snowflake || generator.counts();
+    // Until it has a node, a snowflake issues nothing, and its layout is still free to choose.
+    const bool can_issue = generator.counts() || config.node.number || config.node.pool;
+    if (generator.tells_time()) check_epoch(generator, std::max(now, state.host.watermark));
+    if (has_shape && before != state.shapes.end()) {
       before->second = change_shape(generator, before->second, state);
-    } else if (generator.counts() || config.node.number || config.node.pool) {
-      // Until it has a node, a snowflake issues nothing, and its layout is still free to choose.
+    } else if (has_shape && can_issue) {
       state.shapes.emplace(generator.name, shape_of(generator));
     }
+    if (generator.tells_time()) check_floor(generator, config.clock, state, now);
   }
   return state;
 }

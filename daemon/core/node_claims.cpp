@@ -135,6 +135,7 @@ void NodeClaims::on_swapped(const Swap& job, const JobResult& result) {
   trouble_.reset();
   const std::uint64_t node = job.record.node;
   const bool won = !nodes->empty() && nodes->front().token == job.record.token;
+  const bool forgotten = renewable_ && (nodes->empty() || nodes->front().until < job.expected);
   if (won && renewable_) {
     claims_.back().until = job.record.until;
   } else if (won) {
@@ -142,13 +143,20 @@ void NodeClaims::on_swapped(const Swap& job, const JobResult& result) {
     claims_.push_back({node, job.expected.value_or(UnixMs{}), job.record.until});
     host_.notices.push_back(
         {Severity::info, cat("claimed node ", node, " from the store ", quote(pool_.store))});
+  } else if (forgotten) {
+    // Other hosts can no longer see our claim, so it protects nothing.
+    claims_.clear();
+    save({.node = node});
+    host_.notices.push_back(
+        {Severity::error, cat("the store ", quote(pool_.store), " lost its record of node ", node,
+                              "; claiming anew, but check recent IDs for duplicates")});
   } else if (renewable_) {
     host_.notices.push_back(
         {Severity::warning, cat("another host took over node ", node, "; claiming anew")});
   }
   renewable_ = won;
   lost_a_race_ = !won;
-  preferred_ = won ? std::optional{node} : std::nullopt;
+  preferred_ = won || forgotten ? std::optional{node} : std::nullopt;
   if (won) save(claims_.back());
 }
 
@@ -202,6 +210,7 @@ Finding NodeClaims::store_trouble() const {
 
 void NodeClaims::describe(bool needed, Report& report) const {
   report.node_origin = cat("store ", pool_.store);
+  if (!store_.risk().empty()) report.warnings.push_back(store_.risk_finding("node numbers"));
   const auto claim =
       std::ranges::find_if(claims_, [this](const Claim& held) { return present() < held.until; });
   if (claim != claims_.end()) {

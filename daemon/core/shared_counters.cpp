@@ -32,11 +32,11 @@ SharedCounters::SharedCounters(config::Generator generator, const Snapshot& star
   start.for_each_counter(generator_.name, [this](const std::string& name, const CounterRecord& record) {
     counters_[name] = {.record = record, .seen = record.limit};
   });
-  if (is_daily()) return;
-  // Adding nothing shows a missing or lowered counter in `status` before any app runs into it.
+  // Adding nothing shows in `status` that a counter is missing, lowered or mended, before any app asks.
   store_.after_each_probe([this] {
     Counter& counter = counters_.at(generator_.name);
-    if (!counter.busy && !counter.record.lost) add(generator_.name, counter, SegmentSize{});
+    const bool worth_a_look = is_daily() ? counter.trouble.has_value() : !counter.record.lost;
+    if (worth_a_look && !counter.busy) add(generator_.name, counter, SegmentSize{});
   });
 }
 
@@ -273,12 +273,8 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
     finding.message = cat(quote(generator_.name), " has no IDs in hand, and ", finding.message);
     report.problems.push_back(std::move(finding));
   }
-  if (!store_.risk().empty() && problems == 0) {
-    report.warnings.push_back(
-        {"store_may_lose_data",
-         cat("the store of ", quote(generator_.name), " can lose acknowledged writes: ", store_.risk()),
-         "correct those settings, or accept a small chance of a duplicate after a loss"});
-  }
+  if (!store_.risk().empty() && problems == 0)
+    report.warnings.push_back(store_.risk_finding(quote(generator_.name)));
 }
 
 }  // namespace idmint::core

@@ -58,6 +58,11 @@ void StoreQueue::stop() {
   in_flight_ = nullptr;
 }
 
+Finding StoreQueue::risk_finding(const std::string& user) const {
+  return {"store_may_lose_data", cat("the store of ", user, " can lose acknowledged writes: ", risk_),
+          "correct those settings, or accept a chance of duplicates after a loss"};
+}
+
 void StoreQueue::describe(BootMs now, Report& report) const {
   report.stores.push_back({config_, link_.report(now)});
   if (link_.stalled(now)) report.warnings.push_back(link_.finding("store_down", now));

@@ -40,6 +40,7 @@ class StoreQueue {
   [[nodiscard]] const config::Store& config() const { return config_; }
   [[nodiscard]] const Link& link() const { return link_; }
   [[nodiscard]] const std::string& risk() const { return risk_; }
+  [[nodiscard]] Finding risk_finding(const std::string& user) const;
   void describe(BootMs now, Report& report) const;
 
  private:

@@ -47,7 +47,7 @@ void StateCopies::save(const core::Snapshot& changes) {
   const std::string bytes = encode_state(state);
 
   const std::array<bool, 2> intact{still_intact(0), still_intact(1)};
-  if (!intact.at(sound_) && intact.at(1 - sound_)) sound_ = 1 - sound_;
+  if (!intact.at(sound_) && !std::holds_alternative<StateCopy>(read_copy(disk_, sound_))) sound_ = 1 - sound_;
   for (int pass = 0; pass < 2; ++pass) {
     overwrite(1 - sound_, bytes);
     sound_ = 1 - sound_;
