@@ -1,1 +1,3 @@
 add_subdirectory(integration/programs)
+add_subdirectory(simulation)
+add_subdirectory(unit)

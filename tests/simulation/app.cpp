@@ -1,0 +1,53 @@
+#include "tests/simulation/app.hpp"
+
+#include "protocol/text.hpp"
+
+namespace idmint::sim {
+
+App::App(World& world, Host& host, std::string name) : world_(world), host_(host), name_(std::move(name)) {
+  world_.after(world_.dice.between(0ms, 1s), [this] { call(); });
+}
+
+void App::call() {
+  if (!world_.faults_on) return;
+  if (calls_left_ == 0) {
+    calls_left_ = 1 + world_.dice.below(24);
+    pace_ = world_.dice.pick({0ms, 0ms, 3ms, 100ms});
+    return world_.after(world_.dice.between(0ms, world_.dice.pick<Millis>({300ms, 4s})), [this] { call(); });
+  }
+  --calls_left_;
+  called_at_ = world_.time;
+  if (const Run run = buffer_.take(buffer_.kind(), 1, coarse_now()); run.count > 0) return give(run.first);
+  count_ = batch_.next(world_.time, buffer_.close());
+  refill();
+}
+
+void App::refill() {
+  asked_at_ = coarse_now();
+  world_.ask(host_, core::Next{name_, count_},
+             [this](const std::optional<core::Reply>& reply) { on_reply(reply); });
+}
+
+void App::on_reply(const std::optional<core::Reply>& reply) {
+  if (!reply) return refill();
+  const auto* grant = std::get_if<Grant>(&*reply);
+  if (grant == nullptr) return world_.after(100ms, [this] { call(); });
+  granted_at_ = world_.time;
+  batch_.on_granted(*grant);
+  buffer_.publish({grant->run.at(1), grant->run.stride, grant->run.count - 1}, grant->kind,
+                  asked_at_ + grant->window);
+  give(grant->run.first);
+}
+
+void App::give(std::uint64_t id) {
+  if (last_ >= id) throw Violation(cat("not ordered: a handle of ", name_, " gave ", id, " after ", *last_));
+  last_ = id;
+  // "own" has its type's default; the clocks' drift stretches a window by up to 1 ms.
+  const Millis prefetch = name_ == "own" ? 10ms : parse_duration(world_.scenario.prefetch);
+  if (world_.time - granted_at_ > prefetch + kernel_tick + 1ms)
+    throw Violation(cat("not fresh: ", name_, " outstayed its window"));
+  world_.checker.on_returned(host_.index, name_, id, called_at_, world_.time, prefetch);
+  world_.after(pace_, [this] { call(); });
+}
+
+}  // namespace idmint::sim

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "daemon/stores/state_copies.hpp"
+#include "tests/simulation/dice.hpp"
+
+namespace idmint::sim {
+
+// Thrown through the state code, as if the process had ended there.
+struct Crash {};
+
+// Two files behind a page cache. Sectors are tiny, so that nearly every unsynced write can tear.
+class FakeDisk final : public stores::Disk {
+ public:
+  explicit FakeDisk(std::uint64_t seed) : dice_(seed) {}
+
+  std::optional<std::string> read(std::size_t copy) override { return files_.at(copy).cached; }
+  void write(std::size_t copy, std::size_t offset, std::string_view bytes) override;
+  void sync(std::size_t copy, std::size_t length) override;
+
+  // Replaces a file, cache and all.
+  void set(std::size_t copy, const std::optional<std::string>& bytes) { files_.at(copy) = {bytes, bytes}; }
+
+  // Each unsynced sector may or may not have reached the disk.
+  void lose_power();
+
+  // What a starting daemon does: flush the cache, and drop it.
+  void settle();
+
+  [[nodiscard]] bool both_copies_sound() const;
+
+  // Like Linux, a failed sync leaves the cache looking fine, and never writes what it dropped.
+  bool syncs_fail = false;
+  std::optional<std::size_t> calls_until_crash;
+
+ private:
+  struct File {
+    std::optional<std::string> cached;
+    std::optional<std::string> stored;
+    std::set<std::size_t> dirty_sectors;
+  };
+
+  void count_call();
+  void flush(File& file, bool reliably);
+
+  Dice dice_;
+  std::array<File, 2> files_;
+};
+
+}  // namespace idmint::sim

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "daemon/core/jobs.hpp"
+
+namespace idmint::sim {
+
+// A shared store in memory. Whoever calls it decides when a job is applied, and whether its reply arrives.
+struct FakeStore {
+  core::JobResult apply(const core::Job& job);
+
+  std::map<std::string, std::uint64_t> counters;  // the highest value given out, by tag
+  std::map<std::uint64_t, core::NodeRecord> nodes;
+};
+
+}  // namespace idmint::sim

@@ -1,0 +1,65 @@
+#include "tests/simulation/machine.hpp"
+
+#include <system_error>
+#include <utility>
+
+#include "config/reader.hpp"
+#include "daemon/core/admission.hpp"
+
+namespace idmint::sim {
+
+Machine::Machine(const std::string& yaml, UnixMs wall, std::uint64_t seed)
+    : now{wall, core::BootMs{1h}}, disk(seed), dice_(seed), instance_(std::to_string(dice_.any())) {
+  configure(yaml);
+}
+
+void Machine::configure(const std::string& yaml) { config = config::parse_config(yaml, "idmint.yaml"); }
+
+void Machine::init(std::optional<UnixMs> not_before) {
+  const std::string bytes =
+      stores::encode_state({1, core::admit(config, core::fresh_state(now.wall, not_before), now.wall)});
+  disk.set(0, bytes);
+  disk.set(1, bytes);
+}
+
+void Machine::start() {
+  disk.settle();
+  copies_ = std::make_unique<stores::StateCopies>(disk);
+  if (copies_->state() == nullptr) throw std::logic_error("both copies of the state are lost");
+  auto engine = std::make_unique<core::Engine>(config, core::admit(config, *copies_->state(), now.wall), now,
+                                               core::Identity{"host", instance_, dice_.any()});
+  effects = {};
+  engine->step(now, core::Wake{}, effects);
+  copies_->save(std::exchange(effects.save, std::nullopt).value());
+  engine_ = std::move(engine);
+  step(core::Saved{});
+}
+
+void Machine::kill() {
+  engine_.reset();
+  effects = {};
+}
+
+void Machine::lose_power() {
+  kill();
+  disk.lose_power();
+  instance_ = std::to_string(dice_.any());
+}
+
+void Machine::save(const core::Snapshot& changes) {
+  core::Saved saved;
+  try {
+    copies_->save(changes);
+  } catch (const std::system_error& error) {
+    saved.error = error.what();
+  }
+  step(saved);
+}
+
+core::Snapshot Machine::stored_state() {
+  const stores::StateCopies copies{disk};
+  if (copies.state() == nullptr) throw std::logic_error("both copies of the state are lost");
+  return *copies.state();
+}
+
+}  // namespace idmint::sim

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "daemon/core/engine.hpp"
+#include "tests/simulation/fake_disk.hpp"
+
+namespace idmint::sim {
+
+// The real engine and state code, on a fake disk and with clocks that are set by hand.
+class Machine {
+ public:
+  Machine(const std::string& yaml, UnixMs wall, std::uint64_t seed);
+
+  void configure(const std::string& yaml);
+  void init(std::optional<UnixMs> not_before = std::nullopt);
+
+  // As idmintd starts. Throws BadInput if it refuses, and whatever the first save throws.
+  void start();
+  void kill();
+  void lose_power();
+  [[nodiscard]] bool running() const { return engine_ != nullptr; }
+
+  // What a step asks for piles up in `effects`.
+  void step(core::Event event) { engine_->step(now, std::move(event), effects); }
+
+  // Writes what a save asked for, and tells the engine. Throws Crash if the disk does.
+  void save(const core::Snapshot& changes);
+
+  [[nodiscard]] core::Report report() const { return engine_->report(); }
+  [[nodiscard]] core::Snapshot stored_state();
+
+  config::Config config;
+  core::Now now;
+  FakeDisk disk;
+  core::Effects effects;
+
+ private:
+  Dice dice_;
+  std::string instance_;
+  std::unique_ptr<stores::StateCopies> copies_;
+  std::unique_ptr<core::Engine> engine_;
+};
+
+}  // namespace idmint::sim

@@ -1,0 +1,113 @@
+#include <iostream>
+#include <memory>
+#include <span>
+
+#include "protocol/text.hpp"
+#include "tests/simulation/app.hpp"
+#include "tests/simulation/faults.hpp"
+
+namespace idmint::sim {
+namespace {
+
+constexpr const char* usage = R"(usage: simulate [--from SEED] [--runs COUNT] [--for DURATION]
+       simulate --seed SEED
+
+Runs small fleets through random faults, one seed a run, and checks every promise.
+It starts at seed 1, and ends after 1,000 runs unless --runs or --for says otherwise.
+--seed replays one run, and tells its story.
+)";
+
+// Every generator on every host must give an ID again once the faults have stopped.
+void expect_recovery(World& world) {
+  const auto unserved = std::make_shared<std::map<std::pair<std::size_t, std::string>, std::string>>();
+  for (const Host& host : world.hosts) {
+    for (const std::string& name : world.scenario.names) (*unserved)[{host.index, name}] = "no answer";
+  }
+  // A claim that was made by a fast clock, and renewed to its full window, can take this long to pass.
+  for (const Millis deadline = world.time + 3min; !unserved->empty(); world.run_for(1s)) {
+    const auto& [first, reason] = *unserved->begin();
+    if (world.time > deadline)
+      throw Violation(cat("no recovery: ", first.second, " on host ", first.first, ": ", reason));
+    repair(world);
+    for (const auto& [wanted, ignored] : *unserved) {
+      world.ask(world.hosts[wanted.first], core::Next{wanted.second},
+                [unserved, key = wanted](const std::optional<core::Reply>& reply) {
+                  if (!reply || !unserved->contains(key)) return;
+                  const auto* refusal = std::get_if<Refusal>(&*reply);
+                  if (refusal != nullptr && refusal->code != Code::unknown_name) {
+                    unserved->at(key) = refusal->message;
+                  } else {
+                    unserved->erase(key);
+                  }
+                });
+    }
+  }
+}
+
+// Gives the number of IDs checked.
+std::uint64_t run(std::uint64_t seed, bool verbose) {
+  World world{seed, verbose};
+  std::deque<App> apps;
+  const auto add_apps = [&](Host& host) {
+    for (std::size_t count = 1 + world.dice.below(3); count > 0; --count) {
+      apps.emplace_back(world, host, world.scenario.any_name(world.dice));
+    }
+  };
+  while (world.hosts.size() < world.scenario.hosts) {
+    Host& host = world.add_host();
+    host.drift_per_mille = world.dice.pick({0, 0, -1, 1});
+    host.machine.init();
+    world.start(host);
+    add_apps(host);
+  }
+  const Millis calm = world.dice.pick<Millis>({400ms, 2s});
+  while (world.time < 20s) {
+    world.run_for(world.dice.between(0ms, calm));
+    if (Host* clone = inject_fault(world)) add_apps(*clone);
+  }
+  expect_recovery(world);
+  return world.checker.ids();
+}
+
+int simulate(std::span<char*> arguments) {
+  std::map<std::string, std::string> flags;
+  for (std::size_t i = 0; i + 1 < arguments.size(); i += 2) flags[arguments[i]] = arguments[i + 1];
+  const auto known =
+      flags.count("--from") + flags.count("--runs") + flags.count("--for") + flags.count("--seed");
+  if (known * 2 != arguments.size()) {
+    std::cerr << usage;
+    return 64;
+  }
+  const auto number = [&flags](const char* flag, std::uint64_t otherwise) {
+    return flags.contains(flag) ? parse_number(flags[flag], 1, INT64_MAX) : otherwise;
+  };
+  const bool replay = flags.contains("--seed");
+  const std::uint64_t first = number("--seed", number("--from", 1));
+  const std::uint64_t most = replay ? 1 : number("--runs", flags.contains("--for") ? INT64_MAX : 1000);
+  const auto deadline =
+      std::chrono::steady_clock::now() + parse_duration(flags.contains("--for") ? flags["--for"] : "3650d");
+
+  std::uint64_t runs = 0;
+  std::uint64_t ids = 0;
+  for (; runs < most && std::chrono::steady_clock::now() < deadline; ++runs) {
+    try {
+      ids += run(first + runs, replay);
+    } catch (const std::exception& violation) {
+      std::cout << "seed " << first + runs << ": " << violation.what()
+                << "\nReplay it: ./dev simulate --seed " << first + runs << '\n';
+      return 1;
+    }
+  }
+  std::cout << runs << " runs from seed " << first << ", " << ids << " IDs checked, no violation\n";
+  return 0;
+}
+
+}  // namespace
+}  // namespace idmint::sim
+
+int main(int argc, char** argv) try {
+  return idmint::sim::simulate({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 64;
+}

@@ -1,0 +1,63 @@
+#include "tests/simulation/scenario.hpp"
+
+#include "protocol/text.hpp"
+
+namespace idmint::sim {
+
+Scenario::Scenario(Dice& dice)
+    : starts_at(parse_time("2026-03-01T00:00:00Z") - dice.between(0s, 30s)),  // midnight falls in most runs
+      hosts(1 + dice.below(3)),
+      fleet(dice.one_in(2)),
+      gentle(!fleet && dice.one_in(3)),
+      names{"fast", "twin", "slow", "uuid7", "seq", "seq:key", "day", "day:key", "own"} {
+  const char* policy = !gentle && dice.one_in(5) ? "refuse" : "continue";
+  clock = cat("{on_rollback: ", policy, ", max_lead: ", dice.pick({"0", "20ms", "250ms", "4s"}),
+              ", max_jump: 1m, max_downtime: 2m}");
+  prefetch = dice.pick({"0", "10ms", "300ms"});
+  window = dice.pick({"1s", "5s", "1m"});
+
+  // A few busy names meet more often than many quiet ones.
+  const std::size_t kept = 1 + dice.below(4);
+  while (names.size() > kept)
+    names.erase(names.begin() + static_cast<std::ptrdiff_t>(dice.below(names.size())));
+  if (names.front() == "fast") names.emplace_back("twin");
+}
+
+std::string Scenario::any_name(Dice& dice) const { return names[dice.below(names.size())]; }
+
+std::string Scenario::any_own(Dice& dice) {
+  const std::string start_after = dice.one_in(4) ? cat(", start_after: ", dice.below(5000)) : "";
+  const std::string epoch = cat(", epoch: 2026-02-28T23:50:0", dice.below(10), 'Z');
+  const std::size_t increment = 1 + dice.below(4);
+  const std::string counting = cat(", increment: ", increment, ", offset: ", 1 + dice.below(increment));
+  switch (dice.below(5)) {
+    case 0: return "";
+    case 1: return cat("{type: sequence", counting, start_after, '}');
+    case 2: return cat("{type: daily, utc_offset: '+00:0", dice.below(2), '\'', epoch, counting, '}');
+    default: break;
+  }
+  const char* layout =
+      dice.pick({"time:30,node:3,sequence:2", "time:30,sequence:2,node:3", "time:30,node:3,sequence:3"});
+  return cat("{type: snowflake, layout: '", layout, "', tick: ", dice.pick({"10ms", "20ms"}), epoch,
+             start_after, '}');
+}
+
+std::string Scenario::yaml(std::size_t host, const std::string& own) const {
+  const std::string apart = fleet ? "store: shared" : cat("increment: ", most_hosts, ", offset: ", host + 1);
+  const std::string common = cat(", prefetch: ", prefetch, "}\n");
+  return cat(
+      "node: ",
+      fleet ? cat("{store: shared, from: 1, to: ", most_hosts + 1, ", window: ", window, '}') : cat(host),
+      "\nclock: ", clock,                                                        //
+      "\nstores: {shared: {type: etcd, endpoints: 'http://store.invalid'}}\n",   //
+      "generators:\n",                                                           //
+      "  fast: {type: snowflake, layout: 'time:41,node:3,sequence:2'", common,   //
+      "  twin: {type: snowflake, layout: 'time:41,a:1,b:2,sequence:2'", common,  //
+      "  slow: {type: snowflake, layout: 'time:31,sequence:7,node:3', tick: 1s", common,
+      "  uuid7: {type: uuid7", common,                                      //
+      "  seq: {type: sequence, ", apart, common,                            //
+      "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common,  //
+      own.empty() ? "" : cat("  own: ", own, '\n'));
+}
+
+}  // namespace idmint::sim

@@ -1,0 +1,178 @@
+#include "tests/simulation/world.hpp"
+
+#include <iostream>
+#include <system_error>
+#include <utility>
+
+#include "protocol/text.hpp"
+
+namespace idmint::sim {
+namespace {
+
+constexpr Millis store_timeout = 2s;
+constexpr std::size_t most_actions_at_one_instant = 100'000;
+
+}  // namespace
+
+World::World(std::uint64_t seed, bool verbose)
+    : dice(seed), scenario(dice), checker(scenario.gentle), verbose_(verbose) {
+  store.counters = {{"seq", 0}, {"key", 0}};
+  if (verbose) std::cout << scenario.yaml(0, "");
+}
+
+void World::run_for(Millis span) {
+  const Millis end = time + span;
+  for (std::size_t at_this_instant = 0; !agenda_.empty() && agenda_.begin()->first <= end;) {
+    const auto next = agenda_.extract(agenda_.begin());
+    at_this_instant = next.key() > time ? 0 : at_this_instant + 1;
+    if (at_this_instant > most_actions_at_one_instant) throw Violation("spinning: time does not move on");
+    time = std::max(time, next.key());
+    next.mapped()();
+  }
+  time = end;
+}
+
+void World::note(const Host& host, const std::string& text) const {
+  if (verbose_) std::cout << time.count() << " ms, host " << host.index << ": " << text << '\n';
+}
+
+Host& World::add_host() {
+  const std::size_t index = hosts.size();
+  const std::string own = Scenario::any_own(dice);
+  return hosts.emplace_back(
+      Host{index, Machine{scenario.yaml(index, own), scenario.starts_at + time, dice.any()}, own});
+}
+
+void World::set_clocks(Host& host) const {
+  const Millis elapsed = time + time * host.drift_per_mille / 1000;
+  host.machine.now = {scenario.starts_at + elapsed + host.clock_error, core::BootMs{1h} + elapsed};
+}
+
+// Runs an action on the daemon's event loop, unless the process has ended by then.
+void World::in_process(Host& host, Millis delay, std::function<void()> action) {
+  after(delay, [this, &host, life = host.life, action = std::move(action)]() mutable {
+    if (host.life != life) return;
+    if (time < host.paused_until) return in_process(host, host.paused_until - time, std::move(action));
+    set_clocks(host);
+    try {
+      action();
+    } catch (const Crash&) {
+      note(host, "ends in the middle of a save");
+      return end(host, host.crash_cuts_power);
+    }
+    carry_out(host);
+  });
+}
+
+void World::start(Host& host) {
+  set_clocks(host);
+  const std::string own = faults_on && dice.one_in(3) ? Scenario::any_own(dice) : host.own;
+  if (own != host.own) host.machine.configure(scenario.yaml(host.index, own));
+  try {
+    host.machine.start();
+  } catch (const BadInput& refusal) {
+    note(host, cat("refuses to start: ", refusal.what()));
+    if (own == host.own) throw Violation(cat("an unchanged config was refused: ", refusal.what()));
+    host.machine.configure(scenario.yaml(host.index, host.own));
+    return end(host, false);
+  } catch (const std::logic_error& error) {
+    throw Violation(error.what());
+  } catch (...) {
+    // Either config may be the recorded one now, and leaving "own" out suits both.
+    note(host, "fails in its first save");
+    host.own.clear();
+    host.machine.configure(scenario.yaml(host.index, host.own));
+    return end(host, host.crash_cuts_power);
+  }
+  note(host, cat("starts, with own: ", own));
+  host.own = own;
+  host.started_at = time;
+  carry_out(host);
+}
+
+void World::stop(Host& host) {
+  in_process(host, 0ms, [this, &host] {
+    host.stopping = true;
+    host.machine.step(core::Stop{});
+    in_process(host, 5s, [this, &host] { end(host, false); });
+  });
+}
+
+void World::end(Host& host, bool power_cut) {
+  power_cut ? host.machine.lose_power() : host.machine.kill();
+  ++host.life;
+  host.stopping = false;
+  host.alarm = core::never;
+  host.paused_until = 0ms;
+  for (auto& [ticket, pending] : std::exchange(host.pending, {}))
+    after(0ms, [reply = pending.on_reply] { reply({}); });
+  after(dice.between(1ms, dice.pick({5ms, 300ms})), [this, &host, life = host.life] {
+    if (host.life == life) start(host);
+  });
+}
+
+void World::ask(Host& host, core::Request request, OnReply on_reply) {
+  if (!host.machine.running() || host.stopping)
+    return after(20ms, [on_reply = std::move(on_reply)] { on_reply({}); });
+  const core::Ticket ticket = ++last_ticket_;
+  host.pending[ticket] = {request, time, std::move(on_reply)};
+  in_process(host, dice.between(0ms, 1ms), [&host, ticket, request = std::move(request)] {
+    host.machine.step(core::Asked{ticket, request});
+  });
+}
+
+void World::carry_out(Host& host) {
+  if (!host.machine.running()) return;
+  const core::Effects effects = std::exchange(host.machine.effects, {});
+  for (const core::Notice& notice : effects.notices) note(host, notice.text);
+  for (const core::Answer& given : effects.answers) answer(host, given);
+  for (const core::StoreJob& job : effects.jobs) send_to_store(host, job);
+  if (effects.save) {
+    const Millis took = std::max(dice.between(0ms, 5ms), host.disk_frozen_until - time);
+    in_process(host, took, [&host, changes = *effects.save] { host.machine.save(changes); });
+  }
+  if (effects.stopped) return end(host, false);
+  if (effects.wake >= host.alarm) return;
+  host.alarm = effects.wake;
+  in_process(host, std::max(effects.wake - host.machine.now.boot, 1ms), [&host, alarm = effects.wake] {
+    if (host.alarm == alarm) host.alarm = core::never;
+    host.machine.step(core::Wake{});
+  });
+}
+
+void World::answer(Host& host, const core::Answer& answer) {
+  const auto entry = host.pending.extract(answer.ticket);
+  if (entry.empty()) throw Violation("a request was answered twice");
+  const Host::Pending& pending = entry.mapped();
+  if (const auto* next = std::get_if<core::Next>(&pending.request)) {
+    if (const auto* grant = std::get_if<Grant>(&answer.reply)) {
+      if (verbose_) note(host, cat(next->name, " gives ", grant->run.count, " from ", grant->run.first));
+      checker.on_grant(host.index, host.machine, next->name, *grant);
+      checker.on_waited(next->name, time - pending.asked_at, pending.asked_at - host.started_at);
+    } else {
+      note(host, cat(next->name, " is refused: ", std::get<Refusal>(answer.reply).message));
+      checker.on_refusal(host.machine, next->name, std::get<Refusal>(answer.reply));
+    }
+  }
+  after(dice.between(0ms, dice.one_in(50) ? 30ms : 1ms),
+        [on_reply = pending.on_reply, reply = answer.reply] { on_reply(reply); });
+}
+
+// A job that was sent is applied even if its sender has given up, or died.
+void World::send_to_store(Host& host, const core::StoreJob& job) {
+  const auto fail_after = [this, &host](Millis delay) {
+    in_process(host, delay, [&host] { host.machine.step(core::Done{0, core::Fault{"no answer"}}); });
+  };
+  if (time < store_down_until) return fail_after(dice.one_in(4) ? store_timeout : 1ms);
+  if (time < store_flaky_until && dice.one_in(2)) {
+    after(dice.between(0ms, dice.pick<Millis>({5ms, 8s})), [this, job] { store.apply(job.job); });
+    return fail_after(dice.one_in(4) ? store_timeout : 10ms);
+  }
+  after(dice.between(0ms, 3ms), [this, &host, job, life = host.life] {
+    const core::Done done{0, store.apply(job.job)};
+    const Millis delay = dice.between(0ms, time < store_flaky_until ? store_timeout : 3ms);
+    if (host.life == life) in_process(host, delay, [&host, done] { host.machine.step(done); });
+  });
+}
+
+}  // namespace idmint::sim

@@ -1,0 +1,18 @@
+find_package(Catch2 REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_executable(unit_tests
+  admission_test.cpp client_test.cpp config_test.cpp counter_test.cpp fleet_test.cpp property_test.cpp
+  protocol_test.cpp session_test.cpp state_test.cpp story.cpp time_test.cpp)
+target_link_libraries(unit_tests PRIVATE idmint_fakes idmint_server idmint::idmint rapidcheck)
+target_compile_options(unit_tests PRIVATE -O0)  # they take far longer to optimise than to run
+target_compile_definitions(unit_tests PRIVATE GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")
+
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(catch_main OBJECT catch_main.cpp)
+  target_compile_options(catch_main PRIVATE -O0)
+  target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+  target_link_libraries(unit_tests PRIVATE catch_main)
+else()
+  target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
+endif()

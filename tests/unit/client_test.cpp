@@ -1,0 +1,169 @@
+#include <map>
+#include <mutex>
+#include <sstream>
+#include <thread>
+#include <unordered_set>
+
+#include <idmint/idmint.hpp>
+
+#include "client-lib/src/batch_size.hpp"
+#include "client-lib/src/turn_lock.hpp"
+#include "tests/unit/catch.hpp"
+
+namespace idmint::client {
+namespace {
+
+static_assert(IDMINT_ERR_INVALID == static_cast<int>(Code::invalid) &&
+              IDMINT_ERR_UNSUPPORTED == static_cast<int>(Code::unsupported) &&
+              IDMINT_ERR_UNKNOWN_NAME == static_cast<int>(Code::unknown_name) &&
+              IDMINT_ERR_NO_NODE == static_cast<int>(Code::no_node) &&
+              IDMINT_ERR_EXHAUSTED == static_cast<int>(Code::exhausted) &&
+              IDMINT_ERR_CLOCK_ROLLBACK == static_cast<int>(Code::clock_rollback) &&
+              IDMINT_ERR_UNAVAILABLE == static_cast<int>(Code::unavailable) &&
+              IDMINT_ERR_TIMEOUT == static_cast<int>(Code::timeout) &&
+              IDMINT_ERR_NOT_ADMIN == static_cast<int>(Code::not_admin) &&
+              IDMINT_ERR_TOO_MANY_KEYS == static_cast<int>(Code::too_many_keys) &&
+              IDMINT_ERR_BUSY == static_cast<int>(Code::busy) &&
+              IDMINT_ERR_NO_DAEMON == static_cast<int>(Code::no_daemon) &&
+              IDMINT_ERR_NO_PERMISSION == static_cast<int>(Code::no_permission) &&
+              IDMINT_ERR_WRONG_KIND == static_cast<int>(Code::wrong_kind) &&
+              IDMINT_ERR_BAD_REPLY == static_cast<int>(Code::bad_reply) &&
+              IDMINT_ERR_SYSTEM == static_cast<int>(Code::system));
+
+// A caller at a steady pace, with a daemon that answers at once.
+struct Caller {
+  void call(int times, Instant pace) {
+    for (; times > 0; --times, now += pace) {
+      const Instant coarse = now - now % 4ms;
+      if (buffer.take(Kind::integer, 1, coarse).count == 1) continue;
+      const std::uint32_t dropped = buffer.close();
+      const std::uint32_t count = batch.next(now, dropped);
+      batch.on_granted({{1, 1, count}, window});
+      buffer.publish({2, 1, count - 1}, Kind::integer, coarse + window);
+      wasted += dropped;
+      ++refills;
+    }
+  }
+
+  Millis window = 10ms;
+  RunBuffer buffer;
+  BatchSize batch;
+  Instant now = 1s;
+  std::uint64_t wasted = 0;
+  std::uint64_t refills = 0;
+};
+
+TEST_CASE("a buffered run is given out in order, for its own kind, until its window ends") {
+  RunBuffer buffer;
+  CHECK(buffer.take(Kind::integer, 1, 0s).count == 0);
+  buffer.publish({100, 10, 5}, Kind::integer, 10ms);
+  CHECK(buffer.take(Kind::uuid7, 1, 0ms).count == 0);
+  CHECK(buffer.take(Kind::integer, 1, 0ms).first == 100);
+  CHECK(buffer.take(Kind::integer, 2, 9ms).at(1) == 120);
+  CHECK(buffer.take(Kind::integer, 1, 10ms).count == 0);
+  CHECK(buffer.close() == 2);
+}
+
+TEST_CASE("takers that race with refills never get a value twice") {
+  RunBuffer buffer;
+  std::atomic<bool> done = false;
+  std::atomic<std::size_t> taken = 0;
+  std::array<std::vector<std::uint64_t>, 3> lists;
+  std::vector<std::jthread> takers;
+  takers.reserve(lists.size());
+  for (auto& list : lists) {
+    takers.emplace_back([&] {
+      while (!done) {
+        const Run run = buffer.take(Kind::integer, 1, 0s);
+        if (run.count == 0) continue;
+        list.push_back(run.first);
+        ++taken;
+      }
+    });
+  }
+  for (std::uint64_t first = 0; taken < 200'000; first += 2) {
+    buffer.close();
+    buffer.publish({first, 1, 2}, Kind::integer, 1s);
+  }
+  done = true;
+  takers.clear();
+
+  std::unordered_set<std::uint64_t> all;
+  for (const auto& list : lists) {
+    CHECK(std::ranges::is_sorted(list));
+    all.insert(list.begin(), list.end());
+  }
+  CHECK(all.size() == taken);
+}
+
+TEST_CASE("a slow caller wastes nothing, and a steady one next to nothing") {
+  const Instant pace = GENERATE(as<Instant>{}, 1s, 100ms, 11ms, 7ms, 3ms, 1ms, 10us, 100ns);
+  Caller caller;
+  caller.call(100'000, pace);
+  CHECK(caller.wasted <= (pace > 4ms ? 0 : 1000));
+  if (pace <= 10us) CHECK(caller.refills < 300);
+}
+
+TEST_CASE("the batch starts at one, and falls back to it after a burst") {
+  Caller caller;
+  caller.call(1, 1s);
+  CHECK(caller.buffer.close() == 0);
+  caller.call(100'000, 10ns);
+  caller.call(3, 1h);
+  caller.wasted = 0;
+  caller.call(100, 1s);
+  CHECK(caller.wasted == 0);
+}
+
+TEST_CASE("with no window every ID is a round trip") {
+  Caller caller{.window = 0ms};
+  caller.call(100, 10ns);
+  CHECK(caller.refills == 100);
+  CHECK(caller.wasted == 0);
+}
+
+TEST_CASE("the turn lock excludes") {
+  TurnLock lock;
+  std::uint64_t counted = 0;
+  {
+    std::array<std::jthread, 40> threads;
+    for (auto& thread : threads) {
+      thread = std::jthread{[&] {
+        for (int i = 0; i < 50; ++i) {
+          const std::lock_guard guard{lock};
+          const std::uint64_t before = counted;
+          std::this_thread::yield();
+          counted = before + 1;
+        }
+      }};
+    }
+  }
+  CHECK(counted == 2000);
+}
+
+TEST_CASE("a Uuid compares, hashes, prints and parses") {
+  const Uuid low = Uuid::parse("{017F22E2-79B0-7CC3-98C4-DC0C0C07398F}");
+  const Uuid high = Uuid::parse("urn:uuid:917f22e2-79b0-4cc3-98c4-dc0c0c07398f");
+  CHECK((std::ostringstream{} << low).str() == "017f22e2-79b0-7cc3-98c4-dc0c0c07398f");
+  CHECK(low.version() == 7);
+  CHECK((low < high && high > low && low != high && low <= low && high >= low));
+  CHECK(std::unordered_set<Uuid>{low, high, Uuid::parse("017f22e279b07cc398c4dc0c0c07398f")}.size() == 2);
+  CHECK_THROWS_AS(Uuid::parse("017f22e2-79b0-7cc3-98c4-dc0c0c07398g"), Error);
+}
+
+TEST_CASE("uuid4 needs no daemon, and every bit but the six fixed ones is random") {
+  Generator generator{"uuid4", {.socket = "/nonexistent/idmint.sock"}};
+  std::array<int, 128> ones{};
+  for (int i = 0; i < 10'000; ++i) {
+    const Uuid uuid = generator.next_uuid();
+    for (std::size_t bit = 0; bit < 128; ++bit) ones.at(bit) += uuid.bytes.at(bit / 8) >> (7 - bit % 8) & 1;
+  }
+  const std::map<std::size_t, int> fixed{{48, 0}, {49, 10'000}, {50, 0}, {51, 0}, {64, 10'000}, {65, 0}};
+  for (std::size_t bit = 0; bit < 128; ++bit) {
+    CHECK((fixed.contains(bit) ? ones.at(bit) == fixed.at(bit) : std::abs(ones.at(bit) - 5000) < 400));
+  }
+  CHECK_THROWS_WITH(generator.next(), says("idmint_next_uuid"));
+}
+
+}  // namespace
+}  // namespace idmint::client

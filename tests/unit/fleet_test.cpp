@@ -1,0 +1,288 @@
+// Node claims and shared counters, against a store in memory.
+#include "protocol/text.hpp"
+#include "tests/unit/story.hpp"
+
+namespace idmint {
+namespace {
+
+constexpr const char* store_line = "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\n";
+
+std::string pool(int to) {
+  return cat(store_line, "node: {store: s, to: ", to, "}\ngenerators: {snowflake: {type: snowflake}}");
+}
+
+std::string shared(const std::string& settings = "") {
+  return cat(store_line, "generators: {seq: {type: sequence, store: s", settings,
+             "}, day: {type: daily, store: s, epoch: 2022-01-01T00:00:00Z}, local: {type: sequence}}");
+}
+
+std::uint64_t node_of(std::uint64_t id) { return Layout{}.node_of(id); }
+
+void copy_state(Story& from, Story& to) {
+  to.kill();
+  for (std::size_t copy = 0; copy < 2; ++copy) to.disk.set(copy, from.disk.read(copy));
+}
+
+TEST_CASE("a fifth host finds a pool of four full, says so, and takes a number when one is freed") {
+  std::deque<Story> hosts;
+  const auto store = std::make_shared<sim::FakeStore>();
+  for (std::uint64_t node = 0; node < 4; ++node)
+    CHECK(node_of(hosts.emplace_back(pool(3), noon, store).id()) == node);
+  Story fifth{pool(3), noon, store};
+  CHECK(fifth.refusal().code == Code::no_node);
+  CHECK_THAT(fifth.refusal().message, says("no node number is free"));
+  hosts[2].stop();
+  fifth.pass(1s);
+  CHECK(node_of(fifth.id()) == 2);
+}
+
+TEST_CASE("a host whose clock falls behind issues nothing in the last owner's time") {
+  Story first{pool(0)};
+  first.pass(10s);
+  const auto last = first.id();
+  first.stop();
+  Story second{pool(0), noon + 5s, first.store};
+  CHECK(second.refusal().code == Code::no_node);
+  second.pass(6s);
+  second.step_clock(-5s);
+  CHECK(second.id() > last);
+}
+
+TEST_CASE("a new claim is short, and renewals grow it to the window") {
+  Story host{pool(3)};
+  CHECK(host.store->nodes.at(0).until == noon + 30s);
+  host.pass(5min);
+  CHECK(host.store->nodes.at(0).until >= host.now.wall + 9min);
+  CHECK(host.store->nodes.at(0).until <= host.now.wall + 10min);
+}
+
+TEST_CASE("with the store down, snowflakes flow until the claim ends, and again when it is back") {
+  Story host{pool(3)};
+  host.store_down = true;
+  host.pass(30s - 1ms);
+  host.id();
+  CHECK(host.problems().empty());
+  CHECK(host.warnings() == Codes{"store_down"});
+  host.pass(1ms);
+  CHECK(host.refusal().code == Code::unavailable);
+  CHECK(host.problems() == Codes{"no_node"});
+  host.store_down = false;
+  host.pass(1s);
+  CHECK(node_of(host.id()) == 0);
+}
+
+TEST_CASE("a host that lost its renewal keeps its interval, and changes number between ticks") {
+  Story host{pool(3)};
+  host.store->nodes.at(0).until += 1h;  // another host, with a fast clock, took what follows
+  host.pass(30s - 1ms);
+  CHECK(node_of(host.id()) == 0);
+  host.take("snowflake", 4096);
+  CHECK(node_of(host.id()) != 0);
+}
+
+TEST_CASE("when the store forgets its records, each host writes its own number back") {
+  Story other{pool(3)};
+  Story host{pool(3), noon, other.store};
+  host.store->nodes.clear();
+  host.pass(4s);
+  CHECK(host.store->nodes.contains(1));
+  host.pass(1min);
+  CHECK(node_of(host.id()) == 1);
+}
+
+TEST_CASE("a tick keeps the node that it opened with") {
+  Story host{
+      cat(store_line,
+          "node: {store: s, from: 1, to: 2}\ngenerators: {snowflake: {type: snowflake, tick: 1s, epoch: 0}}"),
+      noon + 500ms};
+  host.store->nodes[2] = {2, noon};
+  host.store->nodes.at(1).until += 1h;
+  host.pass(29'500ms);
+  Ids ids;
+  for (int i = 0; i < 20; ++i, host.pass(100ms)) ids.push_back(host.id());
+  CHECK(increasing(ids));
+  CHECK(node_of(ids[9]) == 1);  // the claim ended in the middle of this tick
+  CHECK(node_of(ids[10]) == 2);
+}
+
+TEST_CASE("a swap whose reply was lost is recognised by its token") {
+  Story host{pool(0)};
+  host.store_hung = true;
+  host.pass(3s);
+  host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
+  host.step(core::Done{0, core::Fault{"timed out"}});
+  host.store_hung = false;
+  host.pass(40s);
+  CHECK(node_of(host.id()) == 0);
+}
+
+TEST_CASE("a saved claim is resumed only by the instance that saved it") {
+  Story host{pool(3)};
+  host.store_down = true;
+  host.crash_and_start();
+  CHECK(node_of(host.id()) == 0);
+
+  Story clone{"", noon, host.store};
+  copy_state(host, clone);
+  clone.configure(pool(3));
+  clone.start();
+  CHECK(node_of(clone.id()) == 1);
+
+  host.lose_power();
+  host.start();
+  CHECK(host.refusal().code == Code::unavailable);
+}
+
+TEST_CASE("a clean stop erases the claim, then gives back the unused time, once") {
+  Story host{pool(3)};
+  host.pass(1s);
+  host.id();
+  host.disk_frozen = true;
+  host.step(core::Stop{});
+  host.settle();
+  CHECK(host.store->nodes.at(0).until == noon + 30s);
+
+  host.disk_frozen = false;
+  host.store_hung = true;
+  host.settle();
+  const core::Claim saved = host.stored_state().host.claim.value().claim;
+  CHECK(saved.until == saved.from);
+  host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
+  CHECK(host.store->nodes.at(0).until == noon + 1001ms);
+
+  host.step(core::Done{0, core::Fault{"timed out"}});
+  CHECK(host.effects.stopped);
+  host.pass(10s);
+  CHECK(host.effects.jobs.empty());
+}
+
+TEST_CASE("time is never given back below the start of one's own interval") {
+  Story first{pool(0)};
+  Story second{pool(0), noon, first.store};
+  first.pass(20s);
+  first.id();
+  first.stop();
+  second.pass(22s);
+  second.stop();
+  CHECK(first.store->nodes.at(0).until == noon + 20'001ms);
+}
+
+TEST_CASE("a host keeps its number over a clean restart, and its claim when the store is out of reach") {
+  Story other{pool(3)};
+  Story host{pool(3), noon, other.store};
+  other.stop();
+  for (int tick = 0; tick < 100; ++tick) host.take("snowflake", 4096);
+  host.restart();
+  CHECK(node_of(host.id()) == 1);
+  host.store_down = true;
+  host.pass(5s);
+  host.restart();
+  CHECK(node_of(host.id()) == 1);
+}
+
+TEST_CASE("a shared sequence adopts a counter, and only a raise makes one") {
+  Story host{shared()};
+  CHECK(host.problems() == Codes{"counter_missing"});
+  CHECK_THAT(host.refusal("seq").message, says("idmint raise seq --above"));
+  CHECK(host.store->counters.empty());
+  host.raise("seq", 90);
+  CHECK(host.id("seq") == 91);
+
+  host.store->counters["key"] = 7;
+  CHECK(host.id("seq:key") == 8);
+  CHECK(host.problems().empty());
+}
+
+TEST_CASE("start_after lifts a shared counter that is below it") {
+  Story host{shared(", start_after: 5000")};
+  host.store->counters["key"] = 7;
+  CHECK(host.id("seq:key") == 5001);
+}
+
+TEST_CASE("a shared counter that falls or vanishes stops the sequence, across restarts, until it is raised") {
+  Story host{shared()};
+  host.store->counters["key"] = 59;
+  CHECK(host.id("seq:key") == 60);
+  host.lose_power();
+  if (GENERATE(false, true)) {
+    host.store->counters["key"] = 81;
+  } else {
+    host.store->counters.clear();
+  }
+  host.store->counters["seq"] = 0;
+  host.start();
+  CHECK_THAT(host.refusal("seq:key").message, says("lost data"));
+
+  host.store->counters["key"] = 500;  // other writers carry it past what we remember
+  host.crash_and_start();
+  CHECK(host.problems() == Codes{"counter_lost"});
+  CHECK(host.refusal("seq:key").code == Code::unavailable);
+  host.store->counters["key"] = 81;
+  host.raise("seq:key", 85);
+  CHECK(host.id("seq:key") == 92);
+}
+
+TEST_CASE("a segment is not used until the state remembers it") {
+  Story host{shared()};
+  host.store->counters["key"] = 0;
+  host.disk_frozen = true;
+  CHECK(host.refusal("seq:key").code == Code::unavailable);
+}
+
+TEST_CASE("a hung store delays only what needs it, and its segments last to their end") {
+  Story host{shared()};
+  host.raise("seq", 0);
+  host.id("seq");
+  host.store_hung = true;
+  CHECK(host.ids("seq", 31).back() == 32);
+  const core::Ticket stuck = host.send(core::Next{"seq"});
+  CHECK(host.id("local") == 1);
+  CHECK(host.waited == 0ms);
+  host.pass(4s);
+  CHECK(std::get<Refusal>(host.replies.at(stuck)).code == Code::unavailable);
+  CHECK(!host.problems().empty());
+  host.store_hung = false;
+  host.settle();
+  CHECK(host.id("seq") == 33);
+}
+
+TEST_CASE("calls to a failing store back off") {
+  Story host{shared()};
+  host.store_down = true;
+  host.pass(1min);
+  CHECK(host.status().stores.at(0).link.failures < 60);
+}
+
+TEST_CASE("a shared daily segment expires") {
+  Story host{shared()};
+  host.take("day", 100);
+  host.id("day");
+  const std::uint64_t given = host.store->counters.at("day:2026:03:01");
+  host.pass(2s);
+  CHECK((host.id("day") & UINT32_MAX) == given + 1);
+}
+
+TEST_CASE("after a loss a daily counter waits out the expiry, and goes on in a later second") {
+  Story host{shared()};
+  const std::uint64_t before = host.id("day");
+  host.wall_frozen = GENERATE(false, true);
+  host.store->counters.clear();
+  const std::uint64_t after = host.id("day");
+  CHECK(host.waited == 3s);
+  CHECK(after >> 32U > before >> 32U);
+}
+
+TEST_CASE("a late reply of yesterday is not used today") {
+  Story host{shared(), noon + 12h - 1ms};
+  host.store->counters["day:2026:03:01"] = 500;
+  host.store_hung = true;
+  const core::Ticket ticket = host.send(core::Next{"day"});
+  host.pass(1ms);
+  host.step(core::Wake{});
+  host.store_hung = false;
+  host.settle();
+  CHECK((std::get<Grant>(host.replies.at(ticket)).run.first & UINT32_MAX) == 1);
+}
+
+}  // namespace
+}  // namespace idmint
