@@ -83,7 +83,7 @@ class Etcd final : public Store {
     return nodes;
   }
 
-  core::Nodes swap(const core::Swap& job) override {
+  core::Nodes swap_node(const core::Swap& job) override {
     const core::NodeRecord& record = job.record;
     const std::string key = cat(nodes_prefix(), record.node);
     const Json value{{"until", record.until.time_since_epoch().count()},
@@ -233,7 +233,7 @@ class Etcd final : public Store {
   [[noreturn]] void fail(const std::string& reason) {
     const std::string& endpoint = config().endpoints[endpoint_];
     endpoint_ = (endpoint_ + 1) % config().endpoints.size();
-    throw StoreFailed(cat(endpoint, ": ", reason));
+    throw StoreFailed(config().endpoints.size() > 1 ? cat(endpoint, ": ", reason) : reason);
   }
 
   std::array<char, CURL_ERROR_SIZE> error_{};

@@ -92,7 +92,7 @@ class Mysql final : public Store {
 
   core::Nodes list_nodes() override { return select_nodes("", {}); }
 
-  core::Nodes swap(const core::Swap& job) override {
+  core::Nodes swap_node(const core::Swap& job) override {
     const core::NodeRecord& record = job.record;
     std::vector<Parameter> values{unix_ms(record.until), record.owner, record.layouts, record.token,
                                   record.node};

@@ -114,7 +114,7 @@ class Redis final : public Store {
   }
 
   core::Nodes list_nodes() override { throw StoreRefused("Redis keeps no node numbers; use etcd or MySQL"); }
-  core::Nodes swap(const core::Swap& /*job*/) override { return list_nodes(); }
+  core::Nodes swap_node(const core::Swap& /*job*/) override { return list_nodes(); }
 
   static std::string key(const core::CounterName& counter) { return "id:" + counter_tag(counter); }
 

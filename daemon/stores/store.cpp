@@ -75,7 +75,7 @@ core::JobResult Store::run(const core::Job& job) {
             },
             [this](const core::Lift& work) -> JobResult { return lift(work); },
             [this](const core::ListNodes&) -> JobResult { return list_nodes(); },
-            [this](const core::Swap& work) -> JobResult { return swap(work); },
+            [this](const core::Swap& work) -> JobResult { return swap_node(work); },
         },
         job);
   } catch (const StoreRefused& refusal) {

@@ -43,7 +43,7 @@ class Store {
   virtual std::optional<core::Segment> add(const core::Add& job) = 0;  // nothing if the counter is missing
   virtual core::Segment lift(const core::Lift& job) = 0;
   virtual core::Nodes list_nodes() = 0;
-  virtual core::Nodes swap(const core::Swap& job) = 0;
+  virtual core::Nodes swap_node(const core::Swap& job) = 0;
 
  private:
   [[nodiscard]] std::string fit_to_show(std::string text) const;
