@@ -141,6 +141,14 @@ def test_snowflakes_flow_until_the_claim_ends_and_resume_with_the_store(host, no
     await_ok(daemon)
 
 
+def test_a_host_moved_to_another_pool_leaves_its_old_claim_behind(host, node_store):
+    daemon = host(pool_config(node_store.settings(), "to: 511")).init().start()
+    before = await_ids(daemon, count=10000)
+    daemon.kill().configure(pool_config(node_store.settings(), "from: 512"))
+    after = await_ids(daemon.start())
+    assert (node_of(before[0]), node_of(after[0])) == (0, 512) and after[0] > before[-1]
+
+
 @pytest.fixture
 def proxy(node_store, cleanup):
     return cleanup.enter_context(contextlib.closing(Proxy(node_store)))

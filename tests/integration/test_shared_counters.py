@@ -102,6 +102,20 @@ def test_a_sequence_whose_store_lost_data_stays_stopped_until_raised(host, store
     assert daemon.id("users") == 301 and daemon.problems() == []
 
 
+def test_a_fleet_recovers_a_lost_sequence_as_the_manual_says(host, store):
+    store.set_highest("users", 0)
+    daemons = [host(counters_config(store.settings())).init().start() for _ in range(3)]
+    before = [daemon.ids("users", 100) for daemon in daemons]
+    store.set_highest("users", 50)
+    for daemon in daemons:
+        daemon.stop()
+    after = []
+    for daemon in daemons:
+        raise_above(daemon.start(), "users", max(map(max, before)))
+        after.append(await_ids(daemon, "users", 100))
+    assert_distinct(*before, *after)
+
+
 def test_a_daily_counter_that_fell_goes_on_in_a_later_second(host, store):
     store.set_highest(TAGS["orders"], 81)
     daemon = host(counters_config(store.settings())).init().start()

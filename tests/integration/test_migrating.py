@@ -1,0 +1,146 @@
+"""The recipes of docs/migrating.md, taken from the page itself, and sequences beside a real AUTO_INCREMENT."""
+
+import datetime
+import json
+import random
+import re
+import time
+
+import pymysql
+import pytest
+
+from fleet import await_ids
+from harness import ROOT, assert_distinct, run, succeed
+from servers import Redis, execute, mariadb, server, stores_config  # noqa: F401
+
+
+def blocks(heading, language):
+    page = (ROOT / "docs/migrating.md").read_text()
+    section = re.split(r"\n#+ ", page.split(f"# {heading}\n")[1])[0]
+    return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+
+
+def follow(daemon, transcript):
+    command, output = transcript.split("\n", 1)
+    assert succeed(daemon.cli(*command.removeprefix("$ idmint ").split())) == output
+
+
+def decoded(daemon, generator, id):
+    return json.loads(succeed(daemon.cli("decode", "--generator", generator, "--json", id)))
+
+
+def java_ids(datacenter, worker, ahead_ms=0):
+    program = ROOT / "tests/integration/SnowflakeIdWorker.java"
+    return [int(line) for line in succeed(run("java", program, datacenter, worker, ahead_ms, 100000)).split()]
+
+
+def test_snowflakes_beside_a_java_worker(host):
+    daemon = host(*blocks("Side by side", "yaml")).init().start()
+    follow(daemon, *blocks("From a Java SnowflakeIdWorker", "console"))
+    hammer = daemon.hammer(pause_us=1000)
+    began = time.time()
+    theirs = java_ids(1, 7)
+    ours = hammer.ids(stop=True)
+    assert_distinct(ours, theirs)
+    old, new = decoded(daemon, "snowflake", theirs[0]), decoded(daemon, "snowflake", daemon.id())
+    assert began * 1000 - 1 <= old["unix_ms"] <= new["unix_ms"]
+    assert [(id["fields"]["datacenter"], id["fields"]["worker"]) for id in (old, new)] == [(1, 7), (1, 8)]
+
+
+def test_snowflakes_take_over_from_a_java_worker_whose_clock_was_ahead(host):
+    theirs = java_ids(1, 7, ahead_ms=600_000)
+    (config,) = blocks("Taking over a worker's number", "yaml")
+    ours = host(re.sub(r"start_after: \d+", f"start_after: {theirs[-1]}", config)).init().start().ids(count=10000)
+    assert ours[0] > theirs[-1] and ours[0] >> 12 & 1023 == theirs[-1] >> 12 & 1023
+
+
+@pytest.fixture
+def shop(mariadb):
+    """Its last invoice, 52000, has been deleted."""
+    mariadb.sql("CREATE TABLE invoices (id INT AUTO_INCREMENT PRIMARY KEY);"
+                "INSERT INTO invoices VALUES (51990), (52000); DELETE FROM invoices WHERE id = 52000")
+    return mariadb
+
+
+def insert_the_old_way(shop):
+    return shop.sql("INSERT INTO invoices () VALUES (); SELECT LAST_INSERT_ID()")[0][0]
+
+
+def insert_the_new_way(shop, daemon):
+    (id,) = await_ids(daemon, "invoices")
+    shop.sql("INSERT INTO invoices VALUES (%s)", id)
+    return id
+
+
+def test_headroom_alone_does_not_keep_auto_increment_away(host, shop):
+    daemon = host("generators: {invoices: {type: sequence, start_after: 1052000}}").init().start()
+    assert insert_the_new_way(shop, daemon) + 1 == insert_the_old_way(shop)
+    with pytest.raises(pymysql.IntegrityError):
+        insert_the_new_way(shop, daemon)
+
+
+def test_a_sequence_interleaved_with_auto_increment(host, shop):
+    interleave, read_counter = blocks("Interleaved", "sql")
+    shop.sql(interleave)
+    assert shop.sql(read_counter) == [(52000,)]
+    (config,) = blocks("Interleaved", "yaml")
+    daemons = [host(config.replace("offset: 2", f"offset: {offset}")).init().start() for offset in (2, 10)]
+    writers = random.Random(1).choices([None, *daemons], k=300)
+    ids = [insert_the_new_way(shop, daemon) if daemon else insert_the_old_way(shop) for daemon in writers]
+    assert assert_distinct(ids) == 300 and min(ids) > 52000
+
+
+def test_a_shared_sequence_replaces_auto_increment_at_once(host, shop):
+    config = stores_config(db=shop.settings()) + blocks("All at once", "yaml")[0]
+    daemons = [host(config).init().start() for _ in range(2)]
+    shop.sql(*blocks("All at once", "sql"))
+    follow(daemons[0], *blocks("All at once", "console"))
+    assert min(insert_the_new_way(shop, daemon) for daemon in daemons * 50) == 52001
+    with pytest.raises(pymysql.MySQLError, match="default value"):
+        insert_the_old_way(shop)
+
+
+def incr_worker_id(redis, key):
+    local = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=8)))
+    seconds = int(local.replace(tzinfo=datetime.timezone.utc).timestamp()) - 1640995200
+    return seconds << 32 | redis.take(f"{key}:{local:%Y:%m:%d}")[0]
+
+
+def test_daily_ids_beside_a_redis_incr_worker(host, server):
+    redis = server(Redis, "--appendonly", "no").start()
+    (config,) = blocks("From a Redis INCR worker", "yaml")
+    daemon = host(config.replace("host: redis.internal", f"socket: {redis.socket}")).init().start()
+    follow(daemon, *blocks("From a Redis INCR worker", "console"))
+
+    began = time.time()
+    theirs, ours = [], []
+    for _ in range(200):
+        theirs.append(incr_worker_id(redis, "refund"))
+        ours += await_ids(daemon, "orders:refund", 20)
+    assert_distinct([(id >> 32) // 86400 << 32 | id & 0xFFFFFFFF for id in ours + theirs])
+    assert theirs[0] >> 32 <= ours[0] >> 32 <= theirs[-1] >> 32
+    assert int(began) <= decoded(daemon, "orders", theirs[0])["unix_ms"] / 1000 <= time.time()
+
+
+def test_a_sequence_gives_what_auto_increment_gives(host, mariadb):
+    chance = random.Random(20240229)
+    cases = [(1, 1, 0), (10, 5, 37), (10, 10, 0), (10, 5, 45), (65535, 65535, 0), (65535, 1, 2**62)]
+    while len(cases) < 300:
+        increment = chance.randint(1, chance.choice([4, 100, 65535]))
+        offset = chance.randint(1, increment)
+        near_a_value = max(offset + increment * chance.randrange(1000) + chance.randint(-1, 1), 0)
+        cases.append((increment, offset, chance.choice([0, chance.randrange(offset), near_a_value, chance.getrandbits(62)])))
+    generators = {f"s{i}": {"type": "sequence", "increment": increment, "offset": offset, "start_after": highest}
+                  for i, (increment, offset, highest) in enumerate(cases)}
+    daemon = host(f"generators: {json.dumps(generators)}").init().start()
+
+    with mariadb.connect() as connection:
+        for name, (increment, offset, highest) in zip(generators, cases):
+            execute(connection, "SET auto_increment_increment = 1, auto_increment_offset = 1;"
+                    "CREATE OR REPLACE TEMPORARY TABLE t (id BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB")
+            if highest:
+                execute(connection, "INSERT INTO t VALUES (%s)", highest)
+            rows = execute(connection, "SET auto_increment_increment = %s, auto_increment_offset = %s;"
+                           + "INSERT INTO t () VALUES ();" * 3 + "INSERT INTO t () VALUES (), (), ();"
+                           "SELECT id FROM t WHERE id > %s ORDER BY id", increment, offset, highest)
+            assert await_ids(daemon, name, 6) == [id for (id,) in rows], (increment, offset, highest)
