@@ -3,3 +3,7 @@ add_library(timerfd_shim SHARED timerfd_shim.c)
 add_executable(hammer hammer.cpp)
 target_link_libraries(hammer PRIVATE idmint::idmint Threads::Threads)
 set_target_properties(hammer PROPERTIES CXX_STANDARD 17)  # the oldest that idmint.hpp supports
+
+add_executable(scenarios scenarios.c)
+target_link_libraries(scenarios PRIVATE idmint::idmint Threads::Threads)
+set_target_properties(scenarios PROPERTIES C_STANDARD 11)

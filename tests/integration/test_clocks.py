@@ -1,0 +1,152 @@
+"""Clock steps, crashes and restarts, against the real daemon."""
+
+import itertools
+import json
+import random
+import time
+import uuid
+
+import pytest
+
+from harness import DAY, HOUR, assert_distinct, cli, increasing, succeed, twitter_seconds, unix_seconds, wait_for
+
+TIMED = ["snowflake", "daily", "uuid7"]
+
+
+def ordered(daemon, name, count):
+    return [uuid.UUID(line).int if name == "uuid7" else int(line) for line in daemon.lines(name, count)]
+
+
+def test_ids_rise_while_the_clock_steps_back_and_returns(host):
+    daemon = host(fake_clock=True).init().start()
+    ids = daemon.ids(count=10000)
+    for offset in (-0.005, 0, -HOUR, 0):
+        daemon.set_clock(offset)
+        ids += daemon.ids(count=10000)
+    assert increasing(ids)
+
+
+def test_refuse_names_the_rollback_and_ends_with_it(host):
+    daemon = host("node: 39\nclock: {on_rollback: refuse}", fake_clock=True).init().start()
+    before = daemon.id()
+    daemon.set_clock(-HOUR)
+    assert "the clock went back by 35" in daemon.refusal()
+    assert "clock_rollback" in daemon.problems()
+    daemon.set_clock(0)
+    assert daemon.id() > before
+
+
+@pytest.mark.parametrize("name", TIMED)
+def test_ids_rise_after_a_kill_and_a_start_an_hour_earlier(host, name):
+    daemon = host(fake_clock=True).init().start()
+    ids = ordered(daemon, name, 5000)
+    daemon.set_clock(2)
+    ids += ordered(daemon, name, 5000)
+    daemon.kill().set_clock(-HOUR)
+    ids += ordered(daemon.start(), name, 5000)
+    assert increasing(ids)
+    assert daemon.problems() == ["clock_lead"]
+
+
+def test_a_jump_of_two_years_is_neither_followed_nor_saved(host):
+    daemon = host(fake_clock=True).init().start()
+    daemon.set_clock(730 * DAY)
+    assert twitter_seconds(daemon.id()) < time.time() + 1
+    assert daemon.problems() == ["clock_jump"]
+    assert "accept-clock" in daemon.cli("status").stdout
+    daemon.set_clock(0)
+    daemon.kill().start()
+    assert twitter_seconds(daemon.id()) < time.time() + 4
+    assert unix_seconds(daemon.status()["watermark"]) < time.time() + 4
+
+
+def test_an_accepted_clock_is_followed(host):
+    daemon = host(fake_clock=True).init().start()
+    daemon.set_clock(730 * DAY)
+    started = time.time()
+    assert "accepted" in succeed(daemon.cli("accept-clock"))
+    daemon.kill().start()
+    assert twitter_seconds(daemon.id()) > started + 730 * DAY
+    assert "clock_jump" not in daemon.problems()
+
+
+def test_after_two_hours_stopped_the_first_id_is_of_now(host):
+    daemon = host(fake_clock=True).init().start()
+    daemon.id()
+    daemon.stop().set_clock(2 * HOUR)
+    started = time.time()
+    assert started - 0.01 <= twitter_seconds(daemon.start().id()) - 2 * HOUR <= time.time()
+
+
+def test_quick_restarts_pile_up_no_lead(host):
+    daemon = host("node: 1\ngenerators: {g: {type: snowflake, layout: 'time:31,n:4,sequence:8', tick: 1s}}").init()
+    for round in range(8):
+        seconds = (daemon.start().id("g") >> 12) + 1288834974.657
+        assert seconds < time.time() + 4.1
+        daemon.kill() if round % 2 else daemon.stop()
+
+
+def test_the_end_of_a_time_field_is_an_error(host):
+    daemon = host("node: 1\ngenerators: {g: {type: snowflake, layout: 'time:28,worker:22,sequence:13', tick: 1s, "
+                  "epoch: 1463673600000}}", fake_clock=True, env={"TZ": "UTC"})
+    daemon.freeze_clock("2024-11-20 13:24:15")
+    assert 0 < daemon.init().start().id("g") < 2**63
+    daemon.freeze_clock("2024-11-20 13:24:16")
+    assert "exhausted" in daemon.refusal("g")
+
+
+@pytest.mark.parametrize("zone, local_time", [("UTC", "2026-03-01 23:59:59"), ("Asia/Shanghai", "2026-03-02 07:59:59"),
+                                              ("America/Los_Angeles", "2026-03-01 15:59:59")])
+def test_the_time_zone_changes_nothing(host, zone, local_time):
+    daemon = host(fake_clock=True, env={"TZ": zone})
+    daemon.freeze_clock(local_time)
+    daemon.init().start()
+    for name in TIMED:
+        decoded = cli("decode", daemon.lines(name)[0], "--json", "--generator", name, env=daemon.client_environment(TZ=zone))
+        assert json.loads(succeed(decoded))["time"] == "2026-03-01T23:59:59.000Z"
+    assert daemon.id("daily") % 2**32 == 2
+    daemon.freeze_clock(f"{local_time[:11]}{(int(local_time[11:13]) + 1) % 24:02}:00:00".replace("01 00", "02 00"))
+    after_midnight = daemon.id("daily")
+    assert after_midnight % 2**32 == 1
+    daemon.freeze_clock(local_time)
+    assert daemon.id("daily") == after_midnight + 1
+
+
+def test_uuid7_on_a_frozen_clock_rises_as_bytes_and_as_text(host):
+    daemon = host(fake_clock=True)
+    daemon.freeze_clock("2026-03-01 12:00:00")
+    daemon.init().start()
+    lines = daemon.lines("uuid7", 5000) + daemon.stop().start().lines("uuid7", 5000)
+    uuids = [uuid.UUID(line) for line in lines]
+    assert increasing(lines) and increasing([each.bytes for each in uuids])
+    assert {(each.version, each.variant) for each in uuids} == {(7, uuid.RFC_4122)}
+    assert len({each.int % 2**54 for each in uuids}) == len(uuids)
+
+
+def test_ten_million_ids_through_kills_and_clock_steps(host):
+    daemon = host(fake_clock=True).init().start()
+    hammers = [daemon.hammer(threads=4, count=312_500, pause_us=2500) for _ in range(8)]
+    dice = random.Random(1)
+    for kills in itertools.count():
+        time.sleep(dice.uniform(0.05, 0.4))
+        if not any(hammer.running() for hammer in hammers):
+            break
+        daemon.set_clock(-10 * kills - dice.random())
+        time.sleep(dice.uniform(0, 0.1))
+        daemon.kill().set_clock(-10 * kills - 5)
+        daemon.start()
+    assert kills >= 5
+    assert assert_distinct(*[hammer.ids() for hammer in hammers]) == 10_000_000
+
+
+def test_every_kind_through_kills_and_clock_steps(host):
+    daemon = host(fake_clock=True).init().start()
+    hammers = {name: [daemon.hammer(name, threads=2, pause_us=1000) for _ in range(2)] for name in TIMED + ["sequence"]}
+    dice = random.Random(2)
+    for round in range(15):
+        wait_for(lambda: all(each["issued"] for each in daemon.status()["generators"][:4]), "every kind to be used")
+        daemon.set_clock(dice.uniform(-HOUR, HOUR))
+        time.sleep(dice.uniform(0, 0.05))
+        (daemon.stop() if round % 3 == 0 else daemon.kill()).start()
+    for pair in hammers.values():
+        assert_distinct(*[hammer.ids(stop=True) for hammer in pair])
