@@ -192,6 +192,9 @@ class MariaDB(Server):
     def claims(self):
         return dict(self.sql("SELECT node, until_ms FROM idmint_nodes"))
 
+    def forget_claims(self):
+        self.sql("DELETE FROM idmint_nodes")
+
     def require_password(self, password):
         self.sql("ALTER USER ids IDENTIFIED BY %s", password)
 
@@ -267,6 +270,9 @@ class Etcd(Server):
         pairs = self.post("kv/range", key=to_base64("idmint/nodes/"), range_end=to_base64("idmint/nodes0")).get("kvs", [])
         return {int(base64.b64decode(pair["key"]).split(b"/")[-1]): json.loads(base64.b64decode(pair["value"]))["until"]
                 for pair in pairs}
+
+    def forget_claims(self):
+        self.post("kv/deleterange", key=to_base64("idmint/nodes/"), range_end=to_base64("idmint/nodes0"))
 
     def require_password(self, password):
         if self.headers:

@@ -141,6 +141,14 @@ def test_snowflakes_flow_until_the_claim_ends_and_resume_with_the_store(host, no
     await_ok(daemon)
 
 
+def test_hosts_whose_claims_were_forgotten_say_so_and_keep_their_numbers(host, node_store):
+    daemons = [host(pool_config(node_store.settings())).init().start() for _ in range(3)]
+    nodes = [await_node(daemon) for daemon in daemons]
+    node_store.forget_claims()
+    wait_for(lambda: all("lost its record of node" in daemon.log() for daemon in daemons), "all to notice", 60)
+    assert [await_node(daemon) for daemon in daemons] == nodes and sorted(node_store.claims()) == sorted(nodes)
+
+
 def test_a_host_moved_to_another_pool_leaves_its_old_claim_behind(host, node_store):
     daemon = host(pool_config(node_store.settings(), "to: 511")).init().start()
     before = await_ids(daemon, count=10000)

@@ -139,6 +139,7 @@ def test_a_mysql_that_can_lose_writes_gets_a_warning(host, server, flags, change
     mariadb.sql(change)
     mariadb.set_highest("users", 0)
     await_warning(host(counters_config(mariadb.settings())).init().start(), risk)
+    await_warning(host(pool_config(mariadb.settings())).init().start(), "the store of node numbers")
 
 
 def test_a_mysql_that_turns_read_only_is_dialled_again(host, mariadb):
