@@ -60,6 +60,8 @@ def systemd_cgroups():
 
 
 class Container:
+    """Its changes go to memory, so the root stays clean for the next."""
+
     def __init__(self, root):
         self.root = root
         self.init_pid = None
@@ -89,7 +91,8 @@ class Container:
             cgroup.mkdir()
         nspawn = subprocess.Popen(
             ["systemd-nspawn", "--quiet", "--directory", self.root, "--boot", "--private-network", "--register=no",
-             "--keep-unit", "--link-journal=no", "--resolv-conf=off", "--console=pipe"], stdin=subprocess.DEVNULL,
+             "--keep-unit", "--link-journal=no", "--resolv-conf=off", "--console=pipe", "--volatile=overlay"],
+            stdin=subprocess.DEVNULL,
             preexec_fn=lambda: [(cgroup / "cgroup.procs").write_text("0") for cgroup in cgroups])
         try:
             self.init_pid = wait_for(lambda: init_under(nspawn), "systemd to start", 60)

@@ -3,8 +3,6 @@
 import array
 import json
 import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -28,17 +26,12 @@ def package():
 def bare(package):
     """With the package's dependencies, and the users `member` and `stranger`."""
     depends = package_names(succeed(run("dpkg-deb", "--field", package, "Depends")))
-    clean = cached_root([*providers(depends), "redis-server"])
-    with tempfile.TemporaryDirectory(dir=clean.parent) as folder:
-        root = Path(folder) / "root"
-        succeed(run("cp", "--archive", "--reflink=auto", clean, root, timeout=600))
-        shutil.copy(package, root / "opt/idmint.deb")
-        shutil.copy(BIN / "hammer", root / "usr/local/bin")
-        (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
-        with Container(root).booted() as machine:
-            machine.sh("useradd member; useradd stranger")
-            yield machine
-            print(machine.sh("journalctl --no-pager --unit 'idmint*'"))  # shown if the test failed
+    with Container(cached_root([*providers(depends), "redis-server"])).booted() as machine:
+        shutil.copy(package, machine.file("/opt/idmint.deb"))
+        shutil.copy(BIN / "hammer", machine.file("/usr/local/bin"))
+        machine.sh("echo 127.0.0.1 localhost >/etc/hosts; useradd member; useradd stranger")
+        yield machine
+        print(machine.sh("journalctl --no-pager --unit 'idmint*'"))  # shown if the test failed
 
 
 @pytest.fixture
@@ -102,8 +95,10 @@ def test_the_package_is_whole_and_names_no_path_of_this_machine(package, scratch
     assert "PATH" not in succeed(run("readelf", "--dynamic", *folder.glob("deb/usr/bin/*")))
 
 
-def test_an_install_from_source_runs_too(bare):
-    succeed(run("cmake", "--install", BUILD, "--prefix", "/usr/local", env=clean_environment(DESTDIR=bare.root)))
+def test_an_install_from_source_runs_too(bare, scratch):
+    staged = scratch()
+    succeed(run("cmake", "--install", BUILD, "--prefix", "/usr/local", env=clean_environment(DESTDIR=staged)))
+    succeed(run("cp", "--archive", staged / "usr/local", bare.file("/usr")))
     bare.sh("ldconfig; useradd --system --user-group idmint; idmintd --init; systemctl enable --now idmint")
     assert bare.sh("idmint next sequence") == "1"
 
