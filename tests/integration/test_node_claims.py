@@ -81,7 +81,7 @@ def test_a_restart_keeps_its_number_and_a_crash_needs_no_store(host, node_store)
 
 
 def test_a_daemon_paused_past_its_window_repeats_nobodys_ids(host, node_store):
-    sleeper = host(pool_config(node_store.settings(), "to: 1, window: 2s"), fake_clock=True).init().start()
+    sleeper = host(pool_config(node_store.settings(), "to: 1, window: 2s")).init().start()
     own = await_ids(sleeper, count=10000)
     sleeper.process.send_signal(signal.SIGSTOP)
     heir = host(pool_config(node_store.settings(), "to: 0")).init().start()
