@@ -1,3 +1,5 @@
+add_subdirectory(bench)
+add_subdirectory(fuzz)
 add_subdirectory(integration/programs)
 add_subdirectory(simulation)
 add_subdirectory(unit)

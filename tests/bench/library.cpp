@@ -1,0 +1,115 @@
+// idmint through libidmint. Each case's first argument is a generator's name.
+#include <atomic>
+
+#include <idmint/idmint.hpp>
+
+#include "tests/bench/measure.hpp"
+
+namespace idmint::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+// NAME COUNT THREADS HANDLES
+Figures next(const Arguments& arguments) {
+  std::vector<Generator> handles;
+  while (handles.size() < std::stoul(arguments.at(3))) handles.emplace_back(arguments.at(0));
+  const std::size_t last = handles.size() - 1;
+  return time_each(std::stoul(arguments.at(1)), std::stoul(arguments.at(2)),
+                   [&handles, last](std::size_t thread) { return handles[std::min(thread, last)].next(); });
+}
+
+// NAME COUNT
+Figures next_uuid(const Arguments& arguments) {
+  Generator generator{arguments.at(0)};
+  return time_each(std::stoul(arguments.at(1)), 1, [&](std::size_t) { return generator.next_uuid().bytes; });
+}
+
+// NAME BLOCK ROUNDS. Each block is checked between the timed calls.
+Figures fill(const Arguments& arguments) {
+  Generator generator{arguments.at(0)};
+  std::vector<std::uint64_t> block(std::stoul(arguments.at(1)));
+  const std::size_t rounds = std::stoul(arguments.at(2));
+  double took = 0;
+  for (std::size_t round = 0; round < rounds; ++round) {
+    const std::uint64_t last = block.back();
+    const auto start = Clock::now();
+    generator.fill(block.data(), block.size());
+    took += nanoseconds_since(start);
+    require(block.front() > last && std::ranges::adjacent_find(block, std::greater_equal{}) == block.end(),
+            "the IDs do not rise");
+  }
+  return {{"ns", took / static_cast<double>(rounds * block.size())}};
+}
+
+// NAME CLIENTS SECONDS: greedy clients and, if they are many, one more that asks for an ID each millisecond.
+// The first half second is left out, since a burst into max_lead would put the rate above the ceiling.
+Figures greedy(const Arguments& arguments) {
+  const std::size_t clients = std::stoul(arguments.at(1));
+  const std::chrono::seconds span{std::stol(arguments.at(2))};
+  enum Phase : std::uint8_t { warming, timing, done };
+  std::atomic<Phase> phase = warming;
+  std::vector<std::vector<std::uint64_t>> taken(clients);
+  std::vector<std::jthread> threads;
+  threads.reserve(clients);
+  for (auto& ids : taken) {
+    ids.reserve(5'000'000 * static_cast<std::size_t>(span.count()) / clients);
+    threads.emplace_back([&] {
+      Generator generator{arguments.at(0)};
+      for (Phase now = warming; now != done; now = phase) {
+        const std::uint64_t id = generator.next();
+        if (now == timing) ids.push_back(id);
+      }
+    });
+  }
+  std::this_thread::sleep_for(500ms);
+  const auto start = Clock::now();
+  phase = timing;
+  std::vector<double> waits;
+  while (clients > 1 && Clock::now() < start + span) {
+    Generator modest{arguments.at(0)};  // a new handle asks for one ID
+    const auto asked = Clock::now();
+    static_cast<void>(modest.next());
+    waits.push_back(nanoseconds_since(asked));
+    std::this_thread::sleep_for(1ms);
+  }
+  std::this_thread::sleep_until(start + span);
+  phase = done;
+  const double took = nanoseconds_since(start);
+  threads.clear();
+
+  std::vector<std::uint64_t> all;
+  for (const auto& ids : taken) all.insert(all.end(), ids.begin(), ids.end());
+  Figures figures = waits.empty() ? Figures{} : percentiles(waits);
+  figures["ns"] = took / static_cast<double>(all.size());
+  require_distinct(std::move(all));
+  return figures;
+}
+
+// NAME PER_SECOND COUNT: one caller at a steady pace. It sleeps between calls unless they are too close.
+Figures paced(const Arguments& arguments) {
+  Generator generator{arguments.at(0)};
+  const std::chrono::nanoseconds pace = std::chrono::nanoseconds{1s} / std::stol(arguments.at(1));
+  std::vector<std::uint64_t> ids(std::stoul(arguments.at(2)));
+  std::vector<double> waits(ids.size());
+  static_cast<void>(generator.next());  // connects
+  auto due = Clock::now();
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    due += pace;
+    if (pace >= 1ms) std::this_thread::sleep_until(due);
+    auto asked = Clock::now();
+    while (asked < due) asked = Clock::now();
+    ids[i] = generator.next();
+    waits[i] = nanoseconds_since(asked);
+  }
+  require_distinct(ids);
+  return percentiles(waits);
+}
+
+}  // namespace
+
+Cases library_cases() {
+  return {{"next", next}, {"next-uuid", next_uuid}, {"fill", fill}, {"greedy", greedy}, {"paced", paced}};
+}
+
+}  // namespace idmint::bench

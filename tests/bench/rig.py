@@ -1,0 +1,104 @@
+"""The daemons and peers that a benchmark runs against, each on a private socket, started when first needed."""
+
+import contextlib
+import functools
+import glob
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
+
+from harness import BIN, Daemon, run, succeed, wait_for
+
+CONFIG = """
+node: 1
+generators:
+  snowflake: {type: snowflake}
+  patient:   {type: snowflake, prefetch: 1s}
+  wide:      {type: snowflake, layout: "time:41,node:1,sequence:21"}
+  counter:   {type: sequence, max_keys: 100000}
+  daily:     {type: daily}
+  uuid7:     {type: uuid7}
+"""
+
+
+class Rig(contextlib.ExitStack):
+    def folder(self):
+        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="idmint-bench-")))
+
+    def serve(self, socket, *command, **options):
+        process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                                   **options)
+        self.enter_context(process)
+        self.callback(process.terminate)
+        wait_for(socket.exists, command[0])
+        return socket
+
+    def new_daemon(self, config=CONFIG):
+        daemon = Daemon(self.folder(), config)
+        self.callback(daemon.close)
+        return daemon.init().start()
+
+    @functools.cached_property
+    def daemon(self):
+        return self.new_daemon()
+
+    def new_redis(self, *settings):
+        folder = self.folder()
+        return self.serve(folder / "s", "redis-server", "--port", 0, "--unixsocket", folder / "s", "--dir", folder,
+                          "--save", "", *settings)
+
+    @functools.cached_property
+    def redis(self):
+        return self.new_redis()
+
+    @functools.cached_property
+    def durable_redis(self):
+        return self.new_redis("--appendonly", "yes", "--appendfsync", "always")
+
+    @functools.cached_property
+    def uuidd(self):
+        socket = self.folder() / "s"
+        return self.serve(socket, "/usr/sbin/uuidd", "--no-fork", "--no-pid", "--socket", socket)
+
+    @functools.cached_property
+    def mariadb(self):
+        folder = self.folder()
+        common = ["--no-defaults", f"--datadir={folder}/data", *(["--user=root"] if os.geteuid() == 0 else [])]
+        succeed(run("mariadb-install-db", *common, "--skip-test-db"))
+        return self.serve(folder / "s", "/usr/sbin/mariadbd", *common, f"--socket={folder}/s", "--skip-networking",
+                          "--skip-grant-tables")
+
+    @functools.cached_property
+    def postgres(self):
+        folder = self.folder()
+        programs = Path(max(glob.glob("/usr/lib/postgresql/*/bin")))
+        options = {"cwd": folder}
+        if os.geteuid() == 0:  # which PostgreSQL refuses to run as
+            shutil.chown(folder, "nobody")
+            options["user"] = "nobody"
+        succeed(run(programs / "initdb", "-D", "data", "-U", "bench", "-A", "trust", "--no-sync", **options))
+        self.serve(folder / ".s.PGSQL.5432", programs / "postgres", "-D", "data", "-k", folder, "-h", "", **options)
+        wait_for(lambda: run(programs / "pg_isready", "-h", folder).returncode == 0, "PostgreSQL")
+        return f"host={folder} user=bench dbname=postgres"
+
+    def case(self, *arguments, daemon=None):
+        """One round of a case of bench_cases."""
+        env = (daemon or self.daemon).client_environment()
+        return json.loads(succeed(run(BIN / "bench_cases", *arguments, env=env, timeout=900)))
+
+    def java_uuid(self, count):
+        return json.loads(succeed(run("java", Path(__file__).parent / "RandomUuid.java", count)))
+
+    def redis_benchmark(self, socket, count, pipeline):
+        """It does not show its replies, so the counter must be seen to have moved once for each request."""
+        incr = lambda: int(succeed(run("redis-cli", "-s", socket, "INCR", "counter")))
+        before = incr()
+        report = succeed(run("redis-benchmark", "-s", socket, "-c", 50, "-n", count, "-P", pipeline, "--csv", "INCR", "counter"))
+        assert incr() > before + count
+        return {"ns": 1e9 / float(report.splitlines()[-1].split(",")[1].strip('"'))}

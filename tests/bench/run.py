@@ -1,0 +1,23 @@
+"""./dev bench [CASE...]: prints Markdown tables, and draws build/bench.svg."""
+
+import sys
+
+from rig import BIN, Rig  # first, since it finds the tests' harness
+
+import footprint
+import speed
+from report import Report
+
+USUAL = [speed.buffered, speed.ceiling, speed.round_trips, speed.redis_protocol, speed.uuids, speed.fleet, speed.latency,
+         footprint.idle, footprint.keys, footprint.connections]
+CASES = {case.__name__.replace("_", "-"): case for case in USUAL + [footprint.soak]}
+
+if not set(sys.argv[1:]) <= set(CASES):
+    sys.exit(f"usage: ./dev bench [CASE...]\ncases: {', '.join(CASES)}; all but soak run by default")
+
+report = Report()
+for case in [CASES[name] for name in sys.argv[1:]] or USUAL:
+    with Rig() as rig:
+        case(rig, report)
+(BIN.parent / "bench.svg").write_text(report.chart())
+print("\nMissed: " + "; ".join(report.misses) if report.misses else "\nEvery goal was met.")

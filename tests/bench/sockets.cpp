@@ -1,0 +1,112 @@
+// Cases that speak to a socket themselves.
+#include <sys/epoll.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "protocol/bytes.hpp"
+#include "protocol/descriptor.hpp"
+#include "protocol/frame.hpp"
+#include "protocol/text.hpp"
+#include "tests/bench/measure.hpp"
+
+namespace idmint::bench {
+namespace {
+
+using Buffer = std::array<char, 512>;
+
+void send_all(int socket, std::string_view bytes) {
+  if (::send(socket, bytes.data(), bytes.size(), 0) != static_cast<ssize_t>(bytes.size()))
+    throw std::runtime_error("send");
+}
+
+// Replies this short come whole.
+std::string_view receive(int socket, Buffer& buffer) {
+  return {buffer.data(),
+          static_cast<std::size_t>(std::max<ssize_t>(::recv(socket, buffer.data(), buffer.size(), 0), 0))};
+}
+
+// COUNT: the least that a round trip to another process can cost.
+Figures echo(const Arguments& arguments) {
+  std::array<int, 2> ends{};
+  require(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0, "socketpair");
+  Buffer buffer{};
+  if (::fork() == 0) {
+    ::close(ends[0]);
+    for (std::string_view bytes; !(bytes = receive(ends[1], buffer)).empty();) send_all(ends[1], bytes);
+    ::_exit(0);
+  }
+  std::uint64_t sent = 0;
+  std::string request;
+  Figures figures = time_each(std::stoul(arguments.at(0)), 1, [&](std::size_t) {
+    request.clear();
+    put<std::uint64_t>(request, ++sent);
+    send_all(ends[0], request);
+    return ByteReader{receive(ends[0], buffer)}.get<std::uint64_t>();
+  });
+  ::close(ends[0]);
+  ::wait(nullptr);
+  return figures;
+}
+
+std::uint64_t id_in(std::string_view reply) {
+  const auto grant =
+      reply.size() > header_bytes && reply[1] == '\0' ? read_grant(reply.substr(header_bytes)) : std::nullopt;
+  const auto id = reply.starts_with(':') ? to_number(trim(reply.substr(1))) : std::nullopt;
+  if (!grant && !id) throw std::runtime_error("the reply was " + printable(reply));
+  return grant ? grant->run.first : *id;
+}
+
+// SOCKET binary|redis CONNECTIONS COUNT KEYS: each connection has one request for one ID in flight.
+Figures load(const Arguments& arguments) {
+  const std::size_t count = std::stoul(arguments.at(3));
+  std::vector<std::string> requests(std::stoul(arguments.at(4)));
+  for (std::size_t key = 0; key < requests.size(); ++key) {
+    const std::string name = cat("counter:", key);
+    if (arguments.at(1) == "binary") put_request(requests[key], {1, 1min, name});
+    if (arguments.at(1) == "redis")
+      requests[key] = cat("*2\r\n$4\r\nINCR\r\n$", name.size(), "\r\n", name, "\r\n");
+  }
+
+  struct Line {
+    Descriptor socket{::socket(AF_UNIX, SOCK_STREAM, 0)};
+    std::size_t key = 0;
+  };
+  const Descriptor poller{::epoll_create1(0)};
+  std::vector<Line> lines(std::stoul(arguments.at(2)));
+  for (Line& line : lines) {
+    epoll_event wanted{.events = EPOLLIN, .data = {.ptr = &line}};
+    require(SocketAddress{arguments.at(0)}.connect(line.socket.get()) == 0 &&
+                ::epoll_ctl(poller.get(), EPOLL_CTL_ADD, line.socket.get(), &wanted) == 0,
+            "cannot connect");
+  }
+
+  std::size_t sent = 0;
+  const auto ask = [&](Line& line) {
+    line.key = sent % requests.size();
+    if (sent++ < count) send_all(line.socket.get(), requests[line.key]);
+  };
+  std::vector<std::pair<std::size_t, std::uint64_t>> ids;
+  ids.reserve(count);
+  std::array<epoll_event, 64> events{};
+  Buffer buffer{};
+  const auto start = Clock::now();
+  std::ranges::for_each(lines, ask);
+  while (ids.size() < count) {
+    const int ready = ::epoll_wait(poller.get(), events.data(), events.size(), -1);
+    for (int i = 0; i < ready; ++i) {
+      Line& line = *static_cast<Line*>(events.at(static_cast<std::size_t>(i)).data.ptr);
+      ids.emplace_back(line.key, id_in(receive(line.socket.get(), buffer)));
+      ask(line);
+    }
+  }
+  const double took = nanoseconds_since(start);
+  require_distinct(std::move(ids));
+  return {{"ns", took / static_cast<double>(count)}};
+}
+
+}  // namespace
+
+Cases socket_cases() { return {{"echo", echo}, {"load", load}}; }
+
+}  // namespace idmint::bench

@@ -1,0 +1,25 @@
+// A config that is accepted must also start an engine that can answer.
+#include "config/reader.hpp"
+#include "daemon/core/admission.hpp"
+#include "daemon/core/engine.hpp"
+#include "tests/fuzz/target.hpp"
+
+void idmint::fuzz(std::string_view input) {
+  const config::Config config = config::parse_config(input, "fuzz.yaml");
+  const core::Now now{UnixMs{1'772'366'400s}, core::BootMs{1h}};
+  core::Engine engine{
+      config, core::admit(config, core::fresh_state(now.wall, std::nullopt), now.wall), now, {}};
+  core::Effects effects;
+  const auto step = [&](core::Event event) {
+    engine.step(now, std::move(event), effects);
+    while (std::exchange(effects.save, std::nullopt)) engine.step(now, core::Saved{}, effects);
+  };
+  step(core::Wake{});
+  for (const config::Generator& generator : config.generators)
+    step(core::Asked{0, core::Next{generator.name, 1000}});
+  for (const core::Answer& answer : effects.answers) {
+    const auto* grant = std::get_if<Grant>(&answer.reply);
+    require(grant == nullptr || (grant->run.count > 0 && grant->run.at(grant->run.count - 1) <= max_id));
+  }
+  require(engine.report().generators.size() == config.generators.size());
+}

@@ -1,0 +1,16 @@
+// What a client reads.
+#include "protocol/frame.hpp"
+#include "protocol/layout.hpp"
+#include "tests/fuzz/target.hpp"
+
+void idmint::fuzz(std::string_view input) {
+  if (!read_header(input)) return;
+  const std::string_view body = input.substr(header_bytes);
+  const auto grant = read_grant(body);
+  if (!grant) return;
+  const Run& run = grant->run;
+  require(run.count == 1 || (run.first < run.at(run.count - 1) && run.at(run.count - 1) <= max_id));
+  std::string again;
+  put_reply(again, *grant);
+  require(body.starts_with(again.substr(header_bytes)));
+}

@@ -1,0 +1,61 @@
+// What the daemon reads, in the binary protocol or Redis's, through a session and the real engine.
+#include <utility>
+
+#include "daemon/server/session.hpp"
+#include "tests/fuzz/target.hpp"
+#include "tests/simulation/machine.hpp"
+
+namespace idmint {
+namespace {
+
+class QuickService final : public server::Service {
+ public:
+  QuickService() {
+    machine_.init();
+    machine_.start();
+  }
+
+  std::optional<core::Reply> ask(core::Ticket ticket, server::Ask ask) override {
+    core::Effects& effects = machine_.effects;
+    machine_.step(core::Asked{ticket, std::move(ask.request), ask.timeout});
+    while (effects.answers.empty()) {
+      if (const auto changes = std::exchange(effects.save, std::nullopt)) {
+        machine_.save(*changes);
+        continue;
+      }
+      machine_.now = {machine_.now.wall + (effects.wake - machine_.now.boot), effects.wake};
+      machine_.step(core::Wake{});
+    }
+    return std::exchange(effects.answers, {}).front().reply;
+  }
+  std::string status() override { return "{}"; }
+  void record(core::Notice /*notice*/) override {}
+
+ private:
+  sim::Machine machine_{"node: 1", UnixMs{1'772'366'400s}, 1};
+};
+
+// The length of the replies, when the input comes in pieces of that size.
+std::size_t converse(std::string_view input, std::size_t piece) {
+  QuickService service;
+  server::Clients clients{{}, 1000};
+  server::Session session{1, {}, service, clients};
+  std::size_t replied = 0;
+  using Needs = server::Session::Needs;
+  for (Needs needs = Needs::input; needs != Needs::closing && (needs != Needs::input || !input.empty());) {
+    if (needs == Needs::input) {
+      session.on_input(input.substr(0, piece));
+      input.remove_prefix(std::min(piece, input.size()));
+    }
+    needs = session.advance();
+    replied += session.output().size();
+    session.on_sent(session.output().size());
+  }
+  return replied;
+}
+
+}  // namespace
+
+void fuzz(std::string_view input) { require(converse(input, input.size()) == converse(input, 3)); }
+
+}  // namespace idmint
