@@ -11,6 +11,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import wire
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("IDMINT_BUILD", "build")
 BIN = BUILD / "bin"
@@ -127,7 +129,11 @@ class Daemon:
 
     def _answers(self):
         assert self.process.poll() is None, self.log()
-        return self.cli("status").returncode != 2
+        try:
+            with self.connect() as connection:
+                return wire.ask(connection, wire.frame(wire.STATUS))
+        except (FileNotFoundError, ConnectionError, EOFError):
+            return False
 
     def stop(self, how=signal.SIGTERM):
         assert self.process.poll() is None, f"the daemon died by itself: {self.log()}"
@@ -185,7 +191,11 @@ class Daemon:
 
     def connect(self):
         connection = socket.socket(socket.AF_UNIX)
-        connection.connect(str(self.socket))
+        try:
+            connection.connect(str(self.socket))
+        except OSError:
+            connection.close()
+            raise
         connection.settimeout(30)
         return connection
 

@@ -8,7 +8,8 @@ import uuid
 
 import pytest
 
-from harness import DAY, HOUR, assert_distinct, cli, increasing, succeed, twitter_seconds, unix_seconds, wait_for
+import wire
+from harness import DAY, HOUR, assert_distinct, cli, increasing, succeed, twitter_seconds, unix_seconds
 
 TIMED = ["snowflake", "daily", "uuid7"]
 
@@ -139,14 +140,20 @@ def test_ten_million_ids_through_kills_and_clock_steps(host):
     assert assert_distinct(*[hammer.ids() for hammer in hammers]) == 10_000_000
 
 
-def test_every_kind_through_kills_and_clock_steps(host):
+def test_every_kind_through_1000_kills_and_clock_steps(host):
     daemon = host(fake_clock=True).init().start()
-    hammers = {name: [daemon.hammer(name, threads=2, pause_us=1000) for _ in range(2)] for name in TIMED + ["sequence"]}
+    kinds = TIMED + ["sequence"]
+    hammers = {name: daemon.hammer(name, threads=2, pause_us=20_000) for name in kinds}
+    ids = {name: [] for name in kinds}
     dice = random.Random(2)
-    for round in range(15):
-        wait_for(lambda: all(each["issued"] for each in daemon.status()["generators"][:4]), "every kind to be used")
-        daemon.set_clock(dice.uniform(-HOUR, HOUR))
-        time.sleep(dice.uniform(0, 0.05))
-        (daemon.stop() if round % 3 == 0 else daemon.kill()).start()
-    for pair in hammers.values():
-        assert_distinct(*[hammer.ids(stop=True) for hammer in pair])
+    for _ in range(1000):
+        with daemon.connect() as connection:
+            for name in kinds:
+                ids[name] += wire.take(connection, name, dice.randint(1, 100))
+                daemon.set_clock(dice.uniform(-HOUR, HOUR))
+            connection.sendall(wire.next_frame("sequence", 10_000) + wire.next_frame("snowflake"))
+            time.sleep(dice.uniform(0, 0.002))  # so that the kill can land inside a save
+            daemon.kill().start()
+    for name in kinds:
+        assert increasing(ids[name])
+        assert_distinct(ids[name], hammers[name].ids(stop=True))
