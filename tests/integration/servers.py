@@ -226,6 +226,7 @@ class Etcd(Server):
 
     def command(self):
         return ["etcd", "--name", self.port, "--data-dir", self.folder / "data", "--bcrypt-cost", 4,
+                "--auto-compaction-retention=1h",
                 "--listen-client-urls", self.url, "--advertise-client-urls", self.url,
                 "--listen-peer-urls", self.peer_url, "--initial-advertise-peer-urls", self.peer_url,
                 "--initial-cluster", ",".join(f"{member.port}={member.peer_url}" for member in self.members)]
