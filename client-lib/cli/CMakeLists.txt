@@ -1,7 +1,7 @@
 add_library(idmint_cli_commands STATIC
   admin.cpp daemon.cpp decode.cpp id_format.cpp next.cpp nodes.cpp output.cpp pasted_id.cpp range.cpp screen.cpp
-  status.cpp status_metrics.cpp status_text.cpp status_watch.cpp)
-target_link_libraries(idmint_cli_commands PUBLIC idmint_static nlohmann_json::nlohmann_json)
+  scratch_daemon.cpp status.cpp status_metrics.cpp status_text.cpp status_watch.cpp verify.cpp)
+target_link_libraries(idmint_cli_commands PUBLIC idmint_static nlohmann_json::nlohmann_json Threads::Threads)
 
 add_executable(idmint_cli main.cpp)
 set_target_properties(idmint_cli PROPERTIES OUTPUT_NAME idmint)

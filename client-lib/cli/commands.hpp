@@ -42,5 +42,6 @@ int range(const Target& target, const FormatFlags& flags, UnixMs from, UnixMs to
 int raise(const Target& target, const std::string& name, const std::string& above);
 int accept_clock(const Target& target);
 int nodes(const Target& target, bool json);
+int verify(const std::string& folder, const std::string& program, Millis span);
 
 }  // namespace idmint::cli

@@ -19,15 +19,16 @@ struct Arguments {
   Text socket, timeout;
   std::string name = "snowflake";
   std::string count = "1";
-  std::string above, from, to;
+  std::string span = "10s";
+  std::string above, from, to, folder, program;
   std::vector<std::string> ids;
   FormatFlags format;
   StatusFlags status;
   bool json = false;
 
   [[nodiscard]] Target target() const {
-    return {client::socket_path(socket ? socket->c_str() : nullptr),
-            timeout ? parse_duration(*timeout) : default_timeout};
+    const Millis given = parse_duration(timeout.value_or("0"));
+    return {client::socket_path(socket ? socket->c_str() : nullptr), given == 0ms ? default_timeout : given};
   }
 };
 
@@ -120,9 +121,10 @@ class CommandLine {
     show.add_flag("--watch", args_.status.watch, "Show rates and the busiest clients live, until q or Ctrl-C")
         ->excludes(json, metrics);
 
-    CLI::App& lift = add("raise", "Make all of a generator's later IDs greater than one; it never lowers",
-                         "sudo idmint raise invoices --above 52000",
-                         [this] { return raise(args_.target(), args_.name, args_.above); });
+    CLI::App& lift =
+        add("raise", "Make a generator's or a key's later IDs greater than a given one; it never lowers",
+            "sudo idmint raise invoices --above 52000",
+            [this] { return raise(args_.target(), args_.name, args_.above); });
     lift.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY")->type_name("")->required();
     lift.add_option("--above", args_.above, "The highest ID in use")->type_name("ID")->required();
 
@@ -132,6 +134,17 @@ class CommandLine {
     add("nodes", "Show which host holds which node number", "idmint nodes --json", [this] {
       return nodes(args_.target(), args_.json);
     }).add_flag("--json", args_.json, "Print JSON");
+
+    CLI::App& check =
+        add("verify", "Test a disk: hammer and kill a scratch daemon there, and look for duplicates",
+            "idmint verify /var/tmp --for 30s",
+            [this] { return verify(args_.folder, args_.program, parse_duration(args_.span)); });
+    check.add_option("FOLDER", args_.folder, "A folder on that disk; the running daemon is left alone")
+        ->type_name("")
+        ->required();
+    check.add_option("--for", args_.span, "How long (default: 10s)")->type_name("DURATION");
+    check.add_option("--daemon", args_.program, "The idmintd to run (default: the one beside idmint)")
+        ->type_name("PATH");
   }
 
   CLI::App app_{"idmint takes, decodes and looks after unique database keys.", "idmint"};
@@ -151,6 +164,9 @@ int main(int argc, char** argv) try {
 } catch (const idmint::cli::Failure& failure) {
   idmint::cli::complain(failure.what());
   return failure.code == idmint::Code::no_daemon || failure.code == idmint::Code::no_permission ? 2 : 1;
+} catch (const idmint::BadInput& error) {
+  idmint::cli::complain(error.what());
+  return EX_USAGE;
 } catch (const std::exception& error) {
   idmint::cli::complain(error.what());
   return 1;
