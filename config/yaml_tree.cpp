@@ -51,6 +51,8 @@ void check_line(std::string_view line, const std::string& file, int number) {
       i = closing_quote(line, i);
       if (i == std::string_view::npos) refuse(file, number, "unclosed quote; close it on the same line");
     }
+    if (line.substr(i).starts_with("\u00A0"))
+      refuse(file, number, "a non-breaking space; replace it with a plain one");
     if (letter == '[' || letter == '{') ++depth;
     if ((letter == ']' || letter == '}') && depth > 0) --depth;
     if (depth > max_depth) refuse(file, number, "nested too deeply; no setting needs that");

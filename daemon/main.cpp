@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sysexits.h>
 
 #include <csignal>
@@ -93,6 +94,12 @@ int main(int argc, char** argv) try {
   // A vanished reader and a file size limit are errors to handle, not reasons to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGHUP, SIG_IGN);  // there is no reload
+  // Were standard error closed, a state file would take its number, and the log would be written into it.
+  while (idmint::Descriptor filler{::open("/dev/null", O_RDWR)}) {
+    if (filler.get() > STDERR_FILENO) break;
+    filler.release();
+  }
 
   CLI::App app{"idmintd hands out unique database keys to every program on this host.", "idmintd"};
   idmint::Flags flags;

@@ -35,16 +35,18 @@ bool all_missing(const StateCopies& copies) {
                                 : cat("both copies of the state in ", config.state_dir,
                                       " are lost: ", stores::copy_names[0], " is ", copies->faults()[0],
                                       ", and ", stores::copy_names[1], " is ", copies->faults()[1], '.');
-  throw BadInput(cat(cause, '\n',  //
-                     never_made ? "If it has, its state is lost. " : "",
-                     "Do not restore a backup: that would repeat IDs. Instead:\n",
-                     "  1. Check the clock, and pick a TIME later than every ID this host issued. `idmint "
-                     "decode` gives an\n",
-                     "     ID's time. If the clock was never ahead, ",
-                     format_time(std::chrono::ceil<std::chrono::seconds>(now() + 5s)), " will do.\n",
-                     "  2. Run `idmintd --init --not-before TIME`, with the same config and flags.\n",
-                     "  3. Start idmintd, and for each sequence run `idmint raise NAME --above N`, where N "
-                     "is its highest ID."));
+  throw BadInput(cat(
+      cause, '\n',  //
+      never_made ? "If it has, its state is lost. " : "",
+      "Do not restore a backup: that would repeat IDs. Instead:\n",
+      "  1. Check the clock, and pick a TIME later than every ID this host issued. `idmint "
+      "decode` gives an\n",
+      "     ID's time. If the clock was never ahead, and no raise or start_after dated IDs ahead of it,\n    "
+      " ",
+      format_time(std::chrono::ceil<std::chrono::seconds>(now() + config.clock.max_lead + 5s)), " will do.\n",
+      "  2. Run `idmintd --init --not-before TIME`, with the same config and flags.\n",
+      "  3. Start idmintd, and for each sequence run `idmint raise NAME --above N`, where N is its highest\n",
+      "     ID under any key."));
 }
 
 StateDirectory open_directory(const config::Config& config, Access access) {
@@ -53,8 +55,9 @@ StateDirectory open_directory(const config::Config& config, Access access) {
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::no_such_file_or_directory) refuse_without_state(config, nullptr);
     if (error.code() != std::errc::device_or_resource_busy) throw;
-    throw BadInput(
-        cat("the state in ", config.state_dir, " is locked by another idmintd; stop that one first"));
+    throw BadInput(cat("the state in ", config.state_dir,
+                       " is locked by another idmintd; stop that one first (under systemd: `systemctl stop "
+                       "idmint.socket idmint`)"));
   }
 }
 
@@ -94,6 +97,8 @@ int run_daemon(const config::Config& config) {
   server::Parts parts{config, core::admit(config, state_of(config, copies), now()), identify(directory),
                       copies, make_stores(config)};
   server::Listener listener{config};
+  for (const std::string& warning : core::likely_renames(config, *copies.state()))
+    server::log(core::Severity::warning, warning);
   for (std::size_t copy = 0; copy < 2; ++copy) {
     if (copies.faults().at(copy).empty()) continue;
     server::log(core::Severity::warning, cat(stores::copy_names.at(copy), " is ", copies.faults().at(copy),
@@ -123,7 +128,7 @@ void init_state(const config::Config& config, std::optional<UnixMs> not_before) 
   for (const config::Generator& generator : config.generators) {
     if (generator.type != config::Type::sequence || !generator.store.empty()) continue;
     std::cout << "The sequence " << quote(generator.name) << " waits for `idmint raise " << generator.name
-              << " --above N`.\n";
+              << " --above N`, where N is its highest ID under any key.\n";
   }
 }
 
@@ -140,6 +145,9 @@ void check_config(const config::Config& config) {
   std::cout << (config.file.empty() ? "The default config" : config.file) << " is valid"
             << (state ? ", and fits the state in " : "; there is no state yet in ") << config.state_dir
             << ".\n";
+  for (const std::string& warning : core::likely_renames(config, state.value_or(core::Snapshot{}))) {
+    std::cout << "Warning: " << warning << ".\n";
+  }
   const bool has_snowflake =
       std::ranges::count(config.generators, config::Type::snowflake, &config::Generator::type) > 0;
   if (has_snowflake && !config.node.number && !config.node.pool) {

@@ -20,6 +20,7 @@ enum class Code : std::uint8_t {
   not_admin = 9,
   too_many_keys = 10,
   busy = 11,
+  made_by_client = 12,  // the name means uuid4; libidmint then makes it, and returns no error
   // Found by the client; never sent.
   no_daemon = 64,
   no_permission = 65,

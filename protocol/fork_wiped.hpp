@@ -19,11 +19,14 @@ class ForkWiped {
   ForkWiped() {
     void* memory = ::mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map memory");
-    if (::madvise(memory, sizeof(T), MADV_WIPEONFORK) != 0) {
-      const int error = errno;
+    // Some emulators say yes to any advice, even to none at all, and follow none.
+    const bool pretends = ::madvise(memory, sizeof(T), -1) == 0;
+    if (pretends || ::madvise(memory, sizeof(T), MADV_WIPEONFORK) != 0) {
+      const int error = pretends ? ENOSYS : errno;
       ::munmap(memory, sizeof(T));
-      throw std::system_error(error, std::generic_category(),
-                              "cannot make memory fork-safe, which needs Linux 4.14");
+      throw std::system_error(
+          error, std::generic_category(),
+          "cannot make memory fork-safe, which needs MADV_WIPEONFORK from Linux 4.14 or later");
     }
     value_ = new (memory) T{};
   }

@@ -72,7 +72,7 @@ std::optional<Grant> read_grant(std::string_view body) {
   ByteReader in{body};
   const Run run{in.get<std::uint64_t>(), in.get<std::uint64_t>(), in.get<std::uint32_t>()};
   const Grant grant{run, Millis{in.get<std::uint32_t>()}, static_cast<Kind>(in.get<std::uint8_t>())};
-  if (!in.ok() || grant.kind > Kind::uuid4 || run.count == 0 || run.first > max_id) return std::nullopt;
+  if (!in.ok() || grant.kind > Kind::uuid7 || run.count == 0 || run.first > max_id) return std::nullopt;
   const bool rises = run.count == 1 || (run.stride > 0 && (max_id - run.first) / run.stride >= run.count - 1);
   return rises ? std::optional{grant} : std::nullopt;
 }

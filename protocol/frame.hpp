@@ -43,7 +43,7 @@ struct Run {
   [[nodiscard]] std::uint64_t at(std::uint64_t index) const { return first + index * stride; }
 };
 
-// What a run's values stand for. Those of uuid4 stand for nothing: the client makes up the whole ID.
+// What a run's values stand for. Those of uuid4 stand for nothing, so such a run never goes on the wire.
 enum class Kind : std::uint8_t { integer = 0, uuid7 = 1, uuid4 = 2 };
 
 struct Grant {

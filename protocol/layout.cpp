@@ -79,6 +79,8 @@ Layout::Layout(std::string_view text, std::optional<UnixMs> epoch, std::optional
   if (time_index_ == fields_.size()) refuse(text, "has no field called time");
   if (sequence_index_ == fields_.size()) refuse(text, "has no field called sequence");
   if (tick_ <= 0ms) throw BadInput("a tick must be 1ms or longer");
+  const auto last_that_fits = static_cast<Tick>(std::min(time().max(), max_id >> time().shift));
+  end_tick_ = std::min(last_that_fits + 1, tick_at(end_of_time));
 }
 
 std::string Layout::spec() const {
@@ -120,11 +122,6 @@ std::uint64_t Layout::node_of(std::uint64_t id) const {
     if (is_node(field)) node = node << field.bits | field.of(id);
   }
   return node;
-}
-
-Tick Layout::end_tick() const {
-  const auto last = static_cast<Tick>(std::min(time().max(), max_id >> time().shift));
-  return std::min(last + 1, tick_at(end_of_time));
 }
 
 std::uint64_t Layout::lower_bound(Tick tick) const {

@@ -62,7 +62,7 @@ class Layout {
   [[nodiscard]] bool sorts_by_time() const { return time_index_ == 0; }
 
   // The first tick whose IDs would not fit.
-  [[nodiscard]] Tick end_tick() const;
+  [[nodiscard]] Tick end_tick() const { return end_tick_; }
 
   // The IDs of all earlier ticks are below this value, and those of `tick` and later ones are not.
   [[nodiscard]] std::uint64_t lower_bound(Tick tick) const;
@@ -85,6 +85,7 @@ class Layout {
   std::size_t sequence_index_ = 0;
   UnixMs epoch_;
   Millis tick_{};
+  Tick end_tick_ = 0;
 };
 
 }  // namespace idmint

@@ -53,7 +53,7 @@ UnixMs from_unix_ms(std::string_view text, std::uint64_t number) {
     throw BadInput(
         cat(text, " looks like seconds, but a time is in Unix milliseconds; write ", number, "000"));
   }
-  if (number >= 10'000'000 && number < 100'000'000) {
+  if ((number > 1900 && number < 2200) || (number >= 10'000'000 && number < 100'000'000)) {
     throw BadInput(cat(text, " looks like a date; write it like 2025-01-01T00:00:00Z"));
   }
   if (number > static_cast<std::uint64_t>(end_of_time.time_since_epoch().count())) {

@@ -12,7 +12,7 @@ namespace {
 std::string bound(const IdFormat& format, Tick tick) {
   if (!format.uuid7) return std::to_string(format.layout.lower_bound(tick));
   UuidBytes lowest{};
-  stamp_uuid7(lowest, static_cast<std::uint64_t>(tick) << uuid7_counter_bits);
+  stamp_uuid7(lowest, format.layout.lower_bound(tick));
   return format_uuid(lowest);
 }
 

@@ -17,13 +17,16 @@ int status(const Target& target, const StatusFlags& flags) {
   } catch (const Failure& failure) {
     complain(failure.what());
   }
-  if (flags.prometheus) {
-    print(status_metrics(status));
-  } else if (status) {
-    print(flags.json ? status->dump() + '\n' : status_text(*status));
+  const int health = status && status->at("state") == "ok" ? 0 : 1;
+  try {
+    if (flags.prometheus) {
+      print(status_metrics(status));
+    } else if (status) {
+      print(flags.json ? status->dump() + '\n' : status_text(*status));
+    }
+  } catch (const ReaderGone&) {  // NOLINT(bugprone-empty-catch): the exit status must still tell the health
   }
-  if (!status) return 2;
-  return status->at("state") == "ok" ? 0 : 1;
+  return status ? health : 2;
 }
 
 }  // namespace idmint::cli

@@ -1,5 +1,6 @@
 #include "client-lib/src/connection.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -69,6 +70,9 @@ std::variant<std::string, Refusal> Connection::exchange(const Request& request, 
 int Connection::connect() {
   if (path_.empty() || path_.size() > SocketAddress::max_path_bytes) return ENAMETOOLONG;
   Descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+  // In a program that closed its standard output, what it prints must not reach the daemon.
+  if (socket && socket.get() <= STDERR_FILENO)
+    socket = Descriptor{::fcntl(socket.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
   struct stat status{};
   if (!socket || SocketAddress{path_}.connect(socket.get()) != 0 || ::fstat(socket.get(), &status) != 0)
     return errno;

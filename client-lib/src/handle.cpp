@@ -35,7 +35,11 @@ std::variant<Grant, Refusal> Handle::refill(std::uint32_t wanted, Deadline deadl
         put_request(out, {count, left, name_});
       },
       deadline, Connection::IfAbsent::keep_trying);
-  if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
+  if (auto* refusal = std::get_if<Refusal>(&reply)) {
+    if (refusal->code != Code::made_by_client) return std::move(*refusal);
+    needs_no_daemon_ = true;
+    return Grant{.run = {.count = wanted}, .kind = Kind::uuid4};
+  }
   std::optional<Grant> grant = read_grant(std::get<std::string>(reply));
   if (!grant || grant->run.count > count) return connection_.bad_reply();
   shared_->batch.on_granted(*grant);

@@ -49,7 +49,7 @@ class Handle {
 
   ForkWiped<Shared> shared_;
   const std::string name_;
-  const bool needs_no_daemon_;
+  std::atomic<bool> needs_no_daemon_;  // it makes uuid4
   const Millis timeout_;
   Connection connection_;
 };

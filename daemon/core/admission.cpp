@@ -83,9 +83,9 @@ Shape change_shape(const config::Generator& generator, const Shape& before, cons
   throw BadInput(
       cat(generator.origin, ": ", quote(generator.name),
           " has changed so that new IDs could repeat or fall below issued ones:", differences(before, after),
-          "\nChange it back, or give the new settings a new name",
+          "\nChange it back; or, for a new table only, give the new settings a new name",
           generator.counts()
-              ? cat(", or set start_after above every host's IDs (this host's reach ", bound - 1, ')')
+              ? cat("; or set start_after above every host's IDs (this host's reach ", bound - 1, ')')
               : "",
           '.'));
 }
@@ -149,6 +149,25 @@ Snapshot admit(const config::Config& config, Snapshot state, UnixMs now) {
     if (generator.tells_time()) check_floor(generator, config.clock, state, now);
   }
   return state;
+}
+
+std::vector<std::string> likely_renames(const config::Config& config, const Snapshot& state) {
+  std::vector<std::string> warnings;
+  for (const auto& [name, shape] : state.shapes) {
+    const std::uint64_t bound = issued_below(name, shape, state);
+    if (bound == 0 || std::ranges::count(config.generators, name, &config::Generator::name) > 0) continue;
+    for (const config::Generator& generator : config.generators) {
+      if (generator.type != shape.type || state.shapes.contains(generator.name) ||
+          generator.start_after >= bound - 1 ||
+          will_issue_from(shape_of(generator), state.host.watermark) >= bound) {
+        continue;
+      }
+      warnings.push_back(
+          cat(quote(name), " has gone, and the new ", quote(generator.name),
+              " knows nothing of its IDs; if both feed one table, set start_after: ", bound - 1));
+    }
+  }
+  return warnings;
 }
 
 }  // namespace idmint::core

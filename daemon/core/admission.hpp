@@ -17,4 +17,7 @@ std::optional<std::uint64_t> floor_of(const config::Generator& generator, const 
 // Throws BadInput, showing the difference, if new IDs could repeat or fall below issued ones.
 Snapshot admit(const config::Config& config, Snapshot state, UnixMs now);
 
+// Warnings about new generators that seem to replace ones that have gone, and would count from the start.
+std::vector<std::string> likely_renames(const config::Config& config, const Snapshot& state);
+
 }  // namespace idmint::core

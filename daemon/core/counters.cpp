@@ -28,7 +28,7 @@ Finding counter_exhausted(const config::Generator& generator, const std::string&
   return {"exhausted", cat(quote(name), " is exhausted at ", generator.max),
           generator.type == config::Type::daily
               ? "it starts again at midnight; spread its load over more keys"
-              : "widen the column and raise `max`, or move to a new generator"};
+              : "widen the column, and raise `max`"};
 }
 
 void describe_fullest(const std::string& name, std::uint64_t next, std::size_t keys, GeneratorReport& own,

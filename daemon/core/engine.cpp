@@ -120,7 +120,9 @@ Engine::Attempted Engine::attempt(const Raise& raise, const Waiter& /*waiter*/, 
                    cat(quote(raise.name), " makes UUIDs; only integer generators can be raised")};
   }
   if (auto obstacle = generator.raise(raise.name, raise.above)) return blocked_by(*std::move(obstacle));
-  return Confirmation{cat(quote(raise.name), " now issues only IDs above ", raise.above)};
+  const bool has_keys = generator.config().type == Type::sequence && raise.name == generator.config().name;
+  return Confirmation{cat(quote(raise.name), " now issues only IDs above ", raise.above,
+                          has_keys ? "; each key is a counter of its own" : "")};
 }
 
 Engine::Attempted Engine::attempt(const AcceptClock& /*accept*/, const Waiter& /*waiter*/,

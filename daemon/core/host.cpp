@@ -93,8 +93,8 @@ void Host::note_lead(const config::Generator& generator, UnixMs next, Report& re
   if (std::ranges::find(report.problems, "clock_lead", &Finding::code) != report.problems.end()) return;
   report.problems.push_back(
       {"clock_lead", cat("timestamps are ", format_roughly(lead), " ahead of the clock"),
-       "correct the clock if it is slow; otherwise the lead passes by itself, and IDs stay "
-       "unique meanwhile"});
+       "correct the clock if it is slow; otherwise IDs stay unique while the lead passes, and "
+       "`idmintd --rewind` shows the way back from a long one"});
 }
 
 void Host::describe(bool tells_time, Report& report) const {

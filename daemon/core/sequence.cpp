@@ -35,7 +35,9 @@ std::optional<Obstacle> Sequence::raise(const std::string& name, std::uint64_t a
     return Refusal{Code::invalid, cat(quote(name), " has no ID above ", above, ", as its max is ",
                                       config().max, "; check the ID, or raise `max` first")};
   }
-  if (awaits_floor() && name == config().name) {
+  // Nobody can list the keys that the lost state had, so the generator's own name stands for them all.
+  const bool covers_keys = host_.ledger.host().recovered && config().store.empty() && name == config().name;
+  if (covers_keys && shape_.floor < above) {
     shape_.floor = above;
     host_.ledger.write(name, shape_);
     shape_save_ = host_.ledger.save_by(host_.boot());

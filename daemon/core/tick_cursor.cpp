@@ -26,7 +26,7 @@ void TickCursor::advance_horizon() {
   horizon_at_ = host_.boot();
 }
 
-Take TickCursor::take(std::uint32_t count, std::size_t sharers) {
+Take TickCursor::take(const Layout& asker, std::uint32_t count, std::size_t sharers) {
   const Outcome<UnixMs> time = host_.time_to_follow();
   if (const auto* obstacle = std::get_if<Obstacle>(&time)) return *obstacle;
   advance_horizon();
@@ -34,7 +34,9 @@ Take TickCursor::take(std::uint32_t count, std::size_t sharers) {
   const Tick clock_tick = layout_.tick_at(std::get<UnixMs>(time));
   if (clock_tick >= unopened_ || left_ == 0) {
     const bool overflowed = clock_tick < unopened_ && next_id_ != 0;
-    if (auto obstacle = open(std::max(clock_tick, unopened_), overflowed)) return *std::move(obstacle);
+    if (auto obstacle = open(std::max(clock_tick, unopened_), overflowed, asker)) return *std::move(obstacle);
+  } else if (unopened_ > asker.end_tick()) {
+    return time_exhausted(asker).as_refusal(Code::exhausted);
   }
 
   const std::uint64_t share = (left_ - 1) / sharers + 1;
@@ -45,10 +47,10 @@ Take TickCursor::take(std::uint32_t count, std::size_t sharers) {
   return run;
 }
 
-std::optional<Obstacle> TickCursor::open(Tick tick, bool overflowed) {
+std::optional<Obstacle> TickCursor::open(Tick tick, bool overflowed, const Layout& asker) {
   Claim claim;
   while (true) {
-    if (tick >= layout_.end_tick()) return time_exhausted(layout_).as_refusal(Code::exhausted);
+    if (tick >= asker.end_tick()) return time_exhausted(asker).as_refusal(Code::exhausted);
     const Outcome<Claim> found = nodes_.claim_for(layout_.start_of(tick));
     if (const auto* obstacle = std::get_if<Obstacle>(&found)) return *obstacle;
     claim = std::get<Claim>(found);

@@ -16,7 +16,8 @@ class TickCursor {
   TickCursor(Layout layout, Host& host, NodeSource& nodes);
 
   // `sharers` requests, this one included, divide what is left of the tick.
-  [[nodiscard]] Take take(std::uint32_t count, std::size_t sharers);
+  // `asker` makes the same IDs as this layout, but its time field may end sooner or later.
+  [[nodiscard]] Take take(const Layout& asker, std::uint32_t count, std::size_t sharers);
 
   // Makes `tick` the lowest that is still used.
   void skip_to(Tick tick);
@@ -26,7 +27,7 @@ class TickCursor {
 
  private:
   void advance_horizon();
-  [[nodiscard]] std::optional<Obstacle> open(Tick tick, bool overflowed);
+  [[nodiscard]] std::optional<Obstacle> open(Tick tick, bool overflowed, const Layout& asker);
 
   Layout layout_;
   Host& host_;

@@ -14,7 +14,7 @@ class Ticking final : public Timestamped {
   }
 
   [[nodiscard]] Take take(const std::string& /*name*/, std::uint32_t count, std::size_t sharers) override {
-    return cursor_.take(count, sharers);
+    return cursor_.take(layout(), count, sharers);
   }
 
   void describe(GeneratorReport& own, Report& report) const override {

@@ -28,10 +28,11 @@ void Timestamped::describe(GeneratorReport& own, Report& report) const {
 }
 
 Finding time_exhausted(const Layout& layout) {
-  return {"exhausted",
-          cat("the time field of ", layout.spec(), " is exhausted from ",
-              format_time(layout.start_of(layout.end_tick()))),
-          "move to a new generator with a wider time field or a later epoch"};
+  return {
+      "exhausted",
+      cat("the time field of ", layout.spec(), " is exhausted from ",
+          format_time(layout.start_of(layout.end_tick()))),
+      "widen the time field if a bit is free; a later epoch would repeat IDs, and suits only a new table"};
 }
 
 std::optional<std::string> unreachable(const Layout& layout, std::uint64_t id, UnixMs latest) {

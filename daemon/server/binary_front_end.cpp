@@ -67,7 +67,11 @@ class BinaryFrontEnd final : public FrontEnd {
 
   std::optional<Ask> write(const core::Reply& reply, std::string& output) override {
     std::visit(Overloaded{
-                   [&](const Grant& grant) { put_reply(output, grant); },
+                   [&](const Grant& grant) {
+                     if (grant.kind != Kind::uuid4) return put_reply(output, grant);
+                     put_reply(output, Refusal{Code::made_by_client,
+                                               "this name means random UUIDs; make them in the client"});
+                   },
                    [&](const Refusal& refusal) { put_reply(output, refusal); },
                    [&](const core::Confirmation& done) {
                      put_reply(output, Json{{"message", done.message}}.dump());

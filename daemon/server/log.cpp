@@ -1,5 +1,6 @@
 #include "daemon/server/log.hpp"
 
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
@@ -19,8 +20,18 @@ void log(core::Severity severity, std::string_view text) {
   constexpr std::array levels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
   constexpr std::array journal_levels{"<6>", "<4>", "<3>"};
 
+  // A log that nobody reads must not stop the event loop.
+  static std::uint64_t dropped = 0;
+  pollfd output{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (::poll(&output, 1, 0) == 0) {
+    ++dropped;
+    return;
+  }
+  const std::string gap =
+      dropped > 0 ? cat("(", std::exchange(dropped, 0), " lines found the log full) ") : "";
+
   const auto index = static_cast<std::size_t>(severity);
-  const std::string line = cat(to_journal ? journal_levels.at(index) : "", printable(text));
+  const std::string line = cat(to_journal ? journal_levels.at(index) : "", gap, printable(text));
   logger.log(levels.at(index), spdlog::string_view_t{line});
 }
 

@@ -16,6 +16,12 @@ namespace {
 
 constexpr off_t max_state_bytes = off_t{1} << 30U;
 
+// Room for a few thousand more keys, so that a disk which fills up later does not stop saves at once.
+void try_to_set_room_aside(int file, std::size_t length) {
+  constexpr off_t room = 65'536;
+  ::fallocate(file, FALLOC_FL_KEEP_SIZE, 0, (static_cast<off_t>(length) / room + 2) * room);
+}
+
 bool write_all(int file, std::string_view bytes, std::size_t offset) {
   while (!bytes.empty()) {
     const ssize_t written = ::pwrite(file, bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -132,6 +138,7 @@ void StateDirectory::sync(std::size_t copy, std::size_t length) {
   const int file = files_.at(copy).get();
   const auto size = static_cast<off_t>(length);
   check(::lseek(file, 0, SEEK_END) == size || ::ftruncate(file, size) == 0, "resize", copy_names.at(copy));
+  if (std::exchange(lengths_.at(copy), length) != length) try_to_set_room_aside(file, length);
   check(::fdatasync(file) == 0, "sync", copy_names.at(copy));
   check(!names_unsynced_ || ::fsync(directory_.get()) == 0, "sync", "");
   names_unsynced_ = false;
@@ -143,6 +150,7 @@ void StateDirectory::create(std::string_view bytes) {
   for (const char* name : copy_names) {
     ::unlinkat(directory, draft, 0);
     const Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+    try_to_set_room_aside(file.get(), bytes.size());
     check(write_all(file.get(), bytes, 0) && ::fsync(file.get()) == 0, "write", draft);
     // Linked rather than moved: a crash here must not make lost state look like none at all.
     ::linkat(directory, name, directory, cat(name, ".damaged").c_str(), 0);

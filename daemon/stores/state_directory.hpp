@@ -44,6 +44,7 @@ class StateDirectory final : public Disk {
   Access access_;
   Descriptor directory_;
   std::array<Descriptor, 2> files_;
+  std::array<std::size_t, 2> lengths_{};
   bool names_unsynced_ = true;
 };
 

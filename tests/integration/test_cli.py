@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import uuid
 from pathlib import Path
@@ -92,6 +93,8 @@ def test_range_gives_exact_bounds_as_strings():
     bounds = json.loads(succeed(cli("range", "--from", "2015-01-01T00:00:01Z", "--to", "2015-01-01T08:00:02+08:00",
                                     "--layout", "discord", "--json")))
     assert (bounds["from"], bounds["to"]) == (str(1000 << 22), str(2000 << 22))
+    low, high = succeed(cli("range", "--from", "2200-01-01T00:00:00Z", "--to", "2600-01-01T00:00:00Z", "--layout", "uuid7")).split()
+    assert low < high
     assert "swap" in cli("range", "--from", "1700000000001", "--to", "1700000000000").stderr
 
 
@@ -111,8 +114,9 @@ def test_next_prints_the_last_ids_before_it_says_exhausted(host):
 
 
 def test_next_makes_uuid4_without_a_daemon(host):
-    uuids = [uuid.UUID(line) for line in host().lines("uuid4", 1000)]
-    assert len(set(uuids)) == 1000 and {each.version for each in uuids} == {4}
+    named = host("generators: {tokens: {type: uuid4}}").init().start().lines("tokens", 20_000)
+    uuids = [uuid.UUID(line) for line in host().lines("uuid4", 1000) + named]
+    assert len(set(uuids)) == 21_000 and {each.version for each in uuids} == {4}
 
 
 def test_a_count_is_decimal(daemon):
@@ -155,6 +159,7 @@ def test_status_reads_at_a_glance(host):
     degraded = daemon.start().cli("status")
     assert degraded.returncode == 1 and degraded.stdout.startswith("degraded") and "cure: set `node:`" in degraded.stdout
     assert daemon.status()["node"] is None
+    assert daemon.cli("status", "--timeout", "5").returncode == 64
 
     daemon.stop().start("--node", 7).ids(count=1234)
     text = succeed(daemon.cli("status"))
@@ -170,7 +175,32 @@ def test_raise_lifts_and_never_lowers(daemon):
     assert "digits were lost" in daemon.cli("raise", "sequence", "--above", "1.05E+18").stderr
 
 
-@pytest.mark.parametrize("command", ["next", "status", "decode", "range", "raise", "accept-clock", "nodes"])
+@pytest.mark.parametrize("command", ["next", "status", "decode", "range", "raise", "accept-clock", "nodes", "verify"])
 def test_every_command_has_help_with_an_example(command):
     text = succeed(cli(command, "--help"))
     assert "--socket" in text and f"idmint {command}" in text.split("Example:")[1]
+
+
+def verify_figures(result):
+    return {name: int(number.replace(",", "")) for name, number in re.findall(r"^(\w[\w ]*?)  +([\d,]+)", result.stdout, re.M)}
+
+
+def test_verify_hammers_and_kills_a_daemon_of_its_own_and_cleans_up(scratch):
+    folder = scratch()
+    result = cli("verify", folder, "--for", "2s")
+    figures = verify_figures(result)
+    assert result.returncode == 0 and "passed" in result.stdout, result
+    assert figures["duplicates"] == 0 and min(figures["IDs checked"], figures["kills"], figures["sync time"]) > 0
+    assert list(folder.iterdir()) == []
+    assert "name one that you may write to" in cli("verify", folder / "missing").stderr
+
+
+def test_verify_fails_on_a_disk_that_forgets(scratch):
+    forgetful = scratch() / "idmintd"
+    forgetful.write_text(f'''#!/bin/sh
+if [ "$9" != --init ]; then rm -f "$6"/state.*; {BIN}/idmintd "$@" --init >/dev/null 2>&1; fi
+exec {BIN}/idmintd "$@"
+''')
+    forgetful.chmod(0o755)
+    result = cli("verify", scratch(), "--for", "2s", "--daemon", forgetful)
+    assert result.returncode == 1 and verify_figures(result)["duplicates"] > 0

@@ -134,7 +134,8 @@ def test_on_a_full_disk_the_daemon_starts_and_serves_and_only_growth_fails(image
         daemon.kill()
 
     with daemon.start().connect() as connection:
-        replies = (wire.ask(connection, wire.next_frame(f"sequence:{key:0100}")) for key in range(1000))
+        replies = (wire.ask(connection, wire.next_frame(f"sequence:{key:0100}")) for key in range(5000))
+        assert all(next(replies).code == wire.OK for _ in range(500))
         refusal = next(reply for reply in replies if reply.code != wire.OK)
         assert refusal.code == wire.UNAVAILABLE and b"No space" in refusal.body
         assert "disk_stalled" in daemon.problems()

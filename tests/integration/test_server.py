@@ -67,6 +67,7 @@ def test_a_bad_request_gets_an_error_and_the_connection_lives_on(daemon):
             (wire.frame(wire.NEXT, wire.next_body("snowflake")[:-1]), wire.INVALID),
             (wire.next_frame(count=0), wire.INVALID),
             (wire.next_frame(b"sequence:\x1b[2J\xff"), wire.INVALID),
+            (wire.next_frame("uuid4"), wire.MADE_BY_CLIENT),
             (wire.next_frame("nope"), wire.UNKNOWN_NAME),
             (wire.frame(wire.RAISE, b"[" * 4000), wire.INVALID),
             (wire.frame(wire.RAISE, b'{"name": "sequence", "above": 1e3}'), wire.INVALID),
@@ -166,3 +167,22 @@ def test_a_stale_socket_is_replaced_but_no_other_file(daemon):
 @pytest.mark.parametrize("setting, mode", [("", 0o660), ("socket_mode: 0600", 0o600), ("socket_mode: '666'", 0o666)])
 def test_the_socket_has_its_mode(host, setting, mode):
     assert stat.S_IMODE(host(setting).init().start().socket.stat().st_mode) == mode
+
+
+def test_a_log_that_nobody_reads_stops_nothing(host, cleanup):
+    daemon = host().init()
+    unread, log = os.pipe()
+    cleanup.callback(os.close, unread)
+    with daemon.start(preexec_fn=lambda: os.dup2(log, 2)).connect() as connection:
+        os.close(log)
+        for _ in range(2000):
+            assert wire.ask(connection, wire.frame(wire.ACCEPT_CLOCK)).code == wire.OK
+    daemon.stop()
+
+
+def test_closed_standard_descriptors_and_a_hangup_harm_nothing(host):
+    daemon = host().init().start(preexec_fn=lambda: [os.close(number) for number in (0, 1, 2)])
+    daemon.process.send_signal(signal.SIGHUP)
+    assert daemon.cli("next", preexec_fn=lambda: os.close(1)).returncode == 1
+    daemon.stop().start()
+    assert "repairing" not in daemon.log()

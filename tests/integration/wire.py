@@ -5,7 +5,7 @@ import struct
 
 NEXT, STATUS, NODES, ACCEPT_CLOCK, RAISE = 1, 2, 3, 16, 17
 OK, INVALID, UNSUPPORTED, UNKNOWN_NAME, NO_NODE, EXHAUSTED, ROLLBACK, UNAVAILABLE, TIMEOUT = range(9)
-NOT_ADMIN, TOO_MANY_KEYS, BUSY = 9, 10, 11
+NOT_ADMIN, TOO_MANY_KEYS, BUSY, MADE_BY_CLIENT = 9, 10, 11, 12
 
 Reply = collections.namedtuple("Reply", "code flags body")
 Run = collections.namedtuple("Run", "first stride count window_ms kind")

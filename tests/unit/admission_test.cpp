@@ -72,6 +72,19 @@ TEST_CASE("a start_after that excused a change outlives its line") {
   CHECK(host.id("g") == 501);
 }
 
+TEST_CASE("a generator that seems to have been renamed gets a warning") {
+  Story host{generator("type: sequence")};
+  host.ids("g", 5);
+  host.stop();
+  const auto warnings_for = [&](const std::string& generators) {
+    host.configure("generators: " + generators);
+    return join(core::likely_renames(host.config, host.stored_state()), "");
+  };
+  CHECK_THAT(warnings_for("{h: {type: sequence}}"), says("start_after: 5"));
+  CHECK(warnings_for("{h: {type: sequence, start_after: 5}}").empty());
+  CHECK(warnings_for("{g: {type: sequence}, h: {type: sequence}}").empty());
+}
+
 TEST_CASE("what has never been able to issue is free to change") {
   Story host{"generators: {g: {type: snowflake}, h: {type: sequence, increment: 2}}"};
   restart_with(host, "node: 3\ngenerators: {g: {type: snowflake, layout: js53}, h: {type: sequence}}");
@@ -91,7 +104,8 @@ TEST_CASE("state made anew with --not-before repeats nothing") {
   CHECK(host.id("uuid7") > before[2]);
 
   CHECK_THAT(host.refusal("sequence:key").message, says("idmint raise sequence --above"));
-  host.raise("sequence", 700);
+  host.raise("sequence", 3);
+  host.raise("sequence", 700);  // a correction counts for the keys too
   host.crash_and_start();
   CHECK(host.id("sequence") == 701);
   CHECK(host.id("sequence:key") == 701);

@@ -43,6 +43,7 @@ TEST_CASE("a mistake is refused with its line") {
       {"socket: ''", "f.yaml:1: socket: the value is empty"},
       {"generators:\n", "f.yaml:1: generators: the value is empty"},
       {"\nnode: 7abc", R"(f.yaml:2: node: "7abc" is not a whole number)"},
+      {"node:\u00A01", "f.yaml:1: a non-breaking space"},
       {"node: 0x10", "f.yaml:1: node:"},
       {"node: [1]", "f.yaml:1: node: expected a single value"},
       {"node: 1\nsocket: \"/a\nstate_dir: /b\n", "f.yaml:2: unclosed quote"},

@@ -45,6 +45,7 @@ TEST_CASE("times are read in every usual spelling") {
 
 TEST_CASE("a doubtful time is refused with the reason") {
   CHECK_THROWS_WITH(parse_time("1401277473"), says("looks like seconds"));
+  CHECK_THROWS_WITH(parse_time("2025"), says("looks like a date"));
   CHECK_THROWS_WITH(parse_time("20250101"), says("looks like a date"));
   CHECK_THROWS_WITH(parse_time("2025-01-01T00:00:00"), says("no offset"));
   CHECK_THROWS_WITH(parse_time("2025-01-01"), says("no offset"));

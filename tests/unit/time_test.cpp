@@ -331,6 +331,16 @@ TEST_CASE("generators that would make the same IDs share a cursor") {
   CHECK(increasing(ids));
 }
 
+TEST_CASE("generators that share a cursor each end with their own time field") {
+  const std::string narrow = "narrow: {type: snowflake, layout: 'time:40,node:1,sequence:12', epoch: 0}";
+  const std::string wide = "wide: {type: snowflake, layout: 'time:41,node:1,sequence:12', epoch: 0}";
+  Story host{cat("node: 1\ngenerators: {",
+                 GENERATE(false, true) ? cat(narrow, ',', wide) : cat(wide, ',', narrow), '}')};
+  CHECK(host.refusal("narrow").code == Code::exhausted);
+  CHECK(host.lead("wide") == 0ms);
+  CHECK(host.refusal("narrow").code == Code::exhausted);
+}
+
 TEST_CASE("every preset carries its node and rises") {
   const std::string preset = GENERATE("twitter", "discord", "instagram", "sonyflake", "js53");
   Story host{with_layout("layout: " + preset)};
