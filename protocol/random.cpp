@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <span>
 
 #include "protocol/fork_wiped.hpp"
@@ -11,7 +10,7 @@
 namespace idmint {
 namespace {
 
-void read_kernel(std::span<std::uint8_t> bytes) {
+void read_kernel(std::span<std::byte> bytes) {
   while (!bytes.empty()) {
     const ssize_t count =
         ::syscall(SYS_getrandom, bytes.data(), bytes.size(), 0);  // the wrapper is a cancellation point
@@ -23,7 +22,7 @@ void read_kernel(std::span<std::uint8_t> bytes) {
 // One system call serves many UUIDs. Each thread has a pool of its own, which a fork empties.
 struct Pool {
   std::size_t left;
-  std::array<std::uint8_t, 4032> bytes;
+  std::array<std::uint64_t, 1023> words;
 };
 
 thread_local Pool* thread_pool = nullptr;
@@ -38,37 +37,29 @@ struct PoolOwner {
   ForkWiped<Pool> pool;
 };
 
-void refill_and_draw(std::span<std::uint8_t> bytes) {
-  if (!thread_is_ending) {
+[[gnu::noinline]] UuidHalves draw_after_refill() {
+  std::array<std::uint64_t, 2> words{};
+  read_kernel(std::as_writable_bytes(std::span{words}));
+  if (!thread_is_ending) {  // or else a destructor is calling, after the pool's
     thread_local const PoolOwner owner;
-    read_kernel(owner.pool->bytes);
-    owner.pool->left = owner.pool->bytes.size() - bytes.size();
-    std::memcpy(bytes.data(), &owner.pool->bytes[owner.pool->left], bytes.size());
-  } else {
-    read_kernel(bytes);  // called from a destructor that runs after the pool's
+    read_kernel(std::as_writable_bytes(std::span{owner.pool->words}));
+    owner.pool->left = owner.pool->words.size();
   }
+  return {words[0], words[1]};
 }
 
-template <std::size_t count>
-void draw(std::span<std::uint8_t, count> bytes) {
+// The low half is fresh only if two words are asked for.
+UuidHalves draw(std::size_t words) {
   Pool* pool = thread_pool;
-  if (pool == nullptr || pool->left < count) return refill_and_draw(bytes);
-  pool->left -= count;
-  std::memcpy(bytes.data(), &pool->bytes[pool->left], count);
+  if (pool == nullptr || pool->left < words) return draw_after_refill();
+  pool->left -= words;
+  return {pool->words[pool->left], pool->words[pool->left + words - 1]};
 }
 
 }  // namespace
 
-UuidBytes complete_uuid(Kind kind, std::uint64_t value) {
-  UuidBytes uuid{};
-  if (kind == Kind::uuid4) {
-    draw(std::span{uuid});
-    stamp_uuid4(uuid);
-  } else {
-    draw(std::span{uuid}.last<7>());
-    stamp_uuid7(uuid, value);
-  }
-  return uuid;
+UuidHalves complete_uuid(Kind kind, std::uint64_t value) {
+  return kind == Kind::uuid4 ? make_uuid4(draw(2)) : make_uuid7(value, draw(1).high);
 }
 
 }  // namespace idmint

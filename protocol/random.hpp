@@ -9,6 +9,6 @@ namespace idmint {
 
 // The UUID for one value of a run, completed from the kernel's random source. Safe from any thread and
 // across fork. Throws std::system_error if the kernel gives no randomness.
-UuidBytes complete_uuid(Kind kind, std::uint64_t value);
+UuidHalves complete_uuid(Kind kind, std::uint64_t value);
 
 }  // namespace idmint

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <endian.h>
+
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,18 +19,34 @@ using UuidBytes = std::array<std::uint8_t, 16>;
 inline constexpr std::size_t uuid_text_bytes = 36;
 inline constexpr unsigned uuid7_counter_bits = 20;
 
-// Turns 16 random bytes into a version 4 UUID.
-inline void stamp_uuid4(UuidBytes& uuid) {
-  uuid[6] = static_cast<std::uint8_t>((uuid[6] & 0x0FU) | 0x40U);
-  uuid[8] = static_cast<std::uint8_t>((uuid[8] & 0x3FU) | 0x80U);
+// A UUID as two numbers, in which its fields can be set without touching single bytes.
+struct UuidHalves {
+  std::uint64_t high = 0;
+  std::uint64_t low = 0;
+
+  void write_bytes(std::uint8_t* out) const {
+    const std::array<std::uint64_t, 2> stored{htobe64(high), htobe64(low)};
+    std::memcpy(out, stored.data(), 8);
+    std::memcpy(out + 8, &stored[1], 8);
+  }
+
+  [[nodiscard]] UuidBytes bytes() const {
+    UuidBytes uuid{};
+    write_bytes(uuid.data());
+    return uuid;
+  }
+};
+
+inline constexpr std::uint64_t uuid_variant = std::uint64_t{1} << 63U;
+
+inline UuidHalves make_uuid4(UuidHalves random) {
+  return {(random.high & ~std::uint64_t{0xF000}) | 0x4000U, uuid_variant | random.low >> 2U};
 }
 
-// Turns bytes whose last 54 bits are random into a version 7 UUID. `value` is unix_ms << 20 | counter.
-inline void stamp_uuid7(UuidBytes& uuid, std::uint64_t value) {
-  const std::uint64_t high = (value >> uuid7_counter_bits) << 16U | 0x7000U | (value >> 8U & 0xFFFU);
-  for (std::size_t i = 0; i < 8; ++i) uuid[i] = static_cast<std::uint8_t>(high >> (56 - 8 * i));
-  uuid[8] = static_cast<std::uint8_t>(0x80U | (value >> 2U & 0x3FU));
-  uuid[9] = static_cast<std::uint8_t>(value << 6U | (uuid[9] & 0x3FU));
+// `value` is unix_ms << 20 | counter. The top 54 bits of `random` fill the rest.
+inline UuidHalves make_uuid7(std::uint64_t value, std::uint64_t random) {
+  return {(value >> uuid7_counter_bits) << 16U | 0x7000U | (value >> 8U & 0xFFFU),
+          uuid_variant | (value & 0xFFU) << 54U | random >> 10U};
 }
 
 // 0 unless the variant is RFC 9562's.

@@ -58,7 +58,7 @@ void append_lines(const Grant& grant, std::string& lines) {
     if (grant.kind == Kind::integer) {
       lines.append(text.data(), std::to_chars(text.begin(), text.end(), grant.run.at(i)).ptr);
     } else {
-      write_uuid(complete_uuid(grant.kind, grant.run.at(i)), text.data());
+      write_uuid(complete_uuid(grant.kind, grant.run.at(i)).bytes(), text.data());
       lines.append(text.data(), text.size());
     }
     lines += '\n';

@@ -10,10 +10,8 @@ namespace idmint::cli {
 namespace {
 
 std::string bound(const IdFormat& format, Tick tick) {
-  if (!format.uuid7) return std::to_string(format.layout.lower_bound(tick));
-  UuidBytes lowest{};
-  stamp_uuid7(lowest, format.layout.lower_bound(tick));
-  return format_uuid(lowest);
+  const std::uint64_t value = format.layout.lower_bound(tick);
+  return format.uuid7 ? format_uuid(make_uuid7(value, 0).bytes()) : std::to_string(value);
 }
 
 }  // namespace

@@ -114,8 +114,7 @@ int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]) {
       return error;
   }
   try {
-    const idmint::UuidBytes bytes = idmint::complete_uuid(grant.kind, grant.run.first);
-    std::memcpy(uuid, bytes.data(), bytes.size());
+    idmint::complete_uuid(grant.kind, grant.run.first).write_bytes(uuid);
     return IDMINT_OK;
   } catch (const std::exception& error) {
     return fail(Code::system, error.what());

@@ -105,19 +105,22 @@ std::variant<std::string, Refusal, int> Connection::round_trip(const std::string
 }
 
 int Connection::receive(std::string& bytes, Deadline deadline) {
-  std::array<char, 2048> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): recv fills it
-  while (true) {
+  std::array<char, 2048> buffer;
+  ssize_t count = 0;
+  const auto settled = [&] {
+    count = ::recv(socket_, buffer.data(), buffer.size(), 0);
+    return count >= 0 || (errno != EAGAIN && errno != EINTR);
+  };
+  for (bool done = spinner_.spin(settled); !done;) {
     pollfd waiting{.fd = socket_, .events = POLLIN};
     const int ready = ::poll(&waiting, 1, static_cast<int>(std::min(until(deadline), Millis{1h}).count()));
     if (ready < 0 && errno != EINTR) return errno;
-    if (ready > 0) {
-      const ssize_t count = ::recv(socket_, buffer.data(), buffer.size(), 0);
-      if (count > 0) bytes.append(buffer.data(), static_cast<std::size_t>(count));
-      if (count >= 0) return count > 0 ? 0 : ECONNRESET;
-      if (errno != EAGAIN && errno != EINTR) return errno;
-    }
-    if (Clock::now() >= deadline) return ETIMEDOUT;
+    done = ready > 0 && settled();
+    if (!done && Clock::now() >= deadline) return ETIMEDOUT;
   }
+  if (count <= 0) return count == 0 ? ECONNRESET : errno;
+  bytes.append(buffer.data(), static_cast<std::size_t>(count));
+  return 0;
 }
 
 // Never shutdown(): that would end the connection for the other side of a fork too.

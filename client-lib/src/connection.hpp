@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "protocol/errors.hpp"
+#include "protocol/spinner.hpp"
 #include "protocol/time.hpp"
 
 namespace idmint::client {
@@ -47,6 +48,7 @@ class Connection {
   [[nodiscard]] Refusal explain(int error) const;
 
   const std::string path_;
+  Spinner spinner_;
   // Atomic and nothing more, since a fork can copy them in the middle of any change.
   std::atomic<int> socket_ = -1;
   std::atomic<ino_t> inode_ = 0;

@@ -173,8 +173,9 @@ class RedisFrontEnd final : public FrontEnd {
   static void put_as_text(const Grant& grant, std::string& out) {
     for (std::uint32_t i = 0; i < grant.run.count; ++i) {
       const std::uint64_t value = grant.run.at(i);
-      resp::put_bulk(out, grant.kind == Kind::integer ? std::to_string(value)
-                                                      : format_uuid(complete_uuid(grant.kind, value)));
+      resp::put_bulk(out, grant.kind == Kind::integer
+                              ? std::to_string(value)
+                              : format_uuid(complete_uuid(grant.kind, value).bytes()));
     }
   }
 

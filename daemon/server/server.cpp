@@ -16,6 +16,7 @@
 #include "daemon/server/log.hpp"
 #include "daemon/server/supervisor.hpp"
 #include "daemon/server/system_clock.hpp"
+#include "protocol/spinner.hpp"
 #include "protocol/text.hpp"
 
 // Handlers that start the next operation look recursive to the linter, but each returns before the next runs.
@@ -87,7 +88,9 @@ class Server {
         cat("idmintd ", IDMINT_VERSION, " is listening on ", listener_.path(), "; ", driver_.summary()));
     if (const auto interval = heartbeat_interval()) beat(*interval);
     settle();
-    io_.run();
+    for (Spinner spinner; !io_.stopped();) {
+      if (!spinner.spin([this] { return io_.poll() > 0; })) io_.run_one();
+    }
 
     const int status = driver_.stopped() ? EXIT_SUCCESS : EXIT_FAILURE;
     log(driver_.stopped() ? Severity::info : Severity::error,

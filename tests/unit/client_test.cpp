@@ -8,6 +8,7 @@
 
 #include "client-lib/src/batch_size.hpp"
 #include "client-lib/src/turn_lock.hpp"
+#include "protocol/spinner.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace idmint::client {
@@ -120,6 +121,21 @@ TEST_CASE("with no window every ID is a round trip") {
   caller.call(100, 10ns);
   CHECK(caller.refills == 100);
   CHECK(caller.wasted == 0);
+}
+
+TEST_CASE("polling that never pays is soon all but given up, and comes back when it does") {
+  Spinner spinner;
+  const auto waits_with_polling = [&](bool pays) {
+    int count = 0;
+    for (int wait = 0; wait < 10'000; ++wait) {
+      bool polled = false;
+      spinner.spin([&] { return (polled = true) && pays; });
+      count += polled ? 1 : 0;
+    }
+    return count;
+  };
+  CHECK(waits_with_polling(false) < 20);
+  CHECK(waits_with_polling(true) >= 9000);
 }
 
 TEST_CASE("the turn lock excludes") {

@@ -87,10 +87,10 @@ TEST_CASE("times, durations and offsets read back as they are written") {
 }
 
 TEST_CASE("version 7 UUIDs sort as their values do, as bytes and as text, and read back") {
-  holds([](UuidBytes low, UuidBytes high) {
+  holds([](std::uint64_t random, std::uint64_t other_random) {
     const auto value = any_in<std::uint64_t>(0, max_id / 2);
-    stamp_uuid7(low, value);
-    stamp_uuid7(high, value + (std::uint64_t{1} << any_in(0U, 40U)));
+    const UuidBytes low = make_uuid7(value, random).bytes();
+    const UuidBytes high = make_uuid7(value + (std::uint64_t{1} << any_in(0U, 40U)), other_random).bytes();
     RC_ASSERT(low < high && format_uuid(low) < format_uuid(high));
     RC_ASSERT(to_uuid(format_uuid(low)) == low);
     RC_ASSERT(uuid7_counter(low) == value % (1U << uuid7_counter_bits));

@@ -82,9 +82,8 @@ TEST_CASE("a version 7 UUID is laid out as in RFC 9562's example") {
   const UuidBytes example = to_uuid("017F22E2-79B0-7CC3-98C4-DC0C0C07398F").value();
   CHECK(uuid_version(example) == 7);
   CHECK(uuid7_time(example) == UnixMs{1'645'557'742'000ms});
-  UuidBytes made = to_uuid("ffffffff-ffff-ffff-ff04-dc0c0c07398f").value();
-  stamp_uuid7(made, std::uint64_t{1'645'557'742'000} << uuid7_counter_bits | 0xCC363U);
-  CHECK(made == example);
+  const std::uint64_t value = std::uint64_t{1'645'557'742'000} << uuid7_counter_bits | 0xCC363U;
+  CHECK(make_uuid7(value, 0x04DC0C0C07398FULL << 10U).bytes() == example);
 }
 
 TEST_CASE("text from users can't steer a terminal or forge a log line") {
