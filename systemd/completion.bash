@@ -23,7 +23,7 @@ _idmint_candidates() {
   case $previous in
     --layout) printf '%s\n' twitter discord instagram sonyflake js53 daily uuid7 ;;
     --generator) _idmint_generators "$program" ;;
-    -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before) ;;
+    -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before | --for) ;;
     *)
       if [[ $word != -* && ${command[0]-} =~ ^(next|raise)$ ]]; then
         _idmint_generators "$program"
@@ -37,7 +37,7 @@ _idmint_candidates() {
 _idmint() {
   COMPREPLY=()
   case $3 in
-    --socket | --config | --state-dir) compopt -o default ;;
+    --socket | --config | --state-dir | --daemon) compopt -o default ;;
     *)
       # Not `compgen -W`, which would expand the names as shell words.
       local candidate
