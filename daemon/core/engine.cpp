@@ -154,16 +154,15 @@ void Engine::on_stop() {
   waiting_.clear();
   for (StoreQueue& store : stores_) store.stop();
   for (const Generators::Entry& entry : generators_.all()) entry.generator->stop();
-  if (claims_) claims_->erase_from_state();
+  if (claims_) claims_->stop();
   last_save_ = host_.stop();
 }
 
 void Engine::start_due_work(Effects& effects) {
   effects.wake = waiting_.wake();
-  const bool saved_for_stop = last_save_ && host_.ledger.holds(*last_save_);
   if (claims_ && !last_save_) claims_->advance(effects.wake);
-  if (claims_ && saved_for_stop) claims_->give_back();
-  effects.stopped = saved_for_stop && !(claims_ && claims_->giving_back());
+  effects.stopped =
+      last_save_ && host_.ledger.holds(*last_save_) && (!claims_ || claims_->finish_stop(effects.wake));
 
   for (std::size_t store = 0; store < stores_.size(); ++store) {
     auto job = stores_[store].begin_due_job(host_.boot(), effects.wake);

@@ -160,10 +160,10 @@ void NodeClaims::on_swapped(const Swap& job, const JobResult& result) {
   if (won) save(claims_.back());
 }
 
-void NodeClaims::save(const Claim& claim) {
+SaveNumber NodeClaims::save(const Claim& claim) {
   host_.ledger.host().claim = {claim, pool_.store, identity_.instance};
   host_.ledger.host().nodes_used.insert(claim.node);
-  host_.ledger.save_by(host_.boot());
+  return host_.ledger.save_by(host_.boot());
 }
 
 Outcome<Nodes> NodeClaims::list(BootMs asked_at) {
@@ -183,23 +183,32 @@ Outcome<Nodes> NodeClaims::list(BootMs asked_at) {
   return store_.await(host_.boot());
 }
 
-void NodeClaims::erase_from_state() {
-  // Out of reach of the store, the claim is worth more to the next run.
+// Out of reach of the store, the claim is worth more to the next run, so the store is tried first.
+void NodeClaims::stop() {
   if (!renewable_ || store_.link().stalled(host_.boot())) return;
-  to_give_back_ = claims_.back();
-  save({.node = claims_.back().node});
+  stop_by_ = host_.boot() + stop_patience;
+  store_.submit_urgent(Probe{}, [this](const JobResult& result) {
+    if (std::holds_alternative<Healthy>(result) && host_.boot() < stop_by_) {
+      erased_by_ = save({.node = claims_.back().node});
+    } else {
+      stop_by_ = {};
+    }
+  });
 }
 
-// Sent once, whatever comes of it: a second one could arrive after another host has claimed the same
-// interval.
-void NodeClaims::give_back() {
-  const std::optional<Claim> claim = std::exchange(to_give_back_, std::nullopt);
-  if (!claim) return;
-  const UnixMs unused_from = std::max(claim->from, host_.watermark.at_stop());
-  if (unused_from >= claim->until) return;
-  giving_back_ = true;
-  store_.submit_urgent(Swap{claim->until, record(claim->node, unused_from)},
-                       [this](const JobResult& /*result*/) { giving_back_ = false; });
+bool NodeClaims::finish_stop(BootMs& wake) {
+  if (erased_by_ && host_.ledger.holds(*erased_by_)) {
+    // Sent once, whatever comes of it: a second could arrive after another host has claimed the same
+    // interval.
+    erased_by_.reset();
+    const Claim& claim = claims_.back();
+    const UnixMs unused_from = std::clamp(host_.watermark.at_stop(), claim.from, claim.until);
+    store_.submit_urgent(Swap{claim.until, record(claim.node, unused_from)},
+                         [this](const JobResult& /*result*/) { stop_by_ = {}; });
+  }
+  if (host_.boot() >= stop_by_) return true;
+  wake = std::min(wake, stop_by_);
+  return false;
 }
 
 Finding NodeClaims::store_trouble() const {

@@ -16,6 +16,7 @@ class NodeClaims final : public NodeSource {
  public:
   // A new claim is short, so that a host which dies young holds its number only briefly.
   static constexpr Millis first_window = 30s;
+  static constexpr Millis stop_patience = 3s;
 
   // `layouts` is shown to other hosts' admins.
   NodeClaims(config::NodePool pool, Identity identity, std::string layouts, Host& host, StoreQueue& store);
@@ -30,10 +31,9 @@ class NodeClaims final : public NodeSource {
   [[nodiscard]] Outcome<Nodes> list(BootMs asked_at);
   [[nodiscard]] const std::string& layouts() const { return layouts_; }
 
-  // A clean stop: first erase the claim from the state, and once that is saved give back its unused time.
-  void erase_from_state();
-  void give_back();
-  [[nodiscard]] bool giving_back() const { return giving_back_; }
+  // A clean stop erases the claim from the state, and once that is saved gives back its unused time.
+  void stop();
+  [[nodiscard]] bool finish_stop(BootMs& wake);  // whether that is over, or was given up
 
  private:
   [[nodiscard]] UnixMs present() const;
@@ -42,7 +42,7 @@ class NodeClaims final : public NodeSource {
   void on_listed(const JobResult& result);
   void swap(const Swap& job);
   void on_swapped(const Swap& job, const JobResult& result);
-  void save(const Claim& claim);
+  SaveNumber save(const Claim& claim);
   const Nodes* settle(const JobResult& result);
   void pause(Finding trouble);
   [[nodiscard]] Finding store_trouble() const;
@@ -69,8 +69,8 @@ class NodeClaims final : public NodeSource {
   Outcome<Nodes> listed_;
   std::optional<BootMs> listed_at_;
 
-  std::optional<Claim> to_give_back_;
-  bool giving_back_ = false;
+  std::optional<SaveNumber> erased_by_;
+  BootMs stop_by_;
 };
 
 }  // namespace idmint::core

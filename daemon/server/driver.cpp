@@ -40,7 +40,7 @@ void Driver::step(core::Event event) {
 
 void Driver::carry_out_effects() {
   if (effects_.save) start_save(*std::exchange(effects_.save, std::nullopt));
-  for (core::StoreJob& job : effects_.jobs) start_job(std::move(job));
+  for (const core::StoreJob& job : effects_.jobs) start_job(job);
   for (core::Notice& notice : effects_.notices) record(std::move(notice));
   effects_.jobs.clear();
   effects_.notices.clear();
@@ -64,7 +64,7 @@ void Driver::start_save(core::Snapshot changes) {
   });
 }
 
-void Driver::start_job(core::StoreJob job) {
+void Driver::start_job(const core::StoreJob& job) {
   ++calls_in_flight_;
   store_workers_.at(job.store).post([this, job] {
     post_([this, done = core::Done{job.store, stores_[job.store]->run(job.job)}] {

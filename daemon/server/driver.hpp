@@ -51,7 +51,7 @@ class Driver final : public Service {
  private:
   void carry_out_effects();
   void start_save(core::Snapshot changes);
-  void start_job(core::StoreJob job);
+  void start_job(const core::StoreJob& job);
 
   const config::Config& config_;
   const Clients& clients_;

@@ -151,6 +151,13 @@ TEST_CASE("stepping back over midnight repeats nothing") {
   CHECK(increasing(ids));
 }
 
+TEST_CASE("the day is that of the ID's seconds, not the clock's") {
+  Story host{"", noon + 12h - 2s};
+  host.id("daily");
+  host.crash_and_start();  // and so 3 s ahead, past midnight
+  CHECK(counter_of(host.id("daily")) == 1);
+}
+
 TEST_CASE("a save of yesterday's limit does not count for today") {
   Story host{"", noon + 12h - 1ms};
   host.ids("daily", 10);

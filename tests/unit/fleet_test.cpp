@@ -175,9 +175,19 @@ TEST_CASE("a host keeps its number over a clean restart, and its claim when the 
   host.restart();
   CHECK(node_of(host.id()) == 1);
   host.store_down = true;
-  host.pass(5s);
+  host.pass(GENERATE(0s, 5s));  // before and after the daemon has noticed
   host.restart();
   CHECK(node_of(host.id()) == 1);
+}
+
+TEST_CASE("a stop does not wait long for a hung store, and keeps the claim") {
+  Story host{pool(3)};
+  host.store_hung = true;
+  host.step(core::Stop{});
+  host.settle();
+  host.pass(3s);
+  CHECK(host.effects.stopped);
+  CHECK(host.stored_state().host.claim->claim.until == noon + 30s);
 }
 
 TEST_CASE("a shared sequence adopts a counter, and only a raise makes one") {
