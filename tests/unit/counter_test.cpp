@@ -69,10 +69,11 @@ TEST_CASE("a clean stop leaves no gap, and idle restarts use up nothing") {
 
 TEST_CASE("no value is given out before its segment is on the disk") {
   Story host;
-  host.disk_frozen = true;
+  (GENERATE(false, true) ? host.disk.syncs_fail : host.disk_frozen) = true;
   CHECK(host.refusal("sequence").code == Code::unavailable);
-  host.disk_frozen = false;
+  host.disk.syncs_fail = host.disk_frozen = false;
   host.settle();
+  host.pass(1s);
   CHECK(host.id("sequence") == 1);
 }
 

@@ -194,6 +194,7 @@ TEST_CASE("a shared sequence adopts a counter, and only a raise makes one") {
   Story host{shared()};
   CHECK(host.problems() == Codes{"counter_missing"});
   CHECK_THAT(host.refusal("seq").message, says("idmint raise seq --above"));
+  CHECK(host.refusal("seq:misspelt").code == Code::unavailable);
   CHECK(host.store->counters.empty());
   host.raise("seq", 90);
   CHECK(host.id("seq") == 91);

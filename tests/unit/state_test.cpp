@@ -11,7 +11,9 @@ using stores::decode_state;
 using stores::StateCopies;
 using stores::StateCopy;
 
-core::Snapshot with_watermark(UnixMs watermark) { return {.host = {.watermark = watermark}}; }
+core::Snapshot with_watermark(UnixMs watermark) {
+  return {.host = {.watermark = watermark, .clock = watermark}};
+}
 
 sim::FakeDisk disk_with_state(std::uint64_t seed) {
   sim::FakeDisk disk{seed};
@@ -102,11 +104,15 @@ TEST_CASE("either copy alone is enough, and a start repairs the other") {
   CHECK(increasing(ids));
 }
 
-TEST_CASE("a start takes the newer copy") {
+TEST_CASE("a start takes the newer copy, and overwrites the older one first") {
   const std::size_t newer = GENERATE(0U, 1U);
-  sim::FakeDisk disk = disk_with_state(1);
-  disk.set(newer, stores::encode_state({2, with_watermark(noon + 1s)}));
-  CHECK(watermark_after_power_cut(disk) == noon + 1s);
+  for (std::uint64_t seed = 0; seed < 50; ++seed) {
+    sim::FakeDisk disk = disk_with_state(seed);
+    disk.set(newer, stores::encode_state({2, with_watermark(noon + 1s)}));
+    disk.calls_until_crash = 1;
+    CHECK_THROWS_AS(StateCopies{disk}.save(with_watermark(noon + 2s)), sim::Crash);
+    CHECK(watermark_after_power_cut(disk) >= noon + 1s);
+  }
 }
 
 TEST_CASE("a power cut at any point of a save leaves a sound copy, even if one was lost before") {
