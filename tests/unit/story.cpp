@@ -57,7 +57,6 @@ void Story::settle() {
       save(*std::exchange(effects.save, std::nullopt));
     } else if (!effects.jobs.empty() && !store_hung) {
       const core::Job job = std::exchange(effects.jobs, {}).front().job;
-      if (!store_down) jobs_done.push_back(job);
       step(core::Done{0, store_down ? core::Fault{"connection refused"} : store->apply(job)});
     } else {
       return;

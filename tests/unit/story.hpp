@@ -60,7 +60,6 @@ class Story : public sim::Machine {
   Millis waited{0};  // by all requests so far
   std::size_t saves = 0;
   std::size_t wakes = 0;
-  std::vector<core::Job> jobs_done;
 
  private:
   core::Ticket last_ticket_ = 0;
