@@ -159,6 +159,7 @@ public final class IdMint implements AutoCloseable {
   /** For one thread at a time. The channel never blocks, since an interrupt would close one that does. */
   private static final class Connection {
     private static final byte MAGIC = (byte) 0xD1;
+    private static final int MADE_BY_CLIENT = 12;
     private static final byte NEXT = 1;
     private static final int MAX_NAME_BYTES = 128;
     private static final int MAX_BODY_BYTES = 1 << 16;
@@ -206,15 +207,18 @@ public final class IdMint implements AutoCloseable {
 
       int code = Byte.toUnsignedInt(header.get(1));
       boolean tryAgain = (header.getShort(2) & 1) != 0;
+      if (code == MADE_BY_CLIENT) throw wrongKind(name);
       if (code != 0) throw new Failure(code, tryAgain, new String(body.array(), StandardCharsets.UTF_8));
       if (body.remaining() < 25) throw badReply();
       Run run = new Run(body.getLong(), body.getLong(), body.getInt(), count, askedAt,
           Integer.toUnsignedLong(body.getInt()) * MILLISECOND);
-      if (body.get() != 0) {
-        throw new Failure(Failure.WRONG_KIND, false, "\"" + name + "\" makes UUIDs; name an integer generator");
-      }
+      if (body.get() != 0) throw wrongKind(name);
       if (run.count() < 1 || run.count() > count || !rises(run)) throw badReply();
       return run;
+    }
+
+    private static Failure wrongKind(String name) {
+      return new Failure(Failure.WRONG_KIND, false, "\"" + name + "\" makes UUIDs; name an integer generator");
     }
 
     private static boolean rises(Run run) {
