@@ -107,9 +107,9 @@ class Server {
     for (auto answers = driver_.take_answers(); !answers.empty(); answers = driver_.take_answers()) {
       for (const core::Answer& answer : answers) {
         const auto found = connections_.find(answer.ticket);
-        if (found != connections_.end()) std::shared_ptr {
-            found->second
-          } -> on_reply(answer.reply);
+        if (found == connections_.end()) continue;
+        const std::shared_ptr<Connection> connection = found->second;  // it may close, and leave the map
+        connection->on_reply(answer.reply);
       }
     }
     settling_ = false;
@@ -197,9 +197,7 @@ class Server {
     notify_stopping();
     listener_.remove_file();
     acceptor_.close();
-    while (!connections_.empty()) std::shared_ptr {
-        connections_.begin()->second
-      } -> close();
+    for (const auto& [ticket, connection] : std::exchange(connections_, {})) connection->close();
     driver_.step(core::Stop{});
     settle();
     stop_timer_.expires_after(stop_patience);
