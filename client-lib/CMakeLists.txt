@@ -12,6 +12,7 @@ add_library(idmint::static ALIAS idmint_static)
 
 foreach(library idmint_shared idmint_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME idmint)
+  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()

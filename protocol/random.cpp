@@ -1,25 +1,14 @@
 #include "protocol/random.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <span>
 
 #include "protocol/fork_wiped.hpp"
+#include "protocol/kernel_random.hpp"
 
 namespace idmint {
 namespace {
 
-void read_kernel(std::span<std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count =
-        ::syscall(SYS_getrandom, bytes.data(), bytes.size(), 0);  // the wrapper is a cancellation point
-    if (count < 0 && errno != EINTR) throw std::system_error(errno, std::generic_category(), "getrandom");
-    if (count > 0) bytes = bytes.subspan(static_cast<std::size_t>(count));
-  }
-}
-
-// One system call serves many UUIDs. Each thread has a pool of its own, which a fork empties.
+// One call to the kernel serves many UUIDs. Each thread has a pool of its own, which a fork empties.
 struct Pool {
   std::size_t left;
   std::array<std::uint64_t, 1023> words;
@@ -35,14 +24,17 @@ struct PoolOwner {
     thread_is_ending = true;
   }
   ForkWiped<Pool> pool;
+  KernelRandom kernel;
 };
 
 [[gnu::noinline]] UuidHalves draw_after_refill() {
   std::array<std::uint64_t, 2> words{};
-  read_kernel(std::as_writable_bytes(std::span{words}));
-  if (!thread_is_ending) {  // or else a destructor is calling, after the pool's
+  if (thread_is_ending) {  // a destructor is calling, after the pool's
+    KernelRandom{}.fill(std::as_writable_bytes(std::span{words}));
+  } else {
     thread_local const PoolOwner owner;
-    read_kernel(std::as_writable_bytes(std::span{owner.pool->words}));
+    owner.kernel.fill(std::as_writable_bytes(std::span{words}));
+    owner.kernel.fill(std::as_writable_bytes(std::span{owner.pool->words}));
     owner.pool->left = owner.pool->words.size();
   }
   return {words[0], words[1]};
