@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <string>
@@ -11,7 +12,9 @@ namespace idmint {
 template <std::integral Int>
 void put(std::string& out, std::type_identity_t<Int> value) {
   const auto bits = static_cast<std::uint64_t>(value);
-  for (std::size_t i = 0; i < sizeof(Int); ++i) out.push_back(static_cast<char>(bits >> (8 * i)));
+  std::array<char, sizeof(Int)> bytes{};
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(bits >> (8 * i));
+  out.append(bytes.data(), bytes.size());
 }
 
 // Reads little-endian integers. Past the end it yields zeros, and ok() turns false.

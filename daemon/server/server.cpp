@@ -206,7 +206,7 @@ class Server {
 
   Clients clients_;  // outlives the handlers, which hold connections
   Listener& listener_;
-  asio::io_context io_{1};
+  asio::io_context io_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};  // other threads only post to it
   asio::signal_set signals_{io_, SIGTERM, SIGINT};
   Local::acceptor acceptor_{io_};
   asio::steady_timer alarm_{io_};
@@ -263,12 +263,17 @@ bool Connection::flush() {
   return !error || error == asio::error::would_block;
 }
 
+// A read begins with a system call, which would find nothing straight after a reply. So it goes to the back
+// of the loop's queue: on a busy daemon, the next request has come by the time it gets its turn.
 void Connection::read() {
   if (std::exchange(reading_, true)) return;
-  socket_.async_read_some(asio::buffer(buffer_), [self = shared_from_this()](Error error, std::size_t bytes) {
-    self->session_.on_input({self->buffer_.data(), bytes});
-    self->peer_done_ = error == asio::error::eof;  // it may still be reading its replies
-    self->resume(self->reading_, error && !self->peer_done_);
+  asio::post(socket_.get_executor(), [this, self = shared_from_this()]() mutable {
+    socket_.async_read_some(asio::buffer(buffer_),
+                            [this, self = std::move(self)](Error error, std::size_t bytes) {
+                              session_.on_input({buffer_.data(), bytes});
+                              peer_done_ = error == asio::error::eof;  // it may still be reading its replies
+                              resume(reading_, error && !peer_done_);
+                            });
   });
 }
 
