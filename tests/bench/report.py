@@ -11,6 +11,10 @@ def duration(nanoseconds):
     return f"{nanoseconds / max(size, 1):.3g} {unit}"
 
 
+def multiple(ratio):
+    return f"{ratio:,.{0 if ratio >= 100 else 1 if ratio >= 10 else 2}f}×"
+
+
 def in_turns(contenders, rounds=ROUNDS):
     """Gives each contender's time in each round. Taking turns spreads the machine's moods over them all."""
     times = {name: [] for name in contenders}
@@ -48,7 +52,7 @@ class Report:
         ratio = statistics.median(theirs) / statistics.median(ours)
         self.comparisons.append((case, peer, ratio, goal))
         verdict = self.verdict(f"{case}, beside {peer}", ratio >= goal, f"{goal:g}×") if goal else ""
-        self.row(case, with_spread(ours), peer, with_spread(theirs), f"{ratio:.3g}×", verdict)
+        self.row(case, with_spread(ours), peer, with_spread(theirs), multiple(ratio), verdict)
 
     def chart(self):
         """An SVG of the ratios that have a goal, on a logarithmic scale."""
@@ -68,5 +72,5 @@ class Report:
                       f'<rect x="{left:.0f}" y="{y}" width="{max(right - left, 1):.0f}" height="16" '
                       f'fill="{"#3a7ca5" if ratio >= goal else "#d1603d"}"/>',
                       f'<path d="M{x(goal):.0f} {y - 1}v18" stroke="black" stroke-width="2"/>',
-                      f'<text x="{max(right, x(goal)) + 6:.0f}" y="{y + 12}">{ratio:.3g}×</text>']
+                      f'<text x="{max(right, x(goal)) + 6:.0f}" y="{y + 12}">{multiple(ratio)}</text>']
         return "\n".join(parts + ["</svg>\n"])

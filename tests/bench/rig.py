@@ -62,6 +62,11 @@ class Rig(contextlib.ExitStack):
         return self.new_redis("--appendonly", "yes", "--appendfsync", "always")
 
     @functools.cached_property
+    def empty_server(self):
+        socket = self.folder() / "s"
+        return self.serve(socket, BIN / "bench_cases", "empty-server", socket)
+
+    @functools.cached_property
     def uuidd(self):
         socket = self.folder() / "s"
         return self.serve(socket, "/usr/sbin/uuidd", "--no-fork", "--no-pid", "--socket", socket)

@@ -8,7 +8,7 @@ import footprint
 import speed
 from report import Report
 
-USUAL = [speed.buffered, speed.ceiling, speed.round_trips, speed.redis_protocol, speed.uuids, speed.fleet, speed.latency,
+USUAL = [speed.buffered, speed.ceiling, speed.round_trips, speed.many_clients, speed.uuids, speed.fleet, speed.latency,
          footprint.idle, footprint.keys, footprint.connections]
 CASES = {case.__name__.replace("_", "-"): case for case in USUAL + [footprint.soak]}
 

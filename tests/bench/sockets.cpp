@@ -105,8 +105,42 @@ Figures load(const Arguments& arguments) {
   return {{"ns", took / static_cast<double>(count)}};
 }
 
+// SOCKET: answers each Redis command with the next number, unread, until it is killed. No server can do
+// less, so this shows how fast the load's own process can go.
+[[noreturn]] Figures empty_server(const Arguments& arguments) {
+  const Descriptor listener{::socket(AF_UNIX, SOCK_STREAM, 0)};
+  const Descriptor poller{::epoll_create1(0)};
+  const auto watch = [&](int socket) {
+    epoll_event wanted{.events = EPOLLIN, .data = {.fd = socket}};
+    require(::epoll_ctl(poller.get(), EPOLL_CTL_ADD, socket, &wanted) == 0, "cannot watch a socket");
+  };
+  require(SocketAddress{arguments.at(0)}.bind(listener.get()) == 0 && ::listen(listener.get(), 128) == 0,
+          "cannot listen");
+  watch(listener.get());
+
+  std::array<epoll_event, 64> events{};
+  Buffer buffer{};
+  std::string replies;
+  for (std::uint64_t last = 0;;) {
+    const int ready = ::epoll_wait(poller.get(), events.data(), events.size(), -1);
+    for (int i = 0; i < ready; ++i) {
+      const int socket = events.at(static_cast<std::size_t>(i)).data.fd;
+      if (socket == listener.get()) {
+        watch(::accept(socket, nullptr, nullptr));
+      } else if (const std::string_view commands = receive(socket, buffer); commands.empty()) {
+        ::close(socket);
+      } else {
+        replies.clear();
+        for (auto left = std::ranges::count(commands, '*'); left > 0; --left)
+          replies.append(":").append(std::to_string(++last)).append("\r\n");
+        ::send(socket, replies.data(), replies.size(), MSG_NOSIGNAL);
+      }
+    }
+  }
+}
+
 }  // namespace
 
-Cases socket_cases() { return {{"echo", echo}, {"load", load}}; }
+Cases socket_cases() { return {{"echo", echo}, {"load", load}, {"empty-server", empty_server}}; }
 
 }  // namespace idmint::bench

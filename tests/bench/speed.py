@@ -1,5 +1,6 @@
 """How fast IDs come, beside the peers."""
 
+import functools
 import time
 
 from report import duration, in_turns
@@ -46,24 +47,29 @@ def round_trips(rig, report):
         "echo": lambda: rig.case("echo", 30_000),
         "mariadb": lambda: rig.case("mariadb-insert", 2000, rig.mariadb),
         "postgres": lambda: rig.case("postgres-nextval", 15_000, rig.postgres),
-        "idmint50": lambda: rig.case("load", rig.daemon.socket, "binary", 50, 200_000, 1),
-        "redis50": lambda: rig.case("load", rig.redis, "redis", 50, 200_000, 1),
     })
     report.comparing()
     for peer, name, goal in (("redis", "Redis INCR, no persistence", 1.3), ("echo", "a bare socket echo", 0.8),
                              ("mariadb", "MariaDB AUTO_INCREMENT", 10), ("postgres", "PostgreSQL nextval", 2)):
         report.compare("one round trip an ID", times["idmint"], name, times[peer], goal)
-    report.compare("50 connections, one ID a request", times["idmint50"], "Redis INCR, no persistence", times["redis50"], 1.5)
 
 
-def redis_protocol(rig, report):
+def many_clients(rig, report):
+    """The load is one thread, so its own speed bounds these. The empty server shows that bound."""
+    rounds = 21  # the contenders are close
+    times = in_turns({"idmint": lambda: rig.case("load", rig.daemon.socket, "binary", 50, 80_000, 1),
+                      "plain": lambda: rig.case("load", rig.redis, "redis", 50, 80_000, 1),
+                      "empty": lambda: rig.case("load", rig.empty_server, "redis", 50, 80_000, 1)}, rounds)
     report.comparing()
-    for case, count, pipeline in (("redis-benchmark, 50 clients", 200_000, 1), ("the same, pipelines of 16", 1_600_000, 16)):
-        times = in_turns({"idmint": lambda: rig.redis_benchmark(rig.daemon.socket, count, pipeline),
-                          "plain": lambda: rig.redis_benchmark(rig.redis, count, pipeline),
-                          "durable": lambda: rig.redis_benchmark(rig.durable_redis, count // 2, pipeline)})
+    report.compare("50 connections, one ID a request", times["idmint"], "Redis, no persistence", times["plain"], 1.5)
+    report.compare("50 connections, one ID a request", times["idmint"], "an empty server", times["empty"])
+    for case, count, pipeline in (("redis-benchmark, 50 clients", 50_000, 1), ("the same, pipelines of 16", 480_000, 16)):
+        sockets = {"idmint": rig.daemon.socket, "plain": rig.redis, "durable": rig.durable_redis, "empty": rig.empty_server}
+        times = in_turns({name: functools.partial(rig.redis_benchmark, socket, count, pipeline)
+                          for name, socket in sockets.items()}, rounds)
         report.compare(case, times["idmint"], "Redis, no persistence", times["plain"], 1)
         report.compare(case, times["idmint"], "Redis, appendfsync always", times["durable"], 2)
+        report.compare(case, times["idmint"], "an empty server", times["empty"])
 
 
 def uuids(rig, report):
