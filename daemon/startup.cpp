@@ -125,6 +125,10 @@ void init_state(const config::Config& config, std::optional<UnixMs> not_before) 
   std::cout << "Created the state in " << config.state_dir << ".\n";
   if (!not_before) return;
   std::cout << "No ID will be dated before " << format_time(state.host.watermark) << ".\n";
+  if (const Millis lead = state.host.watermark - now(); lead > 1h) {
+    std::cout << "Warning: that is " << format_roughly(lead)
+              << " ahead of the clock. If it is a mistake, remove this state before you start idmintd.\n";
+  }
   for (const config::Generator& generator : config.generators) {
     if (generator.type != config::Type::sequence || !generator.store.empty()) continue;
     std::cout << "The sequence " << quote(generator.name) << " waits for `idmint raise " << generator.name

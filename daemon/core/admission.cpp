@@ -117,8 +117,9 @@ void check_floor(const config::Generator& generator, const config::Clock& rules,
 // Whole seconds, since a daily generator resumes in the watermark's own second.
 Snapshot fresh_state(UnixMs now, std::optional<UnixMs> not_before) {
   const UnixMs clock = std::chrono::floor<std::chrono::seconds>(now);
-  const UnixMs floor = std::chrono::ceil<std::chrono::seconds>(not_before.value_or(clock));
-  return {.host = {.watermark = std::max(clock, floor), .clock = clock, .recovered = not_before.has_value()}};
+  const UnixMs watermark =
+      std::chrono::ceil<std::chrono::seconds>(std::max(clock, not_before.value_or(clock)));
+  return {.host = {.watermark = watermark, .clock = clock, .lost_until = not_before ? watermark : UnixMs{}}};
 }
 
 std::optional<std::uint64_t> floor_of(const config::Generator& generator, const Snapshot& state) {
@@ -138,8 +139,10 @@ Snapshot admit(const config::Config& config, Snapshot state, UnixMs now) {
   for (const config::Generator& generator : config.generators) {
     const auto before = state.shapes.find(generator.name);
     const bool has_shape = generator.type == Type::snowflake || generator.counts();
-    // Until it has a node, a snowflake issues nothing, and its layout is still free to choose.
-    const bool can_issue = generator.counts() || config.node.number || config.node.pool;
+    // A snowflake with no node, or whose time field has ended, issues nothing: its layout is still free to
+    // choose.
+    const bool ended = generator.layout.tick_at(state.host.watermark) >= generator.layout.end_tick();
+    const bool can_issue = generator.counts() || (!ended && (config.node.number || config.node.pool));
     if (generator.tells_time()) check_epoch(generator, std::max(now, state.host.watermark));
     if (has_shape && before != state.shapes.end()) {
       before->second = change_shape(generator, before->second, state);

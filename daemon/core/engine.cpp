@@ -120,9 +120,19 @@ Engine::Attempted Engine::attempt(const Raise& raise, const Waiter& /*waiter*/, 
                    cat(quote(raise.name), " makes UUIDs; only integer generators can be raised")};
   }
   if (auto obstacle = generator.raise(raise.name, raise.above)) return blocked_by(*std::move(obstacle));
-  const bool has_keys = generator.config().type == Type::sequence && raise.name == generator.config().name;
-  return Confirmation{cat(quote(raise.name), " now issues only IDs above ", raise.above,
-                          has_keys ? "; each key is a counter of its own" : "")};
+  std::string message = cat(quote(raise.name), " now issues only IDs above ", raise.above);
+  const config::Generator& config = generator.config();
+  if (config.tells_time()) {
+    const Millis lead =
+        config.layout.start_of(config.layout.first_tick_above(raise.above) - Tick{1}) - host_.clock.now();
+    if (lead > host_.rules.max_lead) {
+      message += cat("; they are dated ", format_roughly(lead),
+                     " ahead, as all of this host's will be after a restart");
+    }
+  } else if (raise.name == config.name) {
+    message += "; each key is a counter of its own";
+  }
+  return Confirmation{message};
 }
 
 Engine::Attempted Engine::attempt(const AcceptClock& /*accept*/, const Waiter& /*waiter*/,

@@ -99,10 +99,14 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
     return Swap{std::nullopt, record(node, present() + window_)};
   };
 
+  // A retired number counts as taken: the store has no record of one that was fixed.
   std::set<std::uint64_t> recorded;
+  if (const Rewind& rewind = host_.ledger.host().rewind; host_.watermark.loaded() < rewind.from) {
+    recorded = {rewind.retired_nodes.lower_bound(pool_.from), rewind.retired_nodes.upper_bound(pool_.to)};
+  }
   Nodes free;
   for (const NodeRecord& old : nodes) {
-    if (old.node < pool_.from || old.node > pool_.to) continue;
+    if (old.node < pool_.from || old.node > pool_.to || recorded.contains(old.node)) continue;
     // What a clean stop gave back can start a little ahead of the clock, as our own cursors do.
     if (old.node == preferred_ && old.until <= present()) return take_over(old);
     recorded.insert(old.node);

@@ -23,6 +23,14 @@ RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now)
     throw BadInput(cat("the saved time, ", format_time(saved),
                        ", is less than a minute ahead; there is nothing to rewind"));
   }
+  // The lost state's node numbers and daily counts are unknown, so nothing could be kept clear of them.
+  if (now < host.lost_until) {
+    throw BadInput(
+        cat("this state replaces a lost one, whose IDs may reach ", format_time(host.lost_until),
+            ", and a rewind could repeat them; wait until then. If that time was a mistake, move the "
+            "state away, set a node number that no host has had, and run `idmintd --init --not-before` "
+            "again"));
+  }
   const auto number = config.node.number;
   if (!config.node.pool && (!number || host.nodes_used.contains(*number))) {
     throw BadInput(
@@ -32,7 +40,7 @@ RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now)
 
   host.rewind.from = std::max(host.rewind.from, saved);
   host.rewind.retired_nodes = host.nodes_used;
-  host.claim.reset();  // its record in the store keeps the old number from everyone
+  host.claim.reset();  // its record in the store keeps the old number from other hosts
   host.watermark = host.clock = now;
   for (auto& [name, counter] : state.counters) {
     const auto shape = state.shapes.find(split_name(name).generator);
@@ -42,7 +50,7 @@ RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now)
     counter = {.peak = counter.peak};
   }
 
-  const std::string until = format_date(host.rewind.from);
+  const std::string until = format_time(host.rewind.from);
   std::string explanation =
       cat("A rewind will:\n",                                                                         //
           "  - move the saved time from ", format_time(saved), " back to ", format_time(now), '\n',   //

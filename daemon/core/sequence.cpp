@@ -10,7 +10,7 @@ Sequence::Sequence(config::Generator config, Shape shape, Host& host, std::uniqu
     : Generator(std::move(config)), shape_(std::move(shape)), host_(host), counters_(std::move(counters)) {}
 
 bool Sequence::awaits_floor() const {
-  return host_.ledger.host().recovered && config().store.empty() && !shape_.floor;
+  return host_.ledger.host().recovered() && config().store.empty() && !shape_.floor;
 }
 
 Finding Sequence::floor_unknown() const {
@@ -36,7 +36,7 @@ std::optional<Obstacle> Sequence::raise(const std::string& name, std::uint64_t a
                                       config().max, "; check the ID, or raise `max` first")};
   }
   // Nobody can list the keys that the lost state had, so the generator's own name stands for them all.
-  const bool covers_keys = host_.ledger.host().recovered && config().store.empty() && name == config().name;
+  const bool covers_keys = host_.ledger.host().recovered() && config().store.empty() && name == config().name;
   if (covers_keys && shape_.floor < above) {
     shape_.floor = above;
     host_.ledger.write(name, shape_);

@@ -36,12 +36,14 @@ struct Rewind {
 };
 
 struct HostRecord {
-  UnixMs watermark;        // no tick that starts at or after it was ever used
-  UnixMs clock;            // the highest trusted clock reading
-  bool recovered = false;  // an earlier state was lost, and its sequences with it
+  UnixMs watermark;   // no tick that starts at or after it was ever used
+  UnixMs clock;       // the highest trusted clock reading
+  UnixMs lost_until;  // an earlier state was lost, whose IDs may reach this far; or 0
   std::set<std::uint64_t> nodes_used;
   std::optional<SavedClaim> claim;
   Rewind rewind;
+
+  [[nodiscard]] bool recovered() const { return lost_until != UnixMs{}; }
 };
 
 // What decides which IDs a generator makes.

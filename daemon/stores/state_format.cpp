@@ -34,7 +34,7 @@ void put_nodes(std::string& out, const std::set<uint64_t>& nodes) {
 void put_host(std::string& out, const core::HostRecord& host) {
   put_time(out, host.watermark);
   put_time(out, host.clock);
-  put<bool>(out, host.recovered);
+  put_time(out, host.lost_until);
   put_nodes(out, host.nodes_used);
   put_time(out, host.rewind.from);
   put_nodes(out, host.rewind.retired_nodes);
@@ -97,7 +97,7 @@ std::set<uint64_t> get_nodes(ByteReader& in) {
 }
 
 core::HostRecord get_host(ByteReader& in) {
-  core::HostRecord host{get_time(in), get_time(in), in.get<bool>(), get_nodes(in)};
+  core::HostRecord host{get_time(in), get_time(in), get_time(in), get_nodes(in)};
   host.rewind = {get_time(in), get_nodes(in), in.get<uint64_t>()};
   if (in.get<bool>())
     host.claim = {{in.get<uint64_t>(), get_time(in), get_time(in)}, get_text(in), get_text(in)};

@@ -70,3 +70,10 @@ def test_no_rewind_under_a_running_daemon(misled):
 def test_no_rewind_without_need(host):
     result = host().init().idmintd("--rewind", "--yes", "--node", "40")
     assert result.returncode == 78 and "nothing to rewind" in result.stderr
+
+
+def test_a_mistyped_not_before_gets_a_warning_and_no_rewind(host):
+    daemon = host()
+    assert "years ahead of the clock" in succeed(daemon.idmintd("--init", "--not-before", "2079-01-01T00:00:00Z"))
+    result = daemon.idmintd("--rewind", "--yes", "--node", "40")
+    assert result.returncode == 78 and "replaces a lost one" in result.stderr

@@ -18,6 +18,12 @@ void restart_with(Story& host, const std::string& yaml) {
   host.start();
 }
 
+std::string rewind(Story& host) {
+  const core::RewindPlan plan = core::plan_rewind(host.config, host.stored_state(), host.now.wall);
+  for (std::size_t copy = 0; copy < 2; ++copy) host.disk.set(copy, stores::encode_state({1, plan.state}));
+  return plan.explanation;
+}
+
 TEST_CASE("an epoch in the future is refused") {
   CHECK_THROWS_WITH(Story{generator("type: snowflake, epoch: 2027-01-01T00:00:00Z")},
                     says("idmint.yaml:2") && says("in the future"));
@@ -111,6 +117,53 @@ TEST_CASE("state made anew with --not-before repeats nothing") {
   CHECK(host.id("sequence:key") == 701);
 }
 
+TEST_CASE("a layout that had ended before it was first used is free to change") {
+  Story host{generator("type: snowflake, layout: 'time:30,node:10,sequence:12'")};
+  CHECK(host.refusal("g").code == Code::exhausted);
+  restart_with(host, generator("type: snowflake, layout: js53"));
+  CHECK(host.id("g") < std::uint64_t{1} << 53U);
+}
+
+TEST_CASE("a raise that dates IDs ahead says so") {
+  Story host;
+  const auto raise_to = [&](UnixMs time) {
+    const core::Raise raise{"snowflake", host.layout().lower_bound(host.layout().tick_at(time))};
+    return std::get<core::Confirmation>(host.ask(raise)).message;
+  };
+  CHECK_THAT(raise_to(noon), !says("ahead"));
+  CHECK_THAT(raise_to(noon + 72h), says("3.0 days ahead"));
+}
+
+TEST_CASE("no rewind goes back into the time of a lost state") {
+  Story host{"node: 1"};
+  host.kill();
+  host.init(noon + 48h);
+  host.configure("node: 2");
+  CHECK_THROWS_WITH(rewind(host), says("replaces a lost one"));
+
+  host.step_clock(96h);
+  host.start();
+  host.id();
+  host.stop();
+  host.step_clock(-48h);
+  host.configure("node: 3");
+  rewind(host);
+  host.start();
+  CHECK(host.lead() == 0ms);
+}
+
+TEST_CASE("a retired number is not claimed from a pool that has no record of it") {
+  Story host{"node: 0"};
+  host.step_clock(48h);
+  host.id();
+  host.stop();
+  host.step_clock(-48h);
+  host.configure("stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\nnode: {store: s}");
+  CHECK_THAT(rewind(host), says("before 2026-03-03T12:00:00.001Z: 0"));
+  host.start();
+  CHECK(host.layout().node_of(host.id()) == 1);
+}
+
 TEST_CASE("a rewind needs a new node number, and the future then passes without a repeat") {
   constexpr Millis mistake = std::chrono::days{5};
   Story host{"node: 1"};
@@ -121,10 +174,9 @@ TEST_CASE("a rewind needs a new node number, and the future then passes without 
   host.stop();
   host.step_clock(-mistake);
 
-  CHECK_THROWS_WITH(core::plan_rewind(host.config, host.stored_state(), host.now.wall), says("never used"));
+  CHECK_THROWS_WITH(rewind(host), says("never used"));
   host.configure("node: 2");
-  const core::RewindPlan plan = core::plan_rewind(host.config, host.stored_state(), host.now.wall);
-  for (std::size_t copy = 0; copy < 2; ++copy) host.disk.set(copy, stores::encode_state({1, plan.state}));
+  rewind(host);
   CHECK_THROWS_WITH(restart_with(host, "node: 1"), says("retired"));
   restart_with(host, "node: 2");
   CHECK(host.lead() == 0ms);

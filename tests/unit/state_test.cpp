@@ -37,7 +37,7 @@ TEST_CASE("the golden state of version 1 opens, whole") {
   CHECK(copy.generation == 7);
   CHECK(host.watermark == noon + 3s);
   CHECK(host.clock == noon);
-  CHECK(host.recovered);
+  CHECK(host.lost_until == noon - 1min);
   CHECK(host.nodes_used == std::set<std::uint64_t>{3, 39});
   CHECK(host.rewind.from == noon + 24h);
   CHECK(host.rewind.retired_nodes == std::set<std::uint64_t>{3});
