@@ -25,7 +25,9 @@ struct StateRecipe {
 };
 
 VdsoGetrandom find_in_vdso() noexcept {
-  void* vdso = ::dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  // To name dlopen outright would add a warning to every static link, where it is of no use.
+  const auto open = reinterpret_cast<void* (*)(const char*, int)>(::dlsym(RTLD_DEFAULT, "dlopen"));
+  void* vdso = open != nullptr ? open("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   void* function = vdso != nullptr ? ::dlsym(vdso, "__vdso_getrandom") : nullptr;
   ::dlerror();  // NOLINT(concurrency-mt-unsafe): leaves no error of ours for the program to find
   return reinterpret_cast<VdsoGetrandom>(function);

@@ -5,8 +5,8 @@
 
 namespace idmint {
 
-// The kernel's random source, for one thread. From Linux 6.11 the kernel can run its generator in our
-// process, which is faster than the system call, on a state that it wipes at a fork and reseeds itself.
+// The kernel's random source, for one thread. On x86-64, from Linux 6.11, the kernel can run its generator in
+// our process, which is faster than the system call, on a state that it wipes at a fork and reseeds itself.
 class KernelRandom {
  public:
   KernelRandom();

@@ -12,7 +12,7 @@ import time
 import pytest
 
 import wire
-from harness import BIN, BUILD, SANITIZER, assert_distinct, increasing, run, succeed, twitter_seconds
+from harness import BIN, BUILD, ROOT, SANITIZER, assert_distinct, increasing, run, succeed, twitter_seconds
 
 KINDS = ["snowflake", "sequence", "daily", "uuid7", "uuid4"]
 LIBRARY = BUILD / "lib/libidmint.so"
@@ -55,6 +55,13 @@ def test_children_of_a_fork_share_nothing_with_their_parent(host, story, name):
     assert assert_distinct(lines) >= (105 if "reuse" in story else 600)
     if name == "uuid7":
         assert_distinct([line[-12:] for line in lines])
+
+
+@pytest.mark.unsanitized
+def test_a_static_program_links_quietly_and_gets_randomness_from_the_system_call(tmp_path):
+    succeed(run("gcc", "-static", "-Wl,--fatal-warnings", f"-I{ROOT}/client-lib/include", "-o", tmp_path / "scenarios",
+                ROOT / "tests/integration/programs/scenarios.c", BUILD / "lib/libidmint.a", "-lstdc++"))
+    assert assert_distinct(succeed(run(tmp_path / "scenarios", "fork", "uuid4")).splitlines()) >= 600
 
 
 def test_a_fork_while_the_handle_is_locked_does_not_deadlock(daemon):
