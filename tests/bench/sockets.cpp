@@ -7,6 +7,7 @@
 #include "protocol/bytes.hpp"
 #include "protocol/descriptor.hpp"
 #include "protocol/frame.hpp"
+#include "protocol/spinner.hpp"
 #include "protocol/text.hpp"
 #include "tests/bench/measure.hpp"
 
@@ -105,8 +106,8 @@ Figures load(const Arguments& arguments) {
   return {{"ns", took / static_cast<double>(count)}};
 }
 
-// SOCKET: answers each Redis command with the next number, unread, until it is killed. No server can do
-// less, so this shows how fast the load's own process can go.
+// SOCKET: answers each Redis command with the next number, unread, until it is killed. It waits as idmintd
+// does and does no other work, so this shows about how fast the load's own process can go.
 [[noreturn]] Figures empty_server(const Arguments& arguments) {
   const Descriptor listener{::socket(AF_UNIX, SOCK_STREAM, 0)};
   const Descriptor poller{::epoll_create1(0)};
@@ -121,8 +122,14 @@ Figures load(const Arguments& arguments) {
   std::array<epoll_event, 64> events{};
   Buffer buffer{};
   std::string replies;
+  Spinner spinner;
+  int ready = 0;
+  const auto await = [&](int timeout_ms) {
+    ready = ::epoll_wait(poller.get(), events.data(), events.size(), timeout_ms);
+    return ready > 0;
+  };
   for (std::uint64_t last = 0;;) {
-    const int ready = ::epoll_wait(poller.get(), events.data(), events.size(), -1);
+    if (!spinner.spin([&] { return await(0); })) await(-1);
     for (int i = 0; i < ready; ++i) {
       const int socket = events.at(static_cast<std::size_t>(i)).data.fd;
       if (socket == listener.get()) {

@@ -55,7 +55,7 @@ def round_trips(rig, report):
 
 
 def many_clients(rig, report):
-    """The load is one thread, so its own speed bounds these. The empty server shows that bound."""
+    """The load is one thread, so its own speed bounds these. The empty server shows about where."""
     rounds = 21  # the contenders are close
     times = in_turns({"idmint": lambda: rig.case("load", rig.daemon.socket, "binary", 50, 80_000, 1),
                       "plain": lambda: rig.case("load", rig.redis, "redis", 50, 80_000, 1),
