@@ -46,8 +46,10 @@ void StateCopies::save(const core::Snapshot& changes) {
   ++state.generation;
   const std::string bytes = encode_state(state);
 
-  const std::array<bool, 2> intact{still_intact(0), still_intact(1)};
-  if (!intact.at(sound_) && !std::holds_alternative<StateCopy>(read_copy(disk_, sound_))) sound_ = 1 - sound_;
+  forget_if_changed(0);
+  forget_if_changed(1);
+  if (synced_.at(sound_).empty() && !std::holds_alternative<StateCopy>(read_copy(disk_, sound_)))
+    sound_ = 1 - sound_;
   for (int pass = 0; pass < 2; ++pass) {
     overwrite(1 - sound_, bytes);
     sound_ = 1 - sound_;
@@ -55,14 +57,13 @@ void StateCopies::save(const core::Snapshot& changes) {
 }
 
 // A copy that was deleted or damaged since the last save is written first, and in full.
-bool StateCopies::still_intact(std::size_t copy) {
+void StateCopies::forget_if_changed(std::size_t copy) {
   std::string& synced = synced_.at(copy);
   try {
     if (!synced.empty() && disk_.read(copy) != synced) synced.clear();
   } catch (const std::system_error&) {
     synced.clear();
   }
-  return !synced.empty();
 }
 
 // Only blocks that differ are written, since a state with many keys is large and changes little.

@@ -41,7 +41,7 @@ class StateCopies {
   void save(const core::Snapshot& changes);
 
  private:
-  [[nodiscard]] bool still_intact(std::size_t copy);
+  void forget_if_changed(std::size_t copy);
   void overwrite(std::size_t copy, const std::string& bytes);
 
   Disk& disk_;
