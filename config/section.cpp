@@ -47,8 +47,12 @@ void Section::allow_only(const std::vector<std::string>& keys) const {
   for (const Section& entry : entries()) {
     if (std::ranges::find(keys, entry.key()) != keys.end()) continue;
     if (entry.key() == "<<") entry.refuse("merge keys are not supported; write the settings out");
-    throw BadInput(cat(entry.origin(), ": unknown key ", quote(entry.key()), "; did you mean ",
-                       quote(nearest(entry.key(), keys)), "? Known here: ", join(keys, ", ")));
+    if (entry.key().find(':') != std::string::npos) {
+      throw BadInput(cat(entry.origin(), ": unknown key ", quote(entry.key()),
+                         "; put a space after a key's colon, and quotes around a value that has commas"));
+    }
+    throw BadInput(cat(entry.origin(), ": unknown key ", quote(entry.key()), did_you_mean(entry.key(), keys),
+                       " Known here: ", join(keys, ", ")));
   }
 }
 
@@ -77,8 +81,8 @@ std::uint64_t Section::number(std::uint64_t min, std::uint64_t max) const {
 std::size_t Section::choice(const std::vector<std::string>& words) const {
   const auto found = std::ranges::find(words, text());
   if (found == words.end()) {
-    refuse(cat(quote(text()), " is not known; did you mean ", quote(nearest(text(), words)),
-               "? Choose from: ", join(words, ", ")));
+    refuse(cat(quote(text()), " is not known", did_you_mean(text(), words),
+               " Choose from: ", join(words, ", ")));
   }
   return static_cast<std::size_t>(found - words.begin());
 }

@@ -145,10 +145,13 @@ std::optional<std::string> name_fault(std::string_view name) {
   return std::nullopt;
 }
 
-const std::string& nearest(std::string_view word, const std::vector<std::string>& candidates) {
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates) {
   word = word.substr(0, max_name_bytes);
-  return *std::ranges::min_element(candidates, {},
-                                   [word](const std::string& known) { return edit_distance(word, known); });
+  const auto distance = [word](const std::string& known) { return edit_distance(word, known); };
+  const auto nearest = std::ranges::min_element(candidates, {}, distance);
+  const bool near =
+      nearest != candidates.end() && distance(*nearest) <= std::max(word.size(), nearest->size()) / 2;
+  return near ? cat("; did you mean ", quote(*nearest), '?') : ".";
 }
 
 }  // namespace idmint

@@ -54,7 +54,8 @@ Name split_name(std::string_view name);
 // Why `name` can't be a Name, if it can't.
 std::optional<std::string> name_fault(std::string_view name);
 
-// The candidate that takes the fewest edits to reach from `word`. There must be one.
-const std::string& nearest(std::string_view word, const std::vector<std::string>& candidates);
+// Ends a sentence about an unknown word: with `; did you mean "x"?` if a candidate is near it, or a full
+// stop.
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates);
 
 }  // namespace idmint

@@ -6,9 +6,12 @@
 namespace idmint::cli {
 namespace {
 
-int confirm(const Json& reply) {
-  print(printable(reply.value("message", "done")) + '\n');
+int command(const Target& target, Op op, const Json& body) try {
+  print(printable(ask_daemon(target, op, body).value("message", "done")) + '\n');
   return 0;
+} catch (const Failure& failure) {
+  if (failure.code != Code::timeout) throw;
+  throw Failure{{failure.code, cat(failure.what(), ". It may still take effect, and is safe to run again")}};
 }
 
 }  // namespace
@@ -18,9 +21,9 @@ int raise(const Target& target, const std::string& name, const std::string& abov
   const std::optional<Id> id = read_pasted_id(above);
   const auto* number = id ? std::get_if<std::uint64_t>(&*id) : nullptr;
   if (number == nullptr) throw BadInput("--above needs an integer ID");
-  return confirm(ask_daemon(target, Op::raise, {{"name", name}, {"above", std::to_string(*number)}}));
+  return command(target, Op::raise, {{"name", name}, {"above", std::to_string(*number)}});
 }
 
-int accept_clock(const Target& target) { return confirm(ask_daemon(target, Op::accept_clock)); }
+int accept_clock(const Target& target) { return command(target, Op::accept_clock, Json::object()); }
 
 }  // namespace idmint::cli

@@ -57,7 +57,8 @@ std::string text_line(const Decoded& decoded) {
   for (const auto& [name, value] : decoded.fields) line += cat(' ', name, '=', value);
   if (!decoded.host.empty()) line += cat(" host=", printable(decoded.host));
   line += cat("  (", decoded.label, ')');
-  if (decoded.in_future()) line += paint(Colour::yellow, "  in the future: check the layout and epoch");
+  const char* suspect = decoded.label == "uuid7" ? "its maker's clock" : "the layout and epoch";
+  if (decoded.in_future()) line += paint(Colour::yellow, cat("  in the future: check ", suspect));
   return line + '\n';
 }
 

@@ -14,6 +14,16 @@
 namespace idmint::cli {
 namespace {
 
+// Names the flag whose value is at fault.
+template <typename Parse>
+auto read_flag(const char* flag, std::string_view text, Parse parse) try {
+  return parse(text);
+} catch (const BadInput& error) {
+  throw BadInput(cat(flag, ": ", error.what()));
+}
+
+std::uint64_t parse_count(std::string_view text) { return parse_number(text, 1, INT64_MAX); }
+
 // Values stay text until our own parsers see them: CLI11's would read "010" as eight.
 struct Arguments {
   Text socket, timeout;
@@ -27,7 +37,7 @@ struct Arguments {
   bool json = false;
 
   [[nodiscard]] Target target() const {
-    const Millis given = parse_duration(timeout.value_or("0"));
+    const Millis given = read_flag("--timeout", timeout.value_or("0"), parse_duration);
     return {client::socket_path(socket ? socket->c_str() : nullptr), given == 0ms ? default_timeout : given};
   }
 };
@@ -53,7 +63,8 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : EX_USAGE;
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      throw BadInput(explain(error, argc > 1 ? argv[1] : ""));
     }
     if (action_) return action_();
     print(app_.help());
@@ -61,6 +72,15 @@ class CommandLine {
   }
 
  private:
+  std::string explain(const CLI::ParseError& error, const std::string& first_word) {
+    std::vector<std::string> commands;
+    for (const CLI::App* command : app_.get_subcommands({})) commands.push_back(command->get_name());
+    if (std::ranges::count(commands, first_word) > 0)
+      return cat(error.what(), "; see `idmint ", first_word, " --help`");
+    return cat(quote(first_word), " is not a command", did_you_mean(first_word, commands),
+               " Start with one of these, and put options after it: ", join(commands, ", "));
+  }
+
   CLI::App& add(const char* name, const char* summary, const char* example,
                 const std::function<int()>& action) {
     CLI::App& command = *app_.add_subcommand(name, summary);
@@ -89,7 +109,7 @@ class CommandLine {
 
   void add_id_commands() {
     CLI::App& next_ids = add("next", "Print new IDs, one a line", "idmint next orders -n 10", [this] {
-      return next(args_.target(), args_.name, parse_number(args_.count, 1, INT64_MAX));
+      return next(args_.target(), args_.name, read_flag("--count", args_.count, parse_count));
     });
     next_ids.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY (default: snowflake)")
         ->type_name("");
@@ -104,8 +124,9 @@ class CommandLine {
 
     CLI::App& bounds = add("range", "Print LOW and HIGH, so that LOW <= id < HIGH selects a span of time",
                            "idmint range --from 2026-01-01T00:00:00Z --to 2026-02-01T00:00:00Z", [this] {
-                             return range(args_.target(), args_.format, parse_time(args_.from),
-                                          parse_time(args_.to), args_.json);
+                             const UnixMs from = read_flag("--from", args_.from, parse_time);
+                             const UnixMs to = read_flag("--to", args_.to, parse_time);
+                             return range(args_.target(), args_.format, from, to, args_.json);
                            });
     bounds.add_option("--from", args_.from, "The span's start")->type_name("TIME")->required();
     bounds.add_option("--to", args_.to, "Its end, which is not included")->type_name("TIME")->required();
@@ -137,8 +158,10 @@ class CommandLine {
 
     CLI::App& check =
         add("verify", "Test a disk: hammer and kill a scratch daemon there, and look for duplicates",
-            "idmint verify /var/tmp --for 30s",
-            [this] { return verify(args_.folder, args_.program, parse_duration(args_.span)); });
+            "idmint verify /var/tmp --for 30s", [this] {
+              return verify(args_.folder, args_.program, read_flag("--for", args_.span, parse_duration));
+            });
+    for (const char* unused : {"--socket", "--timeout"}) check.get_option(unused)->group("");  // hides it
     check.add_option("FOLDER", args_.folder, "A folder on that disk; the running daemon is left alone")
         ->type_name("")
         ->required();

@@ -292,7 +292,7 @@ public final class IdMint implements AutoCloseable {
     private Failure explain(IOException error) {
       if (error instanceof SocketTimeoutException) {
         return new Failure(Failure.TIMEOUT, true,
-            "idmintd at " + address + " did not answer in time; see `idmint status` and the daemon's log");
+            "idmintd at " + address + " did not answer in time; see `systemctl status idmint` and the daemon's log");
       }
       return new Failure(Failure.NO_DAEMON, true,
           "cannot reach idmintd at " + address + " (" + error.getMessage() + "); check that it runs, that this"

@@ -151,7 +151,8 @@ Refusal Connection::explain(int error) const {
   }
   if (error == ETIMEDOUT || error == EAGAIN) {
     return {Code::timeout,
-            cat("idmintd at ", path, " did not answer in time; see `idmint status` and the daemon's log")};
+            cat("idmintd at ", path,
+                " did not answer in time; see `systemctl status idmint` and the daemon's log")};
   }
   if (may_come_back(error) || error == ENOTDIR) {
     return {Code::no_daemon,

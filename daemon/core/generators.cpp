@@ -97,10 +97,9 @@ std::optional<Refusal> Generators::check(std::string_view name) {
   std::vector<std::string> names;
   names.reserve(entries_.size());
   for (const Entry& entry : entries_) names.push_back(entry.generator->config().name);
-  return Refusal{
-      Code::unknown_name,
-      cat("unknown generator ", quote(generator), "; did you mean ", quote(nearest(generator, names)),
-          "? `idmint status` lists them all, and new ones go under `generators:` in the config")};
+  return Refusal{Code::unknown_name,
+                 cat("unknown generator ", quote(generator), did_you_mean(generator, names),
+                     " `idmint status` lists them all, and new ones go under `generators:` in the config")};
 }
 
 }  // namespace idmint::core

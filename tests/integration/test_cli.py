@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import uuid
 from pathlib import Path
@@ -178,7 +179,8 @@ def test_raise_lifts_and_never_lowers(daemon):
 @pytest.mark.parametrize("command", ["next", "status", "decode", "range", "raise", "accept-clock", "nodes", "verify"])
 def test_every_command_has_help_with_an_example(command):
     text = succeed(cli(command, "--help"))
-    assert "--socket" in text and f"idmint {command}" in text.split("Example:")[1]
+    assert f"idmint {command}" in text.split("Example:")[1]
+    assert ("--socket" in text) == (command != "verify")
 
 
 def verify_figures(result):
@@ -204,3 +206,18 @@ exec {BIN}/idmintd "$@"
     forgetful.chmod(0o755)
     result = cli("verify", scratch(), "--for", "2s", "--daemon", forgetful)
     assert result.returncode == 1 and verify_figures(result)["duplicates"] > 0
+
+
+@pytest.mark.parametrize("arguments, cure", [
+    ("nxt", 'did you mean "next"?'), ("--socket s status", "put options after it"), ("raise a", "`idmint raise --help`"),
+    ("next -n 0", '--count: "0"'), ("range --from x --to y", '--from: "x"')])
+def test_a_wrong_command_line_gets_its_cure(arguments, cure):
+    result = cli(*arguments.split())
+    assert result.returncode == 64 and result.stderr.startswith("idmint: ") and cure in result.stderr
+
+
+def test_a_raise_that_timed_out_says_that_it_may_still_happen(daemon):
+    daemon.process.send_signal(signal.SIGSTOP)
+    result = daemon.cli("raise", "sequence", "--above", "9", "--timeout", "100ms")
+    daemon.process.send_signal(signal.SIGCONT)
+    assert result.returncode == 1 and "may still take effect" in result.stderr

@@ -55,6 +55,8 @@ TEST_CASE("a mistake is refused with its line") {
       {"node: -1", "f.yaml:1: node: \"-1\" is not a whole number"},
       {"node: 1024", "f.yaml:1: node 1024 does not fit"},
       {"node: {datacenter: 1, worker: 32}", "worker: \"32\" is not a whole number from 0 to 31"},
+      {"generators: {a: {type: sequence, layout: js53}}", R"(unknown key "layout". Known here: )"},
+      {"generators: {a: {type: snowflake, layout: time:41,node:10,sequence:12}}", "quotes around a value"},
       {"node: {datacentre: 1, worker: 2}", "did you mean \"datacenter\""},
       {"node: 32\ngenerators: {web: {type: snowflake, layout: js53}}", "from 0 to 31"},
       {"socket_mode: 0999", "not a file mode"},

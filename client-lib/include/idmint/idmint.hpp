@@ -62,8 +62,8 @@ struct Uuid {
 };
 
 struct Options {
-  std::string socket;  // empty: $IDMINT_SOCKET, or else the default
-  std::chrono::milliseconds timeout{5000};
+  std::string socket;                       // empty: $IDMINT_SOCKET, or else the default
+  std::chrono::milliseconds timeout{5000};  // 1 ms at the least
 };
 
 // One generator's handle, which threads may share. Its functions throw Error.
