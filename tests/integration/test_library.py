@@ -17,6 +17,7 @@ from harness import BIN, BUILD, ROOT, SANITIZER, assert_distinct, increasing, ru
 KINDS = ["snowflake", "sequence", "daily", "uuid7", "uuid4"]
 LIBRARY = BUILD / "lib/libidmint.so"
 NOBODY = 65534
+SANITIZERS_DEADLOCK = "a fork while other threads run can leave a sanitizer's own locks held"
 
 
 def scenario(daemon, *arguments):
@@ -47,8 +48,8 @@ def app(cleanup):
 @pytest.mark.parametrize("name", KINDS)
 @pytest.mark.parametrize("story", ["fork", "fork-during-refills", "fork-and-reuse-descriptors"])
 def test_children_of_a_fork_share_nothing_with_their_parent(host, story, name):
-    if SANITIZER == "tsan" and story == "fork-during-refills":
-        pytest.skip("TSan does not support a fork while other threads run")
+    if SANITIZER and story == "fork-during-refills":
+        pytest.skip(SANITIZERS_DEADLOCK)
     # A long window, so that a child which inherited the buffer would surely use it.
     generators = ", ".join(f"{kind}: {{type: {kind}, prefetch: 1m}}" for kind in KINDS[:4])
     lines = scenario(host(f"node: 1\ngenerators: {{{generators}}}").init().start(), story, name)
@@ -65,8 +66,8 @@ def test_a_static_program_links_quietly_and_gets_randomness_from_the_system_call
 
 
 def test_a_fork_while_the_handle_is_locked_does_not_deadlock(daemon):
-    if SANITIZER == "tsan":
-        pytest.skip("TSan does not support a fork while other threads run")
+    if SANITIZER:
+        pytest.skip(SANITIZERS_DEADLOCK)
     # With no prefetch, the other thread is nearly always in a round trip, holding the lock.
     assert assert_distinct(scenario(daemon, "fork-during-refills", "sequence")) > 5000
 
