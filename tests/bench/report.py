@@ -68,7 +68,7 @@ class Report:
         for index, (case, peer, ratio, goal) in enumerate(bars):
             y = 36 + 22 * index
             left, right = sorted((x(1), x(ratio)))
-            parts += [f'<text x="530" y="{y + 12}" text-anchor="end">{case}, <tspan fill="#666">beside {peer}</tspan></text>',
+            parts += [f'<text x="520" y="{y + 12}" text-anchor="end">{case}, <tspan fill="#666">beside {peer}</tspan></text>',
                       f'<rect x="{left:.0f}" y="{y}" width="{max(right - left, 1):.0f}" height="16" '
                       f'fill="{"#3a7ca5" if ratio >= goal else "#d1603d"}"/>',
                       f'<path d="M{x(goal):.0f} {y - 1}v18" stroke="black" stroke-width="2"/>',
