@@ -11,7 +11,7 @@ import pytest
 
 from fleet import await_ids
 from harness import ROOT, assert_distinct, run, succeed
-from servers import Redis, execute, mariadb, server, stores_config  # noqa: F401
+from servers import Redis, execute, stores_config
 
 
 def blocks(heading, language):

@@ -12,7 +12,7 @@ import pytest
 from fleet import await_ids, await_ok, await_refusal, await_store, node_of, pool_config, unix_ms
 from harness import HOUR, assert_distinct, increasing, succeed, unix_seconds, wait_for
 from proxy import Proxy
-from servers import Etcd, node_store, server  # noqa: F401
+from servers import Etcd
 
 
 def await_node(daemon):

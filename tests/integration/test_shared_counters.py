@@ -10,7 +10,7 @@ import pytest
 from fleet import TAGS, TODAY, await_ids, await_ok, await_refusal, count_of, counters_config, raise_above, try_ids
 from harness import assert_distinct, increasing, wait_for
 from proxy import Proxy
-from servers import Redis, server, store, stores_config  # noqa: F401
+from servers import Redis, stores_config
 
 
 def counts(daemon, name, count=1):

@@ -4,7 +4,7 @@ import pytest
 
 from fleet import await_ids, await_store, counters_config
 from harness import BIN, run, succeed
-from servers import Etcd, MariaDB, Redis, mariadb, server, store, stores_config  # noqa: F401
+from servers import Etcd, MariaDB, Redis, stores_config
 
 
 def everything_shown(daemon):

@@ -5,7 +5,7 @@ import pytest
 from fleet import (TAGS, await_ids, await_ok, await_refusal, await_store, count_of, counters_config, pool_config,
                    raise_above, warnings)
 from harness import assert_distinct, wait_for
-from servers import Etcd, MariaDB, Redis, execute, mariadb, server, to_base64  # noqa: F401
+from servers import Etcd, MariaDB, Redis, execute, to_base64
 
 
 def await_warning(daemon, words):

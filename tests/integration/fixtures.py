@@ -1,0 +1,45 @@
+"""Scratch folders and daemons that are cleaned up after each test."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import Daemon
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def scratch(cleanup):
+    """Makes folders whose paths are short enough for sockets, and that other users can enter."""
+
+    def make():
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="idmint-")))
+        folder.chmod(0o755)
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def host(scratch, cleanup):
+    """Makes hosts with no state yet: host(config, fake_clock=False).init().start()."""
+
+    def make(*arguments, **options):
+        made = Daemon(scratch(), *arguments, **options)
+        cleanup.callback(made.close)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def daemon(host):
+    """Running as node 39, with one generator of each type."""
+    return host().init().start()
