@@ -17,13 +17,24 @@ def mib(kib):
 def idle(rig, report):
     daemon = rig.new_daemon("node: 1")
     daemon.id()
-    nanoseconds = lambda: sum(int(open(f"/proc/{daemon.process.pid}/task/{task}/schedstat").read().split()[0])
-                              for task in os.listdir(f"/proc/{daemon.process.pid}/task"))
+
+    def nanoseconds():
+        return sum(
+            int(open(f"/proc/{daemon.process.pid}/task/{task}/schedstat").read().split()[0])
+            for task in os.listdir(f"/proc/{daemon.process.pid}/task")
+        )
+
     before = nanoseconds()
     time.sleep(5)
     report.heading("the idle daemon", "measured", "goal")
-    report.row("resident memory", mib(daemon.resident_kib()), report.verdict("idle memory", daemon.resident_kib() < 16384, "16 MiB"))
-    report.row("CPU, in its first minute, while it still saves each second", f"{(nanoseconds() - before) / 5e9:.3%}", "")
+    report.row(
+        "resident memory",
+        mib(daemon.resident_kib()),
+        report.verdict("idle memory", daemon.resident_kib() < 16384, "16 MiB"),
+    )
+    report.row(
+        "CPU, in its first minute, while it still saves each second", f"{(nanoseconds() - before) / 5e9:.3%}", ""
+    )
 
 
 def keys(rig, report):
@@ -31,13 +42,31 @@ def keys(rig, report):
     for count, goal in ((10_000, 0.5), (100_000, None)):
         daemon = rig.new_daemon()
         made = rig.case("load", daemon.socket, "binary", 200, count, count)["ns"] * count
-        times = in_turns({"many": lambda: rig.case("load", daemon.socket, "binary", 50, 400_000, count),
-                          "one": lambda: rig.case("load", rig.daemon.socket, "binary", 50, 400_000, 1)}, 5)
+        times = in_turns(
+            {
+                "many": lambda: rig.case("load", daemon.socket, "binary", 50, 400_000, count),
+                "one": lambda: rig.case("load", rig.daemon.socket, "binary", 50, 400_000, 1),
+            },
+            5,
+        )
         report.compare(f"{count:,} keys in turn", times["many"], "idmint with one key", times["one"], goal)
         memory = daemon.resident_kib()
-        report.row("its resident memory", mib(memory), "", "", "", report.verdict("memory with keys", memory < 65536, "64 MiB") if goal else "")
-        report.row("making them, 200 at a time; one save", f"{made / 1e9:.1f} s; {duration(daemon.status()['saves']['last_took_ms'] * 1e6)}",
-                   "", "", "", "")
+        report.row(
+            "its resident memory",
+            mib(memory),
+            "",
+            "",
+            "",
+            report.verdict("memory with keys", memory < 65536, "64 MiB") if goal else "",
+        )
+        report.row(
+            "making them, 200 at a time; one save",
+            f"{made / 1e9:.1f} s; {duration(daemon.status()['saves']['last_took_ms'] * 1e6)}",
+            "",
+            "",
+            "",
+            "",
+        )
         daemon.stop()
 
 
@@ -54,21 +83,35 @@ def connections(rig, report):
             each = (daemon.resident_kib() - before) / assert_distinct(ids)
             report.row(f"{count:,}", f"{each:.1f} KiB", report.verdict(f"{count} connections", each <= 16, "16 KiB"))
 
-        for nuisance in [wire.next_frame()] * 10 + [wire.next_frame()[:9]] * 10 + [b"no such command\r\n", b"\xff\x00"] * 10:
+        for nuisance in (
+            [wire.next_frame()] * 10 + [wire.next_frame()[:9]] * 10 + [b"no such command\r\n", b"\xff\x00"] * 10
+        ):
             connection = held.enter_context(daemon.connect())
             connection.settimeout(0.1)
             with contextlib.suppress(OSError):
                 connection.sendall(nuisance * (1 if len(nuisance) == 9 else 100_000))
-        times = in_turns({"crowded": lambda: rig.case("next", "counter", 30_000, 1, 1, daemon=daemon),
-                          "alone": lambda: rig.case("next", "counter", 30_000, 1, 1)})
+        times = in_turns(
+            {
+                "crowded": lambda: rig.case("next", "counter", 30_000, 1, 1, daemon=daemon),
+                "alone": lambda: rig.case("next", "counter", 30_000, 1, 1),
+            }
+        )
     report.comparing()
-    report.compare("a round trip beside those, and 40 that send garbage or never read", times["crowded"], "idmint alone", times["alone"])
+    report.compare(
+        "a round trip beside those, and 40 that send garbage or never read",
+        times["crowded"],
+        "idmint alone",
+        times["alone"],
+    )
 
 
 def soak(rig, report):
     """Twenty minutes of clients that come and go, take every kind, and misbehave."""
     daemon = rig.new_daemon()
-    descriptors = lambda: len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
+    def descriptors():
+        return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
     report.heading("minute", "connections so far", "IDs so far", "resident memory", "descriptors")
     started = time.monotonic()
     visits = taken = 0
@@ -82,9 +125,9 @@ def soak(rig, report):
                     assert run.first > highest.get(name, 0)
                     highest[name] = run.first + (run.count - 1) * run.stride
                     taken += run.count
-                connection.sendall((wire.frame(wire.STATUS) + wire.next_frame("nope") + b"garbage!")[:visits % 40])
+                connection.sendall((wire.frame(wire.STATUS) + wire.next_frame("nope") + b"garbage!")[: visits % 40])
             with daemon.connect() as connection:
-                connection.sendall(b"MGET uuid4 snowflake\r\n*2\r\n$4\r\nINCR\r\n$7\r\ncounter\r\n"[:visits % 60])
+                connection.sendall(b"MGET uuid4 snowflake\r\n*2\r\n$4\r\nINCR\r\n$7\r\ncounter\r\n"[: visits % 60])
             time.sleep(0.002)
         time.sleep(0.5)
         report.row(minute, f"{2 * visits:,}", f"{taken:,}", mib(daemon.resident_kib()), descriptors())

@@ -32,8 +32,9 @@ class Rig(contextlib.ExitStack):
         return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="idmint-bench-")))
 
     def serve(self, socket, *command, **options):
-        process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                                   **options)
+        process = subprocess.Popen(
+            [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+        )
         self.enter_context(process)
         self.callback(process.terminate)
         wait_for(socket.exists, command[0])
@@ -50,8 +51,19 @@ class Rig(contextlib.ExitStack):
 
     def new_redis(self, *settings):
         folder = self.folder()
-        return self.serve(folder / "s", "redis-server", "--port", 0, "--unixsocket", folder / "s", "--dir", folder,
-                          "--save", "", *settings)
+        return self.serve(
+            folder / "s",
+            "redis-server",
+            "--port",
+            0,
+            "--unixsocket",
+            folder / "s",
+            "--dir",
+            folder,
+            "--save",
+            "",
+            *settings,
+        )
 
     @functools.cached_property
     def redis(self):
@@ -76,8 +88,14 @@ class Rig(contextlib.ExitStack):
         folder = self.folder()
         common = ["--no-defaults", f"--datadir={folder}/data", *(["--user=root"] if os.geteuid() == 0 else [])]
         succeed(run("mariadb-install-db", *common, "--skip-test-db"))
-        return self.serve(folder / "s", "/usr/sbin/mariadbd", *common, f"--socket={folder}/s", "--skip-networking",
-                          "--skip-grant-tables")
+        return self.serve(
+            folder / "s",
+            "/usr/sbin/mariadbd",
+            *common,
+            f"--socket={folder}/s",
+            "--skip-networking",
+            "--skip-grant-tables",
+        )
 
     @functools.cached_property
     def postgres(self):
@@ -102,8 +120,13 @@ class Rig(contextlib.ExitStack):
 
     def redis_benchmark(self, socket, count, pipeline):
         """It does not show its replies, so the counter must be seen to have moved once for each request."""
-        incr = lambda: int(succeed(run("redis-cli", "-s", socket, "INCR", "counter")))
+
+        def incr():
+            return int(succeed(run("redis-cli", "-s", socket, "INCR", "counter")))
+
         before = incr()
-        report = succeed(run("redis-benchmark", "-s", socket, "-c", 50, "-n", count, "-P", pipeline, "--csv", "INCR", "counter"))
+        report = succeed(
+            run("redis-benchmark", "-s", socket, "-c", 50, "-n", count, "-P", pipeline, "--csv", "INCR", "counter")
+        )
         assert incr() > before + count
         return {"ns": 1e9 / float(report.splitlines()[-1].split(",")[1].strip('"'))}

@@ -2,14 +2,23 @@
 
 import sys
 
-from rig import BIN, Rig  # first, since it finds the tests' harness
-
 import footprint
 import speed
 from report import Report
+from rig import BIN, Rig  # first, since it finds the tests' harness
 
-USUAL = [speed.buffered, speed.ceiling, speed.round_trips, speed.many_clients, speed.uuids, speed.fleet, speed.latency,
-         footprint.idle, footprint.keys, footprint.connections]
+USUAL = [
+    speed.buffered,
+    speed.ceiling,
+    speed.round_trips,
+    speed.many_clients,
+    speed.uuids,
+    speed.fleet,
+    speed.latency,
+    footprint.idle,
+    footprint.keys,
+    footprint.connections,
+]
 CASES = {case.__name__.replace("_", "-"): case for case in USUAL + [footprint.soak]}
 
 if not set(sys.argv[1:]) <= set(CASES):

@@ -10,16 +10,18 @@ CEILING_NS = 1e9 / 4_096_000
 
 def buffered(rig, report):
     many = 10_000_000
-    times = in_turns({
-        "one": lambda: rig.case("next", "wide", many, 1, 1),
-        "mutex": lambda: rig.case("mutex-snowflake", many // 2, 1),
-        "swap": lambda: rig.case("compare-and-swap", many),
-        "uuidd": lambda: rig.case("libuuid-time", many // 4, rig.uuidd),
-        "shared": lambda: rig.case("next", "wide", many // 2, 2, 1),
-        "each": lambda: rig.case("next", "wide", many, 2, 2),
-        "mutex2": lambda: rig.case("mutex-snowflake", many // 5, 2),
-        "fill": lambda: rig.case("fill", "counter", 100_000, 1000),
-    })
+    times = in_turns(
+        {
+            "one": lambda: rig.case("next", "wide", many, 1, 1),
+            "mutex": lambda: rig.case("mutex-snowflake", many // 2, 1),
+            "swap": lambda: rig.case("compare-and-swap", many),
+            "uuidd": lambda: rig.case("libuuid-time", many // 4, rig.uuidd),
+            "shared": lambda: rig.case("next", "wide", many // 2, 2, 1),
+            "each": lambda: rig.case("next", "wide", many, 2, 2),
+            "mutex2": lambda: rig.case("mutex-snowflake", many // 5, 2),
+            "fill": lambda: rig.case("fill", "counter", 100_000, 1000),
+        }
+    )
     report.comparing()
     report.compare("idmint_next, one thread", times["one"], "in-process Snowflake", times["mutex"], 3)
     report.compare("idmint_next, one thread", times["one"], "a bare compare-and-swap", times["swap"])
@@ -37,49 +39,80 @@ def ceiling(rig, report):
     report.compare("default layout, sustained", alone, "its ceiling", [CEILING_NS], 0.98)
     report.compare("16 greedy clients", [crowd["ns"] for crowd in crowds], "its ceiling", [CEILING_NS], 0.9)
     wait = sorted(crowd["p99"] for crowd in crowds)[1]
-    report.row("one ID beside those 16, p99", duration(wait), "", "", "", report.verdict("a modest client's wait", wait < 5e6, "5 ms"))
+    report.row(
+        "one ID beside those 16, p99",
+        duration(wait),
+        "",
+        "",
+        "",
+        report.verdict("a modest client's wait", wait < 5e6, "5 ms"),
+    )
 
 
 def round_trips(rig, report):
-    times = in_turns({
-        "idmint": lambda: rig.case("next", "counter", 30_000, 1, 1),
-        "redis": lambda: rig.case("redis-incr", 30_000, rig.redis),
-        "echo": lambda: rig.case("echo", 30_000),
-        "mariadb": lambda: rig.case("mariadb-insert", 2000, rig.mariadb),
-        "postgres": lambda: rig.case("postgres-nextval", 15_000, rig.postgres),
-    })
+    times = in_turns(
+        {
+            "idmint": lambda: rig.case("next", "counter", 30_000, 1, 1),
+            "redis": lambda: rig.case("redis-incr", 30_000, rig.redis),
+            "echo": lambda: rig.case("echo", 30_000),
+            "mariadb": lambda: rig.case("mariadb-insert", 2000, rig.mariadb),
+            "postgres": lambda: rig.case("postgres-nextval", 15_000, rig.postgres),
+        }
+    )
     report.comparing()
-    for peer, name, goal in (("redis", "Redis INCR, no persistence", 1.3), ("echo", "a bare socket echo", 0.8),
-                             ("mariadb", "MariaDB AUTO_INCREMENT", 10), ("postgres", "PostgreSQL nextval", 2)):
+    for peer, name, goal in (
+        ("redis", "Redis INCR, no persistence", 1.3),
+        ("echo", "a bare socket echo", 0.8),
+        ("mariadb", "MariaDB AUTO_INCREMENT", 10),
+        ("postgres", "PostgreSQL nextval", 2),
+    ):
         report.compare("one round trip an ID", times["idmint"], name, times[peer], goal)
 
 
 def many_clients(rig, report):
     """The load is one thread, so its own speed bounds these. The empty server shows about where."""
     rounds = 21  # the contenders are close
-    times = in_turns({"idmint": lambda: rig.case("load", rig.daemon.socket, "binary", 50, 80_000, 1),
-                      "plain": lambda: rig.case("load", rig.redis, "redis", 50, 80_000, 1),
-                      "empty": lambda: rig.case("load", rig.empty_server, "redis", 50, 80_000, 1)}, rounds)
+    times = in_turns(
+        {
+            "idmint": lambda: rig.case("load", rig.daemon.socket, "binary", 50, 80_000, 1),
+            "plain": lambda: rig.case("load", rig.redis, "redis", 50, 80_000, 1),
+            "empty": lambda: rig.case("load", rig.empty_server, "redis", 50, 80_000, 1),
+        },
+        rounds,
+    )
     report.comparing()
     report.compare("50 connections, one ID a request", times["idmint"], "Redis, no persistence", times["plain"], 1.5)
     report.compare("50 connections, one ID a request", times["idmint"], "an empty server", times["empty"])
-    for case, count, pipeline in (("redis-benchmark, 50 clients", 50_000, 1), ("the same, pipelines of 16", 480_000, 16)):
-        sockets = {"idmint": rig.daemon.socket, "plain": rig.redis, "durable": rig.durable_redis, "empty": rig.empty_server}
-        times = in_turns({name: functools.partial(rig.redis_benchmark, socket, count, pipeline)
-                          for name, socket in sockets.items()}, rounds)
+    for case, count, pipeline in (
+        ("redis-benchmark, 50 clients", 50_000, 1),
+        ("the same, pipelines of 16", 480_000, 16),
+    ):
+        sockets = {
+            "idmint": rig.daemon.socket,
+            "plain": rig.redis,
+            "durable": rig.durable_redis,
+            "empty": rig.empty_server,
+        }
+        times = in_turns(
+            {name: functools.partial(rig.redis_benchmark, socket, count, pipeline) for name, socket in sockets.items()},
+            rounds,
+        )
         report.compare(case, times["idmint"], "Redis, no persistence", times["plain"], 1)
         report.compare(case, times["idmint"], "Redis, appendfsync always", times["durable"], 2)
         report.compare(case, times["idmint"], "an empty server", times["empty"])
 
 
 def uuids(rig, report):
-    times = in_turns({
-        "uuid4": lambda: rig.case("next-uuid", "uuid4", 2_000_000),
-        "uuid7": lambda: rig.case("next-uuid", "uuid7", 2_000_000),
-        "libuuid": lambda: rig.case("libuuid-random", 100_000),
-        "boost": lambda: rig.case("boost-random", 500_000),
-        "java": lambda: rig.java_uuid(300_000),
-    }, 5)
+    times = in_turns(
+        {
+            "uuid4": lambda: rig.case("next-uuid", "uuid4", 2_000_000),
+            "uuid7": lambda: rig.case("next-uuid", "uuid7", 2_000_000),
+            "libuuid": lambda: rig.case("libuuid-random", 100_000),
+            "boost": lambda: rig.case("boost-random", 500_000),
+            "java": lambda: rig.java_uuid(300_000),
+        },
+        5,
+    )
     report.comparing()
     for kind in ("uuid4", "uuid7"):
         report.compare(kind, times[kind], "libuuid, random", times["libuuid"], 30)
@@ -88,15 +121,24 @@ def uuids(rig, report):
 
 
 def fleet(rig, report):
-    daemon = rig.new_daemon(f"stores: {{cache: {{type: redis, socket: {rig.redis}}}}}\n"
-                            "generators: {orders: {type: daily, store: cache, epoch: 2022-01-01T00:00:00Z}}")
-    times = in_turns({"daily": lambda: rig.case("next", "orders", 10_000_000, 1, 1, daemon=daemon),
-                      "incr": lambda: rig.case("redis-incr", 30_000, rig.redis)})
+    daemon = rig.new_daemon(
+        f"stores: {{cache: {{type: redis, socket: {rig.redis}}}}}\n"
+        "generators: {orders: {type: daily, store: cache, epoch: 2022-01-01T00:00:00Z}}"
+    )
+    times = in_turns(
+        {
+            "daily": lambda: rig.case("next", "orders", 10_000_000, 1, 1, daemon=daemon),
+            "incr": lambda: rig.case("redis-incr", 30_000, rig.redis),
+        }
+    )
     report.comparing()
     report.compare("daily on Redis", times["daily"], "one INCR an ID", times["incr"], 100)
 
     report.heading("one host's daily IDs a second", "its calls to Redis a second", "those of 1,000 such hosts")
-    calls = lambda: daemon.status()["stores"][0]["calls"]
+
+    def calls():
+        return daemon.status()["stores"][0]["calls"]
+
     for rate in (10, 1000, 100_000):
         rig.case("paced", f"orders:{rate}", rate, rate, daemon=daemon)  # lets the segments grow to fit
         before, started = calls(), time.monotonic()
@@ -107,11 +149,20 @@ def fleet(rig, report):
 
 def latency(rig, report):
     daemon = rig.new_daemon()
-    issued = lambda: sum(generator["issued"] for generator in daemon.status()["generators"])
+
+    def issued():
+        return sum(generator["issued"] for generator in daemon.status()["generators"])
+
     report.heading("IDs a second", "prefetch", "calls", "p50", "p99", "p99.9", "wasted")
     for rate, count in ((10, 150), (1000, 5000), (100_000, 500_000)):
         for name, prefetch in (("snowflake", "10ms"), ("patient", "1s")):
             before = issued()
             waits = rig.case("paced", name, rate, count, daemon=daemon)
             wasted = 1 - (count + 1) / (issued() - before)
-            report.row(f"{rate:,}", prefetch, f"{count:,}", *(duration(waits[p]) for p in ("p50", "p99", "p999")), f"{wasted:.1%}")
+            report.row(
+                f"{rate:,}",
+                prefetch,
+                f"{count:,}",
+                *(duration(waits[p]) for p in ("p50", "p99", "p999")),
+                f"{wasted:.1%}",
+            )

@@ -16,8 +16,9 @@ ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8", "
 
 def own_release_and_mirror():
     release = re.search(r"^VERSION_CODENAME=(\w+)", Path("/etc/os-release").read_text(), re.M)[1]
-    mirrors = succeed(run("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Codename: {release}",
-                          "Component: main")).split()
+    mirrors = succeed(
+        run("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Codename: {release}", "Component: main")
+    ).split()
     assert mirrors, f"apt knows no mirror of {release}; run apt-get update"
     return release, mirrors[0]
 
@@ -46,8 +47,19 @@ def cached_root(packages):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         # With mounts of its own, a bootstrap that is cut short leaves none behind.
-        succeed(run("unshare", "--mount", "debootstrap", "--variant=minbase", f"--include={include}",
-                    release, draft, mirror, timeout=1800))
+        succeed(
+            run(
+                "unshare",
+                "--mount",
+                "debootstrap",
+                "--variant=minbase",
+                f"--include={include}",
+                release,
+                draft,
+                mirror,
+                timeout=1800,
+            )
+        )
         succeed(run("chroot", draft, "apt-get", "clean"))
         draft.rename(root)
     return root
@@ -71,8 +83,19 @@ class Container:
         return Path(f"/proc/{self.init_pid}/root{path}")
 
     def command(self, script, user="root"):
-        return ["nsenter", "--all", "--target", str(self.init_pid), "setpriv", f"--reuid={user}", f"--regid={user}",
-                "--init-groups", "bash", "-ec", script]
+        return [
+            "nsenter",
+            "--all",
+            "--target",
+            str(self.init_pid),
+            "setpriv",
+            f"--reuid={user}",
+            f"--regid={user}",
+            "--init-groups",
+            "bash",
+            "-ec",
+            script,
+        ]
 
     def run(self, script, user="root"):
         return run(*self.command(script, user), env=ENVIRONMENT)
@@ -81,8 +104,14 @@ class Container:
         return succeed(self.run(script, user)).strip()
 
     def spawn(self, script, user="root"):
-        return subprocess.Popen(self.command(script, user), env=ENVIRONMENT, stdin=subprocess.DEVNULL,
-                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            self.command(script, user),
+            env=ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
 
     @contextlib.contextmanager
     def booted(self):
@@ -90,10 +119,23 @@ class Container:
         for cgroup in cgroups:
             cgroup.mkdir()
         nspawn = subprocess.Popen(
-            ["systemd-nspawn", "--quiet", "--directory", self.root, "--boot", "--private-network", "--register=no",
-             "--keep-unit", "--link-journal=no", "--resolv-conf=off", "--console=pipe", "--volatile=overlay"],
+            [
+                "systemd-nspawn",
+                "--quiet",
+                "--directory",
+                self.root,
+                "--boot",
+                "--private-network",
+                "--register=no",
+                "--keep-unit",
+                "--link-journal=no",
+                "--resolv-conf=off",
+                "--console=pipe",
+                "--volatile=overlay",
+            ],
             stdin=subprocess.DEVNULL,
-            preexec_fn=lambda: [(cgroup / "cgroup.procs").write_text("0") for cgroup in cgroups])
+            preexec_fn=lambda: [(cgroup / "cgroup.procs").write_text("0") for cgroup in cgroups],
+        )
         try:
             self.init_pid = wait_for(lambda: init_under(nspawn), "systemd to start", 60)
             wait_for(lambda: self.run("systemctl is-active multi-user.target").returncode == 0, "the boot", 120)

@@ -17,7 +17,9 @@ TAGS = {"users": "users", "orders": f"orders:{TODAY}"}
 
 
 def counters_config(settings, users=""):
-    return stores_config(shared=settings) + f"""
+    return (
+        stores_config(shared=settings)
+        + f"""
 node: 39
 generators:
   users: {{type: sequence, store: shared, {users}}}
@@ -25,15 +27,19 @@ generators:
   snowflake: {{type: snowflake}}
   local: {{type: sequence}}
 """
+    )
 
 
 def pool_config(settings, pool="", layout="twitter"):
-    return stores_config(shared=settings) + f"""
+    return (
+        stores_config(shared=settings)
+        + f"""
 node: {{store: shared, {pool}}}
 generators:
   snowflake: {{type: snowflake, layout: {layout}}}
   local: {{type: sequence}}
 """
+    )
 
 
 def count_of(name, id):
@@ -92,8 +98,11 @@ def await_ok(daemon):
 def await_store(daemon, state, error=""):
     def reached():
         store = daemon.status()["stores"][0]
-        return store["state"] == state and error in (store["error"] or "") and (
-            state == "down" or store["last_ago_ms"] is not None)
+        return (
+            store["state"] == state
+            and error in (store["error"] or "")
+            and (state == "down" or store["last_ago_ms"] is not None)
+        )
 
     wait_for(reached, f"the store to be {state} {error}", 60)
 

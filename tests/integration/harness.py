@@ -28,8 +28,15 @@ def clean_environment(**extra):
 
 
 def run(*command, env=None, stdin="", timeout=120, **options):
-    return subprocess.run([str(word) for word in command], env=env or clean_environment(), input=stdin,
-                          capture_output=True, text=isinstance(stdin, str), timeout=timeout, **options)
+    return subprocess.run(
+        [str(word) for word in command],
+        env=env or clean_environment(),
+        input=stdin,
+        capture_output=True,
+        text=isinstance(stdin, str),
+        timeout=timeout,
+        **options,
+    )
 
 
 def succeed(result):
@@ -67,8 +74,12 @@ def faketime_environment(clock_file):
     preload = [str(BUILD / "lib/libtimerfd_shim.so"), library]
     if SANITIZER:
         preload.insert(0, succeed(run("g++", f"-print-file-name=lib{SANITIZER}.so")).strip())
-    return {"LD_PRELOAD": " ".join(preload), "FAKETIME_TIMESTAMP_FILE": clock_file, "FAKETIME_NO_CACHE": 1,
-            "FAKETIME_DONT_FAKE_MONOTONIC": 1}
+    return {
+        "LD_PRELOAD": " ".join(preload),
+        "FAKETIME_TIMESTAMP_FILE": clock_file,
+        "FAKETIME_NO_CACHE": 1,
+        "FAKETIME_DONT_FAKE_MONOTONIC": 1,
+    }
 
 
 class Daemon:
@@ -105,8 +116,19 @@ class Daemon:
         draft.rename(self.clock_file)
 
     def command(self, *flags):
-        return [str(word) for word in
-                (BIN / "idmintd", "--config", self.config, "--socket", self.socket, "--state-dir", self.state, *flags)]
+        return [
+            str(word)
+            for word in (
+                BIN / "idmintd",
+                "--config",
+                self.config,
+                "--socket",
+                self.socket,
+                "--state-dir",
+                self.state,
+                *flags,
+            )
+        ]
 
     def idmintd(self, *flags):
         """Runs it to its end: for --init, --check and starts that must be refused."""
@@ -118,8 +140,13 @@ class Daemon:
 
     def spawn(self, *flags, prefix=(), **options):
         with open(self.log_file, "a") as log:
-            self.process = subprocess.Popen([*prefix, *self.command(*flags)], env=clean_environment(**self.env),
-                                            stdin=subprocess.DEVNULL, stderr=log, **options)
+            self.process = subprocess.Popen(
+                [*prefix, *self.command(*flags)],
+                env=clean_environment(**self.env),
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+                **options,
+            )
         return self
 
     def start(self, *flags, **options):
@@ -217,8 +244,12 @@ class Hammer:
 
     def __init__(self, daemon, name, threads, count, pause_us):
         self.file = daemon.folder / f"ids{len(daemon.hammers)}"
-        self.process = subprocess.Popen([BIN / "hammer", name, str(threads), str(count), str(pause_us), self.file],
-                                        env=daemon.client_environment(), stderr=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            [BIN / "hammer", name, str(threads), str(count), str(pause_us), self.file],
+            env=daemon.client_environment(),
+            stderr=subprocess.PIPE,
+            text=True,
+        )
 
     def running(self):
         return self.process.poll() is None

@@ -31,6 +31,20 @@ def node(daemon, program):
     with open(folder / "installed", "a") as mark:
         fcntl.flock(mark, fcntl.LOCK_EX)  # tests run in parallel
         if (folder / "installed").stat().st_size == 0:
-            mark.write(succeed(run("npm", "install", "--prefix", folder, "--no-package-lock", "--no-audit",
-                                   "--ignore-scripts", NODE_REDIS, timeout=300)) + "\n")
+            mark.write(
+                succeed(
+                    run(
+                        "npm",
+                        "install",
+                        "--prefix",
+                        folder,
+                        "--no-package-lock",
+                        "--no-audit",
+                        "--ignore-scripts",
+                        NODE_REDIS,
+                        timeout=300,
+                    )
+                )
+                + "\n"
+            )
     return succeed(run("node", "--input-type=module", stdin=program, cwd=folder, env=daemon.client_environment()))

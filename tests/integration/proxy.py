@@ -44,7 +44,11 @@ class Proxy:
                 threading.Thread(target=self._relay, args=self.listener.accept()[:1], daemon=True).start()
 
     def _relay(self, client):
-        with contextlib.suppress(OSError), client, socket.create_connection(("127.0.0.1", self.server.port)) as upstream:
+        with (
+            contextlib.suppress(OSError),
+            client,
+            socket.create_connection(("127.0.0.1", self.server.port)) as upstream,
+        ):
             previous = b""
             while not self.cut_off:
                 source = select.select([client, upstream], [], [])[0][0]

@@ -51,8 +51,13 @@ class Server:
 
     def spawn(self):
         with open(self.folder / "log", "a") as log:
-            self.process = subprocess.Popen([str(word) for word in (*self.command(), *self.flags)], cwd=self.folder,
-                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                [str(word) for word in (*self.command(), *self.flags)],
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
         return self
 
     def start(self):
@@ -74,8 +79,10 @@ class Server:
 
     def pause(self):
         self.process.send_signal(signal.SIGSTOP)
-        wait_for(lambda: Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "T",
-                 f"{self.type} to pause")
+        wait_for(
+            lambda: Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "T",
+            f"{self.type} to pause",
+        )
 
     def resume(self):
         self.process.send_signal(signal.SIGCONT)
@@ -102,8 +109,21 @@ class Redis(Server):
         self.client = redis.Redis(unix_socket_path=str(self.socket), decode_responses=True, socket_timeout=60)
 
     def command(self):
-        return ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--unixsocket", self.socket, "--save", "",
-                "--appendonly", "yes", "--appendfsync", "always"]
+        return [
+            "redis-server",
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            self.port,
+            "--unixsocket",
+            self.socket,
+            "--save",
+            "",
+            "--appendonly",
+            "yes",
+            "--appendfsync",
+            "always",
+        ]
 
     def ping(self):
         self.client.ping()
@@ -122,12 +142,32 @@ class Redis(Server):
         return [self.client.execute_command("INCR", f"id:{tag}")]
 
     def require_password(self, password):
-        self.client.execute_command("ACL", "SETUSER", "ids", "reset", "on", f">{password}", "~id:*", "+incrby", "+eval",
-                                    "+get", "+set", "+select", "+info", "+config|get")
+        self.client.execute_command(
+            "ACL",
+            "SETUSER",
+            "ids",
+            "reset",
+            "on",
+            f">{password}",
+            "~id:*",
+            "+incrby",
+            "+eval",
+            "+get",
+            "+set",
+            "+select",
+            "+info",
+            "+config|get",
+        )
 
 
-SMALL_MARIADB = ("--no-defaults", f"--user={getpass.getuser()}", "--innodb-log-file-size=4M",
-                 "--innodb-buffer-pool-size=16M", "--innodb-data-file-path=ibdata1:6M:autoextend", "--skip-name-resolve")
+SMALL_MARIADB = (
+    "--no-defaults",
+    f"--user={getpass.getuser()}",
+    "--innodb-log-file-size=4M",
+    "--innodb-buffer-pool-size=16M",
+    "--innodb-data-file-path=ibdata1:6M:autoextend",
+    "--skip-name-resolve",
+)
 
 
 @functools.cache
@@ -135,8 +175,17 @@ def installed_mariadb():
     """Installing takes seconds, so it is done once and copied."""
     folder = Path(tempfile.mkdtemp(prefix="idmint-"))
     atexit.register(shutil.rmtree, folder)
-    succeed(run("mariadb-install-db", *SMALL_MARIADB, f"--datadir={folder}/data", f"--tmpdir={folder}", "--skip-test-db",
-                "--auth-root-authentication-method=normal", timeout=300))
+    succeed(
+        run(
+            "mariadb-install-db",
+            *SMALL_MARIADB,
+            f"--datadir={folder}/data",
+            f"--tmpdir={folder}",
+            "--skip-test-db",
+            "--auth-root-authentication-method=normal",
+            timeout=300,
+        )
+    )
     return folder / "data"
 
 
@@ -146,8 +195,15 @@ class MariaDB(Server):
     type = "mysql"
 
     def command(self):
-        return [MARIADBD, *SMALL_MARIADB, f"--datadir={self.folder}/data", f"--tmpdir={self.folder}",
-                f"--socket={self.socket}", "--bind-address=127.0.0.1", f"--port={self.port}"]
+        return [
+            MARIADBD,
+            *SMALL_MARIADB,
+            f"--datadir={self.folder}/data",
+            f"--tmpdir={self.folder}",
+            f"--socket={self.socket}",
+            "--bind-address=127.0.0.1",
+            f"--port={self.port}",
+        ]
 
     def start(self):
         if (self.folder / "data").exists():
@@ -155,13 +211,21 @@ class MariaDB(Server):
         shutil.copytree(installed_mariadb(), self.folder / "data")
         super().start()
         with self.connect(database=None) as connection:
-            execute(connection, "CREATE DATABASE ids; USE ids; CREATE USER ids; GRANT SELECT, INSERT, UPDATE ON ids.* TO ids;"
-                    + (ROOT / "config/mysql.sql").read_text())
+            execute(
+                connection,
+                "CREATE DATABASE ids; USE ids; CREATE USER ids; GRANT SELECT, INSERT, UPDATE ON ids.* TO ids;"
+                + (ROOT / "config/mysql.sql").read_text(),
+            )
         return self
 
     def connect(self, database="ids"):
-        return pymysql.connect(unix_socket=str(self.socket), user="root", database=database, autocommit=True,
-                               client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS)
+        return pymysql.connect(
+            unix_socket=str(self.socket),
+            user="root",
+            database=database,
+            autocommit=True,
+            client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
+        )
 
     def sql(self, statements, *values):
         with self.connect() as connection:
@@ -185,8 +249,12 @@ class MariaDB(Server):
 
     def take(self, tag):
         """As a Leaf server does."""
-        ((end, step),) = self.sql("BEGIN; UPDATE leaf_alloc SET max_id = max_id + step WHERE biz_tag = %s;"
-                                  "SELECT max_id, step FROM leaf_alloc WHERE biz_tag = %s; COMMIT", tag, tag)
+        ((end, step),) = self.sql(
+            "BEGIN; UPDATE leaf_alloc SET max_id = max_id + step WHERE biz_tag = %s;"
+            "SELECT max_id, step FROM leaf_alloc WHERE biz_tag = %s; COMMIT",
+            tag,
+            tag,
+        )
         return list(range(end - step, end))
 
     def claims(self):
@@ -225,16 +293,34 @@ class Etcd(Server):
         self.headers = {}
 
     def command(self):
-        return ["etcd", "--name", self.port, "--data-dir", self.folder / "data", "--bcrypt-cost", 4,
-                "--auto-compaction-retention=1h",
-                "--listen-client-urls", self.url, "--advertise-client-urls", self.url,
-                "--listen-peer-urls", self.peer_url, "--initial-advertise-peer-urls", self.peer_url,
-                "--initial-cluster", ",".join(f"{member.port}={member.peer_url}" for member in self.members)]
+        return [
+            "etcd",
+            "--name",
+            self.port,
+            "--data-dir",
+            self.folder / "data",
+            "--bcrypt-cost",
+            4,
+            "--auto-compaction-retention=1h",
+            "--listen-client-urls",
+            self.url,
+            "--advertise-client-urls",
+            self.url,
+            "--listen-peer-urls",
+            self.peer_url,
+            "--initial-advertise-peer-urls",
+            self.peer_url,
+            "--initial-cluster",
+            ",".join(f"{member.port}={member.peer_url}" for member in self.members),
+        ]
 
     def post(self, method, **body):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls))
-        with opener.open(urllib.request.Request(f"{self.url}/v3/{method}", json.dumps(body).encode(), self.headers),
-                         timeout=60) as reply:
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls)
+        )
+        with opener.open(
+            urllib.request.Request(f"{self.url}/v3/{method}", json.dumps(body).encode(), self.headers), timeout=60
+        ) as reply:
             return json.load(reply)
 
     def ping(self):
@@ -263,14 +349,21 @@ class Etcd(Server):
         key = to_base64(f"idmint/counters/{tag}")
         while True:
             held = self.highest(tag)
-            if self.post("kv/txn", compare=[{"key": key, "target": "VALUE", "value": to_base64(held)}],
-                         success=[{"request_put": {"key": key, "value": to_base64(held + 1)}}]).get("succeeded"):
+            if self.post(
+                "kv/txn",
+                compare=[{"key": key, "target": "VALUE", "value": to_base64(held)}],
+                success=[{"request_put": {"key": key, "value": to_base64(held + 1)}}],
+            ).get("succeeded"):
                 return [held + 1]
 
     def claims(self):
-        pairs = self.post("kv/range", key=to_base64("idmint/nodes/"), range_end=to_base64("idmint/nodes0")).get("kvs", [])
-        return {int(base64.b64decode(pair["key"]).split(b"/")[-1]): json.loads(base64.b64decode(pair["value"]))["until"]
-                for pair in pairs}
+        pairs = self.post("kv/range", key=to_base64("idmint/nodes/"), range_end=to_base64("idmint/nodes0")).get(
+            "kvs", []
+        )
+        return {
+            int(base64.b64decode(pair["key"]).split(b"/")[-1]): json.loads(base64.b64decode(pair["value"]))["until"]
+            for pair in pairs
+        }
 
     def forget_claims(self):
         self.post("kv/deleterange", key=to_base64("idmint/nodes/"), range_end=to_base64("idmint/nodes0"))
@@ -283,8 +376,11 @@ class Etcd(Server):
             self.post("auth/user/add", name=name, password=secret)
             self.post("auth/role/add", name=name)
             self.post("auth/user/grant", user=name, role=name)
-        self.post("auth/role/grant", name="ids",
-                  perm={"permType": "READWRITE", "key": to_base64("idmint/"), "range_end": to_base64("idmint0")})
+        self.post(
+            "auth/role/grant",
+            name="ids",
+            perm={"permType": "READWRITE", "key": to_base64("idmint/"), "range_end": to_base64("idmint0")},
+        )
         self.post("auth/enable")
         self.headers = {"Authorization": self.post("auth/authenticate", name="root", password="root")["token"]}
 

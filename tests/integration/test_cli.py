@@ -50,15 +50,26 @@ def test_a_daily_id_decodes_with_its_offset():
 
 
 def test_decode_takes_ids_as_people_paste_them():
-    pasted = (f'\ufeff{DISCORD}\r\n\r\n  "{DISCORD}",\t\n\'{DISCORD}\'\r="{DISCORD}"\n\u00a0“{DISCORD}”\n| {DISCORD} |\n'
-              f"{{{UUID7.upper()}}}\nurn:uuid:{UUID7}\n{UUID7.replace('-', '')}")
+    pasted = (
+        f'\ufeff{DISCORD}\r\n\r\n  "{DISCORD}",\t\n\'{DISCORD}\'\r="{DISCORD}"\n\u00a0“{DISCORD}”\n| {DISCORD} |\n'
+        f"{{{UUID7.upper()}}}\nurn:uuid:{UUID7}\n{UUID7.replace('-', '')}"
+    )
     assert [line["id"] for line in decode(stdin=pasted.encode())] == [DISCORD] * 6 + [UUID7] * 3
 
 
-@pytest.mark.parametrize("bad, cause", [("1.05E+18", "digits were lost"), ("1,05E+18", "digits were lost"),
-                                        ("18446744073709551616", "wider than 64 bits"), ("-5", "negative"),
-                                        ("12 34", "not an ID"), ("\x1b[2J", "\\x1b[2J"), ("9" * 100_000, "too long")],
-                         ids=lambda value: value[:20])
+@pytest.mark.parametrize(
+    "bad, cause",
+    [
+        ("1.05E+18", "digits were lost"),
+        ("1,05E+18", "digits were lost"),
+        ("18446744073709551616", "wider than 64 bits"),
+        ("-5", "negative"),
+        ("12 34", "not an ID"),
+        ("\x1b[2J", "\\x1b[2J"),
+        ("9" * 100_000, "too long"),
+    ],
+    ids=lambda value: value[:20],
+)
 def test_decode_names_the_line_of_a_bad_id_and_goes_on(bad, cause):
     result = cli("decode", stdin=f"{DISCORD}\r\n\r\n{bad}\n{DISCORD}\n")
     assert result.returncode == 1 and result.stdout.count(DISCORD) == 2
@@ -70,7 +81,9 @@ def test_decode_names_utf16():
 
 
 def test_decode_answers_each_line_as_it_comes():
-    with subprocess.Popen([BIN / "idmint", "decode"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [BIN / "idmint", "decode"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
         for id in (DISCORD, UUID7):
             print(id, file=process.stdin, flush=True)
             assert process.stdout.readline().startswith(id)
@@ -91,10 +104,24 @@ def test_a_range_holds_the_ids_of_its_span_and_no_others(daemon, name):
 
 
 def test_range_gives_exact_bounds_as_strings():
-    bounds = json.loads(succeed(cli("range", "--from", "2015-01-01T00:00:01Z", "--to", "2015-01-01T08:00:02+08:00",
-                                    "--layout", "discord", "--json")))
+    bounds = json.loads(
+        succeed(
+            cli(
+                "range",
+                "--from",
+                "2015-01-01T00:00:01Z",
+                "--to",
+                "2015-01-01T08:00:02+08:00",
+                "--layout",
+                "discord",
+                "--json",
+            )
+        )
+    )
     assert (bounds["from"], bounds["to"]) == (str(1000 << 22), str(2000 << 22))
-    low, high = succeed(cli("range", "--from", "2200-01-01T00:00:00Z", "--to", "2600-01-01T00:00:00Z", "--layout", "uuid7")).split()
+    low, high = succeed(
+        cli("range", "--from", "2200-01-01T00:00:00Z", "--to", "2600-01-01T00:00:00Z", "--layout", "uuid7")
+    ).split()
     assert low < high
     assert "swap" in cli("range", "--from", "1700000000001", "--to", "1700000000000").stderr
 
@@ -127,8 +154,12 @@ def test_a_count_is_decimal(daemon):
 
 @pytest.mark.unsanitized
 def test_next_streams_in_constant_memory_and_ends_quietly_on_a_closed_pipe(daemon):
-    with subprocess.Popen([BIN / "idmint", "next", "sequence", "-n", "100000000"], env=daemon.client_environment(),
-                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [BIN / "idmint", "next", "sequence", "-n", "100000000"],
+        env=daemon.client_environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as process:
         for _ in range(200):
             assert process.stdout.read(1 << 20)
         status = Path(f"/proc/{process.pid}/status").read_text()
@@ -139,8 +170,12 @@ def test_next_streams_in_constant_memory_and_ends_quietly_on_a_closed_pipe(daemo
 
 def test_next_draws_a_progress_bar_only_on_a_terminal(daemon):
     screen, terminal = pty.openpty()
-    with subprocess.Popen([BIN / "idmint", "next", "-n", "3000000"], env=daemon.client_environment(),
-                          stdout=subprocess.DEVNULL, stderr=terminal):
+    with subprocess.Popen(
+        [BIN / "idmint", "next", "-n", "3000000"],
+        env=daemon.client_environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=terminal,
+    ):
         os.close(terminal)
         assert b"% " in os.read(screen, 1000)
     os.close(screen)
@@ -150,7 +185,9 @@ def test_next_draws_a_progress_bar_only_on_a_terminal(daemon):
 
 def test_next_fails_when_its_output_cannot_be_written(daemon):
     with open("/dev/full", "w") as full:
-        result = subprocess.run([BIN / "idmint", "next"], env=daemon.client_environment(), stdout=full, stderr=subprocess.PIPE)
+        result = subprocess.run(
+            [BIN / "idmint", "next"], env=daemon.client_environment(), stdout=full, stderr=subprocess.PIPE
+        )
     assert result.returncode == 1 and b"No space left" in result.stderr
 
 
@@ -158,7 +195,9 @@ def test_status_reads_at_a_glance(host):
     daemon = host("").init()
     assert daemon.cli("status").returncode == 2
     degraded = daemon.start().cli("status")
-    assert degraded.returncode == 1 and degraded.stdout.startswith("degraded") and "cure: set `node:`" in degraded.stdout
+    assert (
+        degraded.returncode == 1 and degraded.stdout.startswith("degraded") and "cure: set `node:`" in degraded.stdout
+    )
     assert daemon.status()["node"] is None
     assert daemon.cli("status", "--timeout", "5").returncode == 64
 
@@ -184,7 +223,10 @@ def test_every_command_has_help_with_an_example(command):
 
 
 def verify_figures(result):
-    return {name: int(number.replace(",", "")) for name, number in re.findall(r"^(\w[\w ]*?)  +([\d,]+)", result.stdout, re.M)}
+    return {
+        name: int(number.replace(",", ""))
+        for name, number in re.findall(r"^(\w[\w ]*?)  +([\d,]+)", result.stdout, re.M)
+    }
 
 
 def test_verify_hammers_and_kills_a_daemon_of_its_own_and_cleans_up(scratch):
@@ -199,18 +241,25 @@ def test_verify_hammers_and_kills_a_daemon_of_its_own_and_cleans_up(scratch):
 
 def test_verify_fails_on_a_disk_that_forgets(scratch):
     forgetful = scratch() / "idmintd"
-    forgetful.write_text(f'''#!/bin/sh
+    forgetful.write_text(f"""#!/bin/sh
 if [ "$9" != --init ]; then rm -f "$6"/state.*; {BIN}/idmintd "$@" --init >/dev/null 2>&1; fi
 exec {BIN}/idmintd "$@"
-''')
+""")
     forgetful.chmod(0o755)
     result = cli("verify", scratch(), "--for", "2s", "--daemon", forgetful)
     assert result.returncode == 1 and verify_figures(result)["duplicates"] > 0
 
 
-@pytest.mark.parametrize("arguments, cure", [
-    ("nxt", 'did you mean "next"?'), ("--socket s status", "put options after it"), ("raise a", "`idmint raise --help`"),
-    ("next -n 0", '--count: "0"'), ("range --from x --to y", '--from: "x"')])
+@pytest.mark.parametrize(
+    "arguments, cure",
+    [
+        ("nxt", 'did you mean "next"?'),
+        ("--socket s status", "put options after it"),
+        ("raise a", "`idmint raise --help`"),
+        ("next -n 0", '--count: "0"'),
+        ("range --from x --to y", '--from: "x"'),
+    ],
+)
 def test_a_wrong_command_line_gets_its_cure(arguments, cure):
     result = cli(*arguments.split())
     assert result.returncode == 64 and result.stderr.startswith("idmint: ") and cure in result.stderr

@@ -88,22 +88,34 @@ def test_quick_restarts_pile_up_no_lead(host):
 
 
 def test_the_end_of_a_time_field_is_an_error(host):
-    daemon = host("node: 1\ngenerators: {g: {type: snowflake, layout: 'time:28,worker:22,sequence:13', tick: 1s, "
-                  "epoch: 1463673600000}}", fake_clock=True, env={"TZ": "UTC"})
+    daemon = host(
+        "node: 1\ngenerators: {g: {type: snowflake, layout: 'time:28,worker:22,sequence:13', tick: 1s, "
+        "epoch: 1463673600000}}",
+        fake_clock=True,
+        env={"TZ": "UTC"},
+    )
     daemon.freeze_clock("2024-11-20 13:24:15")
     assert 0 < daemon.init().start().id("g") < 2**63
     daemon.freeze_clock("2024-11-20 13:24:16")
     assert "exhausted" in daemon.refusal("g")
 
 
-@pytest.mark.parametrize("zone, local_time", [("UTC", "2026-03-01 23:59:59"), ("Asia/Shanghai", "2026-03-02 07:59:59"),
-                                              ("America/Los_Angeles", "2026-03-01 15:59:59")])
+@pytest.mark.parametrize(
+    "zone, local_time",
+    [
+        ("UTC", "2026-03-01 23:59:59"),
+        ("Asia/Shanghai", "2026-03-02 07:59:59"),
+        ("America/Los_Angeles", "2026-03-01 15:59:59"),
+    ],
+)
 def test_the_time_zone_changes_nothing(host, zone, local_time):
     daemon = host(fake_clock=True, env={"TZ": zone})
     daemon.freeze_clock(local_time)
     daemon.init().start()
     for name in TIMED:
-        decoded = cli("decode", daemon.lines(name)[0], "--json", "--generator", name, env=daemon.client_environment(TZ=zone))
+        decoded = cli(
+            "decode", daemon.lines(name)[0], "--json", "--generator", name, env=daemon.client_environment(TZ=zone)
+        )
         assert json.loads(succeed(decoded))["time"] == "2026-03-01T23:59:59.000Z"
     assert daemon.id("daily") % 2**32 == 2
     daemon.freeze_clock(f"{local_time[:11]}{(int(local_time[11:13]) + 1) % 24:02}:00:00".replace("01 00", "02 00"))

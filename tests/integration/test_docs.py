@@ -34,8 +34,20 @@ def test_the_example_config_serves(host):
 def test_the_library_examples_build_and_print_ids(daemon, language, compiler, lines):
     source = daemon.folder / f"example.{language}"
     source.write_text(block("library.md", language))
-    succeed(run(*compiler, "-Wall", "-Werror", f"-I{ROOT}/client-lib/include", source, f"-L{BUILD}/lib", "-lidmint",
-                f"-Wl,-rpath,{BUILD}/lib", "-o", daemon.folder / "example"))
+    succeed(
+        run(
+            *compiler,
+            "-Wall",
+            "-Werror",
+            f"-I{ROOT}/client-lib/include",
+            source,
+            f"-L{BUILD}/lib",
+            "-lidmint",
+            f"-Wl,-rpath,{BUILD}/lib",
+            "-o",
+            daemon.folder / "example",
+        )
+    )
     assert len(set(succeed(run(daemon.folder / "example", env=daemon.client_environment())).split())) == lines
 
 

@@ -27,7 +27,8 @@ def test_print_ids(daemon):
 def converse(cleanup, command, env):
     """Starts a program, and gives a function that sends it a line and reads one back."""
     process = cleanup.enter_context(
-        subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    )
     cleanup.callback(process.kill)
 
     def ask(line):
@@ -79,8 +80,11 @@ def test_python_threads_and_a_forked_child_share_a_handle_through_restarts(daemo
                 taken += [take(0), child.apply(take, [0])]
             print(json.dumps(taken), flush=True)
     """
-    ask = converse(cleanup, ["/usr/bin/python3", "-B", "-c", program],
-                   daemon.client_environment(PYTHONPATH=EXAMPLES, LD_LIBRARY_PATH=BUILD / "lib"))
+    ask = converse(
+        cleanup,
+        ["/usr/bin/python3", "-B", "-c", program],
+        daemon.client_environment(PYTHONPATH=EXAMPLES, LD_LIBRARY_PATH=BUILD / "lib"),
+    )
     taken = json.loads(ask(""))
     for end in (daemon.kill, daemon.stop):
         end().start()
@@ -91,7 +95,10 @@ def test_python_threads_and_a_forked_child_share_a_handle_through_restarts(daemo
 
 @pytest.mark.unsanitized
 def test_python_errors_and_closing(daemon):
-    assert python(daemon, """if True:
+    assert (
+        python(
+            daemon,
+            """if True:
         import os, pickle, idmint, pytest
         def failure(call):
             with pytest.raises(idmint.Error) as caught:
@@ -112,4 +119,7 @@ def test_python_errors_and_closing(daemon):
         print(ids.take(0), ids.take(2), len(os.listdir("/proc/self/fd")) - descriptors)
         del ids
         print(len(os.listdir("/proc/self/fd")) - descriptors)
-    """) == "[] [1, 2] 1\n0\n"
+    """,
+        )
+        == "[] [1, 2] 1\n0\n"
+    )

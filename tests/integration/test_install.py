@@ -76,10 +76,17 @@ def test_pkg_config(daemon, prefix, scratch, language):
     (folder / f"main.{language}").write_text(PROGRAMS[language])
     (pc_file,) = prefix.rglob("idmint.pc")
     compiler = "cc" if language == "c" else "c++"
-    succeed(run("sh", "-ec", f"""
+    succeed(
+        run(
+            "sh",
+            "-ec",
+            f"""
         {compiler} main.{language} -o shared $(pkg-config --cflags --libs idmint)
         {compiler} main.{language} -o static -static $(pkg-config --static --cflags --libs idmint)""",
-                cwd=folder, env=clean_environment(PKG_CONFIG_PATH=pc_file.parent)))
+            cwd=folder,
+            env=clean_environment(PKG_CONFIG_PATH=pc_file.parent),
+        )
+    )
     assert_both_get_ids(daemon, folder, LD_LIBRARY_PATH=pc_file.parent.parent)
 
 
@@ -88,21 +95,33 @@ def repository(tmp_path_factory):
     """The sources as they are now, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
     shutil.copytree(ROOT, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*", "build", "build-*", "tests"))
-    succeed(run("sh", "-ec", "git init -b main; git add .; git -c user.name=test -c user.email= commit -m test",
-                cwd=folder, env=clean_environment(GIT_CONFIG_GLOBAL="/dev/null")))
+    succeed(
+        run(
+            "sh",
+            "-ec",
+            "git init -b main; git add .; git -c user.name=test -c user.email= commit -m test",
+            cwd=folder,
+            env=clean_environment(GIT_CONFIG_GLOBAL="/dev/null"),
+        )
+    )
     return folder
 
 
 @each_language
 def test_fetch_content_builds_the_client_alone(daemon, repository, scratch, language):
-    built = build_with_cmake(scratch(), language, f"""
+    built = build_with_cmake(
+        scratch(),
+        language,
+        f"""
         include(FetchContent)
         FetchContent_Declare(idmint GIT_REPOSITORY {repository.as_uri()} GIT_TAG main)
-        FetchContent_MakeAvailable(idmint)""")
+        FetchContent_MakeAvailable(idmint)""",
+    )
     assert_both_get_ids(daemon, built)
 
-    assert not re.search(r"^(Boost|CLI11|nlohmann_json|spdlog|yaml-cpp)_DIR|^PKG_CONFIG",
-                         (built / "CMakeCache.txt").read_text(), re.M)
+    assert not re.search(
+        r"^(Boost|CLI11|nlohmann_json|spdlog|yaml-cpp)_DIR|^PKG_CONFIG", (built / "CMakeCache.txt").read_text(), re.M
+    )
     headers = succeed(run("ninja", "-C", built, "-t", "deps"))
     assert "connection.hpp" in headers
     assert not re.search(r"/include/(boost|CLI|nlohmann|spdlog|yaml-cpp|systemd)/", headers)
@@ -148,8 +167,16 @@ def test_completion(daemon, prefix):
     def complete(line):
         script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
                     _idmint "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
-        return succeed(run("bash", "-c", script, prefix / "share/bash-completion/completions/idmint", *line.split(" "),
-                           env=clean_environment(PATH=f"{prefix}/bin:/usr/bin:/bin"))).split()
+        return succeed(
+            run(
+                "bash",
+                "-c",
+                script,
+                prefix / "share/bash-completion/completions/idmint",
+                *line.split(" "),
+                env=clean_environment(PATH=f"{prefix}/bin:/usr/bin:/bin"),
+            )
+        ).split()
 
     assert complete("idmint ") == commands()
     assert complete("idmint status --p") == ["--prometheus"]

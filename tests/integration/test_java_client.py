@@ -19,8 +19,19 @@ HOUR_MS = 3_600_000
 @pytest.fixture(scope="session")
 def classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")
-    succeed(run("javac", "--release", 17, "-Xlint:all", "-Werror", "-d", folder, EXAMPLES / "IdMint.java",
-                Path(__file__).with_name("JavaUser.java")))
+    succeed(
+        run(
+            "javac",
+            "--release",
+            17,
+            "-Xlint:all",
+            "-Werror",
+            "-d",
+            folder,
+            EXAMPLES / "IdMint.java",
+            Path(__file__).with_name("JavaUser.java"),
+        )
+    )
     return folder
 
 
@@ -44,9 +55,14 @@ class Java:
 @pytest.fixture
 def java(classes, cleanup):
     def start(path, generator="snowflake", timeout_ms=30_000):
-        process = cleanup.enter_context(subprocess.Popen(
-            ["java", "-cp", classes, "JavaUser", generator, path, str(timeout_ms)],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"))
+        process = cleanup.enter_context(
+            subprocess.Popen(
+                ["java", "-cp", classes, "JavaUser", generator, path, str(timeout_ms)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                encoding="utf-8",
+            )
+        )
         cleanup.callback(process.kill)
         return Java(process)
 
@@ -94,7 +110,9 @@ def test_the_manuals_snippet(daemon, classes):
 def test_keys_refusals_and_closing(host, java):
     daemon = host("generators: {count: {type: sequence, increment: 10, offset: 5}}").init().start()
     user = java(daemon.socket, "count")
-    assert [user.ask(line) for line in ["next", "next 订单", "next", "next 订单"] * 2] == "5 5 15 15 25 25 35 35".split()
+    assert [
+        user.ask(line) for line in ["next", "next 订单", "next", "next 订单"] * 2
+    ] == "5 5 15 15 25 25 35 35".split()
     assert daemon.id("count:订单") == 45, "with no prefetch, none is held back"
     assert user.ask("next \x01").startswith(f"{wire.INVALID} false ")
     assert "at most 128 bytes" in user.ask("next " + "x" * 256)
@@ -180,8 +198,14 @@ def test_no_daemon(scratch, java):
 
 def test_bad_replies_give_no_id_and_a_torn_one_is_asked_for_again(stand_in, java):
     user = java(stand_in.path)
-    for reply in (b"-ERR unknown command\r\n", wire.frame(wire.OK, b"short"), grant(1, count=0), grant(1, count=2),
-                  grant(2**63), b"\xd1\0\0\0\xff\xff\xff\x7f"):
+    for reply in (
+        b"-ERR unknown command\r\n",
+        wire.frame(wire.OK, b"short"),
+        grant(1, count=0),
+        grant(1, count=2),
+        grant(2**63),
+        b"\xd1\0\0\0\xff\xff\xff\x7f",
+    ):
         user.tell("next")
         stand_in.accept()
         stand_in.connection.sendall(reply)

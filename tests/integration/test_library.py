@@ -29,8 +29,13 @@ def app(cleanup):
     """Starts a program with one handle, and gives a function that has it take IDs."""
 
     def start(daemon, name="snowflake", timeout_ms=30000):
-        process = subprocess.Popen([BIN / "scenarios", "on-demand", name, str(timeout_ms)], text=True,
-                                   env=daemon.client_environment(), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process = subprocess.Popen(
+            [BIN / "scenarios", "on-demand", name, str(timeout_ms)],
+            text=True,
+            env=daemon.client_environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
         cleanup.enter_context(process)
         cleanup.callback(process.kill)
 
@@ -60,8 +65,19 @@ def test_children_of_a_fork_share_nothing_with_their_parent(host, story, name):
 
 @pytest.mark.unsanitized
 def test_a_static_program_links_quietly_and_gets_randomness_from_the_system_call(tmp_path):
-    succeed(run("gcc", "-static", "-Wl,--fatal-warnings", f"-I{ROOT}/client-lib/include", "-o", tmp_path / "scenarios",
-                ROOT / "tests/integration/programs/scenarios.c", BUILD / "lib/libidmint.a", "-lstdc++"))
+    succeed(
+        run(
+            "gcc",
+            "-static",
+            "-Wl,--fatal-warnings",
+            f"-I{ROOT}/client-lib/include",
+            "-o",
+            tmp_path / "scenarios",
+            ROOT / "tests/integration/programs/scenarios.c",
+            BUILD / "lib/libidmint.a",
+            "-lstdc++",
+        )
+    )
     assert assert_distinct(succeed(run(tmp_path / "scenarios", "fork", "uuid4")).splitlines()) >= 600
 
 
@@ -120,12 +136,16 @@ def test_a_late_reply_is_not_taken_for_the_next_call(daemon, app):
     assert take()[0] > between
 
 
-@pytest.mark.parametrize("reply, expected", [
-    (wire.frame(0, struct.pack("<QQIIB", 77, 1, 1, 1, 0) + b"a later field"), 77),
-    (wire.frame(0, struct.pack("<QQIIB", 77, 1, 0, 1, 0)), "error 67"),
-    (wire.frame(42, b"a later error\x1b"), "error 42 a later error\\x1b"),
-    (b"-ERR this is Redis\r\n", "error 67"),
-], ids=["late and longer", "empty run", "unknown error", "another server"])
+@pytest.mark.parametrize(
+    "reply, expected",
+    [
+        (wire.frame(0, struct.pack("<QQIIB", 77, 1, 1, 1, 0) + b"a later field"), 77),
+        (wire.frame(0, struct.pack("<QQIIB", 77, 1, 0, 1, 0)), "error 67"),
+        (wire.frame(42, b"a later error\x1b"), "error 42 a later error\\x1b"),
+        (b"-ERR this is Redis\r\n", "error 67"),
+    ],
+    ids=["late and longer", "empty run", "unknown error", "another server"],
+)
 def test_odd_replies(host, app, cleanup, reply, expected):
     absent = host()
     listener = cleanup.enter_context(socket.create_server(str(absent.socket), family=socket.AF_UNIX))
@@ -180,4 +200,7 @@ def test_the_library_exports_only_its_api_and_links_only_the_runtimes():
     assert exported == {"IDMINT_1"} | {f"{name}@@IDMINT_1" for name in declared}
     dynamic = succeed(run("readelf", "-d", LIBRARY))
     assert "soname: [libidmint.so.1]" in dynamic
-    assert all(re.match(r"libstdc\+\+|libgcc_s|libc\.|libm\.|ld-linux", name) for name in re.findall(r"NEEDED.*\[(.*)\]", dynamic))
+    assert all(
+        re.match(r"libstdc\+\+|libgcc_s|libc\.|libm\.|ld-linux", name)
+        for name in re.findall(r"NEEDED.*\[(.*)\]", dynamic)
+    )

@@ -22,11 +22,15 @@ def metrics(daemon, exit_status=0):
 def alerts(folder, samples, step=1):
     """The alerts that fire after 20 minutes of these samples, with every counter going up by `step` a minute."""
     names = re.findall(r"alert: (\w+)", RULES.read_text())
-    series = [{"series": name, "values": f"{value}+{step if '_total' in name else 0}x20"}
-              for name, value in samples.items()]
+    series = [
+        {"series": name, "values": f"{value}+{step if '_total' in name else 0}x20"} for name, value in samples.items()
+    ]
     # promtool has no way to ask but to expect that none fires, and be told which did.
-    test = {"interval": "1m", "input_series": series,
-            "alert_rule_test": [{"eval_time": "20m", "alertname": name} for name in names]}
+    test = {
+        "interval": "1m",
+        "input_series": series,
+        "alert_rule_test": [{"eval_time": "20m", "alertname": name} for name in names],
+    }
     (folder / "test.yaml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [test]}))
     result = run("promtool", "test", "rules", folder / "test.yaml")
     fired = set(re.findall(r"alertname: ?(\w+), time", result.stdout + result.stderr))
@@ -64,10 +68,13 @@ def test_trouble_in_a_real_daemon_fires_its_alert(host, scratch):
     assert fired("node: 39", 0) == set()
     assert fired("{}", 1) == {"IdmintDegraded"}
     assert fired("generators: {s: {type: sequence, max: 10}}", 0, lambda d: d.ids("s", 9)) == {"IdmintRunningOut"}
-    assert fired(f"""
+    assert fired(
+        f"""
         generators: {{shared: {{type: sequence, store: db}}}}
-        stores: {{db: {{type: redis, socket: {folder}/absent}}}}""", 1, lose_store) == {"IdmintDegraded",
-                                                                                        "IdmintStoreDown"}
+        stores: {{db: {{type: redis, socket: {folder}/absent}}}}""",
+        1,
+        lose_store,
+    ) == {"IdmintDegraded", "IdmintStoreDown"}
     absent = metrics(host(), 2)
     assert absent == {"idmint_up": 0}
     assert alerts(folder, absent) == {"IdmintDown"}

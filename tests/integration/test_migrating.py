@@ -57,8 +57,10 @@ def test_snowflakes_take_over_from_a_java_worker_whose_clock_was_ahead(host):
 @pytest.fixture
 def shop(mariadb):
     """Its last invoice, 52000, has been deleted."""
-    mariadb.sql("CREATE TABLE invoices (id INT AUTO_INCREMENT PRIMARY KEY);"
-                "INSERT INTO invoices VALUES (51990), (52000); DELETE FROM invoices WHERE id = 52000")
+    mariadb.sql(
+        "CREATE TABLE invoices (id INT AUTO_INCREMENT PRIMARY KEY);"
+        "INSERT INTO invoices VALUES (51990), (52000); DELETE FROM invoices WHERE id = 52000"
+    )
     return mariadb
 
 
@@ -102,7 +104,7 @@ def test_a_shared_sequence_replaces_auto_increment_at_once(host, shop):
 
 def incr_worker_id(redis, key):
     local = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=8)))
-    seconds = int(local.replace(tzinfo=datetime.timezone.utc).timestamp()) - 1640995200
+    seconds = int(local.replace(tzinfo=datetime.UTC).timestamp()) - 1640995200
     return seconds << 32 | redis.take(f"{key}:{local:%Y:%m:%d}")[0]
 
 
@@ -129,18 +131,32 @@ def test_a_sequence_gives_what_auto_increment_gives(host, mariadb):
         increment = chance.randint(1, chance.choice([4, 100, 65535]))
         offset = chance.randint(1, increment)
         near_a_value = max(offset + increment * chance.randrange(1000) + chance.randint(-1, 1), 0)
-        cases.append((increment, offset, chance.choice([0, chance.randrange(offset), near_a_value, chance.getrandbits(62)])))
-    generators = {f"s{i}": {"type": "sequence", "increment": increment, "offset": offset, "start_after": highest}
-                  for i, (increment, offset, highest) in enumerate(cases)}
+        cases.append(
+            (increment, offset, chance.choice([0, chance.randrange(offset), near_a_value, chance.getrandbits(62)]))
+        )
+    generators = {
+        f"s{i}": {"type": "sequence", "increment": increment, "offset": offset, "start_after": highest}
+        for i, (increment, offset, highest) in enumerate(cases)
+    }
     daemon = host(f"generators: {json.dumps(generators)}").init().start()
 
     with mariadb.connect() as connection:
         for name, (increment, offset, highest) in zip(generators, cases):
-            execute(connection, "SET auto_increment_increment = 1, auto_increment_offset = 1;"
-                    "CREATE OR REPLACE TEMPORARY TABLE t (id BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB")
+            execute(
+                connection,
+                "SET auto_increment_increment = 1, auto_increment_offset = 1;"
+                "CREATE OR REPLACE TEMPORARY TABLE t (id BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB",
+            )
             if highest:
                 execute(connection, "INSERT INTO t VALUES (%s)", highest)
-            rows = execute(connection, "SET auto_increment_increment = %s, auto_increment_offset = %s;"
-                           + "INSERT INTO t () VALUES ();" * 3 + "INSERT INTO t () VALUES (), (), ();"
-                           "SELECT id FROM t WHERE id > %s ORDER BY id", increment, offset, highest)
+            rows = execute(
+                connection,
+                "SET auto_increment_increment = %s, auto_increment_offset = %s;"
+                + "INSERT INTO t () VALUES ();" * 3
+                + "INSERT INTO t () VALUES (), (), ();"
+                "SELECT id FROM t WHERE id > %s ORDER BY id",
+                increment,
+                offset,
+                highest,
+            )
             assert await_ids(daemon, name, 6) == [id for (id,) in rows], (increment, offset, highest)

@@ -225,7 +225,10 @@ def test_nodes_and_decode_name_the_holders(host, node_store):
 
     wait_for(lambda: not listed()[1]["held"], "the stopped host's time to pass")
     assert [(n["node"], n["host"], n["held"], n["layout_differs"]) for n in listed()] == [
-        (0, name, True, False), (1, name, False, False), (2, name, True, True)]
+        (0, name, True, False),
+        (1, name, False, False),
+        (2, name, True, True),
+    ]
     assert round(unix_seconds(listed()[1]["until"]) * 1000) == node_store.claims()[1]
 
     heading, *rows = succeed(ours.cli("nodes")).splitlines()

@@ -51,7 +51,10 @@ def test_redis_py(daemon):
 
 def test_phpredis(daemon):
     before = daemon.id()
-    *counted, snowflake, refused, reused = json.loads(php(daemon, """
+    *counted, snowflake, refused, reused = json.loads(
+        php(
+            daemon,
+            """
         function connect() {
             $ids = new Redis();
             $ids->pconnect(getenv('IDMINT_SOCKET'));
@@ -65,7 +68,9 @@ def test_phpredis(daemon):
                 $ids->incr('snowflake'), [$ids->incr('sequense'), $ids->getLastError()]];
         unset($ids);  // back to the pool, which checks it with ECHO
         echo json_encode([...$got, connect()->rawCommand('CLIENT', 'ID') === $connection]);
-    """))
+    """,
+        )
+    )
     assert counted == [True, 1, ["2", "3"], [4, "5"]]
     assert before < snowflake < daemon.id()
     assert refused[0] is False and "did you mean" in refused[1]
@@ -75,7 +80,10 @@ def test_phpredis(daemon):
 def test_node_redis(host):
     daemon = host("""node: 1
 generators: {snowflake: {type: snowflake}, web: {type: snowflake, layout: js53}, count: {type: sequence}}""")
-    resp2, resp3, caching = json.loads(node(daemon.init().start(), """
+    resp2, resp3, caching = json.loads(
+        node(
+            daemon.init().start(),
+            """
         import { createClient } from "redis";
         const connect = (options) => createClient({
             socket: { path: process.env.IDMINT_SOCKET, reconnectStrategy: false }, ...options,
@@ -96,7 +104,9 @@ generators: {snowflake: {type: snowflake}, web: {type: snowflake, layout: js53},
         }
         const caching = connect({ RESP: 3, clientSideCache: {} }).then((ids) => ids.close(), (error) => error.message);
         console.log(JSON.stringify([await use(2), await use(3), await caching]));
-    """))
+    """,
+        )
+    )
     assert resp2["counted"] + resp3["counted"] == [1, "2", "3", 4, "5", "6"]
     for got in (resp2, resp3):
         assert increasing([int(text) for text in got["strings"]]) and increasing(got["js53"])
@@ -107,7 +117,8 @@ generators: {snowflake: {type: snowflake}, web: {type: snowflake, layout: js53},
 
 def test_the_manuals_redis_snippets(daemon):
     (shell,), (_, redis_py), (phpredis,), (node_redis,) = (
-        snippets(language, daemon) for language in ("sh", "python", "php", "js"))
+        snippets(language, daemon) for language in ("sh", "python", "php", "js")
+    )
     before = daemon.id()
     from_shell, shell_uuid, *refunds = succeed(run("sh", "-ec", shell)).split()
     from_python, counted, python_uuid = python(daemon, redis_py).split()

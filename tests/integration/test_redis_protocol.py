@@ -68,10 +68,26 @@ def test_an_error_replaces_all_of_an_mget(host, connect):
 def test_refusals_say_why_and_change_nothing(client):
     assert client.ask("INCR", "sequence") == 1
     for reason, commands in {
-        "could repeat IDs": ["SET sequence 0", "set sequence 100", "DEL sequence", "DECR sequence", "FLUSHALL",
-                             "DECRBY sequence -1", "GETSET sequence 0", "EXPIRE sequence 1", "GETDEL sequence"],
-        "use MGET": ["INCRBY sequence 100", "INCRBY sequence 0", "INCRBY sequence -1", "INCRBY sequence one",
-                     "MULTI", "EXEC", "EVAL return 0"],
+        "could repeat IDs": [
+            "SET sequence 0",
+            "set sequence 100",
+            "DEL sequence",
+            "DECR sequence",
+            "FLUSHALL",
+            "DECRBY sequence -1",
+            "GETSET sequence 0",
+            "EXPIRE sequence 1",
+            "GETDEL sequence",
+        ],
+        "use MGET": [
+            "INCRBY sequence 100",
+            "INCRBY sequence 0",
+            "INCRBY sequence -1",
+            "INCRBY sequence one",
+            "MULTI",
+            "EXEC",
+            "EVAL return 0",
+        ],
         "cached GET": ["CLIENT TRACKING on", "CLIENT CACHING yes"],
         "no password": ["AUTH secret", "HELLO 3 AUTH default secret", "HELLO 3 SETNAME a AUTH default secret"],
         "wrong number": ["INCR", "INCR sequence 1", "INCRBY sequence", "GET", "MGET", "ECHO", "SELECT", "CLIENT"],
@@ -100,16 +116,42 @@ def test_a_line_break_in_a_word_cannot_forge_a_reply(client):
 # What each sends on connecting, with a name and a database set, and then as its health check.
 # A command marked "?" may fail: the client goes on without it.
 HANDSHAKES = {
-    "Lettuce": ["HELLO 3 SETNAME shop", "SELECT 2", "CLIENT SETINFO lib-name Lettuce", "CLIENT SETINFO lib-ver 7.0.0",
-                "?CLIENT MAINT_NOTIFICATIONS on", "PING", "INFO server"],
+    "Lettuce": [
+        "HELLO 3 SETNAME shop",
+        "SELECT 2",
+        "CLIENT SETINFO lib-name Lettuce",
+        "CLIENT SETINFO lib-ver 7.0.0",
+        "?CLIENT MAINT_NOTIFICATIONS on",
+        "PING",
+        "INFO server",
+    ],
     "Lettuce, RESP2": ["PING", "SELECT 2", "CLIENT SETNAME shop", "CLIENT SETINFO lib-name Lettuce"],
-    "Jedis": ["HELLO 3", "SELECT 2", "CLIENT SETNAME shop", "CLIENT SETINFO LIB-NAME jedis",
-              "CLIENT SETINFO LIB-VER 5.0.0", "PING"],
-    "go-redis": ["hello 3 setname shop", "select 2", "client setname shop",
-                 "?client maint_notifications on moving-endpoint-type none",
-                 "client setinfo LIB-NAME go-redis(,go1.24)", "client setinfo LIB-VER 9.17.0", "ping"],
-    "redis-py, RESP3": ["HELLO 3", "?CLIENT MAINT_NOTIFICATIONS ON", "CLIENT SETNAME shop",
-                        "CLIENT SETINFO LIB-NAME redis-py", "CLIENT SETINFO LIB-VER 7.0.0", "SELECT 2", "PING"],
+    "Jedis": [
+        "HELLO 3",
+        "SELECT 2",
+        "CLIENT SETNAME shop",
+        "CLIENT SETINFO LIB-NAME jedis",
+        "CLIENT SETINFO LIB-VER 5.0.0",
+        "PING",
+    ],
+    "go-redis": [
+        "hello 3 setname shop",
+        "select 2",
+        "client setname shop",
+        "?client maint_notifications on moving-endpoint-type none",
+        "client setinfo LIB-NAME go-redis(,go1.24)",
+        "client setinfo LIB-VER 9.17.0",
+        "ping",
+    ],
+    "redis-py, RESP3": [
+        "HELLO 3",
+        "?CLIENT MAINT_NOTIFICATIONS ON",
+        "CLIENT SETNAME shop",
+        "CLIENT SETINFO LIB-NAME redis-py",
+        "CLIENT SETINFO LIB-VER 7.0.0",
+        "SELECT 2",
+        "PING",
+    ],
 }
 
 
@@ -122,8 +164,15 @@ def test_replayed_handshakes(daemon, connect):
             if command.startswith("?"):
                 assert_refused(reply, "unknown")
             elif command.upper().startswith("HELLO"):
-                assert reply == {"server": "redis", "version": "7.2.0", "proto": 3, "id": int(reply["id"]),
-                                 "mode": "standalone", "role": "master", "modules": []}, name
+                assert reply == {
+                    "server": "redis",
+                    "version": "7.2.0",
+                    "proto": 3,
+                    "id": int(reply["id"]),
+                    "mode": "standalone",
+                    "role": "master",
+                    "modules": [],
+                }, name
             elif command.startswith("INFO"):
                 assert {"redis_version:7.2.0", "loading:0"} <= set(reply.split("\r\n")), name
             else:
@@ -180,20 +229,23 @@ def test_the_largest_words_lines_and_commands_are_read(client):
 
 
 def test_malformed_and_oversized_input_is_told_why_and_closed(daemon, connect):
-    for count, (data, reason) in enumerate([
-        (b"*4098\r\n", "at most 4097 words"),
-        (b"*1\r\n$4097\r\n", "at most 4096 bytes"),
-        (b"*1\r\n$18446744073709551615\r\n", "at most 4096 bytes"),
-        (b"*17\r\n" + (b"$4096\r\n" + b"x" * 4096 + b"\r\n") * 16 + b"$1\r\n", "at most 65536 bytes"),
-        (b"x" * 4096, "a line is at most"),
-        (b"*1\r\n" * 1000, "flat array"),
-        (b"*1\r\n:1\r\n", "flat array"),
-        (b"*-1\r\n", "a count of words"),
-        (b"*" + b"9" * 30, "a count of words"),
-        (b"*1\r\n$-1\r\n", "a length"),
-        (b"*1\r\n$2\r\nPING\r\n", "longer than its stated length"),
-        (b"\xd2\x01\0\0\0\0\0\0", "0xD1"),
-    ], 1):
+    for count, (data, reason) in enumerate(
+        [
+            (b"*4098\r\n", "at most 4097 words"),
+            (b"*1\r\n$4097\r\n", "at most 4096 bytes"),
+            (b"*1\r\n$18446744073709551615\r\n", "at most 4096 bytes"),
+            (b"*17\r\n" + (b"$4096\r\n" + b"x" * 4096 + b"\r\n") * 16 + b"$1\r\n", "at most 65536 bytes"),
+            (b"x" * 4096, "a line is at most"),
+            (b"*1\r\n" * 1000, "flat array"),
+            (b"*1\r\n:1\r\n", "flat array"),
+            (b"*-1\r\n", "a count of words"),
+            (b"*" + b"9" * 30, "a count of words"),
+            (b"*1\r\n$-1\r\n", "a length"),
+            (b"*1\r\n$2\r\nPING\r\n", "longer than its stated length"),
+            (b"\xd2\x01\0\0\0\0\0\0", "0xD1"),
+        ],
+        1,
+    ):
         client = connect(daemon)
         client.send(encode("INCR", "sequence") + data)
         assert client.read() == count

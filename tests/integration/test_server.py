@@ -30,7 +30,7 @@ def flood(connection, request):
     sent = 0
     with pytest.raises(TimeoutError):
         while sent < 50_000_000:
-            sent += connection.send((request * 1000)[sent % len(request):])
+            sent += connection.send((request * 1000)[sent % len(request) :])
     connection.settimeout(30)
     return sent // len(request)
 
@@ -79,8 +79,11 @@ def test_a_bad_request_gets_an_error_and_the_connection_lives_on(daemon):
         assert wire.as_run(wire.ask(connection, wire.frame(wire.NEXT, padded))).first == 1
 
 
-@pytest.mark.parametrize("request_bytes", [wire.frame(wire.NEXT, bytes(4097)), wire.frame(99) + b"not a frame"],
-                         ids=["too large", "out of step"])
+@pytest.mark.parametrize(
+    "request_bytes",
+    [wire.frame(wire.NEXT, bytes(4097)), wire.frame(99) + b"not a frame"],
+    ids=["too large", "out of step"],
+)
 def test_a_frame_that_cannot_be_followed_gets_an_error_and_a_close(daemon, request_bytes):
     with daemon.connect() as connection:
         connection.sendall(request_bytes)
@@ -116,7 +119,7 @@ def test_clients_that_vanish_leave_nothing_behind(daemon):
     before = descriptors(daemon)
     for i in range(300):
         with daemon.connect() as connection:
-            connection.sendall((wire.next_frame(f"daily:{i}") * 50)[:i * 7])
+            connection.sendall((wire.next_frame(f"daily:{i}") * 50)[: i * 7])
     wait_for(lambda: descriptors(daemon) <= before, "the connections to close")
     assert daemon.status()["clients"]["connections"] == 1
 
@@ -124,7 +127,9 @@ def test_clients_that_vanish_leave_nothing_behind(daemon):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("when", ["at the start", "while running"])
 def test_out_of_descriptors_it_serves_present_clients_and_saves(host, cleanup, when):
-    limit = lambda pid: resource.prlimit(pid, resource.RLIMIT_NOFILE, (40, 40))
+    def limit(pid):
+        return resource.prlimit(pid, resource.RLIMIT_NOFILE, (40, 40))
+
     daemon = host().init().start(preexec_fn=(lambda: limit(0)) if when == "at the start" else None)
     present = cleanup.enter_context(daemon.connect())
     ids = wire.take(present, "sequence")

@@ -88,8 +88,19 @@ def test_the_package_is_whole_and_names_no_path_of_this_machine(package, scratch
     succeed(run("dpkg-deb", "--raw-extract", package, folder / "deb"))
     files = [path for path in folder.rglob("*") if path.is_file()]
     assert {path.name for path in files} >= {
-        "idmintd", "idmint", "libidmint.so.1", "libidmint.a", "idmint.hpp", "idmint.pc", "idmint-config.cmake",
-        "idmint.1.gz", "idmintd.8.gz", "idmint.yaml", "alerts.yaml", "operating.md"}
+        "idmintd",
+        "idmint",
+        "libidmint.so.1",
+        "libidmint.a",
+        "idmint.hpp",
+        "idmint.pc",
+        "idmint-config.cmake",
+        "idmint.1.gz",
+        "idmintd.8.gz",
+        "idmint.yaml",
+        "alerts.yaml",
+        "operating.md",
+    }
     for path in files:
         assert bytes(ROOT) + b"/" not in path.read_bytes(), path
     assert "PATH" not in succeed(run("readelf", "--dynamic", *folder.glob("deb/usr/bin/*")))
@@ -111,11 +122,17 @@ class Load:
     def __init__(self, machine):
         self.machine = machine
         machine.sh("rm -rf /tmp/load; mkdir /tmp/load; cd /tmp/load; touch snowflake sequence errors", "member")
-        self.jobs = [machine.spawn(f"""
+        self.jobs = [
+            machine.spawn(
+                f"""
             cd /tmp/load
             hammer {name} 2 {10**7} 10000 {name}.held &
             until [ -e stop ]; do idmint next {name} -n 20 >>{name} 2>>errors || true; sleep 0.02; done
-            kill $!; wait $!""", "member") for name in self.NAMES]
+            kill $!; wait $!""",
+                "member",
+            )
+            for name in self.NAMES
+        ]
         self.wait_for_progress()
 
     def file(self, name):
@@ -132,8 +149,13 @@ class Load:
         for job in self.jobs:
             errors = job.communicate(timeout=120)[1]
             assert job.returncode == 0, errors
-        ids = {name: [*map(int, self.file(name).read_text().split()),
-                      *array.array("Q", self.file(f"{name}.held").read_bytes())] for name in self.NAMES}
+        ids = {
+            name: [
+                *map(int, self.file(name).read_text().split()),
+                *array.array("Q", self.file(f"{name}.held").read_bytes()),
+            ]
+            for name in self.NAMES
+        }
         return ids, self.file("errors").read_text().splitlines()
 
 
@@ -165,8 +187,13 @@ def test_restart_kill_reinstall_and_hang_under_load(machine):
 
 def test_a_mounted_socket_folder_outlives_restarts_and_upgrades(machine):
     machine.sh("mkdir /mnt/guest; mount --bind /run/idmint /mnt/guest")
-    for command in ("systemctl restart idmint", INSTALL, "systemctl restart idmint.socket",
-                    "systemctl stop idmint.socket idmint; systemctl start idmint", f"dpkg -r idmint; {INSTALL}"):
+    for command in (
+        "systemctl restart idmint",
+        INSTALL,
+        "systemctl restart idmint.socket",
+        "systemctl stop idmint.socket idmint; systemctl start idmint",
+        f"dpkg -r idmint; {INSTALL}",
+    ):
         machine.sh(command)
         assert machine.sh("idmint next --socket /mnt/guest/idmint.sock", "member").isdigit(), command
 

@@ -22,7 +22,7 @@ def test_segments_meet_an_outside_writers_exactly(host, store):
         store.set_highest(tag, 90)
     before = {name: store.take(tag) for name, tag in TAGS.items()}
     daemon = host(counters_config(store.settings())).init().start()
-    for name, tag in TAGS.items():
+    for name in TAGS:
         assert before[name][0] == 91
         assert counts(daemon, name) == [before[name][-1] + 1]
 
@@ -138,7 +138,7 @@ def test_an_outage_ends_the_reserve_with_a_clear_error_and_heals(host, store, ou
 
     begin()
     late.start()
-    users += await_refusal(daemon, "users", "the store \"shared\"")
+    users += await_refusal(daemon, "users", 'the store "shared"')
     assert users == list(range(1, reserve["reserve"] + 4))
     orders += await_refusal(daemon, "orders", "service resumes by itself")
     assert await_refusal(late, "users", store.type) == []
@@ -156,10 +156,17 @@ def test_a_hung_store_holds_up_neither_another_store_nor_a_stop(host, server, st
     other = server(Redis).start()
     other.set_highest("free", 0)
     store.pause()
-    daemon = host(stores_config(hung=store.settings(timeout="1m"), other=other.settings()) + """
+    daemon = (
+        host(
+            stores_config(hung=store.settings(timeout="1m"), other=other.settings())
+            + """
 generators:
   stuck: {type: sequence, store: hung}
-  free: {type: sequence, store: other}""").init().start()
+  free: {type: sequence, store: other}"""
+        )
+        .init()
+        .start()
+    )
     assert daemon.ids("free", 1000) == list(range(1, 1001))
     hung = daemon.status()["stores"][0]
     assert (hung["calls"], hung["failures"]) == (1, 0)
@@ -215,7 +222,9 @@ def test_a_million_ids_through_kills_and_pauses(host, store, cleanup):
     for name, tag in TAGS.items():
         store.set_highest(tag, 0)
         takes = [lambda d=d, name=name: [count_of(name, id) for id in try_ids(d, name, 500)] for d in daemons]
-        writers[name] = [Writer(take, (EOFError, *store.unreachable)) for take in (*takes, lambda tag=tag: store.take(tag))]
+        writers[name] = [
+            Writer(take, (EOFError, *store.unreachable)) for take in (*takes, lambda tag=tag: store.take(tag))
+        ]
     everyone = sum(writers.values(), [])
     for writer in everyone:
         cleanup.callback(setattr, writer, "stopping", True)

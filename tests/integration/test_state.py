@@ -122,7 +122,10 @@ def test_a_node_that_does_not_fit_is_refused(host, node):
 
 def test_a_flag_beats_the_environment_which_beats_the_file(host):
     daemon = host("node: 1").init()
-    source = lambda: (daemon.status()["node"], daemon.status()["node_source"])
+
+    def source():
+        return (daemon.status()["node"], daemon.status()["node_source"])
+
     daemon.start()
     assert source() == (1, f"{daemon.config}:1")
     daemon.stop().env["IDMINT_NODE"] = "2"

@@ -25,8 +25,12 @@ class Terminal:
         fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
         self.modes = termios.tcgetattr(self.slave)
         self.received = b""
-        self.process = subprocess.Popen([BIN / "idmint", *arguments], stdin=self.slave, stdout=self.slave,
-                                        env=daemon.client_environment(**{"TERM": "xterm", "NO_COLOR": ""} | env))
+        self.process = subprocess.Popen(
+            [BIN / "idmint", *arguments],
+            stdin=self.slave,
+            stdout=self.slave,
+            env=daemon.client_environment(**{"TERM": "xterm", "NO_COLOR": ""} | env),
+        )
 
     def output(self):
         while select.select([self.master], [], [], 0)[0]:
@@ -67,10 +71,17 @@ def test_colour_only_where_it_is_wanted(daemon, terminal, env, coloured):
 
 
 def test_status_lists_clock_steps_store_faults_and_admin_actions(host, scratch):
-    daemon = host(f"""
+    daemon = (
+        host(
+            f"""
         node: 39
         generators: {{snowflake: {{type: snowflake}}, own: {{type: sequence}}, shared: {{type: sequence, store: db}}}}
-        stores: {{db: {{type: redis, socket: {scratch()}/absent}}}}""", fake_clock=True).init().start()
+        stores: {{db: {{type: redis, socket: {scratch()}/absent}}}}""",
+            fake_clock=True,
+        )
+        .init()
+        .start()
+    )
     daemon.refusal("shared")
     succeed(daemon.cli("raise", "own", "--above", 9))
     daemon.set_clock(-HOUR)
@@ -140,9 +151,13 @@ def test_the_manual_has_every_field_metric_and_code(host, scratch):
             return set(value).union(*map(fields, value.values()))
         return set().union(*map(fields, value)) if isinstance(value, list) else set()
 
-    daemon = host(f"""
+    daemon = (
+        host(f"""
         generators: {{snowflake: {{type: snowflake}}, daily: {{type: daily}}, shared: {{type: sequence, store: db}}}}
-        stores: {{db: {{type: redis, socket: {scratch()}/absent}}}}""").init().start()
+        stores: {{db: {{type: redis, socket: {scratch()}/absent}}}}""")
+        .init()
+        .start()
+    )
     daemon.refusal("shared")
     daemon.hammer("daily", count=10**5, pause_us=100_000)
     wait_for(lambda: daemon.status()["clients"]["busiest"], "the client")

@@ -55,15 +55,48 @@ def certificates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("certificates")
 
     def make(name, *flags):
-        succeed(run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", 2,
-                    "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", *flags, cwd=folder))
+        succeed(
+            run(
+                "openssl",
+                "req",
+                "-x509",
+                "-newkey",
+                "ec",
+                "-pkeyopt",
+                "ec_paramgen_curve:P-256",
+                "-nodes",
+                "-days",
+                2,
+                "-subj",
+                f"/CN={name}",
+                "-keyout",
+                f"{name}.key",
+                "-out",
+                f"{name}.pem",
+                *flags,
+                cwd=folder,
+            )
+        )
 
     make("authority")
     make("stranger")
-    for name, signer, address in [("good", "authority", "127.0.0.1"), ("wrong-authority", "stranger", "127.0.0.1"),
-                                  ("wrong-name", "authority", "127.0.0.2"), ("client", "authority", "127.0.0.1")]:
-        make(name, "-CA", f"{signer}.pem", "-CAkey", f"{signer}.key", "-addext", f"subjectAltName=IP:{address}",
-             "-addext", "basicConstraints=CA:FALSE")
+    for name, signer, address in [
+        ("good", "authority", "127.0.0.1"),
+        ("wrong-authority", "stranger", "127.0.0.1"),
+        ("wrong-name", "authority", "127.0.0.2"),
+        ("client", "authority", "127.0.0.1"),
+    ]:
+        make(
+            name,
+            "-CA",
+            f"{signer}.pem",
+            "-CAkey",
+            f"{signer}.key",
+            "-addext",
+            f"subjectAltName=IP:{address}",
+            "-addext",
+            "basicConstraints=CA:FALSE",
+        )
     return folder
 
 
@@ -92,12 +125,23 @@ def test_tls_refuses_a_bad_certificate(host, server, certificates, kind, name):
 
 
 def test_a_client_certificate_is_presented(host, server, certificates):
-    files = {"ca_file": f"{certificates}/authority.pem", "cert_file": f"{certificates}/client.pem",
-             "key_file": f"{certificates}/client.key"}
+    files = {
+        "ca_file": f"{certificates}/authority.pem",
+        "cert_file": f"{certificates}/client.pem",
+        "key_file": f"{certificates}/client.key",
+    }
     mariadb = start_with_tls(server, MariaDB, certificates, "good")
     mariadb.sql("ALTER USER ids REQUIRE X509")
-    etcd = server(Etcd, "--cert-file", certificates / "good.pem", "--key-file", certificates / "good.key",
-                  "--client-cert-auth", "--trusted-ca-file", files["ca_file"])
+    etcd = server(
+        Etcd,
+        "--cert-file",
+        certificates / "good.pem",
+        "--key-file",
+        certificates / "good.key",
+        "--client-cert-auth",
+        "--trusted-ca-file",
+        files["ca_file"],
+    )
     etcd.tls.load_cert_chain(files["cert_file"], files["key_file"])
     for store in (mariadb, etcd.start()):
         assert await_ids(host(counters_config(store.settings(store.port, tls=files))).init().start(), "orders")
@@ -124,22 +168,25 @@ ETCD = {"type": "etcd", "endpoints": ["https://127.0.0.1:1"]}
 MYSQL = {"type": "mysql", "host": "127.0.0.1", "port": 1, "user": "ids", "database": "ids"}
 
 
-@pytest.mark.parametrize("settings, cure", [
-    (MYSQL | {"password": "hunter2"}, "use password_file"),
-    (ETCD | {"endpoints": ["https://ids:hunter2@127.0.0.1:1"]}, "keep logins out of the URL"),
-    (MYSQL | {"host": "ids:hunter2@127.0.0.1"}, "only a name or an address"),
-    (MYSQL | {"host": "127.0.0.1:1"}, "only a name or an address"),
-    (MYSQL | {"password_file": "absent"}, "cannot read the password"),
-    (MYSQL | {"password_file": "/dev/null"}, "no password on its first line"),
-    (MYSQL | {"password_credential": "/etc/secret"}, "use password_file"),
-    (ETCD | {"password_file": "absent"}, "add `user`"),
-    (ETCD | {"tls": {"ca_file": "absent"}}, "cannot read"),
-    (ETCD | {"tls": False}, "tls is false"),
-    (ETCD | {"endpoints": ["http://127.0.0.1:1"], "tls": True}, "must start with https://"),
-    (ETCD | {"endpoints": ["http://127.0.0.1:1,http://127.0.0.1:2"]}, "as a list"),
-    (MYSQL | {"table": "a`b"}, "only ASCII letters"),
-    (MYSQL | {"socket": "s"}, "either socket or host"),
-])
+@pytest.mark.parametrize(
+    "settings, cure",
+    [
+        (MYSQL | {"password": "hunter2"}, "use password_file"),
+        (ETCD | {"endpoints": ["https://ids:hunter2@127.0.0.1:1"]}, "keep logins out of the URL"),
+        (MYSQL | {"host": "ids:hunter2@127.0.0.1"}, "only a name or an address"),
+        (MYSQL | {"host": "127.0.0.1:1"}, "only a name or an address"),
+        (MYSQL | {"password_file": "absent"}, "cannot read the password"),
+        (MYSQL | {"password_file": "/dev/null"}, "no password on its first line"),
+        (MYSQL | {"password_credential": "/etc/secret"}, "use password_file"),
+        (ETCD | {"password_file": "absent"}, "add `user`"),
+        (ETCD | {"tls": {"ca_file": "absent"}}, "cannot read"),
+        (ETCD | {"tls": False}, "tls is false"),
+        (ETCD | {"endpoints": ["http://127.0.0.1:1"], "tls": True}, "must start with https://"),
+        (ETCD | {"endpoints": ["http://127.0.0.1:1,http://127.0.0.1:2"]}, "as a list"),
+        (MYSQL | {"table": "a`b"}, "only ASCII letters"),
+        (MYSQL | {"socket": "s"}, "either socket or host"),
+    ],
+)
 def test_bad_settings_are_refused_with_the_cure(host, settings, cure):
     daemon = host(stores_config(shared=settings))
     result = run(*daemon.command("--check"), cwd=daemon.folder)

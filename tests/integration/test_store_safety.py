@@ -2,8 +2,18 @@
 
 import pytest
 
-from fleet import (TAGS, await_ids, await_ok, await_refusal, await_store, count_of, counters_config, pool_config,
-                   raise_above, warnings)
+from fleet import (
+    TAGS,
+    await_ids,
+    await_ok,
+    await_refusal,
+    await_store,
+    count_of,
+    counters_config,
+    pool_config,
+    raise_above,
+    warnings,
+)
 from harness import assert_distinct, wait_for
 from servers import Etcd, MariaDB, Redis, execute, to_base64
 
@@ -12,12 +22,15 @@ def await_warning(daemon, words):
     wait_for(lambda: words in warnings(daemon), f"a warning of {words!r}")
 
 
-@pytest.mark.parametrize("setting, unsafe, safe", [
-    ("appendonly", "no", "yes"),
-    ("appendfsync", "everysec", "always"),
-    ("maxmemory-policy", "allkeys-lru", "volatile-lru"),
-    ("no-appendfsync-on-rewrite", "yes", "no"),
-])
+@pytest.mark.parametrize(
+    "setting, unsafe, safe",
+    [
+        ("appendonly", "no", "yes"),
+        ("appendfsync", "everysec", "always"),
+        ("maxmemory-policy", "allkeys-lru", "volatile-lru"),
+        ("no-appendfsync-on-rewrite", "yes", "no"),
+    ],
+)
 def test_a_redis_that_can_lose_writes_is_refused_for_a_sequence(host, server, setting, unsafe, safe):
     redis = server(Redis, f"--{setting}", unsafe).start()
     redis.set_highest("users", 10)
@@ -68,12 +81,29 @@ def test_redis_counts_in_the_database_that_is_named(host, server):
     assert list(redis.client.info("keyspace")) == ["db3"]
 
 
-ODD_KEYS = ["a", "A", "a ", "á", "it's", 'say "x"', "a\\", "`; DROP TABLE leaf_alloc; -- ", "' OR '1'='1", "%", "_", "?",
-            "😀", "😎", "订单", "k" * 121]
+ODD_KEYS = [
+    "a",
+    "A",
+    "a ",
+    "á",
+    "it's",
+    'say "x"',
+    "a\\",
+    "`; DROP TABLE leaf_alloc; -- ",
+    "' OR '1'='1",
+    "%",
+    "_",
+    "?",
+    "😀",
+    "😎",
+    "订单",
+    "k" * 121,
+]
 
 
-@pytest.mark.parametrize("collation", ["utf8mb4_bin", "utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb3_general_ci",
-                                       "latin1_swedish_ci"])
+@pytest.mark.parametrize(
+    "collation", ["utf8mb4_bin", "utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb3_general_ci", "latin1_swedish_ci"]
+)
 def test_keys_that_a_collation_finds_equal_never_share_a_value(host, mariadb, collation):
     charset = collation.split("_")[0]
     mariadb.sql(f"ALTER TABLE leaf_alloc CONVERT TO CHARACTER SET {charset} COLLATE {collation}")
@@ -124,16 +154,21 @@ def test_missing_tables_are_named_and_other_names_can_be_given(host, mariadb):
 
 
 def test_a_table_without_its_primary_key_is_refused(host, mariadb):
-    mariadb.sql("ALTER TABLE leaf_alloc DROP PRIMARY KEY;"
-                "INSERT INTO leaf_alloc (biz_tag, max_id, step) VALUES ('users', 1, 1), ('users', 500, 1)")
+    mariadb.sql(
+        "ALTER TABLE leaf_alloc DROP PRIMARY KEY;"
+        "INSERT INTO leaf_alloc (biz_tag, max_id, step) VALUES ('users', 1, 1), ('users', 500, 1)"
+    )
     assert await_refusal(host(counters_config(mariadb.settings())).init().start(), "users", "primary key") == []
 
 
-@pytest.mark.parametrize("flags, change, risk", [
-    (["--innodb-flush-log-at-trx-commit=2"], "DO 0", "innodb_flush_log_at_trx_commit"),
-    (["--log-bin=binlog", "--sync-binlog=0"], "DO 0", "sync_binlog"),
-    ([], "ALTER TABLE leaf_alloc ENGINE = MEMORY", "InnoDB"),
-])
+@pytest.mark.parametrize(
+    "flags, change, risk",
+    [
+        (["--innodb-flush-log-at-trx-commit=2"], "DO 0", "innodb_flush_log_at_trx_commit"),
+        (["--log-bin=binlog", "--sync-binlog=0"], "DO 0", "sync_binlog"),
+        ([], "ALTER TABLE leaf_alloc ENGINE = MEMORY", "InnoDB"),
+    ],
+)
 def test_a_mysql_that_can_lose_writes_gets_a_warning(host, server, flags, change, risk):
     mariadb = server(MariaDB, *flags).start()
     mariadb.sql(change)
