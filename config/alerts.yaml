@@ -1,5 +1,5 @@
 # Prometheus alert rules for the metrics of `idmint status --prometheus`.
-# On the alerting host, `idmint status` gives each problem's cause and cure.
+# When an alert fires, run `idmint status` on the affected host to see the cause and the fix.
 groups:
   - name: idmint
     rules:
@@ -27,7 +27,8 @@ groups:
           summary: A generator on {{ $labels.instance }} is near its end ({{ $labels.code }})
           description: Run `idmint status` there.
 
-      # An idle daemon seldom saves, so one slow save would otherwise stand for hours.
+      # The rule also requires a recent save. An idle daemon seldom saves, so otherwise one slow save
+      # would keep the alert firing for hours.
       - alert: IdmintSlowSaves
         expr: idmint_last_save_duration_seconds > 0.2 and increase(idmint_saves_total[5m]) > 0
         for: 10m
@@ -44,7 +45,7 @@ groups:
           summary: "{{ $labels.instance }} can't reach the store {{ $labels.store }}"
           description: Run `idmint status` there, which says how long the reserve lasts.
 
-      # This takes each job for one fleet.
+      # This rule assumes that the hosts of one Prometheus job form one fleet, whose IDs must not collide.
       - alert: IdmintNodeNumberShared
         expr: count_values by (job) ("node", idmint_node_number) > 1
         for: 2m

@@ -1,32 +1,33 @@
-# idmintd's settings. What is commented out shows the default, or an example.
+# idmintd's settings. Each commented-out setting shows its default, or an example.
 # /usr/share/doc/idmint/configuration.md describes every setting.
 # After a change:  idmintd --check && systemctl restart idmint
 
-# Snowflake IDs need a number that no other host has: 0 to 1023 in the default layout.
-# There is no default, since two hosts with the same number would make the same IDs.
+# Snowflake IDs need a node number (worker ID, machine ID) that no other host has: 0 to 1023 in the default layout.
+# There is no default, because two hosts with the same number would make the same IDs.
 #node: 39
 #node: {datacenter: 1, worker: 7}
 #node: {store: fleet}                 # claim a free number from a store
 
-# Under systemd another folder also needs ReadWritePaths=, in `systemctl edit idmint`.
+# Never restore this folder from a backup or copy it to another host, because IDs would repeat.
+# To use another folder under systemd, also run `systemctl edit idmint` and add it to ReadWritePaths=.
 #state_dir: /var/lib/idmint
 
-# Under systemd these three have no effect. Use `systemctl edit idmint.socket`, and set ListenStream=,
-# SocketMode= and SocketGroup=.
+# Under systemd these three settings have no effect. Run `systemctl edit idmint.socket`, and set ListenStream=,
+# SocketMode= and SocketGroup= instead.
 #socket: /run/idmint/idmint.sock
 #socket_mode: "0660"
 #socket_group: idmint
 
 #max_connections: 32768
-#max_connections_per_user: 24576      # three quarters of all
+#max_connections_per_user: 24576      # three quarters of max_connections
 
 #clock:
-#  on_rollback: continue              # or refuse
-#  max_lead: 250ms                    # how far a burst may run ahead of the clock
-#  max_jump: 7d                       # a longer step forward is not followed
-#  max_downtime: 365d                 # the same, at a start
+#  on_rollback: continue              # if the clock moves backwards: continue, or refuse
+#  max_lead: 250ms                    # how far timestamps may get ahead of the clock in a burst
+#  max_jump: 7d                       # the largest forward jump of the clock that is followed
+#  max_downtime: 365d                 # the same limit, for the time that the daemon was stopped
 
-# Without this key there is one generator of each type, named after it.
+# Without this setting there is one generator of each type, named after the type.
 #generators:
 #  snowflake: {type: snowflake, layout: twitter}
 #  events:    {type: snowflake, layout: sonyflake}
@@ -35,6 +36,7 @@
 #  orders:    {type: daily, store: cache, epoch: 2022-01-01T00:00:00Z, utc_offset: "+08:00"}
 #  uuid7:     {type: uuid7}
 
+# Servers through which several hosts share counters or claim node numbers.
 #stores:
 #  cache: {type: redis, socket: /run/redis/redis.sock}
 #  db:    {type: mysql, host: db.internal, user: ids, database: ids, password_credential: db, tls: true}
