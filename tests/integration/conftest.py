@@ -1,4 +1,4 @@
 import pytest
 
 pytest.register_assert_rewrite("harness", "wire")
-pytest_plugins = ["fixtures", "servers"]
+pytest_plugins = ["hosts", "servers"]
