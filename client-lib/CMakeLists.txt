@@ -33,7 +33,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/idmint)
   write_basic_package_version_file(idmint-config-version.cmake COMPATIBILITY SameMajorVersion)
   install(EXPORT idmint NAMESPACE idmint:: FILE idmint-targets.cmake DESTINATION ${package_dir})
-  install(FILES ../systemd/idmint-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/idmint-config-version.cmake
+  install(FILES cmake/idmint-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/idmint-config-version.cmake
           DESTINATION ${package_dir})
-  idmint_install_template(../systemd/idmint.pc.in ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  idmint_install_template(cmake/idmint.pc.in ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()

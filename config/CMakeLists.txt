@@ -1,6 +1,11 @@
 find_package(yaml-cpp REQUIRED)
 
-add_library(idmint_config STATIC encoding.cpp generators.cpp node.cpp reader.cpp section.cpp stores.cpp yaml_tree.cpp)
+add_library(idmint_config STATIC
+  reader/encoding.cpp reader/generators.cpp reader/node.cpp reader/reader.cpp reader/section.cpp reader/stores.cpp
+  reader/yaml_tree.cpp)
 target_link_libraries(idmint_config
   PUBLIC idmint_protocol
   PRIVATE Boost::headers $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+
+# The config goes in as an example, so that an install never replaces the one in use.
+install(FILES idmint.yaml mysql.sql DESTINATION ${CMAKE_INSTALL_DATADIR}/idmint)

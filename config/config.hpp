@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "protocol/frame.hpp"
-#include "protocol/layout.hpp"
-#include "protocol/time.hpp"
+#include "protocol/base/time.hpp"
+#include "protocol/ids/layout.hpp"
+#include "protocol/wire/frame.hpp"
 
 // The daemon's settings. docs/configuration.md describes each one.
 namespace idmint::config {

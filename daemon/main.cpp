@@ -9,10 +9,10 @@
 
 #include <CLI/CLI.hpp>
 
-#include "config/reader.hpp"
-#include "daemon/server/supervisor.hpp"
-#include "daemon/startup.hpp"
-#include "protocol/text.hpp"
+#include "config/reader/reader.hpp"
+#include "daemon/commands/commands.hpp"
+#include "daemon/runtime/systemd.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint {
 namespace {

@@ -1,9 +1,17 @@
 add_library(idmint_cli_commands STATIC
-  admin.cpp daemon.cpp decode.cpp id_format.cpp next.cpp nodes.cpp output.cpp pasted_id.cpp range.cpp screen.cpp
-  scratch_daemon.cpp status.cpp status_metrics.cpp status_text.cpp status_watch.cpp verify.cpp)
+  daemon.cpp
+  commands/admin.cpp commands/decode.cpp commands/id_format.cpp commands/next.cpp commands/nodes.cpp
+  commands/pasted_id.cpp commands/range.cpp
+  status/metrics.cpp status/status.cpp status/text.cpp status/watch.cpp
+  terminal/output.cpp terminal/screen.cpp
+  verify/scratch_daemon.cpp verify/verify.cpp)
 target_link_libraries(idmint_cli_commands PUBLIC idmint_static nlohmann_json::nlohmann_json Threads::Threads)
 
 add_executable(idmint_cli main.cpp)
 set_target_properties(idmint_cli PROPERTIES OUTPUT_NAME idmint)
 target_link_libraries(idmint_cli PRIVATE idmint_cli_commands CLI11::CLI11)
 install(TARGETS idmint_cli)
+foreach(program idmint idmintd)
+  install(FILES completion.bash RENAME ${program}
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endforeach()

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client-lib/cli/commands.hpp"
+#include "client-lib/cli/commands/commands.hpp"
 
 namespace idmint::cli {
 

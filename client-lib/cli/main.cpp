@@ -6,10 +6,10 @@
 
 #include <CLI/CLI.hpp>
 
-#include "client-lib/cli/commands.hpp"
-#include "client-lib/cli/output.hpp"
+#include "client-lib/cli/commands/commands.hpp"
+#include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/src/connection.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::cli {
 namespace {

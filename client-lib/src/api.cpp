@@ -7,8 +7,8 @@
 #include <idmint/idmint.h>
 
 #include "client-lib/src/handle.hpp"
-#include "protocol/random.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
+#include "protocol/ids/random.hpp"
 
 using idmint::cat, idmint::Code, idmint::Grant, idmint::Kind, idmint::Refusal, idmint::Run;
 

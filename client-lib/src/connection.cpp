@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "protocol/descriptor.hpp"
-#include "protocol/frame.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/descriptor.hpp"
+#include "protocol/base/text.hpp"
+#include "protocol/wire/frame.hpp"
 
 namespace idmint::client {
 namespace {

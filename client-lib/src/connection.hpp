@@ -9,9 +9,9 @@
 #include <string>
 #include <variant>
 
-#include "protocol/errors.hpp"
-#include "protocol/spinner.hpp"
-#include "protocol/time.hpp"
+#include "protocol/base/spinner.hpp"
+#include "protocol/base/time.hpp"
+#include "protocol/wire/errors.hpp"
 
 namespace idmint::client {
 

@@ -8,8 +8,8 @@
 #include "client-lib/src/batch_size.hpp"
 #include "client-lib/src/connection.hpp"
 #include "client-lib/src/run_buffer.hpp"
-#include "client-lib/src/turn_lock.hpp"
-#include "protocol/fork_wiped.hpp"
+#include "client-lib/src/ticket_lock.hpp"
+#include "protocol/base/fork_wiped.hpp"
 
 namespace idmint::client {
 
@@ -40,7 +40,7 @@ class Handle {
   // A child of fork finds all of this zeroed: no IDs, no held lock, and no claim on the connection.
   struct Shared {
     RunBuffer buffer;
-    alignas(64) TurnLock lock;
+    alignas(64) TicketLock lock;
     BatchSize batch;
     bool owns_connection = false;
   };

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "protocol/frame.hpp"
+#include "protocol/wire/frame.hpp"
 
 namespace idmint::client {
 

@@ -1,5 +1,10 @@
 add_library(idmint_core STATIC
-  admission.cpp counters.cpp daily.cpp engine.cpp generators.cpp host.cpp ledger.cpp link.cpp local_counters.cpp node_claims.cpp
-  rewind.cpp sequence.cpp shared_counters.cpp store_queue.cpp tick_cursor.cpp timestamped.cpp trusted_clock.cpp
-  waiting_room.cpp watermark.cpp)
+  engine.cpp wait_queues.cpp
+  generators/config_check.cpp generators/daily_source.cpp generators/registry.cpp generators/rewind.cpp
+  generators/sequence_source.cpp generators/tick_cursor.cpp generators/timestamp_source.cpp
+  counters/counters.cpp counters/local_counters.cpp counters/shared_counters.cpp
+  fleet/node_claims.cpp fleet/store_queue.cpp
+  clock/tick_gate.cpp clock/trusted_clock.cpp clock/watermark.cpp
+  state/save_tracker.cpp
+  base/health.cpp)
 target_link_libraries(idmint_core PUBLIC idmint_config idmint_protocol)

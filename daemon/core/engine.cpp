@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "protocol/overloaded.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/overloaded.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::core {
 namespace {

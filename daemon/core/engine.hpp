@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "config/config.hpp"
+#include "daemon/core/clock/tick_gate.hpp"
 #include "daemon/core/events.hpp"
-#include "daemon/core/generators.hpp"
-#include "daemon/core/host.hpp"
-#include "daemon/core/node_claims.hpp"
-#include "daemon/core/waiting_room.hpp"
+#include "daemon/core/fleet/node_claims.hpp"
+#include "daemon/core/generators/registry.hpp"
+#include "daemon/core/wait_queues.hpp"
 
 namespace idmint::core {
 

@@ -6,10 +6,10 @@
 #include <variant>
 #include <vector>
 
-#include "daemon/core/jobs.hpp"
-#include "daemon/core/now.hpp"
-#include "daemon/core/report.hpp"
-#include "protocol/frame.hpp"
+#include "daemon/core/base/now.hpp"
+#include "daemon/core/base/report.hpp"
+#include "daemon/core/fleet/jobs.hpp"
+#include "protocol/wire/frame.hpp"
 
 // What goes into the engine, and what comes out.
 namespace idmint::core {

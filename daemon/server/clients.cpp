@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::server {
 namespace {

@@ -6,10 +6,10 @@
 
 #include <filesystem>
 
-#include "daemon/server/log.hpp"
-#include "daemon/server/supervisor.hpp"
-#include "daemon/stores/state_directory.hpp"
-#include "protocol/text.hpp"
+#include "daemon/disk/state_directory.hpp"
+#include "daemon/runtime/log.hpp"
+#include "daemon/runtime/systemd.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::server {
 namespace {
@@ -84,7 +84,7 @@ Listener::Listener(const config::Config& config) : path_(config.socket), socket_
 void Listener::lock_path() {
   lock_ = Descriptor{::open((path_ + ".lock").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
   if (!lock_) refuse("make a lock file beside");
-  if (!stores::lock_exclusively(lock_)) refuse_live(path_);
+  if (!disk::lock_exclusively(lock_)) refuse_live(path_);
 }
 
 void Listener::remove_stale_file() const {

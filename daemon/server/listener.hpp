@@ -6,7 +6,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "protocol/descriptor.hpp"
+#include "protocol/base/descriptor.hpp"
 
 namespace idmint::server {
 

@@ -13,11 +13,11 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "daemon/server/log.hpp"
-#include "daemon/server/supervisor.hpp"
-#include "daemon/server/system_clock.hpp"
-#include "protocol/spinner.hpp"
-#include "protocol/text.hpp"
+#include "daemon/runtime/log.hpp"
+#include "daemon/runtime/system_clock.hpp"
+#include "daemon/runtime/systemd.hpp"
+#include "protocol/base/spinner.hpp"
+#include "protocol/base/text.hpp"
 
 // Handlers that start the next operation look recursive to the linter, but each returns before the next runs.
 // NOLINTBEGIN(misc-no-recursion)

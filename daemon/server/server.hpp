@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/server/driver.hpp"
+#include "daemon/runtime/driver.hpp"
 #include "daemon/server/listener.hpp"
 
 namespace idmint::server {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::server {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "daemon/server/clients.hpp"
-#include "daemon/server/front_end.hpp"
+#include "daemon/server/front_ends/front_end.hpp"
 
 namespace idmint::server {
 

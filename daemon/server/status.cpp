@@ -8,7 +8,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::server {
 namespace {

@@ -2,8 +2,8 @@ option(IDMINT_WITH_REDIS "Build the Redis store (hiredis)" ON)
 option(IDMINT_WITH_MYSQL "Build the MySQL and MariaDB store (libmariadb)" ON)
 option(IDMINT_WITH_ETCD "Build the etcd store (libcurl)" ON)
 
-add_library(idmint_stores STATIC state_copies.cpp state_directory.cpp state_format.cpp store.cpp worker.cpp)
-target_link_libraries(idmint_stores PUBLIC idmint_core Threads::Threads PRIVATE Boost::headers)
+add_library(idmint_stores STATIC store.cpp)
+target_link_libraries(idmint_stores PUBLIC idmint_core PRIVATE Boost::headers)
 
 function(idmint_add_store name package)
   string(TOUPPER ${name} upper)

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/stores/store.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::stores {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/stores/store.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::stores {
 namespace {

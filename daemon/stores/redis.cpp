@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "daemon/stores/store.hpp"
-#include "protocol/descriptor.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/descriptor.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::stores {
 namespace {

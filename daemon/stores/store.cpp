@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "protocol/descriptor.hpp"
-#include "protocol/overloaded.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/descriptor.hpp"
+#include "protocol/base/overloaded.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::stores {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "daemon/core/jobs.hpp"
+#include "daemon/core/fleet/jobs.hpp"
 
 namespace idmint::stores {
 
@@ -24,7 +24,7 @@ class StoreRefused : public std::runtime_error {
 inline constexpr std::string_view check_login = "; check the user and password";
 
 // A shared store. Calls block, each for no longer than the store's timeout, and connect when they need to.
-// One thread uses it. daemon/core/jobs.hpp says what each job must do.
+// One thread uses it. daemon/core/fleet/jobs.hpp says what each job must do.
 class Store {
  public:
   explicit Store(config::Store config);

@@ -13,7 +13,7 @@
 
 #include <boost/uuid/random_generator.hpp>
 
-#include "protocol/descriptor.hpp"
+#include "protocol/base/descriptor.hpp"
 #include "tests/bench/measure.hpp"
 
 namespace idmint::bench {

@@ -4,11 +4,11 @@
 
 #include <array>
 
-#include "protocol/bytes.hpp"
-#include "protocol/descriptor.hpp"
-#include "protocol/frame.hpp"
-#include "protocol/spinner.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/bytes.hpp"
+#include "protocol/base/descriptor.hpp"
+#include "protocol/base/spinner.hpp"
+#include "protocol/base/text.hpp"
+#include "protocol/wire/frame.hpp"
 #include "tests/bench/measure.hpp"
 
 namespace idmint::bench {

@@ -1,6 +1,6 @@
 // An epoch, a tick and an ID, and then a layout's text.
-#include "protocol/bytes.hpp"
-#include "protocol/layout.hpp"
+#include "protocol/base/bytes.hpp"
+#include "protocol/ids/layout.hpp"
 #include "tests/fuzz/target.hpp"
 
 void idmint::fuzz(std::string_view input) {

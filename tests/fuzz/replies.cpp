@@ -1,6 +1,6 @@
 // What a client reads.
-#include "protocol/frame.hpp"
-#include "protocol/layout.hpp"
+#include "protocol/ids/layout.hpp"
+#include "protocol/wire/frame.hpp"
 #include "tests/fuzz/target.hpp"
 
 void idmint::fuzz(std::string_view input) {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "protocol/errors.hpp"
+#include "protocol/wire/errors.hpp"
 
 namespace idmint {
 

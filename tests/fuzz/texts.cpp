@@ -1,7 +1,7 @@
 // Times, durations, names and pasted IDs. The first byte chooses among them.
-#include "client-lib/cli/pasted_id.hpp"
-#include "protocol/text.hpp"
-#include "protocol/time.hpp"
+#include "client-lib/cli/commands/pasted_id.hpp"
+#include "protocol/base/text.hpp"
+#include "protocol/base/time.hpp"
 #include "tests/fuzz/target.hpp"
 
 void idmint::fuzz(std::string_view input) {

@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT, run, succeed, wait_for
 
-RULES = ROOT / "config/alerts.yaml"
+RULES = ROOT / "systemd/metrics/alerts.yaml"
 
 
 def metrics(daemon, exit_status=0):

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::sim {
 namespace {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <random>
 
-#include "protocol/time.hpp"
+#include "protocol/base/time.hpp"
 
 namespace idmint::sim {
 

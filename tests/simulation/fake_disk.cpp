@@ -67,7 +67,7 @@ void FakeDisk::settle() {
 bool FakeDisk::both_copies_sound() const {
   return std::ranges::all_of(files_, [](const File& file) {
     return file.stored && file.stored == file.cached &&
-           std::holds_alternative<stores::StateCopy>(stores::decode_state(*file.stored));
+           std::holds_alternative<disk::StateCopy>(disk::decode_state(*file.stored));
   });
 }
 

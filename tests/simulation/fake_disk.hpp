@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "daemon/stores/state_copies.hpp"
+#include "daemon/disk/state_copies.hpp"
 #include "tests/simulation/dice.hpp"
 
 namespace idmint::sim {
@@ -14,7 +14,7 @@ namespace idmint::sim {
 struct Crash {};
 
 // Two files behind a page cache. Sectors are tiny, so that nearly every unsynced write can tear.
-class FakeDisk final : public stores::Disk {
+class FakeDisk final : public disk::Disk {
  public:
   explicit FakeDisk(std::uint64_t seed) : dice_(seed) {}
 

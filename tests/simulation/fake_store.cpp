@@ -1,7 +1,7 @@
 #include "tests/simulation/fake_store.hpp"
 
 #include "daemon/stores/store.hpp"
-#include "protocol/overloaded.hpp"
+#include "protocol/base/overloaded.hpp"
 
 namespace idmint::sim {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "daemon/core/jobs.hpp"
+#include "daemon/core/fleet/jobs.hpp"
 
 namespace idmint::sim {
 

@@ -1,6 +1,6 @@
 #include "tests/simulation/faults.hpp"
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::sim {
 namespace {

@@ -3,8 +3,8 @@
 #include <system_error>
 #include <utility>
 
-#include "config/reader.hpp"
-#include "daemon/core/admission.hpp"
+#include "config/reader/reader.hpp"
+#include "daemon/core/generators/config_check.hpp"
 
 namespace idmint::sim {
 
@@ -17,14 +17,14 @@ void Machine::configure(const std::string& yaml) { config = config::parse_config
 
 void Machine::init(std::optional<UnixMs> not_before) {
   const std::string bytes =
-      stores::encode_state({1, core::admit(config, core::fresh_state(now.wall, not_before), now.wall)});
+      disk::encode_state({1, core::admit(config, core::fresh_state(now.wall, not_before), now.wall)});
   disk.set(0, bytes);
   disk.set(1, bytes);
 }
 
 void Machine::start() {
   disk.settle();
-  copies_ = std::make_unique<stores::StateCopies>(disk);
+  copies_ = std::make_unique<disk::StateCopies>(disk);
   if (copies_->state() == nullptr) throw std::logic_error("both copies of the state are lost");
   auto engine = std::make_unique<core::Engine>(config, core::admit(config, *copies_->state(), now.wall), now,
                                                core::Identity{"host", instance_, dice_.any()});
@@ -57,7 +57,7 @@ void Machine::save(const core::Snapshot& changes) {
 }
 
 core::Snapshot Machine::stored_state() {
-  const stores::StateCopies copies{disk};
+  const disk::StateCopies copies{disk};
   if (copies.state() == nullptr) throw std::logic_error("both copies of the state are lost");
   return *copies.state();
 }

@@ -40,7 +40,7 @@ class Machine {
  private:
   Dice dice_;
   std::string instance_;
-  std::unique_ptr<stores::StateCopies> copies_;
+  std::unique_ptr<disk::StateCopies> copies_;
   std::unique_ptr<core::Engine> engine_;
 };
 

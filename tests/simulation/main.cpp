@@ -2,7 +2,7 @@
 #include <memory>
 #include <span>
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 #include "tests/simulation/app.hpp"
 #include "tests/simulation/faults.hpp"
 

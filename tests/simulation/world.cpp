@@ -4,7 +4,7 @@
 #include <system_error>
 #include <utility>
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::sim {
 namespace {

@@ -7,8 +7,8 @@
 #include <idmint/idmint.hpp>
 
 #include "client-lib/src/batch_size.hpp"
-#include "client-lib/src/turn_lock.hpp"
-#include "protocol/spinner.hpp"
+#include "client-lib/src/ticket_lock.hpp"
+#include "protocol/base/spinner.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace idmint::client {
@@ -139,7 +139,7 @@ TEST_CASE("polling that never pays is soon all but given up, and comes back when
 }
 
 TEST_CASE("the turn lock excludes") {
-  TurnLock lock;
+  TicketLock lock;
   std::uint64_t counted = 0;
   {
     std::array<std::jthread, 40> threads;

@@ -1,5 +1,5 @@
-#include "config/reader.hpp"
-#include "protocol/text.hpp"
+#include "config/reader/reader.hpp"
+#include "protocol/base/text.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace idmint::config {

@@ -1,5 +1,5 @@
 // sequence and daily, on this host's own state.
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {

@@ -1,5 +1,5 @@
 // Node claims and shared counters, against a store in memory.
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {

@@ -2,8 +2,8 @@
 #include <rapidcheck/detail/TestListenerAdapter.h>
 
 #include "config/config.hpp"
-#include "protocol/text.hpp"
-#include "protocol/uuid.hpp"
+#include "protocol/base/text.hpp"
+#include "protocol/ids/uuid.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace idmint {

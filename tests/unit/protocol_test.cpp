@@ -1,7 +1,7 @@
-#include "protocol/frame.hpp"
-#include "protocol/layout.hpp"
-#include "protocol/text.hpp"
-#include "protocol/uuid.hpp"
+#include "protocol/base/text.hpp"
+#include "protocol/ids/layout.hpp"
+#include "protocol/ids/uuid.hpp"
+#include "protocol/wire/frame.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace idmint {

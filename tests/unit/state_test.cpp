@@ -1,15 +1,15 @@
 #include <boost/crc.hpp>
 
-#include "protocol/bytes.hpp"
-#include "protocol/text.hpp"
+#include "protocol/base/bytes.hpp"
+#include "protocol/base/text.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {
 namespace {
 
-using stores::decode_state;
-using stores::StateCopies;
-using stores::StateCopy;
+using disk::decode_state;
+using disk::StateCopies;
+using disk::StateCopy;
 
 core::Snapshot with_watermark(UnixMs watermark) {
   return {.host = {.watermark = watermark, .clock = watermark}};
@@ -17,8 +17,7 @@ core::Snapshot with_watermark(UnixMs watermark) {
 
 sim::FakeDisk disk_with_state(std::uint64_t seed) {
   sim::FakeDisk disk{seed};
-  for (std::size_t copy = 0; copy < 2; ++copy)
-    disk.set(copy, stores::encode_state({1, with_watermark(noon)}));
+  for (std::size_t copy = 0; copy < 2; ++copy) disk.set(copy, disk::encode_state({1, with_watermark(noon)}));
   return disk;
 }
 
@@ -60,25 +59,25 @@ TEST_CASE("the golden state of version 1 opens, whole") {
   CHECK(counter.limit == 33);
   CHECK(counter.lost);
   CHECK(counter.peak == 97);
-  CHECK(stores::encode_state(copy) == bytes);
+  CHECK(disk::encode_state(copy) == bytes);
 }
 
 TEST_CASE("any changed bit, and any other length, is seen as damage") {
   const std::string bytes = golden("state-v1");
   for (std::size_t i = 0; i < bytes.size(); ++i) {
-    REQUIRE(std::holds_alternative<stores::Damaged>(decode_state(bytes.substr(0, i))));
+    REQUIRE(std::holds_alternative<disk::Damaged>(decode_state(bytes.substr(0, i))));
     for (unsigned bit = 0; bit < 8; ++bit) {
       std::string changed = bytes;
       changed[i] = static_cast<char>(static_cast<unsigned char>(changed[i]) ^ 1U << bit);
-      REQUIRE(std::holds_alternative<stores::Damaged>(decode_state(changed)));
+      REQUIRE(std::holds_alternative<disk::Damaged>(decode_state(changed)));
     }
   }
-  CHECK(std::holds_alternative<stores::Damaged>(decode_state(bytes + '\0')));
+  CHECK(std::holds_alternative<disk::Damaged>(decode_state(bytes + '\0')));
 }
 
 TEST_CASE("a copy from a later release is refused, not repaired") {
   std::string body = golden("state-v1").substr(12);
-  body[0] = static_cast<char>(stores::state_version + 1);
+  body[0] = static_cast<char>(disk::state_version + 1);
   boost::crc_32_type crc;
   crc.process_bytes(body.data(), body.size());
   std::string bytes = "IDMINTST";
@@ -108,7 +107,7 @@ TEST_CASE("a start takes the newer copy, and overwrites the older one first") {
   const std::size_t newer = GENERATE(0U, 1U);
   for (std::uint64_t seed = 0; seed < 50; ++seed) {
     sim::FakeDisk disk = disk_with_state(seed);
-    disk.set(newer, stores::encode_state({2, with_watermark(noon + 1s)}));
+    disk.set(newer, disk::encode_state({2, with_watermark(noon + 1s)}));
     disk.calls_until_crash = 1;
     CHECK_THROWS_AS(StateCopies{disk}.save(with_watermark(noon + 2s)), sim::Crash);
     CHECK(watermark_after_power_cut(disk) >= noon + 1s);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint {
 namespace {

@@ -1,6 +1,6 @@
 // The watermark, bursts, clock steps and the stalled disk.
 
-#include "protocol/text.hpp"
+#include "protocol/base/text.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {

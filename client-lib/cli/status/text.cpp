@@ -1,0 +1,143 @@
+#include "client-lib/cli/status/text.hpp"
+
+#include <array>
+#include <cstdio>
+
+#include "client-lib/cli/terminal/output.hpp"
+#include "protocol/base/text.hpp"
+
+namespace idmint::cli {
+namespace {
+
+constexpr std::size_t events_shown = 5;
+
+std::string text(const Json& value) {
+  return value.is_string() ? printable(value.get<std::string>()) : value.dump();
+}
+std::string roughly(const Json& milliseconds) {
+  return format_roughly(Millis{milliseconds.get<std::int64_t>()});
+}
+std::string count(const Json& number) { return with_commas(number.get<std::uint64_t>()); }
+
+std::string decimal(double number) {
+  std::array<char, 32> digits{};
+  std::snprintf(digits.data(), digits.size(), "%.1f", number);
+  return digits.data();
+}
+
+// 9,223,372,036,854,775,807 says less at a glance than 9.2e18.
+std::string large(const Json& digits) {
+  const std::string exact = digits;
+  if (exact.size() <= 12) return with_commas(to_number(exact).value_or(0));
+  return cat(exact[0], '.', exact[1], 'e', exact.size() - 1);
+}
+
+std::string findings(const Json& list, Colour colour, std::string_view label, std::size_t columns) {
+  std::string lines;
+  for (const Json& finding : list) {
+    const std::string message = cat(text(finding.at("message")), " (", text(finding.at("code")), ')');
+    lines += cat(paint(colour, label), wrap(message, columns, label.size()),  //
+                 "   cure: ", wrap(text(finding.at("cure")), columns, label.size()));
+  }
+  return lines;
+}
+
+std::string node_line(const Json& status) {
+  if (status.at("node").is_null()) return "none";
+  const Json& until = status.at("claim_until");
+  return cat(text(status.at("node")), ", from ", text(status.at("node_source")),
+             until.is_null() ? "" : ", claimed until " + text(until));
+}
+
+std::string room(const Json& generator) {
+  std::vector<std::string> parts;
+  if (!generator.at("runs_out").is_null())
+    parts.push_back("until " + text(generator.at("runs_out")).substr(0, 10));
+  if (generator.contains("left")) {
+    parts.push_back(large(generator.at("left")) +
+                    (generator.at("type") == "daily" ? " left today" : " left"));
+    if (generator.at("keys") > 0)
+      parts.push_back(cat(count(generator.at("keys")), " of ", count(generator.at("max_keys")), " keys"));
+  }
+  return parts.empty() ? "no end" : join(parts, ", ");
+}
+
+Table generators_table(const Json& generators) {
+  Table table{{"GENERATOR", "TYPE", "ISSUED", "UNIQUE ACROSS", "ROOM"}};
+  for (const Json& generator : generators) {
+    const Json& by = generator.at("unique_by");
+    // Random UUIDs are made by the clients, unseen.
+    table.push_back({generator.at("name"), generator.at("type"),
+                     generator.at("type") == "uuid4" ? "-" : count(generator.at("issued")),
+                     by.is_null() ? "this host" : "the fleet, by " + text(by), room(generator)});
+  }
+  return table;
+}
+
+// What a store's users could go on with if it stopped now.
+std::string reserves(const Json& status, const Json& store) {
+  std::vector<std::string> parts;
+  if (status.at("node_store") == store.at("name") && !status.at("claim_until").is_null()) {
+    parts.push_back("node: " + format_roughly(parse_time(text(status.at("claim_until"))) -
+                                              parse_time(text(status.at("time")))));
+  }
+  for (const Json& generator : status.at("generators")) {
+    if (generator.value("store", Json{}) != store.at("name")) continue;
+    const Json& lasts = generator.at("reserve_lasts_ms");
+    parts.push_back(cat(text(generator.at("name")), ": ", count(generator.at("reserve")), " IDs",
+                        lasts.is_null() ? "" : cat(" (", roughly(lasts), ')')));
+  }
+  return join(parts, ", ");
+}
+
+Table stores_table(const Json& status) {
+  Table table{{"STORE", "TYPE", "STATE", "CALLS", "FAILED", "RESERVE"}};
+  for (const Json& store : status.at("stores")) {
+    table.push_back({store.at("name"), store.at("type"), store.at("state"), count(store.at("calls")),
+                     count(store.at("failures")), reserves(status, store)});
+  }
+  return table;
+}
+
+Table events_table(const Json& events) {
+  Table table{{"RECENTLY", ""}};
+  for (std::size_t i = events.size() - std::min(events.size(), events_shown); i < events.size(); ++i) {
+    table.push_back({events[i].at("time"), events[i].at("message")});
+  }
+  return table;
+}
+
+}  // namespace
+
+std::string status_summary(const Json& status, std::size_t columns) {
+  const bool ok = status.at("state") == "ok";
+  std::string out = cat(paint(ok ? Colour::green : Colour::red, text(status.at("state"))), "  (idmintd ",
+                        text(status.at("version")), ", pid ", text(status.at("pid")), ", up ",
+                        roughly(status.at("uptime_ms")), ")\n");
+  out += findings(status.at("problems"), Colour::red, "problem: ", columns);
+  out += findings(status.at("warnings"), Colour::yellow, "warning: ", columns);
+
+  const Json& saves = status.at("saves");
+  const Json& clients = status.at("clients");
+  out += cat("\nnode       ", node_line(status),                                     //
+             "\nlead       ", roughly(status.at("lead_ms")), " ahead of the clock",  //
+             "\nlast save  ", roughly(saves.at("last_ago_ms")), " ago, took ",
+             decimal(saves.at("last_took_ms")), " ms", "\nclients    ", count(clients.at("connections")),
+             " connected, of at most ", count(clients.at("limit")), '\n');
+  return out;
+}
+
+std::string status_stores_and_events(const Json& status) {
+  std::string out;
+  if (!status.at("stores").empty()) out += '\n' + format_table(stores_table(status));
+  if (!status.at("events").empty()) out += '\n' + format_table(events_table(status.at("events")));
+  return out;
+}
+
+std::string status_text(const Json& status) {
+  constexpr std::size_t unwrapped = SIZE_MAX;  // so that grep finds a whole message
+  return cat(status_summary(status, unwrapped), '\n', format_table(generators_table(status.at("generators"))),
+             status_stores_and_events(status));
+}
+
+}  // namespace idmint::cli

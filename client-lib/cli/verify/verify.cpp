@@ -1,0 +1,124 @@
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <atomic>
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "client-lib/cli/daemon.hpp"
+#include "client-lib/cli/terminal/output.hpp"
+#include "client-lib/cli/verify/scratch_daemon.hpp"
+#include "client-lib/src/handle.hpp"
+#include "protocol/base/text.hpp"
+
+namespace idmint::cli {
+namespace {
+
+constexpr std::array names{"snowflake", "sequence", "daily", "uuid7"};
+constexpr std::size_t clients_per_name = 2;
+
+std::atomic<bool> interrupted = false;
+
+// One client. It keeps whole runs, whose stride is 1 for all these generators, so memory stays small.
+struct Client {
+  void take_until_stopped(const std::stop_token& stop, const char* name, const std::string& socket) try {
+    client::Handle handle{name, socket, 10s};
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms)) {
+      const auto taken = handle.take(1000);
+      if (const auto* refusal = std::get_if<Refusal>(&taken)) throw Failure{*refusal};
+      runs.push_back(std::get<Grant>(taken).run);
+    }
+  } catch (const std::exception& failure) {
+    error = failure.what();
+  }
+
+  std::vector<Run> runs;
+  std::string error;
+};
+
+struct Tally {
+  void add(std::vector<Run> runs) {
+    std::ranges::sort(runs, {}, &Run::first);
+    std::uint64_t covered_below = 0;
+    for (const Run& run : runs) {
+      ids += run.count;
+      duplicates += std::clamp(covered_below, run.first, run.at(run.count)) - run.first;
+      covered_below = std::max(covered_below, run.at(run.count));
+    }
+  }
+
+  std::uint64_t ids = 0;
+  std::uint64_t duplicates = 0;
+};
+
+// Gives how long a save took in each of the daemon's lives, in microseconds.
+std::vector<std::uint64_t> kill_again_and_again(ScratchDaemon& daemon, Millis span) {
+  std::vector<std::uint64_t> save_times;
+  std::minstd_rand random{std::random_device{}()};
+  const auto end = std::chrono::steady_clock::now() + span;
+  do {
+    std::this_thread::sleep_for(Millis{100 + random() % 400});
+    const double took_ms = ask_daemon({daemon.socket()}, Op::status).at("saves").at("last_took_ms");
+    save_times.push_back(static_cast<std::uint64_t>(took_ms * 1000));
+    daemon.kill();
+    daemon.start();
+  } while (!interrupted && std::chrono::steady_clock::now() < end);
+  std::ranges::sort(save_times);
+  return save_times;
+}
+
+bool is_in_memory(const std::string& folder) {
+  struct statfs system{};
+  return ::statfs(folder.c_str(), &system) == 0 &&
+         (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+}
+
+}  // namespace
+
+int verify(const std::string& folder, const std::string& program, Millis span) {
+  if (span > 1h) throw BadInput("the most for --for is 1h, since every ID is remembered");
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
+  ScratchDaemon daemon{program, folder};
+  daemon.start();
+  print(cat("Taking IDs from a scratch daemon in ", printable(folder), " for ", format_duration(span),
+            ", and killing it.\n"));
+
+  std::array<Client, names.size() * clients_per_name> clients;
+  std::vector<std::uint64_t> save_times;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(clients.size());
+    for (std::size_t i = 0; i < clients.size(); ++i) {
+      threads.emplace_back([&, i](const std::stop_token& stop) {
+        clients.at(i).take_until_stopped(stop, names.at(i % names.size()), daemon.socket());
+      });
+    }
+    save_times = kill_again_and_again(daemon, span);
+  }
+
+  Tally tally;
+  for (std::size_t name = 0; name < names.size(); ++name) {
+    std::vector<Run> runs;
+    for (std::size_t i = name; i < clients.size(); i += names.size())
+      runs.insert(runs.end(), clients.at(i).runs.begin(), clients.at(i).runs.end());
+    tally.add(std::move(runs));
+  }
+  const auto errors =
+      std::ranges::count_if(clients, [](const Client& client) { return !client.error.empty(); });
+  const bool passed = tally.ids > 0 && tally.duplicates == 0 && errors == 0;
+  print(cat("\nIDs checked  ", with_commas(tally.ids), "\nduplicates   ", with_commas(tally.duplicates),
+            "\nerrors       ", errors, "\nkills        ", save_times.size(), "\nsync time    ",
+            with_commas(save_times[save_times.size() / 2]), " µs for both copies, and at worst ",
+            with_commas(save_times.back()), " µs\n\n",
+            passed ? paint(Colour::green, "passed") : paint(Colour::red, "FAILED"),
+            ". Kills can't show whether the disk keeps what it has synced through a power cut.\n"));
+  for (const Client& client : clients) {
+    if (!client.error.empty()) complain(client.error);
+  }
+  if (is_in_memory(folder))
+    complain("this folder is in memory, and a reboot would lose its state; choose one on a disk");
+  return passed ? 0 : 1;
+}
+
+}  // namespace idmint::cli

@@ -1,0 +1,156 @@
+#include "config/reader/generators.hpp"
+
+#include <algorithm>
+
+#include "config/reader/stores.hpp"
+#include "protocol/base/text.hpp"
+
+namespace idmint::config {
+namespace {
+
+constexpr std::size_t max_generators = 1000;
+constexpr std::uint64_t max_increment = 65'535;  // as in MySQL
+constexpr std::uint64_t most_keys = 1'000'000;
+constexpr Millis max_prefetch = 1h;
+// A restart skips to the next tick, and every generator shares the watermark that this moves.
+constexpr Millis max_tick = 1s;
+
+Generator with_defaults(std::string_view name, Type type) {
+  Generator generator{.name = std::string{name}, .origin = "the default generators", .type = type};
+  if (type == Type::sequence) generator.prefetch = 0ms;
+  if (type == Type::uuid4) generator.prefetch = max_prefetch;
+  if (type == Type::uuid7) generator.layout = Layout::uuid7();
+  if (type == Type::daily) {
+    generator.layout = Layout{"daily"};
+    generator.max = generator.layout.sequence().max();
+  }
+  return generator;
+}
+
+std::vector<std::string> keys_of(Type type) {
+  switch (type) {
+    case Type::snowflake: return {"type", "layout", "epoch", "tick", "start_after", "prefetch"};
+    case Type::sequence:
+      return {"type",     "increment", "offset", "start_after",     "max",
+              "max_keys", "prefetch",  "store",  "accept_data_loss"};
+    case Type::daily:
+      return {"type",        "epoch",    "utc_offset", "increment", "offset",
+              "start_after", "max_keys", "prefetch",   "store"};
+    case Type::uuid7: return {"type", "prefetch"};
+    case Type::uuid4: break;
+  }
+  return {"type"};
+}
+
+Type read_type(const Section& section) {
+  if (!section.find("type")) {
+    // A misspelling of `type` is the likelier fault, and has the better message.
+    std::vector<std::string> keys;
+    for (const Type type : {Type::snowflake, Type::sequence, Type::daily}) {
+      for (std::string& key : keys_of(type)) {
+        if (std::ranges::find(keys, key) == keys.end()) keys.push_back(std::move(key));
+      }
+    }
+    section.allow_only(keys);
+  }
+  return static_cast<Type>(section.require("type").choice({type_names.begin(), type_names.end()}));
+}
+
+Layout read_snowflake_layout(const Section& section) {
+  std::optional<UnixMs> epoch;
+  std::optional<Millis> tick;
+  if (const auto entry = section.find("epoch")) epoch = entry->parse(parse_time);
+  if (const auto entry = section.find("tick")) tick = entry->duration(1ms, max_tick);
+  const auto entry = section.find("layout");
+  if (!entry) return Layout{"twitter", epoch, tick};
+  Layout layout = entry->parse([&](std::string_view text) { return Layout{text, epoch, tick}; });
+  if (!layout.sorts_by_time()) entry->refuse("put the time field first, so that later IDs are larger");
+  return layout;
+}
+
+void read_daily_layout(const Section& section, Generator& generator) {
+  UnixMs epoch = generator.layout.epoch();
+  if (const auto entry = section.find("epoch")) {
+    epoch = entry->parse(parse_time);
+    if (epoch.time_since_epoch() % 1s != 0ms) entry->refuse("must be a whole second");
+  }
+  if (const auto entry = section.find("utc_offset")) generator.utc_offset = entry->parse(parse_utc_offset);
+  generator.layout = Layout{"daily", epoch - generator.utc_offset};
+}
+
+void read_counting(const Section& section, Generator& generator) {
+  Progression& progression = generator.progression;
+  if (const auto entry = section.find("increment")) progression.increment = entry->number(1, max_increment);
+  if (const auto entry = section.find("offset")) {
+    progression.offset = entry->number(1, max_increment);
+    if (progression.offset > progression.increment) {
+      entry->refuse(cat(progression.offset, " is greater than the increment, ", progression.increment,
+                        "; keep it from 1 to the increment, and use start_after to start higher"));
+    }
+  }
+  if (const auto entry = section.find("max")) generator.max = entry->number(progression.offset, max_id);
+  if (const auto entry = section.find("max_keys")) generator.max_keys = entry->number(0, most_keys);
+}
+
+void read_sharing(const Section& section, const std::vector<Store>& stores, Generator& generator) {
+  if (const auto entry = section.find("accept_data_loss")) generator.accept_data_loss = entry->flag();
+  const auto entry = section.find("store");
+  if (!entry) return;
+  const Store& store = find_store(*entry, stores);
+  generator.store = store.name;
+  generator.accept_data_loss = generator.accept_data_loss || store.accept_data_loss;
+  if (generator.progression != Progression{}) {
+    entry->refuse("a store keeps hosts apart by itself; remove increment and offset, or the store");
+  }
+  if (generator.type == Type::daily && !section.find("epoch")) {
+    entry->refuse("all who share a daily counter need one epoch; state it, like epoch: 2022-01-01T00:00:00Z");
+  }
+}
+
+Generator read_generator(const Section& section, const std::vector<Store>& stores) {
+  if (const auto fault = name_fault(section.key())) section.refuse(*fault);
+  if (!split_name(section.key()).key.empty())
+    section.refuse("a colon starts a key; leave it out of the name");
+  const Type type = read_type(section);
+  section.allow_only(keys_of(type));
+  if (section.key() == "uuid4" && type != Type::uuid4) {
+    section.refuse("this name always means random UUIDs; choose another");
+  }
+
+  Generator generator = with_defaults(section.key(), type);
+  generator.origin = section.find("epoch").value_or(section).origin();
+  if (type == Type::snowflake) generator.layout = read_snowflake_layout(section);
+  if (type == Type::daily) read_daily_layout(section, generator);
+  if (generator.counts()) read_counting(section, generator);
+  if (const auto entry = section.find("start_after")) {
+    generator.start_after = entry->number(0, type == Type::sequence ? generator.max : max_id);
+  }
+  if (const auto entry = section.find("prefetch")) generator.prefetch = entry->duration(0ms, max_prefetch);
+  read_sharing(section, stores, generator);
+  return generator;
+}
+
+}  // namespace
+
+std::vector<Generator> read_generators(const std::optional<Section>& section,
+                                       const std::vector<Store>& stores) {
+  std::vector<Generator> generators;
+  const std::vector<Section> entries = section ? section->entries() : std::vector<Section>{};
+  for (const Section& entry : entries) {
+    if (generators.size() == max_generators) {
+      entry.refuse(cat("more than ", max_generators, " generators; use keys, like orders:refund"));
+    }
+    generators.push_back(read_generator(entry, stores));
+  }
+  if (entries.empty()) {
+    for (const Type type : {Type::snowflake, Type::sequence, Type::daily, Type::uuid7}) {
+      generators.push_back(with_defaults(name_of(type), type));
+    }
+  }
+  if (std::ranges::find(generators, "uuid4", &Generator::name) == generators.end()) {
+    generators.push_back(with_defaults("uuid4", Type::uuid4));
+  }
+  return generators;
+}
+
+}  // namespace idmint::config

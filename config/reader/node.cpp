@@ -1,0 +1,92 @@
+#include "config/reader/node.hpp"
+
+#include <algorithm>
+
+#include "config/reader/stores.hpp"
+#include "protocol/base/text.hpp"
+
+namespace idmint::config {
+namespace {
+
+std::uint64_t number_from_fields(const Section& section, const Layout& layout) {
+  std::vector<std::string> names;
+  for (const Field& field : layout.node_fields()) names.push_back(field.name);
+  section.allow_only(names);
+  std::uint64_t number = 0;
+  for (const Field& field : layout.node_fields()) {
+    number = number << field.bits | section.require(field.name).number(0, field.max());
+  }
+  return number;
+}
+
+bool names_the_fields_of(const Section& section, const Layout& layout) {
+  const std::vector<Field> fields = layout.node_fields();
+  return !fields.empty() && fields.size() == section.entries().size() &&
+         std::ranges::all_of(fields,
+                             [&](const Field& field) { return section.find(field.name).has_value(); });
+}
+
+std::uint64_t number_from_fields(const Section& section, const std::vector<Generator>& generators) {
+  std::optional<std::uint64_t> number;
+  std::optional<Layout> first_with_fields;
+  for (const Generator& generator : generators) {
+    if (generator.type != Type::snowflake || generator.layout.max_node() == 0) continue;
+    if (!first_with_fields) first_with_fields = generator.layout;
+    if (!names_the_fields_of(section, generator.layout)) continue;
+    const std::uint64_t here = number_from_fields(section, generator.layout);
+    if (number && *number != here) {
+      section.refuse(
+          cat("these fields make ", *number, " in one layout and ", here, " in another; write one number"));
+    }
+    number = here;
+  }
+  if (number) return *number;
+  const Layout twitter;
+  return number_from_fields(
+      section, names_the_fields_of(section, twitter) ? twitter : first_with_fields.value_or(twitter));
+}
+
+NodePool read_pool(const Section& section, const Config& config) {
+  section.allow_only({"store", "from", "to", "window"});
+  const Section store_entry = section.require("store");
+  const Store& store = find_store(store_entry, config.stores);
+  if (store.type == StoreType::redis) {
+    store_entry.refuse("Redis can forget a claim and give one number to two hosts; use etcd or MySQL");
+  }
+
+  std::uint64_t most = max_id;
+  for (const Generator& generator : config.generators) {
+    if (generator.type == Type::snowflake) most = std::min(most, generator.layout.max_node());
+  }
+  NodePool pool{.store = store.name, .to = most == max_id ? Layout{}.max_node() : most};
+  if (const auto entry = section.find("to")) pool.to = entry->number(0, most);
+  if (const auto entry = section.find("from")) pool.from = entry->number(0, pool.to);
+  if (const auto entry = section.find("window")) pool.window = entry->duration(1s, std::chrono::days{30});
+  return pool;
+}
+
+}  // namespace
+
+Node read_node(const Section& section, const Config& config) {
+  Node node{.origin = section.origin()};
+  if (!section.is_map()) {
+    node.number = section.number(0, max_id);
+  } else if (section.find("store") || section.find("from") || section.find("to") || section.find("window")) {
+    node.pool = read_pool(section, config);
+  } else {
+    node.number = number_from_fields(section, config.generators);
+  }
+  return node;
+}
+
+void check_node_fits(const Node& node, const std::vector<Generator>& generators) {
+  for (const Generator& generator : generators) {
+    const std::uint64_t most = generator.layout.max_node();
+    if (generator.type != Type::snowflake || !node.number || *node.number <= most) continue;
+    throw BadInput(cat(node.origin, ": node ", *node.number, " does not fit the layout of ",
+                       quote(generator.name), " (", generator.layout.spec(), "); choose a number from 0 to ",
+                       most));
+  }
+}
+
+}  // namespace idmint::config

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+
+#include "protocol/base/time.hpp"
+
+namespace idmint::core {
+
+// CLOCK_BOOTTIME: it never steps, and it runs on through a suspend.
+struct BootClock {};
+using BootMs = std::chrono::time_point<BootClock, Millis>;
+
+inline constexpr BootMs never = BootMs::max();
+
+// The core reads no clock. Every step is told the time.
+struct Now {
+  UnixMs wall;
+  BootMs boot;
+};
+
+}  // namespace idmint::core

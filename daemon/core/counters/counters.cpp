@@ -1,0 +1,60 @@
+#include "daemon/core/counters/counters.hpp"
+
+#include <algorithm>
+
+#include "protocol/base/text.hpp"
+
+namespace idmint::core {
+
+std::uint64_t SegmentSize::next(const Rules& rules, std::uint64_t wanted, BootMs now) {
+  const auto lasted = static_cast<std::uint64_t>((now - at_).count());
+  const auto should_last = static_cast<std::uint64_t>(rules.should_last.count());
+  const std::uint64_t by_use = lasted < should_last ? size_ * 2 : size_ * should_last / lasted;
+  size_ = std::min(std::max({by_use, wanted, rules.least}), rules.most);
+  at_ = now;
+  return size_;
+}
+
+std::uint64_t largest_segment(const config::Generator& generator, std::uint64_t most) {
+  return std::clamp<std::uint64_t>(generator.max / generator.progression.increment / 256, 1, most);
+}
+
+Refusal too_many_keys(const config::Generator& generator) {
+  return {Code::too_many_keys, cat(quote(generator.name), " has its max_keys of ", generator.max_keys,
+                                   " keys; use one of those, or raise max_keys in the config")};
+}
+
+Finding counter_exhausted(const config::Generator& generator, const std::string& name) {
+  return {"exhausted", cat(quote(name), " is exhausted at ", generator.max),
+          generator.type == config::Type::daily
+              ? "it starts again at midnight; spread its load over more keys"
+              : "widen the column, and raise `max`"};
+}
+
+void describe_fullest(const std::string& name, std::uint64_t next, std::size_t keys, GeneratorReport& own,
+                      Report& report) {
+  const config::Generator& generator = own.config;
+  CounterReport& counters = own.counters.emplace();
+  counters.keys = keys;
+  counters.left = generator.progression.count_in(next, generator.max + 1);
+  counters.used = 1 - static_cast<double>(counters.left) /
+                          static_cast<double>(generator.progression.count_in(0, generator.max + 1));
+
+  Finding finding = counter_exhausted(generator, name);
+  if (counters.left == 0) {
+    report.problems.push_back(std::move(finding));
+  } else if (counters.used >= 0.8) {
+    report.warnings.push_back({"running_out",
+                               cat(quote(name), " has used ", static_cast<int>(counters.used * 100),
+                                   "% of its range, and has ", counters.left, " IDs left"),
+                               finding.cure});
+  }
+  if (generator.max_keys > 0 && keys * 5 >= generator.max_keys * 4) {
+    report.warnings.push_back(
+        {"running_out_of_keys",
+         cat(quote(generator.name), " has ", keys, " of its ", generator.max_keys, " keys"),
+         "raise max_keys in the config"});
+  }
+}
+
+}  // namespace idmint::core

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "daemon/core/base/outcome.hpp"
+#include "daemon/core/base/report.hpp"
+#include "daemon/core/state/snapshot.hpp"
+
+namespace idmint::core {
+
+// Says which node number a tick carries.
+class NodeSource {
+ public:
+  virtual ~NodeSource() = default;
+
+  // The first claim that reaches past `start`. It may begin after `start`.
+  [[nodiscard]] virtual Outcome<Claim> claim_for(UnixMs start) = 0;
+
+  // `needed` is whether a generator needs a number.
+  virtual void describe(bool needed, Report& report) const = 0;
+};
+
+// A number that the admin chose, or the lack of one.
+class FixedNode final : public NodeSource {
+ public:
+  explicit FixedNode(config::Node node) : node_(std::move(node)) {}
+
+  [[nodiscard]] Outcome<Claim> claim_for(UnixMs /*start*/) override {
+    if (!node_.number) return unset().as_refusal(Code::no_node);
+    return Claim{*node_.number, UnixMs{}, end_of_time};
+  }
+
+  void describe(bool needed, Report& report) const override {
+    report.node = node_.number;
+    report.node_origin = node_.origin;
+    if (needed && !node_.number) report.problems.push_back(unset());
+  }
+
+ private:
+  static Finding unset() {
+    return {"no_node", "this host has no node number, and snowflake IDs need one",
+            "set `node:` in the config (or IDMINT_NODE, or --node) to a number that no other host has, and "
+            "restart idmintd"};
+  }
+
+  config::Node node_;
+};
+
+}  // namespace idmint::core

@@ -1,0 +1,176 @@
+#include "daemon/core/generators/config_check.hpp"
+
+#include <algorithm>
+
+#include "daemon/core/generators/timestamp_source.hpp"
+#include "protocol/base/text.hpp"
+
+namespace idmint::core {
+namespace {
+
+using config::Type;
+
+Shape shape_of(const config::Generator& generator) {
+  return {generator.type, generator.layout, generator.utc_offset, generator.progression, generator.store};
+}
+
+bool same_timestamps(const Shape& before, const Shape& after) {
+  return before.type == after.type && before.layout.same_ids_as(after.layout) &&
+         before.utc_offset == after.utc_offset;
+}
+
+// Counting on among the values that were this host's anyway meets no other host's.
+bool keeps_to_own_values(const Shape& before, const Shape& after) {
+  const config::Progression& old = before.progression;
+  return before.store == after.store && after.progression.increment % old.increment == 0 &&
+         old.first_from(after.progression.offset) == after.progression.offset;
+}
+
+// No ID at or above this was issued under `shape`.
+std::uint64_t issued_below(const std::string& name, const Shape& shape, const Snapshot& state) {
+  std::uint64_t limit = 0;
+  state.for_each_counter(name, [&](const std::string&, const CounterRecord& record) {
+    limit = std::max({limit, record.limit, shape.type == Type::daily ? record.peak : 0});
+  });
+  if (shape.type == Type::sequence || (shape.type == Type::daily && limit == 0)) return limit;
+  const UnixMs latest = std::max(state.host.watermark, state.host.rewind.from);
+  return shape.layout.lower_bound(shape.layout.first_tick_from(latest));
+}
+
+// No ID below this will be issued under `shape`, going by its time field alone.
+std::uint64_t will_issue_from(const Shape& shape, UnixMs watermark) {
+  if (shape.type == Type::sequence) return 0;
+  const Layout& layout = shape.layout;
+  return layout.lower_bound(shape.type == Type::daily ? layout.tick_at(watermark)
+                                                      : layout.first_tick_from(watermark));
+}
+
+std::string differences(const Shape& before, const Shape& after) {
+  std::string text;
+  const auto compare = [&](std::string_view setting, auto show) {
+    if (show(before) != show(after)) text += cat("\n  ", setting, ": ", show(before), " -> ", show(after));
+  };
+  compare("type", [](const Shape& s) { return name_of(s.type); });
+  if (before.type != after.type) return text;
+  compare("layout", [](const Shape& s) { return s.layout.spec(); });
+  compare("epoch", [](const Shape& s) {
+    const UnixMs epoch = s.layout.epoch() + s.utc_offset;
+    return cat(format_time(epoch), " (", epoch.time_since_epoch().count(), ')');
+  });
+  compare("tick", [](const Shape& s) { return format_duration(s.layout.tick()); });
+  compare("utc_offset", [](const Shape& s) { return format_utc_offset(s.utc_offset); });
+  compare("increment", [](const Shape& s) { return s.progression.increment; });
+  compare("offset", [](const Shape& s) { return s.progression.offset; });
+  compare("store", [](const Shape& s) { return s.store.empty() ? "none" : printable(s.store); });
+  return text;
+}
+
+Shape change_shape(const config::Generator& generator, const Shape& before, const Snapshot& state) {
+  Shape after = shape_of(generator);
+  after.floor = before.floor;
+  const bool own_values = keeps_to_own_values(before, after);
+  if (own_values && same_timestamps(before, after)) return after;
+
+  const std::uint64_t bound = issued_below(generator.name, before, state);
+  if (bound == 0) return after;
+  // The old shape is forgotten now, so the floor remembers how far it got.
+  after.floor = std::max(after.floor.value_or(0), bound - 1);
+  if (own_values && will_issue_from(after, state.host.watermark) >= bound) return after;
+  if (generator.start_after >= bound - 1) {
+    after.floor = std::max(after.floor, generator.start_after);
+    return after;
+  }
+  throw BadInput(
+      cat(generator.origin, ": ", quote(generator.name),
+          " has changed so that new IDs could repeat or fall below issued ones:", differences(before, after),
+          "\nChange it back; or, for a new table only, give the new settings a new name",
+          generator.counts()
+              ? cat("; or set start_after above every host's IDs (this host's reach ", bound - 1, ')')
+              : "",
+          '.'));
+}
+
+// The watermark counts as a time that has come, so that a clock which went back can't stop a start.
+void check_epoch(const config::Generator& generator, UnixMs present) {
+  const UnixMs epoch = generator.layout.epoch();
+  if (epoch > present) {
+    throw BadInput(cat(generator.origin, ": the epoch of ", quote(generator.name), ", ", format_time(epoch),
+                       ", is in the future; choose a past one, or correct the clock"));
+  }
+}
+
+void check_floor(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
+                 UnixMs now) {
+  const auto floor = floor_of(generator, state);
+  if (!floor) return;
+  const bool trusted = now <= state.host.clock + rules.max_downtime;
+  const UnixMs present = std::max(trusted ? now : state.host.clock, state.host.watermark);
+  if (const auto reason = unreachable(generator.layout, *floor, present + rules.max_jump)) {
+    const char* source = floor == generator.start_after ? "its start_after" : "what it issued before";
+    throw BadInput(
+        cat(generator.origin, ": ", quote(generator.name), " can't go on above ", source, ": ", *reason));
+  }
+}
+
+}  // namespace
+
+// Whole seconds, since a daily generator resumes in the watermark's own second.
+Snapshot fresh_state(UnixMs now, std::optional<UnixMs> not_before) {
+  const UnixMs clock = std::chrono::floor<std::chrono::seconds>(now);
+  const UnixMs watermark =
+      std::chrono::ceil<std::chrono::seconds>(std::max(clock, not_before.value_or(clock)));
+  return {.host = {.watermark = watermark, .clock = clock, .lost_until = not_before ? watermark : UnixMs{}}};
+}
+
+std::optional<std::uint64_t> floor_of(const config::Generator& generator, const Snapshot& state) {
+  const auto shape = state.shapes.find(generator.name);
+  if (shape == state.shapes.end() || generator.type == Type::uuid7) return generator.start_after;
+  return std::max(generator.start_after, shape->second.floor);
+}
+
+Snapshot admit(const config::Config& config, Snapshot state, UnixMs now) {
+  const Rewind& rewind = state.host.rewind;
+  if (config.node.number && state.host.watermark < rewind.from &&
+      rewind.retired_nodes.contains(*config.node.number)) {
+    throw BadInput(cat(config.node.origin, ": node ", *config.node.number,
+                       " was retired by --rewind, as its IDs reach ", format_time(rewind.from),
+                       "; use the number that replaced it"));
+  }
+  for (const config::Generator& generator : config.generators) {
+    const auto before = state.shapes.find(generator.name);
+    const bool has_shape = generator.type == Type::snowflake || generator.counts();
+    // A snowflake with no node, or whose time field has ended, issues nothing: its layout is still free to
+    // choose.
+    const bool ended = generator.layout.tick_at(state.host.watermark) >= generator.layout.end_tick();
+    const bool can_issue = generator.counts() || (!ended && (config.node.number || config.node.pool));
+    if (generator.tells_time()) check_epoch(generator, std::max(now, state.host.watermark));
+    if (has_shape && before != state.shapes.end()) {
+      before->second = change_shape(generator, before->second, state);
+    } else if (has_shape && can_issue) {
+      state.shapes.emplace(generator.name, shape_of(generator));
+    }
+    if (generator.tells_time()) check_floor(generator, config.clock, state, now);
+  }
+  return state;
+}
+
+std::vector<std::string> likely_renames(const config::Config& config, const Snapshot& state) {
+  std::vector<std::string> warnings;
+  for (const auto& [name, shape] : state.shapes) {
+    const std::uint64_t bound = issued_below(name, shape, state);
+    if (bound == 0 || std::ranges::count(config.generators, name, &config::Generator::name) > 0) continue;
+    for (const config::Generator& generator : config.generators) {
+      if (generator.type != shape.type || state.shapes.contains(generator.name) ||
+          generator.start_after >= bound - 1 ||
+          will_issue_from(shape_of(generator), state.host.watermark) >= bound) {
+        continue;
+      }
+      warnings.push_back(
+          cat(quote(name), " has gone, and the new ", quote(generator.name),
+              " knows nothing of its IDs; if both feed one table, set start_after: ", bound - 1));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace idmint::core

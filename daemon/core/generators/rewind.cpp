@@ -1,0 +1,66 @@
+#include "daemon/core/generators/rewind.hpp"
+
+#include <algorithm>
+
+#include "protocol/base/text.hpp"
+
+namespace idmint::core {
+namespace {
+
+std::string list_of(const std::set<std::uint64_t>& nodes) {
+  std::vector<std::string> numbers;
+  numbers.reserve(nodes.size());
+  for (const std::uint64_t node : nodes) numbers.push_back(std::to_string(node));
+  return numbers.empty() ? "none" : join(numbers, ", ");
+}
+
+}  // namespace
+
+RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now) {
+  HostRecord& host = state.host;
+  const UnixMs saved = std::max(host.watermark, host.clock);
+  if (saved < now + 1min) {
+    throw BadInput(cat("the saved time, ", format_time(saved),
+                       ", is less than a minute ahead; there is nothing to rewind"));
+  }
+  // The lost state's node numbers and daily counts are unknown, so nothing could be kept clear of them.
+  if (now < host.lost_until) {
+    throw BadInput(
+        cat("this state replaces a lost one, whose IDs may reach ", format_time(host.lost_until),
+            ", and a rewind could repeat them; wait until then. If that time was a mistake, move the "
+            "state away, set a node number that no host has had, and run `idmintd --init --not-before` "
+            "again"));
+  }
+  const auto number = config.node.number;
+  if (!config.node.pool && (!number || host.nodes_used.contains(*number))) {
+    throw BadInput(
+        cat("a rewind needs a node number that this state never used (it used: ", list_of(host.nodes_used),
+            "); set `node:` to one that no host has ever had, and try again"));
+  }
+
+  host.rewind.from = std::max(host.rewind.from, saved);
+  host.rewind.retired_nodes = host.nodes_used;
+  host.claim.reset();  // its record in the store keeps the old number from other hosts
+  host.watermark = host.clock = now;
+  for (auto& [name, counter] : state.counters) {
+    const auto shape = state.shapes.find(split_name(name).generator);
+    if (shape == state.shapes.end() || shape->second.type != config::Type::daily) continue;
+    if (shape->second.store.empty())
+      host.rewind.daily_floor = std::max(host.rewind.daily_floor, counter.peak);
+    counter = {.peak = counter.peak};
+  }
+
+  const std::string until = format_time(host.rewind.from);
+  std::string explanation =
+      cat("A rewind will:\n",                                                                         //
+          "  - move the saved time from ", format_time(saved), " back to ", format_time(now), '\n',   //
+          "  - issue snowflakes as ", number ? cat("node ", *number) : "a newly claimed node", '\n',  //
+          "  - retire these node numbers, which no host may be given before ", until, ": ",
+          list_of(host.nodes_used), '\n', "  - start local daily counters above ", host.rewind.daily_floor,
+          " until ", until, '\n',               //
+          "  - leave sequences as they are\n",  //
+          "IDs stay unique, but new ones will be lower than those that were dated in the future.");
+  return {std::move(state), std::move(explanation)};
+}
+
+}  // namespace idmint::core

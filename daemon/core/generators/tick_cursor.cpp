@@ -1,0 +1,79 @@
+#include "daemon/core/generators/tick_cursor.hpp"
+
+#include <algorithm>
+
+#include "daemon/core/generators/timestamp_source.hpp"
+
+namespace idmint::core {
+
+TickCursor::TickCursor(Layout layout, Host& host, NodeSource& nodes)
+    : layout_(std::move(layout)), host_(host), nodes_(nodes), horizon_at_(host.boot()) {
+  skip_to(std::max(layout_.first_tick_from(host.watermark.loaded()), Tick{0}));
+}
+
+void TickCursor::skip_to(Tick tick) {
+  if (tick < unopened_) return;
+  unopened_ = tick;
+  left_ = 0;
+  horizon_ = std::max(horizon_, layout_.start_of(tick));
+}
+
+// Bursts may reach max_lead past the clock. A cursor that is already further ahead earns one tick for each
+// tick of real time, and can't save them up, so its lead never grows.
+void TickCursor::advance_horizon() {
+  const UnixMs paced = std::min(horizon_ + (host_.boot() - horizon_at_), layout_.start_of(unopened_));
+  horizon_ = std::max(paced, host_.clock.now() + host_.rules.max_lead);
+  horizon_at_ = host_.boot();
+}
+
+Take TickCursor::take(const Layout& asker, std::uint32_t count, std::size_t sharers) {
+  const Outcome<UnixMs> time = host_.time_to_follow();
+  if (const auto* obstacle = std::get_if<Obstacle>(&time)) return *obstacle;
+  advance_horizon();
+
+  const Tick clock_tick = layout_.tick_at(std::get<UnixMs>(time));
+  if (clock_tick >= unopened_ || left_ == 0) {
+    const bool overflowed = clock_tick < unopened_ && next_id_ != 0;
+    if (auto obstacle = open(std::max(clock_tick, unopened_), overflowed, asker)) return *std::move(obstacle);
+  } else if (unopened_ > asker.end_tick()) {
+    return time_exhausted(asker).as_refusal(Code::exhausted);
+  }
+
+  const std::uint64_t share = (left_ - 1) / sharers + 1;
+  const Run run{next_id_, std::uint64_t{1} << layout_.sequence().shift,
+                static_cast<std::uint32_t>(std::min<std::uint64_t>(count, share))};
+  next_id_ = run.at(run.count);
+  left_ -= run.count;
+  return run;
+}
+
+std::optional<Obstacle> TickCursor::open(Tick tick, bool overflowed, const Layout& asker) {
+  Claim claim;
+  while (true) {
+    if (tick >= asker.end_tick()) return time_exhausted(asker).as_refusal(Code::exhausted);
+    const Outcome<Claim> found = nodes_.claim_for(layout_.start_of(tick));
+    if (const auto* obstacle = std::get_if<Obstacle>(&found)) return *obstacle;
+    claim = std::get<Claim>(found);
+    if (layout_.start_of(tick) >= claim.from) break;
+    tick = layout_.first_tick_from(claim.from);  // the time before it is the last owner's
+    skip_to(tick);
+  }
+
+  const UnixMs start = layout_.start_of(tick);
+  if (start > horizon_) {
+    return Wait{host_.boot() + (start - horizon_),
+                "a free tick, as IDs are wanted faster than the layout makes them; widen its sequence field",
+                Code::timeout};
+  }
+  if (auto obstacle = host_.admit_tick(start)) return obstacle;
+
+  // A random start spreads id % shards when each tick sees only a few IDs.
+  const std::uint64_t per_tick = layout_.sequence().max() + 1;
+  const std::uint64_t first = overflowed ? 0 : host_.random() % (per_tick / 2);
+  unopened_ = tick + 1;
+  next_id_ = layout_.compose(tick, claim.node, first);
+  left_ = per_tick - first;
+  return std::nullopt;
+}
+
+}  // namespace idmint::core

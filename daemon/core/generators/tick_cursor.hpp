@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "daemon/core/clock/tick_gate.hpp"
+#include "daemon/core/fleet/node_source.hpp"
+#include "protocol/ids/layout.hpp"
+
+namespace idmint::core {
+
+// Walks through a layout's ticks, each at most once and in order. It follows the clock when the clock is
+// ahead, and otherwise moves only when a tick is used up.
+class TickCursor {
+ public:
+  TickCursor(Layout layout, Host& host, NodeSource& nodes);
+
+  // `sharers` requests, this one included, divide what is left of the tick.
+  // `asker` makes the same IDs as this layout, but its time field may end sooner or later.
+  [[nodiscard]] Take take(const Layout& asker, std::uint32_t count, std::size_t sharers);
+
+  // Makes `tick` the lowest that is still used.
+  void skip_to(Tick tick);
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] Tick next_tick() const { return left_ > 0 ? unopened_ - 1 : unopened_; }
+
+ private:
+  void advance_horizon();
+  [[nodiscard]] std::optional<Obstacle> open(Tick tick, bool overflowed, const Layout& asker);
+
+  Layout layout_;
+  Host& host_;
+  NodeSource& nodes_;
+
+  Tick unopened_ = 0;
+  std::uint64_t next_id_ = 0;  // in the open tick, whose node was fixed when it opened
+  std::uint64_t left_ = 0;
+
+  UnixMs horizon_;  // no tick that starts after it may open yet
+  BootMs horizon_at_;
+};
+
+}  // namespace idmint::core

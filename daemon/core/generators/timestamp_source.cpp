@@ -1,0 +1,51 @@
+#include "daemon/core/generators/timestamp_source.hpp"
+
+#include <algorithm>
+
+#include "protocol/base/text.hpp"
+
+namespace idmint::core {
+
+std::optional<Obstacle> Timestamped::raise(const std::string& /*name*/, std::uint64_t above) {
+  const UnixMs latest = std::max(host_.clock.now() + host_.rules.max_jump, host_.watermark.durable());
+  if (auto reason = unreachable(layout(), above, latest)) return Refusal{Code::invalid, *std::move(reason)};
+  const Tick tick = layout().first_tick_above(above);
+  skip_to(tick);
+  return host_.admit_tick(layout().start_of(tick));
+}
+
+void Timestamped::describe(GeneratorReport& own, Report& report) const {
+  const UnixMs next = layout().start_of(next_tick());
+  host_.note_lead(config(), next, report);
+
+  own.runs_out = layout().start_of(layout().end_tick());
+  const Millis left = *own.runs_out - std::max(next, host_.clock.now());
+  if (left > std::chrono::days{365}) return;
+  Finding finding = time_exhausted(layout());
+  finding.message = cat(quote(config().name), ": ", finding.message);
+  if (left > 0ms) finding.code = "running_out";
+  (left > 0ms ? report.warnings : report.problems).push_back(std::move(finding));
+}
+
+Finding time_exhausted(const Layout& layout) {
+  return {
+      "exhausted",
+      cat("the time field of ", layout.spec(), " is exhausted from ",
+          format_time(layout.start_of(layout.end_tick()))),
+      "widen the time field if a bit is free; a later epoch would repeat IDs, and suits only a new table"};
+}
+
+std::optional<std::string> unreachable(const Layout& layout, std::uint64_t id, UnixMs latest) {
+  const Tick tick = layout.first_tick_above(id);
+  if (tick >= layout.end_tick()) {
+    return cat("the layout ", layout.spec(), " has no ID above ", id,
+               "; check the ID, or choose a wider layout");
+  }
+  if (layout.start_of(tick) <= latest) return std::nullopt;
+  return cat(
+      "IDs above ", id, " would be dated ", format_time(layout.start_of(tick)),
+      ", more than clock.max_jump ahead, and would take all of this host's timestamps with them; check "
+      "the ID, or give the generator an earlier epoch");
+}
+
+}  // namespace idmint::core

@@ -1,0 +1,177 @@
+#include "daemon/disk/state_directory.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <thread>
+
+#include "protocol/base/text.hpp"
+
+namespace idmint::disk {
+namespace {
+
+constexpr off_t max_state_bytes = off_t{1} << 30U;
+
+// Room for a few thousand more keys, so that a disk which fills up later does not stop saves at once.
+void try_to_set_room_aside(int file, std::size_t length) {
+  constexpr off_t room = 65'536;
+  ::fallocate(file, FALLOC_FL_KEEP_SIZE, 0, (static_cast<off_t>(length) / room + 2) * room);
+}
+
+bool write_all(int file, std::string_view bytes, std::size_t offset) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::pwrite(file, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno != EINTR) return false;
+    if (written <= 0) continue;
+    bytes.remove_prefix(static_cast<std::size_t>(written));
+    offset += static_cast<std::size_t>(written);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool lock_exclusively(const Descriptor& file) {
+  for (int attempt = 0; ::flock(file.get(), LOCK_EX | LOCK_NB) != 0; ++attempt) {
+    if (errno != EWOULDBLOCK || attempt == 50) return false;
+    std::this_thread::sleep_for(10ms);
+  }
+  return true;
+}
+
+StateDirectory::StateDirectory(std::string path, Access access)
+    : path_(std::move(path)),
+      access_(access),
+      directory_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  check(static_cast<bool>(directory_), "open", "");
+  if (access == Access::inspect) return;
+  lock();
+  settle(0);
+  settle(1);
+}
+
+void StateDirectory::lock() {
+  const bool locked = lock_exclusively(directory_);
+  if (!locked && errno == EWOULDBLOCK) errno = EBUSY;
+  check(locked, "lock", "");
+}
+
+// A killed daemon may have left a copy that is whole only in the page cache. It must not be relied on
+// while the other is overwritten, so it is flushed and dropped, and then read from the disk itself.
+void StateDirectory::settle(std::size_t copy) {
+  if (!open(copy, false)) return;
+  ::fdatasync(files_.at(copy).get());
+  ::posix_fadvise(files_.at(copy).get(), 0, 0, POSIX_FADV_DONTNEED);
+}
+
+void StateDirectory::make(const std::string& path) {
+  std::filesystem::path made;
+  for (const auto& part : std::filesystem::absolute(path)) {
+    const std::filesystem::path parent = made;
+    made /= part;
+    if (::mkdir(made.c_str(), 0755) != 0) {
+      if (errno == EEXIST) continue;
+      throw std::system_error(errno, std::generic_category(), cat("cannot make ", made.string()));
+    }
+    const StateDirectory above{parent, Access::inspect};
+    above.check(::fsync(above.directory_.get()) == 0, "sync", "");
+  }
+}
+
+Descriptor StateDirectory::open_file(const char* name, int flags) {
+  Descriptor file{::openat(directory_.get(), name, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600)};
+  if (!file && errno == ENOENT && (flags & O_CREAT) == 0) return file;
+  check(static_cast<bool>(file), "open", name);
+
+  // What root makes in a service user's directory must be that user's.
+  struct stat owner{};
+  if ((flags & O_EXCL) != 0 && ::geteuid() == 0 && ::fstat(directory_.get(), &owner) == 0) {
+    check(::fchown(file.get(), owner.st_uid, owner.st_gid) == 0, "set the owner of", name);
+  }
+  return file;
+}
+
+// Opens the file anew if its name no longer leads to the one that is open.
+bool StateDirectory::open(std::size_t copy, bool create) {
+  const char* name = copy_names.at(copy);
+  Descriptor& file = files_.at(copy);
+  struct stat named{};
+  struct stat held{};
+  if (file && ::fstatat(directory_.get(), name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+      ::fstat(file.get(), &held) == 0 && named.st_ino == held.st_ino) {
+    return true;
+  }
+  file = Descriptor{};
+  names_unsynced_ = true;
+  file = open_file(name, access_ == Access::inspect ? O_RDONLY : O_RDWR);
+  if (!file && create) file = open_file(name, O_RDWR | O_CREAT | O_EXCL);
+  return static_cast<bool>(file);
+}
+
+std::optional<std::string> StateDirectory::read(std::size_t copy) {
+  if (!open(copy, false)) return std::nullopt;
+  struct stat status{};
+  check(::fstat(files_.at(copy).get(), &status) == 0, "read", copy_names.at(copy));
+  std::string bytes(static_cast<std::size_t>(std::min(status.st_size, max_state_bytes)), '\0');
+  std::size_t length = 0;
+  while (length < bytes.size()) {
+    const ssize_t count =
+        ::pread(files_.at(copy).get(), &bytes[length], bytes.size() - length, static_cast<off_t>(length));
+    check(count >= 0, "read", copy_names.at(copy));
+    if (count == 0) break;
+    length += static_cast<std::size_t>(count);
+  }
+  bytes.resize(length);
+  return bytes;
+}
+
+void StateDirectory::write(std::size_t copy, std::size_t offset, std::string_view bytes) {
+  if (offset == 0) open(copy, true);  // every save changes the first block
+  check(write_all(files_.at(copy).get(), bytes, offset), "write", copy_names.at(copy));
+}
+
+void StateDirectory::sync(std::size_t copy, std::size_t length) {
+  const int file = files_.at(copy).get();
+  const auto size = static_cast<off_t>(length);
+  check(::lseek(file, 0, SEEK_END) == size || ::ftruncate(file, size) == 0, "resize", copy_names.at(copy));
+  if (std::exchange(lengths_.at(copy), length) != length) try_to_set_room_aside(file, length);
+  check(::fdatasync(file) == 0, "sync", copy_names.at(copy));
+  check(!names_unsynced_ || ::fsync(directory_.get()) == 0, "sync", "");
+  names_unsynced_ = false;
+}
+
+void StateDirectory::create(std::string_view bytes) {
+  constexpr const char* draft = "state.new";
+  const int directory = directory_.get();
+  for (const char* name : copy_names) {
+    ::unlinkat(directory, draft, 0);
+    const Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+    try_to_set_room_aside(file.get(), bytes.size());
+    check(write_all(file.get(), bytes, 0) && ::fsync(file.get()) == 0, "write", draft);
+    // Linked rather than moved: a crash here must not make lost state look like none at all.
+    ::linkat(directory, name, directory, cat(name, ".damaged").c_str(), 0);
+    check(::renameat(directory, draft, directory, name) == 0 && ::fsync(directory) == 0, "create", name);
+  }
+}
+
+std::string StateDirectory::instance() const {
+  std::string boot_id;
+  std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot_id;
+  std::random_device random;
+  if (boot_id.empty()) boot_id = cat(random(), '-', random());  // unknown, so never the same
+  struct stat status{};
+  check(::fstat(directory_.get(), &status) == 0, "read", "");
+  return cat(boot_id, '/', status.st_dev, '/', status.st_ino);
+}
+
+void StateDirectory::check(bool succeeded, std::string_view action, std::string_view name) const {
+  if (succeeded) return;
+  const std::error_code code{errno, std::generic_category()};
+  throw std::system_error(code, cat("cannot ", action, ' ', path_, name.empty() ? "" : "/", name));
+}
+
+}  // namespace idmint::disk

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "daemon/disk/state_copies.hpp"
+#include "protocol/base/descriptor.hpp"
+
+namespace idmint::disk {
+
+// The state's two files on a real disk. They stay open, so that saves go on when descriptors run out.
+class StateDirectory final : public Disk {
+ public:
+  enum class Access : std::uint8_t {
+    inspect,  // reads beside a running daemon
+    own,      // takes the lock
+  };
+
+  // Throws std::system_error; with device_or_resource_busy if another process has the lock.
+  StateDirectory(std::string path, Access access);
+
+  // Makes the directory, and its parents, durably.
+  static void make(const std::string& path);
+
+  std::optional<std::string> read(std::size_t copy) override;
+  void write(std::size_t copy, std::size_t offset, std::string_view bytes) override;
+  void sync(std::size_t copy, std::size_t length) override;
+
+  // Puts both copies in place, each all at once. Files that were there are kept as NAME.damaged.
+  void create(std::string_view bytes);
+
+  // Differs in a copy of the directory, and after a reboot.
+  [[nodiscard]] std::string instance() const;
+
+ private:
+  void lock();
+  void settle(std::size_t copy);
+  bool open(std::size_t copy, bool create);
+  Descriptor open_file(const char* name, int flags);
+  void check(bool succeeded, std::string_view action, std::string_view name) const;
+
+  std::string path_;
+  Access access_;
+  Descriptor directory_;
+  std::array<Descriptor, 2> files_;
+  std::array<std::size_t, 2> lengths_{};
+  bool names_unsynced_ = true;
+};
+
+// Takes an exclusive lock. It waits a moment, for a holder that was just told to end.
+bool lock_exclusively(const Descriptor& file);
+
+}  // namespace idmint::disk

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+#include <ctime>
+
+#include "daemon/core/base/now.hpp"
+
+namespace idmint::server {
+
+inline std::chrono::nanoseconds read_clock(clockid_t clock) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
+
+inline core::Now read_clocks() {
+  return {UnixMs{std::chrono::floor<Millis>(read_clock(CLOCK_REALTIME))},
+          core::BootMs{std::chrono::floor<Millis>(read_clock(CLOCK_BOOTTIME))}};
+}
+
+}  // namespace idmint::server

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "protocol/base/descriptor.hpp"
+#include "protocol/base/time.hpp"
+
+// What passes between the daemon and systemd. Without systemd, all of it does nothing.
+namespace idmint::server {
+
+// The listening socket that systemd holds for us, if it holds one. Throws BadInput if it is unusable.
+Descriptor inherited_socket();
+
+bool logs_to_journal();
+
+// How often to call notify_alive(); nothing if nobody listens.
+std::optional<Millis> heartbeat_interval();
+
+// Says that the daemon is ready, feeds the watchdog, and sets the line in `systemctl status`.
+void notify_alive(const std::string& summary);
+void notify_stopping();
+
+}  // namespace idmint::server

@@ -1,0 +1,96 @@
+#include <nlohmann/json.hpp>
+
+#include "daemon/server/front_ends/front_end.hpp"
+#include "daemon/server/status.hpp"
+#include "protocol/base/overloaded.hpp"
+#include "protocol/base/text.hpp"
+
+namespace idmint::server {
+namespace {
+
+using Json = nlohmann::json;
+
+std::variant<Ask, Refusal> read_next(std::string_view body) {
+  const auto request = read_next_request(body);
+  if (!request)
+    return Refusal{Code::invalid, "the NEXT body is too short; send count, timeout, name length and name"};
+  return Ask{core::Next{std::string{request->name}, request->count},
+             request->timeout == 0ms ? default_timeout : request->timeout};
+}
+
+std::variant<Ask, Refusal> read_raise(std::string_view body) {
+  const Json json = Json::parse(body, nullptr, false);
+  const auto text = [&json](const char* key) {
+    return json.is_object() && json.contains(key) && json[key].is_string() ? json[key].get<std::string>()
+                                                                           : "";
+  };
+  const auto above = to_number(text("above"));
+  if (!above)
+    return Refusal{Code::invalid, R"(the RAISE body must be like {"name": "orders", "above": "1000"})"};
+  return Ask{core::Raise{text("name"), *above}};
+}
+
+std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
+  if (header.flags != 0)
+    return Refusal{Code::unsupported, cat("unknown flags ", header.flags, "; send 0, or upgrade idmintd")};
+  switch (static_cast<Op>(header.code)) {
+    case Op::next: return read_next(body);
+    case Op::raise: return read_raise(body);
+    case Op::accept_clock: return Ask{core::AcceptClock{}};
+    case Op::nodes: return Ask{core::WhoHoldsNodes{}};
+    case Op::status: break;  // answered without the engine
+  }
+  return Refusal{Code::unsupported, cat("unknown request code ", header.code, "; upgrade idmintd")};
+}
+
+class BinaryFrontEnd final : public FrontEnd {
+ public:
+  Step read(std::string_view input, std::string& output) override {
+    if (input.size() < header_bytes) return {};
+    const std::optional<Header> header = read_header(input);
+    if (!header)
+      return hang_up(output, "a frame must start with the byte 0xD1; check the last frame's length");
+    if (header->body_bytes > max_request_body_bytes) {
+      return hang_up(output, cat("a request body is at most ", max_request_body_bytes,
+                                 " bytes, and this one has ", header->body_bytes));
+    }
+    const std::size_t length = header_bytes + header->body_bytes;
+    if (input.size() < length) return {};
+    if (static_cast<Op>(header->code) == Op::status && header->flags == 0)
+      return {length, {}, Then::send_status};
+
+    auto request = read_request(*header, input.substr(header_bytes, header->body_bytes));
+    if (auto* ask = std::get_if<Ask>(&request)) return {length, std::move(*ask)};
+    put_reply(output, std::get<Refusal>(request));
+    return {length};
+  }
+
+  std::optional<Ask> write(const core::Reply& reply, std::string& output) override {
+    std::visit(Overloaded{
+                   [&](const Grant& grant) {
+                     if (grant.kind != Kind::uuid4) return put_reply(output, grant);
+                     put_reply(output, Refusal{Code::made_by_client,
+                                               "this name means random UUIDs; make them in the client"});
+                   },
+                   [&](const Refusal& refusal) { put_reply(output, refusal); },
+                   [&](const core::Confirmation& done) {
+                     put_reply(output, Json{{"message", done.message}}.dump());
+                   },
+                   [&](const core::NodeList& list) { put_reply(output, nodes_json(list)); },
+               },
+               reply);
+    return std::nullopt;
+  }
+
+ private:
+  static Step hang_up(std::string& output, std::string message) {
+    put_reply(output, Refusal{Code::invalid, std::move(message)});
+    return {.then = Then::close};
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<FrontEnd> make_binary_front_end() { return std::make_unique<BinaryFrontEnd>(); }
+
+}  // namespace idmint::server

@@ -1,0 +1,289 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "daemon/server/front_ends/front_end.hpp"
+#include "daemon/server/front_ends/resp.hpp"
+#include "protocol/base/text.hpp"
+#include "protocol/ids/random.hpp"
+
+namespace idmint::server {
+namespace {
+
+// Clients switch features on by the version, so this is the oldest that has HELLO and CLIENT SETINFO.
+constexpr const char* redis_version = "7.2.0";
+
+// The arity counts the command's own name, and is a least number when negative, as in Redis.
+struct Command {
+  std::string_view name;
+  int arity = 0;
+  bool takes_ids = false;
+
+  [[nodiscard]] bool accepts(std::size_t words) const {
+    return arity < 0 ? std::cmp_greater_equal(words, -arity) : std::cmp_equal(words, arity);
+  }
+};
+
+constexpr auto commands = std::to_array<Command>({
+    {"incr", 2, true},
+    {"incrby", 3, true},
+    {"get", 2, true},
+    {"mget", -2, true},
+    {"ping", -1},
+    {"echo", 2},
+    {"hello", -1},
+    {"select", 2},
+    {"client", -2},
+    {"info", -1},
+    {"command", -1},
+    {"config", -2},
+    {"quit", -1},
+});
+
+const Command* find_command(std::string_view name) {
+  const auto* found = std::ranges::find(commands, name, &Command::name);
+  return found == commands.end() ? nullptr : found;
+}
+
+std::string lower(std::string_view word) {
+  std::string text{word};
+  for (char& letter : text)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return text;
+}
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+void refuse(std::string& out, std::string_view why) { resp::put_error(out, cat("ERR ", why)); }
+
+std::string why_not(std::string_view command) {
+  if (is_one_of(command,
+                {"set",    "setnx",   "setex",    "psetex",    "mset",   "msetnx", "getset",     "getdel",
+                 "getex",  "append",  "setrange", "del",       "unlink", "rename", "flushdb",    "flushall",
+                 "expire", "pexpire", "expireat", "pexpireat", "decr",   "decrby", "incrbyfloat"})) {
+    return cat(quote(command),
+               " is refused: setting, deleting or lowering a counter could repeat IDs; an admin can move one "
+               "up with `idmint raise`");
+  }
+  if (is_one_of(command, {"multi", "exec", "discard", "watch", "eval", "evalsha"})) {
+    return cat(quote(command),
+               " is refused: IDs can't be taken as one contiguous block; use MGET, or a pipeline without a "
+               "transaction");
+  }
+  if (command == "auth")
+    return "no password is set: the socket's group and mode control access, so send none";
+  return cat("unknown command ", quote(command), "; idmint offers INCR, GET and MGET");
+}
+
+// GET and MGET are listed as writes, so that no client caches them or sends them to a replica.
+void describe(const Command& command, std::string& out) {
+  const int first_key = command.takes_ids ? 1 : 0;
+  const int last_key = command.name == "mget" ? -1 : first_key;
+  resp::put_array(out, 7);
+  resp::put_bulk(out, command.name);
+  out += cat(':', command.arity, "\r\n");
+  resp::put_array(out, 1);
+  resp::put_status(out, command.takes_ids ? "write" : "fast");
+  for (const int position : {first_key, last_key, first_key}) out += cat(':', position, "\r\n");
+  resp::put_array(out, 0);
+}
+
+// Serves IDs to stock Redis clients, and says just enough else for their handshakes and health checks.
+class RedisFrontEnd final : public FrontEnd {
+ public:
+  explicit RedisFrontEnd(std::uint64_t id) : id_(id) {}
+
+  Step read(std::string_view input, std::string& out) override {
+    const resp::CommandReader::Progress progress = words_.read(input);
+    if (!progress.error.empty()) {
+      refuse(out, "Protocol error: " + progress.error);
+      return {.then = Then::close};
+    }
+    if (!progress.complete) return {progress.consumed};
+
+    const std::string name = lower(words_[0]);
+    const Command* command = find_command(name);
+    if (command == nullptr) {
+      refuse(out, why_not(name));
+    } else if (!command->accepts(words_.size())) {
+      refuse(out, cat("wrong number of arguments for '", name, "' command",
+                      command->takes_ids ? "; send INCR name, GET name or MGET name name ..." : ""));
+    } else if (command->takes_ids) {
+      return {progress.consumed, begin_taking(name, out)};
+    } else {
+      converse(name, out);
+    }
+    return {progress.consumed, {}, name == "quit" ? Then::close : Then::go_on};
+  }
+
+  std::optional<Ask> write(const core::Reply& reply, std::string& out) override {
+    const auto* grant = std::get_if<Grant>(&reply);
+    if (grant == nullptr) {
+      std::string{}.swap(batch_);  // which, unlike clear(), frees it
+      refuse(out, std::get<Refusal>(reply).message);
+    } else if (wanted_ == Wanted::text) {
+      put_as_text(*grant, out);
+    } else if (wanted_ == Wanted::batch) {
+      return continue_batch(*grant, out);
+    } else if (grant->kind == Kind::integer) {
+      resp::put_integer(out, grant->run.first);
+    } else {
+      refuse(out, cat(quote(words_[1]), " makes UUIDs, which are not integers; use GET"));
+    }
+    return std::nullopt;
+  }
+
+ private:
+  enum class Wanted : std::uint8_t { integer, text, batch };
+
+  std::optional<Ask> begin_taking(std::string_view command, std::string& out) {
+    if (command == "incrby" && words_[2] != "1") {
+      refuse(out,
+             "INCRBY takes only 1: more would promise a contiguous block, and less could repeat an ID; "
+             "for a batch, use MGET with the name repeated");
+      return std::nullopt;
+    }
+    if (command == "mget") {
+      next_name_ = 1;
+      wanted_ = Wanted::batch;
+      resp::put_array(batch_, words_.size() - 1);
+      return ask_for_batch();
+    }
+    wanted_ = command == "get" ? Wanted::text : Wanted::integer;
+    return Ask{core::Next{std::string{words_[1]}}};
+  }
+
+  // Repeats of one name make one request.
+  [[nodiscard]] Ask ask_for_batch() const {
+    std::uint32_t count = 1;
+    while (next_name_ + count < words_.size() && words_[next_name_ + count] == words_[next_name_]) ++count;
+    return {core::Next{std::string{words_[next_name_]}, count}};
+  }
+
+  std::optional<Ask> continue_batch(const Grant& grant, std::string& out) {
+    put_as_text(grant, batch_);
+    next_name_ += grant.run.count;
+    if (next_name_ < words_.size()) return ask_for_batch();
+    out += std::exchange(batch_, {});
+    return std::nullopt;
+  }
+
+  static void put_as_text(const Grant& grant, std::string& out) {
+    for (std::uint32_t i = 0; i < grant.run.count; ++i) {
+      const std::uint64_t value = grant.run.at(i);
+      resp::put_bulk(out, grant.kind == Kind::integer
+                              ? std::to_string(value)
+                              : format_uuid(complete_uuid(grant.kind, value).bytes()));
+    }
+  }
+
+  void converse(std::string_view command, std::string& out) {
+    const std::string topic = words_.size() > 1 ? lower(words_[1]) : "";
+    if (command == "ping" || command == "echo") {
+      words_.size() == 1 ? resp::put_status(out, "PONG") : resp::put_bulk(out, words_[1]);
+    } else if (command == "hello") {
+      hello(out);
+    } else if (command == "client") {
+      client(topic, out);
+    } else if (command == "command") {
+      describe_commands(topic, out);
+    } else if (command == "config") {
+      config(topic, out);
+    } else if (command == "info") {
+      resp::put_bulk(out, cat("# Server\r\nredis_version:", redis_version,
+                              "\r\nredis_mode:standalone\r\nidmint_version:", IDMINT_VERSION,
+                              "\r\n\r\n# Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\n",
+                              "connected_slaves:0\r\n\r\n# Cluster\r\ncluster_enabled:0\r\n"));
+    } else if (command == "select" && !to_number(topic)) {
+      refuse(out, "SELECT takes a number; every database has the same generators, so any will do");
+    } else {
+      resp::put_status(out, "OK");  // to SELECT and QUIT
+    }
+  }
+
+  void hello(std::string& out) {
+    if (words_.size() > 1 && !is_one_of(words_[1], {"2", "3"}))
+      return resp::put_error(out, "NOPROTO unsupported protocol version; ask for 2 or 3");
+    if (words_.size() == 4 && lower(words_[2]) == "setname") {
+      name_ = words_[3];
+    } else if (words_.size() > 2) {
+      return refuse(out,
+                    words_.size() > 4 ? why_not("auth") : "HELLO takes a version, then only SETNAME name");
+    }
+    if (words_.size() > 1) resp3_ = words_[1] == "3";
+
+    resp::put_map(out, 7, resp3_);
+    for (const char* word : {"server", "redis", "version", redis_version, "proto"}) resp::put_bulk(out, word);
+    resp::put_integer(out, resp3_ ? 3 : 2);
+    resp::put_bulk(out, "id");
+    resp::put_integer(out, id_);
+    for (const char* word : {"mode", "standalone", "role", "master", "modules"}) resp::put_bulk(out, word);
+    resp::put_array(out, 0);
+  }
+
+  void client(std::string_view topic, std::string& out) {
+    if (topic == "setname" && words_.size() == 3) name_ = words_[2];
+    if (is_one_of(topic, {"setname", "setinfo", "no-evict", "no-touch"})) {
+      resp::put_status(out, "OK");
+    } else if (topic == "getname") {
+      name_.empty() ? resp::put_null(out, resp3_) : resp::put_bulk(out, name_);
+    } else if (topic == "id") {
+      resp::put_integer(out, id_);
+    } else if (topic == "info" || topic == "list") {
+      resp::put_bulk(out, cat("id=", id_, " db=0 resp=", resp3_ ? 3 : 2, '\n'));
+    } else if (topic == "tracking" || topic == "caching") {
+      refuse(out, "client-side caching is refused: a cached GET would repeat an ID; turn it off");
+    } else {
+      // Some versions of Jedis forgive an error in their handshake only if it says "unknown".
+      refuse(out, cat("unknown subcommand ", quote(topic), " of CLIENT; IDs need none"));
+    }
+  }
+
+  // redis-benchmark warns unless it learns these two. idmint has neither of Redis's kinds of file.
+  void config(std::string_view topic, std::string& out) const {
+    if (topic != "get") return refuse(out, "CONFIG offers only GET; idmint's settings are in idmint.yaml");
+    const std::string setting = words_.size() == 3 ? lower(words_[2]) : "";
+    if (!is_one_of(setting, {"save", "appendonly"})) return resp::put_map(out, 0, resp3_);
+    resp::put_map(out, 1, resp3_);
+    resp::put_bulk(out, setting);
+    resp::put_bulk(out, setting == "save" ? "" : "no");
+  }
+
+  void describe_commands(std::string_view topic, std::string& out) const {
+    if (topic == "count") {
+      resp::put_integer(out, commands.size());
+    } else if (topic == "docs") {
+      resp::put_map(out, 0, resp3_);
+    } else if (topic == "info" && words_.size() > 2) {
+      resp::put_array(out, words_.size() - 2);
+      for (std::size_t i = 2; i < words_.size(); ++i) {
+        const Command* command = find_command(lower(words_[i]));
+        command != nullptr ? describe(*command, out) : resp::put_null(out, resp3_);
+      }
+    } else if (topic == "info" || words_.size() == 1) {
+      resp::put_array(out, commands.size());
+      for (const Command& command : commands) describe(command, out);
+    } else {
+      refuse(out, cat("unknown subcommand ", quote(topic), " of COMMAND; use COUNT, INFO or DOCS"));
+    }
+  }
+
+  std::uint64_t id_;
+  resp::CommandReader words_;
+  bool resp3_ = false;
+  std::string name_;
+
+  Wanted wanted_ = Wanted::integer;
+  std::size_t next_name_ = 0;
+  std::string batch_;  // MGET's reply so far, held back since an error must replace all of it
+};
+
+}  // namespace
+
+std::unique_ptr<FrontEnd> make_redis_front_end(std::uint64_t connection_id) {
+  return std::make_unique<RedisFrontEnd>(connection_id);
+}
+
+}  // namespace idmint::server

@@ -1,0 +1,128 @@
+#include "daemon/server/front_ends/resp.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "protocol/base/text.hpp"
+
+namespace idmint::server::resp {
+namespace {
+
+constexpr std::string_view line_end = "\r\n";
+constexpr std::size_t max_length_line_bytes = 24;
+
+struct Length {
+  std::size_t line_bytes = 0;  // 0 while the line is incomplete
+  std::optional<std::uint64_t> value;
+};
+
+// A line like "*3" or "$5".
+Length read_length(std::string_view input) {
+  const std::size_t end = input.substr(0, max_length_line_bytes).find(line_end);
+  if (end != std::string_view::npos) return {end + line_end.size(), to_number(input.substr(1, end - 1))};
+  return {input.size() < max_length_line_bytes ? 0 : input.size()};
+}
+
+bool is_binary(char byte) { return static_cast<unsigned char>(byte) < ' ' && byte != '\t' && byte != '\r'; }
+
+void put_number_line(std::string& out, char type, std::uint64_t number) {
+  std::array<char, 24> line{type};
+  out.append(line.data(), std::to_chars(line.begin() + 1, line.end(), number).ptr);
+  out += line_end;
+}
+
+}  // namespace
+
+CommandReader::Progress CommandReader::read(std::string_view input) {
+  Progress total;
+  while (total.consumed < input.size() && !total.complete) {
+    const std::string_view rest = input.substr(total.consumed);
+    Progress part = missing_ == 0 ? read_header(rest) : read_word(rest);
+    if (!part.error.empty()) return part;
+    if (part.consumed == 0) break;
+    total = {total.consumed + part.consumed, part.complete};
+  }
+  return total;
+}
+
+std::string_view CommandReader::operator[](std::size_t index) const {
+  const std::size_t start = index == 0 ? 0 : ends_.at(index - 1);
+  return std::string_view{text_}.substr(start, ends_.at(index) - start);
+}
+
+CommandReader::Progress CommandReader::read_header(std::string_view input) {
+  text_.clear();
+  ends_.clear();
+  if (input.front() != '*') return read_line(input);
+  const Length count = read_length(input);
+  if (count.line_bytes == 0) return {};
+  if (!count.value) return {.error = "'*' must be followed by a count of words, then CRLF"};
+  if (*count.value > max_words)
+    return {.error = cat("a command has at most ", max_words, " words; split it into several")};
+  missing_ = *count.value;
+  return {count.line_bytes};
+}
+
+CommandReader::Progress CommandReader::read_line(std::string_view input) {
+  const std::size_t end = input.substr(0, max_word_bytes).find('\n');
+  std::string_view line = input.substr(0, std::min(end, max_word_bytes));
+  // A client of some other protocol may never send a line's end, so it is told without waiting for one.
+  if (std::ranges::any_of(line, is_binary))
+    return {.error = "this is neither a Redis command nor an idmint frame, which starts with the byte 0xD1"};
+  if (line.size() == max_word_bytes) return {.error = cat("a line is at most ", max_word_bytes, " bytes")};
+  if (end == std::string_view::npos) return {};
+
+  line = trim(line);
+  while (!line.empty()) {
+    const std::string_view word = line.substr(0, line.find_first_of(" \t\r"));
+    add(word);
+    line = trim(line.substr(word.size()));
+  }
+  return {end + 1, size() > 0};
+}
+
+CommandReader::Progress CommandReader::read_word(std::string_view input) {
+  if (input.front() != '$') return {.error = "a command must be a flat array of bulk strings"};
+  const Length length = read_length(input);
+  if (length.line_bytes == 0) return {};
+  if (!length.value) return {.error = "'$' must be followed by a length, then CRLF"};
+  if (*length.value > max_word_bytes) return {.error = cat("a word is at most ", max_word_bytes, " bytes")};
+  if (text_.size() + *length.value > max_command_bytes)
+    return {.error = cat("a command is at most ", max_command_bytes, " bytes; split it into several")};
+
+  const std::size_t end = length.line_bytes + *length.value;
+  if (input.size() < end + line_end.size()) return {};
+  if (input.substr(end, line_end.size()) != line_end)
+    return {.error = "a word is longer than its stated length"};
+  add(input.substr(length.line_bytes, *length.value));
+  return {end + line_end.size(), --missing_ == 0};
+}
+
+void CommandReader::add(std::string_view word) {
+  text_ += word;
+  ends_.push_back(static_cast<std::uint32_t>(text_.size()));
+}
+
+void put_status(std::string& out, std::string_view text) { out += cat('+', text, line_end); }
+
+// A line break in the text would end the reply early, and what follows would be read as the next one.
+void put_error(std::string& out, std::string_view text) { out += cat('-', printable(text), line_end); }
+
+void put_integer(std::string& out, std::uint64_t number) { put_number_line(out, ':', number); }
+
+void put_bulk(std::string& out, std::string_view text) {
+  put_number_line(out, '$', text.size());
+  out += text;
+  out += line_end;
+}
+
+void put_array(std::string& out, std::size_t count) { put_number_line(out, '*', count); }
+
+void put_map(std::string& out, std::size_t pairs, bool resp3) {
+  put_number_line(out, resp3 ? '%' : '*', resp3 ? pairs : pairs * 2);
+}
+
+void put_null(std::string& out, bool resp3) { out += resp3 ? "_\r\n" : "$-1\r\n"; }
+
+}  // namespace idmint::server::resp

@@ -1,0 +1,151 @@
+#include "protocol/ids/layout.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "protocol/base/text.hpp"
+#include "protocol/wire/errors.hpp"
+
+namespace idmint {
+namespace {
+
+struct Preset {
+  std::string_view name;
+  std::string_view fields;
+  Millis tick;
+  Millis epoch;
+};
+
+constexpr std::array<Preset, 6> presets{{
+    {"twitter", "time:41,datacenter:5,worker:5,sequence:12", 1ms, 1288834974657ms},
+    {"discord", "time:42,worker:5,process:5,sequence:12", 1ms, 1420070400000ms},
+    {"instagram", "time:41,shard:13,sequence:10", 1ms, 1314220021721ms},
+    {"sonyflake", "time:39,sequence:8,machine:16", 10ms, 1409529600000ms},
+    {"js53", "time:41,node:5,sequence:7", 1ms, 1735689600000ms},
+    {"daily", "time:31,counter:32", 1s, 1640995200000ms},
+}};
+
+[[noreturn]] void refuse(std::string_view text, std::string_view cause) {
+  std::vector<std::string> names;
+  names.reserve(presets.size());
+  for (const Preset& preset : presets) names.emplace_back(preset.name);
+  throw BadInput(cat("the layout ", quote(text), ' ', cause, "; name a preset (", join(names, ", "),
+                     ") or list fields from high to low, like time:41,node:10,sequence:12"));
+}
+
+std::size_t index_of(const std::vector<Field>& fields, std::string_view name) {
+  return static_cast<std::size_t>(std::ranges::find(fields, name, &Field::name) - fields.begin());
+}
+
+bool is_field_name(std::string_view name) {
+  return !name.empty() && name.size() <= 32 && printable(name) == name &&
+         name.find_first_of(" \"'\\") == std::string_view::npos;
+}
+
+std::vector<Field> parse_fields(std::string_view text) {
+  if (text.find(':') == std::string_view::npos) refuse(text, "is not known");
+  std::vector<Field> fields;
+  unsigned total = 0;
+  for (std::size_t from = 0; from <= text.size();) {
+    const std::string_view part = text.substr(from, text.find(',', from) - from);
+    from += part.size() + 1;
+    const auto [raw_name, raw_bits] = split_name(part);
+    const std::string_view name = trim(raw_name);
+    const std::uint64_t bits = to_number(trim(raw_bits)).value_or(0);
+    if (!is_field_name(name) || bits == 0) refuse(text, cat("has the malformed field ", quote(part)));
+    if (index_of(fields, name) < fields.size()) refuse(text, cat("has two fields called ", quote(name)));
+    if (bits > 64 - total) refuse(text, "has more than 64 bits");
+    fields.push_back({std::string{name}, static_cast<unsigned>(bits)});
+    total += fields.back().bits;
+  }
+  for (Field& field : fields) field.shift = total -= field.bits;
+  return fields;
+}
+
+}  // namespace
+
+Layout::Layout(std::string_view text, std::optional<UnixMs> epoch, std::optional<Millis> tick) {
+  const auto* preset = std::ranges::find(presets, text, &Preset::name);
+  const bool is_preset = preset != presets.end();
+  const Preset& defaults = is_preset ? *preset : presets.front();
+  fields_ = parse_fields(is_preset ? preset->fields : text);
+  name_ = is_preset ? std::string{text} : spec();
+  epoch_ = epoch.value_or(UnixMs{defaults.epoch});
+  tick_ = tick.value_or(defaults.tick);
+
+  time_index_ = index_of(fields_, "time");
+  sequence_index_ = index_of(fields_, "sequence");
+  if (sequence_index_ == fields_.size()) sequence_index_ = index_of(fields_, "counter");
+  if (time_index_ == fields_.size()) refuse(text, "has no field called time");
+  if (sequence_index_ == fields_.size()) refuse(text, "has no field called sequence");
+  if (tick_ <= 0ms) throw BadInput("a tick must be 1ms or longer");
+  const auto last_that_fits = static_cast<Tick>(std::min(time().max(), max_id >> time().shift));
+  end_tick_ = std::min(last_that_fits + 1, tick_at(end_of_time));
+}
+
+std::string Layout::spec() const {
+  std::vector<std::string> parts;
+  parts.reserve(fields_.size());
+  for (const Field& field : fields_) parts.push_back(cat(field.name, ':', field.bits));
+  return join(parts, ",");
+}
+
+std::vector<Field> Layout::node_fields() const {
+  std::vector<Field> result;
+  std::ranges::copy_if(fields_, std::back_inserter(result), [this](const Field& f) { return is_node(f); });
+  return result;
+}
+
+std::uint64_t Layout::max_node() const { return node_of(~std::uint64_t{0}); }
+
+Tick Layout::tick_at(UnixMs time) const {
+  const Millis elapsed = time - epoch_;
+  return elapsed / tick_ - (elapsed % tick_ < 0ms ? 1 : 0);
+}
+
+Tick Layout::first_tick_from(UnixMs time) const { return tick_at(time - 1ms) + 1; }
+
+UnixMs Layout::time_of(std::uint64_t id) const {
+  if (bits() < 64 && id >> bits() != 0) {
+    throw BadInput(
+        cat(id, " is wider than the ", bits(), " bits of the layout ", name_, "; check the layout"));
+  }
+  if (time().of(id) > static_cast<std::uint64_t>(tick_at(end_of_time))) {
+    throw BadInput(cat(id, " is past the year 9999 in the layout ", name_, "; check the layout and tick"));
+  }
+  return start_of(static_cast<Tick>(time().of(id)));
+}
+
+std::uint64_t Layout::node_of(std::uint64_t id) const {
+  std::uint64_t node = 0;
+  for (const Field& field : fields_) {
+    if (is_node(field)) node = node << field.bits | field.of(id);
+  }
+  return node;
+}
+
+std::uint64_t Layout::lower_bound(Tick tick) const {
+  return static_cast<std::uint64_t>(std::clamp(tick, Tick{0}, end_tick())) << time().shift;
+}
+
+Tick Layout::first_tick_above(std::uint64_t id) const {
+  return std::min(static_cast<Tick>(std::min(id, max_id) >> time().shift) + 1, end_tick());
+}
+
+std::uint64_t Layout::compose(Tick tick, std::uint64_t node, std::uint64_t sequence) const {
+  std::uint64_t id = static_cast<std::uint64_t>(tick) << time().shift | sequence << this->sequence().shift;
+  for (std::size_t i = fields_.size(); i-- > 0;) {
+    const Field& field = fields_[i];
+    if (!is_node(field)) continue;
+    id |= (node & field.max()) << field.shift;
+    node >>= field.bits;
+  }
+  return id;
+}
+
+bool Layout::same_ids_as(const Layout& other) const {
+  return epoch_ == other.epoch_ && tick_ == other.tick_ && time().shift == other.time().shift &&
+         sequence().shift == other.sequence().shift && sequence().bits == other.sequence().bits;
+}
+
+}  // namespace idmint

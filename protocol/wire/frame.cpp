@@ -1,0 +1,80 @@
+#include "protocol/wire/frame.hpp"
+
+#include <algorithm>
+
+#include "protocol/base/bytes.hpp"
+#include "protocol/ids/layout.hpp"
+
+namespace idmint {
+namespace {
+
+template <typename CodeEnum>
+void put_header(std::string& out, CodeEnum code, std::uint16_t flags, std::size_t body_bytes) {
+  put<std::uint8_t>(out, frame_magic);
+  put<std::uint8_t>(out, static_cast<std::uint8_t>(code));
+  put<std::uint16_t>(out, flags);
+  put<std::uint32_t>(out, static_cast<std::uint32_t>(body_bytes));
+}
+
+void put_millis(std::string& out, Millis duration) {
+  put<std::uint32_t>(out, static_cast<std::uint32_t>(std::clamp(duration, 0ms, Millis{UINT32_MAX}).count()));
+}
+
+}  // namespace
+
+void put_request(std::string& out, Op op, std::string_view body) {
+  put_header(out, op, 0, body.size());
+  out += body;
+}
+
+void put_request(std::string& out, const NextRequest& request) {
+  put_header(out, Op::next, 0, 9 + request.name.size());
+  put<std::uint32_t>(out, request.count);
+  put_millis(out, request.timeout);
+  put<std::uint8_t>(out, static_cast<std::uint8_t>(request.name.size()));
+  out += request.name;
+}
+
+void put_reply(std::string& out, std::string_view body) {
+  put_header(out, Code::ok, 0, body.size());
+  out += body;
+}
+
+void put_reply(std::string& out, const Grant& grant) {
+  put_header(out, Code::ok, 0, 25);
+  put<std::uint64_t>(out, grant.run.first);
+  put<std::uint64_t>(out, grant.run.stride);
+  put<std::uint32_t>(out, grant.run.count);
+  put_millis(out, grant.window);
+  put<std::uint8_t>(out, static_cast<std::uint8_t>(grant.kind));
+}
+
+void put_reply(std::string& out, const Refusal& refusal) {
+  put_header(out, refusal.code, is_transient(refusal.code) ? flag_try_again : 0, refusal.message.size());
+  out += refusal.message;
+}
+
+std::optional<Header> read_header(std::string_view bytes) {
+  ByteReader in{bytes};
+  if (in.get<std::uint8_t>() != frame_magic) return std::nullopt;
+  const Header header{in.get<std::uint8_t>(), in.get<std::uint16_t>(), in.get<std::uint32_t>()};
+  return in.ok() ? std::optional{header} : std::nullopt;
+}
+
+std::optional<NextRequest> read_next_request(std::string_view body) {
+  ByteReader in{body};
+  const NextRequest request{in.get<std::uint32_t>(), Millis{in.get<std::uint32_t>()},
+                            in.take(in.get<std::uint8_t>())};
+  return in.ok() ? std::optional{request} : std::nullopt;
+}
+
+std::optional<Grant> read_grant(std::string_view body) {
+  ByteReader in{body};
+  const Run run{in.get<std::uint64_t>(), in.get<std::uint64_t>(), in.get<std::uint32_t>()};
+  const Grant grant{run, Millis{in.get<std::uint32_t>()}, static_cast<Kind>(in.get<std::uint8_t>())};
+  if (!in.ok() || grant.kind > Kind::uuid7 || run.count == 0 || run.first > max_id) return std::nullopt;
+  const bool rises = run.count == 1 || (run.stride > 0 && (max_id - run.first) / run.stride >= run.count - 1);
+  return rises ? std::optional{grant} : std::nullopt;
+}
+
+}  // namespace idmint

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/base/time.hpp"
+#include "protocol/wire/errors.hpp"
+
+// The wire format. docs/protocol.md describes it.
+namespace idmint {
+
+inline constexpr std::string_view default_socket = "/run/idmint/idmint.sock";
+inline constexpr Millis default_timeout = 5s;
+
+inline constexpr std::uint8_t frame_magic = 0xD1;
+inline constexpr std::size_t header_bytes = 8;
+inline constexpr std::size_t max_request_body_bytes = 4096;
+inline constexpr std::uint16_t flag_try_again = 1;
+inline constexpr std::uint32_t max_run_count = 1U << 20U;
+
+enum class Op : std::uint8_t { next = 1, status = 2, nodes = 3, accept_clock = 16, raise = 17 };
+
+struct Header {
+  std::uint8_t code = 0;
+  std::uint16_t flags = 0;
+  std::uint32_t body_bytes = 0;
+};
+
+struct NextRequest {
+  std::uint32_t count = 1;
+  Millis timeout = default_timeout;
+  std::string_view name;
+};
+
+// The values first + i * stride, for i < count.
+struct Run {
+  std::uint64_t first = 0;
+  std::uint64_t stride = 1;
+  std::uint32_t count = 0;
+
+  [[nodiscard]] std::uint64_t at(std::uint64_t index) const { return first + index * stride; }
+};
+
+// What a run's values stand for. Those of uuid4 stand for nothing, so such a run never goes on the wire.
+enum class Kind : std::uint8_t { integer = 0, uuid7 = 1, uuid4 = 2 };
+
+struct Grant {
+  Run run;
+  Millis window{};  // how long the run may be kept, counted from when it was asked for
+  Kind kind = Kind::integer;
+};
+
+void put_request(std::string& out, Op op, std::string_view body);
+void put_request(std::string& out, const NextRequest& request);
+void put_reply(std::string& out, std::string_view body);
+void put_reply(std::string& out, const Grant& grant);
+void put_reply(std::string& out, const Refusal& refusal);
+
+// These give nothing for malformed bytes, and ignore bytes after those they know.
+std::optional<Header> read_header(std::string_view bytes);
+std::optional<NextRequest> read_next_request(std::string_view body);
+std::optional<Grant> read_grant(std::string_view body);
+
+}  // namespace idmint

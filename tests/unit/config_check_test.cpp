@@ -1,0 +1,192 @@
+// Config changes over existing state, recovery from lost state, and the rewind.
+#include "daemon/core/generators/config_check.hpp"
+
+#include "daemon/core/generators/rewind.hpp"
+#include "protocol/base/text.hpp"
+#include "tests/unit/story.hpp"
+
+namespace idmint {
+namespace {
+
+std::string generator(const std::string& settings) {
+  return cat("node: 1\ngenerators: {g: {", settings, "}}");
+}
+
+void restart_with(Story& host, const std::string& yaml) {
+  if (host.running()) host.stop();
+  host.configure(yaml);
+  host.start();
+}
+
+std::string rewind(Story& host) {
+  const core::RewindPlan plan = core::plan_rewind(host.config, host.stored_state(), host.now.wall);
+  for (std::size_t copy = 0; copy < 2; ++copy) host.disk.set(copy, disk::encode_state({1, plan.state}));
+  return plan.explanation;
+}
+
+TEST_CASE("an epoch in the future is refused") {
+  CHECK_THROWS_WITH(Story{generator("type: snowflake, epoch: 2027-01-01T00:00:00Z")},
+                    says("idmint.yaml:2") && says("in the future"));
+}
+
+TEST_CASE("a change that could repeat or lower IDs is refused, with the difference") {
+  const auto [before, after, difference] = GENERATE(table<std::string, std::string, std::string>({
+      {"type: snowflake, epoch: 2020-01-01T00:00:00Z", "type: snowflake, epoch: 2020-01-02T00:00:00Z",
+       "epoch: 2020-01-01T00:00:00.000Z (1577836800000) -> 2020-01-02T00:00:00.000Z"},
+      {"type: snowflake", "type: snowflake, tick: 10ms", "tick: 1ms -> 10ms"},
+      {"type: snowflake", "type: snowflake, layout: 'time:41,node:5,sequence:12'",
+       "-> time:41,node:5,sequence:12"},
+      {"type: snowflake", "type: sequence", "type: snowflake -> sequence"},
+      {"type: daily, utc_offset: '+08:00'", "type: daily", "utc_offset: +08:00 -> +00:00"},
+      {"type: daily", "type: daily, utc_offset: '+12:00', epoch: 2022-01-01T12:00:00Z",
+       "utc_offset: +00:00 -> +12:00"},
+      {"type: daily, increment: 2", "type: daily", "increment: 2 -> 1"},
+      {"type: sequence, increment: 4", "type: sequence, increment: 4, offset: 2", "offset: 1 -> 2"},
+  }));
+  Story host{generator(before)};
+  const auto issued = host.id("g");
+  CHECK_THROWS_WITH(restart_with(host, generator(after)), says(difference));
+
+  // Leaving it out for a while forgets nothing.
+  restart_with(host, "generators: {g: {type: uuid7}}");
+  restart_with(host, "generators: {other: {type: sequence}}");
+  CHECK_THROWS_WITH(restart_with(host, generator(after)), says(difference));
+  restart_with(host, generator(before));
+  CHECK(host.id("g") > issued);
+}
+
+TEST_CASE("a safe change is allowed, and IDs go on rising") {
+  const auto [before, after] = GENERATE(table<std::string, std::string>({
+      {"type: snowflake", "type: snowflake, epoch: 0"},
+      {"type: snowflake", "type: snowflake, layout: 'time:41,node:10,sequence:12'"},
+      {"type: sequence", "type: snowflake"},
+      {"type: sequence", "type: sequence, increment: 2, offset: 2"},
+      {"type: sequence, increment: 4", "type: sequence, increment: 3, start_after: 500"},
+      {"type: daily", "type: daily, utc_offset: '+01:00'"},
+  }));
+  Story host{generator(before)};
+  const auto issued = host.id("g");
+  restart_with(host, generator(after));
+  CHECK(host.id("g") > issued);
+}
+
+TEST_CASE("a start_after that excused a change outlives its line") {
+  Story host{generator("type: sequence, increment: 4")};
+  host.id("g");
+  restart_with(host, generator("type: sequence, start_after: 500"));
+  restart_with(host, generator("type: sequence"));
+  CHECK(host.id("g") == 501);
+}
+
+TEST_CASE("a generator that seems to have been renamed gets a warning") {
+  Story host{generator("type: sequence")};
+  host.ids("g", 5);
+  host.stop();
+  const auto warnings_for = [&](const std::string& generators) {
+    host.configure("generators: " + generators);
+    return join(core::likely_renames(host.config, host.stored_state()), "");
+  };
+  CHECK_THAT(warnings_for("{h: {type: sequence}}"), says("start_after: 5"));
+  CHECK(warnings_for("{h: {type: sequence, start_after: 5}}").empty());
+  CHECK(warnings_for("{g: {type: sequence}, h: {type: sequence}}").empty());
+}
+
+TEST_CASE("what has never been able to issue is free to change") {
+  Story host{"generators: {g: {type: snowflake}, h: {type: sequence, increment: 2}}"};
+  restart_with(host, "node: 3\ngenerators: {g: {type: snowflake, layout: js53}, h: {type: sequence}}");
+  CHECK(host.id("g") < std::uint64_t{1} << 53U);
+  CHECK(host.id("h") == 1);
+}
+
+TEST_CASE("state made anew with --not-before repeats nothing") {
+  Story host{"node: 39", noon + 300ms};
+  const Ids before{host.id("snowflake"), host.id("daily"), host.id("uuid7")};
+  host.kill();
+  host.step_clock(-1h);
+  host.init(noon + 301ms);
+  host.start();
+  CHECK(host.id("snowflake") > before[0]);
+  CHECK(host.id("daily") > before[1]);
+  CHECK(host.id("uuid7") > before[2]);
+
+  CHECK_THAT(host.refusal("sequence:key").message, says("idmint raise sequence --above"));
+  host.raise("sequence", 3);
+  host.raise("sequence", 700);  // a correction counts for the keys too
+  host.crash_and_start();
+  CHECK(host.id("sequence") == 701);
+  CHECK(host.id("sequence:key") == 701);
+}
+
+TEST_CASE("a layout that had ended before it was first used is free to change") {
+  Story host{generator("type: snowflake, layout: 'time:30,node:10,sequence:12'")};
+  CHECK(host.refusal("g").code == Code::exhausted);
+  restart_with(host, generator("type: snowflake, layout: js53"));
+  CHECK(host.id("g") < std::uint64_t{1} << 53U);
+}
+
+TEST_CASE("a raise that dates IDs ahead says so") {
+  Story host;
+  const auto raise_to = [&](UnixMs time) {
+    const core::Raise raise{"snowflake", host.layout().lower_bound(host.layout().tick_at(time))};
+    return std::get<core::Confirmation>(host.ask(raise)).message;
+  };
+  CHECK_THAT(raise_to(noon), !says("ahead"));
+  CHECK_THAT(raise_to(noon + 72h), says("3.0 days ahead"));
+}
+
+TEST_CASE("no rewind goes back into the time of a lost state") {
+  Story host{"node: 1"};
+  host.kill();
+  host.init(noon + 48h);
+  host.configure("node: 2");
+  CHECK_THROWS_WITH(rewind(host), says("replaces a lost one"));
+
+  host.step_clock(96h);
+  host.start();
+  host.id();
+  host.stop();
+  host.step_clock(-48h);
+  host.configure("node: 3");
+  rewind(host);
+  host.start();
+  CHECK(host.lead() == 0ms);
+}
+
+TEST_CASE("a retired number is not claimed from a pool that has no record of it") {
+  Story host{"node: 0"};
+  host.step_clock(48h);
+  host.id();
+  host.stop();
+  host.step_clock(-48h);
+  host.configure("stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\nnode: {store: s}");
+  CHECK_THAT(rewind(host), says("before 2026-03-03T12:00:00.001Z: 0"));
+  host.start();
+  CHECK(host.layout().node_of(host.id()) == 1);
+}
+
+TEST_CASE("a rewind needs a new node number, and the future then passes without a repeat") {
+  constexpr Millis mistake = std::chrono::days{5};
+  Story host{"node: 1"};
+  host.step_clock(mistake);
+  Ids future = host.ids("daily", 50);
+  host.pass(24h);
+  host.id("daily");
+  host.stop();
+  host.step_clock(-mistake);
+
+  CHECK_THROWS_WITH(rewind(host), says("never used"));
+  host.configure("node: 2");
+  rewind(host);
+  CHECK_THROWS_WITH(restart_with(host, "node: 1"), says("retired"));
+  restart_with(host, "node: 2");
+  CHECK(host.lead() == 0ms);
+  CHECK(host.problems().empty());
+
+  host.pass(noon + mistake - host.now.wall);
+  CHECK(host.id("daily") > future.back());
+  host.pass(48h);
+  CHECK((host.id("daily") & UINT32_MAX) == 1);
+}
+
+}  // namespace
+}  // namespace idmint
