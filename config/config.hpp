@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
 #include "protocol/ids/layout.hpp"
 #include "protocol/wire/frame.hpp"
@@ -17,10 +19,40 @@ namespace idmint::config {
 // The numbers are stored in the state.
 enum class Type : std::uint8_t { snowflake = 0, sequence = 1, daily = 2, uuid7 = 3, uuid4 = 4 };
 
-inline constexpr std::array<std::string_view, 5> type_names{"snowflake", "sequence", "daily", "uuid7",
-                                                            "uuid4"};
+// Where a generator's numbers come from.
+enum class Source : std::uint8_t {
+  ticks,          // a cursor that walks through time
+  counter,        // one counter for each key
+  daily_counter,  // the same, from 1 each day, below a time field
+  none,           // all of the ID is random
+};
 
-inline std::string_view name_of(Type type) { return type_names.at(static_cast<std::size_t>(type)); }
+// All that a type means. The rest of the daemon asks these questions, and never compares types.
+struct TypeTraits {
+  std::string_view name;
+  Source source;
+  Form form;
+  bool needs_node = false;
+
+  [[nodiscard]] bool has_counter() const { return source == Source::counter || is_daily(); }
+  [[nodiscard]] bool has_timestamp() const { return source == Source::ticks || is_daily(); }
+  [[nodiscard]] bool is_daily() const { return source == Source::daily_counter; }
+
+  // Random bits keep UUIDs apart, so nothing about them has to be remembered.
+  [[nodiscard]] bool unique_by_chance() const { return form != Form::integer; }
+};
+
+// In the order of Type.
+inline constexpr std::array<TypeTraits, 5> type_traits{{
+    {"snowflake", Source::ticks, Form::integer, true},
+    {"sequence", Source::counter, Form::integer},
+    {"daily", Source::daily_counter, Form::integer},
+    {"uuid7", Source::ticks, Form::uuid7},
+    {"uuid4", Source::none, Form::uuid4},
+}};
+
+inline const TypeTraits& traits_of(Type type) { return type_traits.at(static_cast<std::size_t>(type)); }
+inline std::string_view name_of(Type type) { return traits_of(type).name; }
 
 // The values offset + k * increment.
 struct Progression {
@@ -57,8 +89,7 @@ struct Generator {
   std::string store;              // empty for a counter of this host's own
   bool accept_data_loss = false;  // the generator's own setting, or its store's
 
-  [[nodiscard]] bool counts() const { return type == Type::sequence || type == Type::daily; }
-  [[nodiscard]] bool tells_time() const { return type != Type::sequence && type != Type::uuid4; }
+  [[nodiscard]] const TypeTraits& traits() const { return traits_of(type); }
 };
 
 enum class OnRollback : std::uint8_t { carry_on, refuse };
@@ -120,7 +151,10 @@ struct Store {
   std::string prefix = "idmint/";            // etcd
   bool accept_data_loss = false;             // Redis
 
-  [[nodiscard]] std::string address() const;
+  [[nodiscard]] std::string address() const {
+    if (!endpoints.empty()) return join(endpoints, ", ");
+    return socket.empty() ? host + ':' + std::to_string(port) : socket;
+  }
 };
 
 struct Config {
@@ -135,6 +169,11 @@ struct Config {
   Clock clock;
   std::vector<Generator> generators;
   std::vector<Store> stores;
+
+  [[nodiscard]] bool needs_node() const {
+    return std::ranges::any_of(generators,
+                               [](const Generator& generator) { return generator.traits().needs_node; });
+  }
 };
 
 }  // namespace idmint::config

@@ -7,5 +7,5 @@ add_subdirectory(runtime)
 add_subdirectory(server)
 
 add_executable(idmintd main.cpp commands/commands.cpp)
-target_link_libraries(idmintd PRIVATE idmint_server idmint_runtime idmint_server CLI11::CLI11)
+target_link_libraries(idmintd PRIVATE idmint_config idmint_server idmint_runtime idmint_server CLI11::CLI11)
 install(TARGETS idmintd)

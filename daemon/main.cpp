@@ -7,6 +7,7 @@
 #include <sstream>
 #include <system_error>
 
+#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include "config/reader/reader.hpp"
@@ -37,7 +38,7 @@ void describe(CLI::App& app, Flags& flags) {
   };
   app.set_version_flag("--version", "idmintd " IDMINT_VERSION);
   add_text("--config", "FILE", flags.config,
-           cat("The config (default: ", config::default_file, ", if it exists)"));
+           fmt::format("The config (default: {}, if it exists)", config::default_file));
   add_text("--socket", "PATH", flags.socket, "Where to listen; beats IDMINT_SOCKET and the config");
   add_text("--state-dir", "DIR", flags.state_dir,
            "Where the state is; beats IDMINT_STATE_DIR and the config");

@@ -1,5 +1,6 @@
 add_library(idmint_protocol_objects OBJECT
-  base/text.cpp base/time.cpp ids/kernel_random.cpp ids/layout.cpp ids/random.cpp ids/uuid.cpp wire/frame.cpp)
+  base/text.cpp base/time.cpp ids/kernel_random.cpp ids/layout.cpp ids/random.cpp ids/uuid.cpp wire/frame.cpp
+  wire/names.cpp)
 set_target_properties(idmint_protocol_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <functional>
 
+#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include "client-lib/cli/commands/commands.hpp"
@@ -19,7 +20,7 @@ template <typename Parse>
 auto read_flag(const char* flag, std::string_view text, Parse parse) try {
   return parse(text);
 } catch (const BadInput& error) {
-  throw BadInput(cat(flag, ": ", error.what()));
+  throw BadInput(fmt::format("{}: {}", flag, error.what()));
 }
 
 std::uint64_t parse_count(std::string_view text) { return parse_number(text, 1, INT64_MAX); }
@@ -76,19 +77,19 @@ class CommandLine {
     std::vector<std::string> commands;
     for (const CLI::App* command : app_.get_subcommands({})) commands.push_back(command->get_name());
     if (std::ranges::count(commands, first_word) > 0)
-      return cat(error.what(), "; see `idmint ", first_word, " --help`");
-    return cat(quote(first_word), " is not a command", did_you_mean(first_word, commands),
-               " Start with one of these, and put options after it: ", join(commands, ", "));
+      return fmt::format("{}; see `idmint {} --help`", error.what(), first_word);
+    return fmt::format("{} is not a command{} Start with one of these, and put options after it: {}",
+                       quote(first_word), did_you_mean(first_word, commands), join(commands, ", "));
   }
 
   CLI::App& add(const char* name, const char* summary, const char* example,
                 const std::function<int()>& action) {
     CLI::App& command = *app_.add_subcommand(name, summary);
     add_text(command, "--socket", "PATH", args_.socket,
-             cat("The daemon's socket (default: IDMINT_SOCKET, or ", default_socket, ')'));
+             fmt::format("The daemon's socket (default: IDMINT_SOCKET, or {})", default_socket));
     add_text(command, "--timeout", "DURATION", args_.timeout,
              "How long to wait for the daemon (default: 5s)");
-    command.footer(cat("Example:\n  ", example));
+    command.footer(fmt::format("Example:\n  {}", example));
     command.callback([this, action] { action_ = action; });
     return command;
   }

@@ -8,9 +8,10 @@
 
 #include "client-lib/src/handle.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/ids/random.hpp"
+#include "protocol/ids/form.hpp"
+#include "protocol/wire/names.hpp"
 
-using idmint::cat, idmint::Code, idmint::Grant, idmint::Kind, idmint::Refusal, idmint::Run;
+using idmint::cat, idmint::Code, idmint::Grant, idmint::Form, idmint::Refusal, idmint::Run;
 
 struct idmint_generator : idmint::client::Handle {
   using Handle::Handle;
@@ -51,7 +52,7 @@ int take_slowly(idmint_generator& generator, bool uuid, std::size_t wanted, Gran
     const auto taken = generator.take(wanted);
     if (const auto* refusal = std::get_if<Refusal>(&taken)) return fail(refusal->code, refusal->message);
     grant = std::get<Grant>(taken);
-    if (uuid == (grant.kind != Kind::integer)) return int{IDMINT_OK};
+    if (uuid == (grant.form != Form::integer)) return int{IDMINT_OK};
     return fail(Code::wrong_kind,
                 cat(idmint::quote(generator.name()),
                     uuid ? " makes integers; use idmint_next" : " makes UUIDs; use idmint_next_uuid"));
@@ -71,7 +72,7 @@ int idmint_open(const char* name, const idmint_options* options_or_null, idmint_
     std::memcpy(&options, options_or_null, std::min(options_or_null->size, sizeof options));
   }
   return guarded([&] {
-    if (const auto fault = idmint::name_fault(name)) return fail(Code::invalid, *fault);
+    if (const auto fault = idmint::check_name(name)) return fail(Code::invalid, refusal->message);
     const idmint::Millis timeout{options.timeout_ms};
     *out = new idmint_generator{name, idmint::client::socket_path(options.socket),
                                 options.timeout_ms == 0 ? idmint::default_timeout : timeout};
@@ -81,7 +82,7 @@ int idmint_open(const char* name, const idmint_options* options_or_null, idmint_
 
 int idmint_next(idmint_generator* generator, uint64_t* id) {
   if (generator == nullptr || id == nullptr) return fail_on_null();
-  const Run run = generator->take_buffered(Kind::integer, 1);
+  const Run run = generator->take_buffered(Form::integer, 1);
   if (run.count == 0) return idmint_fill(generator, id, 1);
   *id = run.first;
   return IDMINT_OK;
@@ -91,7 +92,7 @@ int idmint_fill(idmint_generator* generator, uint64_t* ids, size_t count) {
   if (generator == nullptr || (ids == nullptr && count > 0)) return fail_on_null();
   while (count > 0) {
     Grant grant{
-        generator->take_buffered(Kind::integer, static_cast<uint32_t>(std::min<size_t>(count, UINT32_MAX)))};
+        generator->take_buffered(Form::integer, static_cast<uint32_t>(std::min<size_t>(count, UINT32_MAX)))};
     if (const int error = grant.run.count > 0 ? IDMINT_OK : take_slowly(*generator, false, count, grant)) {
       std::fill_n(ids, count, 0);
       return error;
@@ -107,14 +108,14 @@ int idmint_fill(idmint_generator* generator, uint64_t* ids, size_t count) {
 
 int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]) {
   if (generator == nullptr || uuid == nullptr) return fail_on_null();
-  Grant grant{.kind = Kind::uuid4};
+  Grant grant{.form = Form::uuid4};
   if (!generator->needs_no_daemon()) {
-    grant = {.run = generator->take_buffered(Kind::uuid7, 1), .kind = Kind::uuid7};
+    grant = {.run = generator->take_buffered(Form::uuid7, 1), .form = Form::uuid7};
     if (const int error = grant.run.count > 0 ? IDMINT_OK : take_slowly(*generator, true, 1, grant))
       return error;
   }
   try {
-    idmint::complete_uuid(grant.kind, grant.run.first).write_bytes(uuid);
+    idmint::complete_uuid(grant.form, grant.run.first).write_bytes(uuid);
     return IDMINT_OK;
   } catch (const std::exception& error) {
     return fail(Code::system, error.what());

@@ -13,12 +13,12 @@ Handle::Handle(std::string name, std::string socket, Millis timeout)
 
 std::variant<Grant, Refusal> Handle::take(std::size_t wanted) {
   const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(wanted, max_run_count));
-  if (needs_no_daemon_) return Grant{.run = {.count = count}, .kind = Kind::uuid4};
+  if (needs_no_daemon_) return Grant{.run = {.count = count}, .form = Form::uuid4};
 
   const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
   const std::lock_guard lock{shared_->lock};
-  const Kind kind = shared_->buffer.kind();
-  if (const Run run = take_buffered(kind, count); run.count > 0) return Grant{.run = run, .kind = kind};
+  const Form form = shared_->buffer.form();
+  if (const Run run = take_buffered(form, count); run.count > 0) return Grant{.run = run, .form = kind};
   return refill(count, deadline);
 }
 
@@ -38,7 +38,7 @@ std::variant<Grant, Refusal> Handle::refill(std::uint32_t wanted, Deadline deadl
   if (auto* refusal = std::get_if<Refusal>(&reply)) {
     if (refusal->code != Code::made_by_client) return std::move(*refusal);
     needs_no_daemon_ = true;
-    return Grant{.run = {.count = wanted}, .kind = Kind::uuid4};
+    return Grant{.run = {.count = wanted}, .form = Form::uuid4};
   }
   std::optional<Grant> grant = read_grant(std::get<std::string>(reply));
   if (!grant || grant->run.count > count) return connection_.bad_reply();
@@ -47,7 +47,7 @@ std::variant<Grant, Refusal> Handle::refill(std::uint32_t wanted, Deadline deadl
   // The caller takes its share before the window is looked at, so a late reply is never wasted on it.
   const Run run = grant->run;
   grant->run.count = std::min(wanted, run.count);
-  shared_->buffer.publish({run.at(grant->run.count), run.stride, run.count - grant->run.count}, grant->kind,
+  shared_->buffer.publish({run.at(grant->run.count), run.stride, run.count - grant->run.count}, grant->form,
                           asked_at + grant->window);
   return *grant;
 }

@@ -29,11 +29,11 @@ class Handle {
   [[nodiscard]] bool needs_no_daemon() const { return needs_no_daemon_; }
 
   // The fast path: up to `wanted` buffered values, or none.
-  Run take_buffered(Kind kind, std::uint32_t wanted) {
-    return shared_->buffer.take(kind, wanted, coarse_now());
+  Run take_buffered(Form form, std::uint32_t wanted) {
+    return shared_->buffer.take(form, wanted, coarse_now());
   }
 
-  // From 1 to `wanted` values of whatever kind the generator makes. It asks the daemon if it has to.
+  // From 1 to `wanted` values of whatever form the generator makes. It asks the daemon if it has to.
   std::variant<Grant, Refusal> take(std::size_t wanted);
 
  private:

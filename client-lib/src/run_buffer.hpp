@@ -19,14 +19,14 @@ using Instant = std::chrono::nanoseconds;
 // refill has read fields of another run, but then its compare-and-swap fails.
 class RunBuffer {
  public:
-  // Up to `wanted` values of that kind, or none.
-  Run take(Kind kind, std::uint32_t wanted, Instant now) {
+  // Up to `wanted` values of that form, or none.
+  Run take(Form form, std::uint32_t wanted, Instant now) {
     std::uint64_t word = word_.load(std::memory_order_acquire);
     while (true) {
       const auto left = static_cast<std::uint32_t>(word & left_mask);
       const std::uint64_t stride = stride_.load(std::memory_order_acquire);
       const std::uint64_t end = end_.load(std::memory_order_acquire);
-      if (left == 0 || now.count() >= expires_.load(std::memory_order_acquire) || this->kind() != kind)
+      if (left == 0 || now.count() >= expires_.load(std::memory_order_acquire) || this->form() != form)
         return {};
       const std::uint32_t count = std::min(wanted, left);
       if (word_.compare_exchange_weak(word, word - count, std::memory_order_acq_rel))
@@ -34,7 +34,7 @@ class RunBuffer {
     }
   }
 
-  [[nodiscard]] Kind kind() const { return kind_.load(std::memory_order_acquire); }
+  [[nodiscard]] Form form() const { return form_.load(std::memory_order_acquire); }
 
   // Empties the buffer, and gives the number of values dropped.
   std::uint32_t close() {
@@ -43,11 +43,11 @@ class RunBuffer {
   }
 
   // Must follow close().
-  void publish(Run run, Kind kind, Instant expires) {
+  void publish(Run run, Form form, Instant expires) {
     stride_.store(run.stride, std::memory_order_release);
     end_.store(run.at(run.count), std::memory_order_release);
     expires_.store(expires.count(), std::memory_order_release);
-    kind_.store(kind, std::memory_order_release);
+    form_.store(form, std::memory_order_release);
     word_.fetch_add(run.count, std::memory_order_release);
   }
 
@@ -58,7 +58,7 @@ class RunBuffer {
   std::atomic<std::uint64_t> stride_;
   std::atomic<std::uint64_t> end_;
   std::atomic<Instant::rep> expires_;
-  std::atomic<Kind> kind_;
+  std::atomic<Form> form_;
 };
 
 }  // namespace idmint::client

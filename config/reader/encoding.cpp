@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include <boost/locale/encoding_utf.hpp>
 
 #include "protocol/base/text.hpp"
@@ -17,7 +18,9 @@ std::string from_utf16(std::string_view bytes, bool big_endian, const std::strin
     const auto second = static_cast<unsigned char>(bytes[i + 1]);
     units.push_back(static_cast<char16_t>(big_endian ? first * 256 + second : second * 256 + first));
   }
-  const auto damaged = [&file] { return BadInput(cat(file, ": this is damaged UTF-16; save it as UTF-8")); };
+  const auto damaged = [&file] {
+    return BadInput(fmt::format("{}: this is damaged UTF-16; save it as UTF-8", file));
+  };
   if (bytes.size() % 2 != 0) throw damaged();
   try {
     return boost::locale::conv::utf_to_utf<char>(units, boost::locale::conv::stop);
@@ -51,8 +54,8 @@ std::string to_clean_utf8(std::string_view bytes, const std::string& file) {
   const auto valid_end = text.begin() + static_cast<std::ptrdiff_t>(valid_utf8_length(text));
   const auto bad = std::find_if(text.begin(), valid_end, is_stray_control);
   if (bad == text.end()) return text;
-  throw BadInput(cat(file, ':', std::count(text.begin(), bad, '\n') + 1, ": the byte ", printable({&*bad, 1}),
-                     " is not UTF-8 text; save the file as UTF-8"));
+  throw BadInput(fmt::format("{}:{}: the byte {} is not UTF-8 text; save the file as UTF-8", file,
+                             std::count(text.begin(), bad, '\n') + 1, printable({&*bad, 1})));
 }
 
 }  // namespace idmint::config

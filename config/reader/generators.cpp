@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "config/reader/stores.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::config {
 namespace {
@@ -53,7 +56,10 @@ Type read_type(const Section& section) {
     }
     section.allow_only(keys);
   }
-  return static_cast<Type>(section.require("type").choice({type_names.begin(), type_names.end()}));
+  std::vector<std::string> names;
+  names.reserve(type_traits.size());
+  for (const TypeTraits& traits : type_traits) names.emplace_back(traits.name);
+  return static_cast<Type>(section.require("type").choice(names));
 }
 
 Layout read_snowflake_layout(const Section& section) {
@@ -84,8 +90,10 @@ void read_counting(const Section& section, Generator& generator) {
   if (const auto entry = section.find("offset")) {
     progression.offset = entry->number(1, max_increment);
     if (progression.offset > progression.increment) {
-      entry->refuse(cat(progression.offset, " is greater than the increment, ", progression.increment,
-                        "; keep it from 1 to the increment, and use start_after to start higher"));
+      entry->refuse(
+          fmt::format("{} is greater than the increment, {}; keep it from 1 to the increment, and use "
+                      "start_after to start higher",
+                      progression.offset, progression.increment));
     }
   }
   if (const auto entry = section.find("max")) generator.max = entry->number(progression.offset, max_id);
@@ -108,7 +116,7 @@ void read_sharing(const Section& section, const std::vector<Store>& stores, Gene
 }
 
 Generator read_generator(const Section& section, const std::vector<Store>& stores) {
-  if (const auto fault = name_fault(section.key())) section.refuse(*fault);
+  if (const auto refusal = check_name(section.key())) section.refuse(refusal->message);
   if (!split_name(section.key()).key.empty())
     section.refuse("a colon starts a key; leave it out of the name");
   const Type type = read_type(section);
@@ -121,7 +129,7 @@ Generator read_generator(const Section& section, const std::vector<Store>& store
   generator.origin = section.find("epoch").value_or(section).origin();
   if (type == Type::snowflake) generator.layout = read_snowflake_layout(section);
   if (type == Type::daily) read_daily_layout(section, generator);
-  if (generator.counts()) read_counting(section, generator);
+  if (generator.traits().has_counter()) read_counting(section, generator);
   if (const auto entry = section.find("start_after")) {
     generator.start_after = entry->number(0, type == Type::sequence ? generator.max : max_id);
   }
@@ -138,7 +146,7 @@ std::vector<Generator> read_generators(const std::optional<Section>& section,
   const std::vector<Section> entries = section ? section->entries() : std::vector<Section>{};
   for (const Section& entry : entries) {
     if (generators.size() == max_generators) {
-      entry.refuse(cat("more than ", max_generators, " generators; use keys, like orders:refund"));
+      entry.refuse(fmt::format("more than {} generators; use keys, like orders:refund", max_generators));
     }
     generators.push_back(read_generator(entry, stores));
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "config/reader/stores.hpp"
 #include "protocol/base/text.hpp"
 
@@ -35,8 +37,8 @@ std::uint64_t number_from_fields(const Section& section, const std::vector<Gener
     if (!names_the_fields_of(section, generator.layout)) continue;
     const std::uint64_t here = number_from_fields(section, generator.layout);
     if (number && *number != here) {
-      section.refuse(
-          cat("these fields make ", *number, " in one layout and ", here, " in another; write one number"));
+      section.refuse(fmt::format("these fields make {} in one layout and {} in another; write one number",
+                                 *number, here));
     }
     number = here;
   }
@@ -83,9 +85,9 @@ void check_node_fits(const Node& node, const std::vector<Generator>& generators)
   for (const Generator& generator : generators) {
     const std::uint64_t most = generator.layout.max_node();
     if (generator.type != Type::snowflake || !node.number || *node.number <= most) continue;
-    throw BadInput(cat(node.origin, ": node ", *node.number, " does not fit the layout of ",
-                       quote(generator.name), " (", generator.layout.spec(), "); choose a number from 0 to ",
-                       most));
+    throw BadInput(fmt::format("{}: node {} does not fit the layout of {} ({}); choose a number from 0 to {}",
+                               node.origin, *node.number, quote(generator.name), generator.layout.spec(),
+                               most));
   }
 }
 

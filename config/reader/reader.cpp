@@ -4,6 +4,8 @@
 #include <charconv>
 #include <fstream>
 
+#include <fmt/core.h>
+
 #include "config/reader/generators.hpp"
 #include "config/reader/node.hpp"
 #include "config/reader/section.hpp"
@@ -18,15 +20,17 @@ constexpr std::size_t max_file_bytes = 1U << 20U;
 constexpr std::uint64_t most_connections = 1'000'000;
 
 std::string parse_path(std::string_view text) {
-  if (text.empty() || printable(text) != text) throw BadInput(cat(quote(text), " is not a usable path"));
+  if (text.empty() || printable(text) != text)
+    throw BadInput(fmt::format("{} is not a usable path", quote(text)));
   return std::string{text};
 }
 
 std::string parse_socket_path(std::string_view text) {
   constexpr std::size_t longest = SocketAddress::max_path_bytes;
   if (text.size() > longest) {
-    throw BadInput(cat("a socket's path is at most ", longest, " bytes, and this one has ", text.size(),
-                       "; choose a shorter one"));
+    throw BadInput(
+        fmt::format("a socket's path is at most {} bytes, and this one has {}; choose a shorter one", longest,
+                    text.size()));
   }
   return parse_path(text);
 }
@@ -37,7 +41,7 @@ unsigned parse_mode(std::string_view text) {
   unsigned mode = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), mode, 8);
   if (error != std::errc{} || end != digits.end() || digits.size() < 3 || mode > 0777) {
-    throw BadInput(cat(quote(text), " is not a file mode; write it in octal, like 0660"));
+    throw BadInput(fmt::format("{} is not a file mode; write it in octal, like 0660", quote(text)));
   }
   return mode;
 }
@@ -61,7 +65,7 @@ auto parse_override(const Override& setting, Parser parser) {
   try {
     return parser(setting.text);
   } catch (const BadInput& error) {
-    throw BadInput(cat(setting.origin, ": ", error.what()));
+    throw BadInput(fmt::format("{}: {}", setting.origin, error.what()));
   }
 }
 
@@ -78,7 +82,7 @@ void apply(const Overrides& overrides, Config& config) {
 
 Config parse_config(std::string_view bytes, const std::string& file, const Overrides& overrides) {
   if (bytes.size() > max_file_bytes)
-    throw BadInput(cat(file, ": larger than 1 MiB; is this the config file?"));
+    throw BadInput(fmt::format("{}: larger than 1 MiB; is this the config file?", file));
   Value tree = parse_yaml(bytes, file);
   if (tree.is == Value::Is::empty) tree.is = Value::Is::map;
   const Section root{tree, file};
@@ -112,8 +116,8 @@ Config load_config(const std::optional<std::string>& file, const Overrides& over
   std::string bytes(max_file_bytes + 1, '\0');
   if (stream) stream.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
   if (!stream.is_open() || stream.bad()) {
-    throw BadInput(cat("cannot read the config ", quote(path), ": ", error_text(errno),
-                       "; check the path and its permissions"));
+    throw BadInput(fmt::format("cannot read the config {}: {}; check the path and its permissions",
+                               quote(path), error_text(errno)));
   }
   bytes.resize(static_cast<std::size_t>(stream.gcount()));
   return parse_config(bytes, printable(path), overrides);

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::config {
 
-std::string Section::origin() const { return cat(*file_, ':', value_->line); }
+std::string Section::origin() const { return fmt::format("{}:{}", *file_, value_->line); }
 
 void Section::refuse(std::string_view message) const {
-  throw BadInput(cat(origin(), ": ", key().empty() ? "" : printable(key()) + ": ", message));
+  throw BadInput(fmt::format("{}: {}{}", origin(), key().empty() ? "" : printable(key()) + ": ", message));
 }
 
 std::vector<Section> Section::entries() const {
@@ -40,7 +42,7 @@ std::optional<Section> Section::find(std::string_view key) const {
 
 Section Section::require(std::string_view key) const {
   if (const auto found = find(key)) return *found;
-  refuse(cat("the key ", quote(key), " is missing; add it"));
+  refuse(fmt::format("the key {} is missing; add it", quote(key)));
 }
 
 void Section::allow_only(const std::vector<std::string>& keys) const {
@@ -48,11 +50,12 @@ void Section::allow_only(const std::vector<std::string>& keys) const {
     if (std::ranges::find(keys, entry.key()) != keys.end()) continue;
     if (entry.key() == "<<") entry.refuse("merge keys are not supported; write the settings out");
     if (entry.key().find(':') != std::string::npos) {
-      throw BadInput(cat(entry.origin(), ": unknown key ", quote(entry.key()),
-                         "; put a space after a key's colon, and quotes around a value that has commas"));
+      throw BadInput(fmt::format(
+          "{}: unknown key {}; put a space after a key's colon, and quotes around a value that has commas",
+          entry.origin(), quote(entry.key())));
     }
-    throw BadInput(cat(entry.origin(), ": unknown key ", quote(entry.key()), did_you_mean(entry.key(), keys),
-                       " Known here: ", join(keys, ", ")));
+    throw BadInput(fmt::format("{}: unknown key {}{} Known here: {}", entry.origin(), quote(entry.key()),
+                               did_you_mean(entry.key(), keys), join(keys, ", ")));
   }
 }
 
@@ -63,14 +66,15 @@ const std::string& Section::text() const {
 }
 
 const std::string& Section::line_of_text() const {
-  if (printable(text()) != text()) refuse(cat(quote(text()), " has control characters; take them out"));
+  if (printable(text()) != text())
+    refuse(fmt::format("{} has control characters; take them out", quote(text())));
   return text();
 }
 
 Millis Section::duration(Millis min, Millis max) const {
   const Millis value = parse(parse_duration);
-  if (value < min) refuse(cat("the least is ", format_duration(min)));
-  if (value > max) refuse(cat("the most is ", format_duration(max)));
+  if (value < min) refuse(fmt::format("the least is {}", format_duration(min)));
+  if (value > max) refuse(fmt::format("the most is {}", format_duration(max)));
   return value;
 }
 
@@ -81,8 +85,8 @@ std::uint64_t Section::number(std::uint64_t min, std::uint64_t max) const {
 std::size_t Section::choice(const std::vector<std::string>& words) const {
   const auto found = std::ranges::find(words, text());
   if (found == words.end()) {
-    refuse(cat(quote(text()), " is not known", did_you_mean(text(), words),
-               " Choose from: ", join(words, ", ")));
+    refuse(fmt::format("{} is not known{} Choose from: {}", quote(text()), did_you_mean(text(), words),
+                       join(words, ", ")));
   }
   return static_cast<std::size_t>(found - words.begin());
 }

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::config {
 namespace {
@@ -93,7 +96,7 @@ void read_login(const Section& section, Store& store) {
 }
 
 Store read_store(const Section& section) {
-  if (const auto fault = name_fault(section.key())) section.refuse(*fault);
+  if (const auto refusal = check_name(section.key())) section.refuse(refusal->message);
   if (const auto entry = section.find("password")) {
     entry->refuse("a password does not belong in this file; use password_file or password_credential");
   }
@@ -125,16 +128,11 @@ Store read_store(const Section& section) {
 
 }  // namespace
 
-std::string Store::address() const {
-  if (!endpoints.empty()) return join(endpoints, ", ");
-  return socket.empty() ? cat(host, ':', port) : socket;
-}
-
 std::vector<Store> read_stores(const Section& section) {
   std::vector<Store> stores;
   for (const Section& entry : section.entries()) {
     if (stores.size() == max_stores)
-      entry.refuse(cat("more than ", max_stores, " stores; generators can share one"));
+      entry.refuse(fmt::format("more than {} stores; generators can share one", max_stores));
     stores.push_back(read_store(entry));
   }
   return stores;
@@ -142,7 +140,7 @@ std::vector<Store> read_stores(const Section& section) {
 
 const Store& find_store(const Section& entry, const std::vector<Store>& stores) {
   if (stores.empty())
-    entry.refuse(cat("there is no store ", quote(entry.text()), "; define it under `stores`"));
+    entry.refuse(fmt::format("there is no store {}; define it under `stores`", quote(entry.text())));
   std::vector<std::string> names;
   names.reserve(stores.size());
   for (const Store& store : stores) names.push_back(store.name);

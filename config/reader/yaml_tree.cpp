@@ -5,6 +5,7 @@
 #include <sstream>
 #include <utility>
 
+#include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -21,7 +22,7 @@ constexpr std::size_t max_values = 100'000;
 constexpr std::size_t max_scalar_bytes = 1024;
 
 [[noreturn]] void refuse(const std::string& file, int line, std::string_view message) {
-  throw BadInput(cat(file, ':', line, ": ", message));
+  throw BadInput(fmt::format("{}:{}: {}", file, line, message));
 }
 
 // The position of the quote that closes the one at `open`, or npos.
@@ -79,7 +80,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& text) override {
     if (text.size() > max_scalar_bytes) {
-      refuse(file_, line_of(mark), cat("a value is at most ", max_scalar_bytes, " bytes long"));
+      refuse(file_, line_of(mark), fmt::format("a value is at most {} bytes long", max_scalar_bytes));
     }
     add({{.is = Value::Is::scalar, .line = line_of(mark), .text = text}}, anchor);
   }
@@ -133,7 +134,8 @@ class TreeBuilder final : public YAML::EventHandler {
   void add(Subtree tree, YAML::anchor_t anchor) {
     values_ += tree.size * (anchor == YAML::NullAnchor ? 1 : 2);
     if (values_ > max_values) {
-      refuse(file_, tree.value.line, cat("more than ", max_values, " values, counting those of aliases"));
+      refuse(file_, tree.value.line,
+             fmt::format("more than {} values, counting those of aliases", max_values));
     }
     if (anchor != YAML::NullAnchor) anchors_[anchor] = tree;
     if (!open_.empty()) {
@@ -151,8 +153,9 @@ class TreeBuilder final : public YAML::EventHandler {
       if (child.is != Value::Is::scalar) refuse(file_, child.line, "a key must be plain text");
       const auto [first, fresh] = parent.key_lines.emplace(child.text, child.line);
       if (!fresh) {
-        refuse(file_, child.line,
-               cat("the key ", quote(child.text), " is repeated from line ", first->second, "; keep one"));
+        refuse(
+            file_, child.line,
+            fmt::format("the key {} is repeated from line {}; keep one", quote(child.text), first->second));
       }
       parent.key = std::move(child);
       return;
@@ -187,8 +190,9 @@ Value parse_yaml(std::string_view bytes, const std::string& file) {
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    refuse(file, std::max(error.mark.line, 0) + 1,
-           cat("not valid YAML (", printable(error.msg), "); check the brackets, and indent with spaces"));
+    refuse(
+        file, std::max(error.mark.line, 0) + 1,
+        fmt::format("not valid YAML ({}); check the brackets, and indent with spaces", printable(error.msg)));
   }
   return builder.take_root();
 }

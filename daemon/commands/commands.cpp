@@ -6,6 +6,8 @@
 #include <iostream>
 #include <random>
 
+#include <fmt/core.h>
+
 #include "daemon/core/generators/config_check.hpp"
 #include "daemon/core/generators/rewind.hpp"
 #include "daemon/disk/state_directory.hpp"
@@ -29,23 +31,20 @@ bool all_missing(const StateCopies& copies) {
 
 [[noreturn]] void refuse_without_state(const config::Config& config, const StateCopies* copies) {
   const bool never_made = copies == nullptr || all_missing(*copies);
-  const std::string cause = never_made ? cat("there is no state in ", config.state_dir,
-                                             ".\nIf this host has never issued IDs, run `idmintd --init`.")
-                                       : cat("both copies of the state in ", config.state_dir,
-                                             " are lost: ", disk::copy_names[0], " is ", copies->faults()[0],
-                                             ", and ", disk::copy_names[1], " is ", copies->faults()[1], '.');
-  throw BadInput(cat(
-      cause, '\n',  //
-      never_made ? "If it has, its state is lost. " : "",
-      "Do not restore a backup: that would repeat IDs. Instead:\n",
-      "  1. Check the clock, and pick a TIME later than every ID this host issued. `idmint "
-      "decode` gives an\n",
-      "     ID's time. If the clock was never ahead, and no raise or start_after dated IDs ahead of it,\n    "
-      " ",
-      format_time(std::chrono::ceil<std::chrono::seconds>(now() + config.clock.max_lead + 5s)), " will do.\n",
-      "  2. Run `idmintd --init --not-before TIME`, with the same config and flags.\n",
-      "  3. Start idmintd, and for each sequence run `idmint raise NAME --above N`, where N is its highest\n",
-      "     ID under any key."));
+  const std::string cause =
+      never_made
+          ? fmt::format("there is no state in {}.\nIf this host has never issued IDs, run `idmintd --init`.",
+                        config.state_dir)
+          : fmt::format("both copies of the state in {} are lost: {} is {}, and {} is {}.", config.state_dir,
+                        disk::copy_names[0], copies->faults()[0], disk::copy_names[1], copies->faults()[1]);
+  throw BadInput(fmt::format(
+      "{}\n{}Do not restore a backup: that would repeat IDs. Instead:\n  1. Check the clock, and pick a TIME "
+      "later than every ID this host issued. `idmint decode` gives an\n     ID's time. If the clock was "
+      "never ahead, and no raise or start_after dated IDs ahead of it,\n     {} will do.\n  2. Run `idmintd "
+      "--init --not-before TIME`, with the same config and flags.\n  3. Start idmintd, and for each sequence "
+      "run `idmint raise NAME --above N`, where N is its highest\n     ID under any key.",
+      cause, never_made ? "If it has, its state is lost. " : "",
+      format_time(std::chrono::ceil<std::chrono::seconds>(now() + config.clock.max_lead + 5s))));
 }
 
 StateDirectory open_directory(const config::Config& config, Access access) {
@@ -54,9 +53,10 @@ StateDirectory open_directory(const config::Config& config, Access access) {
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::no_such_file_or_directory) refuse_without_state(config, nullptr);
     if (error.code() != std::errc::device_or_resource_busy) throw;
-    throw BadInput(cat("the state in ", config.state_dir,
-                       " is locked by another idmintd; stop that one first (under systemd: `systemctl stop "
-                       "idmint.socket idmint`)"));
+    throw BadInput(
+        fmt::format("the state in {} is locked by another idmintd; stop that one first (under systemd: "
+                    "`systemctl stop idmint.socket idmint`)",
+                    config.state_dir));
   }
 }
 
@@ -100,8 +100,8 @@ int run_daemon(const config::Config& config) {
     server::log(core::Severity::warning, warning);
   for (std::size_t copy = 0; copy < 2; ++copy) {
     if (copies.faults().at(copy).empty()) continue;
-    server::log(core::Severity::warning, cat(disk::copy_names.at(copy), " is ", copies.faults().at(copy),
-                                             "; repairing it from the other copy"));
+    server::log(core::Severity::warning, fmt::format("{} is {}; repairing it from the other copy",
+                                                     disk::copy_names.at(copy), copies.faults().at(copy)));
   }
   return server::serve(std::move(parts), listener);
 }
@@ -109,9 +109,10 @@ int run_daemon(const config::Config& config) {
 void init_state(const config::Config& config, std::optional<UnixMs> not_before) {
   if (const auto existing = peek_at_state(config, not_before.has_value())) {
     if (not_before > existing->host.watermark) {
-      throw BadInput(cat("the state in ", config.state_dir,
-                         " is sound, so it was left alone and --not-before was not applied; ",
-                         "use `idmint raise` or, if that state came from a backup, move it away first"));
+      throw BadInput(
+          fmt::format("the state in {} is sound, so it was left alone and --not-before was not applied; use "
+                      "`idmint raise` or, if that state came from a backup, move it away first",
+                      config.state_dir));
     }
     std::cout << "The state in " << config.state_dir << " exists, and was left alone.\n";
     return;

@@ -7,4 +7,4 @@ add_library(idmint_core STATIC
   clock/tick_gate.cpp clock/trusted_clock.cpp clock/watermark.cpp
   state/save_tracker.cpp
   base/health.cpp)
-target_link_libraries(idmint_core PUBLIC idmint_config idmint_protocol)
+target_link_libraries(idmint_core PUBLIC idmint_protocol fmt::fmt)

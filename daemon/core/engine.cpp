@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
 
@@ -17,9 +19,9 @@ std::variant<Reply, Wait> blocked_by(Obstacle obstacle) {
   return Reply{std::get<Refusal>(std::move(obstacle))};
 }
 
-Kind kind_of(Type type) {
-  if (type == Type::uuid7) return Kind::uuid7;
-  return type == Type::uuid4 ? Kind::uuid4 : Kind::integer;
+Form kind_of(Type type) {
+  if (type == Type::uuid7) return Form::uuid7;
+  return type == Type::uuid4 ? Form::uuid4 : Form::integer;
 }
 
 std::string snowflake_layouts(const config::Config& config) {
@@ -27,8 +29,8 @@ std::string snowflake_layouts(const config::Config& config) {
   for (const config::Generator& generator : config.generators) {
     if (generator.type != Type::snowflake) continue;
     const Layout& layout = generator.layout;
-    layouts.insert(cat(generator.name, '=', layout.spec(), '/', format_duration(layout.tick()), '@',
-                       layout.epoch().time_since_epoch().count()));
+    layouts.insert(fmt::format("{}={}/{}@{}", generator.name, layout.spec(), format_duration(layout.tick()),
+                               layout.epoch().time_since_epoch().count()));
   }
   return join({layouts.begin(), layouts.end()}, "\n");
 }
@@ -91,7 +93,8 @@ void Engine::on_asked(Asked asked, Effects& effects) {
   std::string line;
   if (next != nullptr) line = generators_.find(next->name)->line;
   if (next != nullptr && line.empty()) line = next->name;
-  if (next == nullptr) line = cat(':', asked.request.index(), raise != nullptr ? raise->name : "");
+  if (next == nullptr)
+    line = fmt::format(":{}{}", asked.request.index(), raise != nullptr ? raise->name : "");
 
   const BootMs now = host_.boot();
   waiting_.enter(line,
@@ -115,19 +118,19 @@ Engine::Attempted Engine::attempt(const Next& next, const Waiter& waiter, std::s
 
 Engine::Attempted Engine::attempt(const Raise& raise, const Waiter& /*waiter*/, std::size_t /*sharers*/) {
   Generator& generator = *generators_.find(raise.name)->generator;
-  if (kind_of(generator.config().type) != Kind::integer) {
+  if (kind_of(generator.config().type) != Form::integer) {
     return Refusal{Code::invalid,
-                   cat(quote(raise.name), " makes UUIDs; only integer generators can be raised")};
+                   fmt::format("{} makes UUIDs; only integer generators can be raised", quote(raise.name))};
   }
   if (auto obstacle = generator.raise(raise.name, raise.above)) return blocked_by(*std::move(obstacle));
-  std::string message = cat(quote(raise.name), " now issues only IDs above ", raise.above);
+  std::string message = fmt::format("{} now issues only IDs above {}", quote(raise.name), raise.above);
   const config::Generator& config = generator.config();
-  if (config.tells_time()) {
+  if (config.traits().has_timestamp()) {
     const Millis lead =
         config.layout.start_of(config.layout.first_tick_above(raise.above) - Tick{1}) - host_.clock.now();
     if (lead > host_.rules.max_lead) {
-      message += cat("; they are dated ", format_roughly(lead),
-                     " ahead, as all of this host's will be after a restart");
+      message += fmt::format("; they are dated {} ahead, as all of this host's will be after a restart",
+                             format_roughly(lead));
     }
   } else if (raise.name == config.name) {
     message += "; each key is a counter of its own";
@@ -144,7 +147,8 @@ Engine::Attempted Engine::attempt(const AcceptClock& /*accept*/, const Waiter& /
   if (!clock_save_) return Confirmation{"the clock has not jumped ahead, so there is nothing to accept"};
   if (!host_.ledger.holds(*clock_save_)) return blocked_by(host_.ledger.await(*clock_save_, host_.boot()));
   clock_save_.reset();
-  return Confirmation{cat("the clock is accepted, and IDs go on from ", format_time(host_.clock.now()))};
+  return Confirmation{
+      fmt::format("the clock is accepted, and IDs go on from {}", format_time(host_.clock.now()))};
 }
 
 Engine::Attempted Engine::attempt(const WhoHoldsNodes& /*who*/, const Waiter& waiter,
@@ -187,7 +191,8 @@ Report Engine::report() const {
                                [&](const auto& entry) { return is_so(entry.generator->config()); });
   };
   Report report;
-  host_.describe(any([](const config::Generator& generator) { return generator.tells_time(); }), report);
+  host_.describe(any([](const config::Generator& generator) { return generator.traits().has_timestamp(); }),
+                 report);
   const NodeSource& nodes = claims_ ? static_cast<const NodeSource&>(*claims_) : fixed_node_;
   nodes.describe(any([](const config::Generator& generator) { return generator.type == Type::snowflake; }),
                  report);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -43,8 +45,8 @@ void WaitingRoom::serve_line(std::deque<Waiter>& line, BootMs now, std::vector<A
       continue;
     }
     const std::string waited = format_roughly(now - waiter.asked_at);
-    answers.push_back({waiter.ticket,
-                       Refusal{wait.on_timeout, cat("after ", waited, ", still waiting for ", wait.reason)}});
+    answers.push_back({waiter.ticket, Refusal{wait.on_timeout, fmt::format("after {}, still waiting for {}",
+                                                                           waited, wait.reason)}});
   }
   std::erase_if(line, [now](const Waiter& waiter) { return waiter.deadline <= now; });
 }

@@ -3,6 +3,8 @@
 #include <system_error>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 #include "protocol/wire/errors.hpp"
 
@@ -27,9 +29,10 @@ StateCopies::StateCopies(Disk& disk) : disk_(disk) {
   for (std::size_t copy = 0; copy < 2; ++copy) {
     auto found = read_copy(disk, copy);
     if (const auto* too_new = std::get_if<TooNew>(&found)) {
-      throw BadInput(cat(copy_names.at(copy), " has format version ", too_new->version,
-                         ", and this idmintd reads up to ", state_version,
-                         "; install the later release that wrote it"));
+      throw BadInput(
+          fmt::format("{} has format version {}, and this idmintd reads up to {}; install the later release "
+                      "that wrote it",
+                      copy_names.at(copy), too_new->version, state_version));
     }
     if (const auto* damaged = std::get_if<Damaged>(&found)) {
       faults_.at(copy) = damaged->how;

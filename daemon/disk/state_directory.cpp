@@ -9,6 +9,8 @@
 #include <random>
 #include <thread>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::disk {
@@ -75,7 +77,7 @@ void StateDirectory::make(const std::string& path) {
     made /= part;
     if (::mkdir(made.c_str(), 0755) != 0) {
       if (errno == EEXIST) continue;
-      throw std::system_error(errno, std::generic_category(), cat("cannot make ", made.string()));
+      throw std::system_error(errno, std::generic_category(), fmt::format("cannot make {}", made.string()));
     }
     const StateDirectory above{parent, Access::inspect};
     above.check(::fsync(above.directory_.get()) == 0, "sync", "");
@@ -153,7 +155,7 @@ void StateDirectory::create(std::string_view bytes) {
     try_to_set_room_aside(file.get(), bytes.size());
     check(write_all(file.get(), bytes, 0) && ::fsync(file.get()) == 0, "write", draft);
     // Linked rather than moved: a crash here must not make lost state look like none at all.
-    ::linkat(directory, name, directory, cat(name, ".damaged").c_str(), 0);
+    ::linkat(directory, name, directory, fmt::format("{}.damaged", name).c_str(), 0);
     check(::renameat(directory, draft, directory, name) == 0 && ::fsync(directory) == 0, "create", name);
   }
 }
@@ -162,16 +164,17 @@ std::string StateDirectory::instance() const {
   std::string boot_id;
   std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot_id;
   std::random_device random;
-  if (boot_id.empty()) boot_id = cat(random(), '-', random());  // unknown, so never the same
+  if (boot_id.empty()) boot_id = fmt::format("{}-{}", random(), random());  // unknown, so never the same
   struct stat status{};
   check(::fstat(directory_.get(), &status) == 0, "read", "");
-  return cat(boot_id, '/', status.st_dev, '/', status.st_ino);
+  return fmt::format("{}/{}/{}", boot_id, status.st_dev, status.st_ino);
 }
 
 void StateDirectory::check(bool succeeded, std::string_view action, std::string_view name) const {
   if (succeeded) return;
   const std::error_code code{errno, std::generic_category()};
-  throw std::system_error(code, cat("cannot ", action, ' ', path_, name.empty() ? "" : "/", name));
+  throw std::system_error(code,
+                          fmt::format("cannot {} {}{}{}", action, path_, name.empty() ? "" : "/", name));
 }
 
 }  // namespace idmint::disk

@@ -4,6 +4,8 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <fmt/core.h>
+
 #include "daemon/runtime/systemd.hpp"
 #include "protocol/base/text.hpp"
 
@@ -28,10 +30,11 @@ void log(core::Severity severity, std::string_view text) {
     return;
   }
   const std::string gap =
-      dropped > 0 ? cat("(", std::exchange(dropped, 0), " lines found the log full) ") : "";
+      dropped > 0 ? fmt::format("({} lines found the log full) ", std::exchange(dropped, 0)) : "";
 
   const auto index = static_cast<std::size_t>(severity);
-  const std::string line = cat(to_journal ? journal_levels.at(index) : "", gap, printable(text));
+  const std::string line =
+      fmt::format("{}{}{}", to_journal ? journal_levels.at(index) : "", gap, printable(text));
   logger.log(levels.at(index), spdlog::string_view_t{line});
 }
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 #include "protocol/wire/errors.hpp"
 
@@ -24,7 +26,7 @@ bool logs_to_journal() {
   const char* stream = std::getenv("JOURNAL_STREAM");
   struct stat status{};
   return stream != nullptr && ::fstat(STDERR_FILENO, &status) == 0 &&
-         cat(status.st_dev, ':', status.st_ino) == stream;
+         fmt::format("{}:{}", status.st_dev, status.st_ino) == stream;
 }
 
 std::optional<Millis> heartbeat_interval() {
@@ -36,7 +38,7 @@ std::optional<Millis> heartbeat_interval() {
 }
 
 void notify_alive(const std::string& summary) {
-  sd_notify(0, cat("READY=1\nWATCHDOG=1\nSTATUS=", printable(summary)).c_str());
+  sd_notify(0, fmt::format("READY=1\nWATCHDOG=1\nSTATUS={}", printable(summary)).c_str());
 }
 
 void notify_stopping() { sd_notify(0, "STOPPING=1\nSTATUS=stopping"); }

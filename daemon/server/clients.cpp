@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {
@@ -21,13 +23,13 @@ bool Peer::is_admin() const { return uid == 0 || uid == ::geteuid(); }
 
 std::string Peer::command() const {
   std::string name;
-  std::getline(std::ifstream{cat("/proc/", pid, "/comm")}, name);
+  std::getline(std::ifstream{fmt::format("/proc/{}/comm", pid)}, name);
   return printable(name);
 }
 
 std::string Peer::describe() const {
   const std::string name = command();
-  return cat("uid ", uid, ", pid ", pid, name.empty() ? "" : ", ", name);
+  return fmt::format("uid {}, pid {}{}{}", uid, pid, name.empty() ? "" : ", ", name);
 }
 
 Clients::Clients(const config::Config& config, std::size_t descriptors)
@@ -37,14 +39,15 @@ Clients::Clients(const config::Config& config, std::size_t descriptors)
 std::optional<Refusal> Clients::check_room(Peer peer) const {
   if (connections_ >= limit_) {
     return Refusal{Code::busy,
-                   cat("idmintd is at its limit of ", limit_, " connections; share handles among threads, ",
-                       "or raise max_connections and the daemon's limit on open files")};
+                   fmt::format("idmintd is at its limit of {} connections; share handles among threads, or "
+                               "raise max_connections and the daemon's limit on open files",
+                               limit_)};
   }
   const auto user = by_user_.find(peer.uid);
   if (user == by_user_.end() || user->second < limit_per_user_) return std::nullopt;
-  return Refusal{Code::busy,
-                 cat("uid ", peer.uid, " is at its limit of ", limit_per_user_,
-                     " connections; share handles among threads, or raise max_connections_per_user")};
+  return Refusal{Code::busy, fmt::format("uid {} is at its limit of {} connections; share handles among "
+                                         "threads, or raise max_connections_per_user",
+                                         peer.uid, limit_per_user_)};
 }
 
 Clients::Process& Clients::join(Peer peer) {

@@ -6,6 +6,8 @@
 
 #include <filesystem>
 
+#include <fmt/core.h>
+
 #include "daemon/disk/state_directory.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/systemd.hpp"
@@ -26,8 +28,8 @@ std::string path_of(const Descriptor& socket) {
 }
 
 [[noreturn]] void refuse_live(const std::string& path) {
-  throw BadInput(
-      cat("another daemon is already listening on ", path, "; stop it first, or choose another socket"));
+  throw BadInput(fmt::format(
+      "another daemon is already listening on {}; stop it first, or choose another socket", path));
 }
 
 // The admin who set one of these would otherwise believe that it holds.
@@ -35,8 +37,10 @@ void warn_of_overruled_settings(const config::Config& config, const std::string&
   struct stat actual{};
   if (::stat(path.c_str(), &actual) != 0) return;
   const auto warn = [](const char* setting, const char* unit_setting) {
-    log(core::Severity::warning, cat("`", setting, "` has no effect, since systemd made the socket; set ",
-                                     unit_setting, "= with `systemctl edit idmint.socket`"));
+    log(core::Severity::warning,
+        fmt::format(
+            "`{}` has no effect, since systemd made the socket; set {}= with `systemctl edit idmint.socket`",
+            setting, unit_setting));
   };
   const config::Config defaults;
   if (config.socket != defaults.socket && config.socket != path) warn("socket", "ListenStream");
@@ -52,8 +56,8 @@ std::optional<gid_t> socket_group(const config::Config& config) {
   if (const group* found = ::getgrnam(config.socket_group.c_str())) return found->gr_gid;
   if (const auto number = to_number(config.socket_group); number && *number < UINT32_MAX)
     return static_cast<gid_t>(*number);
-  throw BadInput(
-      cat("socket_group: there is no group ", quote(config.socket_group), "; create it, or name another"));
+  throw BadInput(fmt::format("socket_group: there is no group {}; create it, or name another",
+                             quote(config.socket_group)));
 }
 
 Listener::Listener(const config::Config& config) : path_(config.socket), socket_(inherited_socket()) {
@@ -91,7 +95,7 @@ void Listener::remove_stale_file() const {
   struct stat status{};
   if (::lstat(path_.c_str(), &status) != 0) return;
   if (!S_ISSOCK(status.st_mode))
-    throw BadInput(cat(path_, " exists and is not a socket; move it, or choose another path"));
+    throw BadInput(fmt::format("{} exists and is not a socket; move it, or choose another path", path_));
   const Descriptor probe = new_socket();
   if (SocketAddress{path_}.connect(probe.get()) == 0 || errno == EAGAIN) refuse_live(path_);
   if (errno != ECONNREFUSED || ::unlink(path_.c_str()) != 0) refuse("replace");
@@ -106,8 +110,9 @@ void Listener::remove_file() {
 
 void Listener::refuse(std::string_view action) const {
   const std::string cause = error_text(errno);
-  throw BadInput(cat("cannot ", action, " the socket ", path_, ": ", cause,
-                     "; check that this user may, or choose another path with --socket"));
+  throw BadInput(fmt::format(
+      "cannot {} the socket {}: {}; check that this user may, or choose another path with --socket", action,
+      path_, cause));
 }
 
 }  // namespace idmint::server

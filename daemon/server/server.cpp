@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <unordered_map>
 
+#include <fmt/core.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/post.hpp>
@@ -84,8 +85,8 @@ class Server {
     acceptor_.assign(Local{}, listener_.take_socket().release());
     accept();
     signals_.async_wait([this](Error, int) { stop(); });
-    log(Severity::info,
-        cat("idmintd ", IDMINT_VERSION, " is listening on ", listener_.path(), "; ", driver_.summary()));
+    log(Severity::info, fmt::format("idmintd {} is listening on {}; {}", IDMINT_VERSION, listener_.path(),
+                                    driver_.summary()));
     if (const auto interval = heartbeat_interval()) beat(*interval);
     settle();
     for (Spinner spinner; !io_.stopped();) {
@@ -144,8 +145,9 @@ class Server {
       }
       // Out of descriptors the socket stays readable, and trying again at once would spin.
       if (!std::exchange(accept_failing_, true)) {
-        driver_.record({Severity::error, cat("cannot accept connections: ", error.message(),
-                                             "; raise the limit on open files")});
+        driver_.record(
+            {Severity::error,
+             fmt::format("cannot accept connections: {}; raise the limit on open files", error.message())});
       }
       accept_timer_.expires_after(accept_pause);
       accept_timer_.async_wait([this](Error) { accept(); });

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {
@@ -18,7 +20,7 @@ void drop_front(std::string& buffer, std::size_t bytes) {
 // Empty for a request that anyone may make.
 std::string admin_action(const core::Request& request) {
   if (const auto* raise = std::get_if<core::Raise>(&request))
-    return cat("raise ", quote(raise->name), " above ", raise->above);
+    return fmt::format("raise {} above {}", quote(raise->name), raise->above);
   return std::holds_alternative<core::AcceptClock>(request) ? "accept-clock" : "";
 }
 
@@ -90,9 +92,9 @@ std::optional<Ask> Session::write(const core::Reply& reply) {
   if (!admin_action_.empty()) {
     const auto* refusal = std::get_if<Refusal>(&reply);
     service_.record({refusal != nullptr ? core::Severity::warning : core::Severity::info,
-                     cat(std::exchange(admin_action_, {}), " by ", process_.peer.describe(), ": ",
-                         refusal != nullptr ? "refused: " + refusal->message
-                                            : std::get<core::Confirmation>(reply).message)});
+                     fmt::format("{} by {}: {}", std::exchange(admin_action_, {}), process_.peer.describe(),
+                                 refusal != nullptr ? "refused: " + refusal->message
+                                                    : std::get<core::Confirmation>(reply).message)});
   }
   return front_end_->write(reply, output_);
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <sstream>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "protocol/base/text.hpp"
@@ -153,11 +154,12 @@ std::string status_json(const core::Report& report, const Surroundings& surround
 
 std::string status_line(const core::Report& report, const Clients& clients) {
   if (!report.problems.empty())
-    return cat("degraded: ", report.problems.front().message, "; see `idmint status`");
+    return fmt::format("degraded: {}; see `idmint status`", report.problems.front().message);
   std::uint64_t issued = 0;
   for (const core::GeneratorReport& generator : report.generators) issued += generator.issued;
-  return cat("ok: ", report.node ? cat("node ", *report.node, ", ") : "", issued, " IDs issued, ",
-             clients.connections(), " connections");
+  return fmt::format("ok: {}{} IDs issued, {} connections",
+                     report.node ? fmt::format("node {}, ", *report.node) : "", issued,
+                     clients.connections());
 }
 
 std::string nodes_json(const core::NodeList& list) {

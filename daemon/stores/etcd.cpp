@@ -1,5 +1,6 @@
 #include <curl/curl.h>
 
+#include <fmt/core.h>
 #include <boost/beast/core/detail/base64.hpp>
 #include <nlohmann/json.hpp>
 
@@ -85,7 +86,7 @@ class Etcd final : public Store {
 
   core::Nodes swap_node(const core::Swap& job) override {
     const core::NodeRecord& record = job.record;
-    const std::string key = cat(nodes_prefix(), record.node);
+    const std::string key = fmt::format("{}{}", nodes_prefix(), record.node);
     const Json value{{"until", record.until.time_since_epoch().count()},
                      {"owner", record.owner},
                      {"layouts", record.layouts},
@@ -104,7 +105,7 @@ class Etcd final : public Store {
     const bool has_until =
         value.is_object() && value.contains("until") && value["until"].is_number_unsigned();
     if (!node || !has_until || value["until"] > end_of_time.time_since_epoch().count()) {
-      throw StoreRefused(cat("the record ", quote(entry.key), " is malformed; correct it"));
+      throw StoreRefused(fmt::format("the record {} is malformed; correct it", quote(entry.key)));
     }
     return {*node, UnixMs{Millis{value["until"].get<std::int64_t>()}}, value.value("owner", ""),
             value.value("layouts", ""), value.value("token", "")};
@@ -112,7 +113,7 @@ class Etcd final : public Store {
 
   template <typename Change>
   std::optional<core::Segment> update(const core::CounterName& counter, bool create, Change change) {
-    const std::string key = cat(config().prefix, "counters/", counter_tag(counter));
+    const std::string key = fmt::format("{}counters/{}", config().prefix, counter_tag(counter));
     std::optional<Entry> held = get(key);
     for (int race = 0; race < most_lost_races; ++race) {
       if (!held && !create) return std::nullopt;
@@ -160,7 +161,8 @@ class Etcd final : public Store {
     token_.clear();
     // Permission denied, or out of space: another member would say the same.
     if (response.status == 403 || response.status == 429) {
-      throw StoreRefused(cat(describe(response), "; check the user's role, and the cluster's alarms"));
+      throw StoreRefused(
+          fmt::format("{}; check the user's role, and the cluster's alarms", describe(response)));
     }
     fail(describe(response));
   }
@@ -169,14 +171,15 @@ class Etcd final : public Store {
     token_.clear();
     const Response response =
         post("auth/authenticate", {{"name", config().user}, {"password", read_password()}});
-    if (response.status != 200) fail(cat(describe(response), response.status < 500 ? check_login : ""));
+    if (response.status != 200)
+      fail(fmt::format("{}{}", describe(response), response.status < 500 ? check_login : ""));
     token_ = response.body.at("token");
   }
 
   static std::string describe(const Response& response) {
     if (response.status == 404) return "HTTP 404; start etcd with enable-grpc-gateway: true";
     const std::string message = response.body.is_object() ? response.body.value("message", "") : "";
-    return cat("etcd answered HTTP ", response.status, message.empty() ? "" : ": ", message);
+    return fmt::format("etcd answered HTTP {}{}{}", response.status, message.empty() ? "" : ": ", message);
   }
 
   static std::size_t collect(const char* bytes, std::size_t /*one*/, std::size_t count, std::string* body) {
@@ -187,11 +190,12 @@ class Etcd final : public Store {
 
   Response post(std::string_view method, const Json& request) {
     if (!curl_) open();
-    const std::string url = cat(config().endpoints[endpoint_], "/v3/", method);
+    const std::string url = fmt::format("{}/v3/{}", config().endpoints[endpoint_], method);
     const std::string sent = request.dump(-1, ' ', false, Json::error_handler_t::replace);
     const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{
         curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all};
-    if (headers && !token_.empty()) curl_slist_append(headers.get(), cat("Authorization: ", token_).c_str());
+    if (headers && !token_.empty())
+      curl_slist_append(headers.get(), fmt::format("Authorization: {}", token_).c_str());
 
     std::string received;
     error_.front() = '\0';
@@ -233,7 +237,7 @@ class Etcd final : public Store {
   [[noreturn]] void fail(const std::string& reason) {
     const std::string& endpoint = config().endpoints[endpoint_];
     endpoint_ = (endpoint_ + 1) % config().endpoints.size();
-    throw StoreFailed(config().endpoints.size() > 1 ? cat(endpoint, ": ", reason) : reason);
+    throw StoreFailed(config().endpoints.size() > 1 ? fmt::format("{}: {}", endpoint, reason) : reason);
   }
 
   std::array<char, CURL_ERROR_SIZE> error_{};

@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "daemon/stores/store.hpp"
 #include "protocol/base/text.hpp"
 
@@ -82,12 +84,14 @@ class Mysql final : public Store {
   core::Segment lift(const core::Lift& job) override {
     const std::string tag = counter_tag(job.counter);
     const auto update = [&] {
-      return query(cat("UPDATE `", config().table, "` SET max_id = GREATEST(max_id, ?) WHERE biz_tag = ?"),
-                   {job.above + 1, tag});
+      return query(
+          fmt::format("UPDATE `{}` SET max_id = GREATEST(max_id, ?) WHERE biz_tag = ?", config().table),
+          {job.above + 1, tag});
     };
     if (update().matched == 0 && insert_counter(tag, job.above + 1).duplicate) update();
     if (const auto segment = add_to_row(tag, 0)) return *segment;
-    throw StoreRefused(cat("the table ", config().table, " did not keep the row; check its biz_tag column"));
+    throw StoreRefused(
+        fmt::format("the table {} did not keep the row; check its biz_tag column", config().table));
   }
 
   core::Nodes list_nodes() override { return select_nodes("", {}); }
@@ -96,48 +100,52 @@ class Mysql final : public Store {
     const core::NodeRecord& record = job.record;
     std::vector<Parameter> values{unix_ms(record.until), record.owner, record.layouts, record.token,
                                   record.node};
-    std::string sql = cat("INSERT INTO `", config().nodes_table,
-                          "` (until_ms, owner, layouts, token, node) VALUES (?, ?, ?, ?, ?)");
+    std::string sql =
+        fmt::format("INSERT INTO `{}` (until_ms, owner, layouts, token, node) VALUES (?, ?, ?, ?, ?)",
+                    config().nodes_table);
     if (job.expected) {
-      sql = cat("UPDATE `", config().nodes_table,
-                "` SET until_ms = ?, owner = ?, layouts = ?, token = ? WHERE node = ? AND until_ms = ?");
+      sql = fmt::format(
+          "UPDATE `{}` SET until_ms = ?, owner = ?, layouts = ?, token = ? WHERE node = ? AND until_ms = ?",
+          config().nodes_table);
       values.emplace_back(unix_ms(*job.expected));
     }
     const bool swapped = query(sql, values).matched == 1;
     if (swapped && job.expected) return {record};
     // In a table without its primary key, two hosts' inserts would both succeed.
     core::Nodes stored = select_nodes(" WHERE node = ?", {record.node});
-    if (stored.size() > 1) throw StoreRefused(cat("make `node` the primary key of ", config().nodes_table));
+    if (stored.size() > 1)
+      throw StoreRefused(fmt::format("make `node` the primary key of {}", config().nodes_table));
     return stored;
   }
 
   std::optional<core::Segment> add_to_row(const std::string& tag, std::uint64_t amount) {
-    const Result result =
-        query(cat("UPDATE `", config().table, "` SET max_id = LAST_INSERT_ID(max_id + ?) WHERE biz_tag = ?"),
-              {amount, tag});
+    const Result result = query(
+        fmt::format("UPDATE `{}` SET max_id = LAST_INSERT_ID(max_id + ?) WHERE biz_tag = ?", config().table),
+        {amount, tag});
     if (result.matched == 0) return std::nullopt;
     if (result.matched > 1)
-      throw StoreRefused(cat("several rows match it; make biz_tag the primary key of ", config().table));
+      throw StoreRefused(
+          fmt::format("several rows match it; make biz_tag the primary key of {}", config().table));
     const std::uint64_t end = counter_value(std::to_string(result.insert_id));
     return core::Segment{end - std::min(end, amount), end};
   }
 
   // `step` is for Leaf, which may share the row.
   Result insert_counter(const std::string& tag, std::uint64_t first) {
-    return query(cat("INSERT INTO `", config().table, "` (biz_tag, max_id, step) VALUES (?, ?, 1000)"),
+    return query(fmt::format("INSERT INTO `{}` (biz_tag, max_id, step) VALUES (?, ?, 1000)", config().table),
                  {tag, first});
   }
 
   core::Nodes select_nodes(std::string_view where, std::vector<Parameter> values) {
     const std::string sql =
-        cat("SELECT node, until_ms, owner, layouts, token FROM `", config().nodes_table, '`', where);
+        fmt::format("SELECT node, until_ms, owner, layouts, token FROM `{}`{}", config().nodes_table, where);
     core::Nodes nodes;
     for (const Row& row : query(sql, std::move(values)).rows) {
       const auto node = to_number(row.at(0));
       const auto until = to_number(row.at(1));
       if (!node || !until || *until > unix_ms(end_of_time)) {
         throw StoreRefused(
-            cat("the row of node ", row[0], " in ", config().nodes_table, " is malformed; correct it"));
+            fmt::format("the row of node {} in {} is malformed; correct it", row[0], config().nodes_table));
       }
       nodes.push_back({*node, UnixMs{Millis{*until}}, row.at(2), row.at(3), row.at(4)});
     }
@@ -162,9 +170,10 @@ class Mysql final : public Store {
     // Without strict mode a counter at the end of its column would stay there, and give the same values
     // again. Without the lock timeouts, statements that we gave up on would pile up in the server.
     const unsigned lock_seconds = std::max(seconds - 1, 1U);
-    const std::string session =
-        cat("SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1",
-            ", lock_wait_timeout = ", lock_seconds, ", innodb_lock_wait_timeout = ", lock_seconds);
+    const std::string session = fmt::format(
+        "SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, lock_wait_timeout = {}, "
+        "innodb_lock_wait_timeout = {}",
+        lock_seconds, lock_seconds);
     mysql_options(mysql, MYSQL_INIT_COMMAND, session.c_str());
     if (const auto& tls = config().tls) {
       const my_bool yes = 1;
@@ -178,7 +187,7 @@ class Mysql final : public Store {
                            config().database.c_str(), config().port, or_null(config().socket),
                            CLIENT_FOUND_ROWS) == nullptr) {
       const bool denied = mysql_errno(mysql) == ER_ACCESS_DENIED_ERROR;
-      fail(cat(mysql_error(mysql), denied ? check_login : ""));
+      fail(fmt::format("{}{}", mysql_error(mysql), denied ? check_login : ""));
     }
     if (config().tls && mysql_get_ssl_cipher(mysql) == nullptr) fail("the server does not offer TLS");
   }
@@ -216,7 +225,7 @@ class Mysql final : public Store {
     // After a failover, only a new connection reaches the new primary.
     if (code == ER_OPTION_PREVENTS_STATEMENT) connection_.reset();
     if (const auto cure = cure_for(code, state))
-      throw StoreRefused(cat("MySQL answered \"", error, "\"; ", *cure));
+      throw StoreRefused(fmt::format("MySQL answered \"{}\"; {}", error, *cure));
     fail(error);
   }
 

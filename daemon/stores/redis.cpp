@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "daemon/stores/store.hpp"
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/text.hpp"
@@ -41,7 +43,7 @@ std::string text_of(const redisReply& reply) {
 }
 
 std::string_view info_field(std::string_view info, std::string_view name) {
-  const std::size_t at = info.find(cat('\n', name, ':'));
+  const std::size_t at = info.find(fmt::format("\n{}:", name));
   if (at == std::string_view::npos) return {};
   info.remove_prefix(at + name.size() + 2);
   return info.substr(0, info.find('\r'));
@@ -95,8 +97,10 @@ class Redis final : public Store {
     if (!context_) connect();
     if (job.needs_durability && !risk_.empty()) risk_ = find_risk();  // it may have been put right
     if (job.needs_durability && !risk_.empty()) {
-      throw StoreRefused(cat("this Redis can lose acknowledged writes (", risk_,
-                             "), so correct that, or set `accept_data_loss: true` on the store"));
+      throw StoreRefused(
+          fmt::format("this Redis can lose acknowledged writes ({}), so correct that, or set "
+                      "`accept_data_loss: true` on the store",
+                      risk_));
     }
     const std::string amount = std::to_string(job.amount);
     const RedisReply reply = job.counter.day ? call({"INCRBY", key(job.counter), amount})
@@ -148,7 +152,7 @@ class Redis final : public Store {
       }
     } catch (const StoreRefused&) {
       // Its own words may hold a part of the password, which can't be recognised and hidden.
-      fail(cat("Redis refused the login", check_login));
+      fail(fmt::format("Redis refused the login{}", check_login));
     }
   }
 
@@ -196,7 +200,7 @@ class Redis final : public Store {
     for (const std::string_view passing : {"LOADING", "READONLY", "BUSY", "CLUSTERDOWN", "MASTERDOWN"}) {
       if (error.starts_with(passing)) fail(error);
     }
-    throw StoreRefused(cat("Redis answered \"", error, "\"; check the key, and the server's settings"));
+    throw StoreRefused(fmt::format("Redis answered \"{}\"; check the key, and the server's settings", error));
   }
 
   // Drops the connection, so that a late reply is never taken for the next one.

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include <fmt/core.h>
+
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
@@ -18,28 +20,31 @@ std::string password_of(const config::Store& config) {
   if (!config.password_credential.empty()) {
     const char* directory = std::getenv("CREDENTIALS_DIRECTORY");
     if (directory == nullptr) {
-      throw BadInput(cat("systemd passed no credentials; add LoadCredential=", config.password_credential,
-                         ":FILE to the service, or use password_file"));
+      throw BadInput(fmt::format(
+          "systemd passed no credentials; add LoadCredential={}:FILE to the service, or use password_file",
+          config.password_credential));
     }
-    path = cat(directory, '/', config.password_credential);
+    path = fmt::format("{}/{}", directory, config.password_credential);
   }
   if (path.empty()) return {};
 
   std::ifstream file{path};
   if (!file)
-    throw BadInput(cat("cannot read the password from ", quote(path), ": ", error_text(errno), check_path));
+    throw BadInput(
+        fmt::format("cannot read the password from {}: {}{}", quote(path), error_text(errno), check_path));
   std::array<char, 4096> line{};
   file.getline(line.data(), line.size());
   std::string password = line.data();
   if (password.ends_with('\r')) password.pop_back();
-  if (password.empty()) throw BadInput(cat(quote(path), " has no password on its first line; put it there"));
+  if (password.empty())
+    throw BadInput(fmt::format("{} has no password on its first line; put it there", quote(path)));
   return password;
 }
 
 void check_readable(const config::Tls& tls) {
   for (const std::string& path : {tls.ca_file, tls.cert_file, tls.key_file}) {
     if (!path.empty() && !std::ifstream{path})
-      throw BadInput(cat("cannot read ", quote(path), ": ", error_text(errno), check_path));
+      throw BadInput(fmt::format("cannot read {}: {}{}", quote(path), error_text(errno), check_path));
   }
 }
 
@@ -53,8 +58,8 @@ std::unique_ptr<Store> make_built_store(const config::Store& config) {
 #ifdef IDMINT_WITH_ETCD
   if (config.type == config::StoreType::etcd) return make_etcd(config);
 #endif
-  throw BadInput(
-      cat("this idmintd was built without ", name_of(config.type), "; build it with that store's option on"));
+  throw BadInput(fmt::format("this idmintd was built without {}; build it with that store's option on",
+                             name_of(config.type)));
 }
 
 }  // namespace
@@ -100,7 +105,7 @@ std::unique_ptr<Store> make_store(const config::Store& config) {
     if (config.tls) check_readable(*config.tls);
     return make_built_store(config);
   } catch (const BadInput& error) {
-    throw BadInput(cat(config.origin, ": ", config.name, ": ", error.what()));
+    throw BadInput(fmt::format("{}: {}: {}", config.origin, config.name, error.what()));
   }
 }
 
@@ -108,13 +113,14 @@ std::string counter_tag(const core::CounterName& counter) {
   if (!counter.day) return counter.key;
   std::string date = format_date(*counter.day);
   std::ranges::replace(date, '-', ':');
-  return cat(counter.key, ':', date);
+  return fmt::format("{}:{}", counter.key, date);
 }
 
 std::uint64_t counter_value(std::string_view text) {
   const auto value = to_number(text);
   if (value && *value <= max_id) return *value;
-  throw StoreRefused(cat("its counter holds ", quote(text), ", not a number from 0 to 2^63 - 1; correct it"));
+  throw StoreRefused(
+      fmt::format("its counter holds {}, not a number from 0 to 2^63 - 1; correct it", quote(text)));
 }
 
 }  // namespace idmint::stores

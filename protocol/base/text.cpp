@@ -5,7 +5,7 @@
 #include <charconv>
 #include <numeric>
 
-#include "protocol/wire/errors.hpp"
+#include "protocol/base/bad_input.hpp"
 
 namespace idmint {
 namespace {
@@ -36,15 +36,6 @@ Character first_character(std::string_view text) {
 
 bool is_plain(Character character) {
   return character.bytes > 0 && character.value >= 0x20 && (character.value < 0x7F || character.value > 0x9F);
-}
-
-bool is_plain(std::string_view text) {
-  while (!text.empty()) {
-    const Character character = first_character(text);
-    if (!is_plain(character)) return false;
-    text.remove_prefix(character.bytes);
-  }
-  return true;
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -104,6 +95,15 @@ std::size_t valid_utf8_length(std::string_view text) {
   return length;
 }
 
+bool is_printable(std::string_view text) {
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    if (!is_plain(character)) return false;
+    text.remove_prefix(character.bytes);
+  }
+  return true;
+}
+
 std::string printable(std::string_view text) {
   constexpr std::string_view hex = "0123456789abcdef";
   std::string result;
@@ -126,27 +126,8 @@ std::string quote(std::string_view text) {
   return cat('"', printable(text.substr(0, longest)), text.size() > longest ? "...\"" : "\"");
 }
 
-Name split_name(std::string_view name) {
-  const std::size_t colon = name.find(':');
-  if (colon == std::string_view::npos) return {name, {}};
-  return {name.substr(0, colon), name.substr(colon + 1)};
-}
-
-std::optional<std::string> name_fault(std::string_view name) {
-  if (name.size() > max_name_bytes) {
-    return cat("a name is at most ", max_name_bytes, " bytes with its key, and this one has ", name.size(),
-               "; shorten it");
-  }
-  if (!is_plain(name)) return cat("the name ", quote(name), " must be UTF-8 without control characters");
-  const auto [generator, key] = split_name(name);
-  if (generator.empty() || (key.empty() && generator != name)) {
-    return cat("the name ", quote(name), " has an empty part; write GENERATOR or GENERATOR:KEY");
-  }
-  return std::nullopt;
-}
-
 std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates) {
-  word = word.substr(0, max_name_bytes);
+  word = word.substr(0, 128);
   const auto distance = [word](const std::string& known) { return edit_distance(word, known); };
   const auto nearest = std::ranges::min_element(candidates, {}, distance);
   const bool near =

@@ -9,8 +9,6 @@
 
 namespace idmint {
 
-inline constexpr std::size_t max_name_bytes = 128;
-
 // Joins strings and integers. No locale takes part, so an ID never gains separators.
 template <typename... Parts>
 std::string cat(const Parts&... parts) {
@@ -38,21 +36,14 @@ std::uint64_t parse_number(std::string_view digits, std::uint64_t min, std::uint
 // The length of the longest start of `text` that is valid UTF-8.
 std::size_t valid_utf8_length(std::string_view text);
 
+// Whether `text` is valid UTF-8 without control characters.
+bool is_printable(std::string_view text);
+
 // Makes text safe for a log or a terminal: control characters and invalid UTF-8 become \xNN.
 std::string printable(std::string_view text);
 
 // A user's text as messages show it: printable, in quotes, and cut short when long.
 std::string quote(std::string_view text);
-
-// "generator" or "generator:key".
-struct Name {
-  std::string_view generator;
-  std::string_view key;
-};
-Name split_name(std::string_view name);
-
-// Why `name` can't be a Name, if it can't.
-std::optional<std::string> name_fault(std::string_view name);
 
 // Ends a sentence about an unknown word: with `; did you mean "x"?` if a candidate is near it, or a full
 // stop.

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "protocol/base/bad_input.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/wire/errors.hpp"
 
 namespace idmint {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "protocol/base/bad_input.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/wire/errors.hpp"
 
 namespace idmint {
 namespace {
@@ -49,8 +49,9 @@ std::vector<Field> parse_fields(std::string_view text) {
   for (std::size_t from = 0; from <= text.size();) {
     const std::string_view part = text.substr(from, text.find(',', from) - from);
     from += part.size() + 1;
-    const auto [raw_name, raw_bits] = split_name(part);
-    const std::string_view name = trim(raw_name);
+    const std::size_t colon = std::min(part.find(':'), part.size());
+    const std::string_view name = trim(part.substr(0, colon));
+    const std::string_view raw_bits = part.substr(std::min(colon + 1, part.size()));
     const std::uint64_t bits = to_number(trim(raw_bits)).value_or(0);
     if (!is_field_name(name) || bits == 0) refuse(text, cat("has the malformed field ", quote(part)));
     if (index_of(fields, name) < fields.size()) refuse(text, cat("has two fields called ", quote(name)));

@@ -1,18 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "protocol/base/time.hpp"
+#include "protocol/ids/run.hpp"
 
 namespace idmint {
-
-// Every ID fits a signed 64-bit column.
-inline constexpr std::uint64_t max_id = std::numeric_limits<std::int64_t>::max();
 
 // The number of a tick, counted from a layout's epoch.
 using Tick = std::int64_t;

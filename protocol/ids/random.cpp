@@ -1,4 +1,4 @@
-#include "protocol/ids/random.hpp"
+#include "protocol/ids/form.hpp"
 
 #include <span>
 
@@ -50,8 +50,8 @@ UuidHalves draw(std::size_t words) {
 
 }  // namespace
 
-UuidHalves complete_uuid(Kind kind, std::uint64_t value) {
-  return kind == Kind::uuid4 ? make_uuid4(draw(2)) : make_uuid7(value, draw(1).high);
+UuidHalves complete_uuid(Form form, std::uint64_t value) {
+  return form == Form::uuid4 ? make_uuid4(draw(2)) : make_uuid7(value, draw(1).high);
 }
 
 }  // namespace idmint

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <stdexcept>
 #include <string>
+
+#include "protocol/base/bad_input.hpp"
 
 namespace idmint {
 
@@ -35,16 +36,10 @@ constexpr bool is_transient(Code code) {
          code == Code::busy || code == Code::no_daemon;
 }
 
-// A request that was turned down. The message gives the cause and the cure.
+// A request that was turned down. The message gives the cause and the fix.
 struct Refusal {
   Code code = Code::invalid;
   std::string message;
-};
-
-// Text or a file that a person has to correct. The message gives the cause and the cure.
-class BadInput : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 }  // namespace idmint

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "protocol/base/bytes.hpp"
-#include "protocol/ids/layout.hpp"
 
 namespace idmint {
 namespace {
@@ -46,7 +45,7 @@ void put_reply(std::string& out, const Grant& grant) {
   put<std::uint64_t>(out, grant.run.stride);
   put<std::uint32_t>(out, grant.run.count);
   put_millis(out, grant.window);
-  put<std::uint8_t>(out, static_cast<std::uint8_t>(grant.kind));
+  put<std::uint8_t>(out, static_cast<std::uint8_t>(grant.form));
 }
 
 void put_reply(std::string& out, const Refusal& refusal) {
@@ -71,8 +70,8 @@ std::optional<NextRequest> read_next_request(std::string_view body) {
 std::optional<Grant> read_grant(std::string_view body) {
   ByteReader in{body};
   const Run run{in.get<std::uint64_t>(), in.get<std::uint64_t>(), in.get<std::uint32_t>()};
-  const Grant grant{run, Millis{in.get<std::uint32_t>()}, static_cast<Kind>(in.get<std::uint8_t>())};
-  if (!in.ok() || grant.kind > Kind::uuid7 || run.count == 0 || run.first > max_id) return std::nullopt;
+  const Grant grant{run, Millis{in.get<std::uint32_t>()}, static_cast<Form>(in.get<std::uint8_t>())};
+  if (!in.ok() || grant.form > Form::uuid7 || run.count == 0 || run.first > max_id) return std::nullopt;
   const bool rises = run.count == 1 || (run.stride > 0 && (max_id - run.first) / run.stride >= run.count - 1);
   return rises ? std::optional{grant} : std::nullopt;
 }

@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "protocol/base/time.hpp"
+#include "protocol/ids/form.hpp"
+#include "protocol/ids/run.hpp"
 #include "protocol/wire/errors.hpp"
 
 // The wire format. docs/protocol.md describes it.
@@ -34,22 +36,10 @@ struct NextRequest {
   std::string_view name;
 };
 
-// The values first + i * stride, for i < count.
-struct Run {
-  std::uint64_t first = 0;
-  std::uint64_t stride = 1;
-  std::uint32_t count = 0;
-
-  [[nodiscard]] std::uint64_t at(std::uint64_t index) const { return first + index * stride; }
-};
-
-// What a run's values stand for. Those of uuid4 stand for nothing, so such a run never goes on the wire.
-enum class Kind : std::uint8_t { integer = 0, uuid7 = 1, uuid4 = 2 };
-
 struct Grant {
   Run run;
   Millis window{};  // how long the run may be kept, counted from when it was asked for
-  Kind kind = Kind::integer;
+  Form form = Form::integer;
 };
 
 void put_request(std::string& out, Op op, std::string_view body);

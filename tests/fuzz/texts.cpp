@@ -2,6 +2,7 @@
 #include "client-lib/cli/commands/pasted_id.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
+#include "protocol/wire/names.hpp"
 #include "tests/fuzz/target.hpp"
 
 void idmint::fuzz(std::string_view input) {
@@ -14,7 +15,7 @@ void idmint::fuzz(std::string_view input) {
       return require(parse_duration(format_duration(parse_duration(text))) == parse_duration(text));
     case 'o':
       return require(parse_utc_offset(format_utc_offset(parse_utc_offset(text))) == parse_utc_offset(text));
-    case 'n': return require(name_fault(text) || printable(text) == text);
+    case 'n': return require(check_name(text) || printable(text) == text);
     default: break;
   }
   const auto id = cli::read_pasted_id(text);

@@ -17,7 +17,7 @@ void App::call() {
   }
   --calls_left_;
   called_at_ = world_.time;
-  if (const Run run = buffer_.take(buffer_.kind(), 1, coarse_now()); run.count > 0) return give(run.first);
+  if (const Run run = buffer_.take(buffer_.form(), 1, coarse_now()); run.count > 0) return give(run.first);
   count_ = batch_.next(world_.time, buffer_.close());
   refill();
 }
@@ -34,7 +34,7 @@ void App::on_reply(const std::optional<core::Reply>& reply) {
   if (grant == nullptr) return world_.after(100ms, [this] { call(); });
   granted_at_ = world_.time;
   batch_.on_granted(*grant);
-  buffer_.publish({grant->run.at(1), grant->run.stride, grant->run.count - 1}, grant->kind,
+  buffer_.publish({grant->run.at(1), grant->run.stride, grant->run.count - 1}, grant->form,
                   asked_at_ + grant->window);
   give(grant->run.first);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::sim {
 namespace {
@@ -40,7 +41,7 @@ void Checker::on_grant(std::size_t host, const Machine& machine, const std::stri
   const auto& generators = machine.config.generators;
   const auto& generator =
       *std::ranges::find(generators, split_name(name).generator, &config::Generator::name);
-  if (generator.tells_time()) check_fresh(machine, generator, grant.run.first);
+  if (generator.traits().has_timestamp()) check_fresh(machine, generator, grant.run.first);
 }
 
 void Checker::on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const {

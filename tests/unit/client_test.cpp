@@ -36,11 +36,11 @@ struct Caller {
   void call(int times, Instant pace) {
     for (; times > 0; --times, now += pace) {
       const Instant coarse = now - now % 4ms;
-      if (buffer.take(Kind::integer, 1, coarse).count == 1) continue;
+      if (buffer.take(Form::integer, 1, coarse).count == 1) continue;
       const std::uint32_t dropped = buffer.close();
       const std::uint32_t count = batch.next(now, dropped);
       batch.on_granted({{1, 1, count}, window});
-      buffer.publish({2, 1, count - 1}, Kind::integer, coarse + window);
+      buffer.publish({2, 1, count - 1}, Form::integer, coarse + window);
       wasted += dropped;
       ++refills;
     }
@@ -54,14 +54,14 @@ struct Caller {
   std::uint64_t refills = 0;
 };
 
-TEST_CASE("a buffered run is given out in order, for its own kind, until its window ends") {
+TEST_CASE("a buffered run is given out in order, for its own form, until its window ends") {
   RunBuffer buffer;
-  CHECK(buffer.take(Kind::integer, 1, 0s).count == 0);
-  buffer.publish({100, 10, 5}, Kind::integer, 10ms);
-  CHECK(buffer.take(Kind::uuid7, 1, 0ms).count == 0);
-  CHECK(buffer.take(Kind::integer, 1, 0ms).first == 100);
-  CHECK(buffer.take(Kind::integer, 2, 9ms).at(1) == 120);
-  CHECK(buffer.take(Kind::integer, 1, 10ms).count == 0);
+  CHECK(buffer.take(Form::integer, 1, 0s).count == 0);
+  buffer.publish({100, 10, 5}, Form::integer, 10ms);
+  CHECK(buffer.take(Form::uuid7, 1, 0ms).count == 0);
+  CHECK(buffer.take(Form::integer, 1, 0ms).first == 100);
+  CHECK(buffer.take(Form::integer, 2, 9ms).at(1) == 120);
+  CHECK(buffer.take(Form::integer, 1, 10ms).count == 0);
   CHECK(buffer.close() == 2);
 }
 
@@ -75,7 +75,7 @@ TEST_CASE("takers that race with refills never get a value twice") {
   for (auto& list : lists) {
     takers.emplace_back([&] {
       while (!done) {
-        const Run run = buffer.take(Kind::integer, 1, 0s);
+        const Run run = buffer.take(Form::integer, 1, 0s);
         if (run.count == 0) continue;
         list.push_back(run.first);
         ++taken;
@@ -84,7 +84,7 @@ TEST_CASE("takers that race with refills never get a value twice") {
   }
   for (std::uint64_t first = 0; taken < 200'000; first += 2) {
     buffer.close();
-    buffer.publish({first, 1, 2}, Kind::integer, 1s);
+    buffer.publish({first, 1, 2}, Form::integer, 1s);
   }
   done = true;
   takers.clear();

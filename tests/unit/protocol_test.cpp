@@ -15,7 +15,7 @@ TEST_CASE("the golden frames are what we write, and what we read") {
   CHECK((read.count == 100 && read.timeout == 5s && read.name == "orders"));
 
   std::string reply;
-  put_reply(reply, Grant{{1'307'025'659'294'674'945, 1, 100}, 10ms, Kind::integer});
+  put_reply(reply, Grant{{1'307'025'659'294'674'945, 1, 100}, 10ms, Form::integer});
   CHECK(reply == golden("next-reply"));
   const Grant grant = read_grant(reply.substr(header_bytes) + "later additions").value();
   CHECK((grant.run.at(99) == 1'307'025'659'294'675'044 && grant.window == 10ms));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint {
 namespace {

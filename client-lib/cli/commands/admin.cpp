@@ -1,7 +1,10 @@
+#include <fmt/core.h>
+
 #include "client-lib/cli/commands/pasted_id.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -11,13 +14,14 @@ int command(const Target& target, Op op, const Json& body) try {
   return 0;
 } catch (const Failure& failure) {
   if (failure.code != Code::timeout) throw;
-  throw Failure{{failure.code, cat(failure.what(), ". It may still take effect, and is safe to run again")}};
+  throw Failure{
+      {failure.code, fmt::format("{}. It may still take effect, and is safe to run again", failure.what())}};
 }
 
 }  // namespace
 
 int raise(const Target& target, const std::string& name, const std::string& above) {
-  if (const auto fault = name_fault(name)) throw BadInput(*fault);
+  if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
   const std::optional<Id> id = read_pasted_id(above);
   const auto* number = id ? std::get_if<std::uint64_t>(&*id) : nullptr;
   if (number == nullptr) throw BadInput("--above needs an integer ID");

@@ -3,6 +3,8 @@
 #include <array>
 #include <map>
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/commands/id_format.hpp"
 #include "client-lib/cli/commands/pasted_id.hpp"
 #include "client-lib/cli/daemon.hpp"
@@ -53,12 +55,13 @@ std::string json_line(const Decoded& decoded) {
 }
 
 std::string text_line(const Decoded& decoded) {
-  std::string line = cat(decoded.id, "  ", decoded.time ? format_time(*decoded.time) : "no time", ' ');
-  for (const auto& [name, value] : decoded.fields) line += cat(' ', name, '=', value);
-  if (!decoded.host.empty()) line += cat(" host=", printable(decoded.host));
-  line += cat("  (", decoded.label, ')');
+  std::string line =
+      fmt::format("{}  {} ", decoded.id, decoded.time ? format_time(*decoded.time) : "no time");
+  for (const auto& [name, value] : decoded.fields) line += fmt::format(" {}={}", name, value);
+  if (!decoded.host.empty()) line += fmt::format(" host={}", printable(decoded.host));
+  line += fmt::format("  ({})", decoded.label);
   const char* suspect = decoded.label == "uuid7" ? "its maker's clock" : "the layout and epoch";
-  if (decoded.in_future()) line += paint(Colour::yellow, cat("  in the future: check ", suspect));
+  if (decoded.in_future()) line += paint(Colour::yellow, fmt::format("  in the future: check {}", suspect));
   return line + '\n';
 }
 
@@ -70,7 +73,7 @@ class Decoder {
     try {
       for (const Json& node : ask_daemon(target, Op::nodes)) hosts_[node.at("node")] = node.at("host");
     } catch (const Failure& failure) {
-      complain(cat("hosts can't be named: ", failure.what()));
+      complain(fmt::format("hosts can't be named: {}", failure.what()));
     }
   }
 
@@ -85,7 +88,7 @@ class Decoder {
       pending_ += json_ ? json_line(decoded) : text_line(decoded);
     } catch (const BadInput& error) {
       flush();
-      complain(line == 0 ? error.what() : cat("line ", line, ": ", error.what()));
+      complain(line == 0 ? error.what() : fmt::format("line {}: {}", line, error.what()));
       failed_ = true;
     }
   }
@@ -95,7 +98,7 @@ class Decoder {
 
  private:
   [[nodiscard]] Decoded decode(std::uint64_t id) const {
-    if (format_.uuid7) throw BadInput(cat(id, " is not a UUID; name its layout instead"));
+    if (format_.uuid7) throw BadInput(fmt::format("{} is not a UUID; name its layout instead", id));
     const Layout& layout = format_.layout;
     Decoded decoded{std::to_string(id), format_.label, layout.time_of(id)};
     for (const Field& field : layout.fields()) {
@@ -108,10 +111,10 @@ class Decoder {
 
   [[nodiscard]] static Decoded decode(const UuidBytes& uuid) {
     const unsigned version = uuid_version(uuid);
-    Decoded decoded{format_uuid(uuid), version == 0 ? "uuid" : cat("uuid", version)};
+    Decoded decoded{format_uuid(uuid), version == 0 ? "uuid" : fmt::format("uuid{}", version)};
     if (version != 7) return decoded;
     if (uuid7_time(uuid) > end_of_time)
-      throw BadInput(cat(decoded.id, " is dated past the year 9999; check it"));
+      throw BadInput(fmt::format("{} is dated past the year 9999; check it", decoded.id));
     decoded.time = uuid7_time(uuid);
     decoded.fields.emplace_back("counter", uuid7_counter(uuid));
     return decoded;

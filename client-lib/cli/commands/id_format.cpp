@@ -1,7 +1,10 @@
 #include "client-lib/cli/commands/id_format.hpp"
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/daemon.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -13,10 +16,10 @@ IdFormat integer_format(const std::string& name, std::optional<UnixMs> epoch, st
   const Layout preset{name};
   const UnixMs stated_epoch = epoch.value_or(preset.epoch());
   IdFormat format{Layout{name, stated_epoch - utc_offset, tick}, preset.name()};
-  if (stated_epoch != preset.epoch()) format.label += cat(", epoch ", format_time(stated_epoch));
+  if (stated_epoch != preset.epoch()) format.label += fmt::format(", epoch {}", format_time(stated_epoch));
   if (format.layout.tick() != preset.tick())
-    format.label += cat(", tick ", format_duration(format.layout.tick()));
-  if (utc_offset != 0min) format.label += cat(", offset ", format_utc_offset(utc_offset));
+    format.label += fmt::format(", tick {}", format_duration(format.layout.tick()));
+  if (utc_offset != 0min) format.label += fmt::format(", offset {}", format_utc_offset(utc_offset));
   return format;
 }
 
@@ -29,7 +32,7 @@ IdFormat format_of_generator(const Target& target, std::string_view name) {
     const std::string type = generator.at("type");
     if (type == "uuid7") return uuid7_format();
     if (!generator.contains("layout"))
-      throw BadInput(cat(quote(name), " is a ", type, " generator, whose IDs hold no time"));
+      throw BadInput(fmt::format("{} is a {} generator, whose IDs hold no time", quote(name), type));
 
     IdFormat format =
         integer_format(generator.at("layout"), UnixMs{Millis{generator.at("epoch_ms")}},
@@ -37,7 +40,7 @@ IdFormat format_of_generator(const Target& target, std::string_view name) {
     format.nodes_in_store = type == "snowflake" && !status.at("node_store").is_null();
     return format;
   }
-  throw BadInput(cat("unknown generator ", quote(name), "; the daemon has ", join(names, ", ")));
+  throw BadInput(fmt::format("unknown generator {}; the daemon has {}", quote(name), join(names, ", ")));
 }
 
 }  // namespace

@@ -4,11 +4,14 @@
 #include <charconv>
 #include <iostream>
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/commands/commands.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/src/handle.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/ids/random.hpp"
+#include "protocol/ids/form.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -37,11 +40,11 @@ class ProgressBar {
     const double share = static_cast<double>(done) / static_cast<double>(total_);
     const auto filled = static_cast<std::size_t>(share * cells);
     const std::chrono::duration<double> left = (now - started_) * (1 - share) / share;
-    std::cerr << cat("\r[", std::string(filled, '#'), std::string(cells - filled, '-'), "] ",
-                     static_cast<int>(share * 100), "%  ", with_commas(done), " IDs, ",
-                     format_roughly(std::chrono::ceil<Millis>(
-                         std::min<std::chrono::duration<double>>(left, 24h * 36'500))),
-                     " left\x1b[K");
+    std::cerr << fmt::format(
+        "\r[{}{}] {}%  {} IDs, {} left\x1b[K", std::string(filled, '#'), std::string(cells - filled, '-'),
+        static_cast<int>(share * 100), with_commas(done),
+        format_roughly(
+            std::chrono::ceil<Millis>(std::min<std::chrono::duration<double>>(left, 24h * 36'500))));
   }
 
  private:
@@ -55,10 +58,10 @@ class ProgressBar {
 void append_lines(const Grant& grant, std::string& lines) {
   std::array<char, uuid_text_bytes> text{};
   for (std::uint32_t i = 0; i < grant.run.count; ++i) {
-    if (grant.kind == Kind::integer) {
+    if (grant.form == Form::integer) {
       lines.append(text.data(), std::to_chars(text.begin(), text.end(), grant.run.at(i)).ptr);
     } else {
-      write_uuid(complete_uuid(grant.kind, grant.run.at(i)).bytes(), text.data());
+      write_uuid(complete_uuid(grant.form, grant.run.at(i)).bytes(), text.data());
       lines.append(text.data(), text.size());
     }
     lines += '\n';
@@ -68,7 +71,7 @@ void append_lines(const Grant& grant, std::string& lines) {
 }  // namespace
 
 int next(const Target& target, const std::string& name, std::uint64_t count) {
-  if (const auto fault = name_fault(name)) throw BadInput(*fault);
+  if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
   client::Handle handle{name, target.socket, target.timeout};
   ProgressBar progress{count};
   std::string lines;

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/commands/id_format.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
@@ -30,11 +32,11 @@ int range(const Target& target, const FormatFlags& flags, UnixMs from, UnixMs to
     print(Json{{"from", low}, {"to", high}, {"layout", format.label}}.dump() + '\n');
     return 0;
   }
-  print(cat(low, '\n', high, '\n'));
+  print(fmt::format("{}\n{}\n", low, high));
   if (::isatty(STDOUT_FILENO) == 1) {
     const char* mark = format.uuid7 ? "'" : "";
-    print(paint(Colour::dim,
-                cat("WHERE id >= ", mark, low, mark, " AND id < ", mark, high, mark, "  -- ", format.label)) +
+    print(paint(Colour::dim, fmt::format("WHERE id >= {}{}{} AND id < {}{}{}  -- {}", mark, low, mark, mark,
+                                         high, mark, format.label)) +
           '\n');
   }
   return 0;

@@ -2,13 +2,15 @@
 
 #include <map>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::cli {
 namespace {
 
 std::string label(std::string_view name, const Json& value) {
-  std::string text = cat(name, "=\"");
+  std::string text = fmt::format("{}=\"", name);
   for (const char byte : printable(value.get<std::string>())) {
     if (byte == '\\' || byte == '"') text += '\\';
     text += byte;
@@ -31,13 +33,14 @@ class Metrics {
   // A null value makes no sample.
   void add(std::string_view name, std::string_view help, const Json& value, std::string_view labels = "") {
     if (value.is_null()) return;
-    const std::string full_name = cat("idmint_", name);
+    const std::string full_name = fmt::format("idmint_{}", name);
     std::string& lines = by_name_[full_name];
     if (lines.empty()) {
-      lines = cat("# HELP ", full_name, ' ', help, "\n# TYPE ", full_name,
-                  name.ends_with("_total") ? " counter\n" : " gauge\n");
+      lines = fmt::format("# HELP {} {}\n# TYPE {}{}", full_name, help, full_name,
+                          name.ends_with("_total") ? " counter\n" : " gauge\n");
     }
-    lines += cat(full_name, labels.empty() ? "" : cat('{', labels, '}'), ' ', value.dump(), '\n');
+    lines += fmt::format("{}{} {}\n", full_name, labels.empty() ? "" : fmt::format("{{{}}}", labels),
+                         value.dump());
   }
 
   [[nodiscard]] std::string text() const {

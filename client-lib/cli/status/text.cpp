@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdio>
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
 
@@ -29,15 +31,15 @@ std::string decimal(double number) {
 std::string large(const Json& digits) {
   const std::string exact = digits;
   if (exact.size() <= 12) return with_commas(to_number(exact).value_or(0));
-  return cat(exact[0], '.', exact[1], 'e', exact.size() - 1);
+  return fmt::format("{}.{}e{}", exact[0], exact[1], exact.size() - 1);
 }
 
 std::string findings(const Json& list, Colour colour, std::string_view label, std::size_t columns) {
   std::string lines;
   for (const Json& finding : list) {
-    const std::string message = cat(text(finding.at("message")), " (", text(finding.at("code")), ')');
-    lines += cat(paint(colour, label), wrap(message, columns, label.size()),  //
-                 "   cure: ", wrap(text(finding.at("cure")), columns, label.size()));
+    const std::string message = fmt::format("{} ({})", text(finding.at("message")), text(finding.at("code")));
+    lines += fmt::format("{}{}   cure: {}", paint(colour, label), wrap(message, columns, label.size()),
+                         wrap(text(finding.at("cure")), columns, label.size()));
   }
   return lines;
 }
@@ -45,8 +47,8 @@ std::string findings(const Json& list, Colour colour, std::string_view label, st
 std::string node_line(const Json& status) {
   if (status.at("node").is_null()) return "none";
   const Json& until = status.at("claim_until");
-  return cat(text(status.at("node")), ", from ", text(status.at("node_source")),
-             until.is_null() ? "" : ", claimed until " + text(until));
+  return fmt::format("{}, from {}{}", text(status.at("node")), text(status.at("node_source")),
+                     until.is_null() ? "" : ", claimed until " + text(until));
 }
 
 std::string room(const Json& generator) {
@@ -57,7 +59,8 @@ std::string room(const Json& generator) {
     parts.push_back(large(generator.at("left")) +
                     (generator.at("type") == "daily" ? " left today" : " left"));
     if (generator.at("keys") > 0)
-      parts.push_back(cat(count(generator.at("keys")), " of ", count(generator.at("max_keys")), " keys"));
+      parts.push_back(
+          fmt::format("{} of {} keys", count(generator.at("keys")), count(generator.at("max_keys"))));
   }
   return parts.empty() ? "no end" : join(parts, ", ");
 }
@@ -84,8 +87,8 @@ std::string reserves(const Json& status, const Json& store) {
   for (const Json& generator : status.at("generators")) {
     if (generator.value("store", Json{}) != store.at("name")) continue;
     const Json& lasts = generator.at("reserve_lasts_ms");
-    parts.push_back(cat(text(generator.at("name")), ": ", count(generator.at("reserve")), " IDs",
-                        lasts.is_null() ? "" : cat(" (", roughly(lasts), ')')));
+    parts.push_back(fmt::format("{}: {} IDs{}", text(generator.at("name")), count(generator.at("reserve")),
+                                lasts.is_null() ? "" : fmt::format(" ({})", roughly(lasts))));
   }
   return join(parts, ", ");
 }
@@ -111,19 +114,19 @@ Table events_table(const Json& events) {
 
 std::string status_summary(const Json& status, std::size_t columns) {
   const bool ok = status.at("state") == "ok";
-  std::string out = cat(paint(ok ? Colour::green : Colour::red, text(status.at("state"))), "  (idmintd ",
-                        text(status.at("version")), ", pid ", text(status.at("pid")), ", up ",
-                        roughly(status.at("uptime_ms")), ")\n");
+  std::string out = fmt::format(
+      "{}  (idmintd {}, pid {}, up {})\n", paint(ok ? Colour::green : Colour::red, text(status.at("state"))),
+      text(status.at("version")), text(status.at("pid")), roughly(status.at("uptime_ms")));
   out += findings(status.at("problems"), Colour::red, "problem: ", columns);
   out += findings(status.at("warnings"), Colour::yellow, "warning: ", columns);
 
   const Json& saves = status.at("saves");
   const Json& clients = status.at("clients");
-  out += cat("\nnode       ", node_line(status),                                     //
-             "\nlead       ", roughly(status.at("lead_ms")), " ahead of the clock",  //
-             "\nlast save  ", roughly(saves.at("last_ago_ms")), " ago, took ",
-             decimal(saves.at("last_took_ms")), " ms", "\nclients    ", count(clients.at("connections")),
-             " connected, of at most ", count(clients.at("limit")), '\n');
+  out += fmt::format(
+      "\nnode       {}\nlead       {} ahead of the clock\nlast save  {} ago, took {} ms\nclients    {} "
+      "connected, of at most {}\n",
+      node_line(status), roughly(status.at("lead_ms")), roughly(saves.at("last_ago_ms")),
+      decimal(saves.at("last_took_ms")), count(clients.at("connections")), count(clients.at("limit")));
   return out;
 }
 
@@ -136,8 +139,9 @@ std::string status_stores_and_events(const Json& status) {
 
 std::string status_text(const Json& status) {
   constexpr std::size_t unwrapped = SIZE_MAX;  // so that grep finds a whole message
-  return cat(status_summary(status, unwrapped), '\n', format_table(generators_table(status.at("generators"))),
-             status_stores_and_events(status));
+  return fmt::format("{}\n{}{}", status_summary(status, unwrapped),
+                     format_table(generators_table(status.at("generators"))),
+                     status_stores_and_events(status));
 }
 
 }  // namespace idmint::cli

@@ -7,6 +7,8 @@
 #include <deque>
 #include <map>
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/status/text.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/cli/terminal/screen.hpp"
@@ -53,8 +55,8 @@ class Activity {
   }
 
   [[nodiscard]] std::string frame(std::size_t columns) const {
-    return cat(status_summary(latest_, columns), '\n', generators(columns), '\n', clients(),
-               status_stores_and_events(latest_));
+    return fmt::format("{}\n{}\n{}{}", status_summary(latest_, columns), generators(columns), clients(),
+                       status_stores_and_events(latest_));
   }
 
  private:
@@ -87,8 +89,8 @@ class Activity {
     for (const auto& row : table) taken = std::max(taken, row[0].size() + room_for_numbers);
     const std::size_t width = std::clamp<std::size_t>(columns - std::min(columns, taken), 10, rates_kept);
     for (auto& row : table) {
-      row.insert(row.begin() + 1,
-                 &row == &table.front() ? cat("LAST ", width, " S") : sparkline(history_.at(row[0]), width));
+      row.insert(row.begin() + 1, &row == &table.front() ? fmt::format("LAST {} S", width)
+                                                         : sparkline(history_.at(row[0]), width));
     }
     return format_table(table);
   }
@@ -125,8 +127,8 @@ void watch_status(const Target& target) {
       activity.observe(ask_daemon(target, Op::status));
       frame = activity.frame(screen.columns());
     } catch (const Failure& failure) {
-      frame =
-          cat(paint(Colour::red, "unreachable"), '\n', wrap(printable(failure.what()), screen.columns(), 0));
+      frame = fmt::format("{}\n{}", paint(Colour::red, "unreachable"),
+                          wrap(printable(failure.what()), screen.columns(), 0));
     }
     screen.show(frame);
   } while (screen.stays_for(1s));

@@ -10,6 +10,8 @@
 #include <iostream>
 #include <system_error>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::cli {
@@ -46,7 +48,7 @@ void print(std::string_view text) {
   }
 }
 
-void complain(std::string_view message) { std::cerr << cat("idmint: ", printable(message), '\n'); }
+void complain(std::string_view message) { std::cerr << fmt::format("idmint: {}\n", printable(message)); }
 
 bool on_capable_terminal() {
   const char* terminal = std::getenv("TERM");
@@ -54,7 +56,8 @@ bool on_capable_terminal() {
 }
 
 std::string paint(Colour colour, std::string_view text) {
-  return colour_wanted() ? cat("\x1b[", static_cast<int>(colour), 'm', text, "\x1b[0m") : std::string{text};
+  return colour_wanted() ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text)
+                         : std::string{text};
 }
 
 std::string with_commas(std::uint64_t number) {
@@ -69,10 +72,10 @@ std::string wrap(std::string_view text, std::size_t columns, std::size_t indent)
   while (text.size() > room) {
     const std::size_t space = std::min(text.rfind(' ', room), text.find(' ', room));
     if (space == std::string_view::npos) break;
-    lines += cat(text.substr(0, space), '\n', std::string(indent, ' '));
+    lines += fmt::format("{}\n{}", text.substr(0, space), std::string(indent, ' '));
     text.remove_prefix(space + 1);
   }
-  return cat(lines, text, '\n');
+  return fmt::format("{}{}\n", lines, text);
 }
 
 std::string format_table(const Table& table) {
@@ -89,7 +92,7 @@ std::string format_table(const Table& table) {
       line += cell + std::string(widths[i] - width_of(cell) + 2, ' ');
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    text += cat(&row == &table.front() ? paint(Colour::bold, line) : line, '\n');
+    text += fmt::format("{}\n", &row == &table.front() ? paint(Colour::bold, line) : line);
   }
   return text;
 }

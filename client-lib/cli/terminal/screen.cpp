@@ -10,6 +10,8 @@
 #include <iostream>
 #include <sstream>
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
 
@@ -63,7 +65,7 @@ Screen::~Screen() {
 std::size_t Screen::columns() const { return in_place_ ? window().ws_col - 1U : 80; }
 
 void Screen::show(std::string_view frame) const {
-  if (!in_place_) return print(cat(frame, '\n'));
+  if (!in_place_) return print(fmt::format("{}\n", frame));
   std::istringstream lines{std::string{frame}};
   std::string out;
   const winsize size = window();
@@ -71,7 +73,7 @@ void Screen::show(std::string_view frame) const {
     std::string line;
     std::getline(lines, line);
     // The last column is wiped, since a line that is too long leaves its last character there.
-    out += cat("\x1b[", row, "H\x1b[K", line, "\x1b[", size.ws_col, "G\x1b[K");
+    out += fmt::format("\x1b[{}H\x1b[K{}\x1b[{}G\x1b[K", row, line, size.ws_col);
   }
   print(out);
 }

@@ -9,6 +9,8 @@
 #include <sstream>
 #include <thread>
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/daemon.hpp"
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/text.hpp"
@@ -29,8 +31,8 @@ std::string usual_program() {
 ScratchDaemon::Folder::Folder(const fs::path& parent) {
   std::string name = parent / "idmint-verify-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) {
-    throw BadInput(cat("cannot make a folder in ", quote(parent.string()), ": ", error_text(errno),
-                       "; name one that you may write to"));
+    throw BadInput(fmt::format("cannot make a folder in {}: {}; name one that you may write to",
+                               quote(parent.string()), error_text(errno)));
   }
   path = name;
 }
@@ -90,8 +92,8 @@ void ScratchDaemon::fail() const {
   std::ostringstream log;
   log << std::ifstream{runtime_.path / "log"}.rdbuf();
   if (log.str().empty())
-    throw BadInput(cat("cannot run ", quote(program_), "; say where idmintd is with --daemon"));
-  throw std::runtime_error(cat("the scratch daemon did not start: ", trim(log.str())));
+    throw BadInput(fmt::format("cannot run {}; say where idmintd is with --daemon", quote(program_)));
+  throw std::runtime_error(fmt::format("the scratch daemon did not start: {}", trim(log.str())));
 }
 
 }  // namespace idmint::cli

@@ -6,6 +6,8 @@
 #include <random>
 #include <thread>
 
+#include <fmt/core.h>
+
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/cli/verify/scratch_daemon.hpp"
@@ -81,8 +83,8 @@ int verify(const std::string& folder, const std::string& program, Millis span) {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
   ScratchDaemon daemon{program, folder};
   daemon.start();
-  print(cat("Taking IDs from a scratch daemon in ", printable(folder), " for ", format_duration(span),
-            ", and killing it.\n"));
+  print(fmt::format("Taking IDs from a scratch daemon in {} for {}, and killing it.\n", printable(folder),
+                    format_duration(span)));
 
   std::array<Client, names.size() * clients_per_name> clients;
   std::vector<std::uint64_t> save_times;
@@ -107,12 +109,13 @@ int verify(const std::string& folder, const std::string& program, Millis span) {
   const auto errors =
       std::ranges::count_if(clients, [](const Client& client) { return !client.error.empty(); });
   const bool passed = tally.ids > 0 && tally.duplicates == 0 && errors == 0;
-  print(cat("\nIDs checked  ", with_commas(tally.ids), "\nduplicates   ", with_commas(tally.duplicates),
-            "\nerrors       ", errors, "\nkills        ", save_times.size(), "\nsync time    ",
-            with_commas(save_times[save_times.size() / 2]), " µs for both copies, and at worst ",
-            with_commas(save_times.back()), " µs\n\n",
-            passed ? paint(Colour::green, "passed") : paint(Colour::red, "FAILED"),
-            ". Kills can't show whether the disk keeps what it has synced through a power cut.\n"));
+  print(
+      fmt::format("\nIDs checked  {}\nduplicates   {}\nerrors       {}\nkills        {}\nsync time    {} µs "
+                  "for both copies, and at worst {} µs\n\n{}. Kills can't show whether the disk keeps what "
+                  "it has synced through a power cut.\n",
+                  with_commas(tally.ids), with_commas(tally.duplicates), errors, save_times.size(),
+                  with_commas(save_times[save_times.size() / 2]), with_commas(save_times.back()),
+                  passed ? paint(Colour::green, "passed") : paint(Colour::red, "FAILED")));
   for (const Client& client : clients) {
     if (!client.error.empty()) complain(client.error);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -16,14 +18,14 @@ void Link::begin(BootMs now) {
 void Link::end(BootMs now, const std::optional<std::string>& error, Notices& notices) {
   busy_ = false;
   if (error) {
-    if (!failing()) notices.push_back({Severity::error, cat(name_, " failed: ", *error)});
+    if (!failing()) notices.push_back({Severity::error, fmt::format("{} failed: {}", name_, *error)});
     error_ = error->empty() ? "no reason given" : *error;
     ++failures_;
     backoff_ = std::clamp(backoff_ * 2, Millis{50}, Millis{1000});
   } else {
     if (stalled(now)) {
-      notices.push_back(
-          {Severity::warning, cat(name_, " answered after ", format_roughly(now - troubled_since_))});
+      notices.push_back({Severity::warning,
+                         fmt::format("{} answered after {}", name_, format_roughly(now - troubled_since_))});
     }
     error_.clear();
     troubled_since_ = untroubled;
@@ -43,8 +45,8 @@ Obstacle Link::obstacle(BootMs now, std::string_view reason) const {
 Finding Link::finding(std::string code, BootMs now) const {
   const std::string lasting = format_roughly(now - std::min(troubled_since_, now));
   return {std::move(code),
-          failing() ? cat(name_, " has been failing for ", lasting, ": ", error_)
-                    : cat(name_, " has not answered for ", lasting),
+          failing() ? fmt::format("{} has been failing for {}: {}", name_, lasting, error_)
+                    : fmt::format("{} has not answered for {}", name_, lasting),
           cure_};
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -76,7 +78,7 @@ SaveNumber Host::stop() {
 }
 
 Finding Host::rollback_finding() const {
-  return {"clock_rollback", cat("the clock went back by ", clock.rollback().count(), " ms"),
+  return {"clock_rollback", fmt::format("the clock went back by {} ms", clock.rollback().count()),
           rules.on_rollback == config::OnRollback::refuse
               ? "correct it, wait that long, or set clock.on_rollback to continue"
               : "correct it if it is wrong; IDs stay unique and increasing either way"};
@@ -92,20 +94,20 @@ void Host::note_lead(const config::Generator& generator, UnixMs next, Report& re
   if (lead <= allowed + generator.layout.tick() + rounding) return;
   if (std::ranges::find(report.problems, "clock_lead", &Finding::code) != report.problems.end()) return;
   report.problems.push_back(
-      {"clock_lead", cat("timestamps are ", format_roughly(lead), " ahead of the clock"),
+      {"clock_lead", fmt::format("timestamps are {} ahead of the clock", format_roughly(lead)),
        "correct the clock if it is slow; otherwise IDs stay unique while the lead passes, and "
        "`idmintd --rewind` shows the way back from a long one"});
 }
 
-void Host::describe(bool tells_time, Report& report) const {
+void Host::describe(bool has_timestamp, Report& report) const {
   report.now = clock.now();
   report.uptime = boot() - started_at_;
   report.watermark = watermark.durable();
   report.disk = ledger.disk().report(boot());
 
-  if (clock.jump() > 0ms) (tells_time ? report.problems : report.warnings).push_back(clock.jump_finding());
+  if (clock.jump() > 0ms) (has_timestamp ? report.problems : report.warnings).push_back(clock.jump_finding());
   if (clock.rollback() > 0ms) {
-    const bool refusing = tells_time && rules.on_rollback == config::OnRollback::refuse;
+    const bool refusing = has_timestamp && rules.on_rollback == config::OnRollback::refuse;
     (refusing ? report.problems : report.warnings).push_back(rollback_finding());
   }
   if (ledger.disk().stalled(boot())) {

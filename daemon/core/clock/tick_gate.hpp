@@ -41,7 +41,7 @@ class Host {
 
   // For the report: notes how far a generator's next timestamp is ahead of the clock.
   void note_lead(const config::Generator& generator, UnixMs next, Report& report) const;
-  void describe(bool tells_time, Report& report) const;
+  void describe(bool has_timestamp, Report& report) const;
 
   const config::Clock rules;
   TrustedClock clock;

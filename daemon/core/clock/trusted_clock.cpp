@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -26,11 +28,12 @@ void TrustedClock::observe(Now now, Notices& notices) {
 
   if (jump() > 0ms && !had_jumped) {
     const Finding finding = jump_finding();
-    notices.push_back({Severity::error, cat(finding.message, "; ", finding.cure)});
+    notices.push_back({Severity::error, fmt::format("{}; {}", finding.message, finding.cure)});
   }
   if (jump() == 0ms && had_jumped) notices.push_back({Severity::info, "the clock is back within bounds"});
   if (rollback() > 0ms && !was_behind) {
-    notices.push_back({Severity::warning, cat("the clock went back by ", format_roughly(rollback()))});
+    notices.push_back(
+        {Severity::warning, fmt::format("the clock went back by {}", format_roughly(rollback()))});
   }
 }
 
@@ -46,8 +49,8 @@ void TrustedClock::trust_wall() {
 
 Finding TrustedClock::jump_finding() const {
   return {"clock_jump",
-          cat("the clock jumped ", format_roughly(jump()), " ahead, to ", format_time(wall_),
-              ", and is not being followed"),
+          fmt::format("the clock jumped {} ahead, to {}, and is not being followed", format_roughly(jump()),
+                      format_time(wall_)),
           "correct the clock or, if it is right, run `idmint accept-clock`"};
 }
 

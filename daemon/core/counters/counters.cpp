@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -20,12 +22,13 @@ std::uint64_t largest_segment(const config::Generator& generator, std::uint64_t 
 }
 
 Refusal too_many_keys(const config::Generator& generator) {
-  return {Code::too_many_keys, cat(quote(generator.name), " has its max_keys of ", generator.max_keys,
-                                   " keys; use one of those, or raise max_keys in the config")};
+  return {Code::too_many_keys,
+          fmt::format("{} has its max_keys of {} keys; use one of those, or raise max_keys in the config",
+                      quote(generator.name), generator.max_keys)};
 }
 
 Finding counter_exhausted(const config::Generator& generator, const std::string& name) {
-  return {"exhausted", cat(quote(name), " is exhausted at ", generator.max),
+  return {"exhausted", fmt::format("{} is exhausted at {}", quote(name), generator.max),
           generator.type == config::Type::daily
               ? "it starts again at midnight; spread its load over more keys"
               : "widen the column, and raise `max`"};
@@ -45,14 +48,14 @@ void describe_fullest(const std::string& name, std::uint64_t next, std::size_t k
     report.problems.push_back(std::move(finding));
   } else if (counters.used >= 0.8) {
     report.warnings.push_back({"running_out",
-                               cat(quote(name), " has used ", static_cast<int>(counters.used * 100),
-                                   "% of its range, and has ", counters.left, " IDs left"),
+                               fmt::format("{} has used {}% of its range, and has {} IDs left", quote(name),
+                                           static_cast<int>(counters.used * 100), counters.left),
                                finding.cure});
   }
   if (generator.max_keys > 0 && keys * 5 >= generator.max_keys * 4) {
     report.warnings.push_back(
         {"running_out_of_keys",
-         cat(quote(generator.name), " has ", keys, " of its ", generator.max_keys, " keys"),
+         fmt::format("{} has {} of its {} keys", quote(generator.name), keys, generator.max_keys),
          "raise max_keys in the config"});
   }
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -87,7 +89,7 @@ void LocalCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own,
 
   const config::Progression& progression = generator_.progression;
   if (progression.increment > 1)
-    own.unique_by = cat("offset ", progression.offset, " of ", progression.increment);
+    own.unique_by = fmt::format("offset {} of {}", progression.offset, progression.increment);
 }
 
 }  // namespace idmint::core

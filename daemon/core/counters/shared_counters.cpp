@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::core {
 namespace {
@@ -136,14 +139,17 @@ void SharedCounters::on_added(const std::string& name, Counter& counter, const J
   counter.trouble.reset();
   const auto* segment = std::get_if<Segment>(&result);
   if (const auto* rejected = std::get_if<Rejected>(&result)) {
-    counter.trouble = {"counter_rejected", cat(quote(name), " can't use the store ", quote(generator_.store)),
+    counter.trouble = {"counter_rejected",
+                       fmt::format("{} can't use the store {}", quote(name), quote(generator_.store)),
                        rejected->reason};
   } else if (segment == nullptr ? counter.seen > 0 : segment->first < counter.seen) {
     on_loss(name, counter);
   } else if (segment == nullptr) {
     counter.trouble = {
-        "counter_missing", cat(quote(name), " has no counter in the store ", quote(generator_.store)),
-        cat("make it with `idmint raise ", name, " --above N`, where N is the highest ID in use, or 0")};
+        "counter_missing",
+        fmt::format("{} has no counter in the store {}", quote(name), quote(generator_.store)),
+        fmt::format("make it with `idmint raise {} --above N`, where N is the highest ID in use, or 0",
+                    name)};
   } else {
     counter.seen = segment->end;
     remember(name, counter);
@@ -162,8 +168,8 @@ void SharedCounters::on_loss(const std::string& name, Counter& counter) {
     // An old segment's last second must be over before its values are used again.
     counter.paused_until = host_.boot() + daily_expiry + 1s;
     counter.seen = 0;
-    host_.notices.push_back(
-        {Severity::warning, cat(lost(name).message, "; it goes on when old segments have expired")});
+    host_.notices.push_back({Severity::warning, fmt::format("{}; it goes on when old segments have expired",
+                                                            lost(name).message)});
     return;
   }
   counter.record.lost = true;
@@ -219,11 +225,11 @@ void SharedCounters::on_raised(const std::string& name, Counter& counter, std::u
 
 Finding SharedCounters::lost(const std::string& name) const {
   return {"counter_lost",
-          cat("the store ", quote(generator_.store), " lost data: the counter of ", quote(name),
-              " is missing or lower than before"),
-          cat("find the highest ID that any host issued, add a margin for the segments they hold, and run "
-              "`idmint raise ",
-              name, " --above N` here")};
+          fmt::format("the store {} lost data: the counter of {} is missing or lower than before",
+                      quote(generator_.store), quote(name)),
+          fmt::format("find the highest ID that any host issued, add a margin for the segments they hold, "
+                      "and run `idmint raise {} --above N` here",
+                      name)};
 }
 
 std::optional<Finding> SharedCounters::problem(const std::string& name, const Counter& counter) const {
@@ -244,7 +250,7 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
   };
   const auto& fullest = *std::ranges::max_element(counters_, {}, next_of);
   describe_fullest(fullest.first, std::max(next_of(fullest), floor + 1), counters_.size() - 1, own, report);
-  own.unique_by = cat("store ", generator_.store);
+  own.unique_by = fmt::format("store {}", generator_.store);
 
   constexpr std::size_t most_problems = 5;
   std::size_t problems = 0;
@@ -270,7 +276,7 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
   if (store_.link().stalled(now) && (dry || reserve == 0) &&
       (store_.link().failing() || store_.link().down(now))) {
     Finding finding = store_.link().finding("store_down", now);
-    finding.message = cat(quote(generator_.name), " has no IDs in hand, and ", finding.message);
+    finding.message = fmt::format("{} has no IDs in hand, and {}", quote(generator_.name), finding.message);
     report.problems.push_back(std::move(finding));
   }
   if (!store_.risk().empty() && problems == 0)

@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -71,7 +73,8 @@ void NodeClaims::on_listed(const JobResult& result) {
     swap(*job);
   } else {
     pause(
-        {"no_node", cat("no node number is free: all from ", pool_.from, " to ", pool_.to, " are claimed"),
+        {"no_node",
+         fmt::format("no node number is free: all from {} to {} are claimed", pool_.from, pool_.to),
          "widen the range under `node:`, or stop a host that `idmint nodes` lists; this host keeps trying"});
   }
 }
@@ -79,14 +82,15 @@ void NodeClaims::on_listed(const JobResult& result) {
 const Nodes* NodeClaims::settle(const JobResult& result) {
   busy_ = false;
   if (const auto* rejected = std::get_if<Rejected>(&result)) {
-    pause({"no_node", cat("node numbers can't be claimed from the store ", quote(pool_.store)),
+    pause({"no_node", fmt::format("node numbers can't be claimed from the store {}", quote(pool_.store)),
            rejected->reason});
   }
   return std::get_if<Nodes>(&result);
 }
 
 void NodeClaims::pause(Finding trouble) {
-  if (!trouble_) host_.notices.push_back({Severity::error, cat(trouble.message, "; ", trouble.cure)});
+  if (!trouble_)
+    host_.notices.push_back({Severity::error, fmt::format("{}; {}", trouble.message, trouble.cure)});
   trouble_ = std::move(trouble);
   retry_at_ = host_.boot() + 1s;
 }
@@ -146,17 +150,19 @@ void NodeClaims::on_swapped(const Swap& job, const JobResult& result) {
     std::erase_if(claims_, [this](const Claim& old) { return old.until <= host_.clock.now(); });
     claims_.push_back({node, job.expected.value_or(UnixMs{}), job.record.until});
     host_.notices.push_back(
-        {Severity::info, cat("claimed node ", node, " from the store ", quote(pool_.store))});
+        {Severity::info, fmt::format("claimed node {} from the store {}", node, quote(pool_.store))});
   } else if (forgotten) {
     // Other hosts can no longer see our claim, so it protects nothing.
     claims_.clear();
     save({.node = node});
     host_.notices.push_back(
-        {Severity::error, cat("the store ", quote(pool_.store), " lost its record of node ", node,
-                              "; claiming anew, but check recent IDs for duplicates")});
+        {Severity::error,
+         fmt::format(
+             "the store {} lost its record of node {}; claiming anew, but check recent IDs for duplicates",
+             quote(pool_.store), node)});
   } else if (renewable_) {
     host_.notices.push_back(
-        {Severity::warning, cat("another host took over node ", node, "; claiming anew")});
+        {Severity::warning, fmt::format("another host took over node {}; claiming anew", node)});
   }
   renewable_ = won;
   lost_a_race_ = !won;
@@ -217,12 +223,12 @@ bool NodeClaims::finish_stop(BootMs& wake) {
 
 Finding NodeClaims::store_trouble() const {
   Finding finding = store_.link().finding("no_node", host_.boot());
-  finding.message = cat("this host holds no claim on a node number, and ", finding.message);
+  finding.message = fmt::format("this host holds no claim on a node number, and {}", finding.message);
   return finding;
 }
 
 void NodeClaims::describe(bool needed, Report& report) const {
-  report.node_origin = cat("store ", pool_.store);
+  report.node_origin = fmt::format("store {}", pool_.store);
   if (!store_.risk().empty()) report.warnings.push_back(store_.risk_finding("node numbers"));
   const auto claim =
       std::ranges::find_if(claims_, [this](const Claim& held) { return present() < held.until; });

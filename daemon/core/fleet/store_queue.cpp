@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -15,9 +17,9 @@ constexpr Millis down_after = 4s;  // long enough for a call to time out and a s
 
 StoreQueue::StoreQueue(config::Store config)
     : config_(std::move(config)),
-      link_(
-          cat("the store ", quote(config_.name), " (", name_of(config_.type), " at ", config_.address(), ')'),
-          "bring it back or correct its settings, and service resumes by itself", down_after) {}
+      link_(fmt::format("the store {} ({} at {})", quote(config_.name), name_of(config_.type),
+                        config_.address()),
+            "bring it back or correct its settings, and service resumes by itself", down_after) {}
 
 std::optional<Job> StoreQueue::begin_due_job(BootMs now, BootMs& wake) {
   if (now >= probe_at_ && !stopping_) {
@@ -59,7 +61,7 @@ void StoreQueue::stop() {
 }
 
 Finding StoreQueue::risk_finding(const std::string& user) const {
-  return {"store_may_lose_data", cat("the store of ", user, " can lose acknowledged writes: ", risk_),
+  return {"store_may_lose_data", fmt::format("the store of {} can lose acknowledged writes: {}", user, risk_),
           "correct those settings, or accept a chance of duplicates after a loss"};
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "daemon/core/generators/timestamp_source.hpp"
 #include "protocol/base/text.hpp"
 
@@ -48,14 +50,15 @@ std::uint64_t will_issue_from(const Shape& shape, UnixMs watermark) {
 std::string differences(const Shape& before, const Shape& after) {
   std::string text;
   const auto compare = [&](std::string_view setting, auto show) {
-    if (show(before) != show(after)) text += cat("\n  ", setting, ": ", show(before), " -> ", show(after));
+    if (show(before) != show(after))
+      text += fmt::format("\n  {}: {} -> {}", setting, show(before), show(after));
   };
   compare("type", [](const Shape& s) { return name_of(s.type); });
   if (before.type != after.type) return text;
   compare("layout", [](const Shape& s) { return s.layout.spec(); });
   compare("epoch", [](const Shape& s) {
     const UnixMs epoch = s.layout.epoch() + s.utc_offset;
-    return cat(format_time(epoch), " (", epoch.time_since_epoch().count(), ')');
+    return fmt::format("{} ({})", format_time(epoch), epoch.time_since_epoch().count());
   });
   compare("tick", [](const Shape& s) { return format_duration(s.layout.tick()); });
   compare("utc_offset", [](const Shape& s) { return format_utc_offset(s.utc_offset); });
@@ -80,22 +83,22 @@ Shape change_shape(const config::Generator& generator, const Shape& before, cons
     after.floor = std::max(after.floor, generator.start_after);
     return after;
   }
-  throw BadInput(
-      cat(generator.origin, ": ", quote(generator.name),
-          " has changed so that new IDs could repeat or fall below issued ones:", differences(before, after),
-          "\nChange it back; or, for a new table only, give the new settings a new name",
-          generator.counts()
-              ? cat("; or set start_after above every host's IDs (this host's reach ", bound - 1, ')')
-              : "",
-          '.'));
+  throw BadInput(fmt::format(
+      "{}: {} has changed so that new IDs could repeat or fall below issued ones:{}\nChange it back; or, for "
+      "a new table only, give the new settings a new name{}.",
+      generator.origin, quote(generator.name), differences(before, after),
+      generator.traits().has_counter()
+          ? fmt::format("; or set start_after above every host's IDs (this host's reach {})", bound - 1)
+          : ""));
 }
 
 // The watermark counts as a time that has come, so that a clock which went back can't stop a start.
 void check_epoch(const config::Generator& generator, UnixMs present) {
   const UnixMs epoch = generator.layout.epoch();
   if (epoch > present) {
-    throw BadInput(cat(generator.origin, ": the epoch of ", quote(generator.name), ", ", format_time(epoch),
-                       ", is in the future; choose a past one, or correct the clock"));
+    throw BadInput(
+        fmt::format("{}: the epoch of {}, {}, is in the future; choose a past one, or correct the clock",
+                    generator.origin, quote(generator.name), format_time(epoch)));
   }
 }
 
@@ -107,8 +110,8 @@ void check_floor(const config::Generator& generator, const config::Clock& rules,
   const UnixMs present = std::max(trusted ? now : state.host.clock, state.host.watermark);
   if (const auto reason = unreachable(generator.layout, *floor, present + rules.max_jump)) {
     const char* source = floor == generator.start_after ? "its start_after" : "what it issued before";
-    throw BadInput(
-        cat(generator.origin, ": ", quote(generator.name), " can't go on above ", source, ": ", *reason));
+    throw BadInput(fmt::format("{}: {} can't go on above {}: {}", generator.origin, quote(generator.name),
+                               source, *reason));
   }
 }
 
@@ -132,24 +135,25 @@ Snapshot admit(const config::Config& config, Snapshot state, UnixMs now) {
   const Rewind& rewind = state.host.rewind;
   if (config.node.number && state.host.watermark < rewind.from &&
       rewind.retired_nodes.contains(*config.node.number)) {
-    throw BadInput(cat(config.node.origin, ": node ", *config.node.number,
-                       " was retired by --rewind, as its IDs reach ", format_time(rewind.from),
-                       "; use the number that replaced it"));
+    throw BadInput(fmt::format(
+        "{}: node {} was retired by --rewind, as its IDs reach {}; use the number that replaced it",
+        config.node.origin, *config.node.number, format_time(rewind.from)));
   }
   for (const config::Generator& generator : config.generators) {
     const auto before = state.shapes.find(generator.name);
-    const bool has_shape = generator.type == Type::snowflake || generator.counts();
+    const bool has_shape = generator.type == Type::snowflake || generator.traits().has_counter();
     // A snowflake with no node, or whose time field has ended, issues nothing: its layout is still free to
     // choose.
     const bool ended = generator.layout.tick_at(state.host.watermark) >= generator.layout.end_tick();
-    const bool can_issue = generator.counts() || (!ended && (config.node.number || config.node.pool));
-    if (generator.tells_time()) check_epoch(generator, std::max(now, state.host.watermark));
+    const bool can_issue =
+        generator.traits().has_counter() || (!ended && (config.node.number || config.node.pool));
+    if (generator.traits().has_timestamp()) check_epoch(generator, std::max(now, state.host.watermark));
     if (has_shape && before != state.shapes.end()) {
       before->second = change_shape(generator, before->second, state);
     } else if (has_shape && can_issue) {
       state.shapes.emplace(generator.name, shape_of(generator));
     }
-    if (generator.tells_time()) check_floor(generator, config.clock, state, now);
+    if (generator.traits().has_timestamp()) check_floor(generator, config.clock, state, now);
   }
   return state;
 }
@@ -165,9 +169,9 @@ std::vector<std::string> likely_renames(const config::Config& config, const Snap
           will_issue_from(shape_of(generator), state.host.watermark) >= bound) {
         continue;
       }
-      warnings.push_back(
-          cat(quote(name), " has gone, and the new ", quote(generator.name),
-              " knows nothing of its IDs; if both feed one table, set start_after: ", bound - 1));
+      warnings.push_back(fmt::format(
+          "{} has gone, and the new {} knows nothing of its IDs; if both feed one table, set start_after: {}",
+          quote(name), quote(generator.name), bound - 1));
     }
   }
   return warnings;

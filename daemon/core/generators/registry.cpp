@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "daemon/core/counters/local_counters.hpp"
 #include "daemon/core/counters/shared_counters.hpp"
 #include "daemon/core/generators/config_check.hpp"
@@ -9,6 +11,7 @@
 #include "daemon/core/generators/sequence_source.hpp"
 #include "daemon/core/generators/tick_source.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::core {
 namespace {
@@ -85,21 +88,22 @@ Generators::Entry* Generators::find(std::string_view name) {
 
 std::optional<Refusal> Generators::check(std::string_view name) {
   if (by_name_.contains(name)) return std::nullopt;
-  if (auto fault = name_fault(name)) return Refusal{Code::invalid, *std::move(fault)};
+  if (auto refusal = check_name(name)) return refusal;
   const std::string_view generator = split_name(name).generator;
   if (const Entry* entry = find(name)) {
     const config::Generator& config = entry->generator->config();
-    if (config.counts()) return std::nullopt;
-    return Refusal{Code::invalid,
-                   cat(quote(generator), " is a ", name_of(config.type),
-                       " generator, which takes no key; leave out the colon and what follows")};
+    if (config.traits().has_counter()) return std::nullopt;
+    return Refusal{
+        Code::invalid,
+        fmt::format("{} is a {} generator, which takes no key; leave out the colon and what follows",
+                    quote(generator), name_of(config.type))};
   }
   std::vector<std::string> names;
   names.reserve(entries_.size());
   for (const Entry& entry : entries_) names.push_back(entry.generator->config().name);
-  return Refusal{Code::unknown_name,
-                 cat("unknown generator ", quote(generator), did_you_mean(generator, names),
-                     " `idmint status` lists them all, and new ones go under `generators:` in the config")};
+  return Refusal{Code::unknown_name, fmt::format("unknown generator {}{} `idmint status` lists them all, and "
+                                                 "new ones go under `generators:` in the config",
+                                                 quote(generator), did_you_mean(generator, names))};
 }
 
 }  // namespace idmint::core

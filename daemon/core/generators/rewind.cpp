@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::core {
 namespace {
@@ -20,22 +23,23 @@ RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now)
   HostRecord& host = state.host;
   const UnixMs saved = std::max(host.watermark, host.clock);
   if (saved < now + 1min) {
-    throw BadInput(cat("the saved time, ", format_time(saved),
-                       ", is less than a minute ahead; there is nothing to rewind"));
+    throw BadInput(fmt::format("the saved time, {}, is less than a minute ahead; there is nothing to rewind",
+                               format_time(saved)));
   }
   // The lost state's node numbers and daily counts are unknown, so nothing could be kept clear of them.
   if (now < host.lost_until) {
     throw BadInput(
-        cat("this state replaces a lost one, whose IDs may reach ", format_time(host.lost_until),
-            ", and a rewind could repeat them; wait until then. If that time was a mistake, move the "
-            "state away, set a node number that no host has had, and run `idmintd --init --not-before` "
-            "again"));
+        fmt::format("this state replaces a lost one, whose IDs may reach {}, and a rewind could repeat them; "
+                    "wait until then. If that time was a mistake, move the state away, set a node number "
+                    "that no host has had, and run `idmintd --init --not-before` again",
+                    format_time(host.lost_until)));
   }
   const auto number = config.node.number;
   if (!config.node.pool && (!number || host.nodes_used.contains(*number))) {
     throw BadInput(
-        cat("a rewind needs a node number that this state never used (it used: ", list_of(host.nodes_used),
-            "); set `node:` to one that no host has ever had, and try again"));
+        fmt::format("a rewind needs a node number that this state never used (it used: {}); set `node:` to "
+                    "one that no host has ever had, and try again",
+                    list_of(host.nodes_used)));
   }
 
   host.rewind.from = std::max(host.rewind.from, saved);
@@ -51,15 +55,13 @@ RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now)
   }
 
   const std::string until = format_time(host.rewind.from);
-  std::string explanation =
-      cat("A rewind will:\n",                                                                         //
-          "  - move the saved time from ", format_time(saved), " back to ", format_time(now), '\n',   //
-          "  - issue snowflakes as ", number ? cat("node ", *number) : "a newly claimed node", '\n',  //
-          "  - retire these node numbers, which no host may be given before ", until, ": ",
-          list_of(host.nodes_used), '\n', "  - start local daily counters above ", host.rewind.daily_floor,
-          " until ", until, '\n',               //
-          "  - leave sequences as they are\n",  //
-          "IDs stay unique, but new ones will be lower than those that were dated in the future.");
+  std::string explanation = fmt::format(
+      "A rewind will:\n  - move the saved time from {} back to {}\n  - issue snowflakes as {}\n  - retire "
+      "these node numbers, which no host may be given before {}: {}\n  - start local daily counters above {} "
+      "until {}\n  - leave sequences as they are\nIDs stay unique, but new ones will be lower than those "
+      "that were dated in the future.",
+      format_time(saved), format_time(now), number ? fmt::format("node {}", *number) : "a newly claimed node",
+      until, list_of(host.nodes_used), host.rewind.daily_floor, until);
   return {std::move(state), std::move(explanation)};
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -14,11 +16,13 @@ bool Sequence::awaits_floor() const {
 }
 
 Finding Sequence::floor_unknown() const {
-  return {"counter_unknown",
-          cat("the state was made with --not-before, so ", quote(config().name),
-              " may have issued IDs that it has no record of"),
-          cat("run `idmint raise ", config().name,
-              " --above N`, where N is its highest ID under any key, or 0 if it was never used")};
+  return {
+      "counter_unknown",
+      fmt::format("the state was made with --not-before, so {} may have issued IDs that it has no record of",
+                  quote(config().name)),
+      fmt::format("run `idmint raise {} --above N`, where N is its highest ID under any key, or 0 if it was "
+                  "never used",
+                  config().name)};
 }
 
 std::uint64_t Sequence::floor() const {
@@ -32,8 +36,9 @@ Take Sequence::take(const std::string& name, std::uint32_t count, std::size_t /*
 
 std::optional<Obstacle> Sequence::raise(const std::string& name, std::uint64_t above) {
   if (above >= config().max) {
-    return Refusal{Code::invalid, cat(quote(name), " has no ID above ", above, ", as its max is ",
-                                      config().max, "; check the ID, or raise `max` first")};
+    return Refusal{Code::invalid,
+                   fmt::format("{} has no ID above {}, as its max is {}; check the ID, or raise `max` first",
+                               quote(name), above, config().max)};
   }
   // Nobody can list the keys that the lost state had, so the generator's own name stands for them all.
   const bool covers_keys = host_.ledger.host().recovered() && config().store.empty() && name == config().name;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -22,7 +24,7 @@ void Timestamped::describe(GeneratorReport& own, Report& report) const {
   const Millis left = *own.runs_out - std::max(next, host_.clock.now());
   if (left > std::chrono::days{365}) return;
   Finding finding = time_exhausted(layout());
-  finding.message = cat(quote(config().name), ": ", finding.message);
+  finding.message = fmt::format("{}: {}", quote(config().name), finding.message);
   if (left > 0ms) finding.code = "running_out";
   (left > 0ms ? report.warnings : report.problems).push_back(std::move(finding));
 }
@@ -30,22 +32,22 @@ void Timestamped::describe(GeneratorReport& own, Report& report) const {
 Finding time_exhausted(const Layout& layout) {
   return {
       "exhausted",
-      cat("the time field of ", layout.spec(), " is exhausted from ",
-          format_time(layout.start_of(layout.end_tick()))),
+      fmt::format("the time field of {} is exhausted from {}", layout.spec(),
+                  format_time(layout.start_of(layout.end_tick()))),
       "widen the time field if a bit is free; a later epoch would repeat IDs, and suits only a new table"};
 }
 
 std::optional<std::string> unreachable(const Layout& layout, std::uint64_t id, UnixMs latest) {
   const Tick tick = layout.first_tick_above(id);
   if (tick >= layout.end_tick()) {
-    return cat("the layout ", layout.spec(), " has no ID above ", id,
-               "; check the ID, or choose a wider layout");
+    return fmt::format("the layout {} has no ID above {}; check the ID, or choose a wider layout",
+                       layout.spec(), id);
   }
   if (layout.start_of(tick) <= latest) return std::nullopt;
-  return cat(
-      "IDs above ", id, " would be dated ", format_time(layout.start_of(tick)),
-      ", more than clock.max_jump ahead, and would take all of this host's timestamps with them; check "
-      "the ID, or give the generator an earlier epoch");
+  return fmt::format(
+      "IDs above {} would be dated {}, more than clock.max_jump ahead, and would take all of this host's "
+      "timestamps with them; check the ID, or give the generator an earlier epoch",
+      id, format_time(layout.start_of(tick)));
 }
 
 }  // namespace idmint::core

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "daemon/server/front_ends/front_end.hpp"
@@ -32,7 +33,8 @@ std::variant<Ask, Refusal> read_raise(std::string_view body) {
 
 std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
   if (header.flags != 0)
-    return Refusal{Code::unsupported, cat("unknown flags ", header.flags, "; send 0, or upgrade idmintd")};
+    return Refusal{Code::unsupported,
+                   fmt::format("unknown flags {}; send 0, or upgrade idmintd", header.flags)};
   switch (static_cast<Op>(header.code)) {
     case Op::next: return read_next(body);
     case Op::raise: return read_raise(body);
@@ -40,7 +42,7 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
     case Op::nodes: return Ask{core::WhoHoldsNodes{}};
     case Op::status: break;  // answered without the engine
   }
-  return Refusal{Code::unsupported, cat("unknown request code ", header.code, "; upgrade idmintd")};
+  return Refusal{Code::unsupported, fmt::format("unknown request code {}; upgrade idmintd", header.code)};
 }
 
 class BinaryFrontEnd final : public FrontEnd {
@@ -51,8 +53,8 @@ class BinaryFrontEnd final : public FrontEnd {
     if (!header)
       return hang_up(output, "a frame must start with the byte 0xD1; check the last frame's length");
     if (header->body_bytes > max_request_body_bytes) {
-      return hang_up(output, cat("a request body is at most ", max_request_body_bytes,
-                                 " bytes, and this one has ", header->body_bytes));
+      return hang_up(output, fmt::format("a request body is at most {} bytes, and this one has {}",
+                                         max_request_body_bytes, header->body_bytes));
     }
     const std::size_t length = header_bytes + header->body_bytes;
     if (input.size() < length) return {};
@@ -68,7 +70,7 @@ class BinaryFrontEnd final : public FrontEnd {
   std::optional<Ask> write(const core::Reply& reply, std::string& output) override {
     std::visit(Overloaded{
                    [&](const Grant& grant) {
-                     if (grant.kind != Kind::uuid4) return put_reply(output, grant);
+                     if (grant.form != Form::uuid4) return put_reply(output, grant);
                      put_reply(output, Refusal{Code::made_by_client,
                                                "this name means random UUIDs; make them in the client"});
                    },

@@ -2,10 +2,12 @@
 #include <array>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "daemon/server/front_ends/front_end.hpp"
 #include "daemon/server/front_ends/resp.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/ids/random.hpp"
+#include "protocol/ids/form.hpp"
 
 namespace idmint::server {
 namespace {
@@ -56,25 +58,27 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
   return std::ranges::find(words, word) != words.end();
 }
 
-void refuse(std::string& out, std::string_view why) { resp::put_error(out, cat("ERR ", why)); }
+void refuse(std::string& out, std::string_view why) { resp::put_error(out, fmt::format("ERR {}", why)); }
 
 std::string why_not(std::string_view command) {
   if (is_one_of(command,
                 {"set",    "setnx",   "setex",    "psetex",    "mset",   "msetnx", "getset",     "getdel",
                  "getex",  "append",  "setrange", "del",       "unlink", "rename", "flushdb",    "flushall",
                  "expire", "pexpire", "expireat", "pexpireat", "decr",   "decrby", "incrbyfloat"})) {
-    return cat(quote(command),
-               " is refused: setting, deleting or lowering a counter could repeat IDs; an admin can move one "
-               "up with `idmint raise`");
+    return fmt::format(
+        "{} is refused: setting, deleting or lowering a counter could repeat IDs; an admin can move one up "
+        "with `idmint raise`",
+        quote(command));
   }
   if (is_one_of(command, {"multi", "exec", "discard", "watch", "eval", "evalsha"})) {
-    return cat(quote(command),
-               " is refused: IDs can't be taken as one contiguous block; use MGET, or a pipeline without a "
-               "transaction");
+    return fmt::format(
+        "{} is refused: IDs can't be taken as one contiguous block; use MGET, or a pipeline without a "
+        "transaction",
+        quote(command));
   }
   if (command == "auth")
     return "no password is set: the socket's group and mode control access, so send none";
-  return cat("unknown command ", quote(command), "; idmint offers INCR, GET and MGET");
+  return fmt::format("unknown command {}; idmint offers INCR, GET and MGET", quote(command));
 }
 
 // GET and MGET are listed as writes, so that no client caches them or sends them to a replica.
@@ -83,10 +87,10 @@ void describe(const Command& command, std::string& out) {
   const int last_key = command.name == "mget" ? -1 : first_key;
   resp::put_array(out, 7);
   resp::put_bulk(out, command.name);
-  out += cat(':', command.arity, "\r\n");
+  out += fmt::format(":{}\r\n", command.arity);
   resp::put_array(out, 1);
   resp::put_status(out, command.takes_ids ? "write" : "fast");
-  for (const int position : {first_key, last_key, first_key}) out += cat(':', position, "\r\n");
+  for (const int position : {first_key, last_key, first_key}) out += fmt::format(":{}\r\n", position);
   resp::put_array(out, 0);
 }
 
@@ -108,8 +112,8 @@ class RedisFrontEnd final : public FrontEnd {
     if (command == nullptr) {
       refuse(out, why_not(name));
     } else if (!command->accepts(words_.size())) {
-      refuse(out, cat("wrong number of arguments for '", name, "' command",
-                      command->takes_ids ? "; send INCR name, GET name or MGET name name ..." : ""));
+      refuse(out, fmt::format("wrong number of arguments for '{}' command{}", name,
+                              command->takes_ids ? "; send INCR name, GET name or MGET name name ..." : ""));
     } else if (command->takes_ids) {
       return {progress.consumed, begin_taking(name, out)};
     } else {
@@ -127,10 +131,10 @@ class RedisFrontEnd final : public FrontEnd {
       put_as_text(*grant, out);
     } else if (wanted_ == Wanted::batch) {
       return continue_batch(*grant, out);
-    } else if (grant->kind == Kind::integer) {
+    } else if (grant->form == Form::integer) {
       resp::put_integer(out, grant->run.first);
     } else {
-      refuse(out, cat(quote(words_[1]), " makes UUIDs, which are not integers; use GET"));
+      refuse(out, fmt::format("{} makes UUIDs, which are not integers; use GET", quote(words_[1])));
     }
     return std::nullopt;
   }
@@ -173,9 +177,9 @@ class RedisFrontEnd final : public FrontEnd {
   static void put_as_text(const Grant& grant, std::string& out) {
     for (std::uint32_t i = 0; i < grant.run.count; ++i) {
       const std::uint64_t value = grant.run.at(i);
-      resp::put_bulk(out, grant.kind == Kind::integer
+      resp::put_bulk(out, grant.form == Form::integer
                               ? std::to_string(value)
-                              : format_uuid(complete_uuid(grant.kind, value).bytes()));
+                              : format_uuid(complete_uuid(grant.form, value).bytes()));
     }
   }
 
@@ -192,10 +196,13 @@ class RedisFrontEnd final : public FrontEnd {
     } else if (command == "config") {
       config(topic, out);
     } else if (command == "info") {
-      resp::put_bulk(out, cat("# Server\r\nredis_version:", redis_version,
-                              "\r\nredis_mode:standalone\r\nidmint_version:", IDMINT_VERSION,
-                              "\r\n\r\n# Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\n",
-                              "connected_slaves:0\r\n\r\n# Cluster\r\ncluster_enabled:0\r\n"));
+      resp::put_bulk(
+          out,
+          fmt::format(
+              "# Server\r\nredis_version:{}\r\nredis_mode:standalone\r\nidmint_version:{}\r\n\r\n# "
+              "Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\nconnected_slaves:0\r\n\r\n# "
+              "Cluster\r\ncluster_enabled:0\r\n",
+              redis_version, IDMINT_VERSION));
     } else if (command == "select" && !to_number(topic)) {
       refuse(out, "SELECT takes a number; every database has the same generators, so any will do");
     } else {
@@ -232,12 +239,12 @@ class RedisFrontEnd final : public FrontEnd {
     } else if (topic == "id") {
       resp::put_integer(out, id_);
     } else if (topic == "info" || topic == "list") {
-      resp::put_bulk(out, cat("id=", id_, " db=0 resp=", resp3_ ? 3 : 2, '\n'));
+      resp::put_bulk(out, fmt::format("id={} db=0 resp={}\n", id_, resp3_ ? 3 : 2));
     } else if (topic == "tracking" || topic == "caching") {
       refuse(out, "client-side caching is refused: a cached GET would repeat an ID; turn it off");
     } else {
       // Some versions of Jedis forgive an error in their handshake only if it says "unknown".
-      refuse(out, cat("unknown subcommand ", quote(topic), " of CLIENT; IDs need none"));
+      refuse(out, fmt::format("unknown subcommand {} of CLIENT; IDs need none", quote(topic)));
     }
   }
 
@@ -266,7 +273,7 @@ class RedisFrontEnd final : public FrontEnd {
       resp::put_array(out, commands.size());
       for (const Command& command : commands) describe(command, out);
     } else {
-      refuse(out, cat("unknown subcommand ", quote(topic), " of COMMAND; use COUNT, INFO or DOCS"));
+      refuse(out, fmt::format("unknown subcommand {} of COMMAND; use COUNT, INFO or DOCS", quote(topic)));
     }
   }
 

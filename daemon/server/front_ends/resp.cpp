@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include <fmt/core.h>
+
 #include "protocol/base/text.hpp"
 
 namespace idmint::server::resp {
@@ -59,7 +61,7 @@ CommandReader::Progress CommandReader::read_header(std::string_view input) {
   if (count.line_bytes == 0) return {};
   if (!count.value) return {.error = "'*' must be followed by a count of words, then CRLF"};
   if (*count.value > max_words)
-    return {.error = cat("a command has at most ", max_words, " words; split it into several")};
+    return {.error = fmt::format("a command has at most {} words; split it into several", max_words)};
   missing_ = *count.value;
   return {count.line_bytes};
 }
@@ -70,7 +72,8 @@ CommandReader::Progress CommandReader::read_line(std::string_view input) {
   // A client of some other protocol may never send a line's end, so it is told without waiting for one.
   if (std::ranges::any_of(line, is_binary))
     return {.error = "this is neither a Redis command nor an idmint frame, which starts with the byte 0xD1"};
-  if (line.size() == max_word_bytes) return {.error = cat("a line is at most ", max_word_bytes, " bytes")};
+  if (line.size() == max_word_bytes)
+    return {.error = fmt::format("a line is at most {} bytes", max_word_bytes)};
   if (end == std::string_view::npos) return {};
 
   line = trim(line);
@@ -87,9 +90,10 @@ CommandReader::Progress CommandReader::read_word(std::string_view input) {
   const Length length = read_length(input);
   if (length.line_bytes == 0) return {};
   if (!length.value) return {.error = "'$' must be followed by a length, then CRLF"};
-  if (*length.value > max_word_bytes) return {.error = cat("a word is at most ", max_word_bytes, " bytes")};
+  if (*length.value > max_word_bytes)
+    return {.error = fmt::format("a word is at most {} bytes", max_word_bytes)};
   if (text_.size() + *length.value > max_command_bytes)
-    return {.error = cat("a command is at most ", max_command_bytes, " bytes; split it into several")};
+    return {.error = fmt::format("a command is at most {} bytes; split it into several", max_command_bytes)};
 
   const std::size_t end = length.line_bytes + *length.value;
   if (input.size() < end + line_end.size()) return {};
@@ -104,10 +108,12 @@ void CommandReader::add(std::string_view word) {
   ends_.push_back(static_cast<std::uint32_t>(text_.size()));
 }
 
-void put_status(std::string& out, std::string_view text) { out += cat('+', text, line_end); }
+void put_status(std::string& out, std::string_view text) { out += fmt::format("+{}{}", text, line_end); }
 
 // A line break in the text would end the reply early, and what follows would be read as the next one.
-void put_error(std::string& out, std::string_view text) { out += cat('-', printable(text), line_end); }
+void put_error(std::string& out, std::string_view text) {
+  out += fmt::format("-{}{}", printable(text), line_end);
+}
 
 void put_integer(std::string& out, std::uint64_t number) { put_number_line(out, ':', number); }
 
