@@ -1,6 +1,7 @@
 """Real daemons in scratch folders, and the programs that talk to them."""
 
 import array
+import dataclasses
 import datetime
 import glob
 import json
@@ -20,6 +21,32 @@ SANITIZER = os.environ.get("IDMINT_SANITIZER")
 TWITTER_EPOCH = 1288834974657
 HOUR = 3600
 DAY = 24 * HOUR
+
+
+@dataclasses.dataclass(frozen=True)
+class Version:
+    """One version of idmint: its sources, and the programs and libraries that were built from them."""
+
+    name: str
+    source: Path
+    build: Path
+
+    @property
+    def bin(self):
+        return self.build / "bin"
+
+    @property
+    def lib(self):
+        return self.build / "lib"
+
+    @property
+    def include(self):
+        return self.source / "client-lib/include"
+
+
+CURRENT = Version("current", ROOT, BUILD)
+# Only ./dev test-compat builds this one.
+RELEASED = Version("released", ROOT / "build/release/source", ROOT / "build/release")
 
 
 def clean_environment(**extra):
@@ -44,8 +71,8 @@ def succeed(result):
     return result.stdout
 
 
-def cli(*arguments, **options):
-    return run(BIN / "idmint", *arguments, **options)
+def cli(*arguments, version=CURRENT, **options):
+    return run(version.bin / "idmint", *arguments, **options)
 
 
 def wait_for(condition, what, seconds=30):
@@ -83,9 +110,13 @@ def faketime_environment(clock_file):
 
 
 class Daemon:
-    """One host: a config, a state, a socket and, if asked for, a wall clock of its own."""
+    """One host: a config, a state, a socket and, if asked for, a wall clock of its own.
 
-    def __init__(self, folder, config="node: 39", fake_clock=False, env=None):
+    `version` says whose idmintd and CLI the host has installed.
+    """
+
+    def __init__(self, folder, config="node: 39", fake_clock=False, env=None, version=CURRENT):
+        self.version = version
         self.folder = Path(folder)
         self.socket = self.folder / "s"
         self.state = self.folder / "state"
@@ -103,6 +134,11 @@ class Daemon:
     def configure(self, text):
         self.config.write_text(text + "\n")
 
+    def upgrade(self):
+        """Installs this tree's programs for the next start. The config and the state stay where they are."""
+        self.version = CURRENT
+        return self
+
     def set_clock(self, offset_seconds):
         """Sets the daemon's clock this far from the real one."""
         self._write_clock(f"{offset_seconds:+.3f}")
@@ -119,7 +155,7 @@ class Daemon:
         return [
             str(word)
             for word in (
-                BIN / "idmintd",
+                self.version.bin / "idmintd",
                 "--config",
                 self.config,
                 "--socket",
@@ -190,8 +226,8 @@ class Daemon:
     def client_environment(self, **extra):
         return clean_environment(IDMINT_SOCKET=self.socket, **extra)
 
-    def cli(self, *arguments, **options):
-        return cli(*arguments, env=self.client_environment(), **options)
+    def cli(self, *arguments, version=None, **options):
+        return cli(*arguments, version=version or self.version, env=self.client_environment(), **options)
 
     def lines(self, name="snowflake", count=1):
         return succeed(self.cli("next", name, "-n", count)).split()
@@ -226,8 +262,8 @@ class Daemon:
         connection.settimeout(30)
         return connection
 
-    def hammer(self, name="snowflake", threads=1, count=10**12, pause_us=0):
-        self.hammers.append(Hammer(self, name, threads, count, pause_us))
+    def hammer(self, name="snowflake", threads=1, count=10**12, pause_us=0, program=BIN / "hammer", **env):
+        self.hammers.append(Hammer(self, program, name, threads, count, pause_us, env))
         return self.hammers[-1]
 
     def resident_kib(self):
@@ -242,11 +278,11 @@ class Daemon:
 class Hammer:
     """A process whose threads share one libidmint handle. See programs/hammer.cpp."""
 
-    def __init__(self, daemon, name, threads, count, pause_us):
+    def __init__(self, daemon, program, name, threads, count, pause_us, env):
         self.file = daemon.folder / f"ids{len(daemon.hammers)}"
         self.process = subprocess.Popen(
-            [BIN / "hammer", name, str(threads), str(count), str(pause_us), self.file],
-            env=daemon.client_environment(),
+            [program, name, str(threads), str(count), str(pause_us), self.file],
+            env=daemon.client_environment(**env),
             stderr=subprocess.PIPE,
             text=True,
         )

@@ -1,0 +1,185 @@
+"""Libraries and bindings of one version, against the daemon of another."""
+
+import collections
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from fleet import await_store, count_of, node_of
+from harness import CURRENT, HOUR, RELEASED, increasing, run, succeed, twitter_seconds, wait_for
+from scenes import DAILY, STORED_NAMES, create_stored_sequences, full_config, parse_id
+from servers import Redis, stores_config
+
+HERE = Path(__file__).parent
+RELEASED_EXAMPLES = RELEASED.source / "client-lib/examples"
+
+Error = collections.namedtuple("Error", "code transient message")
+
+
+def compile_against(version, compiler, source, program):
+    """The program has no run path, so LD_LIBRARY_PATH decides whose library it runs on."""
+    succeed(run(compiler, f"-I{version.include}", source, f"-L{version.lib}", "-lidmint", "-pthread", "-o", program))
+    for library in (RELEASED, CURRENT):
+        assert f"{library.lib}/libidmint.so" in succeed(run("ldd", program, env={"LD_LIBRARY_PATH": str(library.lib)}))
+    return program
+
+
+@pytest.fixture(scope="session")
+def commands(tmp_path_factory):
+    """The command that runs each client. All of them take the arguments of take_ids.c, and print what it prints."""
+    folder = tmp_path_factory.mktemp("clients")
+    succeed(run("javac", "-d", folder, RELEASED_EXAMPLES / "IdMint.java", HERE / "TakeIds.java"))
+    return {
+        "released-c": [compile_against(RELEASED, "gcc", HERE / "take_ids.c", folder / "released")],
+        "current-c": [compile_against(CURRENT, "gcc", HERE / "take_ids.c", folder / "current")],
+        "released-python": ["/usr/bin/python3", "-B", HERE / "take_ids.py"],
+        "released-java": ["java", "-XX:TieredStopAtLevel=1", "-cp", folder, "TakeIds"],
+    }
+
+
+class Pairing(collections.namedtuple("Pairing", "client library daemon")):
+    def __str__(self):
+        library = f"-on-{self.library.name}-library" if self.library else ""
+        return f"{self.client}{library}-with-{self.daemon.name}-daemon"
+
+
+LIBRARY_PAIRINGS = [
+    Pairing("released-c", RELEASED, CURRENT),
+    Pairing("released-c", CURRENT, CURRENT),
+    Pairing("released-c", CURRENT, RELEASED),
+    Pairing("current-c", CURRENT, RELEASED),
+    Pairing("released-python", RELEASED, CURRENT),
+    Pairing("released-python", CURRENT, CURRENT),
+]
+# The Java class speaks the protocol itself, and needs no library.
+PAIRINGS = [*LIBRARY_PAIRINGS, Pairing("released-java", None, CURRENT)]
+
+
+@pytest.fixture
+def take(commands, pairing):
+    """Gives a list of IDs or an Error, from the client of the test's pairing."""
+
+    def take(daemon, name, count=1, kind="integer", timeout_ms=30_000):
+        libraries = pairing.library.lib if pairing.library else ""
+        env = daemon.client_environment(LD_LIBRARY_PATH=libraries, PYTHONPATH=RELEASED_EXAMPLES)
+        output = succeed(run(*commands[pairing.client], name, kind, count, timeout_ms, env=env))
+        if output.startswith("error "):
+            _, code, transient, message = output.split(" ", 3)
+            return Error(int(code), transient == "1", message)
+        ids = [parse_id(line) for line in output.split()]
+        assert len(ids) == count
+        return ids
+
+    return take
+
+
+@pytest.mark.parametrize("pairing", PAIRINGS, ids=str)
+def test_integer_ids_of_every_kind(host, server, take, pairing):
+    store = server(Redis).start()
+    create_stored_sequences(store)
+    daemon = host(full_config(store), version=pairing.daemon).init().start()
+    began = time.time()
+    names = ["snowflake", "events", "invoices", "invoices:eu", "tickets", "tickets:vip", *STORED_NAMES]
+    taken = {name: take(daemon, name, 5000) for name in names}
+
+    for name, ids in taken.items():
+        assert increasing([*ids, daemon.id(name)]), name
+    assert {node_of(id) for id in taken["snowflake"]} == {id % 2**16 for id in taken["events"]} == {39}
+    assert began - HOUR < twitter_seconds(taken["snowflake"][0]) < time.time() + HOUR
+    assert taken["invoices"] == taken["invoices:eu"] == list(range(45, 50_045, 10))
+    assert taken["users"] == list(range(1001, 6001)) and taken["users:staff"] == list(range(2001, 7001))
+    for name in ("tickets", "tickets:vip", "orders", "orders:refund"):
+        counts = [count_of("orders", id) for id in taken[name]]
+        assert counts[0] == 1 and increasing(counts), name
+
+
+@pytest.mark.parametrize("pairing", LIBRARY_PAIRINGS, ids=str)
+def test_uuids(host, take, pairing):
+    config = "generators: {ordered: {type: uuid7}, random: {type: uuid4}}"
+    daemon = host(config, version=pairing.daemon).init().start()
+    ordered = take(daemon, "ordered", 5000, "uuid")
+    assert increasing(ordered) and {id.version for id in ordered} == {7}
+    assert abs((ordered[0].int >> 80) / 1000 - time.time()) < HOUR
+    for name in ("random", "uuid4"):
+        ids = take(daemon, name, 5000, "uuid")
+        assert len(set(ids)) == 5000 and {id.version for id in ids} == {4}
+
+
+@pytest.mark.parametrize("pairing", PAIRINGS, ids=str)
+def test_refusals_keep_their_codes_and_say_why(host, scratch, take, pairing):
+    config = f"""
+clock: {{on_rollback: refuse}}
+generators:
+  snowflake: {{type: snowflake}}
+  small: {{type: sequence, max: 2, max_keys: 1}}
+  users: {{type: sequence, store: absent}}
+  tickets: {{{DAILY}}}
+  uuid7: {{type: uuid7}}
+"""
+    config += stores_config(absent={"type": "redis", "socket": str(scratch() / "absent")})
+    daemon = host(config, fake_clock=True, version=pairing.daemon).init().start()
+
+    def expect(name, code, transient, words):
+        error = take(daemon, name)
+        assert (error.code, error.transient) == (code, transient) and words in error.message, error
+
+    assert take(daemon, "small", 2) == [1, 2] and take(daemon, "small:first") == [1]
+    expect("nothing", 3, False, "nothing")
+    expect("snowflake", 4, False, "node")
+    expect("small", 5, False, "exhausted")
+    expect("small:second", 10, False, "max_keys")
+    expect("uuid7", 66, False, "UUID")
+    await_store(daemon, "down")
+    expect("users", 7, True, "absent")
+    daemon.id("tickets")
+    daemon.set_clock(-HOUR)
+    expect("tickets", 6, True, "went back")
+
+
+@pytest.mark.parametrize("pairing", PAIRINGS, ids=str)
+def test_a_daemon_that_is_absent_or_paused(host, take, pairing):
+    daemon = host(version=pairing.daemon).init()
+    assert take(daemon, "snowflake", timeout_ms=300)[:2] == (64, True)
+    daemon.start().process.send_signal(signal.SIGSTOP)
+    assert take(daemon, "snowflake", timeout_ms=300)[:2] == (8, True)
+
+
+@pytest.mark.parametrize("pairing", LIBRARY_PAIRINGS, ids=str)
+def test_a_bad_call(host, take, pairing):
+    daemon = host(version=pairing.daemon).init().start()
+    assert take(daemon, "snowflake", kind="uuid")[:2] == (66, False)
+    assert take(daemon, "a\tb")[:2] == (1, False)
+
+
+@pytest.fixture(scope="session")
+def released_hammer(tmp_path_factory):
+    """A C++ program of the release, whose threads share one handle and fail on any error or step back."""
+    source = RELEASED.source / "tests/integration/programs/hammer.cpp"
+    return compile_against(RELEASED, "g++", source, tmp_path_factory.mktemp("hammer") / "hammer")
+
+
+@pytest.mark.parametrize("library", [RELEASED, CURRENT], ids=lambda version: f"{version.name}-library")
+@pytest.mark.parametrize("name", ["snowflake", "sequence", "daily", "uuid7"])
+def test_a_running_program_rides_out_the_daemons_upgrade(host, released_hammer, library, name):
+    daemon = host(version=RELEASED).init().start()
+    hammer = daemon.hammer(name, threads=2, pause_us=1000, program=released_hammer, LD_LIBRARY_PATH=library.lib)
+
+    def await_issued():
+        def issued():
+            assert hammer.running(), hammer.ids()
+            return sum(generator["issued"] for generator in daemon.status()["generators"])
+
+        wait_for(lambda: issued() > 1000, "the program to take IDs")
+
+    await_issued()
+    daemon.stop().upgrade().start()
+    await_issued()
+    ids = hammer.ids(stop=True)
+    assert len(set(ids)) == len(ids) > 0
+
+
+def test_the_released_cpp_program_compiles_against_this_header():
+    source = RELEASED.source / "tests/integration/programs/hammer.cpp"
+    succeed(run("g++", "-std=c++17", "-fsyntax-only", f"-I{CURRENT.include}", source))

@@ -1,0 +1,149 @@
+"""State that the released daemon wrote, opened in place by this one."""
+
+import datetime
+import json
+import signal
+
+import pytest
+
+from fleet import await_ids, await_refusal, count_of, node_of, raise_above
+from harness import DAY, HOUR, RELEASED, assert_distinct, increasing, succeed, twitter_seconds, wait_for
+from scenes import (
+    LOCAL_GENERATORS,
+    LOCAL_NAMES,
+    STORED_NAMES,
+    create_stored_sequences,
+    full_config,
+    lose_counter,
+    parse_id,
+)
+
+each_ending = pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
+
+
+def take_some(daemon, names):
+    return {name: [parse_id(line) for line in daemon.lines(name, 500)] for name in names}
+
+
+def assert_rising(*rounds):
+    for name in rounds[0]:
+        ids = [id for taken in rounds for id in taken[name]]
+        assert increasing(ids), name
+        # A daily ID rises with its seconds alone, so its count has to be checked by itself.
+        if name.startswith(("tickets", "orders")):
+            assert increasing([count_of("orders", id) for id in ids]), name
+
+
+@each_ending
+def test_ids_go_on_rising_although_the_clock_went_back(host, store, ending):
+    """With the clock set back, only the saved state can keep timestamps from falling."""
+    names = LOCAL_NAMES + STORED_NAMES
+    create_stored_sequences(store)
+    daemon = host(full_config(store), fake_clock=True, version=RELEASED).init().start()
+    before = take_some(daemon, names)
+    daemon.stop(ending).set_clock(-HOUR)
+
+    assert "fits the state" in succeed(daemon.upgrade().idmintd("--check"))
+    after = take_some(daemon.start(), names)
+    # This daemon must also be able to open what it made of the old state.
+    assert_rising(before, after, take_some(daemon.stop(ending).start(), names))
+    if ending == signal.SIGTERM:
+        assert after["invoices"][0] == before["invoices"][-1] + 10
+
+
+@each_ending
+def test_a_claim_a_rewind_and_a_lost_counter_all_still_hold(host, node_store, ending):
+    names = LOCAL_NAMES + STORED_NAMES
+    create_stored_sequences(node_store)
+    daemon = host(full_config(node_store), fake_clock=True, version=RELEASED).init().start()
+    daemon.set_clock(3650 * DAY)
+    succeed(daemon.cli("accept-clock"))
+    future = take_some(daemon, ["snowflake", "tickets"])
+    daemon.stop().set_clock(0)
+
+    # The neighbour leaves a lower number free, which a daemon that forgot its own claim would prefer.
+    neighbour = host(full_config(node_store, "{store: shared, from: 40}"), version=RELEASED).init().start()
+    assert node_of(await_ids(neighbour)[0]) == 40
+    daemon.configure(full_config(node_store, "{store: shared, from: 39}"))
+    succeed(daemon.idmintd("--rewind", "--yes"))
+    assert node_of(await_ids(daemon.start())[0]) == 41
+    highest_lost = lose_counter(daemon, node_store, "users:lost", "lost")
+    await_ids(daemon)
+    before = take_some(daemon, names)
+    neighbour.stop()
+    # Once the counter is high again, nothing but the state says that it was lost.
+    node_store.set_highest("lost", 100_000)
+    wait_for(lambda: daemon.status()["saves"]["state"] == "up", "the state to be saved")
+    daemon.stop(ending).upgrade()
+
+    for _ in ("the release's state", "the state as this daemon saved it"):
+        retired = daemon.idmintd("--check", "--node", 39)
+        assert retired.returncode == 78 and "39" in retired.stderr
+        await_ids(daemon.start())
+        after = take_some(daemon, names)
+        assert_rising(before, after)
+        assert {node_of(id) for id in before["snowflake"] + after["snowflake"]} == {41}
+        assert after["snowflake"][-1] < future["snowflake"][0]
+        assert await_refusal(daemon, "users:lost", "idmint raise users:lost") == []
+        assert "counter_lost" in daemon.problems()
+        before = after
+        daemon.stop(ending)
+
+    # The rewind keeps daily counts above those that were dated in the future, even under a new key.
+    assert count_of("orders", daemon.start().id("tickets:new")) > count_of("orders", future["tickets"][-1])
+    raise_above(daemon, "users:lost", 200_000)
+    assert daemon.id("users:lost") == 200_001 > highest_lost and "counter_lost" not in daemon.problems()
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL], ids=["never-started", "stopped", "killed"])
+def test_state_that_replaced_a_lost_one_keeps_its_floors(host, ending):
+    not_before = datetime.datetime.now(datetime.UTC).replace(microsecond=0) + datetime.timedelta(hours=1)
+    daemon = host("node: 39" + LOCAL_GENERATORS + "  waiting: {type: sequence}", version=RELEASED)
+    daemon.init("--not-before", not_before.isoformat())
+    if ending:
+        raise_above(daemon.start(), "invoices", 70_000)
+        before = take_some(daemon, LOCAL_NAMES)
+        daemon.stop(ending)
+
+    daemon.upgrade().start()
+    if ending:
+        assert_rising(before, take_some(daemon, LOCAL_NAMES))
+        assert daemon.id("invoices:new") == 70_005
+    assert twitter_seconds(daemon.id()) >= not_before.timestamp()
+    assert "idmint raise waiting --above" in daemon.refusal("waiting")
+    raise_above(daemon, "waiting", 12)
+    assert daemon.id("waiting") == 13
+
+
+@each_ending
+def test_the_settings_and_counts_of_generators_are_remembered(host, ending):
+    def config(**generators):
+        return json.dumps({"node": 39, "generators": generators})
+
+    snowflake = {"type": "snowflake", "epoch": "2020-01-01T00:00:00Z"}
+    sequence = {"type": "sequence", "increment": 10, "offset": 5}
+    daemon = host(config(events=snowflake, invoices=sequence), version=RELEASED).init().start()
+    daemon.id("events")
+    raise_above(daemon, "invoices:eu", 9000)
+    last = daemon.ids("invoices", 100)[-1]
+    daemon.stop(ending).upgrade().configure(config(other={"type": "uuid7"}))
+    daemon.start().stop()
+
+    for unsafe in ({"events": snowflake | {"epoch": "2024-01-01T00:00:00Z"}}, {"invoices": sequence | {"offset": 6}}):
+        daemon.configure(config(**unsafe))
+        refused = daemon.idmintd("--check")
+        assert refused.returncode == 78 and all(name in refused.stderr for name in unsafe)
+    daemon.configure(config(invoices=sequence))
+    assert daemon.start().id("invoices") > last and daemon.id("invoices:eu") > 9000
+
+
+def test_released_and_current_daemons_share_counters_and_a_pool_of_nodes(host, node_store):
+    create_stored_sequences(node_store)
+    config = full_config(node_store, "{store: shared}")
+    fleet = [host(config, version=RELEASED).init().start(), host(config).init().start()]
+    for name in ["snowflake", *STORED_NAMES]:
+        taken = [await_ids(daemon, name, 500) for _ in range(3) for daemon in fleet]
+        assert_distinct(*([count_of(name, id) for id in ids] for ids in taken))
+    for daemon in fleet:
+        records = json.loads(succeed(daemon.cli("nodes", "--json")))
+        assert [(record["held"], record["layout_differs"]) for record in records] == [(True, False)] * 2
