@@ -175,7 +175,7 @@ public final class IdMint implements AutoCloseable {
 
     Run ask(String name, int count, long deadline) {
       try {
-        for (long pause = MILLISECOND; ; pause = Math.min(2 * pause, 20 * MILLISECOND)) {
+        for (long pause = MILLISECOND;; pause = Math.min(2 * pause, 20 * MILLISECOND)) {
           try {
             return askOnce(name, count, deadline);
           } catch (IOException error) {
@@ -223,8 +223,7 @@ public final class IdMint implements AutoCloseable {
 
     private static boolean rises(Run run) {
       if (run.first() < 0) return false;
-      return run.count() == 1
-          || (run.stride() > 0 && (Long.MAX_VALUE - run.first()) / run.stride() >= run.count() - 1);
+      return run.count() == 1 || (run.stride() > 0 && (Long.MAX_VALUE - run.first()) / run.stride() >= run.count() - 1);
     }
 
     private static ByteBuffer request(String name, int count, long millisLeft) {

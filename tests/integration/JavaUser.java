@@ -15,7 +15,7 @@ public final class JavaUser {
   public static void main(String[] arguments) throws Exception {
     ids = new IdMint(arguments[0], Path.of(arguments[1]), Duration.ofMillis(Long.parseLong(arguments[2])));
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-    for (String line; (line = input.readLine()) != null; ) {
+    for (String line; (line = input.readLine()) != null;) {
       try {
         System.out.println(obey(line.split(" ")));
       } catch (IdMint.Failure failure) {
