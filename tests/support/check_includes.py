@@ -118,7 +118,7 @@ def includes_of(file: str) -> Iterator[Include]:
         if match := re.match(r'\s*#\s*include\s*(["<])([^">]+)', line):
             folders = [os.path.dirname(file), *INCLUDE_PATHS] if match[1] == '"' else INCLUDE_PATHS
             candidates = (os.path.normpath(os.path.join(folder, match[2])) for folder in folders)
-            yield Include(number, match[2], next(filter(os.path.isfile, candidates), None))
+            yield Include(number, match[2], next((path for path in candidates if os.path.isfile(path)), None))
 
 
 def outside_headers(include: Include, seen: set[str]) -> Iterator[str]:
