@@ -31,3 +31,10 @@ if(IDMINT_WITH_REDIS)
     target_link_libraries(idmint_stores PRIVATE PkgConfig::hiredis_ssl OpenSSL::SSL)
   endif()
 endif()
+
+# From this version on, mysql.cpp has to check the server's certificate itself.
+if(IDMINT_WITH_MYSQL AND libmariadb_VERSION VERSION_GREATER_EQUAL 3.4.1)
+  find_package(OpenSSL 3 REQUIRED)
+  target_compile_definitions(idmint_stores PRIVATE IDMINT_CHECK_MYSQL_CERTIFICATE)
+  target_link_libraries(idmint_stores PRIVATE OpenSSL::SSL)
+endif()

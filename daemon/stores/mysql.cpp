@@ -1,6 +1,10 @@
 #include <errmsg.h>
 #include <mysql.h>
 #include <mysqld_error.h>
+#ifdef IDMINT_CHECK_MYSQL_CERTIFICATE
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+#endif
 
 #include <algorithm>
 #include <variant>
@@ -50,6 +54,70 @@ std::optional<std::string_view> cure_for(unsigned code, std::string_view sql_sta
     return "check the table and the user's grants";
   return std::nullopt;
 }
+
+#ifdef IDMINT_CHECK_MYSQL_CERTIFICATE
+// Since 3.4, libmariadb skips the check of the server's name on a loopback address, and without a ca_file it
+// may accept a certificate that no authority signed. `tls` promises both checks, so while an object of this
+// class exists they are made here, before any login is sent.
+class CertificateCheck {
+ public:
+  CertificateCheck(MYSQL& mysql, const std::string& host) : mysql_(mysql), host_(host) {
+    // A libmariadb that was built on another TLS library has no OpenSSL session, and keeps its own checks.
+    const char* library = "";
+    mariadb_get_infov(&mysql, MARIADB_TLS_LIBRARY, static_cast<void*>(&library));
+    if (!std::string_view{library}.starts_with("OpenSSL")) return;
+    current = this;
+    mysql_optionsv(&mysql, MARIADB_OPT_TLS_VERIFICATION_CALLBACK, &verify);
+  }
+  CertificateCheck(const CertificateCheck&) = delete;
+  CertificateCheck& operator=(const CertificateCheck&) = delete;
+  ~CertificateCheck() { current = nullptr; }
+
+  // Why the certificate was refused, or nothing if it was not.
+  [[nodiscard]] const char* fault() const { return fault_; }
+
+ private:
+  // The first members of MARIADB_TLS, whose header needs another one that is not installed.
+  struct Session {
+    void* data;
+    void* transport;
+    SSL* ssl;
+  };
+
+  static int verify(const Session* session, unsigned /*checks_asked_for*/) {
+    if (current == nullptr) return 1;
+    current->fault_ = current->find_fault(*session);
+    // With any milder status, libmariadb would go on to log in and let the password vouch for the server.
+    current->mysql_.net.tls_verify_status =
+        current->fault_ ? MARIADB_TLS_VERIFY_ERROR : MARIADB_TLS_VERIFY_OK;
+    return current->fault_ ? 1 : 0;
+  }
+
+  [[nodiscard]] const char* find_fault(const Session& session) const {
+    if (session.transport != mysql_.net.pvio) return "this version of libmariadb does not show it";
+    X509* certificate = SSL_get0_peer_certificate(session.ssl);
+    if (certificate == nullptr) return "the server sent none";
+    const long result = SSL_get_verify_result(session.ssl);
+    if (result != X509_V_OK) return X509_verify_cert_error_string(result);
+    const bool names_host = X509_check_ip_asc(certificate, host_.c_str(), 0) == 1 ||
+                            X509_check_host(certificate, host_.data(), host_.size(), 0, nullptr) == 1;
+    return names_host ? nullptr : "it is for another host";
+  }
+
+  // The callback takes no argument of ours, but it runs on the thread that connects.
+  static inline thread_local CertificateCheck* current = nullptr;
+
+  MYSQL& mysql_;
+  const std::string& host_;
+  const char* fault_ = nullptr;
+};
+#else
+// Before 3.4, libmariadb checks the authority and the name itself, on every address.
+struct CertificateCheck {
+  CertificateCheck(MYSQL& /*mysql*/, const std::string& /*host*/) {}
+  [[nodiscard]] static const char* fault() { return nullptr; }
+};
+#endif
 
 // Counters live in Leaf's table, where max_id is the first value not given out: an add gives [old, new).
 // Keys that the table's collation finds equal share a row, and so still never share a value.
@@ -175,17 +243,21 @@ class Mysql final : public Store {
         "innodb_lock_wait_timeout = {}",
         lock_seconds, lock_seconds);
     mysql_options(mysql, MYSQL_INIT_COMMAND, session.c_str());
+    // Both options are always set, because since 3.4 libmariadb demands TLS unless it is told not to.
+    const my_bool use_tls = config().tls ? 1 : 0;
+    mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &use_tls);
+    mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &use_tls);
     if (const auto& tls = config().tls) {
-      const my_bool yes = 1;
       mysql_ssl_set(mysql, or_null(tls->key_file), or_null(tls->cert_file), or_null(tls->ca_file), nullptr,
                     nullptr);
-      mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &yes);
-      mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
     }
+    CertificateCheck certificate{*mysql, config().host};
     // CLIENT_FOUND_ROWS counts the rows that an UPDATE matched, even if it adds nothing.
     if (mysql_real_connect(mysql, or_null(config().host), or_null(config().user), password.c_str(),
                            config().database.c_str(), config().port, or_null(config().socket),
                            CLIENT_FOUND_ROWS) == nullptr) {
+      if (const char* fault = certificate.fault())
+        fail(fmt::format("the server's certificate was refused: {}", fault));
       const bool denied = mysql_errno(mysql) == ER_ACCESS_DENIED_ERROR;
       fail(fmt::format("{}{}", mysql_error(mysql), denied ? check_login : ""));
     }

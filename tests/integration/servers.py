@@ -109,21 +109,8 @@ class Redis(Server):
         self.client = redis.Redis(unix_socket_path=str(self.socket), decode_responses=True, socket_timeout=60)
 
     def command(self):
-        return [
-            "redis-server",
-            "--bind",
-            "127.0.0.1",
-            "--port",
-            self.port,
-            "--unixsocket",
-            self.socket,
-            "--save",
-            "",
-            "--appendonly",
-            "yes",
-            "--appendfsync",
-            "always",
-        ]
+        address = ["--bind", "127.0.0.1", "--port", self.port, "--unixsocket", self.socket]
+        return ["redis-server", *address, "--save", "", "--appendonly", "yes", "--appendfsync", "always"]
 
     def ping(self):
         self.client.ping()
@@ -167,6 +154,7 @@ SMALL_MARIADB = (
     "--innodb-buffer-pool-size=16M",
     "--innodb-data-file-path=ibdata1:6M:autoextend",
     "--skip-name-resolve",
+    "--skip-ssl",  # From 11.4 on, a server with no certificate would otherwise make itself one at each start.
 )
 
 
@@ -293,25 +281,18 @@ class Etcd(Server):
         self.headers = {}
 
     def command(self):
+        cluster = ",".join(f"{member.port}={member.peer_url}" for member in self.members)
         return [
             "etcd",
-            "--name",
-            self.port,
-            "--data-dir",
-            self.folder / "data",
-            "--bcrypt-cost",
-            4,
+            f"--name={self.port}",
+            f"--data-dir={self.folder}/data",
+            "--bcrypt-cost=4",
             "--auto-compaction-retention=1h",
-            "--listen-client-urls",
-            self.url,
-            "--advertise-client-urls",
-            self.url,
-            "--listen-peer-urls",
-            self.peer_url,
-            "--initial-advertise-peer-urls",
-            self.peer_url,
-            "--initial-cluster",
-            ",".join(f"{member.port}={member.peer_url}" for member in self.members),
+            f"--listen-client-urls={self.url}",
+            f"--advertise-client-urls={self.url}",
+            f"--listen-peer-urls={self.peer_url}",
+            f"--initial-advertise-peer-urls={self.peer_url}",
+            f"--initial-cluster={cluster}",
         ]
 
     def post(self, method, **body):
