@@ -6,6 +6,7 @@
 #endif
 
 #include <algorithm>
+#include <cerrno>
 #include <vector>
 
 #include <fmt/core.h>
@@ -51,7 +52,7 @@ std::string_view info_field(std::string_view info, std::string_view name) {
 
 #ifdef IDMINT_WITH_REDIS_TLS
 // hiredis's own helper checks who signed the certificate, but not whose name is on it.
-void start_tls(redisContext& context, const std::string& host, const config::Tls& tls) {
+void start_tls(redisContext& context, const std::string& host, const config::Tls& tls, Millis timeout) {
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> settings{SSL_CTX_new(TLS_client_method()),
                                                                    SSL_CTX_free};
   SSL_CTX* raw = settings.get();
@@ -73,7 +74,11 @@ void start_tls(redisContext& context, const std::string& host, const config::Tls
                                const_cast<char*>(host.c_str())) != 1)) {
     throw StoreFailed("cannot start TLS for that host name");
   }
-  if (redisInitiateSSL(&context, session.get()) != REDIS_OK) throw StoreFailed(context.errstr);
+  errno = 0;
+  if (redisInitiateSSL(&context, session.get()) != REDIS_OK) {
+    // hiredis describes a handshake that timed out as an OpenSSL error with no reason.
+    throw StoreFailed(errno == EAGAIN ? "no answer within " + format_duration(timeout) : context.errstr);
+  }
   static_cast<void>(session.release());  // the context owns it now
 }
 #endif
@@ -131,7 +136,7 @@ class Redis final : public Store {
     if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), timeout) != REDIS_OK) fail();
     try {
 #ifdef IDMINT_WITH_REDIS_TLS
-      if (const auto& tls = config().tls) start_tls(*context_, config().host, *tls);
+      if (const auto& tls = config().tls) start_tls(*context_, config().host, *tls, config().timeout);
 #endif
       log_in();
       if (!config().database.empty()) call({"SELECT", config().database});
