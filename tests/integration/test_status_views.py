@@ -161,7 +161,7 @@ def test_the_manual_has_every_field_metric_and_code(host, scratch):
     daemon.refusal("shared")
     daemon.hammer("daily", count=10**5, pause_us=100_000)
     wait_for(lambda: daemon.status()["clients"]["busiest"], "the client")
-    core = "".join(path.read_text() for path in (ROOT / "daemon/core").glob("*.?pp"))
+    core = "".join(path.read_text() for path in (ROOT / "daemon/core").rglob("*.?pp"))
     codes = set(re.findall(r'(?:finding\(|code = |\{)"([a-z_]+)"[,;]', core))
     metrics = set(re.findall(r"^idmint_(\w+)", daemon.cli("status", "--prometheus").stdout, re.M))
     assert {"no_node", "disk_stalled", "running_out"} <= codes
