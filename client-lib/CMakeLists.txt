@@ -1,4 +1,4 @@
-add_library(idmint_client_objects OBJECT src/api.cpp src/connection.cpp src/handle.cpp)
+add_library(idmint_client_objects OBJECT src/api.cpp src/handle.cpp)
 set_target_properties(idmint_client_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(idmint_client_objects PRIVATE include)
@@ -12,7 +12,6 @@ add_library(idmint::static ALIAS idmint_static)
 
 foreach(library idmint_shared idmint_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME idmint)
-  target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
@@ -20,7 +19,8 @@ endforeach()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
 set_target_properties(idmint_shared PROPERTIES
   EXPORT_NAME idmint VERSION 1.0.0 SOVERSION 1 LINK_DEPENDS ${exports})
-target_link_options(idmint_shared PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+target_link_options(idmint_shared PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed
+                    LINKER:--gc-sections)
 set_target_properties(idmint_static PROPERTIES EXPORT_NAME static)
 target_link_libraries(idmint_static INTERFACE $<$<LINK_LANGUAGE:C>:stdc++>)
 

@@ -1,10 +1,10 @@
 find_package(yaml-cpp REQUIRED)
 
 add_library(idmint_config STATIC
-  reader/encoding.cpp reader/generators.cpp reader/node.cpp reader/reader.cpp reader/section.cpp reader/stores.cpp
-  reader/yaml_tree.cpp)
+  reader/generators.cpp reader/node.cpp reader/reader.cpp reader/section.cpp reader/stores.cpp
+  reader/yaml.cpp)
 target_link_libraries(idmint_config
-  PUBLIC idmint_protocol fmt::fmt
+  PUBLIC idmint_protocol
   PRIVATE Boost::headers $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 # The config goes in as an example, so that an install never replaces the one in use.

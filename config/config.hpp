@@ -107,6 +107,8 @@ struct NodePool {
   std::uint64_t from = 0;
   std::uint64_t to = 0;  // inclusive
   Millis window = 10min;
+
+  [[nodiscard]] bool contains(std::uint64_t node) const { return node >= from && node <= to; }
 };
 
 struct Node {

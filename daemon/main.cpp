@@ -7,7 +7,6 @@
 #include <sstream>
 #include <system_error>
 
-#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include "config/reader/reader.hpp"
@@ -39,10 +38,10 @@ void describe(CLI::App& app, Flags& flags) {
   app.set_version_flag("--version", "idmintd " IDMINT_VERSION);
   add_text("--config", "FILE", flags.config,
            fmt::format("The config (default: {}, if it exists)", config::default_file));
-  add_text("--socket", "PATH", flags.socket, "Where to listen; beats IDMINT_SOCKET and the config");
+  add_text("--socket", "PATH", flags.socket, "Where to listen; overrides IDMINT_SOCKET and the config");
   add_text("--state-dir", "DIR", flags.state_dir,
-           "Where the state is; beats IDMINT_STATE_DIR and the config");
-  add_text("--node", "N", flags.node, "This host's node number; beats IDMINT_NODE and the config");
+           "Where the state is; overrides IDMINT_STATE_DIR and the config");
+  add_text("--node", "N", flags.node, "This host's node number; overrides IDMINT_NODE and the config");
   auto* init = app.add_flag("--init", flags.init, "Create the state and exit; existing state is left alone");
   add_text("--not-before", "TIME", flags.not_before, "Replace lost state: date no ID before TIME")
       ->needs(init);
@@ -70,19 +69,20 @@ int run(const Flags& flags) {
                                          override_from(flags.state_dir, "--state-dir", "IDMINT_STATE_DIR"),
                                          override_from(flags.node, "--node", "IDMINT_NODE")});
   if (flags.init) {
-    init_state(config, flags.not_before ? std::optional{parse_time(*flags.not_before)} : std::nullopt);
+    commands::init_state(config,
+                         flags.not_before ? std::optional{parse_time(*flags.not_before)} : std::nullopt);
   } else if (flags.check) {
-    check_config(config);
+    commands::check_config(config);
   } else if (flags.rewind) {
-    rewind_state(config, flags.yes);
+    commands::rewind_state(config, flags.yes);
   } else {
-    return run_daemon(config);
+    return commands::run_daemon(config);
   }
   return EXIT_SUCCESS;
 }
 
 int fail(int status, const std::string& message) {
-  const char* level = server::logs_to_journal() ? "<3>" : "";
+  const char* level = runtime::logs_to_journal() ? "<3>" : "";
   std::istringstream lines{"idmintd: " + message};
   for (std::string line; std::getline(lines, line);) std::cerr << level << printable(line) << '\n';
   return status;
@@ -115,7 +115,7 @@ int main(int argc, char** argv) try {
   return idmint::fail(EX_CONFIG, error.what());  // trying again would not help
 } catch (const std::system_error& error) {
   return idmint::fail(EX_IOERR,
-                      idmint::cat(error.what(), "; check the disk, and that this user owns the state"));
+                      fmt::format("{}; check the disk, and that this user owns the state", error.what()));
 } catch (const std::exception& error) {
   return idmint::fail(EX_SOFTWARE, error.what());
 }

@@ -1,9 +1,13 @@
+# What libidmint uses. It needs nothing but the C and C++ runtimes.
 add_library(idmint_protocol_objects OBJECT
-  base/text.cpp base/time.cpp ids/kernel_random.cpp ids/layout.cpp ids/random.cpp ids/uuid.cpp wire/frame.cpp
-  wire/names.cpp)
+  base/printable.cpp ids/form.cpp ids/uuid.cpp wire/connection.cpp wire/frame.cpp)
 set_target_properties(idmint_protocol_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections)
 
-# libidmint takes the objects in; the daemon's layers link this archive.
-add_library(idmint_protocol STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:idmint_protocol_objects>)
-target_link_libraries(idmint_protocol INTERFACE ${CMAKE_DL_LIBS})
+# All of it, for the daemon and the CLI.
+if(IDMINT_BUILD_PROGRAMS)
+  add_library(idmint_protocol STATIC
+    base/assert.cpp base/text.cpp base/time.cpp ids/layout.cpp $<TARGET_OBJECTS:idmint_protocol_objects>)
+  target_link_libraries(idmint_protocol PUBLIC fmt::fmt PRIVATE date::date)
+endif()

@@ -4,13 +4,12 @@
 #include <csignal>
 #include <functional>
 
-#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include "client-lib/cli/commands/commands.hpp"
 #include "client-lib/cli/terminal/output.hpp"
-#include "client-lib/src/connection.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/connection.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -20,7 +19,7 @@ template <typename Parse>
 auto read_flag(const char* flag, std::string_view text, Parse parse) try {
   return parse(text);
 } catch (const BadInput& error) {
-  throw BadInput(fmt::format("{}: {}", flag, error.what()));
+  throw BadInput("{}: {}", flag, error.what());
 }
 
 std::uint64_t parse_count(std::string_view text) { return parse_number(text, 1, INT64_MAX); }
@@ -38,6 +37,7 @@ struct Arguments {
   bool json = false;
 
   [[nodiscard]] Target target() const {
+    if (socket && socket->empty()) throw BadInput("--socket is empty; give a path, or leave the flag out");
     const Millis given = read_flag("--timeout", timeout.value_or("0"), parse_duration);
     return {client::socket_path(socket ? socket->c_str() : nullptr), given == 0ms ? default_timeout : given};
   }
@@ -74,8 +74,7 @@ class CommandLine {
 
  private:
   std::string explain(const CLI::ParseError& error, const std::string& first_word) {
-    std::vector<std::string> commands;
-    for (const CLI::App* command : app_.get_subcommands({})) commands.push_back(command->get_name());
+    const auto commands = texts_of(app_.get_subcommands({}), &CLI::App::get_name);
     if (std::ranges::count(commands, first_word) > 0)
       return fmt::format("{}; see `idmint {} --help`", error.what(), first_word);
     return fmt::format("{} is not a command{} Start with one of these, and put options after it: {}",
@@ -143,12 +142,12 @@ class CommandLine {
     show.add_flag("--watch", args_.status.watch, "Show rates and the busiest clients live, until q or Ctrl-C")
         ->excludes(json, metrics);
 
-    CLI::App& lift =
+    CLI::App& raise_floor =
         add("raise", "Make a generator's or a key's later IDs greater than a given one; it never lowers",
             "sudo idmint raise invoices --above 52000",
             [this] { return raise(args_.target(), args_.name, args_.above); });
-    lift.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY")->type_name("")->required();
-    lift.add_option("--above", args_.above, "The highest ID in use")->type_name("ID")->required();
+    raise_floor.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY")->type_name("")->required();
+    raise_floor.add_option("--above", args_.above, "The highest ID in use")->type_name("ID")->required();
 
     add("accept-clock", "Trust a clock that has jumped far ahead; IDs can't come back from that time",
         "date -u && sudo idmint accept-clock", [this] { return accept_clock(args_.target()); });
@@ -185,9 +184,9 @@ int main(int argc, char** argv) try {
   return idmint::cli::CommandLine{}.run(argc, argv);
 } catch (const idmint::cli::ReaderGone&) {
   return 0;
-} catch (const idmint::cli::Failure& failure) {
+} catch (const idmint::Error& failure) {
   idmint::cli::complain(failure.what());
-  return failure.code == idmint::Code::no_daemon || failure.code == idmint::Code::no_permission ? 2 : 1;
+  return failure.code() == IDMINT_ERR_NO_DAEMON || failure.code() == IDMINT_ERR_NO_PERMISSION ? 2 : 1;
 } catch (const idmint::BadInput& error) {
   idmint::cli::complain(error.what());
   return EX_USAGE;

@@ -7,11 +7,11 @@
 #include <idmint/idmint.h>
 
 #include "client-lib/src/handle.hpp"
-#include "protocol/base/text.hpp"
+#include "protocol/base/printable.hpp"
 #include "protocol/ids/form.hpp"
 #include "protocol/wire/names.hpp"
 
-using idmint::cat, idmint::Code, idmint::Grant, idmint::Form, idmint::Refusal, idmint::Run;
+using idmint::Code, idmint::Grant, idmint::Form, idmint::Refusal, idmint::Run;
 
 struct idmint_generator : idmint::client::Handle {
   using Handle::Handle;
@@ -49,13 +49,10 @@ template <typename Body>
 
 int take_slowly(idmint_generator& generator, bool uuid, std::size_t wanted, Grant& grant) noexcept {
   return guarded([&] {
-    const auto taken = generator.take(wanted);
+    const auto taken = generator.take(wanted, uuid);
     if (const auto* refusal = std::get_if<Refusal>(&taken)) return fail(refusal->code, refusal->message);
     grant = std::get<Grant>(taken);
-    if (uuid == (grant.form != Form::integer)) return int{IDMINT_OK};
-    return fail(Code::wrong_kind,
-                cat(idmint::quote(generator.name()),
-                    uuid ? " makes integers; use idmint_next" : " makes UUIDs; use idmint_next_uuid"));
+    return int{IDMINT_OK};
   });
 }
 
@@ -66,13 +63,12 @@ int idmint_open(const char* name, const idmint_options* options_or_null, idmint_
   if (name == nullptr || out == nullptr) return fail_on_null();
   idmint_options options = IDMINT_OPTIONS_INIT;
   if (options_or_null != nullptr) {
-    if (options_or_null->size < sizeof options.size) {
+    if (options_or_null->size < sizeof options.size)
       return fail(Code::invalid, "the options' size is not set; start from IDMINT_OPTIONS_INIT");
-    }
     std::memcpy(&options, options_or_null, std::min(options_or_null->size, sizeof options));
   }
   return guarded([&] {
-    if (const auto fault = idmint::check_name(name)) return fail(Code::invalid, refusal->message);
+    if (const auto refusal = idmint::check_name(name)) return fail(Code::invalid, refusal->message);
     const idmint::Millis timeout{options.timeout_ms};
     *out = new idmint_generator{name, idmint::client::socket_path(options.socket),
                                 options.timeout_ms == 0 ? idmint::default_timeout : timeout};

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <utility>
 
+#include "protocol/base/printable.hpp"
+
 namespace idmint::client {
 
 Handle::Handle(std::string name, std::string socket, Millis timeout)
@@ -11,18 +13,23 @@ Handle::Handle(std::string name, std::string socket, Millis timeout)
       timeout_(timeout),
       connection_(std::move(socket)) {}
 
-std::variant<Grant, Refusal> Handle::take(std::size_t wanted) {
+std::variant<Grant, Refusal> Handle::take(std::size_t wanted, bool wants_uuids) {
   const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(wanted, max_run_count));
-  if (needs_no_daemon_) return Grant{.run = {.count = count}, .form = Form::uuid4};
-
-  const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
-  const std::lock_guard lock{shared_->lock};
-  const Form form = shared_->buffer.form();
-  if (const Run run = take_buffered(form, count); run.count > 0) return Grant{.run = run, .form = kind};
-  return refill(count, deadline);
+  std::variant<Grant, Refusal> taken = Grant{.run = {.count = count}, .form = Form::uuid4};
+  if (!needs_no_daemon_) {
+    const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
+    const std::lock_guard lock{shared_->lock};
+    const Form form = wants_uuids ? Form::uuid7 : Form::integer;
+    if (const Run run = take_buffered(form, count); run.count > 0) return Grant{.run = run, .form = form};
+    taken = refill(count, wants_uuids, deadline);
+  }
+  const auto* grant = std::get_if<Grant>(&taken);
+  if (grant == nullptr || wants_uuids == (grant->form != Form::integer)) return taken;
+  return Refusal{Code::wrong_kind, quote(name_) + (wants_uuids ? " makes integers; use idmint_next"
+                                                               : " makes UUIDs; use idmint_next_uuid")};
 }
 
-std::variant<Grant, Refusal> Handle::refill(std::uint32_t wanted, Deadline deadline) {
+std::variant<Grant, Refusal> Handle::refill(std::uint32_t wanted, bool wants_uuids, Deadline deadline) {
   if (!std::exchange(shared_->owns_connection, true)) connection_.close_if_still_ours();
 
   const std::uint32_t dropped = shared_->buffer.close();
@@ -45,8 +52,9 @@ std::variant<Grant, Refusal> Handle::refill(std::uint32_t wanted, Deadline deadl
   shared_->batch.on_granted(*grant);
 
   // The caller takes its share before the window is looked at, so a late reply is never wasted on it.
+  // A caller that wanted the other form leaves all of it in the buffer.
   const Run run = grant->run;
-  grant->run.count = std::min(wanted, run.count);
+  grant->run.count = wants_uuids == (grant->form != Form::integer) ? std::min(wanted, run.count) : 0;
   shared_->buffer.publish({run.at(grant->run.count), run.stride, run.count - grant->run.count}, grant->form,
                           asked_at + grant->window);
   return *grant;

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <ctime>
-#include <optional>
 #include <string>
 #include <variant>
 
 #include "client-lib/src/batch_size.hpp"
-#include "client-lib/src/connection.hpp"
 #include "client-lib/src/run_buffer.hpp"
 #include "client-lib/src/ticket_lock.hpp"
 #include "protocol/base/fork_wiped.hpp"
+#include "protocol/wire/connection.hpp"
 
 namespace idmint::client {
 
@@ -25,7 +24,6 @@ class Handle {
  public:
   Handle(std::string name, std::string socket, Millis timeout);
 
-  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool needs_no_daemon() const { return needs_no_daemon_; }
 
   // The fast path: up to `wanted` buffered values, or none.
@@ -33,8 +31,9 @@ class Handle {
     return shared_->buffer.take(form, wanted, coarse_now());
   }
 
-  // From 1 to `wanted` values of whatever form the generator makes. It asks the daemon if it has to.
-  std::variant<Grant, Refusal> take(std::size_t wanted);
+  // Gives from 1 to `wanted` numbers, and asks the daemon if it has to. It refuses if the generator makes
+  // UUIDs and the caller wants integers, or the reverse.
+  std::variant<Grant, Refusal> take(std::size_t wanted, bool wants_uuids);
 
  private:
   // A child of fork finds all of this zeroed: no IDs, no held lock, and no claim on the connection.
@@ -45,7 +44,7 @@ class Handle {
     bool owns_connection = false;
   };
 
-  std::variant<Grant, Refusal> refill(std::uint32_t wanted, Deadline deadline);
+  std::variant<Grant, Refusal> refill(std::uint32_t wanted, bool wants_uuids, Deadline deadline);
 
   ForkWiped<Shared> shared_;
   const std::string name_;

@@ -15,23 +15,23 @@ namespace idmint::client {
 class TicketLock {
  public:
   void lock() {
-    const std::uint32_t turn = next_turn_++;
-    for (std::uint32_t now = serving_; now != turn; now = serving_)
-      futex(FUTEX_WAIT_BITSET_PRIVATE, now, turn);
+    const std::uint32_t ticket = next_ticket_++;
+    for (std::uint32_t now = serving_; now != ticket; now = serving_)
+      futex(FUTEX_WAIT_BITSET_PRIVATE, now, ticket);
   }
 
   void unlock() {
-    const std::uint32_t turn = ++serving_;
-    if (next_turn_ != turn) futex(FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, turn);
+    const std::uint32_t ticket = ++serving_;
+    if (next_ticket_ != ticket) futex(FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, ticket);
   }
 
  private:
-  // Each turn sleeps on a bit of its own, so that a wake-up does not rouse the whole queue.
-  void futex(int operation, std::uint32_t value, std::uint32_t turn) {
-    ::syscall(SYS_futex, &serving_, operation, value, nullptr, nullptr, 1U << (turn % 32));
+  // Each ticket sleeps on a bit of its own, so that a wake-up does not rouse the whole queue.
+  void futex(int operation, std::uint32_t value, std::uint32_t ticket) {
+    ::syscall(SYS_futex, &serving_, operation, value, nullptr, nullptr, 1U << (ticket % 32));
   }
 
-  std::atomic<std::uint32_t> next_turn_;
+  std::atomic<std::uint32_t> next_ticket_;
   std::atomic<std::uint32_t> serving_;
 };
 

@@ -1,10 +1,7 @@
-#include "config/reader/generators.hpp"
+#include "config/reader/parts.hpp"
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
-#include "config/reader/stores.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
 
@@ -50,16 +47,12 @@ Type read_type(const Section& section) {
     // A misspelling of `type` is the likelier fault, and has the better message.
     std::vector<std::string> keys;
     for (const Type type : {Type::snowflake, Type::sequence, Type::daily}) {
-      for (std::string& key : keys_of(type)) {
+      for (std::string& key : keys_of(type))
         if (std::ranges::find(keys, key) == keys.end()) keys.push_back(std::move(key));
-      }
     }
     section.allow_only(keys);
   }
-  std::vector<std::string> names;
-  names.reserve(type_traits.size());
-  for (const TypeTraits& traits : type_traits) names.emplace_back(traits.name);
-  return static_cast<Type>(section.require("type").choice(names));
+  return static_cast<Type>(section.require("type").choice(texts_of(type_traits, &TypeTraits::name)));
 }
 
 Layout read_snowflake_layout(const Section& section) {
@@ -91,9 +84,9 @@ void read_counting(const Section& section, Generator& generator) {
     progression.offset = entry->number(1, max_increment);
     if (progression.offset > progression.increment) {
       entry->refuse(
-          fmt::format("{} is greater than the increment, {}; keep it from 1 to the increment, and use "
-                      "start_after to start higher",
-                      progression.offset, progression.increment));
+          "{} is greater than the increment, {}; keep it from 1 to the increment, and use "
+          "start_after to start higher",
+          progression.offset, progression.increment);
     }
   }
   if (const auto entry = section.find("max")) generator.max = entry->number(progression.offset, max_id);
@@ -107,12 +100,10 @@ void read_sharing(const Section& section, const std::vector<Store>& stores, Gene
   const Store& store = find_store(*entry, stores);
   generator.store = store.name;
   generator.accept_data_loss = generator.accept_data_loss || store.accept_data_loss;
-  if (generator.progression != Progression{}) {
+  if (generator.progression != Progression{})
     entry->refuse("a store keeps hosts apart by itself; remove increment and offset, or the store");
-  }
-  if (generator.type == Type::daily && !section.find("epoch")) {
+  if (generator.type == Type::daily && !section.find("epoch"))
     entry->refuse("all who share a daily counter need one epoch; state it, like epoch: 2022-01-01T00:00:00Z");
-  }
 }
 
 Generator read_generator(const Section& section, const std::vector<Store>& stores) {
@@ -121,18 +112,16 @@ Generator read_generator(const Section& section, const std::vector<Store>& store
     section.refuse("a colon starts a key; leave it out of the name");
   const Type type = read_type(section);
   section.allow_only(keys_of(type));
-  if (section.key() == "uuid4" && type != Type::uuid4) {
+  if (section.key() == "uuid4" && type != Type::uuid4)
     section.refuse("this name always means random UUIDs; choose another");
-  }
 
   Generator generator = with_defaults(section.key(), type);
   generator.origin = section.find("epoch").value_or(section).origin();
   if (type == Type::snowflake) generator.layout = read_snowflake_layout(section);
   if (type == Type::daily) read_daily_layout(section, generator);
   if (generator.traits().has_counter()) read_counting(section, generator);
-  if (const auto entry = section.find("start_after")) {
+  if (const auto entry = section.find("start_after"))
     generator.start_after = entry->number(0, type == Type::sequence ? generator.max : max_id);
-  }
   if (const auto entry = section.find("prefetch")) generator.prefetch = entry->duration(0ms, max_prefetch);
   read_sharing(section, stores, generator);
   return generator;
@@ -145,19 +134,16 @@ std::vector<Generator> read_generators(const std::optional<Section>& section,
   std::vector<Generator> generators;
   const std::vector<Section> entries = section ? section->entries() : std::vector<Section>{};
   for (const Section& entry : entries) {
-    if (generators.size() == max_generators) {
-      entry.refuse(fmt::format("more than {} generators; use keys, like orders:refund", max_generators));
-    }
+    if (generators.size() == max_generators)
+      entry.refuse("more than {} generators; use keys, like orders:refund", max_generators);
     generators.push_back(read_generator(entry, stores));
   }
   if (entries.empty()) {
-    for (const Type type : {Type::snowflake, Type::sequence, Type::daily, Type::uuid7}) {
+    for (const Type type : {Type::snowflake, Type::sequence, Type::daily, Type::uuid7})
       generators.push_back(with_defaults(name_of(type), type));
-    }
   }
-  if (std::ranges::find(generators, "uuid4", &Generator::name) == generators.end()) {
+  if (std::ranges::find(generators, "uuid4", &Generator::name) == generators.end())
     generators.push_back(with_defaults("uuid4", Type::uuid4));
-  }
   return generators;
 }
 

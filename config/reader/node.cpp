@@ -1,23 +1,17 @@
-#include "config/reader/node.hpp"
+#include "config/reader/parts.hpp"
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
-#include "config/reader/stores.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::config {
 namespace {
 
 std::uint64_t number_from_fields(const Section& section, const Layout& layout) {
-  std::vector<std::string> names;
-  for (const Field& field : layout.node_fields()) names.push_back(field.name);
-  section.allow_only(names);
+  section.allow_only(texts_of(layout.node_fields(), &Field::name));
   std::uint64_t number = 0;
-  for (const Field& field : layout.node_fields()) {
+  for (const Field& field : layout.node_fields())
     number = number << field.bits | section.require(field.name).number(0, field.max());
-  }
   return number;
 }
 
@@ -32,14 +26,12 @@ std::uint64_t number_from_fields(const Section& section, const std::vector<Gener
   std::optional<std::uint64_t> number;
   std::optional<Layout> first_with_fields;
   for (const Generator& generator : generators) {
-    if (generator.type != Type::snowflake || generator.layout.max_node() == 0) continue;
+    if (!generator.traits().needs_node || generator.layout.max_node() == 0) continue;
     if (!first_with_fields) first_with_fields = generator.layout;
     if (!names_the_fields_of(section, generator.layout)) continue;
     const std::uint64_t here = number_from_fields(section, generator.layout);
-    if (number && *number != here) {
-      section.refuse(fmt::format("these fields make {} in one layout and {} in another; write one number",
-                                 *number, here));
-    }
+    if (number && *number != here)
+      section.refuse("these fields make {} in one layout and {} in another; write one number", *number, here);
     number = here;
   }
   if (number) return *number;
@@ -52,14 +44,12 @@ NodePool read_pool(const Section& section, const Config& config) {
   section.allow_only({"store", "from", "to", "window"});
   const Section store_entry = section.require("store");
   const Store& store = find_store(store_entry, config.stores);
-  if (store.type == StoreType::redis) {
+  if (store.type == StoreType::redis)
     store_entry.refuse("Redis can forget a claim and give one number to two hosts; use etcd or MySQL");
-  }
 
   std::uint64_t most = max_id;
-  for (const Generator& generator : config.generators) {
-    if (generator.type == Type::snowflake) most = std::min(most, generator.layout.max_node());
-  }
+  for (const Generator& generator : config.generators)
+    if (generator.traits().needs_node) most = std::min(most, generator.layout.max_node());
   NodePool pool{.store = store.name, .to = most == max_id ? Layout{}.max_node() : most};
   if (const auto entry = section.find("to")) pool.to = entry->number(0, most);
   if (const auto entry = section.find("from")) pool.from = entry->number(0, pool.to);
@@ -84,10 +74,9 @@ Node read_node(const Section& section, const Config& config) {
 void check_node_fits(const Node& node, const std::vector<Generator>& generators) {
   for (const Generator& generator : generators) {
     const std::uint64_t most = generator.layout.max_node();
-    if (generator.type != Type::snowflake || !node.number || *node.number <= most) continue;
-    throw BadInput(fmt::format("{}: node {} does not fit the layout of {} ({}); choose a number from 0 to {}",
-                               node.origin, *node.number, quote(generator.name), generator.layout.spec(),
-                               most));
+    if (!generator.traits().needs_node || !node.number || *node.number <= most) continue;
+    throw BadInput("{}: node {} does not fit the layout of {} ({}); choose a number from 0 to {}",
+                   node.origin, *node.number, quote(generator.name), generator.layout.spec(), most);
   }
 }
 

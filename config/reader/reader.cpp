@@ -4,12 +4,8 @@
 #include <charconv>
 #include <fstream>
 
-#include <fmt/core.h>
-
-#include "config/reader/generators.hpp"
-#include "config/reader/node.hpp"
+#include "config/reader/parts.hpp"
 #include "config/reader/section.hpp"
-#include "config/reader/stores.hpp"
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/text.hpp"
 
@@ -20,17 +16,15 @@ constexpr std::size_t max_file_bytes = 1U << 20U;
 constexpr std::uint64_t most_connections = 1'000'000;
 
 std::string parse_path(std::string_view text) {
-  if (text.empty() || printable(text) != text)
-    throw BadInput(fmt::format("{} is not a usable path", quote(text)));
+  if (text.empty() || !is_printable(text)) throw BadInput("{} is not a usable path", quote(text));
   return std::string{text};
 }
 
 std::string parse_socket_path(std::string_view text) {
   constexpr std::size_t longest = SocketAddress::max_path_bytes;
   if (text.size() > longest) {
-    throw BadInput(
-        fmt::format("a socket's path is at most {} bytes, and this one has {}; choose a shorter one", longest,
-                    text.size()));
+    throw BadInput("a socket's path is at most {} bytes, and this one has {}; choose a shorter one", longest,
+                   text.size());
   }
   return parse_path(text);
 }
@@ -40,23 +34,20 @@ unsigned parse_mode(std::string_view text) {
   if (digits.starts_with("0o")) digits.remove_prefix(2);
   unsigned mode = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), mode, 8);
-  if (error != std::errc{} || end != digits.end() || digits.size() < 3 || mode > 0777) {
-    throw BadInput(fmt::format("{} is not a file mode; write it in octal, like 0660", quote(text)));
-  }
+  if (error != std::errc{} || end != digits.end() || digits.size() < 3 || mode > 0777)
+    throw BadInput("{} is not a file mode; write it in octal, like 0660", quote(text));
   return mode;
 }
 
 Clock read_clock(const Section& section) {
   section.allow_only({"on_rollback", "max_lead", "max_jump", "max_downtime"});
   Clock clock;
-  if (const auto entry = section.find("on_rollback")) {
+  if (const auto entry = section.find("on_rollback"))
     clock.on_rollback = static_cast<OnRollback>(entry->choice({"continue", "refuse"}));
-  }
   if (const auto entry = section.find("max_lead")) clock.max_lead = entry->duration(0ms, 24h);
   if (const auto entry = section.find("max_jump")) clock.max_jump = entry->duration(1s, Millis::max());
-  if (const auto entry = section.find("max_downtime")) {
+  if (const auto entry = section.find("max_downtime"))
     clock.max_downtime = entry->duration(1s, Millis::max());
-  }
   return clock;
 }
 
@@ -65,7 +56,7 @@ auto parse_override(const Override& setting, Parser parser) {
   try {
     return parser(setting.text);
   } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}", setting.origin, error.what()));
+    throw BadInput("{}: {}", setting.origin, error.what());
   }
 }
 
@@ -81,11 +72,9 @@ void apply(const Overrides& overrides, Config& config) {
 }  // namespace
 
 Config parse_config(std::string_view bytes, const std::string& file, const Overrides& overrides) {
-  if (bytes.size() > max_file_bytes)
-    throw BadInput(fmt::format("{}: larger than 1 MiB; is this the config file?", file));
-  Value tree = parse_yaml(bytes, file);
-  if (tree.is == Value::Is::empty) tree.is = Value::Is::map;
-  const Section root{tree, file};
+  if (bytes.size() > max_file_bytes) throw BadInput("{}: larger than 1 MiB; is this the config file?", file);
+  const YAML::Node tree = parse_yaml(bytes, file);
+  const Section root{tree.IsNull() ? YAML::Node{YAML::NodeType::Map} : tree, file};
   root.allow_only({"socket", "socket_mode", "socket_group", "state_dir", "max_connections",
                    "max_connections_per_user", "node", "clock", "generators", "stores"});
 
@@ -96,9 +85,8 @@ Config parse_config(std::string_view bytes, const std::string& file, const Overr
   if (const auto entry = root.find("state_dir")) config.state_dir = entry->parse(parse_path);
   if (const auto entry = root.find("max_connections"))
     config.max_connections = entry->number(1, most_connections);
-  if (const auto entry = root.find("max_connections_per_user")) {
+  if (const auto entry = root.find("max_connections_per_user"))
     config.max_connections_per_user = entry->number(1, most_connections);
-  }
   if (const auto entry = root.find("clock")) config.clock = read_clock(*entry);
   if (const auto entry = root.find("stores")) config.stores = read_stores(*entry);
   config.generators = read_generators(root.find("generators"), config.stores);
@@ -116,8 +104,8 @@ Config load_config(const std::optional<std::string>& file, const Overrides& over
   std::string bytes(max_file_bytes + 1, '\0');
   if (stream) stream.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
   if (!stream.is_open() || stream.bad()) {
-    throw BadInput(fmt::format("cannot read the config {}: {}; check the path and its permissions",
-                               quote(path), error_text(errno)));
+    throw BadInput("cannot read the config {}: {}; check the path and its permissions", quote(path),
+                   error_text(errno));
   }
   bytes.resize(static_cast<std::size_t>(stream.gcount()));
   return parse_config(bytes, printable(path), overrides);

@@ -10,7 +10,7 @@ namespace idmint::config {
 
 inline constexpr std::string_view default_file = "/etc/idmint/idmint.yaml";
 
-// A setting from a flag or the environment, which beats the file.
+// A setting from a flag or the environment, which overrides the file.
 struct Override {
   std::string text;
   std::string origin;

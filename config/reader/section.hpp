@@ -5,22 +5,29 @@
 #include <string_view>
 #include <vector>
 
-#include "config/reader/yaml_tree.hpp"
+#include "config/reader/yaml.hpp"
+#include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
-#include "protocol/wire/errors.hpp"
 
 namespace idmint::config {
 
-// A value together with its file, so that every fault is reported with file, line and key.
-// It refers to the tree, which must outlive it. All faults are BadInput.
+// A YAML value together with its key and place, so that every fault is reported with file, line and key.
+// Scalars are read as text, since yaml-cpp's own conversions take "010" for eight. All faults are BadInput.
 class Section {
  public:
-  Section(const Value& value, const std::string& file) : value_(&value), file_(&file) {}
+  // `file` must outlive it.
+  Section(const YAML::Node& value, const std::string& file, std::string key = {}, int line = 1)
+      : value_(value), file_(&file), key_(std::move(key)), line_(line) {}
 
-  [[nodiscard]] const std::string& key() const { return value_->key; }
+  [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] std::string origin() const;
-  [[nodiscard]] bool is_map() const { return value_->is == Value::Is::map; }
+  [[nodiscard]] bool is_map() const { return value_.IsMap(); }
   [[noreturn]] void refuse(std::string_view message) const;
+  template <typename First, typename... Rest>
+  [[noreturn]] void refuse(fmt::format_string<const First&, const Rest&...> message, const First& first,
+                           const Rest&... rest) const {
+    refuse(fmt::format(message, first, rest...));
+  }
 
   // As a map.
   [[nodiscard]] std::vector<Section> entries() const;
@@ -50,10 +57,10 @@ class Section {
   }
 
  private:
-  [[nodiscard]] std::vector<Section> children() const;
-
-  const Value* value_;
+  const YAML::Node value_;  // Assigning to a node would overwrite it in the tree.
   const std::string* file_;
+  std::string key_;
+  int line_;
 };
 
 }  // namespace idmint::config

@@ -1,8 +1,6 @@
-#include "config/reader/stores.hpp"
+#include "config/reader/parts.hpp"
 
 #include <algorithm>
-
-#include <fmt/core.h>
 
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
@@ -97,9 +95,8 @@ void read_login(const Section& section, Store& store) {
 
 Store read_store(const Section& section) {
   if (const auto refusal = check_name(section.key())) section.refuse(refusal->message);
-  if (const auto entry = section.find("password")) {
+  if (const auto entry = section.find("password"))
     entry->refuse("a password does not belong in this file; use password_file or password_credential");
-  }
   Store store{.name = section.key(), .origin = section.origin()};
   store.type = static_cast<StoreType>(
       section.require("type").choice({store_type_names.begin(), store_type_names.end()}));
@@ -132,19 +129,15 @@ std::vector<Store> read_stores(const Section& section) {
   std::vector<Store> stores;
   for (const Section& entry : section.entries()) {
     if (stores.size() == max_stores)
-      entry.refuse(fmt::format("more than {} stores; generators can share one", max_stores));
+      entry.refuse("more than {} stores; generators can share one", max_stores);
     stores.push_back(read_store(entry));
   }
   return stores;
 }
 
 const Store& find_store(const Section& entry, const std::vector<Store>& stores) {
-  if (stores.empty())
-    entry.refuse(fmt::format("there is no store {}; define it under `stores`", quote(entry.text())));
-  std::vector<std::string> names;
-  names.reserve(stores.size());
-  for (const Store& store : stores) names.push_back(store.name);
-  return stores[entry.choice(names)];
+  if (stores.empty()) entry.refuse("there is no store {}; define it under `stores`", quote(entry.text()));
+  return stores[entry.choice(texts_of(stores, &Store::name))];
 }
 
 }  // namespace idmint::config

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "config/config.hpp"
+#include "daemon/disk/state_directory.hpp"
 
-// What idmintd can be told to do. Each throws, with cause and cure, when it refuses.
-namespace idmint {
+// What idmintd can be told to do. Each throws, with cause and fix, when it refuses.
+namespace idmint::commands {
 
 int run_daemon(const config::Config& config);
 void init_state(const config::Config& config, std::optional<UnixMs> not_before);
@@ -14,4 +14,12 @@ void check_config(const config::Config& config);
 // Only says what it would do, unless `confirmed`.
 void rewind_state(const config::Config& config, bool confirmed);
 
-}  // namespace idmint
+// How the commands get at the state. Each throws BadInput, with the way to recover, if it is missing or lost.
+disk::StateDirectory open_directory(const config::Config& config, disk::StateDirectory::Access access);
+const core::Snapshot& state_of(const config::Config& config, const disk::StateCopies& copies);
+
+// Reads without the lock, so that it works beside a running daemon. Gives nothing if no state was ever made,
+// or if it is lost and that is allowed.
+std::optional<core::Snapshot> peek_at_state(const config::Config& config, bool allow_lost);
+
+}  // namespace idmint::commands

@@ -1,10 +1,8 @@
 add_library(idmint_core STATIC
   engine.cpp wait_queues.cpp
-  generators/config_check.cpp generators/daily_source.cpp generators/registry.cpp generators/rewind.cpp
-  generators/sequence_source.cpp generators/tick_cursor.cpp generators/timestamp_source.cpp
-  counters/counters.cpp counters/local_counters.cpp counters/shared_counters.cpp
+  generators/config_check.cpp generators/registry.cpp generators/rewind.cpp generators/tick_cursor.cpp
+  generators/timestamp_source.cpp
+  counters/counters.cpp counters/shared_counters.cpp
   fleet/node_claims.cpp fleet/store_queue.cpp
-  clock/tick_gate.cpp clock/trusted_clock.cpp clock/watermark.cpp
-  state/save_tracker.cpp
-  base/health.cpp)
-target_link_libraries(idmint_core PUBLIC idmint_protocol fmt::fmt)
+  clock/tick_gate.cpp)
+target_link_libraries(idmint_core PUBLIC idmint_protocol)

@@ -1,27 +1,31 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <optional>
 
 #include "config/config.hpp"
-#include "daemon/core/clock/tick_gate.hpp"
 #include "daemon/core/events.hpp"
 #include "daemon/core/fleet/node_claims.hpp"
+#include "daemon/core/fleet/node_list.hpp"
 #include "daemon/core/generators/registry.hpp"
 #include "daemon/core/wait_queues.hpp"
 
 namespace idmint::core {
 
-// Everything that the daemon decides. It does no I/O and reads no clock: events come in, effects go out.
+// Everything that the daemon decides. It does no I/O and reads no clock: events come in and effects go out,
+// so the daemon, the unit tests and the simulator all run this same code. One thread uses it.
+//
+// It is serving until Stop, then stopping until its last save is durable and its node's claim is dealt with.
+// Only the engine holds requests that must wait. Every run of IDs leaves through one place, where it must be
+// below the durable limit and above the run before it, or the process aborts.
 class Engine {
  public:
   static constexpr Millis max_timeout = 1min;
 
-  // `start` comes from admit(). The first step must be Wake, and its save must be done before any Asked.
+  // `start` comes from apply_config(). The first step must be Wake, and its save must be done before any
+  // Asked.
   Engine(const config::Config& config, const Snapshot& start, Now now, const Identity& identity);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
+  Engine(Engine&&) = delete;
 
   void step(Now now, Event event, Effects& effects);
 
@@ -29,25 +33,32 @@ class Engine {
   [[nodiscard]] Report report() const;
 
  private:
-  using Attempted = std::variant<Reply, Wait>;
-
-  [[nodiscard]] NodeSource& nodes();
+  // For a node number that comes from a store.
+  struct Pool {
+    NodeClaims claims;
+    NodeLister lister;
+  };
 
   void on_asked(Asked asked, Effects& effects);
   void on_stop();
   void start_due_work(Effects& effects);
 
-  Attempted attempt(const Next& next, const Waiter& waiter, std::size_t sharers);
-  Attempted attempt(const Raise& raise, const Waiter& waiter, std::size_t sharers);
-  Attempted attempt(const AcceptClock& accept, const Waiter& waiter, std::size_t sharers);
-  Attempted attempt(const WhoHoldsNodes& who, const Waiter& waiter, std::size_t sharers);
+  Outcome<Reply> attempt(const Next& next, const Waiter& waiter);
+  Outcome<Reply> attempt(const Raise& raise, const Waiter& waiter);
+  Outcome<Reply> attempt(const AcceptClock& accept, const Waiter& waiter);
+  Outcome<Reply> attempt(const ListNodeHolders& list, const Waiter& waiter);
 
-  Host host_;
+  Notices notices_;
+  Random random_;
+  TrustedClock clock_;
+  SaveTracker saves_;
+  TickGate gate_;
   std::deque<StoreQueue> stores_;
   FixedNode fixed_node_;
-  std::unique_ptr<NodeClaims> claims_;  // null unless the number comes from a store
-  Generators generators_;
-  WaitingRoom waiting_;
+  std::unique_ptr<Pool> pool_;
+  NodeSource& nodes_;  // one of those two
+  Registry generators_;
+  WaitQueues waiting_;
   std::optional<SaveNumber> clock_save_;  // of an accepted clock, until it has been confirmed
   std::optional<SaveNumber> last_save_;   // set by Stop
 };

@@ -28,9 +28,9 @@ struct Raise {
 };
 
 struct AcceptClock {};
-struct WhoHoldsNodes {};
+struct ListNodeHolders {};
 
-using Request = std::variant<Next, Raise, AcceptClock, WhoHoldsNodes>;
+using Request = std::variant<Next, Raise, AcceptClock, ListNodeHolders>;
 
 struct Asked {
   Ticket ticket = 0;

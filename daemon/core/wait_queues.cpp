@@ -2,58 +2,49 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
 
-void WaitingRoom::enter(const std::string& line, Waiter waiter, std::vector<Answer>& answers) {
-  if (!lines_.contains(line)) {
-    auto result = attempt_(waiter, 1);
-    if (auto* reply = std::get_if<Reply>(&result)) {
-      answers.push_back({waiter.ticket, std::move(*reply)});
-      return;
-    }
-    wake_ = std::min(wake_, std::get<Wait>(result).until);
+std::optional<Wait> WaitQueues::try_answer(Waiter& waiter, std::size_t queue_length,
+                                           std::vector<Answer>& answers) {
+  waiter.queue_length = queue_length;
+  Outcome<Reply> reply = attempt_(waiter);
+  if (!reply && std::holds_alternative<Wait>(reply.blocked())) return std::get<Wait>(reply.blocked());
+  answers.push_back({waiter.ticket, reply ? std::move(*reply) : std::get<Refusal>(reply.blocked())});
+  return std::nullopt;
+}
+
+void WaitQueues::enter(const std::string& queue, Waiter waiter, std::vector<Answer>& answers) {
+  if (!queues_.contains(queue)) {
+    const std::optional<Wait> wait = try_answer(waiter, 1, answers);
+    if (!wait) return;
+    wake_ = std::min(wake_, wait->until);
   }
   wake_ = std::min(wake_, waiter.deadline);
-  lines_[line].push_back(std::move(waiter));
+  queues_[queue].push_back(std::move(waiter));
 }
 
-void WaitingRoom::serve(BootMs now, std::vector<Answer>& answers) {
+void WaitQueues::serve(BootMs now, std::vector<Answer>& answers) {
   wake_ = never;
-  for (auto& [name, line] : lines_) serve_line(line, now, answers);
-  std::erase_if(lines_, [](const auto& entry) { return entry.second.empty(); });
+  for (auto& [name, queue] : queues_) serve_queue(queue, now, answers);
+  std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
 }
 
-void WaitingRoom::serve_line(std::deque<Waiter>& line, BootMs now, std::vector<Answer>& answers) {
-  Wait wait;
-  for (; !line.empty(); line.pop_front()) {
-    auto result = attempt_(line.front(), line.size());
-    auto* reply = std::get_if<Reply>(&result);
-    if (reply == nullptr) {
-      wait = std::get<Wait>(result);
-      break;
-    }
-    answers.push_back({line.front().ticket, std::move(*reply)});
-  }
+void WaitQueues::serve_queue(std::deque<Waiter>& queue, BootMs now, std::vector<Answer>& answers) {
+  std::optional<Wait> wait;
+  while (!queue.empty() && !(wait = try_answer(queue.front(), queue.size(), answers))) queue.pop_front();
 
-  for (const Waiter& waiter : line) {
+  for (const Waiter& waiter : queue) {
     if (waiter.deadline > now) {
-      wake_ = std::min({wake_, waiter.deadline, wait.until});
+      wake_ = std::min({wake_, waiter.deadline, wait->until});
       continue;
     }
     const std::string waited = format_roughly(now - waiter.asked_at);
-    answers.push_back({waiter.ticket, Refusal{wait.on_timeout, fmt::format("after {}, still waiting for {}",
-                                                                           waited, wait.reason)}});
+    answers.push_back({waiter.ticket, Refusal{wait->on_timeout, fmt::format("after {}, still waiting for {}",
+                                                                            waited, wait->reason)}});
   }
-  std::erase_if(line, [now](const Waiter& waiter) { return waiter.deadline <= now; });
-}
-
-void WaitingRoom::clear() {
-  lines_.clear();
-  wake_ = never;
+  std::erase_if(queue, [now](const Waiter& waiter) { return waiter.deadline <= now; });
 }
 
 }  // namespace idmint::core

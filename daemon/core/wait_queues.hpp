@@ -16,31 +16,33 @@ struct Waiter {
   Request request;
   BootMs asked_at;
   BootMs deadline;
+  std::size_t queue_length = 1;  // as of the present attempt, with this request
 };
 
-// Requests that can't be answered yet. Those that need the same thing stand in one line and are served in
-// order, so a client that was just served goes to the back, and one line never holds up another.
-class WaitingRoom {
+// Requests that can't be answered yet. Those that need the same thing wait in one queue and are served in
+// order, so a client that was just served goes to the back, and one queue never holds up another.
+class WaitQueues {
  public:
-  // Tries a request. `sharers` is the length of its line.
-  using Attempt = std::function<std::variant<Reply, Wait>(const Waiter&, std::size_t sharers)>;
+  using Attempt = std::function<Outcome<Reply>(const Waiter&)>;
 
-  explicit WaitingRoom(Attempt attempt) : attempt_(std::move(attempt)) {}
+  explicit WaitQueues(Attempt attempt) : attempt_(std::move(attempt)) {}
 
   // Answers at once if nobody is ahead and nothing is in the way.
-  void enter(const std::string& line, Waiter waiter, std::vector<Answer>& answers);
+  void enter(const std::string& queue, Waiter waiter, std::vector<Answer>& answers);
 
-  // Moves every line as far as it goes, and turns away those whose time is up.
+  // Moves every queue as far as it goes, and refuses those whose time is up.
   void serve(BootMs now, std::vector<Answer>& answers);
 
-  void clear();
+  void clear() { *this = WaitQueues{attempt_}; }
   [[nodiscard]] BootMs wake() const { return wake_; }
 
  private:
-  void serve_line(std::deque<Waiter>& line, BootMs now, std::vector<Answer>& answers);
+  // Answers the request, or else gives what it waits for.
+  std::optional<Wait> try_answer(Waiter& waiter, std::size_t queue_length, std::vector<Answer>& answers);
+  void serve_queue(std::deque<Waiter>& queue, BootMs now, std::vector<Answer>& answers);
 
   Attempt attempt_;
-  std::map<std::string, std::deque<Waiter>> lines_;
+  std::map<std::string, std::deque<Waiter>> queues_;
   BootMs wake_ = never;
 };
 

@@ -3,10 +3,8 @@
 #include <system_error>
 #include <utility>
 
-#include <fmt/core.h>
-
+#include "protocol/base/assert.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/wire/errors.hpp"
 
 namespace idmint::disk {
 namespace {
@@ -30,32 +28,33 @@ StateCopies::StateCopies(Disk& disk) : disk_(disk) {
     auto found = read_copy(disk, copy);
     if (const auto* too_new = std::get_if<TooNew>(&found)) {
       throw BadInput(
-          fmt::format("{} has format version {}, and this idmintd reads up to {}; install the later release "
-                      "that wrote it",
-                      copy_names.at(copy), too_new->version, state_version));
+          "{} has format version {}, and this idmintd reads up to {}; install the later release "
+          "that wrote it",
+          copy_names.at(copy), too_new->version, state_version);
     }
     if (const auto* damaged = std::get_if<Damaged>(&found)) {
       faults_.at(copy) = damaged->how;
     } else if (!state_ || std::get<StateCopy>(found).generation >= state_->generation) {
       state_ = std::get<StateCopy>(std::move(found));
-      sound_ = copy;
+      valid_ = copy;
     }
   }
 }
 
 void StateCopies::save(const core::Snapshot& changes) {
-  StateCopy& state = state_.value();  // NOLINT(bugprone-unchecked-optional-access): stated in the header
+  IDMINT_ASSERT(state_.has_value());
+  StateCopy& state = *state_;
   state.snapshot.merge(changes);
   ++state.generation;
   const std::string bytes = encode_state(state);
 
   forget_if_changed(0);
   forget_if_changed(1);
-  if (synced_.at(sound_).empty() && !std::holds_alternative<StateCopy>(read_copy(disk_, sound_)))
-    sound_ = 1 - sound_;
+  if (synced_.at(valid_).empty() && !std::holds_alternative<StateCopy>(read_copy(disk_, valid_)))
+    valid_ = 1 - valid_;
   for (int pass = 0; pass < 2; ++pass) {
-    overwrite(1 - sound_, bytes);
-    sound_ = 1 - sound_;
+    overwrite(1 - valid_, bytes);
+    valid_ = 1 - valid_;
   }
 }
 

@@ -25,13 +25,13 @@ class Disk {
 };
 
 // Keeps the state in two copies, either of which is enough alone: a save is complete only when both are
-// synced, and one is overwritten only while the other is known to be sound.
+// synced, and one is overwritten only while the other is known to be valid.
 class StateCopies {
  public:
   // Reads both copies. Throws BadInput if one is from a later release.
   explicit StateCopies(Disk& disk);
 
-  // The newest sound copy, with all that was saved since. Null if there is none.
+  // The newest valid copy, with all that was saved since. Null if there is none.
   [[nodiscard]] const core::Snapshot* state() const { return state_ ? &state_->snapshot : nullptr; }
 
   // What was wrong with each copy when it was read; empty if nothing.
@@ -47,7 +47,7 @@ class StateCopies {
   Disk& disk_;
   std::optional<StateCopy> state_;
   std::array<std::string, 2> faults_;
-  std::size_t sound_ = 0;              // the copy that must be overwritten last
+  std::size_t valid_ = 0;              // the copy that must be overwritten last
   std::array<std::string, 2> synced_;  // what each copy holds for sure; empty if that is unknown
 };
 

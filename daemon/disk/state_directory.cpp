@@ -9,8 +9,6 @@
 #include <random>
 #include <thread>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
 
 namespace idmint::disk {
@@ -52,8 +50,8 @@ StateDirectory::StateDirectory(std::string path, Access access)
   check(static_cast<bool>(directory_), "open", "");
   if (access == Access::inspect) return;
   lock();
-  settle(0);
-  settle(1);
+  reload_from_disk(0);
+  reload_from_disk(1);
 }
 
 void StateDirectory::lock() {
@@ -64,7 +62,7 @@ void StateDirectory::lock() {
 
 // A killed daemon may have left a copy that is whole only in the page cache. It must not be relied on
 // while the other is overwritten, so it is flushed and dropped, and then read from the disk itself.
-void StateDirectory::settle(std::size_t copy) {
+void StateDirectory::reload_from_disk(std::size_t copy) {
   if (!open(copy, false)) return;
   ::fdatasync(files_.at(copy).get());
   ::posix_fadvise(files_.at(copy).get(), 0, 0, POSIX_FADV_DONTNEED);
@@ -91,9 +89,8 @@ Descriptor StateDirectory::open_file(const char* name, int flags) {
 
   // What root makes in a service user's directory must be that user's.
   struct stat owner{};
-  if ((flags & O_EXCL) != 0 && ::geteuid() == 0 && ::fstat(directory_.get(), &owner) == 0) {
+  if ((flags & O_EXCL) != 0 && ::geteuid() == 0 && ::fstat(directory_.get(), &owner) == 0)
     check(::fchown(file.get(), owner.st_uid, owner.st_gid) == 0, "set the owner of", name);
-  }
   return file;
 }
 

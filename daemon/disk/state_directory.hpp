@@ -35,7 +35,7 @@ class StateDirectory final : public Disk {
 
  private:
   void lock();
-  void settle(std::size_t copy);
+  void reload_from_disk(std::size_t copy);
   bool open(std::size_t copy, bool create);
   Descriptor open_file(const char* name, int flags);
   void check(bool succeeded, std::string_view action, std::string_view name) const;

@@ -3,7 +3,6 @@
 #include <boost/crc.hpp>
 
 #include "protocol/base/bytes.hpp"
-#include "protocol/wire/errors.hpp"
 
 namespace idmint::disk {
 namespace {
@@ -48,17 +47,17 @@ void put_host(std::string& out, const core::HostRecord& host) {
   put_text(out, host.claim->instance);
 }
 
-void put_shape(std::string& out, const core::Shape& shape) {
-  put<uint8_t>(out, static_cast<uint8_t>(shape.type));
-  put_text(out, shape.layout.spec());
-  put_time(out, shape.layout.epoch());
-  put<uint32_t>(out, static_cast<uint32_t>(shape.layout.tick().count()));
-  put<std::int16_t>(out, static_cast<std::int16_t>(shape.utc_offset.count()));
-  put<uint32_t>(out, static_cast<uint32_t>(shape.progression.increment));
-  put<uint32_t>(out, static_cast<uint32_t>(shape.progression.offset));
-  put_text(out, shape.store);
-  put<bool>(out, shape.floor.has_value());
-  put<uint64_t>(out, shape.floor.value_or(0));
+void put_settings(std::string& out, const core::IdSettings& settings) {
+  put<uint8_t>(out, static_cast<uint8_t>(settings.type));
+  put_text(out, settings.layout.spec());
+  put_time(out, settings.layout.epoch());
+  put<uint32_t>(out, static_cast<uint32_t>(settings.layout.tick().count()));
+  put<std::int16_t>(out, static_cast<std::int16_t>(settings.utc_offset.count()));
+  put<uint32_t>(out, static_cast<uint32_t>(settings.progression.increment));
+  put<uint32_t>(out, static_cast<uint32_t>(settings.progression.offset));
+  put_text(out, settings.store);
+  put<bool>(out, settings.floor.has_value());
+  put<uint64_t>(out, settings.floor.value_or(0));
 }
 
 void put_counter(std::string& out, const core::CounterRecord& counter) {
@@ -104,17 +103,17 @@ core::HostRecord get_host(ByteReader& in) {
   return host;
 }
 
-core::Shape get_shape(ByteReader& in) {
-  core::Shape shape{static_cast<config::Type>(in.get<uint8_t>()),
-                    Layout{get_text(in), get_time(in), Millis{in.get<uint32_t>()}},
-                    std::chrono::minutes{in.get<std::int16_t>()},
-                    {in.get<uint32_t>(), in.get<uint32_t>()},
-                    get_text(in)};
+core::IdSettings get_settings(ByteReader& in) {
+  core::IdSettings settings{static_cast<config::Type>(in.get<uint8_t>()),
+                            Layout{get_text(in), get_time(in), Millis{in.get<uint32_t>()}},
+                            std::chrono::minutes{in.get<std::int16_t>()},
+                            {in.get<uint32_t>(), in.get<uint32_t>()},
+                            get_text(in)};
   const bool has_floor = in.get<bool>();
   const auto floor = in.get<uint64_t>();
-  if (has_floor) shape.floor = floor;
-  expect(shape.type <= config::Type::daily && shape.progression.increment > 0 && floor <= max_id);
-  return shape;
+  if (has_floor) settings.floor = floor;
+  expect(settings.type <= config::Type::daily && settings.progression.increment > 0 && floor <= max_id);
+  return settings;
 }
 
 core::CounterRecord get_counter(ByteReader& in) {
@@ -140,7 +139,7 @@ std::string encode_state(const StateCopy& copy) {
   put<uint32_t>(bytes, state_version);
   put<uint64_t>(bytes, copy.generation);
   put_host(bytes, copy.snapshot.host);
-  put_records(bytes, copy.snapshot.shapes, put_shape);
+  put_records(bytes, copy.snapshot.settings, put_settings);
   put_records(bytes, copy.snapshot.counters, put_counter);
 
   std::string sum;
@@ -161,7 +160,7 @@ std::variant<StateCopy, Damaged, TooNew> decode_state(std::string_view bytes) {
 
   try {
     StateCopy copy{in.get<uint64_t>(), {get_host(in)}};
-    get_records(in, copy.snapshot.shapes, get_shape);
+    get_records(in, copy.snapshot.settings, get_settings);
     get_records(in, copy.snapshot.counters, get_counter);
     expect(version > 0 && in.ok() && in.at_end());
     return copy;

@@ -21,7 +21,7 @@ struct Damaged {
   std::string how;
 };
 
-// Sound, but written by a later release.
+// Valid, but written by a later release.
 struct TooNew {
   std::uint32_t version = 0;
 };

@@ -1,15 +1,19 @@
 #include "daemon/runtime/driver.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
 
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/system_clock.hpp"
 
-namespace idmint::server {
+namespace idmint::runtime {
 namespace {
 
-constexpr std::size_t events_kept = 20;
+constexpr std::size_t notices_kept = 20;
 
 std::chrono::microseconds timed_save(disk::StateCopies& state, const core::Snapshot& changes) {
   const auto started = read_clock(CLOCK_BOOTTIME);
@@ -19,19 +23,36 @@ std::chrono::microseconds timed_save(disk::StateCopies& state, const core::Snaps
 
 }  // namespace
 
-Driver::Driver(Parts parts, const Clients& clients, Post post)
-    : config_(parts.config),
-      clients_(clients),
-      post_(std::move(post)),
-      state_(parts.state),
-      stores_(std::move(parts.stores)),
-      engine_(config_, parts.start, read_clocks(), parts.identity),
-      store_workers_(stores_.size()) {
+struct Driver::Threads {
+  explicit Threads(std::size_t store_count) {
+    // New threads inherit this mask. A signal must reach the event loop even while one of them is stuck on a
+    // frozen disk.
+    sigset_t all{};
+    sigset_t before{};
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    while (pools.size() <= store_count) pools.emplace_back(1);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+  boost::asio::thread_pool& disk() { return pools.back(); }
+
+  std::deque<boost::asio::thread_pool> pools;  // One for each store, and then the disk's.
+};
+
+Driver::Driver(DriverDeps deps, Post post)
+    : post_(std::move(post)),
+      state_(deps.state),
+      stores_(std::move(deps.stores)),
+      engine_(deps.config, deps.start, read_clocks(), deps.identity),
+      threads_(std::make_unique<Threads>(stores_.size())) {
   engine_.step(read_clocks(), core::Wake{}, effects_);
   if (const auto changes = std::exchange(effects_.save, std::nullopt))
     last_save_took_ = timed_save(state_, *changes);
   step(core::Saved{});
 }
+
+Driver::~Driver() = default;
 
 void Driver::step(core::Event event) {
   engine_.step(read_clocks(), std::move(event), effects_);
@@ -48,7 +69,7 @@ void Driver::carry_out_effects() {
 
 void Driver::start_save(core::Snapshot changes) {
   ++calls_in_flight_;
-  disk_worker_.post([this, changes = std::move(changes)] {
+  boost::asio::post(threads_->disk(), [this, changes = std::move(changes)] {
     core::Saved saved;
     std::optional<std::chrono::microseconds> took;
     try {
@@ -66,7 +87,7 @@ void Driver::start_save(core::Snapshot changes) {
 
 void Driver::start_job(const core::StoreJob& job) {
   ++calls_in_flight_;
-  store_workers_.at(job.store).post([this, job] {
+  boost::asio::post(threads_->pools.at(job.store), [this, job] {
     post_([this, done = core::Done{job.store, stores_[job.store]->run(job.job)}] {
       --calls_in_flight_;
       step(done);
@@ -74,8 +95,9 @@ void Driver::start_job(const core::StoreJob& job) {
   });
 }
 
-std::optional<core::Reply> Driver::ask(core::Ticket ticket, Ask ask) {
-  step(core::Asked{ticket, std::move(ask.request), ask.timeout});
+std::optional<core::Reply> Driver::ask(core::Asked asked) {
+  const core::Ticket ticket = asked.ticket;
+  step(std::move(asked));
   const auto own = std::ranges::find(effects_.answers, ticket, &core::Answer::ticket);
   if (own == effects_.answers.end()) return std::nullopt;
   core::Reply reply = std::move(own->reply);
@@ -88,20 +110,15 @@ std::vector<core::Answer> Driver::take_answers() {
   return std::exchange(effects_.answers, {});
 }
 
-std::string Driver::status() {
+core::Report Driver::report() {
   step(core::Wake{});
-  return status_json(engine_.report(), {config_, clients_, events_, last_save_took_});
-}
-
-std::string Driver::summary() {
-  step(core::Wake{});
-  return status_line(engine_.report(), clients_);
+  return engine_.report();
 }
 
 void Driver::record(core::Notice notice) {
   log(notice.severity, notice.text);
-  if (events_.size() == events_kept) events_.pop_front();
-  events_.push_back({read_clocks().wall, std::move(notice)});
+  if (recent_notices_.size() == notices_kept) recent_notices_.pop_front();
+  recent_notices_.push_back({read_clocks().wall, std::move(notice)});
 }
 
-}  // namespace idmint::server
+}  // namespace idmint::runtime

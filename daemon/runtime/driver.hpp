@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -7,15 +8,12 @@
 
 #include "daemon/core/engine.hpp"
 #include "daemon/disk/state_copies.hpp"
-#include "daemon/runtime/worker.hpp"
-#include "daemon/server/session.hpp"
-#include "daemon/server/status.hpp"
 #include "daemon/stores/store.hpp"
 
-namespace idmint::server {
+namespace idmint::runtime {
 
 // All that the daemon has opened and checked before it serves.
-struct Parts {
+struct DriverDeps {
   const config::Config& config;
   core::Snapshot start;
   core::Identity identity;
@@ -23,51 +21,62 @@ struct Parts {
   std::vector<std::unique_ptr<stores::Store>> stores;  // in the config's order
 };
 
-// Steps the engine with the real clocks, and carries out its saves, jobs and notices.
-// Only the event loop's thread calls it.
-class Driver final : public Service {
+struct PastNotice {
+  UnixMs time;
+  core::Notice notice;
+};
+
+// Steps the engine with the real clocks, and carries out its saves, jobs and notices. It knows no socket.
+//
+// Only the event loop's thread calls it. The disk and each store have a thread of their own for their
+// blocking calls, so a slow one holds up nothing else. Those threads share no data with the loop: they get a
+// copy of their job, and post its result back.
+class Driver {
  public:
-  // Runs a task on the event loop's thread. Workers call it.
+  // Runs a task on the event loop's thread. The other threads call it.
   using Post = std::function<void(std::function<void()>)>;
 
   // Makes the first save before it returns, and throws if that fails.
-  Driver(Parts parts, const Clients& clients, Post post);
+  Driver(DriverDeps deps, Post post);
+  Driver(Driver&&) = delete;
+  ~Driver();  // It waits for the calls in flight.
 
   void step(core::Event event);
 
-  std::optional<core::Reply> ask(core::Ticket ticket, Ask ask) override;
-  std::string status() override;
-  void record(core::Notice notice) override;
-  std::string summary();
-
-  // Replies to requests that had to wait.
+  // Gives the reply if it is ready at once. If not, it comes from take_answers() later.
+  std::optional<core::Reply> ask(core::Asked asked);
   std::vector<core::Answer> take_answers();
+
+  // Logs a notice, and keeps it among the recent ones.
+  void record(core::Notice notice);
+
+  [[nodiscard]] core::Report report();
+  [[nodiscard]] const std::deque<PastNotice>& recent_notices() const { return recent_notices_; }
+  [[nodiscard]] std::chrono::microseconds last_save_took() const { return last_save_took_; }
   [[nodiscard]] core::BootMs wake() const { return effects_.wake; }
   [[nodiscard]] bool stopped() const { return effects_.stopped; }
 
-  // Whether a worker is in a call, which may never return.
+  // Whether a thread is in a call, which may never return.
   [[nodiscard]] bool busy() const { return calls_in_flight_ > 0; }
 
  private:
+  struct Threads;
+
   void carry_out_effects();
   void start_save(core::Snapshot changes);
   void start_job(const core::StoreJob& job);
 
-  const config::Config& config_;
-  const Clients& clients_;
   Post post_;
   disk::StateCopies& state_;
   std::vector<std::unique_ptr<stores::Store>> stores_;
 
   core::Engine engine_;
   core::Effects effects_;
-  std::deque<PastNotice> events_;
+  std::deque<PastNotice> recent_notices_;
   std::chrono::microseconds last_save_took_{};
   std::size_t calls_in_flight_ = 0;
 
-  // Last, so that they end before what they use.
-  stores::Worker disk_worker_;
-  std::deque<stores::Worker> store_workers_;
+  std::unique_ptr<Threads> threads_;  // Last, so that they end before what they use.
 };
 
-}  // namespace idmint::server
+}  // namespace idmint::runtime

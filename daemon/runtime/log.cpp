@@ -4,12 +4,10 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include <fmt/core.h>
-
 #include "daemon/runtime/systemd.hpp"
 #include "protocol/base/text.hpp"
 
-namespace idmint::server {
+namespace idmint::runtime {
 
 void log(core::Severity severity, std::string_view text) {
   // The journal adds its own time, and reads the level from a "<N>" at the start of the line.
@@ -38,4 +36,4 @@ void log(core::Severity severity, std::string_view text) {
   logger.log(levels.at(index), spdlog::string_view_t{line});
 }
 
-}  // namespace idmint::server
+}  // namespace idmint::runtime

@@ -5,7 +5,7 @@
 
 #include "daemon/core/base/now.hpp"
 
-namespace idmint::server {
+namespace idmint::runtime {
 
 inline std::chrono::nanoseconds read_clock(clockid_t clock) {
   timespec time{};
@@ -18,4 +18,6 @@ inline core::Now read_clocks() {
           core::BootMs{std::chrono::floor<Millis>(read_clock(CLOCK_BOOTTIME))}};
 }
 
-}  // namespace idmint::server
+inline UnixMs wall_time() { return read_clocks().wall; }
+
+}  // namespace idmint::runtime

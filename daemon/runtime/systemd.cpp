@@ -6,19 +6,15 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
-#include "protocol/wire/errors.hpp"
 
-namespace idmint::server {
+namespace idmint::runtime {
 
 Descriptor inherited_socket() {
   const int count = sd_listen_fds(1);
   if (count <= 0) return {};
-  if (count > 1 || sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, nullptr, 0) <= 0) {
+  if (count > 1 || sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, nullptr, 0) <= 0)
     throw BadInput("the socket unit must have exactly one ListenStream=, with a path, and Accept=no");
-  }
   return Descriptor{SD_LISTEN_FDS_START};
 }
 
@@ -43,4 +39,4 @@ void notify_alive(const std::string& summary) {
 
 void notify_stopping() { sd_notify(0, "STOPPING=1\nSTATUS=stopping"); }
 
-}  // namespace idmint::server
+}  // namespace idmint::runtime

@@ -7,7 +7,7 @@
 #include "protocol/base/time.hpp"
 
 // What passes between the daemon and systemd. Without systemd, all of it does nothing.
-namespace idmint::server {
+namespace idmint::runtime {
 
 // The listening socket that systemd holds for us, if it holds one. Throws BadInput if it is unusable.
 Descriptor inherited_socket();
@@ -21,4 +21,4 @@ std::optional<Millis> heartbeat_interval();
 void notify_alive(const std::string& summary);
 void notify_stopping();
 
-}  // namespace idmint::server
+}  // namespace idmint::runtime

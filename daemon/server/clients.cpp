@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {
@@ -66,9 +64,8 @@ void Clients::leave(Peer peer) {
 
 std::vector<Clients::Process> Clients::busiest(std::size_t count) const {
   std::vector<Process> busy;
-  for (const auto& [peer, process] : processes_) {
+  for (const auto& [peer, process] : processes_)
     if (process.ids > 0) busy.push_back(process);
-  }
   std::ranges::sort(busy, std::greater{}, &Process::ids);
   busy.resize(std::min(busy.size(), count));
   return busy;

@@ -6,8 +6,6 @@
 
 #include <filesystem>
 
-#include <fmt/core.h>
-
 #include "daemon/disk/state_directory.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/systemd.hpp"
@@ -28,8 +26,7 @@ std::string path_of(const Descriptor& socket) {
 }
 
 [[noreturn]] void refuse_live(const std::string& path) {
-  throw BadInput(fmt::format(
-      "another daemon is already listening on {}; stop it first, or choose another socket", path));
+  throw BadInput("another daemon is already listening on {}; stop it first, or choose another socket", path);
 }
 
 // The admin who set one of these would otherwise believe that it holds.
@@ -37,7 +34,8 @@ void warn_of_overruled_settings(const config::Config& config, const std::string&
   struct stat actual{};
   if (::stat(path.c_str(), &actual) != 0) return;
   const auto warn = [](const char* setting, const char* unit_setting) {
-    log(core::Severity::warning,
+    runtime::log(
+        core::Severity::warning,
         fmt::format(
             "`{}` has no effect, since systemd made the socket; set {}= with `systemctl edit idmint.socket`",
             setting, unit_setting));
@@ -56,11 +54,12 @@ std::optional<gid_t> socket_group(const config::Config& config) {
   if (const group* found = ::getgrnam(config.socket_group.c_str())) return found->gr_gid;
   if (const auto number = to_number(config.socket_group); number && *number < UINT32_MAX)
     return static_cast<gid_t>(*number);
-  throw BadInput(fmt::format("socket_group: there is no group {}; create it, or name another",
-                             quote(config.socket_group)));
+  throw BadInput("socket_group: there is no group {}; create it, or name another",
+                 quote(config.socket_group));
 }
 
-Listener::Listener(const config::Config& config) : path_(config.socket), socket_(inherited_socket()) {
+Listener::Listener(const config::Config& config)
+    : path_(config.socket), socket_(runtime::inherited_socket()) {
   if (socket_) {
     path_ = path_of(socket_);
     warn_of_overruled_settings(config, path_);
@@ -95,7 +94,7 @@ void Listener::remove_stale_file() const {
   struct stat status{};
   if (::lstat(path_.c_str(), &status) != 0) return;
   if (!S_ISSOCK(status.st_mode))
-    throw BadInput(fmt::format("{} exists and is not a socket; move it, or choose another path", path_));
+    throw BadInput("{} exists and is not a socket; move it, or choose another path", path_);
   const Descriptor probe = new_socket();
   if (SocketAddress{path_}.connect(probe.get()) == 0 || errno == EAGAIN) refuse_live(path_);
   if (errno != ECONNREFUSED || ::unlink(path_.c_str()) != 0) refuse("replace");
@@ -110,9 +109,9 @@ void Listener::remove_file() {
 
 void Listener::refuse(std::string_view action) const {
   const std::string cause = error_text(errno);
-  throw BadInput(fmt::format(
+  throw BadInput(
       "cannot {} the socket {}: {}; check that this user may, or choose another path with --socket", action,
-      path_, cause));
+      path_, cause);
 }
 
 }  // namespace idmint::server

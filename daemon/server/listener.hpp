@@ -15,8 +15,7 @@ class Listener {
  public:
   // Throws BadInput.
   explicit Listener(const config::Config& config);
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
+  Listener(Listener&&) = delete;
   ~Listener() { remove_file(); }
 
   [[nodiscard]] const std::string& path() const { return path_; }

@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <unordered_map>
 
-#include <fmt/core.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/post.hpp>
@@ -17,6 +16,8 @@
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/runtime/systemd.hpp"
+#include "daemon/server/session.hpp"
+#include "daemon/server/status.hpp"
 #include "protocol/base/spinner.hpp"
 #include "protocol/base/text.hpp"
 
@@ -31,7 +32,7 @@ using Socket = asio::basic_stream_socket<Local, asio::io_context::executor_type>
 using Error = boost::system::error_code;
 using core::Severity;
 
-constexpr Millis stop_patience = 5s;
+constexpr Millis max_stop_delay = 5s;
 constexpr Millis accept_pause = 100ms;
 
 std::size_t raise_descriptor_limit() {
@@ -69,15 +70,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::array<char, 4096> buffer_{};
 };
 
-class Server {
+class Server final : public Service {
  public:
-  Server(Parts parts, Listener& listener)
-      : clients_(parts.config, raise_descriptor_limit()),
+  Server(runtime::DriverDeps deps, Listener& listener)
+      : config_(deps.config),
+        clients_(deps.config, raise_descriptor_limit()),
         listener_(listener),
-        driver_(std::move(parts), clients_, [this](std::function<void()> task) {
+        driver_(std::move(deps), [this](std::function<void()> task) {
           asio::post(io_, [this, task = std::move(task)] {
             task();
-            settle();
+            dispatch_replies();
           });
         }) {}
 
@@ -85,26 +87,25 @@ class Server {
     acceptor_.assign(Local{}, listener_.take_socket().release());
     accept();
     signals_.async_wait([this](Error, int) { stop(); });
-    log(Severity::info, fmt::format("idmintd {} is listening on {}; {}", IDMINT_VERSION, listener_.path(),
-                                    driver_.summary()));
-    if (const auto interval = heartbeat_interval()) beat(*interval);
-    settle();
-    for (Spinner spinner; !io_.stopped();) {
+    runtime::log(Severity::info, fmt::format("idmintd {} is listening on {}; {}", IDMINT_VERSION,
+                                             listener_.path(), summary()));
+    if (const auto interval = runtime::heartbeat_interval()) send_heartbeat(*interval);
+    dispatch_replies();
+    for (Spinner spinner; !io_.stopped();)
       if (!spinner.spin([this] { return io_.poll() > 0; })) io_.run_one();
-    }
 
     const int status = driver_.stopped() ? EXIT_SUCCESS : EXIT_FAILURE;
-    log(driver_.stopped() ? Severity::info : Severity::error,
-        driver_.stopped()
-            ? "stopped"
-            : "the disk or a store did not answer, so this stop counts as a crash, which is safe");
+    runtime::log(driver_.stopped() ? Severity::info : Severity::error,
+                 driver_.stopped()
+                     ? "stopped"
+                     : "the disk or a store did not answer, so this stop counts as a crash, which is safe");
     if (driver_.busy()) std::_Exit(status);
     return status;
   }
 
   // Hands out the replies that the last steps gave, and sets the engine's alarm.
-  void settle() {
-    if (std::exchange(settling_, true)) return;
+  void dispatch_replies() {
+    if (std::exchange(dispatching_, true)) return;
     for (auto answers = driver_.take_answers(); !answers.empty(); answers = driver_.take_answers()) {
       for (const core::Answer& answer : answers) {
         const auto found = connections_.find(answer.ticket);
@@ -113,25 +114,32 @@ class Server {
         connection->on_reply(answer.reply);
       }
     }
-    settling_ = false;
+    dispatching_ = false;
     if (driver_.stopped()) io_.stop();
     if (driver_.wake() < alarm_at_) set_alarm(driver_.wake());
   }
 
+  std::optional<core::Reply> ask(core::Ticket ticket, Ask ask) override {
+    return driver_.ask({ticket, std::move(ask.request), ask.timeout});
+  }
+  std::string status() override { return status_json(driver_.report(), driver_, config_, clients_); }
+  void record(core::Notice notice) override { driver_.record(std::move(notice)); }
+
   Clients& clients() { return clients_; }
-  Service& service() { return driver_; }
   void forget(core::Ticket ticket) { connections_.erase(ticket); }
 
  private:
+  std::string summary() { return status_line(driver_.report(), clients_); }
+
   // An alarm that rings early costs one idle step, so it is never moved later.
   void set_alarm(core::BootMs time) {
     alarm_at_ = time;
-    alarm_.expires_after(time.time_since_epoch() - read_clock(CLOCK_BOOTTIME));
+    alarm_.expires_after(time.time_since_epoch() - runtime::read_clock(CLOCK_BOOTTIME));
     alarm_.async_wait([this](Error error) {
       if (error) return;
       alarm_at_ = core::never;
       driver_.step(core::Wake{});
-      settle();
+      dispatch_replies();
     });
   }
 
@@ -140,7 +148,7 @@ class Server {
       if (!acceptor_.is_open()) return;
       if (!error) {
         accept_failing_ = false;
-        welcome(std::move(socket));
+        on_accept(std::move(socket));
         return accept();
       }
       // Out of descriptors the socket stays readable, and trying again at once would spin.
@@ -154,7 +162,7 @@ class Server {
     });
   }
 
-  void welcome(Socket socket) {
+  void on_accept(Socket socket) {
     ucred credentials{};
     socklen_t length = sizeof credentials;
     Error error;
@@ -164,14 +172,14 @@ class Server {
       return;
     const Peer peer{credentials.pid, credentials.uid};
 
-    if (const auto refusal = clients_.check_room(peer)) return turn_away(socket, *refusal);
+    if (const auto refusal = clients_.check_room(peer)) return refuse_connection(socket, *refusal);
     const auto connection = std::make_shared<Connection>(*this, std::move(socket), ++last_ticket_, peer);
     connections_.emplace(last_ticket_, connection);
     connection->proceed();
   }
 
-  // In the client's own protocol, if its first byte has come yet.
-  void turn_away(Socket& socket, const Refusal& refusal) {
+  // The refusal is in the client's own protocol, if its first byte has come yet.
+  void refuse_connection(Socket& socket, const Refusal& refusal) {
     std::uint8_t first = frame_magic;
     Error ignored;
     socket.read_some(asio::buffer(&first, 1), ignored);
@@ -179,33 +187,34 @@ class Server {
     (first == frame_magic ? make_binary_front_end() : make_redis_front_end(0))->write(refusal, reply);
     socket.write_some(asio::buffer(reply), ignored);
 
-    const core::BootMs now = read_clocks().boot;
+    const core::BootMs now = runtime::read_clocks().boot;
     if (now < mention_limit_at_) return;
     mention_limit_at_ = now + 1min;
     driver_.record({Severity::warning, "turning connections away: " + refusal.message});
   }
 
   // Runs on the event loop, so the watchdog starves if the loop hangs.
-  void beat(Millis interval) {
+  void send_heartbeat(Millis interval) {
     if (!acceptor_.is_open()) return;
-    notify_alive(driver_.summary());
-    settle();
+    runtime::notify_alive(summary());
+    dispatch_replies();
     heartbeat_.expires_after(interval);
-    heartbeat_.async_wait([this, interval](Error) { beat(interval); });
+    heartbeat_.async_wait([this, interval](Error) { send_heartbeat(interval); });
   }
 
   // Clients whose requests go unanswered reconnect, and ask the next daemon.
   void stop() {
-    notify_stopping();
+    runtime::notify_stopping();
     listener_.remove_file();
     acceptor_.close();
     for (const auto& [ticket, connection] : std::exchange(connections_, {})) connection->close();
     driver_.step(core::Stop{});
-    settle();
-    stop_timer_.expires_after(stop_patience);
+    dispatch_replies();
+    stop_timer_.expires_after(max_stop_delay);
     stop_timer_.async_wait([this](Error) { io_.stop(); });
   }
 
+  const config::Config& config_;
   Clients clients_;  // outlives the handlers, which hold connections
   Listener& listener_;
   asio::io_context io_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};  // other threads only post to it
@@ -215,21 +224,21 @@ class Server {
   asio::steady_timer accept_timer_{io_};
   asio::steady_timer heartbeat_{io_};
   asio::steady_timer stop_timer_{io_};
-  Driver driver_;
+  runtime::Driver driver_;
 
   std::unordered_map<core::Ticket, std::shared_ptr<Connection>> connections_;
   core::Ticket last_ticket_ = 0;
   core::BootMs alarm_at_ = core::never;
   core::BootMs mention_limit_at_;
   bool accept_failing_ = false;
-  bool settling_ = false;
+  bool dispatching_ = false;
 };
 
 Connection::Connection(Server& server, Socket socket, core::Ticket ticket, Peer peer)
     : server_(server),
       socket_(std::move(socket)),
       ticket_(ticket),
-      session_(ticket, peer, server.service(), server.clients()) {}
+      session_(ticket, peer, server, server.clients()) {}
 
 void Connection::proceed() {
   using Needs = Session::Needs;
@@ -241,9 +250,8 @@ void Connection::proceed() {
   const bool finished = needs == Needs::closing || (needs == Needs::input && peer_done_);
   if (finished && all_sent) return close();
   if (needs == Needs::input && !finished) read();
-  if ((needs == Needs::a_pause || (needs == Needs::reader && all_sent)) && !std::exchange(pausing_, true)) {
+  if ((needs == Needs::a_pause || (needs == Needs::reader && all_sent)) && !std::exchange(pausing_, true))
     asio::post(socket_.get_executor(), [self = shared_from_this()] { self->resume(self->pausing_, false); });
-  }
 }
 
 void Connection::on_reply(const core::Reply& reply) {
@@ -290,12 +298,12 @@ void Connection::resume(bool& awaited, bool failed) {
   awaited = false;
   if (!socket_.is_open()) return;
   failed ? close() : proceed();
-  server_.settle();
+  server_.dispatch_replies();
 }
 
 }  // namespace
 
-int serve(Parts parts, Listener& listener) { return Server{std::move(parts), listener}.run(); }
+int serve(runtime::DriverDeps deps, Listener& listener) { return Server{std::move(deps), listener}.run(); }
 
 }  // namespace idmint::server
 // NOLINTEND(misc-no-recursion)

@@ -7,6 +7,6 @@ namespace idmint::server {
 
 // Serves on this thread until SIGTERM or SIGINT, and gives the exit status.
 // If a disk or store call is still stuck by then, it ends the process itself.
-int serve(Parts parts, Listener& listener);
+int serve(runtime::DriverDeps deps, Listener& listener);
 
 }  // namespace idmint::server

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {
@@ -55,7 +53,7 @@ Session::Needs Session::serve(std::string_view& input) {
     input.remove_prefix(step.consumed);
     closing_ = step.then == FrontEnd::Then::close;
     if (step.consumed == 0 && !closing_) return Needs::input;
-    pursue(std::move(step.ask));
+    run_request(std::move(step.ask));
     if (step.then == FrontEnd::Then::send_status) {
       put_reply(output_, service_.status());
       return Needs::a_pause;  // a status costs as much as thousands of IDs
@@ -66,10 +64,10 @@ Session::Needs Session::serve(std::string_view& input) {
 
 void Session::on_reply(const core::Reply& reply) {
   waiting_ = false;
-  pursue(write(reply));
+  run_request(write(reply));
 }
 
-void Session::pursue(std::optional<Ask> ask) {
+void Session::run_request(std::optional<Ask> ask) {
   while (ask) {
     const std::optional<core::Reply> reply = submit(*std::move(ask));
     waiting_ = !reply;

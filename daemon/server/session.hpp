@@ -22,7 +22,7 @@ class Service {
 };
 
 // One connection's conversation, without its socket. Requests are served one at a time, so replies keep
-// their order and a connection has only one place in the engine's lines.
+// their order and a connection has only one place in the engine's queues.
 class Session {
  public:
   enum class Needs : std::uint8_t {
@@ -34,8 +34,7 @@ class Session {
   };
 
   Session(core::Ticket ticket, Peer peer, Service& service, Clients& clients);
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
+  Session(Session&&) = delete;
   ~Session();
 
   void on_input(std::string_view bytes) { input_ += bytes; }
@@ -49,7 +48,7 @@ class Session {
 
  private:
   Needs serve(std::string_view& input);
-  void pursue(std::optional<Ask> ask);
+  void run_request(std::optional<Ask> ask);
   [[nodiscard]] std::optional<core::Reply> submit(Ask ask);
   [[nodiscard]] std::optional<Ask> write(const core::Reply& reply);
   void account();

@@ -6,7 +6,6 @@
 #include <map>
 #include <sstream>
 
-#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "protocol/base/text.hpp"
@@ -37,15 +36,15 @@ Json list_of(const Items& items, ToJson to_json) {
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 Json finding_json(const core::Finding& finding) {
-  return {{"code", finding.code}, {"message", finding.message}, {"cure", finding.cure}};
+  return {{"code", finding.code}, {"message", finding.message}, {"cure", finding.fix}};
 }
 
-Json link_json(const core::LinkReport& link) {
-  return {{"state", link.up ? "up" : "down"},
-          {"error", text_or_null(link.error)},
-          {"calls", link.calls},
-          {"failures", link.failures},
-          {"last_ago_ms", value_of(link.last_ago)}};
+Json health_json(const core::HealthReport& health) {
+  return {{"state", health.up ? "up" : "down"},
+          {"error", text_or_null(health.error)},
+          {"calls", health.calls},
+          {"failures", health.failures},
+          {"last_ago_ms", value_of(health.last_ago)}};
 }
 
 Json generator_json(const core::GeneratorReport& generator) {
@@ -57,12 +56,12 @@ Json generator_json(const core::GeneratorReport& generator) {
             {"scope", generator.unique_by.empty() ? "host" : "fleet"},
             {"unique_by", text_or_null(generator.unique_by)},
             {"runs_out", value_of(generator.runs_out)}};
-  if (config.type == config::Type::snowflake || config.type == config::Type::daily) {
+  if (config.traits().has_timestamp() && config.traits().form == Form::integer) {
     json["layout"] = config.layout.name();
     json["epoch_ms"] = (config.layout.epoch() + config.utc_offset).time_since_epoch().count();
     json["tick_ms"] = config.layout.tick().count();
   }
-  if (config.type == config::Type::daily) json["utc_offset"] = format_utc_offset(config.utc_offset);
+  if (config.traits().is_daily()) json["utc_offset"] = format_utc_offset(config.utc_offset);
   if (const auto& counters = generator.counters) {
     json["store"] = text_or_null(config.store);
     json["keys"] = counters->keys;
@@ -78,7 +77,7 @@ Json generator_json(const core::GeneratorReport& generator) {
 Json store_json(const core::StoreReport& store) {
   Json json{
       {"name", store.config.name}, {"type", name_of(store.config.type)}, {"address", store.config.address()}};
-  json.update(link_json(store.link));
+  json.update(health_json(store.health));
   return json;
 }
 
@@ -91,7 +90,7 @@ Json process_json(const Clients::Process& process) {
           {"issued", process.ids}};
 }
 
-Json event_json(const PastNotice& event) {
+Json event_json(const runtime::PastNotice& event) {
   constexpr std::array levels{"info", "warning", "error"};
   return {{"time", format_time(event.time)},
           {"level", levels.at(static_cast<std::size_t>(event.notice.severity))},
@@ -121,12 +120,12 @@ bool layouts_differ(const std::string& ours, const std::string& theirs) {
 
 }  // namespace
 
-std::string status_json(const core::Report& report, const Surroundings& surroundings) {
+std::string status_json(const core::Report& report, const runtime::Driver& driver,
+                        const config::Config& config, const Clients& clients) {
   constexpr std::size_t busiest_shown = 20;
-  const Clients& clients = surroundings.clients;
-  Json disk = link_json(report.disk);
-  disk["last_took_ms"] = std::chrono::duration<double, std::milli>{surroundings.last_save_took}.count();
-  const auto& pool = surroundings.config.node.pool;
+  Json disk = health_json(report.disk);
+  disk["last_took_ms"] = std::chrono::duration<double, std::milli>{driver.last_save_took()}.count();
+  const auto& pool = config.node.pool;
   return dump({{"state", report.problems.empty() ? "ok" : "degraded"},
                {"problems", list_of(report.problems, finding_json)},
                {"warnings", list_of(report.warnings, finding_json)},
@@ -136,8 +135,8 @@ std::string status_json(const core::Report& report, const Surroundings& surround
                {"claim_until", value_of(report.claim_until)},
                {"version", IDMINT_VERSION},
                {"pid", ::getpid()},
-               {"config", text_or_null(surroundings.config.file)},
-               {"state_dir", surroundings.config.state_dir},
+               {"config", text_or_null(config.file)},
+               {"state_dir", config.state_dir},
                {"time", format_time(report.now)},
                {"uptime_ms", report.uptime.count()},
                {"lead_ms", report.lead.count()},
@@ -149,7 +148,7 @@ std::string status_json(const core::Report& report, const Surroundings& surround
                  {"busiest", list_of(clients.busiest(busiest_shown), process_json)}}},
                {"generators", list_of(report.generators, generator_json)},
                {"stores", list_of(report.stores, store_json)},
-               {"events", list_of(surroundings.events, event_json)}});
+               {"events", list_of(driver.recent_notices(), event_json)}});
 }
 
 std::string status_line(const core::Report& report, const Clients& clients) {

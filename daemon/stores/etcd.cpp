@@ -1,7 +1,8 @@
 #include <curl/curl.h>
 
-#include <fmt/core.h>
-#include <boost/beast/core/detail/base64.hpp>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/binary_from_base64.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 #include <nlohmann/json.hpp>
 
 #include "daemon/stores/store.hpp"
@@ -11,21 +12,22 @@ namespace idmint::stores {
 namespace {
 
 using Json = nlohmann::json;
-namespace base64 = boost::beast::detail::base64;
+namespace iterators = boost::archive::iterators;
 
 constexpr std::size_t max_reply_bytes = 64U << 20U;
 constexpr int most_lost_races = 50;
 
 std::string to_base64(std::string_view bytes) {
-  std::string text(base64::encoded_size(bytes.size()), '\0');
-  text.resize(base64::encode(text.data(), bytes.data(), bytes.size()));
-  return text;
+  using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  return std::string{Encoder{bytes.begin()}, Encoder{bytes.end()}}.append((3 - bytes.size() % 3) % 3, '=');
 }
 
 std::string from_base64(std::string_view text) {
-  std::string bytes(text.size(), '\0');
-  bytes.resize(base64::decode(bytes.data(), text.data(), text.size()).first);
-  return bytes;
+  using Decoder = iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6>;
+  if (text.size() % 4 != 0) throw StoreError::no_answer("etcd's reply holds malformed base64");
+  // The decoder reads the padding as zero bytes.
+  const std::size_t length = text.substr(0, text.find('=')).size() * 3 / 4;
+  return std::string{Decoder{text.begin()}, Decoder{text.end()}}.substr(0, length);
 }
 
 struct Entry {
@@ -63,12 +65,12 @@ class Etcd final : public Store {
   std::optional<core::Segment> add(const core::Add& job) override {
     return update(job.counter, job.counter.day.has_value(), [&](std::uint64_t held) {
       if (held > max_id - job.amount)
-        throw StoreRefused("its counter would pass 2^63 - 1; move to a new one");
+        throw StoreError::refused("its counter would pass 2^63 - 1; move to a new one");
       return held + job.amount;
     });
   }
 
-  core::Segment lift(const core::Lift& job) override {
+  core::Segment raise_counter(const core::RaiseCounter& job) override {
     const auto segment =
         update(job.counter, true, [&](std::uint64_t held) { return std::max(held, job.above); });
     const std::uint64_t end = segment.value_or(core::Segment{}).end;
@@ -104,9 +106,8 @@ class Etcd final : public Store {
     const Json value = Json::parse(entry.value, nullptr, false);
     const bool has_until =
         value.is_object() && value.contains("until") && value["until"].is_number_unsigned();
-    if (!node || !has_until || value["until"] > end_of_time.time_since_epoch().count()) {
-      throw StoreRefused(fmt::format("the record {} is malformed; correct it", quote(entry.key)));
-    }
+    if (!node || !has_until || value["until"] > end_of_time.time_since_epoch().count())
+      throw StoreError::refused("the record {} is malformed; correct it", quote(entry.key));
     return {*node, UnixMs{Millis{value["until"].get<std::int64_t>()}}, value.value("owner", ""),
             value.value("layouts", ""), value.value("token", "")};
   }
@@ -119,11 +120,10 @@ class Etcd final : public Store {
       if (!held && !create) return std::nullopt;
       const std::uint64_t before = held ? counter_value(held->value) : 0;
       const std::uint64_t after = change(before);
-      if ((held && after == before) || put_if_unchanged(key, std::to_string(after), held)) {
+      if ((held && after == before) || put_if_unchanged(key, std::to_string(after), held))
         return core::Segment{before + 1, after + 1};
-      }
     }
-    throw StoreFailed("other hosts kept changing the counter first");
+    throw StoreError::no_answer("other hosts kept changing the counter first");
   }
 
   std::optional<Entry> get(const std::string& key) {
@@ -160,10 +160,8 @@ class Etcd final : public Store {
     if (response.status == 200 && response.body.contains("header")) return std::move(response.body);
     token_.clear();
     // Permission denied, or out of space: another member would say the same.
-    if (response.status == 403 || response.status == 429) {
-      throw StoreRefused(
-          fmt::format("{}; check the user's role, and the cluster's alarms", describe(response)));
-    }
+    if (response.status == 403 || response.status == 429)
+      throw StoreError::refused("{}; check the user's role, and the cluster's alarms", describe(response));
     fail(describe(response));
   }
 
@@ -215,7 +213,7 @@ class Etcd final : public Store {
   void open() {
     curl_.reset(curl_easy_init());
     CURL* curl = curl_.get();
-    if (curl == nullptr) throw StoreFailed("libcurl cannot start");
+    if (curl == nullptr) throw StoreError::no_answer("libcurl cannot start");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");  // whatever the environment says
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
@@ -237,7 +235,8 @@ class Etcd final : public Store {
   [[noreturn]] void fail(const std::string& reason) {
     const std::string& endpoint = config().endpoints[endpoint_];
     endpoint_ = (endpoint_ + 1) % config().endpoints.size();
-    throw StoreFailed(config().endpoints.size() > 1 ? fmt::format("{}: {}", endpoint, reason) : reason);
+    throw StoreError::no_answer(config().endpoints.size() > 1 ? fmt::format("{}: {}", endpoint, reason)
+                                                              : reason);
   }
 
   std::array<char, CURL_ERROR_SIZE> error_{};
@@ -253,9 +252,8 @@ std::unique_ptr<Store> make_etcd(const config::Store& config) {
   if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) throw BadInput("libcurl cannot start");
   const bool wants_tls =
       std::ranges::any_of(config.endpoints, [](const std::string& url) { return url.starts_with("https"); });
-  if (wants_tls && (curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_SSL) == 0) {
+  if (wants_tls && (curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_SSL) == 0)
     throw BadInput("this libcurl has no TLS; install one that has");
-  }
   return std::make_unique<Etcd>(config);
 }
 

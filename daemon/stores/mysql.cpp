@@ -10,8 +10,6 @@
 #include <variant>
 #include <vector>
 
-#include <fmt/core.h>
-
 #include "daemon/stores/store.hpp"
 #include "protocol/base/text.hpp"
 
@@ -36,7 +34,7 @@ std::uint64_t unix_ms(UnixMs time) { return static_cast<std::uint64_t>(time.time
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
 // Nothing for an error that may pass.
-std::optional<std::string_view> cure_for(unsigned code, std::string_view sql_state) {
+std::optional<std::string_view> fix_for(unsigned code, std::string_view sql_state) {
   constexpr unsigned impossible_string_conversion = 3988;  // MySQL 8 only
   switch (code) {
     case ER_NO_SUCH_TABLE: return "create it with the mysql.sql that comes with idmint";
@@ -69,8 +67,7 @@ class CertificateCheck {
     current = this;
     mysql_optionsv(&mysql, MARIADB_OPT_TLS_VERIFICATION_CALLBACK, &verify);
   }
-  CertificateCheck(const CertificateCheck&) = delete;
-  CertificateCheck& operator=(const CertificateCheck&) = delete;
+  CertificateCheck(CertificateCheck&&) = delete;
   ~CertificateCheck() { current = nullptr; }
 
   // Why the certificate was refused, or nothing if it was not.
@@ -135,10 +132,7 @@ class Mysql final : public Store {
         "UNION ALL SELECT CONCAT(table_name, ' is not an InnoDB table') FROM information_schema.tables "
         "WHERE table_schema = DATABASE() AND table_name IN (?, ?) AND engine <> 'InnoDB'",
         {config().table, config().nodes_table});
-    std::vector<std::string> risks;
-    risks.reserve(result.rows.size());
-    for (const Row& row : result.rows) risks.push_back(row.at(0));
-    return {join(risks, ", ")};
+    return {join(texts_of(result.rows, [](const Row& row) { return row.at(0); }), ", ")};
   }
 
   std::optional<core::Segment> add(const core::Add& job) override {
@@ -149,7 +143,7 @@ class Mysql final : public Store {
     return add_to_row(tag, job.amount);
   }
 
-  core::Segment lift(const core::Lift& job) override {
+  core::Segment raise_counter(const core::RaiseCounter& job) override {
     const std::string tag = counter_tag(job.counter);
     const auto update = [&] {
       return query(
@@ -158,8 +152,7 @@ class Mysql final : public Store {
     };
     if (update().matched == 0 && insert_counter(tag, job.above + 1).duplicate) update();
     if (const auto segment = add_to_row(tag, 0)) return *segment;
-    throw StoreRefused(
-        fmt::format("the table {} did not keep the row; check its biz_tag column", config().table));
+    throw StoreError::refused("the table {} did not keep the row; check its biz_tag column", config().table);
   }
 
   core::Nodes list_nodes() override { return select_nodes("", {}); }
@@ -182,7 +175,7 @@ class Mysql final : public Store {
     // In a table without its primary key, two hosts' inserts would both succeed.
     core::Nodes stored = select_nodes(" WHERE node = ?", {record.node});
     if (stored.size() > 1)
-      throw StoreRefused(fmt::format("make `node` the primary key of {}", config().nodes_table));
+      throw StoreError::refused("make `node` the primary key of {}", config().nodes_table);
     return stored;
   }
 
@@ -192,8 +185,7 @@ class Mysql final : public Store {
         {amount, tag});
     if (result.matched == 0) return std::nullopt;
     if (result.matched > 1)
-      throw StoreRefused(
-          fmt::format("several rows match it; make biz_tag the primary key of {}", config().table));
+      throw StoreError::refused("several rows match it; make biz_tag the primary key of {}", config().table);
     const std::uint64_t end = counter_value(std::to_string(result.insert_id));
     return core::Segment{end - std::min(end, amount), end};
   }
@@ -212,8 +204,8 @@ class Mysql final : public Store {
       const auto node = to_number(row.at(0));
       const auto until = to_number(row.at(1));
       if (!node || !until || *until > unix_ms(end_of_time)) {
-        throw StoreRefused(
-            fmt::format("the row of node {} in {} is malformed; correct it", row[0], config().nodes_table));
+        throw StoreError::refused("the row of node {} in {} is malformed; correct it", row[0],
+                                  config().nodes_table);
       }
       nodes.push_back({*node, UnixMs{Millis{*until}}, row.at(2), row.at(3), row.at(4)});
     }
@@ -224,12 +216,11 @@ class Mysql final : public Store {
     const std::string& password = read_password();
     connection_.reset(mysql_init(nullptr));
     MYSQL* mysql = connection_.get();
-    if (mysql == nullptr) throw StoreFailed("out of memory");
+    if (mysql == nullptr) throw StoreError::no_answer("out of memory");
     const auto seconds =
         static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(config().timeout).count());
-    for (const auto option : {MYSQL_OPT_CONNECT_TIMEOUT, MYSQL_OPT_READ_TIMEOUT, MYSQL_OPT_WRITE_TIMEOUT}) {
+    for (const auto option : {MYSQL_OPT_CONNECT_TIMEOUT, MYSQL_OPT_READ_TIMEOUT, MYSQL_OPT_WRITE_TIMEOUT})
       mysql_options(mysql, option, &seconds);
-    }
     const unsigned protocol = config().socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
     const unsigned no = 0;
     mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol);
@@ -296,8 +287,8 @@ class Mysql final : public Store {
     if (code == ER_DUP_ENTRY) return {.duplicate = true};
     // After a failover, only a new connection reaches the new primary.
     if (code == ER_OPTION_PREVENTS_STATEMENT) connection_.reset();
-    if (const auto cure = cure_for(code, state))
-      throw StoreRefused(fmt::format("MySQL answered \"{}\"; {}", error, *cure));
+    if (const auto fix = fix_for(code, state))
+      throw StoreError::refused("MySQL answered \"{}\"; {}", error, *fix);
     fail(error);
   }
 
@@ -326,7 +317,7 @@ class Mysql final : public Store {
   // Drops the connection, so that a late reply is never taken for the next one.
   [[noreturn]] void fail(const std::string& reason) {
     connection_.reset();
-    throw StoreFailed(reason);
+    throw StoreError::no_answer(reason);
   }
 
   std::unique_ptr<MYSQL, decltype(&mysql_close)> connection_{nullptr, mysql_close};

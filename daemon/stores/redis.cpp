@@ -9,8 +9,6 @@
 #include <cerrno>
 #include <vector>
 
-#include <fmt/core.h>
-
 #include "daemon/stores/store.hpp"
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/text.hpp"
@@ -26,7 +24,7 @@ if not held or held:sub(1, 1) == '-' then return held end
 redis.call('INCRBY', KEYS[1], ARGV[1])
 return redis.call('GET', KEYS[1]))";
 
-constexpr std::string_view lift_to = R"(
+constexpr std::string_view raise_to = R"(
 redis.call('INCRBY', KEYS[1], 0)
 local held, least = redis.call('GET', KEYS[1]), ARGV[1]
 if held:sub(1, 1) == '-' or #held < #least or (#held == #least and held < least) then
@@ -63,21 +61,22 @@ void start_tls(redisContext& context, const std::string& host, const config::Tls
       (tls.cert_file.empty() ||
        (SSL_CTX_use_certificate_chain_file(raw, tls.cert_file.c_str()) == 1 &&
         SSL_CTX_use_PrivateKey_file(raw, tls.key_file.c_str(), SSL_FILETYPE_PEM) == 1));
-  if (!loaded) throw StoreFailed("cannot load the files under `tls`");
+  if (!loaded) throw StoreError::no_answer("cannot load the files under `tls`");
   SSL_CTX_set_verify(raw, SSL_VERIFY_PEER, nullptr);
 
   std::unique_ptr<SSL, decltype(&SSL_free)> session{SSL_new(raw), SSL_free};
-  if (!session) throw StoreFailed("cannot start TLS");
+  if (!session) throw StoreError::no_answer("cannot start TLS");
   const bool is_address = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) == 1;
   if (!is_address && (SSL_set1_host(session.get(), host.c_str()) != 1 ||
                       SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
                                const_cast<char*>(host.c_str())) != 1)) {
-    throw StoreFailed("cannot start TLS for that host name");
+    throw StoreError::no_answer("cannot start TLS for that host name");
   }
   errno = 0;
   if (redisInitiateSSL(&context, session.get()) != REDIS_OK) {
     // hiredis describes a handshake that timed out as an OpenSSL error with no reason.
-    throw StoreFailed(errno == EAGAIN ? "no answer within " + format_duration(timeout) : context.errstr);
+    throw StoreError::no_answer(errno == EAGAIN ? "no answer within " + format_duration(timeout)
+                                                : context.errstr);
   }
   static_cast<void>(session.release());  // the context owns it now
 }
@@ -102,10 +101,10 @@ class Redis final : public Store {
     if (!context_) connect();
     if (job.needs_durability && !risk_.empty()) risk_ = find_risk();  // it may have been put right
     if (job.needs_durability && !risk_.empty()) {
-      throw StoreRefused(
-          fmt::format("this Redis can lose acknowledged writes ({}), so correct that, or set "
-                      "`accept_data_loss: true` on the store",
-                      risk_));
+      throw StoreError::refused(
+          "this Redis can lose acknowledged writes ({}), so correct that, or set "
+          "`accept_data_loss: true` on the store",
+          risk_);
     }
     const std::string amount = std::to_string(job.amount);
     const RedisReply reply = job.counter.day ? call({"INCRBY", key(job.counter), amount})
@@ -115,14 +114,16 @@ class Redis final : public Store {
     return core::Segment{end - std::min(end, job.amount), end};
   }
 
-  core::Segment lift(const core::Lift& job) override {
+  core::Segment raise_counter(const core::RaiseCounter& job) override {
     if (!context_) connect();
-    const RedisReply reply = call({"EVAL", lift_to, "1", key(job.counter), std::to_string(job.above)});
+    const RedisReply reply = call({"EVAL", raise_to, "1", key(job.counter), std::to_string(job.above)});
     const std::uint64_t end = counter_value(text_of(*reply)) + 1;
     return {end, end};
   }
 
-  core::Nodes list_nodes() override { throw StoreRefused("Redis keeps no node numbers; use etcd or MySQL"); }
+  core::Nodes list_nodes() override {
+    throw StoreError::refused("Redis keeps no node numbers; use etcd or MySQL");
+  }
   core::Nodes swap_node(const core::Swap& /*job*/) override { return list_nodes(); }
 
   static std::string key(const core::CounterName& counter) { return "id:" + counter_tag(counter); }
@@ -143,7 +144,7 @@ class Redis final : public Store {
       risk_ = find_risk();
     } catch (const std::exception& error) {
       context_.reset();
-      throw StoreFailed(error.what());
+      throw StoreError::no_answer(error.what());
     }
   }
 
@@ -155,7 +156,8 @@ class Redis final : public Store {
       } else if (!password.empty()) {
         call({"AUTH", password});
       }
-    } catch (const StoreRefused&) {
+    } catch (const StoreError& error) {
+      if (error.kind != StoreError::Kind::refused) throw;
       // Its own words may hold a part of the password, which can't be recognised and hidden.
       fail(fmt::format("Redis refused the login{}", check_login));
     }
@@ -169,13 +171,13 @@ class Redis final : public Store {
       if (info_field(info, "aof_enabled") != "1") risks.emplace_back("appendonly is not yes");
       if (info_field(info, "maxmemory_policy").starts_with("allkeys"))
         risks.emplace_back("maxmemory-policy evicts any key");
-      if (info_field(info, "connected_slaves") != "0" || info_field(info, "cluster_enabled") == "1") {
+      if (info_field(info, "connected_slaves") != "0" || info_field(info, "cluster_enabled") == "1")
         risks.emplace_back("a replica that takes over may be behind");
-      }
       if (setting("appendfsync") != "always") risks.emplace_back("appendfsync is not always");
       if (setting("no-appendfsync-on-rewrite") == "yes")
         risks.emplace_back("no-appendfsync-on-rewrite is yes");
-    } catch (const StoreRefused&) {
+    } catch (const StoreError& error) {
+      if (error.kind != StoreError::Kind::refused) throw;
       risks.emplace_back("INFO or CONFIG GET is not allowed, so its settings are unknown");
     }
     return join(risks, ", ");
@@ -201,11 +203,11 @@ class Redis final : public Store {
 
     const std::string error = text_of(*reply);
     if (error.starts_with("NOAUTH")) fail("Redis wants a password; set password_file or password_credential");
-    if (error.starts_with("MOVED")) throw StoreRefused("this is a Redis Cluster; use a single Redis instead");
-    for (const std::string_view passing : {"LOADING", "READONLY", "BUSY", "CLUSTERDOWN", "MASTERDOWN"}) {
+    if (error.starts_with("MOVED"))
+      throw StoreError::refused("this is a Redis Cluster; use a single Redis instead");
+    for (const std::string_view passing : {"LOADING", "READONLY", "BUSY", "CLUSTERDOWN", "MASTERDOWN"})
       if (error.starts_with(passing)) fail(error);
-    }
-    throw StoreRefused(fmt::format("Redis answered \"{}\"; check the key, and the server's settings", error));
+    throw StoreError::refused("Redis answered \"{}\"; check the key, and the server's settings", error);
   }
 
   // Drops the connection, so that a late reply is never taken for the next one.
@@ -213,7 +215,7 @@ class Redis final : public Store {
     if (reason.empty()) reason = context_ ? context_->errstr : "out of memory";
     if (reason == error_text(EAGAIN)) reason = "no answer within " + format_duration(config().timeout);
     context_.reset();
-    throw StoreFailed(reason);
+    throw StoreError::no_answer(reason);
   }
 
   Context context_{nullptr, redisFree};

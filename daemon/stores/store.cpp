@@ -4,8 +4,6 @@
 #include <cstdlib>
 #include <fstream>
 
-#include <fmt/core.h>
-
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
@@ -20,9 +18,9 @@ std::string password_of(const config::Store& config) {
   if (!config.password_credential.empty()) {
     const char* directory = std::getenv("CREDENTIALS_DIRECTORY");
     if (directory == nullptr) {
-      throw BadInput(fmt::format(
+      throw BadInput(
           "systemd passed no credentials; add LoadCredential={}:FILE to the service, or use password_file",
-          config.password_credential));
+          config.password_credential);
     }
     path = fmt::format("{}/{}", directory, config.password_credential);
   }
@@ -30,21 +28,19 @@ std::string password_of(const config::Store& config) {
 
   std::ifstream file{path};
   if (!file)
-    throw BadInput(
-        fmt::format("cannot read the password from {}: {}{}", quote(path), error_text(errno), check_path));
+    throw BadInput("cannot read the password from {}: {}{}", quote(path), error_text(errno), check_path);
   std::array<char, 4096> line{};
   file.getline(line.data(), line.size());
   std::string password = line.data();
   if (password.ends_with('\r')) password.pop_back();
-  if (password.empty())
-    throw BadInput(fmt::format("{} has no password on its first line; put it there", quote(path)));
+  if (password.empty()) throw BadInput("{} has no password on its first line; put it there", quote(path));
   return password;
 }
 
 void check_readable(const config::Tls& tls) {
   for (const std::string& path : {tls.ca_file, tls.cert_file, tls.key_file}) {
     if (!path.empty() && !std::ifstream{path})
-      throw BadInput(fmt::format("cannot read {}: {}{}", quote(path), error_text(errno), check_path));
+      throw BadInput("cannot read {}: {}{}", quote(path), error_text(errno), check_path);
   }
 }
 
@@ -58,8 +54,8 @@ std::unique_ptr<Store> make_built_store(const config::Store& config) {
 #ifdef IDMINT_WITH_ETCD
   if (config.type == config::StoreType::etcd) return make_etcd(config);
 #endif
-  throw BadInput(fmt::format("this idmintd was built without {}; build it with that store's option on",
-                             name_of(config.type)));
+  throw BadInput("this idmintd was built without {}; build it with that store's option on",
+                 name_of(config.type));
 }
 
 }  // namespace
@@ -73,26 +69,27 @@ core::JobResult Store::run(const core::Job& job) {
   try {
     return std::visit(
         Overloaded{
-            [this](const core::Probe&) -> JobResult { return core::Healthy{fit_to_show(probe().risk)}; },
+            [this](const core::Probe&) -> JobResult { return core::Healthy{redact(probe().risk)}; },
             [this](const core::Add& work) -> JobResult {
               if (const auto segment = add(work)) return *segment;
               return core::Missing{};
             },
-            [this](const core::Lift& work) -> JobResult { return lift(work); },
+            [this](const core::RaiseCounter& work) -> JobResult { return raise_counter(work); },
             [this](const core::ListNodes&) -> JobResult { return list_nodes(); },
             [this](const core::Swap& work) -> JobResult { return swap_node(work); },
         },
         job);
-  } catch (const StoreRefused& refusal) {
-    if (std::holds_alternative<core::Probe>(job)) return core::Fault{fit_to_show(refusal.what())};
-    return core::Rejected{fit_to_show(refusal.what())};
+  } catch (const StoreError& error) {
+    // A store that refuses even a probe is of no use to any counter, so it counts as down.
+    return StoreError{std::holds_alternative<core::Probe>(job) ? StoreError::Kind::no_answer : error.kind,
+                      redact(error.what())};
   } catch (const std::exception& error) {
-    return core::Fault{fit_to_show(error.what())};
+    return StoreError::no_answer(redact(error.what()));
   }
 }
 
 // A server or a proxy may quote a request in its error, and one of those requests holds the password.
-std::string Store::fit_to_show(std::string text) const {
+std::string Store::redact(std::string text) const {
   for (std::size_t at = 0; !password_.empty() && (at = text.find(password_, at)) != std::string::npos;
        at += 3) {
     text.replace(at, password_.size(), "***");
@@ -105,7 +102,7 @@ std::unique_ptr<Store> make_store(const config::Store& config) {
     if (config.tls) check_readable(*config.tls);
     return make_built_store(config);
   } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}: {}", config.origin, config.name, error.what()));
+    throw BadInput("{}: {}: {}", config.origin, config.name, error.what());
   }
 }
 
@@ -119,8 +116,7 @@ std::string counter_tag(const core::CounterName& counter) {
 std::uint64_t counter_value(std::string_view text) {
   const auto value = to_number(text);
   if (value && *value <= max_id) return *value;
-  throw StoreRefused(
-      fmt::format("its counter holds {}, not a number from 0 to 2^63 - 1; correct it", quote(text)));
+  throw StoreError::refused("its counter holds {}, not a number from 0 to 2^63 - 1; correct it", quote(text));
 }
 
 }  // namespace idmint::stores

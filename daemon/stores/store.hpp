@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <stdexcept>
 #include <string>
 
 #include "config/config.hpp"
@@ -9,17 +8,7 @@
 
 namespace idmint::stores {
 
-// The store gave no answer, or none to rely on.
-class StoreFailed : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-// The store answered, and turned the job down. The message gives the cure.
-class StoreRefused : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+using core::StoreError;
 
 inline constexpr std::string_view check_login = "; check the user and password";
 
@@ -41,12 +30,12 @@ class Store {
 
   virtual core::Healthy probe() = 0;
   virtual std::optional<core::Segment> add(const core::Add& job) = 0;  // nothing if the counter is missing
-  virtual core::Segment lift(const core::Lift& job) = 0;
+  virtual core::Segment raise_counter(const core::RaiseCounter& job) = 0;
   virtual core::Nodes list_nodes() = 0;
   virtual core::Nodes swap_node(const core::Swap& job) = 0;
 
  private:
-  [[nodiscard]] std::string fit_to_show(std::string text) const;
+  [[nodiscard]] std::string redact(std::string text) const;
 
   config::Store config_;
   std::string password_;
@@ -63,7 +52,7 @@ std::unique_ptr<Store> make_etcd(const config::Store& config);
 // "refund" or "refund:2026:12:25".
 std::string counter_tag(const core::CounterName& counter);
 
-// A counter's value as a store wrote it. Throws StoreRefused unless it is from 0 to 2^63 - 1.
+// A counter's value as a store wrote it. Throws StoreError unless it is from 0 to 2^63 - 1.
 std::uint64_t counter_value(std::string_view text);
 
 }  // namespace idmint::stores

@@ -1,17 +1,8 @@
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
-
 namespace idmint {
-
-[[noreturn, gnu::cold]] inline void assertion_failed(const char* condition, const char* file, int line) {
-  std::fprintf(stderr, "idmint has a bug, and stops so that no ID is repeated: %s is false at %s:%d\n",
-               condition, file, line);
-  std::abort();
+[[noreturn, gnu::cold]] void assertion_failed(const char* condition, const char* file, int line);
 }
-
-}  // namespace idmint
 
 // Aborts, in every build, if the condition is false. It is for our own bugs, never for bad input or a failing
 // disk: a crash is cheap, since a restart is always safe, and a duplicate is not.

@@ -30,8 +30,7 @@ class ForkWiped {
     }
     value_ = new (memory) T{};
   }
-  ForkWiped(const ForkWiped&) = delete;
-  ForkWiped& operator=(const ForkWiped&) = delete;
+  ForkWiped(ForkWiped&&) = delete;
   ~ForkWiped() { ::munmap(value_, sizeof(T)); }
 
   T* operator->() const { return value_; }

@@ -1,30 +1,40 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <vector>
 
+#include <fmt/format.h>
+
+#include "protocol/base/printable.hpp"
+
+// What the daemon and the CLI need to read people's text and to write messages, fmt included. libidmint uses
+// none of it.
 namespace idmint {
 
-// Joins strings and integers. No locale takes part, so an ID never gains separators.
-template <typename... Parts>
-std::string cat(const Parts&... parts) {
-  std::string text;
-  const auto append = [&text]<typename Part>(const Part& part) {
-    if constexpr (std::is_integral_v<Part> && !std::is_same_v<Part, char>) {
-      text += std::to_string(part);
-    } else {
-      text += part;
-    }
-  };
-  (append(parts), ...);
-  return text;
+// Text or a file that a person has to correct. The message gives the cause and the fix.
+struct BadInput : std::runtime_error {
+  using std::runtime_error::runtime_error;
+
+  template <typename First, typename... Rest>
+  BadInput(fmt::format_string<const First&, const Rest&...> message, const First& first, const Rest&... rest)
+      : std::runtime_error(fmt::format(message, first, rest...)) {}
+};
+
+// The text of each item, such as its name.
+std::vector<std::string> texts_of(const auto& items, auto text_of) {
+  std::vector<std::string> texts;
+  for (const auto& item : items) texts.emplace_back(std::invoke(text_of, item));
+  return texts;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string join(const auto& parts, std::string_view separator) {
+  return fmt::to_string(fmt::join(parts, separator));
+}
 std::string_view trim(std::string_view text);
 
 // Decimal digits and nothing else, so "010" is ten.
@@ -32,18 +42,6 @@ std::optional<std::uint64_t> to_number(std::string_view digits);
 
 // The same, within bounds. Throws BadInput.
 std::uint64_t parse_number(std::string_view digits, std::uint64_t min, std::uint64_t max);
-
-// The length of the longest start of `text` that is valid UTF-8.
-std::size_t valid_utf8_length(std::string_view text);
-
-// Whether `text` is valid UTF-8 without control characters.
-bool is_printable(std::string_view text);
-
-// Makes text safe for a log or a terminal: control characters and invalid UTF-8 become \xNN.
-std::string printable(std::string_view text);
-
-// A user's text as messages show it: printable, in quotes, and cut short when long.
-std::string quote(std::string_view text);
 
 // Ends a sentence about an unknown word: with `; did you mean "x"?` if a candidate is near it, or a full
 // stop.

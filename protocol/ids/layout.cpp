@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "protocol/base/bad_input.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint {
@@ -26,11 +25,10 @@ constexpr std::array<Preset, 6> presets{{
 }};
 
 [[noreturn]] void refuse(std::string_view text, std::string_view cause) {
-  std::vector<std::string> names;
-  names.reserve(presets.size());
-  for (const Preset& preset : presets) names.emplace_back(preset.name);
-  throw BadInput(cat("the layout ", quote(text), ' ', cause, "; name a preset (", join(names, ", "),
-                     ") or list fields from high to low, like time:41,node:10,sequence:12"));
+  throw BadInput(
+      "the layout {} {}; name a preset ({}) or list fields from high to low, like "
+      "time:41,node:10,sequence:12",
+      quote(text), cause, join(texts_of(presets, &Preset::name), ", "));
 }
 
 std::size_t index_of(const std::vector<Field>& fields, std::string_view name) {
@@ -53,8 +51,10 @@ std::vector<Field> parse_fields(std::string_view text) {
     const std::string_view name = trim(part.substr(0, colon));
     const std::string_view raw_bits = part.substr(std::min(colon + 1, part.size()));
     const std::uint64_t bits = to_number(trim(raw_bits)).value_or(0);
-    if (!is_field_name(name) || bits == 0) refuse(text, cat("has the malformed field ", quote(part)));
-    if (index_of(fields, name) < fields.size()) refuse(text, cat("has two fields called ", quote(name)));
+    if (!is_field_name(name) || bits == 0)
+      refuse(text, fmt::format("has the malformed field {}", quote(part)));
+    if (index_of(fields, name) < fields.size())
+      refuse(text, fmt::format("has two fields called {}", quote(name)));
     if (bits > 64 - total) refuse(text, "has more than 64 bits");
     fields.push_back({std::string{name}, static_cast<unsigned>(bits)});
     total += fields.back().bits;
@@ -85,10 +85,7 @@ Layout::Layout(std::string_view text, std::optional<UnixMs> epoch, std::optional
 }
 
 std::string Layout::spec() const {
-  std::vector<std::string> parts;
-  parts.reserve(fields_.size());
-  for (const Field& field : fields_) parts.push_back(cat(field.name, ':', field.bits));
-  return join(parts, ",");
+  return join(texts_of(fields_, [](const Field& f) { return fmt::format("{}:{}", f.name, f.bits); }), ",");
 }
 
 std::vector<Field> Layout::node_fields() const {
@@ -107,21 +104,17 @@ Tick Layout::tick_at(UnixMs time) const {
 Tick Layout::first_tick_from(UnixMs time) const { return tick_at(time - 1ms) + 1; }
 
 UnixMs Layout::time_of(std::uint64_t id) const {
-  if (bits() < 64 && id >> bits() != 0) {
-    throw BadInput(
-        cat(id, " is wider than the ", bits(), " bits of the layout ", name_, "; check the layout"));
-  }
-  if (time().of(id) > static_cast<std::uint64_t>(tick_at(end_of_time))) {
-    throw BadInput(cat(id, " is past the year 9999 in the layout ", name_, "; check the layout and tick"));
-  }
+  if (bits() < 64 && id >> bits() != 0)
+    throw BadInput("{} is wider than the {} bits of the layout {}; check the layout", id, bits(), name_);
+  if (time().of(id) > static_cast<std::uint64_t>(tick_at(end_of_time)))
+    throw BadInput("{} is past the year 9999 in the layout {}; check the layout and tick", id, name_);
   return start_of(static_cast<Tick>(time().of(id)));
 }
 
 std::uint64_t Layout::node_of(std::uint64_t id) const {
   std::uint64_t node = 0;
-  for (const Field& field : fields_) {
+  for (const Field& field : fields_)
     if (is_node(field)) node = node << field.bits | field.of(id);
-  }
   return node;
 }
 

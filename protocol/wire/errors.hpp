@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <string>
 
-#include "protocol/base/bad_input.hpp"
-
 namespace idmint {
 
 // Reply codes on the wire. The C API returns the same numbers, so they never change.

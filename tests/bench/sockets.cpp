@@ -10,6 +10,7 @@
 #include "protocol/base/text.hpp"
 #include "protocol/wire/frame.hpp"
 #include "tests/bench/measure.hpp"
+#include "tests/support/cat.hpp"
 
 namespace idmint::bench {
 namespace {

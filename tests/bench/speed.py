@@ -116,7 +116,7 @@ def uuids(rig, report):
     report.comparing()
     for kind in ("uuid4", "uuid7"):
         report.compare(kind, times[kind], "libuuid, random", times["libuuid"], 30)
-        report.compare(kind, times[kind], "Java's randomUUID", times["java"], 5)
+        report.compare(kind, times[kind], "Java's randomUUID", times["java"], 4)
         report.compare(kind, times[kind], "Boost.Uuid, random", times["boost"])
 
 

@@ -8,7 +8,7 @@ void idmint::fuzz(std::string_view input) {
   const config::Config config = config::parse_config(input, "fuzz.yaml");
   const core::Now now{UnixMs{1'772'366'400s}, core::BootMs{1h}};
   core::Engine engine{
-      config, core::admit(config, core::fresh_state(now.wall, std::nullopt), now.wall), now, {}};
+      config, core::apply_config(config, core::fresh_state(now.wall, std::nullopt), now.wall), now, {}};
   core::Effects effects;
   const auto step = [&](core::Event event) {
     engine.step(now, std::move(event), effects);

@@ -21,5 +21,5 @@ void idmint::fuzz(std::string_view input) {
   require(disk::encode_state(std::get<disk::StateCopy>(disk::decode_state(again))) == again);
   static const config::Config config =
       config::parse_config("node: 1\ngenerators: {orders: {type: daily}}", "");
-  core::admit(config, copy->snapshot, UnixMs{1'772'366'400s});
+  core::apply_config(config, copy->snapshot, UnixMs{1'772'366'400s});
 }

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "protocol/base/text.hpp"
 #include "protocol/wire/errors.hpp"
 
 namespace idmint {

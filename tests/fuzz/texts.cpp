@@ -1,5 +1,5 @@
 // Times, durations, names and pasted IDs. The first byte chooses among them.
-#include "client-lib/cli/commands/pasted_id.hpp"
+#include "client-lib/cli/commands/ids.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
 #include "protocol/wire/names.hpp"

@@ -4,6 +4,7 @@
 
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
+#include "tests/support/cat.hpp"
 
 namespace idmint::sim {
 namespace {

@@ -64,7 +64,7 @@ void FakeDisk::settle() {
   }
 }
 
-bool FakeDisk::both_copies_sound() const {
+bool FakeDisk::both_copies_valid() const {
   return std::ranges::all_of(files_, [](const File& file) {
     return file.stored && file.stored == file.cached &&
            std::holds_alternative<disk::StateCopy>(disk::decode_state(*file.stored));

@@ -31,7 +31,7 @@ class FakeDisk final : public disk::Disk {
   // What a starting daemon does: flush the cache, and drop it.
   void settle();
 
-  [[nodiscard]] bool both_copies_sound() const;
+  [[nodiscard]] bool both_copies_valid() const;
 
   // Like Linux, a failed sync leaves the cache looking fine, and never writes what it dropped.
   bool syncs_fail = false;

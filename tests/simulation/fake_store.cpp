@@ -15,9 +15,9 @@ core::JobResult FakeStore::apply(const core::Job& job) {
                           const std::uint64_t end = (counters[tag] += add.amount) + 1;
                           return core::Segment{end - add.amount, end};
                         },
-                        [this](const core::Lift& lift) -> JobResult {
-                          std::uint64_t& value = counters[stores::counter_tag(lift.counter)];
-                          value = std::max(value, lift.above);
+                        [this](const core::RaiseCounter& raise) -> JobResult {
+                          std::uint64_t& value = counters[stores::counter_tag(raise.counter)];
+                          value = std::max(value, raise.above);
                           return core::Segment{value + 1, value + 1};
                         },
                         [this](const core::ListNodes&) -> JobResult {

@@ -1,6 +1,7 @@
 #include "tests/simulation/faults.hpp"
 
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 
 namespace idmint::sim {
 namespace {
@@ -47,7 +48,7 @@ void harm_disk(World& world, Host& host) {
       host.disk_frozen_until = world.time + dice.between(100ms, 6s);
       break;
     default:
-      if (!disk.both_copies_sound()) break;  // losing the last one is an outage by design
+      if (!disk.both_copies_valid()) break;  // losing the last one is an outage by design
       world.note(host, "loses a copy of its state");
       const std::size_t copy = dice.below(2);
       disk.set(copy, dice.one_in(2) ? std::nullopt : std::optional{std::string(64, '\0')});
@@ -70,7 +71,7 @@ void raise(World& world, Host& host) {
 }
 
 Host* clone(World& world, Host& original) {
-  if (world.hosts.size() == most_hosts || !original.machine.disk.both_copies_sound()) return nullptr;
+  if (world.hosts.size() == most_hosts || !original.machine.disk.both_copies_valid()) return nullptr;
   Host& copy = world.add_host();
   world.note(copy, cat("is a clone of host ", original.index));
   copy.own = original.own;

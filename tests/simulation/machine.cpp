@@ -17,7 +17,7 @@ void Machine::configure(const std::string& yaml) { config = config::parse_config
 
 void Machine::init(std::optional<UnixMs> not_before) {
   const std::string bytes =
-      disk::encode_state({1, core::admit(config, core::fresh_state(now.wall, not_before), now.wall)});
+      disk::encode_state({1, core::apply_config(config, core::fresh_state(now.wall, not_before), now.wall)});
   disk.set(0, bytes);
   disk.set(1, bytes);
 }
@@ -26,8 +26,9 @@ void Machine::start() {
   disk.settle();
   copies_ = std::make_unique<disk::StateCopies>(disk);
   if (copies_->state() == nullptr) throw std::logic_error("both copies of the state are lost");
-  auto engine = std::make_unique<core::Engine>(config, core::admit(config, *copies_->state(), now.wall), now,
-                                               core::Identity{"host", instance_, dice_.any()});
+  auto engine =
+      std::make_unique<core::Engine>(config, core::apply_config(config, *copies_->state(), now.wall), now,
+                                     core::Identity{"host", instance_, dice_.any()});
   effects = {};
   engine->step(now, core::Wake{}, effects);
   copies_->save(std::exchange(effects.save, std::nullopt).value());

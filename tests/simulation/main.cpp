@@ -5,6 +5,7 @@
 #include "protocol/base/text.hpp"
 #include "tests/simulation/app.hpp"
 #include "tests/simulation/faults.hpp"
+#include "tests/support/cat.hpp"
 
 namespace idmint::sim {
 namespace {

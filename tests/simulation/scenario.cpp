@@ -1,6 +1,7 @@
 #include "tests/simulation/scenario.hpp"
 
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 
 namespace idmint::sim {
 

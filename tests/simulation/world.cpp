@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 
 namespace idmint::sim {
 namespace {
@@ -161,7 +162,8 @@ void World::answer(Host& host, const core::Answer& answer) {
 // A job that was sent is applied even if its sender has given up, or died.
 void World::send_to_store(Host& host, const core::StoreJob& job) {
   const auto fail_after = [this, &host](Millis delay) {
-    in_process(host, delay, [&host] { host.machine.step(core::Done{0, core::Fault{"no answer"}}); });
+    in_process(host, delay,
+               [&host] { host.machine.step(core::Done{0, core::StoreError::no_answer("no answer")}); });
   };
   if (time < store_down_until) return fail_after(dice.one_in(4) ? store_timeout : 1ms);
   if (time < store_flaky_until && dice.one_in(2)) {

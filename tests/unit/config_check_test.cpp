@@ -3,12 +3,13 @@
 
 #include "daemon/core/generators/rewind.hpp"
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {
 namespace {
 
-std::string generator(const std::string& settings) {
+std::string with_node(const std::string& settings) {
   return cat("node: 1\ngenerators: {g: {", settings, "}}");
 }
 
@@ -25,7 +26,7 @@ std::string rewind(Story& host) {
 }
 
 TEST_CASE("an epoch in the future is refused") {
-  CHECK_THROWS_WITH(Story{generator("type: snowflake, epoch: 2027-01-01T00:00:00Z")},
+  CHECK_THROWS_WITH(Story{with_node("type: snowflake, epoch: 2027-01-01T00:00:00Z")},
                     says("idmint.yaml:2") && says("in the future"));
 }
 
@@ -43,15 +44,15 @@ TEST_CASE("a change that could repeat or lower IDs is refused, with the differen
       {"type: daily, increment: 2", "type: daily", "increment: 2 -> 1"},
       {"type: sequence, increment: 4", "type: sequence, increment: 4, offset: 2", "offset: 1 -> 2"},
   }));
-  Story host{generator(before)};
+  Story host{with_node(before)};
   const auto issued = host.id("g");
-  CHECK_THROWS_WITH(restart_with(host, generator(after)), says(difference));
+  CHECK_THROWS_WITH(restart_with(host, with_node(after)), says(difference));
 
   // Leaving it out for a while forgets nothing.
   restart_with(host, "generators: {g: {type: uuid7}}");
   restart_with(host, "generators: {other: {type: sequence}}");
-  CHECK_THROWS_WITH(restart_with(host, generator(after)), says(difference));
-  restart_with(host, generator(before));
+  CHECK_THROWS_WITH(restart_with(host, with_node(after)), says(difference));
+  restart_with(host, with_node(before));
   CHECK(host.id("g") > issued);
 }
 
@@ -64,22 +65,22 @@ TEST_CASE("a safe change is allowed, and IDs go on rising") {
       {"type: sequence, increment: 4", "type: sequence, increment: 3, start_after: 500"},
       {"type: daily", "type: daily, utc_offset: '+01:00'"},
   }));
-  Story host{generator(before)};
+  Story host{with_node(before)};
   const auto issued = host.id("g");
-  restart_with(host, generator(after));
+  restart_with(host, with_node(after));
   CHECK(host.id("g") > issued);
 }
 
 TEST_CASE("a start_after that excused a change outlives its line") {
-  Story host{generator("type: sequence, increment: 4")};
+  Story host{with_node("type: sequence, increment: 4")};
   host.id("g");
-  restart_with(host, generator("type: sequence, start_after: 500"));
-  restart_with(host, generator("type: sequence"));
+  restart_with(host, with_node("type: sequence, start_after: 500"));
+  restart_with(host, with_node("type: sequence"));
   CHECK(host.id("g") == 501);
 }
 
 TEST_CASE("a generator that seems to have been renamed gets a warning") {
-  Story host{generator("type: sequence")};
+  Story host{with_node("type: sequence")};
   host.ids("g", 5);
   host.stop();
   const auto warnings_for = [&](const std::string& generators) {
@@ -118,9 +119,9 @@ TEST_CASE("state made anew with --not-before repeats nothing") {
 }
 
 TEST_CASE("a layout that had ended before it was first used is free to change") {
-  Story host{generator("type: snowflake, layout: 'time:30,node:10,sequence:12'")};
+  Story host{with_node("type: snowflake, layout: 'time:30,node:10,sequence:12'")};
   CHECK(host.refusal("g").code == Code::exhausted);
-  restart_with(host, generator("type: snowflake, layout: js53"));
+  restart_with(host, with_node("type: snowflake, layout: js53"));
   CHECK(host.id("g") < std::uint64_t{1} << 53U);
 }
 

@@ -1,5 +1,6 @@
 #include "config/reader/reader.hpp"
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace idmint::config {

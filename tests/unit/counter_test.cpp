@@ -1,5 +1,6 @@
 // sequence and daily, on this host's own state.
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {

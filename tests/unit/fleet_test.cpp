@@ -1,5 +1,6 @@
 // Node claims and shared counters, against a store in memory.
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {
@@ -110,7 +111,7 @@ TEST_CASE("a swap whose reply was lost is recognised by its token") {
   host.store_hung = true;
   host.pass(3s);
   host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
-  host.step(core::Done{0, core::Fault{"timed out"}});
+  host.step(core::Done{0, core::StoreError::no_answer("timed out")});
   host.store_hung = false;
   host.pass(40s);
   CHECK(node_of(host.id()) == 0);
@@ -150,7 +151,7 @@ TEST_CASE("a clean stop erases the claim, then gives back the unused time, once"
   host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
   CHECK(host.store->nodes.at(0).until == noon + 1001ms);
 
-  host.step(core::Done{0, core::Fault{"timed out"}});
+  host.step(core::Done{0, core::StoreError::no_answer("timed out")});
   CHECK(host.effects.stopped);
   host.pass(10s);
   CHECK(host.effects.jobs.empty());
@@ -261,7 +262,7 @@ TEST_CASE("calls to a failing store back off") {
   Story host{shared()};
   host.store_down = true;
   host.pass(1min);
-  CHECK(host.status().stores.at(0).link.failures < 60);
+  CHECK(host.status().stores.at(0).health.failures < 60);
 }
 
 TEST_CASE("a shared daily segment expires") {

@@ -4,6 +4,7 @@
 #include "config/config.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/ids/uuid.hpp"
+#include "tests/support/cat.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace idmint {

@@ -2,6 +2,7 @@
 
 #include "protocol/base/bytes.hpp"
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {
@@ -47,13 +48,13 @@ TEST_CASE("the golden state of version 1 opens, whole") {
   CHECK(host.claim->store == "fleet");
   CHECK(host.claim->instance == "boot/1/2");
 
-  const core::Shape& shape = copy.snapshot.shapes.at("orders");
-  CHECK(shape.type == config::Type::daily);
-  CHECK(shape.layout.same_ids_as(Layout{"daily", UnixMs{1'640'995'200s - 8h}}));
-  CHECK(shape.utc_offset == 8h);
-  CHECK(shape.progression == config::Progression{4, 2});
-  CHECK(shape.store == "cache");
-  CHECK(shape.floor == 1000);
+  const core::IdSettings& settings = copy.snapshot.settings.at("orders");
+  CHECK(settings.type == config::Type::daily);
+  CHECK(settings.layout.same_ids_as(Layout{"daily", UnixMs{1'640'995'200s - 8h}}));
+  CHECK(settings.utc_offset == 8h);
+  CHECK(settings.progression == config::Progression{4, 2});
+  CHECK(settings.store == "cache");
+  CHECK(settings.floor == 1000);
   const core::CounterRecord& counter = copy.snapshot.counters.at("orders:refund");
   CHECK(counter.day == noon - 12h);
   CHECK(counter.limit == 33);
@@ -97,7 +98,7 @@ TEST_CASE("either copy alone is enough, and a start repairs the other") {
     host.lose_power();
     host.disk.set(copy, remains);
     host.start();
-    CHECK(host.disk.both_copies_sound());
+    CHECK(host.disk.both_copies_valid());
     ids.push_back(host.id("sequence"));
   }
   CHECK(increasing(ids));
@@ -144,7 +145,7 @@ TEST_CASE("after a failed sync everything is written again") {
     disk.syncs_fail = false;
     copies.save(with_watermark(noon + 1s));
     disk.lose_power();
-    CHECK(disk.both_copies_sound());
+    CHECK(disk.both_copies_valid());
     CHECK(StateCopies{disk}.state()->counters.at("g:999").limit == 2);
   }
 }

@@ -58,7 +58,7 @@ void Story::settle() {
       save(*std::exchange(effects.save, std::nullopt));
     } else if (!effects.jobs.empty() && !store_hung) {
       const core::Job job = std::exchange(effects.jobs, {}).front().job;
-      step(core::Done{0, store_down ? core::Fault{"connection refused"} : store->apply(job)});
+      step(core::Done{0, store_down ? core::StoreError::no_answer("connection refused") : store->apply(job)});
     } else {
       return;
     }

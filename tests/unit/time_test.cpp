@@ -1,6 +1,7 @@
 // The watermark, bursts, clock steps and the stalled disk.
 
 #include "protocol/base/text.hpp"
+#include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {

@@ -1,33 +1,62 @@
-#include <fmt/core.h>
-
-#include "client-lib/cli/commands/pasted_id.hpp"
+#include "protocol/wire/admin.hpp"
+#include "client-lib/cli/commands/ids.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/connection.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
 namespace {
 
+Error error_of(const Refusal& refusal) { return {static_cast<int>(refusal.code), refusal.message.c_str()}; }
+
 int command(const Target& target, Op op, const Json& body) try {
-  print(printable(ask_daemon(target, op, body).value("message", "done")) + '\n');
+  print(printable(ask_daemon(target, op, body).value(admin_key::message, "done")) + '\n');
   return 0;
-} catch (const Failure& failure) {
-  if (failure.code != Code::timeout) throw;
-  throw Failure{
-      {failure.code, fmt::format("{}. It may still take effect, and is safe to run again", failure.what())}};
+} catch (const Error& failure) {
+  if (failure.code() != IDMINT_ERR_TIMEOUT) throw;
+  throw Error{failure.code(),
+              fmt::format("{}. It may still take effect, and is safe to run again", failure.what()).c_str()};
 }
 
 }  // namespace
+
+Json ask_daemon(const Target& target, Op op, const Json& body) {
+  client::Connection connection{target.socket};
+  const auto reply = connection.exchange(
+      [&](std::string& out, Millis /*left*/) { put_request(out, op, op == Op::status ? "" : body.dump()); },
+      std::chrono::steady_clock::now() + target.timeout, client::Connection::IfAbsent::give_up);
+  if (const auto* refusal = std::get_if<Refusal>(&reply)) throw error_of(*refusal);
+  Json json = Json::parse(std::get<std::string>(reply), nullptr, false);
+  if (!json.is_structured()) throw error_of(connection.bad_reply());
+  return json;
+}
 
 int raise(const Target& target, const std::string& name, const std::string& above) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
   const std::optional<Id> id = read_pasted_id(above);
   const auto* number = id ? std::get_if<std::uint64_t>(&*id) : nullptr;
   if (number == nullptr) throw BadInput("--above needs an integer ID");
-  return command(target, Op::raise, {{"name", name}, {"above", std::to_string(*number)}});
+  return command(target, Op::raise, {{admin_key::name, name}, {admin_key::above, std::to_string(*number)}});
 }
 
 int accept_clock(const Target& target) { return command(target, Op::accept_clock, Json::object()); }
+
+int nodes(const Target& target, bool json) {
+  const Json records = ask_daemon(target, Op::nodes);
+  if (json) {
+    print(records.dump() + '\n');
+    return 0;
+  }
+  Table table{{"NODE", "HOST", "UNTIL", "STATE", ""}};
+  for (const Json& record : records) {
+    table.push_back({record.at("node").dump(), record.at("host"), record.at("until"),
+                     record.at("held") ? "held" : "free",
+                     record.at("layout_differs") ? "! its layout or epoch differs from ours" : ""});
+  }
+  print(format_table(table));
+  return 0;
+}
 
 }  // namespace idmint::cli

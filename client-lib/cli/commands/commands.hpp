@@ -1,23 +1,18 @@
 #pragma once
 
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include <idmint/idmint.hpp>
+
 #include "protocol/wire/frame.hpp"
 
-// The subcommands of `idmint`. Each gives its exit status, or throws Failure or BadInput.
+// The subcommands of `idmint`. Each gives its exit status, or throws the library's Error if the daemon
+// refuses or can't be reached, or BadInput.
 namespace idmint::cli {
 
 using Text = std::optional<std::string>;
-
-// A refusal from the daemon, or a failure to reach it.
-class Failure : public std::runtime_error {
- public:
-  explicit Failure(const Refusal& refusal) : std::runtime_error(refusal.message), code(refusal.code) {}
-  Code code;
-};
 
 struct Target {
   std::string socket;

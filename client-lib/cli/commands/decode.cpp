@@ -3,10 +3,7 @@
 #include <array>
 #include <map>
 
-#include <fmt/core.h>
-
-#include "client-lib/cli/commands/id_format.hpp"
-#include "client-lib/cli/commands/pasted_id.hpp"
+#include "client-lib/cli/commands/ids.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
@@ -72,7 +69,7 @@ class Decoder {
     if (!format_.nodes_in_store) return;
     try {
       for (const Json& node : ask_daemon(target, Op::nodes)) hosts_[node.at("node")] = node.at("host");
-    } catch (const Failure& failure) {
+    } catch (const Error& failure) {
       complain(fmt::format("hosts can't be named: {}", failure.what()));
     }
   }
@@ -98,12 +95,11 @@ class Decoder {
 
  private:
   [[nodiscard]] Decoded decode(std::uint64_t id) const {
-    if (format_.uuid7) throw BadInput(fmt::format("{} is not a UUID; name its layout instead", id));
+    if (format_.uuid7) throw BadInput("{} is not a UUID; name its layout instead", id);
     const Layout& layout = format_.layout;
     Decoded decoded{std::to_string(id), format_.label, layout.time_of(id)};
-    for (const Field& field : layout.fields()) {
+    for (const Field& field : layout.fields())
       if (&field != &layout.time()) decoded.fields.emplace_back(field.name, field.of(id));
-    }
     if (layout.max_node() > 0) decoded.node = layout.node_of(id);
     if (const auto host = hosts_.find(layout.node_of(id)); host != hosts_.end()) decoded.host = host->second;
     return decoded;
@@ -114,7 +110,7 @@ class Decoder {
     Decoded decoded{format_uuid(uuid), version == 0 ? "uuid" : fmt::format("uuid{}", version)};
     if (version != 7) return decoded;
     if (uuid7_time(uuid) > end_of_time)
-      throw BadInput(fmt::format("{} is dated past the year 9999; check it", decoded.id));
+      throw BadInput("{} is dated past the year 9999; check it", decoded.id);
     decoded.time = uuid7_time(uuid);
     decoded.fields.emplace_back("counter", uuid7_counter(uuid));
     return decoded;
@@ -137,9 +133,8 @@ void decode_input(Decoder& decoder) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw std::system_error(errno, std::generic_category(), "cannot read the input");
     const std::string_view chunk{buffer.data(), static_cast<std::size_t>(count)};
-    if (number == 1 && (chunk.starts_with("\xFF\xFE") || chunk.starts_with("\xFE\xFF"))) {
+    if (number == 1 && (chunk.starts_with("\xFF\xFE") || chunk.starts_with("\xFE\xFF")))
       throw BadInput("the input is UTF-16; save it as UTF-8, or pipe it through `iconv -f utf-16`");
-    }
     for (const char byte : chunk) {
       if (byte == '\r' || (byte == '\n' && previous != '\r')) {
         decoder.take(line, number++);

@@ -1,6 +1,4 @@
-#include "client-lib/cli/commands/id_format.hpp"
-
-#include <fmt/core.h>
+#include "client-lib/cli/commands/ids.hpp"
 
 #include "client-lib/cli/daemon.hpp"
 #include "protocol/base/text.hpp"
@@ -32,7 +30,7 @@ IdFormat format_of_generator(const Target& target, std::string_view name) {
     const std::string type = generator.at("type");
     if (type == "uuid7") return uuid7_format();
     if (!generator.contains("layout"))
-      throw BadInput(fmt::format("{} is a {} generator, whose IDs hold no time", quote(name), type));
+      throw BadInput("{} is a {} generator, whose IDs hold no time", quote(name), type);
 
     IdFormat format =
         integer_format(generator.at("layout"), UnixMs{Millis{generator.at("epoch_ms")}},
@@ -40,7 +38,7 @@ IdFormat format_of_generator(const Target& target, std::string_view name) {
     format.nodes_in_store = type == "snowflake" && !status.at("node_store").is_null();
     return format;
   }
-  throw BadInput(fmt::format("unknown generator {}; the daemon has {}", quote(name), join(names, ", ")));
+  throw BadInput("unknown generator {}; the daemon has {}", quote(name), join(names, ", "));
 }
 
 }  // namespace

@@ -1,16 +1,10 @@
 #include <unistd.h>
 
-#include <array>
-#include <charconv>
 #include <iostream>
-
-#include <fmt/core.h>
 
 #include "client-lib/cli/commands/commands.hpp"
 #include "client-lib/cli/terminal/output.hpp"
-#include "client-lib/src/handle.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/ids/form.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
@@ -24,8 +18,7 @@ constexpr std::uint64_t ids_per_write = 16'384;
 class ProgressBar {
  public:
   explicit ProgressBar(std::uint64_t total) : total_(total) {}
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
+  ProgressBar(ProgressBar&&) = delete;
   ~ProgressBar() {
     if (drawn_) std::cerr << "\r\x1b[K";
   }
@@ -55,34 +48,45 @@ class ProgressBar {
   Clock::time_point draw_at_ = started_ + 100ms;
 };
 
-void append_lines(const Grant& grant, std::string& lines) {
-  std::array<char, uuid_text_bytes> text{};
-  for (std::uint32_t i = 0; i < grant.run.count; ++i) {
-    if (grant.form == Form::integer) {
-      lines.append(text.data(), std::to_chars(text.begin(), text.end(), grant.run.at(i)).ptr);
-    } else {
-      write_uuid(complete_uuid(grant.form, grant.run.at(i)).bytes(), text.data());
-      lines.append(text.data(), text.size());
-    }
-    lines += '\n';
+// Gives false if the generator makes UUIDs. If it fails, the IDs that it did get are printed first.
+bool print_integers(Generator& generator, std::size_t count) {
+  std::vector<std::uint64_t> ids(count);
+  std::exception_ptr failure;
+  try {
+    generator.fill(ids.data(), count);
+  } catch (const Error& error) {
+    if (error.code() == IDMINT_ERR_WRONG_KIND) return false;
+    failure = std::current_exception();
+    std::erase(ids, 0);
   }
+  std::string lines;
+  for (const std::uint64_t id : ids) {
+    const fmt::format_int digits{id};
+    lines.append(digits.data(), digits.size()) += '\n';
+  }
+  print(lines);
+  if (failure) std::rethrow_exception(failure);
+  return true;
+}
+
+void print_uuids(Generator& generator, std::size_t count) {
+  std::string lines;
+  for (; count > 0; --count) lines += generator.next_uuid().to_string() + '\n';
+  print(lines);
 }
 
 }  // namespace
 
 int next(const Target& target, const std::string& name, std::uint64_t count) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
-  client::Handle handle{name, target.socket, target.timeout};
+  Generator generator{name, {target.socket, target.timeout}};
   ProgressBar progress{count};
-  std::string lines;
-  for (std::uint64_t done = 0; done < count;) {
-    const auto taken = handle.take(std::min(count - done, ids_per_write));
-    if (const auto* refusal = std::get_if<Refusal>(&taken)) throw Failure{*refusal};
-    lines.clear();
-    append_lines(std::get<Grant>(taken), lines);
-    print(lines);
-    done += std::get<Grant>(taken).run.count;
-    progress.show(done);
+  bool integers = true;
+  for (std::uint64_t done = 0; done < count; progress.show(done)) {
+    const std::uint64_t batch = std::min(count - done, ids_per_write);
+    integers = integers && print_integers(generator, batch);
+    if (!integers) print_uuids(generator, batch);
+    done += batch;
   }
   return 0;
 }

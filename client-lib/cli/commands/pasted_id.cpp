@@ -1,11 +1,8 @@
-#include "client-lib/cli/commands/pasted_id.hpp"
+#include "client-lib/cli/commands/ids.hpp"
 
 #include <array>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
-#include "protocol/wire/errors.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -48,16 +45,16 @@ std::optional<Id> read_pasted_id(std::string_view text) {
   if (const auto number = to_number(text)) return *number;
 
   if (is_floating_point(text)) {
-    throw BadInput(fmt::format(
+    throw BadInput(
         "{} was rounded, as by a spreadsheet, and its last digits were lost; export the column as text",
-        quote(text)));
+        quote(text));
   }
   if (only(text, "0123456789"))
-    throw BadInput(fmt::format("{} is wider than 64 bits; check for stray digits", quote(text)));
+    throw BadInput("{} is wider than 64 bits; check for stray digits", quote(text));
   if (text.starts_with('-') && to_number(text.substr(1)))
-    throw BadInput(fmt::format("{} is negative, and no ID is", quote(text)));
-  throw BadInput(fmt::format(
-      "{} is not an ID; give one integer or UUID, without separators between its digits", quote(text)));
+    throw BadInput("{} is negative, and no ID is", quote(text));
+  throw BadInput("{} is not an ID; give one integer or UUID, without separators between its digits",
+                 quote(text));
 }
 
 }  // namespace idmint::cli

@@ -1,8 +1,6 @@
-#include "client-lib/cli/status/metrics.hpp"
+#include "client-lib/cli/status/views.hpp"
 
 #include <map>
-
-#include <fmt/core.h>
 
 #include "protocol/base/text.hpp"
 
@@ -84,7 +82,7 @@ void add_generator(Metrics& metrics, const Json& generator) {
   const std::string name = label("generator", generator.at("name"));
   const auto field = [&generator](const char* key) { return generator.value(key, Json{}); };
   metrics.add("generator_info", "A generator's type, and where its IDs are unique.", 1,
-              join({name, label("type", field("type")), label("scope", field("scope"))}, ","));
+              fmt::format("{},{},{}", name, label("type", field("type")), label("scope", field("scope"))));
   if (field("type") == "uuid4") return;  // made by the clients, unseen
   metrics.add("issued_total", "IDs handed to clients.", field("issued"), name);
   metrics.add("runs_out_timestamp_seconds", "When the time field ends.", unix_seconds(field("runs_out")),

@@ -1,7 +1,5 @@
 #include "client-lib/cli/daemon.hpp"
-#include "client-lib/cli/status/metrics.hpp"
-#include "client-lib/cli/status/text.hpp"
-#include "client-lib/cli/status/watch.hpp"
+#include "client-lib/cli/status/views.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 
 namespace idmint::cli {
@@ -14,7 +12,7 @@ int status(const Target& target, const StatusFlags& flags) {
   std::optional<Json> status;
   try {
     status = ask_daemon(target, Op::status);
-  } catch (const Failure& failure) {
+  } catch (const Error& failure) {
     complain(failure.what());
   }
   const int health = status && status->at("state") == "ok" ? 0 : 1;

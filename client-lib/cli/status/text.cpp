@@ -1,9 +1,4 @@
-#include "client-lib/cli/status/text.hpp"
-
-#include <array>
-#include <cstdio>
-
-#include <fmt/core.h>
+#include "client-lib/cli/status/views.hpp"
 
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
@@ -20,12 +15,6 @@ std::string roughly(const Json& milliseconds) {
   return format_roughly(Millis{milliseconds.get<std::int64_t>()});
 }
 std::string count(const Json& number) { return with_commas(number.get<std::uint64_t>()); }
-
-std::string decimal(double number) {
-  std::array<char, 32> digits{};
-  std::snprintf(digits.data(), digits.size(), "%.1f", number);
-  return digits.data();
-}
 
 // 9,223,372,036,854,775,807 says less at a glance than 9.2e18.
 std::string large(const Json& digits) {
@@ -104,9 +93,8 @@ Table stores_table(const Json& status) {
 
 Table events_table(const Json& events) {
   Table table{{"RECENTLY", ""}};
-  for (std::size_t i = events.size() - std::min(events.size(), events_shown); i < events.size(); ++i) {
+  for (std::size_t i = events.size() - std::min(events.size(), events_shown); i < events.size(); ++i)
     table.push_back({events[i].at("time"), events[i].at("message")});
-  }
   return table;
 }
 
@@ -123,10 +111,10 @@ std::string status_summary(const Json& status, std::size_t columns) {
   const Json& saves = status.at("saves");
   const Json& clients = status.at("clients");
   out += fmt::format(
-      "\nnode       {}\nlead       {} ahead of the clock\nlast save  {} ago, took {} ms\nclients    {} "
-      "connected, of at most {}\n",
+      "\nnode       {}\nlead       {} ahead of the clock\nlast save  {} ago, took {:.1f} ms\n"
+      "clients    {} connected, of at most {}\n",
       node_line(status), roughly(status.at("lead_ms")), roughly(saves.at("last_ago_ms")),
-      decimal(saves.at("last_took_ms")), count(clients.at("connections")), count(clients.at("limit")));
+      saves.at("last_took_ms").get<double>(), count(clients.at("connections")), count(clients.at("limit")));
   return out;
 }
 

@@ -1,4 +1,4 @@
-#include "client-lib/cli/status/watch.hpp"
+#include "client-lib/cli/status/views.hpp"
 
 #include <pwd.h>
 
@@ -7,9 +7,6 @@
 #include <deque>
 #include <map>
 
-#include <fmt/core.h>
-
-#include "client-lib/cli/status/text.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/cli/terminal/screen.hpp"
 #include "protocol/base/text.hpp"
@@ -126,7 +123,7 @@ void watch_status(const Target& target) {
     try {
       activity.observe(ask_daemon(target, Op::status));
       frame = activity.frame(screen.columns());
-    } catch (const Failure& failure) {
+    } catch (const Error& failure) {
       frame = fmt::format("{}\n{}", paint(Colour::red, "unreachable"),
                           wrap(printable(failure.what()), screen.columns(), 0));
     }

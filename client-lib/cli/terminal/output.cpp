@@ -10,10 +10,6 @@
 #include <iostream>
 #include <system_error>
 
-#include <fmt/core.h>
-
-#include "protocol/base/text.hpp"
-
 namespace idmint::cli {
 namespace {
 
@@ -58,12 +54,6 @@ bool on_capable_terminal() {
 std::string paint(Colour colour, std::string_view text) {
   return colour_wanted() ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text)
                          : std::string{text};
-}
-
-std::string with_commas(std::uint64_t number) {
-  std::string text = std::to_string(number);
-  for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
 }
 
 std::string wrap(std::string_view text, std::size_t columns, std::size_t indent) {

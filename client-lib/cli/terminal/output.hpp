@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/base/text.hpp"
+
 namespace idmint::cli {
 
 // Whoever read our output has had enough, as `head` does. It is no error.
@@ -25,7 +27,7 @@ enum class Colour : std::uint8_t { bold = 1, dim = 2, red = 31, green = 32, yell
 // Plain unless standard output is a terminal and NO_COLOR is unset.
 std::string paint(Colour colour, std::string_view text);
 
-std::string with_commas(std::uint64_t number);
+inline std::string with_commas(std::uint64_t number) { return fmt::to_string(fmt::group_digits(number)); }
 
 // Breaks text into lines at spaces. The first line is taken to start at `indent`, and the others do.
 std::string wrap(std::string_view text, std::size_t columns, std::size_t indent);

@@ -10,8 +10,6 @@
 #include <iostream>
 #include <sstream>
 
-#include <fmt/core.h>
-
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
 

@@ -15,8 +15,7 @@ namespace idmint::cli {
 class Screen {
  public:
   Screen();
-  Screen(const Screen&) = delete;
-  Screen& operator=(const Screen&) = delete;
+  Screen(Screen&&) = delete;
   ~Screen();
 
   [[nodiscard]] std::size_t columns() const;

@@ -9,8 +9,6 @@
 #include <sstream>
 #include <thread>
 
-#include <fmt/core.h>
-
 #include "client-lib/cli/daemon.hpp"
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/text.hpp"
@@ -31,8 +29,8 @@ std::string usual_program() {
 ScratchDaemon::Folder::Folder(const fs::path& parent) {
   std::string name = parent / "idmint-verify-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) {
-    throw BadInput(fmt::format("cannot make a folder in {}: {}; name one that you may write to",
-                               quote(parent.string()), error_text(errno)));
+    throw BadInput("cannot make a folder in {}: {}; name one that you may write to", quote(parent.string()),
+                   error_text(errno));
   }
   path = name;
 }
@@ -73,8 +71,8 @@ void ScratchDaemon::start() {
     try {
       ask_daemon({socket(), 1min}, Op::status);
       return;
-    } catch (const Failure& failure) {
-      if (failure.code != Code::no_daemon) throw;
+    } catch (const Error& failure) {
+      if (failure.code() != IDMINT_ERR_NO_DAEMON) throw;
       std::this_thread::sleep_for(2ms);
     }
   }
@@ -91,8 +89,7 @@ void ScratchDaemon::kill() {
 void ScratchDaemon::fail() const {
   std::ostringstream log;
   log << std::ifstream{runtime_.path / "log"}.rdbuf();
-  if (log.str().empty())
-    throw BadInput(fmt::format("cannot run {}; say where idmintd is with --daemon", quote(program_)));
+  if (log.str().empty()) throw BadInput("cannot run {}; say where idmintd is with --daemon", quote(program_));
   throw std::runtime_error(fmt::format("the scratch daemon did not start: {}", trim(log.str())));
 }
 

@@ -12,8 +12,7 @@ class ScratchDaemon {
  public:
   // An empty `program` means the idmintd beside this program, or else the one on the PATH.
   ScratchDaemon(std::string program, const std::string& parent);
-  ScratchDaemon(const ScratchDaemon&) = delete;
-  ScratchDaemon& operator=(const ScratchDaemon&) = delete;
+  ScratchDaemon(ScratchDaemon&&) = delete;
   ~ScratchDaemon() { kill(); }
 
   [[nodiscard]] std::string socket() const { return runtime_.path / "socket"; }
@@ -25,8 +24,7 @@ class ScratchDaemon {
  private:
   struct Folder {
     explicit Folder(const std::filesystem::path& parent);
-    Folder(const Folder&) = delete;
-    Folder& operator=(const Folder&) = delete;
+    Folder(Folder&&) = delete;
     ~Folder();
 
     std::filesystem::path path;

@@ -6,13 +6,11 @@
 #include <random>
 #include <thread>
 
-#include <fmt/core.h>
-
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/cli/verify/scratch_daemon.hpp"
-#include "client-lib/src/handle.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/ids/uuid.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -22,17 +20,33 @@ constexpr std::size_t clients_per_name = 2;
 
 std::atomic<bool> interrupted = false;
 
-// One client. It keeps whole runs, whose stride is 1 for all these generators, so memory stays small.
+// One client, on the API that programs use. It keeps consecutive IDs as runs, so memory stays small.
 struct Client {
-  void take_until_stopped(const std::stop_token& stop, const char* name, const std::string& socket) try {
-    client::Handle handle{name, socket, 10s};
+  void take_until_stopped(const std::stop_token& stop, const std::string& name,
+                          const std::string& socket) try {
+    constexpr std::size_t batch = 1000;
+    Generator generator{name, {socket, 10s}};
     for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms)) {
-      const auto taken = handle.take(1000);
-      if (const auto* refusal = std::get_if<Refusal>(&taken)) throw Failure{*refusal};
-      runs.push_back(std::get<Grant>(taken).run);
+      if (name == "uuid7") {
+        for (std::size_t i = 0; i < batch; ++i) add(daemons_part_of(generator.next_uuid()));
+      } else {
+        for (const std::uint64_t id : generator.take(batch)) add(id);
+      }
     }
   } catch (const std::exception& failure) {
     error = failure.what();
+  }
+
+  // A UUID's random bits would hide a repeat of the part that rests on the disk.
+  static std::uint64_t daemons_part_of(const Uuid& uuid) {
+    const auto unix_ms = static_cast<std::uint64_t>(uuid7_time(uuid.bytes).time_since_epoch().count());
+    return unix_ms << uuid7_counter_bits | uuid7_counter(uuid.bytes);
+  }
+
+  void add(std::uint64_t id) {
+    if (runs.empty() || runs.back().last() + 1 != id || runs.back().count == UINT32_MAX)
+      runs.push_back({.first = id});
+    ++runs.back().count;
   }
 
   std::vector<Run> runs;
@@ -110,15 +124,14 @@ int verify(const std::string& folder, const std::string& program, Millis span) {
       std::ranges::count_if(clients, [](const Client& client) { return !client.error.empty(); });
   const bool passed = tally.ids > 0 && tally.duplicates == 0 && errors == 0;
   print(
-      fmt::format("\nIDs checked  {}\nduplicates   {}\nerrors       {}\nkills        {}\nsync time    {} µs "
-                  "for both copies, and at worst {} µs\n\n{}. Kills can't show whether the disk keeps what "
-                  "it has synced through a power cut.\n",
+      fmt::format("\nIDs checked  {}\nduplicates   {}\nerrors       {}\nkills        {}\n"
+                  "sync time    {} µs for both copies, and at worst {} µs\n\n"
+                  "{}. Kills can't show whether the disk keeps what it has synced through a power cut.\n",
                   with_commas(tally.ids), with_commas(tally.duplicates), errors, save_times.size(),
                   with_commas(save_times[save_times.size() / 2]), with_commas(save_times.back()),
                   passed ? paint(Colour::green, "passed") : paint(Colour::red, "FAILED")));
-  for (const Client& client : clients) {
+  for (const Client& client : clients)
     if (!client.error.empty()) complain(client.error);
-  }
   if (is_in_memory(folder))
     complain("this folder is in memory, and a reboot would lose its state; choose one on a disk");
   return passed ? 0 : 1;

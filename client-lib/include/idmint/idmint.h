@@ -66,7 +66,7 @@ IDMINT_API int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]);
 /* No other call may be using the handle. NULL is allowed. */
 IDMINT_API void idmint_close(idmint_generator* generator);
 
-/* The cause and cure of this thread's last error. Never NULL; valid until the thread's next error. */
+/* The cause and fix of this thread's last error. Never NULL; valid until the thread's next error. */
 IDMINT_API const char* idmint_last_error(void);
 
 /* Nonzero if the same call may succeed later with nobody's help. */

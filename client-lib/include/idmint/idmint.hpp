@@ -17,7 +17,7 @@
 
 namespace idmint {
 
-// what() gives the cause and the cure.
+// what() gives the cause and the fix.
 class Error : public std::runtime_error {
  public:
   Error(int code, const char* message) : std::runtime_error(message), code_(code) {}

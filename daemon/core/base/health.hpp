@@ -6,46 +6,95 @@
 
 #include "daemon/core/base/outcome.hpp"
 #include "daemon/core/base/report.hpp"
+#include "protocol/base/assert.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::core {
 
-// The health of the disk or of a store, as seen through the one job that it may have in flight.
-class Link {
+// The health of the disk or of a store, as seen through the one job that it may have in flight. It is
+// `failing` if the last job failed, `stalled` if it is failing or a job is late, and `down` when that lasts.
+class Health {
  public:
   static constexpr Millis stalls_after = 200ms;
 
-  // Trouble that lasts `down_after` is an outage.
-  Link(std::string name, std::string cure, Millis down_after)
-      : name_(std::move(name)), cure_(std::move(cure)), down_after_(down_after) {}
+  // `name` and `fix` go into messages. Calls that fail or hang for `down_after` are an outage.
+  Health(std::string name, std::string fix, Millis down_after)
+      : name_(std::move(name)), fix_(std::move(fix)), down_after_(down_after) {}
 
   // When the next job may start. Failures back off.
   [[nodiscard]] BootMs free_at() const { return busy_ ? never : retry_at_; }
   [[nodiscard]] BootMs started_at() const { return started_at_; }
-  void begin(BootMs now);
-  void end(BootMs now, const std::optional<std::string>& error, Notices& notices);
 
-  [[nodiscard]] bool failing() const { return !error_.empty(); }
-  [[nodiscard]] bool stalled(BootMs now) const { return failing() || now >= troubled_since_ + stalls_after; }
-  [[nodiscard]] bool down(BootMs now) const { return now >= troubled_since_ + down_after_; }
+  void begin(BootMs now) {
+    IDMINT_ASSERT(!busy_);
+    busy_ = true;
+    started_at_ = now;
+    unanswered_since_ = std::min(unanswered_since_, now);
+    ++calls_;
+  }
 
-  // For a request that needs a job to finish: it waits out a hiccup, and is refused during an outage.
-  [[nodiscard]] Obstacle obstacle(BootMs now, std::string_view reason) const;
+  void end(BootMs now, const std::optional<std::string>& error, Notices& notices) {
+    IDMINT_ASSERT(busy_);
+    busy_ = false;
+    if (error) {
+      if (!failing()) notices.push_back({Severity::error, fmt::format("{} failed: {}", name_, *error)});
+      last_error_ = error->empty() ? "no reason given" : *error;
+      ++failures_;
+      backoff_ = std::clamp(backoff_ * 2, Millis{50}, Millis{1000});
+    } else {
+      if (stalled(now)) {
+        notices.push_back({Severity::warning, fmt::format("{} answered after {}", name_,
+                                                          format_roughly(now - unanswered_since_))});
+      }
+      last_error_.clear();
+      unanswered_since_ = answered;
+      succeeded_at_ = now;
+      backoff_ = 0ms;
+    }
+    retry_at_ = now + backoff_;
+  }
 
-  [[nodiscard]] Finding finding(std::string code, BootMs now) const;
-  [[nodiscard]] LinkReport report(BootMs now) const;
+  [[nodiscard]] bool failing() const { return !last_error_.empty(); }
+  [[nodiscard]] bool stalled(BootMs now) const {
+    return failing() || now >= unanswered_since_ + stalls_after;
+  }
+  [[nodiscard]] bool down(BootMs now) const { return now >= unanswered_since_ + down_after_; }
+
+  // For a request that needs a job to finish. It waits through a short fault, and is refused during an
+  // outage.
+  [[nodiscard]] Blocked wait_or_refuse(BootMs now, std::string_view reason) const {
+    if (down(now)) return finding("", now).as_refusal(Code::unavailable);
+    // With no job in flight, the one that this request needs starts now.
+    const BootMs since = std::min(unanswered_since_, now);
+    return Wait{now < since + stalls_after ? since + stalls_after : since + down_after_, reason};
+  }
+
+  [[nodiscard]] Finding finding(std::string code, BootMs now) const {
+    const std::string lasting = format_roughly(now - std::min(unanswered_since_, now));
+    return {std::move(code),
+            failing() ? fmt::format("{} has been failing for {}: {}", name_, lasting, last_error_)
+                      : fmt::format("{} has not answered for {}", name_, lasting),
+            fix_};
+  }
+
+  [[nodiscard]] HealthReport report(BootMs now) const {
+    HealthReport report{.up = !stalled(now), .error = last_error_, .calls = calls_, .failures = failures_};
+    if (succeeded_at_) report.last_ago = now - *succeeded_at_;
+    return report;
+  }
 
  private:
-  static constexpr BootMs untroubled = never - 1h;
+  static constexpr BootMs answered = never - 1h;
 
   std::string name_;
-  std::string cure_;
+  std::string fix_;
   Millis down_after_;
   bool busy_ = false;
   BootMs started_at_;
-  BootMs troubled_since_ = untroubled;  // the start of the oldest job since the last success
+  BootMs unanswered_since_ = answered;  // the start of the oldest job since the last success
   BootMs retry_at_;
   Millis backoff_{0};
-  std::string error_;
+  std::string last_error_;
   std::optional<BootMs> succeeded_at_;
   std::uint64_t calls_ = 0;
   std::uint64_t failures_ = 0;

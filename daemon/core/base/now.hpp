@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <random>
 
 #include "protocol/base/time.hpp"
 
@@ -11,6 +12,9 @@ struct BootClock {};
 using BootMs = std::chrono::time_point<BootClock, Millis>;
 
 inline constexpr BootMs never = BootMs::max();
+
+// The core's only chance. The edge gives its seed, so the simulator can replay a run.
+using Random = std::mt19937_64;
 
 // The core reads no clock. Every step is told the time.
 struct Now {

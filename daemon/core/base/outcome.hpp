@@ -1,27 +1,43 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <variant>
 
 #include "daemon/core/base/now.hpp"
-#include "protocol/wire/frame.hpp"
+#include "protocol/wire/errors.hpp"
 
+// The core says no to a request in one way, with a Refusal. It throws only BadInput, and only before a start,
+// when the config does not fit the state. A bug aborts, through IDMINT_ASSERT.
 namespace idmint::core {
 
-// Not yet: ask again at `until`, or when a job is done.
+// The request can't be answered yet. It is tried again at `until`, or when a save or a store's job is done.
 struct Wait {
   BootMs until = never;
   std::string_view reason;  // a literal that completes "still waiting for ..."
   Code on_timeout = Code::unavailable;
 };
 
-// Why a request can't be answered now.
-using Obstacle = std::variant<Wait, Refusal>;
+using Blocked = std::variant<Wait, Refusal>;
 
-template <typename Value>
-using Outcome = std::variant<Value, Obstacle>;
+// A value, or the reason why there is none now. Outcome<> is for work that gives no value.
+template <typename Value = std::monostate>
+class [[nodiscard]] Outcome {
+ public:
+  Outcome() = default;
 
-using Take = Outcome<Run>;
+  template <typename From>
+    requires std::is_convertible_v<From, std::variant<Value, Blocked>>
+  Outcome(From from) : result_(std::move(from)) {}
+
+  explicit operator bool() const { return result_.index() == 0; }
+  Value& operator*() { return std::get<Value>(result_); }
+  Value* operator->() { return &**this; }
+  [[nodiscard]] const Blocked& blocked() const { return std::get<Blocked>(result_); }
+
+ private:
+  std::variant<Value, Blocked> result_;
+};
 
 }  // namespace idmint::core

@@ -19,12 +19,14 @@ struct Notice {
 
 using Notices = std::vector<Notice>;
 
+// A problem or a warning in `status`.
 struct Finding {
   std::string code;  // stable, for scripts
   std::string message;
-  std::string cure;
+  std::string fix;
 
-  [[nodiscard]] Refusal as_refusal(Code refusal_code) const { return {refusal_code, message + "; " + cure}; }
+  [[nodiscard]] std::string text() const { return message + "; " + fix; }
+  [[nodiscard]] Refusal as_refusal(Code refusal_code) const { return {refusal_code, text()}; }
 };
 
 struct CounterReport {
@@ -32,7 +34,7 @@ struct CounterReport {
   std::uint64_t left = 0;  // IDs that the fullest counter has left
   double used = 0;         // and its share used, from 0 to 1
 
-  // With a shared store: the IDs in hand, and how long the first counter to run dry would last.
+  // With a shared store: the IDs that this host holds, and how long the first counter to run out would last.
   std::optional<std::uint64_t> reserve;
   std::optional<Millis> reserve_lasts;
 };
@@ -45,7 +47,7 @@ struct GeneratorReport {
   std::optional<CounterReport> counters;
 };
 
-struct LinkReport {
+struct HealthReport {
   bool up = true;
   std::string error;
   std::uint64_t calls = 0;
@@ -55,7 +57,7 @@ struct LinkReport {
 
 struct StoreReport {
   config::Store config;
-  LinkReport link;
+  HealthReport health;
 };
 
 struct Report {
@@ -70,7 +72,7 @@ struct Report {
   Millis uptime{};
   Millis lead{};  // of the next timestamp over the clock
   UnixMs watermark;
-  LinkReport disk;
+  HealthReport disk;
 
   std::vector<GeneratorReport> generators;
   std::vector<StoreReport> stores;

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
+#include "protocol/base/assert.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -12,86 +11,84 @@ namespace {
 // The most that one restart adds to the lead, with room to spare: a tick of 1 s and the cursor's margin.
 constexpr Millis restart_excess = 2s;
 
-// How long the lead that a crash leaves is not held against the daemon.
+// For this long after a start, the lead that a crash leaves is not reported as a problem.
 constexpr Millis settles_within = 10s;
 
 }  // namespace
 
-Host::Host(const config::Clock& clock_rules, const Snapshot& start, Now now, std::uint64_t seed)
-    : rules(clock_rules),
-      clock(rules, start.host.clock, now.boot),
-      watermark(start.host.watermark, now.boot),
-      ledger(start),
-      random(seed),
-      started_at_(now.boot),
-      serves_from_(now.boot) {
-  clock.observe(now, notices);
+TickGate::TickGate(const config::Clock& rules, const TrustedClock& clock, SaveTracker& saves)
+    : rules_(rules),
+      clock_(clock),
+      saves_(saves),
+      watermark_(saves.host().watermark, clock.boot()),
+      started_at_(clock.boot()),
+      holds_until_(clock.boot()) {
   // Each run starts past the last, so a restart loop would pile up lead unless it is waited off.
   // More than a restart can explain means that the clock went back, and that must cause no pause.
-  const Millis excess = watermark.loaded() - clock.now() - lead_after_crash();
-  if (excess > 0ms && excess <= restart_excess) serves_from_ += excess;
+  const Millis excess = watermark_.loaded() - clock_.now() - lead_after_crash();
+  if (excess > 0ms && excess <= restart_excess) holds_until_ += excess;
 }
 
-Millis Host::lead_after_crash() const {
-  return std::max(Watermark::reserve, rules.max_lead + Watermark::cursor_margin);
+Millis TickGate::lead_after_crash() const {
+  return std::max(Watermark::ahead_of_clock, rules_.max_lead + Watermark::ahead_of_cursors);
 }
 
-Outcome<UnixMs> Host::time_to_follow() {
-  if (rules.on_rollback == config::OnRollback::refuse && clock.rollback() > 0ms) {
+Outcome<UnixMs> TickGate::time_to_follow() {
+  if (rules_.on_rollback == config::OnRollback::refuse && clock_.rollback() > 0ms)
     return rollback_finding().as_refusal(Code::clock_rollback);
-  }
-  watermark.asked(boot());
-  if (boot() < serves_from_)
-    return Wait{serves_from_, "the lead from a restart to pass; try again", Code::timeout};
-  if (clock.now() < watermark.stock_starts()) return clock.now();
-  if (ledger.disk().stalled(boot())) return watermark.stock_starts();
-  return ledger.await(boot());
+  watermark_.note_request(clock_.boot());
+  if (clock_.boot() < holds_until_)
+    return Wait{holds_until_, "the lead from a restart to pass; try again", Code::timeout};
+  if (clock_.now() < watermark_.stall_reserve_starts()) return clock_.now();
+  if (saves_.disk().stalled(clock_.boot())) return watermark_.stall_reserve_starts();
+  return saves_.wait_for_disk(clock_.boot());
 }
 
-std::optional<Obstacle> Host::admit_tick(UnixMs start) {
-  if (watermark.admit(start)) return std::nullopt;
-  return ledger.await(boot());
+Outcome<> TickGate::admit_tick(UnixMs start) {
+  IDMINT_ASSERT(!stopping_);
+  if (watermark_.admit(start)) return {};
+  return saves_.wait_for_disk(clock_.boot());
 }
 
-std::optional<Snapshot> Host::begin_due_save(BootMs& wake) {
-  BootMs due = ledger.next_save_at();
+std::optional<Snapshot> TickGate::begin_due_save(BootMs& wake) {
+  BootMs due = saves_.next_save_at();
   if (!stopping_) {
-    due = std::min(due, std::max(watermark.renewal_due(clock.now(), boot()), ledger.disk().free_at()));
+    due =
+        std::min(due, std::max(watermark_.renewal_due(clock_.now(), clock_.boot()), saves_.disk().free_at()));
   }
-  if (due > boot()) {
+  if (due > clock_.boot()) {
     wake = std::min(wake, due);
     return std::nullopt;
   }
-  ledger.host().watermark = stopping_ ? watermark.at_stop() : watermark.renewal(clock.now());
-  ledger.host().clock = clock.highest();
-  return ledger.begin_save(boot());
+  being_saved_ = stopping_ ? watermark_.at_stop() : watermark_.renewal(clock_.now());
+  return saves_.begin_save(clock_.boot(), being_saved_, clock_.highest());
 }
 
-void Host::end_save(const std::optional<std::string>& error) {
-  ledger.end_save(boot(), error, notices);
-  if (!error) watermark.on_saved(ledger.host().watermark, boot());
+void TickGate::end_save(const std::optional<std::string>& error, Notices& notices) {
+  saves_.end_save(clock_.boot(), error, notices);
+  if (!error) watermark_.on_saved(being_saved_, clock_.boot());
 }
 
-SaveNumber Host::stop() {
+SaveNumber TickGate::stop() {
   stopping_ = true;
-  return ledger.save_by(boot());
+  return saves_.save_by(clock_.boot());
 }
 
-Finding Host::rollback_finding() const {
-  return {"clock_rollback", fmt::format("the clock went back by {} ms", clock.rollback().count()),
-          rules.on_rollback == config::OnRollback::refuse
+Finding TickGate::rollback_finding() const {
+  return {"clock_rollback", fmt::format("the clock went back by {} ms", clock_.rollback().count()),
+          rules_.on_rollback == config::OnRollback::refuse
               ? "correct it, wait that long, or set clock.on_rollback to continue"
               : "correct it if it is wrong; IDs stay unique and increasing either way"};
 }
 
-void Host::note_lead(const config::Generator& generator, UnixMs next, Report& report) const {
-  const Millis lead = next - clock.now();
+void TickGate::note_lead(Millis tick, UnixMs next, Report& report) const {
+  const Millis lead = next - clock_.now();
   report.lead = std::max(report.lead, lead);
 
-  const bool settling = boot() < started_at_ + settles_within && clock.rollback() == 0ms;
-  const Millis allowed = settling ? lead_after_crash() + restart_excess : rules.max_lead;
+  const bool settling = clock_.boot() < started_at_ + settles_within && clock_.rollback() == 0ms;
+  const Millis allowed = settling ? lead_after_crash() + restart_excess : rules_.max_lead;
   constexpr Millis rounding = 2ms;  // two clocks, each read to the millisecond
-  if (lead <= allowed + generator.layout.tick() + rounding) return;
+  if (lead <= allowed + tick + rounding) return;
   if (std::ranges::find(report.problems, "clock_lead", &Finding::code) != report.problems.end()) return;
   report.problems.push_back(
       {"clock_lead", fmt::format("timestamps are {} ahead of the clock", format_roughly(lead)),
@@ -99,21 +96,23 @@ void Host::note_lead(const config::Generator& generator, UnixMs next, Report& re
        "`idmintd --rewind` shows the way back from a long one"});
 }
 
-void Host::describe(bool has_timestamp, Report& report) const {
-  report.now = clock.now();
-  report.uptime = boot() - started_at_;
-  report.watermark = watermark.durable();
-  report.disk = ledger.disk().report(boot());
+void TickGate::describe(bool has_timestamps, Report& report) const {
+  report.now = clock_.now();
+  report.uptime = clock_.boot() - started_at_;
+  report.watermark = watermark_.durable();
+  report.disk = saves_.disk().report(clock_.boot());
 
-  if (clock.jump() > 0ms) (has_timestamp ? report.problems : report.warnings).push_back(clock.jump_finding());
-  if (clock.rollback() > 0ms) {
-    const bool refusing = has_timestamp && rules.on_rollback == config::OnRollback::refuse;
+  if (clock_.jump() > 0ms)
+    (has_timestamps ? report.problems : report.warnings).push_back(clock_.jump_finding());
+  if (clock_.rollback() > 0ms) {
+    const bool refusing = has_timestamps && rules_.on_rollback == config::OnRollback::refuse;
     (refusing ? report.problems : report.warnings).push_back(rollback_finding());
   }
-  if (ledger.disk().stalled(boot())) {
-    const bool harmful =
-        ledger.disk().failing() || ledger.disk().down(boot()) || clock.now() >= watermark.stock_starts();
-    (harmful ? report.problems : report.warnings).push_back(ledger.disk().finding("disk_stalled", boot()));
+  if (saves_.disk().stalled(clock_.boot())) {
+    const bool harmful = saves_.disk().failing() || saves_.disk().down(clock_.boot()) ||
+                         clock_.now() >= watermark_.stall_reserve_starts();
+    (harmful ? report.problems : report.warnings)
+        .push_back(saves_.disk().finding("disk_stalled", clock_.boot()));
   }
 }
 

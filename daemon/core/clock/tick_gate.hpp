@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <random>
 #include <string>
 
 #include "config/config.hpp"
@@ -12,50 +10,55 @@
 
 namespace idmint::core {
 
-// What the edge knows about this run of the daemon.
-struct Identity {
-  std::string host_name;
-  std::string instance;  // the boot, and the state directory's device and inode
-  std::uint64_t seed = 0;
-};
-
-// What all generators share: the clock, the watermark and the way to the disk.
-class Host {
+// Decides which time may go into IDs. It alone holds the watermark, and it starts every save.
+//
+// It is in one of these states:
+//   holding     just after a start, while the lead that a restart loop piled up passes;
+//   following   cursors follow the trusted clock, and the watermark is renewed ahead of it;
+//   renewing    the clock has come too near the watermark, so requests wait for a save;
+//   stalled     that save is late, so cursors leave the clock and use up the time below the watermark;
+//   stopping    nothing more is issued, and the last save lowers the watermark to just past what was used.
+//
+// In all of them, (1) a tick is admitted only if it starts before the durable watermark, and (2) cursors
+// begin at the watermark that was loaded. So the ticks of two runs of the daemon lie on different sides of a
+// value on the disk. The clock plays no part in that: it decides how good a timestamp is, never whether an ID
+// is unique.
+class TickGate {
  public:
-  Host(const config::Clock& clock_rules, const Snapshot& start, Now now, std::uint64_t seed);
+  TickGate(const config::Clock& rules, const TrustedClock& clock, SaveTracker& saves);
 
-  [[nodiscard]] BootMs boot() const { return clock.boot(); }
+  [[nodiscard]] const config::Clock& rules() const { return rules_; }
+  [[nodiscard]] const TrustedClock& clock() const { return clock_; }
+  [[nodiscard]] const Watermark& watermark() const { return watermark_; }
 
-  // The time that a cursor should follow now: the clock's, or on a stalled disk the start of the stock.
-  [[nodiscard]] Outcome<UnixMs> time_to_follow();
+  // The time that a cursor should follow now.
+  Outcome<UnixMs> time_to_follow();
 
-  // Lets a cursor use the tick that begins at `start`, or says why not.
-  [[nodiscard]] std::optional<Obstacle> admit_tick(UnixMs start);
+  // Lets a cursor use the tick that begins at `start`.
+  Outcome<> admit_tick(UnixMs start);
 
   // Starts a save if one is due, and otherwise lowers `wake` to when one will be.
   std::optional<Snapshot> begin_due_save(BootMs& wake);
-  void end_save(const std::optional<std::string>& error);
+  void end_save(const std::optional<std::string>& error, Notices& notices);
 
   // Ends the renewals. The save that this names stores the watermark of a clean stop.
   SaveNumber stop();
 
   // For the report: notes how far a generator's next timestamp is ahead of the clock.
-  void note_lead(const config::Generator& generator, UnixMs next, Report& report) const;
-  void describe(bool has_timestamp, Report& report) const;
-
-  const config::Clock rules;
-  TrustedClock clock;
-  Watermark watermark;
-  Ledger ledger;
-  std::mt19937_64 random;
-  Notices notices;
+  void note_lead(Millis tick, UnixMs next, Report& report) const;
+  void describe(bool has_timestamps, Report& report) const;
 
  private:
   [[nodiscard]] Millis lead_after_crash() const;
   [[nodiscard]] Finding rollback_finding() const;
 
+  config::Clock rules_;
+  const TrustedClock& clock_;
+  SaveTracker& saves_;
+  Watermark watermark_;
+  UnixMs being_saved_;
   BootMs started_at_;
-  BootMs serves_from_;
+  BootMs holds_until_;
   bool stopping_ = false;
 };
 

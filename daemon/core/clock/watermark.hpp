@@ -1,45 +1,66 @@
 #pragma once
 
 #include "daemon/core/base/now.hpp"
+#include "protocol/base/assert.hpp"
 
 namespace idmint::core {
 
 // The host's last timestamp, saved ahead of use. A tick is used only if it starts before the durable
-// watermark, and the next run starts at it, so no tick is used twice whatever the clock says.
+// watermark, and the next start begins at it, so no tick is used twice whatever the clock says.
 class Watermark {
  public:
-  static constexpr Millis reserve = 3s;           // kept ahead of the clock
-  static constexpr Millis cursor_margin = 250ms;  // kept ahead of the cursors
-  static constexpr Millis stock = 500ms;          // kept back for use while the disk is stalled
+  static constexpr Millis ahead_of_clock = 3s;
+  static constexpr Millis ahead_of_cursors = 250ms;
+  // Cursors follow the clock into this last part only when the disk has stalled.
+  static constexpr Millis stall_reserve = 500ms;
 
   Watermark(UnixMs loaded, BootMs boot)
       : loaded_(loaded), durable_(loaded), asked_at_(boot), saved_at_(boot) {}
 
   [[nodiscard]] UnixMs loaded() const { return loaded_; }
   [[nodiscard]] UnixMs durable() const { return durable_; }
-  [[nodiscard]] UnixMs stock_starts() const { return durable_ - stock; }
-
-  // The time up to which the cursors may have got.
-  [[nodiscard]] UnixMs cursor() const { return std::max(loaded_, wanted_); }
+  [[nodiscard]] UnixMs stall_reserve_starts() const { return durable_ - stall_reserve; }
+  [[nodiscard]] UnixMs furthest_cursor() const { return std::max(loaded_, wanted_); }
 
   // Notes a request for a timestamp. A minute without any ends the renewals.
-  void asked(BootMs now) { asked_at_ = now; }
+  void note_request(BootMs now) { asked_at_ = now; }
 
   // Whether the tick that begins at `start` may be used. If not, the next renewal will allow it.
-  [[nodiscard]] bool admit(UnixMs start);
+  [[nodiscard]] bool admit(UnixMs start) {
+    wanted_ = std::max(wanted_, start);
+    if (start >= durable_) return false;
+    used_ = std::max(used_, start);
+    return true;
+  }
 
-  [[nodiscard]] BootMs renewal_due(UnixMs clock, BootMs now) const;
-  [[nodiscard]] UnixMs renewal(UnixMs clock) const;
-  void on_saved(UnixMs watermark, BootMs now);
+  [[nodiscard]] BootMs renewal_due(UnixMs clock, BootMs now) const {
+    if (wanted_ + ahead_of_cursors / 2 > durable_) return now;
+    const BootMs due = now + std::max(durable_ - clock - (ahead_of_clock - renews_every), 0ms);
+    return due <= asked_at_ + idle_after ? due : saved_at_ + idle_save_every;
+  }
 
-  // What a clean stop stores, so that the next run does not start a reserve ahead.
+  [[nodiscard]] UnixMs renewal(UnixMs clock) const {
+    return std::max({durable_, clock + ahead_of_clock, wanted_ + ahead_of_cursors});
+  }
+
+  void on_saved(UnixMs watermark, BootMs now) {
+    IDMINT_ASSERT(watermark > used_ && watermark >= loaded_);
+    durable_ = watermark;
+    saved_at_ = now;
+  }
+
+  // What a clean stop stores, so that the next start is not ahead of the clock.
   [[nodiscard]] UnixMs at_stop() const { return std::max(loaded_, used_ + 1ms); }
 
  private:
+  static constexpr Millis renews_every = 1s;
+  static constexpr Millis idle_after = 1min;
+  static constexpr Millis idle_save_every = 24h;  // keeps the saved clock reading recent
+
   UnixMs loaded_;
   UnixMs durable_;
-  UnixMs wanted_;  // the highest tick start asked for
-  UnixMs used_;    // and the highest allowed
+  UnixMs wanted_;  // the highest tick start that was asked for
+  UnixMs used_;    // the highest one that was allowed
   BootMs asked_at_;
   BootMs saved_at_;
 };

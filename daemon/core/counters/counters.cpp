@@ -2,11 +2,18 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
+
+void CounterLimit::propose(const std::string& name, const CounterRecord& record, BootMs due,
+                           SaveTracker& saves) {
+  IDMINT_ASSERT(record.limit >= proposed_);
+  earlier_ = durable(saves);
+  proposed_ = record.limit;
+  saves.write(name, record);
+  save_ = saves.save_by(due);
+}
 
 std::uint64_t SegmentSize::next(const Rules& rules, std::uint64_t wanted, BootMs now) {
   const auto lasted = static_cast<std::uint64_t>((now - at_).count());
@@ -29,9 +36,8 @@ Refusal too_many_keys(const config::Generator& generator) {
 
 Finding counter_exhausted(const config::Generator& generator, const std::string& name) {
   return {"exhausted", fmt::format("{} is exhausted at {}", quote(name), generator.max),
-          generator.type == config::Type::daily
-              ? "it starts again at midnight; spread its load over more keys"
-              : "widen the column, and raise `max`"};
+          generator.traits().is_daily() ? "it starts again at midnight; spread its load over more keys"
+                                        : "widen the column, and raise `max`"};
 }
 
 void describe_fullest(const std::string& name, std::uint64_t next, std::size_t keys, GeneratorReport& own,
@@ -50,7 +56,7 @@ void describe_fullest(const std::string& name, std::uint64_t next, std::size_t k
     report.warnings.push_back({"running_out",
                                fmt::format("{} has used {}% of its range, and has {} IDs left", quote(name),
                                            static_cast<int>(counters.used * 100), counters.left),
-                               finding.cure});
+                               finding.fix});
   }
   if (generator.max_keys > 0 && keys * 5 >= generator.max_keys * 4) {
     report.warnings.push_back(

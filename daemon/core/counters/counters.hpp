@@ -1,31 +1,59 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "config/config.hpp"
-#include "daemon/core/base/outcome.hpp"
-#include "daemon/core/base/report.hpp"
-#include "daemon/core/state/snapshot.hpp"
+#include "daemon/core/base/run_check.hpp"
+#include "daemon/core/state/save_tracker.hpp"
 
 namespace idmint::core {
 
-// One generator's counters, one for each key. A counter starts again when it is asked for a later day.
-// `name` is "generator" or "generator:key".
+// One generator's counters, one for each key. `name` is "generator" or "generator:key".
+//
+// A counter only moves up, except that it starts again when it is asked for a later day. It reserves a
+// segment of values at a time, from the state or from a store, and issues a value only when the state on the
+// disk has a limit above it. A restart goes on from that limit, so it skips values and repeats none.
 class Counters {
  public:
   virtual ~Counters() = default;
 
-  // Values greater than `floor`.
-  [[nodiscard]] virtual Take take(const std::string& name, Day day, std::uint64_t floor,
-                                  std::uint32_t count) = 0;
-  [[nodiscard]] virtual std::optional<Obstacle> raise(const std::string& name, std::uint64_t above) = 0;
+  // Gives values greater than `floor`.
+  virtual Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, std::uint32_t count) = 0;
+
+  // The counter must exist, as it does after take() has given a run.
+  [[nodiscard]] virtual RunBounds bounds(const std::string& name) = 0;
+
+  // Succeeds once all later values are sure to be greater than `above`, even after a crash.
+  virtual Outcome<> raise(const std::string& name, std::uint64_t above) = 0;
+
   virtual void stop() {}
   virtual void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const = 0;
 
   // How often a store has been seen to go back, after which it gives values again.
   [[nodiscard]] virtual std::uint64_t losses() const { return 0; }
+};
+
+// A counter's limit, on its way to the disk.
+class CounterLimit {
+ public:
+  CounterLimit() = default;
+  explicit CounterLimit(std::uint64_t loaded) : earlier_(loaded), proposed_(loaded) {}
+
+  // No value at or above this may be issued.
+  [[nodiscard]] std::uint64_t durable(const SaveTracker& saves) const {
+    return saves.is_durable(save_) ? proposed_ : earlier_;
+  }
+  [[nodiscard]] std::uint64_t proposed() const { return proposed_; }
+  [[nodiscard]] SaveNumber save() const { return save_; }
+
+  // Writes `record`, whose limit becomes durable with a save that starts no later than `due`.
+  void propose(const std::string& name, const CounterRecord& record, BootMs due, SaveTracker& saves);
+
+ private:
+  std::uint64_t earlier_ = 0;
+  std::uint64_t proposed_ = 0;
+  SaveNumber save_ = 0;
 };
 
 // Sizes a counter's segments by use: doubled when they go quickly, and cut down when they go slowly.

@@ -3,74 +3,115 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <variant>
 #include <vector>
 
-#include "daemon/core/clock/tick_gate.hpp"
+#include "daemon/core/clock/trusted_clock.hpp"
 #include "daemon/core/counters/counters.hpp"
 #include "daemon/core/fleet/store_queue.hpp"
 
 namespace idmint::core {
 
-// Counters that take their segments from a store, and watch it for going back.
-class SharedCounters final : public Counters {
+// Counters that take their segments from a store.
+//
+// One atomic add gives a segment to one host, so hosts never share a value while the store keeps its data.
+// Each host also saves the highest value that the store has shown it, before it uses the segment. If the
+// store later shows less, it has lost data, and what follows is the subclass's policy: see loss_policies.hpp.
+//
+// A counter is in one of four conditions, and in each it has at most one job with the store:
+//   Usable      it issues from its segments, and asks for the next when half of the last one is gone;
+//   Refused     the store has no such counter or turned the job down, and is asked again after a pause;
+//   Paused      the store lost data, and other hosts' old segments must expire first;
+//   Lost        the store lost data, and nothing is issued until an admin raises it, even after a restart.
+class SharedCounters : public Counters {
  public:
-  // A daily segment is dropped this long after it was asked for. That bounds how long any host can go on
-  // using values that a store has since forgotten.
-  static constexpr Millis daily_expiry = 2s;
+  struct Deps {
+    const TrustedClock& clock;
+    SaveTracker& saves;
+    StoreQueue& store;
+    Notices& notices;
+  };
 
-  SharedCounters(config::Generator generator, const Snapshot& start, Host& host, StoreQueue& store);
-
-  [[nodiscard]] Take take(const std::string& name, Day day, std::uint64_t floor,
-                          std::uint32_t count) override;
-  [[nodiscard]] std::optional<Obstacle> raise(const std::string& name, std::uint64_t above) override;
+  Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, std::uint32_t count) override;
+  [[nodiscard]] RunBounds bounds(const std::string& name) override;
+  Outcome<> raise(const std::string& name, std::uint64_t above) override;
   void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const override;
-  [[nodiscard]] std::uint64_t losses() const override { return losses_; }
 
- private:
-  struct Held {
+ protected:
+  struct Rules {
+    std::uint64_t smallest_segment;
+    Millis segment_should_last;
+    std::optional<Millis> segment_expires_after;  // counted from when it was asked for
+    bool needs_durable_store;
+  };
+
+  struct Usable {};
+  struct Refused {
+    Finding reason;
+    BootMs retry_at;
+  };
+  struct Paused {
+    BootMs until;
+  };
+  struct Lost {};
+
+  struct HeldSegment {
     Segment values;
-    SaveNumber save = 0;  // unusable until the state remembers it
     BootMs expires = never;
   };
 
   struct Counter {
-    CounterRecord record;
-    SaveNumber save = 0;
-    std::uint64_t seen = 0;   // the store has given out everything below this
+    std::variant<Usable, Refused, Paused, Lost> condition;
+    bool job_in_flight = false;
+    Day day;
+    CounterLimit limit;
+    std::uint64_t seen = 0;   // The store has given out everything below this.
     std::uint64_t floor = 0;  // from `raise`
-    std::vector<Held> held;
+    std::vector<HeldSegment> held;
     SegmentSize size;
     std::uint64_t issued_lately = 0;  // since size.last_at()
+    RunCheck check;
 
-    bool busy = false;               // a job of its own is with the store
-    BootMs paused_until;             // no segment is asked for until then
-    std::optional<Finding> trouble;  // from the store's last answer
-    std::optional<Outcome<std::uint64_t>> raised;
-
-    [[nodiscard]] std::uint64_t in_hand(BootMs now) const;
+    template <typename Condition>
+    [[nodiscard]] bool is() const {
+      return std::holds_alternative<Condition>(condition);
+    }
+    [[nodiscard]] std::uint64_t values_held(BootMs now) const;
+    [[nodiscard]] BootMs may_ask_at() const;
   };
 
-  [[nodiscard]] bool is_daily() const { return generator_.type == config::Type::daily; }
-  [[nodiscard]] CounterName store_name(const std::string& name, const Counter& counter) const;
-  Counter* find(const std::string& name);
+  SharedCounters(config::Generator generator, const Rules& rules, const Snapshot& start, Deps deps);
 
+  // The counter was found missing or lower than before. Its segments have been dropped.
+  virtual void on_loss(const std::string& name, Counter& counter) = 0;
+
+  // Whether to read the generator's own counter after each probe of the store.
+  [[nodiscard]] virtual bool wants_reading(const Counter& counter) const = 0;
+
+  // Saves the counter's condition, and the highest value that the store has shown.
+  void remember(const std::string& name, Counter& counter);
+  [[nodiscard]] Finding loss_finding(const std::string& name) const;
+  [[nodiscard]] BootMs now() const { return deps_.clock.boot(); }
+  void log(Notice notice) const { deps_.notices.push_back(std::move(notice)); }
+
+ private:
+  Counter* find(const std::string& name);
+  [[nodiscard]] CounterName store_name(const std::string& name, const Counter& counter) const;
   [[nodiscard]] Run issue(Counter& counter, std::uint64_t floor, std::uint32_t count);
   void refill(const std::string& name, Counter& counter, std::uint64_t floor, std::uint32_t wanted);
+  void submit(const std::string& name, Counter& counter, Job job,
+              std::function<void(Counter&, const JobResult&)> on_result);
   void add(const std::string& name, Counter& counter, SegmentSize size);
   void on_added(const std::string& name, Counter& counter, const JobResult& result);
-  void on_loss(const std::string& name, Counter& counter);
   void on_raised(const std::string& name, Counter& counter, std::uint64_t above, const JobResult& result);
-  void remember(const std::string& name, Counter& counter);
-
-  [[nodiscard]] Finding lost(const std::string& name) const;
   [[nodiscard]] std::optional<Finding> problem(const std::string& name, const Counter& counter) const;
 
   config::Generator generator_;
-  Host& host_;
-  StoreQueue& store_;
+  Rules rules_;
+  Deps deps_;
   SegmentSize::Rules sizing_;
   std::unordered_map<std::string, Counter> counters_;
-  std::uint64_t losses_ = 0;
+  std::unordered_map<std::string, Outcome<std::uint64_t>> finished_raises_;  // until they are reported
 };
 
 }  // namespace idmint::core

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <variant>
 #include <vector>
@@ -37,7 +38,7 @@ struct Add {
 };
 
 // Makes the counter if need be, and sees that later values are greater than `above`. Gives an empty Segment.
-struct Lift {
+struct RaiseCounter {
   CounterName counter;
   std::uint64_t above = 0;
 };
@@ -52,7 +53,7 @@ struct Swap {
   NodeRecord record;
 };
 
-using Job = std::variant<Probe, Add, Lift, ListNodes, Swap>;
+using Job = std::variant<Probe, Add, RaiseCounter, ListNodes, Swap>;
 
 struct Healthy {
   std::string risk;  // how the store could lose acknowledged writes, if it could
@@ -68,16 +69,29 @@ struct Missing {};
 
 using Nodes = std::vector<NodeRecord>;
 
-// The store answered, and turned the job down.
-struct Rejected {
-  std::string reason;
+// The one way in which a job fails. A store's code throws it, and the core gets it as the job's result.
+struct StoreError : std::runtime_error {
+  enum class Kind : std::uint8_t {
+    refused,    // The store answered, and turned the job down. The message gives the fix.
+    no_answer,  // It gave no answer to rely on. The job may have been applied, or may yet be.
+  };
+
+  StoreError(Kind error_kind, const std::string& reason) : std::runtime_error(reason), kind(error_kind) {}
+  template <typename... Args>
+  static StoreError refused(fmt::format_string<const Args&...> reason, const Args&... args) {
+    return {Kind::refused, fmt::format(reason, args...)};
+  }
+  static StoreError no_answer(const std::string& reason) { return {Kind::no_answer, reason}; }
+
+  Kind kind;
 };
 
-// The store failed or gave no answer. The job may have been applied, or may yet be.
-struct Fault {
-  std::string reason;
-};
+using JobResult = std::variant<Healthy, Segment, Missing, Nodes, StoreError>;
 
-using JobResult = std::variant<Healthy, Segment, Missing, Nodes, Rejected, Fault>;
+// The job's error if it is of that kind, and otherwise null.
+inline const StoreError* error_in(const JobResult& result, StoreError::Kind kind) {
+  const auto* error = std::get_if<StoreError>(&result);
+  return error != nullptr && error->kind == kind ? error : nullptr;
+}
 
 }  // namespace idmint::core

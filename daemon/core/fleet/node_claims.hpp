@@ -3,6 +3,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "daemon/core/clock/tick_gate.hpp"
 #include "daemon/core/fleet/node_source.hpp"
@@ -10,67 +11,110 @@
 
 namespace idmint::core {
 
-// Claims a node number from a pool. Whoever swaps a number's `until` from a to b owns its ticks that start
-// in [a, b). Those intervals can't overlap, so safety rests on no clock and no timeout.
+// What the edge knows about this run of the daemon.
+struct Identity {
+  std::string host_name;
+  std::string instance;  // the boot, and the state directory's device and inode
+  std::uint64_t seed = 0;
+};
+
+// Claims a node number from a pool in a store.
+//
+// Each number has a record with a time, `until`. Whoever swaps it from a to b owns that number's ticks that
+// start in [a, b). The store applies one swap at a time, so those intervals can't overlap, and a host uses a
+// tick only inside an interval that it has won. Safety therefore rests on no clock and no timeout: a paused
+// host, or one with a wrong clock, can lose its number but can't share it.
+//
+//   Unclaimed -> Listing -> Swapping -> Holding -> Swapping (a renewal) -> Holding ...
+//   Swapping -> Unconfirmed -> Swapping     with no answer, the same swap is sent until its result is known
+//   Swapping -> Unclaimed                   another host was first; the intervals already won stay ours
+//   Holding -> Probing -> Erasing -> GivingBack -> Stopped     a clean stop
+//
+// Two more rules keep the intervals apart. A saved claim is resumed only by the instance that saved it, since
+// any other may be a clone. And time is given back only after the claim is erased from the disk, and only
+// once.
 class NodeClaims final : public NodeSource {
  public:
-  // A new claim is short, so that a host which dies young holds its number only briefly.
+  // A new claim is short, so that a host which soon dies holds its number only briefly.
   static constexpr Millis first_window = 30s;
-  static constexpr Millis stop_patience = 3s;
+  static constexpr Millis max_stop_delay = 3s;
 
-  // `layouts` is shown to other hosts' admins.
-  NodeClaims(config::NodePool pool, Identity identity, std::string layouts, Host& host, StoreQueue& store);
+  NodeClaims(const config::Config& config, Identity identity, const TickGate& gate, SaveTracker& saves,
+             StoreQueue& store, Random& random, Notices& notices);
 
-  [[nodiscard]] Outcome<Claim> claim_for(UnixMs start) override;
+  Outcome<Claim> claim_for(UnixMs start) override;
   void describe(bool needed, Report& report) const override;
 
-  // Claims or renews if that is due, and otherwise lowers `wake` to when it will be.
+  // Does what is due, and lowers `wake` to when more will be.
   void advance(BootMs& wake);
 
-  // All records, read no earlier than `asked_at`.
-  [[nodiscard]] Outcome<Nodes> list(BootMs asked_at);
+  void stop();
+  [[nodiscard]] bool stopped() const { return std::holds_alternative<Stopped>(state_); }
+
+  // This host's snowflake layouts, which other hosts' admins are shown.
   [[nodiscard]] const std::string& layouts() const { return layouts_; }
 
-  // A clean stop erases the claim from the state, and once that is saved gives back its unused time.
-  void stop();
-  [[nodiscard]] bool finish_stop(BootMs& wake);  // whether that is over, or was given up
-
  private:
+  struct Unclaimed {
+    BootMs retry_at;
+  };
+  struct Listing {};
+  struct Swapping {
+    Swap swap;
+    bool is_renewal = false;
+  };
+  struct Unconfirmed {
+    Swapping attempt;
+    BootMs retry_at;
+  };
+  struct Holding {};
+  struct Probing {};
+  struct Erasing {
+    SaveNumber save = 0;
+  };
+  struct GivingBack {};
+  struct Stopped {};
+  using State =
+      std::variant<Unclaimed, Listing, Swapping, Unconfirmed, Holding, Probing, Erasing, GivingBack, Stopped>;
+
+  [[nodiscard]] BootMs boot() const { return gate_.clock().boot(); }
   [[nodiscard]] UnixMs present() const;
+  [[nodiscard]] bool is_renewable() const;
   [[nodiscard]] NodeRecord record(std::uint64_t node, UnixMs until);
   [[nodiscard]] std::optional<Swap> choose(const Nodes& nodes);
+  [[nodiscard]] Finding store_down_finding() const;
+
+  void list();
   void on_listed(const JobResult& result);
-  void swap(const Swap& job);
-  void on_swapped(const Swap& job, const JobResult& result);
+  void renew();
+  void swap(const Swapping& attempt);
+  void on_swapped(const Swapping& attempt, const JobResult& result);
+  void on_won(const Swapping& attempt);
+  void on_lost(const Swapping& attempt, const Nodes& stored);
+  void give_back();
   SaveNumber save(const Claim& claim);
-  const Nodes* settle(const JobResult& result);
-  void pause(Finding trouble);
-  [[nodiscard]] Finding store_trouble() const;
+
+  // These note why there is no claim, and give the time of the next try.
+  BootMs pause(Finding reason);
+  BootMs pause_if_refused(const JobResult& result);
 
   config::NodePool pool_;
   Identity identity_;
   std::string layouts_;
-  Host& host_;
+  const TickGate& gate_;
+  SaveTracker& saves_;
   StoreQueue& store_;
+  Notices& notices_;
+  Random& random_;
 
-  std::deque<Claim> claims_;  // oldest first; only the last is ever renewed
-  bool renewable_ = false;
+  State state_;
+  std::deque<Claim> claims_;  // Oldest first. Only the last is ever renewed.
   Millis window_;
-  UnixMs wanted_;  // the highest tick start asked about
-  std::optional<std::uint64_t> preferred_;
-
-  bool busy_ = false;
+  UnixMs highest_tick_wanted_;
+  std::optional<std::uint64_t> preferred_node_;
   bool lost_a_race_ = false;
-  std::optional<Swap> unsettled_;  // sent, with no word on what came of it
-  std::optional<Finding> trouble_;
-  BootMs retry_at_;
-
-  bool listing_ = false;
-  Outcome<Nodes> listed_;
-  std::optional<BootMs> listed_at_;
-
-  std::optional<SaveNumber> erased_by_;
-  BootMs stop_by_;
+  std::optional<Finding> last_error_;
+  BootMs stop_deadline_ = never;
 };
 
 }  // namespace idmint::core

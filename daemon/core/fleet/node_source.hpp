@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
 #include "daemon/core/base/outcome.hpp"
 #include "daemon/core/base/report.hpp"
 #include "daemon/core/state/snapshot.hpp"
@@ -15,7 +12,7 @@ class NodeSource {
   virtual ~NodeSource() = default;
 
   // The first claim that reaches past `start`. It may begin after `start`.
-  [[nodiscard]] virtual Outcome<Claim> claim_for(UnixMs start) = 0;
+  virtual Outcome<Claim> claim_for(UnixMs start) = 0;
 
   // `needed` is whether a generator needs a number.
   virtual void describe(bool needed, Report& report) const = 0;
@@ -26,7 +23,7 @@ class FixedNode final : public NodeSource {
  public:
   explicit FixedNode(config::Node node) : node_(std::move(node)) {}
 
-  [[nodiscard]] Outcome<Claim> claim_for(UnixMs /*start*/) override {
+  Outcome<Claim> claim_for(UnixMs /*start*/) override {
     if (!node_.number) return unset().as_refusal(Code::no_node);
     return Claim{*node_.number, UnixMs{}, end_of_time};
   }

@@ -20,7 +20,7 @@ class StoreQueue {
 
   void submit(Job job, OnResult on_result) { queue_.push_back({std::move(job), std::move(on_result)}); }
 
-  // Goes first, so that no crowd of counters can make a node's claim run out.
+  // Goes to the front of the queue, so that a node's claim can't run out behind many counters.
   void submit_urgent(Job job, OnResult on_result) {
     queue_.push_front({std::move(job), std::move(on_result)});
   }
@@ -34,11 +34,11 @@ class StoreQueue {
   // Drops what has not started, and ends the probes.
   void stop();
 
-  [[nodiscard]] Obstacle await(BootMs now) const {
-    return link_.obstacle(now, "a shared store; see `idmint status`");
+  [[nodiscard]] Blocked wait_for_job(BootMs now) const {
+    return health_.wait_or_refuse(now, "a shared store; see `idmint status`");
   }
   [[nodiscard]] const config::Store& config() const { return config_; }
-  [[nodiscard]] const Link& link() const { return link_; }
+  [[nodiscard]] const Health& health() const { return health_; }
   [[nodiscard]] const std::string& risk() const { return risk_; }
   [[nodiscard]] Finding risk_finding(const std::string& user) const;
   void describe(BootMs now, Report& report) const;
@@ -52,7 +52,7 @@ class StoreQueue {
   void on_probed(const JobResult& result);
 
   config::Store config_;
-  Link link_;
+  Health health_;
   std::deque<Entry> queue_;
   OnResult in_flight_;
   BootMs probe_at_;
@@ -60,5 +60,8 @@ class StoreQueue {
   std::string risk_;
   bool stopping_ = false;
 };
+
+// The config reader has made sure that there is one of that name.
+StoreQueue& store_named(std::deque<StoreQueue>& stores, const std::string& name);
 
 }  // namespace idmint::core

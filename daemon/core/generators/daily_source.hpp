@@ -8,20 +8,64 @@
 namespace idmint::core {
 
 // Seconds above a counter that starts again each day. The seconds never fall, so neither does the day.
-class Daily final : public Timestamped {
+class DailySource final : public TimestampSource {
  public:
-  Daily(config::Generator config, Host& host, std::unique_ptr<Counters> counters);
+  // It resumes in the watermark's own second, since the counter is what keeps these IDs apart.
+  DailySource(config::Generator config, TickGate& gate, Rewind rewind, std::unique_ptr<Counters> counters)
+      : TimestampSource(std::move(config), gate),
+        counters_(std::move(counters)),
+        rewind_(std::move(rewind)),
+        second_(std::max(layout().tick_at(gate.watermark().loaded()), Tick{0})) {
+    if (const auto after = this->config().start_after)
+      second_ = std::max(second_, layout().first_tick_above(*after));
+  }
 
-  [[nodiscard]] Take take(const std::string& name, std::uint32_t count, std::size_t sharers) override;
+  Outcome<Run> take(const std::string& name, std::uint32_t count, std::size_t /*queue_length*/) override {
+    Outcome<UnixMs> time = gate().time_to_follow();
+    if (!time) return time.blocked();
+
+    // Values that a store gives again must not meet this host's earlier ones, even if the clock is held back.
+    // A counter pauses for longer than a second after a loss, so one step a second serves any number of keys.
+    if (losses_seen_ != counters_->losses() && gate().clock().boot() >= steps_from_) {
+      losses_seen_ = counters_->losses();
+      steps_from_ = gate().clock().boot() + 1s;
+      ++second_;
+    }
+
+    const Tick second = std::max(second_, layout().tick_at(*time));
+    if (second >= layout().end_tick()) return time_exhausted(layout()).as_refusal(Code::exhausted);
+    if (auto admitted = gate().admit_tick(layout().start_of(second)); !admitted) return admitted.blocked();
+    second_ = second;
+
+    // These seconds may have been used before a rewind. A store would remember their counters, but we don't.
+    const bool revisited = config().store.empty() && layout().start_of(second) < rewind_.from;
+    Outcome<Run> run = counters_->take(name, day_of(second), revisited ? rewind_.daily_floor : 0, count);
+    if (run) run->first = layout().compose(second, 0, run->first);
+    return run;
+  }
+
+  [[nodiscard]] RunBounds bounds(const std::string& name) override {
+    const RunBounds count = counters_->bounds(name);
+    return {count.check, std::min(layout().lower_bound(second_) + count.durable_limit, watermark_limit())};
+  }
+
   void stop() override { counters_->stop(); }
-  void describe(GeneratorReport& own, Report& report) const override;
+
+  void describe(GeneratorReport& own, Report& report) const override {
+    TimestampSource::describe(own, report);
+    counters_->describe(day_of(std::max(second_, layout().tick_at(gate().clock().now()))), 0, own, report);
+  }
 
  private:
   void skip_to(Tick tick) override { second_ = std::max(second_, tick); }
   [[nodiscard]] Tick next_tick() const override { return second_; }
-  [[nodiscard]] Day day_of(Tick second) const;
+
+  [[nodiscard]] Day day_of(Tick second) const {
+    return std::chrono::floor<std::chrono::days>(layout().start_of(second) + config().utc_offset);
+  }
 
   std::unique_ptr<Counters> counters_;
+  Rewind rewind_;
   Tick second_;
   std::uint64_t losses_seen_ = 0;
   BootMs steps_from_;

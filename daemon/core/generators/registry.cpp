@@ -1,106 +1,93 @@
 #include "daemon/core/generators/registry.hpp"
 
-#include <algorithm>
-
-#include <fmt/core.h>
-
 #include "daemon/core/counters/local_counters.hpp"
-#include "daemon/core/counters/shared_counters.hpp"
+#include "daemon/core/counters/loss_policies.hpp"
 #include "daemon/core/generators/config_check.hpp"
 #include "daemon/core/generators/daily_source.hpp"
 #include "daemon/core/generators/sequence_source.hpp"
 #include "daemon/core/generators/tick_source.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/wire/names.hpp"
 
 namespace idmint::core {
 namespace {
 
-using config::Type;
-
-// Random UUIDs are made by whoever asks. The daemon only says that the name means them.
-class Uuid4 final : public Generator {
+// For IDs that are all random bits. Its numbers only count them, and are never shown.
+class CountOnlySource final : public Source {
  public:
-  using Generator::Generator;
+  using Source::Source;
 
-  [[nodiscard]] Take take(const std::string& /*name*/, std::uint32_t count,
-                          std::size_t /*sharers*/) override {
-    return Run{.count = count};
+  Outcome<Run> take(const std::string& /*name*/, std::uint32_t count, std::size_t /*queue_length*/) override {
+    return Run{std::exchange(next_, next_ + count), 1, count};
   }
-  [[nodiscard]] std::optional<Obstacle> raise(const std::string& /*name*/, std::uint64_t /*above*/) override {
-    return Refusal{Code::invalid, "random UUIDs have no order"};
-  }
-  void describe(GeneratorReport& own, Report& /*report*/) const override { own.unique_by = "chance"; }
+  [[nodiscard]] RunBounds bounds(const std::string& /*name*/) override { return {check_, max_id}; }
+  Outcome<std::string> raise(const std::string& /*name*/, std::uint64_t /*above*/) override { return {}; }
+  void describe(GeneratorReport& /*own*/, Report& /*report*/) const override {}
+
+ private:
+  std::uint64_t next_ = 0;
+  RunCheck check_;
 };
 
-std::unique_ptr<Counters> make_counters(const config::Generator& generator, const Snapshot& start, Host& host,
-                                        std::deque<StoreQueue>& stores) {
-  if (generator.store.empty()) return std::make_unique<LocalCounters>(generator, start, host);
-  return std::make_unique<SharedCounters>(generator, start, host, store_named(stores, generator.store));
+template <typename Shared>
+std::unique_ptr<Counters> make_counters(const config::Generator& generator, const Snapshot& start,
+                                        const Registry::Deps& deps) {
+  const TrustedClock& clock = deps.gate.clock();
+  if (generator.store.empty()) return std::make_unique<LocalCounters>(generator, start, clock, deps.saves);
+  return std::make_unique<Shared>(
+      generator, start,
+      SharedCounters::Deps{clock, deps.saves, store_named(deps.stores, generator.store), deps.notices});
 }
 
 }  // namespace
 
-StoreQueue& store_named(std::deque<StoreQueue>& stores, const std::string& name) {
-  return *std::ranges::find_if(stores, [&](const StoreQueue& store) { return store.config().name == name; });
-}
-
-Generators::Generators(const config::Config& config, const Snapshot& start, Host& host, NodeSource& nodes,
-                       std::deque<StoreQueue>& stores) {
+Registry::Registry(const config::Config& config, const Snapshot& start, const Deps& deps) {
   for (config::Generator generator : config.generators) {
     generator.start_after = floor_of(generator, start);
-    Entry& entry = entries_.emplace_back();
-    switch (generator.type) {
-      case Type::snowflake:
-      case Type::uuid7: {
-        SharedCursor& shared =
-            cursor_for(generator, host, generator.type == Type::uuid7 ? no_node_bits_ : nodes);
-        entry = {std::make_unique<Ticking>(generator, host, shared.cursor), shared.line};
-        break;
-      }
-      case Type::sequence:
-        entry = {std::make_unique<Sequence>(generator, start.shapes.at(generator.name), host,
-                                            make_counters(generator, start, host, stores))};
-        break;
-      case Type::daily:
-        entry = {std::make_unique<Daily>(generator, host, make_counters(generator, start, host, stores))};
-        break;
-      case Type::uuid4: entry = {std::make_unique<Uuid4>(generator)}; break;
-    }
-    by_name_[entry.generator->config().name] = &entry;
+    Generator& made = generators_.emplace_back(make(generator, start, deps));
+    by_name_[made.config().name] = &made;
   }
+}
+
+Generator Registry::make(const config::Generator& generator, const Snapshot& start, const Deps& deps) {
+  switch (generator.traits().source) {
+    case config::Source::ticks: {
+      SharedCursor& shared = cursor_for(generator, deps);
+      return {std::make_unique<TickSource>(generator, deps.gate, shared.cursor), shared.queue};
+    }
+    case config::Source::counter:
+      return {std::make_unique<SequenceSource>(
+          generator, start.settings.at(generator.name), deps.gate.clock(), deps.saves,
+          make_counters<SharedSequenceCounters>(generator, start, deps))};
+    case config::Source::daily_counter:
+      return {std::make_unique<DailySource>(generator, deps.gate, start.host.rewind,
+                                            make_counters<SharedDailyCounters>(generator, start, deps))};
+    case config::Source::none: break;
+  }
+  return {std::make_unique<CountOnlySource>(generator)};
 }
 
 // Generators that would make the same IDs share one cursor, so that they never do.
-Generators::SharedCursor& Generators::cursor_for(const config::Generator& generator, Host& host,
-                                                 NodeSource& nodes) {
-  for (SharedCursor& shared : cursors_) {
+Registry::SharedCursor& Registry::cursor_for(const config::Generator& generator, const Deps& deps) {
+  NodeSource& nodes = generator.traits().needs_node ? deps.nodes : no_node_bits_;
+  for (SharedCursor& shared : cursors_)
     if (shared.nodes == &nodes && shared.cursor.layout().same_ids_as(generator.layout)) return shared;
-  }
   return cursors_.emplace_back(
-      SharedCursor{TickCursor{generator.layout, host, nodes}, &nodes, generator.name});
+      SharedCursor{TickCursor{generator.layout, deps.gate, nodes, deps.random}, &nodes, generator.name});
 }
 
-Generators::Entry* Generators::find(std::string_view name) {
-  const auto found = by_name_.find(split_name(name).generator);
-  return found == by_name_.end() ? nullptr : found->second;
-}
-
-std::optional<Refusal> Generators::check(std::string_view name) {
+std::optional<Refusal> Registry::check(std::string_view name) const {
   if (by_name_.contains(name)) return std::nullopt;
   if (auto refusal = check_name(name)) return refusal;
   const std::string_view generator = split_name(name).generator;
-  if (const Entry* entry = find(name)) {
-    const config::Generator& config = entry->generator->config();
-    if (config.traits().has_counter()) return std::nullopt;
+  if (const auto found = by_name_.find(generator); found != by_name_.end()) {
+    const config::TypeTraits& traits = found->second->config().traits();
+    if (traits.has_counter()) return std::nullopt;
     return Refusal{
         Code::invalid,
         fmt::format("{} is a {} generator, which takes no key; leave out the colon and what follows",
-                    quote(generator), name_of(config.type))};
+                    quote(generator), traits.name)};
   }
-  std::vector<std::string> names;
-  names.reserve(entries_.size());
-  for (const Entry& entry : entries_) names.push_back(entry.generator->config().name);
+  const auto names = texts_of(generators_, [](const Generator& known) { return known.config().name; });
   return Refusal{Code::unknown_name, fmt::format("unknown generator {}{} `idmint status` lists them all, and "
                                                  "new ones go under `generators:` in the config",
                                                  quote(generator), did_you_mean(generator, names))};

@@ -4,49 +4,59 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "daemon/core/fleet/store_queue.hpp"
 #include "daemon/core/generators/source.hpp"
 #include "daemon/core/generators/tick_cursor.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::core {
 
+struct Generator {
+  std::unique_ptr<Source> source;
+  std::string queue;  // Generators that share a cursor share a wait queue. Empty if each key has its own.
+  std::uint64_t issued = 0;
+
+  [[nodiscard]] const config::Generator& config() const { return source->config(); }
+};
+
 // Builds the configured generators, and finds them by name.
-class Generators {
+class Registry {
  public:
-  struct Entry {
-    std::unique_ptr<Generator> generator;
-    std::string line;  // shared by generators that share a cursor; empty if each key has its own
-    std::uint64_t issued = 0;
+  // Each source is given only those of these that it needs.
+  struct Deps {
+    TickGate& gate;
+    SaveTracker& saves;
+    NodeSource& nodes;
+    std::deque<StoreQueue>& stores;
+    Random& random;
+    Notices& notices;
   };
 
-  Generators(const config::Config& config, const Snapshot& start, Host& host, NodeSource& nodes,
-             std::deque<StoreQueue>& stores);
+  Registry(const config::Config& config, const Snapshot& start, const Deps& deps);
 
-  // `name` may have a key. Null if there is no such generator.
-  [[nodiscard]] Entry* find(std::string_view name);
+  // Refuses a name that is malformed or unknown, or that has a key where none is allowed.
+  [[nodiscard]] std::optional<Refusal> check(std::string_view name) const;
 
-  // Why `name` names nothing, if it doesn't.
-  [[nodiscard]] std::optional<Refusal> check(std::string_view name);
+  // `name` may have a key, and must have passed check().
+  [[nodiscard]] Generator& at(std::string_view name) { return *by_name_.at(split_name(name).generator); }
 
-  [[nodiscard]] const std::deque<Entry>& all() const { return entries_; }
+  [[nodiscard]] const std::deque<Generator>& all() const { return generators_; }
 
  private:
   struct SharedCursor {
     TickCursor cursor;
     NodeSource* nodes;
-    std::string line;
+    std::string queue;
   };
 
-  SharedCursor& cursor_for(const config::Generator& generator, Host& host, NodeSource& nodes);
+  Generator make(const config::Generator& generator, const Snapshot& start, const Deps& deps);
+  SharedCursor& cursor_for(const config::Generator& generator, const Deps& deps);
 
   FixedNode no_node_bits_{{.number = 0}};
   std::deque<SharedCursor> cursors_;
-  std::deque<Entry> entries_;
-  std::unordered_map<std::string_view, Entry*> by_name_;
+  std::deque<Generator> generators_;
+  std::unordered_map<std::string_view, Generator*> by_name_;
 };
-
-StoreQueue& store_named(std::deque<StoreQueue>& stores, const std::string& name);
 
 }  // namespace idmint::core

@@ -12,8 +12,8 @@ struct RewindPlan {
   std::string explanation;
 };
 
-// The way back from a far-future time that was saved. Time will be lived through twice, so the config must
-// have a node number that this state never used. Throws BadInput.
+// Moves a saved time that is far in the future back to `now`. The same timestamps will come a second time, so
+// the config must have a node number that this state never used. Throws BadInput.
 RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now);
 
 }  // namespace idmint::core

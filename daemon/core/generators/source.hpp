@@ -1,30 +1,41 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <utility>
 
 #include "config/config.hpp"
 #include "daemon/core/base/outcome.hpp"
 #include "daemon/core/base/report.hpp"
+#include "daemon/core/base/run_check.hpp"
 
 namespace idmint::core {
 
-// One named source of IDs. It never calls out and holds no request: after a Wait it is simply asked again.
-// `name` is the generator's own, with a key if the generator counts.
-class Generator {
+// Where a generator's numbers come from. The generator's Form (protocol/ids/form.hpp) turns them into IDs, so
+// a source knows nothing of UUIDs or text.
+//
+// Every source is a cursor on a number line. It only moves up, a durable limit stands ahead of it, and
+// nothing at or past the limit is handed out. A restart begins at the limit. So no number is given twice, and
+// the engine holds every run to both halves of that rule through bounds().
+//
+// A source never calls out and holds no request: after a Wait it is simply asked again. `name` is the
+// generator's own, with a key if it has counters.
+class Source {
  public:
-  explicit Generator(config::Generator config) : config_(std::move(config)) {}
-  virtual ~Generator() = default;
+  explicit Source(config::Generator config) : config_(std::move(config)) {}
+  virtual ~Source() = default;
 
   [[nodiscard]] const config::Generator& config() const { return config_; }
 
-  // From 1 to `count` IDs. `sharers` requests, this one included, are waiting in its line.
-  [[nodiscard]] virtual Take take(const std::string& name, std::uint32_t count, std::size_t sharers) = 0;
+  // Gives from 1 to `count` numbers. `queue_length` requests, this one included, are waiting for the source.
+  virtual Outcome<Run> take(const std::string& name, std::uint32_t count, std::size_t queue_length) = 0;
 
-  // Gives nothing once all later IDs are sure to be greater than `above`, even after a crash.
-  [[nodiscard]] virtual std::optional<Obstacle> raise(const std::string& name, std::uint64_t above) = 0;
+  // For the run that take() has just given.
+  [[nodiscard]] virtual RunBounds bounds(const std::string& name) = 0;
+
+  // Succeeds once all later numbers are sure to be greater than `above`, even after a crash. It gives what
+  // else the admin should know, if anything.
+  virtual Outcome<std::string> raise(const std::string& name, std::uint64_t above) = 0;
 
   // Writes what a clean stop keeps. Nothing is taken afterwards.
   virtual void stop() {}

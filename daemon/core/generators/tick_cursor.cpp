@@ -6,9 +6,13 @@
 
 namespace idmint::core {
 
-TickCursor::TickCursor(Layout layout, Host& host, NodeSource& nodes)
-    : layout_(std::move(layout)), host_(host), nodes_(nodes), horizon_at_(host.boot()) {
-  skip_to(std::max(layout_.first_tick_from(host.watermark.loaded()), Tick{0}));
+TickCursor::TickCursor(Layout layout, TickGate& gate, NodeSource& nodes, Random& random)
+    : layout_(std::move(layout)),
+      gate_(gate),
+      nodes_(nodes),
+      random_(random),
+      horizon_at_(gate.clock().boot()) {
+  skip_to(std::max(layout_.first_tick_from(gate.watermark().loaded()), Tick{0}));
 }
 
 void TickCursor::skip_to(Tick tick) {
@@ -18,28 +22,29 @@ void TickCursor::skip_to(Tick tick) {
   horizon_ = std::max(horizon_, layout_.start_of(tick));
 }
 
-// Bursts may reach max_lead past the clock. A cursor that is already further ahead earns one tick for each
-// tick of real time, and can't save them up, so its lead never grows.
+// Bursts may reach max_lead past the clock. A cursor that is already further ahead may open one tick for each
+// tick of real time, and unused ones don't add up, so its lead never grows.
 void TickCursor::advance_horizon() {
-  const UnixMs paced = std::min(horizon_ + (host_.boot() - horizon_at_), layout_.start_of(unopened_));
-  horizon_ = std::max(paced, host_.clock.now() + host_.rules.max_lead);
-  horizon_at_ = host_.boot();
+  const UnixMs paced = std::min(horizon_ + (gate_.clock().boot() - horizon_at_), layout_.start_of(unopened_));
+  horizon_ = std::max(paced, gate_.clock().now() + gate_.rules().max_lead);
+  horizon_at_ = gate_.clock().boot();
 }
 
-Take TickCursor::take(const Layout& asker, std::uint32_t count, std::size_t sharers) {
-  const Outcome<UnixMs> time = host_.time_to_follow();
-  if (const auto* obstacle = std::get_if<Obstacle>(&time)) return *obstacle;
+Outcome<Run> TickCursor::take(const Layout& asker, std::uint32_t count, std::size_t queue_length) {
+  Outcome<UnixMs> time = gate_.time_to_follow();
+  if (!time) return time.blocked();
   advance_horizon();
 
-  const Tick clock_tick = layout_.tick_at(std::get<UnixMs>(time));
+  const Tick clock_tick = layout_.tick_at(*time);
   if (clock_tick >= unopened_ || left_ == 0) {
     const bool overflowed = clock_tick < unopened_ && next_id_ != 0;
-    if (auto obstacle = open(std::max(clock_tick, unopened_), overflowed, asker)) return *std::move(obstacle);
+    if (auto opened = open(std::max(clock_tick, unopened_), overflowed, asker); !opened)
+      return opened.blocked();
   } else if (unopened_ > asker.end_tick()) {
     return time_exhausted(asker).as_refusal(Code::exhausted);
   }
 
-  const std::uint64_t share = (left_ - 1) / sharers + 1;
+  const std::uint64_t share = (left_ - 1) / queue_length + 1;
   const Run run{next_id_, std::uint64_t{1} << layout_.sequence().shift,
                 static_cast<std::uint32_t>(std::min<std::uint64_t>(count, share))};
   next_id_ = run.at(run.count);
@@ -47,13 +52,14 @@ Take TickCursor::take(const Layout& asker, std::uint32_t count, std::size_t shar
   return run;
 }
 
-std::optional<Obstacle> TickCursor::open(Tick tick, bool overflowed, const Layout& asker) {
+Outcome<> TickCursor::open(Tick tick, bool overflowed, const Layout& asker) {
+  IDMINT_ASSERT(tick >= unopened_);
   Claim claim;
   while (true) {
     if (tick >= asker.end_tick()) return time_exhausted(asker).as_refusal(Code::exhausted);
-    const Outcome<Claim> found = nodes_.claim_for(layout_.start_of(tick));
-    if (const auto* obstacle = std::get_if<Obstacle>(&found)) return *obstacle;
-    claim = std::get<Claim>(found);
+    Outcome<Claim> found = nodes_.claim_for(layout_.start_of(tick));
+    if (!found) return found.blocked();
+    claim = *found;
     if (layout_.start_of(tick) >= claim.from) break;
     tick = layout_.first_tick_from(claim.from);  // the time before it is the last owner's
     skip_to(tick);
@@ -61,19 +67,20 @@ std::optional<Obstacle> TickCursor::open(Tick tick, bool overflowed, const Layou
 
   const UnixMs start = layout_.start_of(tick);
   if (start > horizon_) {
-    return Wait{host_.boot() + (start - horizon_),
+    return Wait{gate_.clock().boot() + (start - horizon_),
                 "a free tick, as IDs are wanted faster than the layout makes them; widen its sequence field",
                 Code::timeout};
   }
-  if (auto obstacle = host_.admit_tick(start)) return obstacle;
+  if (auto admitted = gate_.admit_tick(start); !admitted) return admitted;
+  IDMINT_ASSERT(start < claim.until && claim.node <= layout_.max_node());
 
   // A random start spreads id % shards when each tick sees only a few IDs.
   const std::uint64_t per_tick = layout_.sequence().max() + 1;
-  const std::uint64_t first = overflowed ? 0 : host_.random() % (per_tick / 2);
+  const std::uint64_t first = overflowed ? 0 : random_() % (per_tick / 2);
   unopened_ = tick + 1;
   next_id_ = layout_.compose(tick, claim.node, first);
   left_ = per_tick - first;
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace idmint::core

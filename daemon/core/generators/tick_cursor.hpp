@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
+#include "daemon/core/base/run_check.hpp"
 #include "daemon/core/clock/tick_gate.hpp"
 #include "daemon/core/fleet/node_source.hpp"
 #include "protocol/ids/layout.hpp"
@@ -13,11 +13,11 @@ namespace idmint::core {
 // ahead, and otherwise moves only when a tick is used up.
 class TickCursor {
  public:
-  TickCursor(Layout layout, Host& host, NodeSource& nodes);
+  TickCursor(Layout layout, TickGate& gate, NodeSource& nodes, Random& random);
 
-  // `sharers` requests, this one included, divide what is left of the tick.
+  // `queue_length` requests, this one included, divide what is left of the tick.
   // `asker` makes the same IDs as this layout, but its time field may end sooner or later.
-  [[nodiscard]] Take take(const Layout& asker, std::uint32_t count, std::size_t sharers);
+  Outcome<Run> take(const Layout& asker, std::uint32_t count, std::size_t queue_length);
 
   // Makes `tick` the lowest that is still used.
   void skip_to(Tick tick);
@@ -25,13 +25,17 @@ class TickCursor {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] Tick next_tick() const { return left_ > 0 ? unopened_ - 1 : unopened_; }
 
+  [[nodiscard]] RunCheck& check() { return check_; }
+
  private:
   void advance_horizon();
-  [[nodiscard]] std::optional<Obstacle> open(Tick tick, bool overflowed, const Layout& asker);
+  Outcome<> open(Tick tick, bool overflowed, const Layout& asker);
 
   Layout layout_;
-  Host& host_;
+  TickGate& gate_;
   NodeSource& nodes_;
+  Random& random_;
+  RunCheck check_;
 
   Tick unopened_ = 0;
   std::uint64_t next_id_ = 0;  // in the open tick, whose node was fixed when it opened

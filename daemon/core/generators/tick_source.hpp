@@ -5,25 +5,25 @@
 
 namespace idmint::core {
 
-// snowflake and uuid7: a name for a tick cursor, which other names may share.
-class Ticking final : public Timestamped {
+// The source of snowflakes and uuid7: a tick cursor, which other generators may share.
+class TickSource final : public TimestampSource {
  public:
-  Ticking(config::Generator config, Host& host, TickCursor& cursor)
-      : Timestamped(std::move(config), host), cursor_(cursor) {
+  TickSource(config::Generator config, TickGate& gate, TickCursor& cursor)
+      : TimestampSource(std::move(config), gate), cursor_(cursor) {
     if (const auto after = this->config().start_after) cursor_.skip_to(layout().first_tick_above(*after));
   }
 
-  [[nodiscard]] Take take(const std::string& /*name*/, std::uint32_t count, std::size_t sharers) override {
-    return cursor_.take(layout(), count, sharers);
+  Outcome<Run> take(const std::string& /*name*/, std::uint32_t count, std::size_t queue_length) override {
+    return cursor_.take(layout(), count, queue_length);
+  }
+
+  [[nodiscard]] RunBounds bounds(const std::string& /*name*/) override {
+    return {cursor_.check(), watermark_limit()};
   }
 
   void describe(GeneratorReport& own, Report& report) const override {
-    Timestamped::describe(own, report);
-    if (config().type == config::Type::uuid7) {
-      own.unique_by = "chance";
-    } else if (report.node && layout().max_node() > 0) {
-      own.unique_by = "node " + std::to_string(*report.node);
-    }
+    TimestampSource::describe(own, report);
+    if (report.node && layout().max_node() > 0) own.unique_by = "node " + std::to_string(*report.node);
   }
 
  private:

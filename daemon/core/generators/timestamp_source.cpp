@@ -2,26 +2,29 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
 
-std::optional<Obstacle> Timestamped::raise(const std::string& /*name*/, std::uint64_t above) {
-  const UnixMs latest = std::max(host_.clock.now() + host_.rules.max_jump, host_.watermark.durable());
-  if (auto reason = unreachable(layout(), above, latest)) return Refusal{Code::invalid, *std::move(reason)};
+Outcome<std::string> TimestampSource::raise(const std::string& /*name*/, std::uint64_t above) {
+  const UnixMs now = gate_.clock().now();
+  const UnixMs latest = std::max(now + gate_.rules().max_jump, gate_.watermark().durable());
+  if (auto refusal = check_reachable(layout(), above, latest)) return *std::move(refusal);
   const Tick tick = layout().first_tick_above(above);
   skip_to(tick);
-  return host_.admit_tick(layout().start_of(tick));
+  if (auto admitted = gate_.admit_tick(layout().start_of(tick)); !admitted) return admitted.blocked();
+  const Millis lead = layout().start_of(tick - 1) - now;
+  if (lead <= gate_.rules().max_lead) return {};
+  return fmt::format("they are dated {} ahead, as all of this host's will be after a restart",
+                     format_roughly(lead));
 }
 
-void Timestamped::describe(GeneratorReport& own, Report& report) const {
+void TimestampSource::describe(GeneratorReport& own, Report& report) const {
   const UnixMs next = layout().start_of(next_tick());
-  host_.note_lead(config(), next, report);
+  gate_.note_lead(layout().tick(), next, report);
 
   own.runs_out = layout().start_of(layout().end_tick());
-  const Millis left = *own.runs_out - std::max(next, host_.clock.now());
+  const Millis left = *own.runs_out - std::max(next, gate_.clock().now());
   if (left > std::chrono::days{365}) return;
   Finding finding = time_exhausted(layout());
   finding.message = fmt::format("{}: {}", quote(config().name), finding.message);
@@ -37,17 +40,20 @@ Finding time_exhausted(const Layout& layout) {
       "widen the time field if a bit is free; a later epoch would repeat IDs, and suits only a new table"};
 }
 
-std::optional<std::string> unreachable(const Layout& layout, std::uint64_t id, UnixMs latest) {
+std::optional<Refusal> check_reachable(const Layout& layout, std::uint64_t id, UnixMs latest) {
   const Tick tick = layout.first_tick_above(id);
   if (tick >= layout.end_tick()) {
-    return fmt::format("the layout {} has no ID above {}; check the ID, or choose a wider layout",
-                       layout.spec(), id);
+    return Refusal{Code::invalid,
+                   fmt::format("the layout {} has no ID above {}; check the ID, or choose a wider layout",
+                               layout.spec(), id)};
   }
   if (layout.start_of(tick) <= latest) return std::nullopt;
-  return fmt::format(
-      "IDs above {} would be dated {}, more than clock.max_jump ahead, and would take all of this host's "
-      "timestamps with them; check the ID, or give the generator an earlier epoch",
-      id, format_time(layout.start_of(tick)));
+  return Refusal{
+      Code::invalid,
+      fmt::format(
+          "IDs above {} would be dated {}, more than clock.max_jump ahead, and would take all of this host's "
+          "timestamps with them; check the ID, or give the generator an earlier epoch",
+          id, format_time(layout.start_of(tick)))};
 }
 
 }  // namespace idmint::core

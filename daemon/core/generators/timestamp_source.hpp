@@ -8,31 +8,36 @@
 
 namespace idmint::core {
 
-// What the generators with a time field have in common.
-class Timestamped : public Generator {
+// What the sources with a time field have in common.
+class TimestampSource : public Source {
  public:
-  Timestamped(config::Generator config, Host& host) : Generator(std::move(config)), host_(host) {}
+  TimestampSource(config::Generator config, TickGate& gate) : Source(std::move(config)), gate_(gate) {}
 
   // Moves on to the first tick above the ID, and has the watermark pass that tick.
-  [[nodiscard]] std::optional<Obstacle> raise(const std::string& name, std::uint64_t above) override;
+  Outcome<std::string> raise(const std::string& name, std::uint64_t above) override;
 
   void describe(GeneratorReport& own, Report& report) const override;
 
  protected:
-  [[nodiscard]] Host& host() const { return host_; }
+  [[nodiscard]] TickGate& gate() const { return gate_; }
   [[nodiscard]] const Layout& layout() const { return config().layout; }
+
+  // The lowest number whose tick the durable watermark does not allow.
+  [[nodiscard]] std::uint64_t watermark_limit() const {
+    return layout().lower_bound(layout().first_tick_from(gate_.watermark().durable()));
+  }
 
   virtual void skip_to(Tick tick) = 0;
   [[nodiscard]] virtual Tick next_tick() const = 0;
 
  private:
-  Host& host_;
+  TickGate& gate_;
 };
 
 // The end of a time field.
 Finding time_exhausted(const Layout& layout);
 
-// Why IDs of `layout` can't go on above `id`, if they can't. `latest` is as far ahead as they may be moved.
-std::optional<std::string> unreachable(const Layout& layout, std::uint64_t id, UnixMs latest);
+// Refuses if IDs of `layout` can't go on above `id`. `latest` is as far ahead as they may be dated.
+std::optional<Refusal> check_reachable(const Layout& layout, std::uint64_t id, UnixMs latest);
 
 }  // namespace idmint::core

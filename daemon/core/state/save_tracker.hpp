@@ -12,39 +12,77 @@ namespace idmint::core {
 // Names the save that will carry a change.
 using SaveNumber = std::uint64_t;
 
-// Collects changes to the state, and knows which have reached the disk. One save is in flight at a time,
-// so changes made meanwhile share the next one.
-class Ledger {
+// Collects changes to the state, and knows which of them have reached the disk.
+//
+// A change is first pending, then in flight, then durable. One save is in flight at a time, so the changes
+// that are made meanwhile share the next one. A failed save makes nothing durable; the disk layer keeps its
+// changes, and writes them with the next.
+//
+// Whoever writes a new limit gets a SaveNumber, and must not use the limit until is_durable() says yes. That
+// is what makes a crash harmless: all that was issued lies below a limit that the next start will read.
+class SaveTracker {
  public:
-  // The first save is due at once: nothing is served from a state that has not been rewritten.
-  explicit Ledger(const Snapshot& start);
+  // The first save is due at once, since nothing is served from a state that has not been rewritten.
+  explicit SaveTracker(const Snapshot& start)
+      : changes_{.host = start.host, .settings = start.settings},
+        disk_("the disk under the state", "free or repair it, and service resumes by itself", 2s) {}
 
-  [[nodiscard]] HostRecord& host() { return changes_.host; }
   [[nodiscard]] const HostRecord& host() const { return changes_.host; }
+
+  // An edit of the watermark or the clock has no effect, since every save takes those from the TickGate.
+  [[nodiscard]] HostRecord& edit_host() { return changes_.host; }
   void write(const std::string& name, const CounterRecord& counter) { changes_.counters[name] = counter; }
-  void write(const std::string& name, const Shape& shape) { changes_.shapes[name] = shape; }
+  void write(const std::string& name, const IdSettings& settings) { changes_.settings[name] = settings; }
 
   // Asks that all written so far be saved, starting no later than `due`.
-  SaveNumber save_by(BootMs due);
-  [[nodiscard]] bool holds(SaveNumber save) const { return save <= durable_; }
+  SaveNumber save_by(BootMs due) {
+    due_ = std::min(due_, due);
+    return begun_ + 1;
+  }
 
-  // For a request that needs a save which is already due; or needs `save`, which becomes due.
-  [[nodiscard]] Obstacle await(BootMs now) const;
-  [[nodiscard]] Obstacle await(SaveNumber save, BootMs now);
+  [[nodiscard]] bool is_durable(SaveNumber save) const { return save <= durable_; }
 
-  [[nodiscard]] BootMs next_save_at() const { return std::max(due_, disk_.free_at()); }
-  [[nodiscard]] const Link& disk() const { return disk_; }
+  // For a request that needs `save`, which becomes due at once; or needs a save that is due already.
+  [[nodiscard]] Blocked wait_for(SaveNumber save, BootMs now) {
+    if (save > begun_) save_by(now);
+    return wait_for_disk(now);
+  }
 
-  // Gives the changes since the last save began. The state's keeper remembers those of failed saves.
-  Snapshot begin_save(BootMs now);
-  void end_save(BootMs now, const std::optional<std::string>& error, Notices& notices);
+  [[nodiscard]] Blocked wait_for_disk(BootMs now) const {
+    return disk_.wait_or_refuse(now, "the state to be saved; check its disk");
+  }
+
+  [[nodiscard]] const Health& disk() const { return disk_; }
 
  private:
+  friend class TickGate;
+
+  [[nodiscard]] BootMs next_save_at() const { return std::max(due_, disk_.free_at()); }
+
+  // Gives the changes since the last save began.
+  Snapshot begin_save(BootMs now, UnixMs watermark, UnixMs clock) {
+    changes_.host.watermark = watermark;
+    changes_.host.clock = clock;
+    ++begun_;
+    due_ = never;
+    disk_.begin(now);
+    return std::exchange(changes_, Snapshot{.host = changes_.host});
+  }
+
+  void end_save(BootMs now, const std::optional<std::string>& error, Notices& notices) {
+    disk_.end(now, error, notices);
+    if (error) {
+      save_by(now);
+    } else {
+      durable_ = begun_;
+    }
+  }
+
   Snapshot changes_;
   BootMs due_;
   SaveNumber begun_ = 0;
   SaveNumber durable_ = 0;
-  Link disk_;
+  Health disk_;
 };
 
 }  // namespace idmint::core

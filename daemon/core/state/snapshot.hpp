@@ -10,6 +10,8 @@
 
 #include "config/config.hpp"
 
+// All that the daemon keeps on disk. Each limit in it stands ahead of what was issued, so a daemon that
+// starts from it and stays at or above the limits repeats nothing, however the last one ended.
 namespace idmint::core {
 
 using Day = std::chrono::sys_days;
@@ -27,12 +29,13 @@ struct SavedClaim {
   std::string instance;  // a copy of the state, or another boot, has a different one
 };
 
-// What is left of a far-future time that an admin came back from. It holds until the watermark reaches
-// `from`.
+// What must be remembered after an admin has moved the saved time back. It applies until the watermark has
+// reached `from` again.
 struct Rewind {
   UnixMs from;
-  std::set<std::uint64_t> retired_nodes;  // their IDs lie in wait in the future
-  std::uint64_t daily_floor = 0;          // no local daily counter got past it on any day
+  // These issued IDs dated up to `from`; reuse before then could repeat them.
+  std::set<std::uint64_t> retired_nodes;
+  std::uint64_t daily_floor = 0;  // No local daily counter got past this on any day.
 };
 
 struct HostRecord {
@@ -43,17 +46,22 @@ struct HostRecord {
   std::optional<SavedClaim> claim;
   Rewind rewind;
 
-  [[nodiscard]] bool recovered() const { return lost_until != UnixMs{}; }
+  [[nodiscard]] bool replaces_lost_state() const { return lost_until != UnixMs{}; }
+  [[nodiscard]] bool is_retired(std::uint64_t node) const {
+    return watermark < rewind.from && rewind.retired_nodes.contains(node);
+  }
 };
 
-// What decides which IDs a generator makes.
-struct Shape {
+// The settings that decide which IDs a generator makes, as of its last start.
+struct IdSettings {
   config::Type type = config::Type::snowflake;
   Layout layout;
   std::chrono::minutes utc_offset{0};
   config::Progression progression;
   std::string store;
   std::optional<std::uint64_t> floor;  // all later IDs, under any key, are greater
+
+  [[nodiscard]] const config::TypeTraits& traits() const { return traits_of(type); }
 };
 
 struct CounterRecord {
@@ -63,16 +71,15 @@ struct CounterRecord {
   std::uint64_t peak = 0;   // the highest limit of any day; merge() keeps it
 };
 
-// All that the daemon keeps on disk.
 struct Snapshot {
   HostRecord host;
-  std::map<std::string, Shape, std::less<>> shapes;            // by generator
+  std::map<std::string, IdSettings, std::less<>> settings;     // by generator
   std::map<std::string, CounterRecord, std::less<>> counters;  // by "generator" or "generator:key"
 
   // Records are replaced or added, never dropped.
   void merge(const Snapshot& changes) {
     host = changes.host;
-    for (const auto& [name, shape] : changes.shapes) shapes.insert_or_assign(name, shape);
+    for (const auto& [name, changed] : changes.settings) settings.insert_or_assign(name, changed);
     for (const auto& [name, counter] : changes.counters) {
       CounterRecord& record = counters[name];
       record = {counter.day, counter.limit, counter.lost, std::max(record.peak, counter.limit)};

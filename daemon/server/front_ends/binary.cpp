@@ -1,15 +1,15 @@
-#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "daemon/server/front_ends/front_end.hpp"
 #include "daemon/server/status.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/admin.hpp"
 
 namespace idmint::server {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 std::variant<Ask, Refusal> read_next(std::string_view body) {
   const auto request = read_next_request(body);
@@ -25,10 +25,10 @@ std::variant<Ask, Refusal> read_raise(std::string_view body) {
     return json.is_object() && json.contains(key) && json[key].is_string() ? json[key].get<std::string>()
                                                                            : "";
   };
-  const auto above = to_number(text("above"));
+  const auto above = to_number(text(admin_key::above));
   if (!above)
     return Refusal{Code::invalid, R"(the RAISE body must be like {"name": "orders", "above": "1000"})"};
-  return Ask{core::Raise{text("name"), *above}};
+  return Ask{core::Raise{text(admin_key::name), *above}};
 }
 
 std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
@@ -39,7 +39,7 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
     case Op::next: return read_next(body);
     case Op::raise: return read_raise(body);
     case Op::accept_clock: return Ask{core::AcceptClock{}};
-    case Op::nodes: return Ask{core::WhoHoldsNodes{}};
+    case Op::nodes: return Ask{core::ListNodeHolders{}};
     case Op::status: break;  // answered without the engine
   }
   return Refusal{Code::unsupported, fmt::format("unknown request code {}; upgrade idmintd", header.code)};
@@ -76,7 +76,7 @@ class BinaryFrontEnd final : public FrontEnd {
                    },
                    [&](const Refusal& refusal) { put_reply(output, refusal); },
                    [&](const core::Confirmation& done) {
-                     put_reply(output, Json{{"message", done.message}}.dump());
+                     put_reply(output, Json{{admin_key::message, done.message}}.dump());
                    },
                    [&](const core::NodeList& list) { put_reply(output, nodes_json(list)); },
                },

@@ -2,8 +2,6 @@
 #include <array>
 #include <utility>
 
-#include <fmt/core.h>
-
 #include "daemon/server/front_ends/front_end.hpp"
 #include "daemon/server/front_ends/resp.hpp"
 #include "protocol/base/text.hpp"
@@ -14,6 +12,10 @@ namespace {
 
 // Clients switch features on by the version, so this is the oldest that has HELLO and CLIENT SETINFO.
 constexpr const char* redis_version = "7.2.0";
+constexpr std::string_view info_reply =
+    "# Server\r\nredis_version:{}\r\nredis_mode:standalone\r\nidmint_version:{}\r\n\r\n"
+    "# Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\nconnected_slaves:0\r\n\r\n"
+    "# Cluster\r\ncluster_enabled:0\r\n";
 
 // The arity counts the command's own name, and is a least number when negative, as in Redis.
 struct Command {
@@ -117,7 +119,7 @@ class RedisFrontEnd final : public FrontEnd {
     } else if (command->takes_ids) {
       return {progress.consumed, begin_taking(name, out)};
     } else {
-      converse(name, out);
+      handle_misc(name, out);
     }
     return {progress.consumed, {}, name == "quit" ? Then::close : Then::go_on};
   }
@@ -175,15 +177,11 @@ class RedisFrontEnd final : public FrontEnd {
   }
 
   static void put_as_text(const Grant& grant, std::string& out) {
-    for (std::uint32_t i = 0; i < grant.run.count; ++i) {
-      const std::uint64_t value = grant.run.at(i);
-      resp::put_bulk(out, grant.form == Form::integer
-                              ? std::to_string(value)
-                              : format_uuid(complete_uuid(grant.form, value).bytes()));
-    }
+    for (std::uint32_t i = 0; i < grant.run.count; ++i)
+      resp::put_bulk(out, format_id(grant.form, grant.run.at(i)));
   }
 
-  void converse(std::string_view command, std::string& out) {
+  void handle_misc(std::string_view command, std::string& out) {
     const std::string topic = words_.size() > 1 ? lower(words_[1]) : "";
     if (command == "ping" || command == "echo") {
       words_.size() == 1 ? resp::put_status(out, "PONG") : resp::put_bulk(out, words_[1]);
@@ -196,13 +194,7 @@ class RedisFrontEnd final : public FrontEnd {
     } else if (command == "config") {
       config(topic, out);
     } else if (command == "info") {
-      resp::put_bulk(
-          out,
-          fmt::format(
-              "# Server\r\nredis_version:{}\r\nredis_mode:standalone\r\nidmint_version:{}\r\n\r\n# "
-              "Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\nconnected_slaves:0\r\n\r\n# "
-              "Cluster\r\ncluster_enabled:0\r\n",
-              redis_version, IDMINT_VERSION));
+      resp::put_bulk(out, fmt::format(info_reply, redis_version, IDMINT_VERSION));
     } else if (command == "select" && !to_number(topic)) {
       refuse(out, "SELECT takes a number; every database has the same generators, so any will do");
     } else {

@@ -4,8 +4,6 @@
 #include <array>
 #include <charconv>
 
-#include <fmt/core.h>
-
 #include "protocol/base/text.hpp"
 
 namespace idmint::server::resp {

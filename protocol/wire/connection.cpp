@@ -1,4 +1,4 @@
-#include "client-lib/src/connection.hpp"
+#include "protocol/wire/connection.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "protocol/base/descriptor.hpp"
-#include "protocol/base/text.hpp"
+#include "protocol/base/printable.hpp"
 #include "protocol/wire/frame.hpp"
 
 namespace idmint::client {
@@ -28,7 +28,7 @@ Millis until(Deadline deadline) {
   return std::max(std::chrono::ceil<Millis>(deadline - Clock::now()), Millis{0});
 }
 
-// Not there, too busy to accept, or gone in the middle of a request.
+// The daemon is not there, is too busy to accept, or went away in the middle of a request.
 bool may_come_back(int error) {
   return error == ENOENT || error == ECONNREFUSED || error == EAGAIN || error == ECONNRESET ||
          error == EPIPE || error == EINTR;
@@ -61,8 +61,8 @@ std::variant<std::string, Refusal> Connection::exchange(const Request& request, 
     }
 
     denied_for = error == EACCES ? denied_for + pause : 0ms;
-    const bool hopeful = error == EACCES ? denied_for < permission_grace : may_come_back(error);
-    if (!hopeful || if_absent == IfAbsent::give_up || Clock::now() >= deadline) return explain(error);
+    const bool worth_retrying = error == EACCES ? denied_for < permission_grace : may_come_back(error);
+    if (!worth_retrying || if_absent == IfAbsent::give_up || Clock::now() >= deadline) return explain(error);
     std::this_thread::sleep_for(std::min(pause, until(deadline)));
   }
 }
@@ -107,15 +107,15 @@ std::variant<std::string, Refusal, int> Connection::round_trip(const std::string
 int Connection::receive(std::string& bytes, Deadline deadline) {
   std::array<char, 2048> buffer;
   ssize_t count = 0;
-  const auto settled = [&] {
+  const auto received = [&] {
     count = ::recv(socket_, buffer.data(), buffer.size(), 0);
     return count >= 0 || (errno != EAGAIN && errno != EINTR);
   };
-  for (bool done = spinner_.spin(settled); !done;) {
+  for (bool done = spinner_.spin(received); !done;) {
     pollfd waiting{.fd = socket_, .events = POLLIN};
     const int ready = ::poll(&waiting, 1, static_cast<int>(std::min(until(deadline), Millis{1h}).count()));
     if (ready < 0 && errno != EINTR) return errno;
-    done = ready > 0 && settled();
+    done = ready > 0 && received();
     if (!done && Clock::now() >= deadline) return ETIMEDOUT;
   }
   if (count <= 0) return count == 0 ? ECONNRESET : errno;
@@ -134,33 +134,32 @@ void Connection::close_if_still_ours() {
 Refusal Connection::bad_reply() {
   close_if_still_ours();
   return {Code::bad_reply,
-          cat("the reply from ", printable(path_), " is not idmint's; check that this is idmintd's socket")};
+          "the reply from " + printable(path_) + " is not idmint's; check that this is idmintd's socket"};
 }
 
 Refusal Connection::explain(int error) const {
   const std::string path = printable(path_);
   if (error == ENAMETOOLONG) {
-    return {Code::invalid,
-            cat("a socket's path has 1 to ", SocketAddress::max_path_bytes, " bytes, unlike ", quote(path_))};
+    return {Code::invalid, "a socket's path has 1 to " + std::to_string(SocketAddress::max_path_bytes) +
+                               " bytes, unlike " + quote(path_)};
   }
   if (error == EACCES || error == EPERM) {
     return {Code::no_permission,
-            cat("permission denied on the socket ", path,
+            "permission denied on the socket " + path +
                 "; add this user to the socket's group (`usermod -aG idmint USER`), then log in or "
-                "restart the service again")};
+                "restart the service again"};
   }
   if (error == ETIMEDOUT || error == EAGAIN) {
-    return {Code::timeout,
-            cat("idmintd at ", path,
-                " did not answer in time; see `systemctl status idmint` and the daemon's log")};
+    return {Code::timeout, "idmintd at " + path +
+                               " did not answer in time; see `systemctl status idmint` and the daemon's log"};
   }
   if (may_come_back(error) || error == ENOTDIR) {
     return {Code::no_daemon,
-            cat("no daemon is running at ", path, " (", error_text(error),
-                "); start it with `systemctl start idmint`, or point IDMINT_SOCKET at its socket")};
+            "no daemon is running at " + path + " (" + error_text(error) +
+                "); start it with `systemctl start idmint`, or point IDMINT_SOCKET at its socket"};
   }
   return {Code::system,
-          cat("cannot use the socket ", path, ": ", error_text(error), "; check this process's limits")};
+          "cannot use the socket " + path + ": " + error_text(error) + "; check this process's limits"};
 }
 
 }  // namespace idmint::client

@@ -1,16 +1,27 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "config/config.hpp"
 #include "config/reader/section.hpp"
 
+// The readers of the config's main parts.
 namespace idmint::config {
+
+// Reads `generators`. Without it, there is one of each type. uuid4 is always among them.
+std::vector<Generator> read_generators(const std::optional<Section>& section,
+                                       const std::vector<Store>& stores);
 
 // Reads `node`: a number, values for the node fields of a snowflake layout, or a pool in a store.
 Node read_node(const Section& section, const Config& config);
 
 // Throws BadInput unless the node number fits every snowflake layout. It is never masked.
 void check_node_fits(const Node& node, const std::vector<Generator>& generators);
+
+std::vector<Store> read_stores(const Section& section);
+
+// The store that `entry` names.
+const Store& find_store(const Section& entry, const std::vector<Store>& stores);
 
 }  // namespace idmint::config

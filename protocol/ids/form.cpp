@@ -1,9 +1,11 @@
 #include "protocol/ids/form.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <span>
 
 #include "protocol/base/fork_wiped.hpp"
-#include "protocol/ids/kernel_random.hpp"
 
 namespace idmint {
 namespace {
@@ -24,17 +26,25 @@ struct PoolOwner {
     thread_is_ending = true;
   }
   ForkWiped<Pool> pool;
-  KernelRandom kernel;
 };
+
+void fill_from_kernel(std::span<std::byte> bytes) {
+  while (!bytes.empty()) {
+    // The C library's wrapper is a cancellation point, which the system call is not.
+    const long count = ::syscall(SYS_getrandom, bytes.data(), bytes.size(), 0);
+    if (count < 0 && errno != EINTR) throw std::system_error(errno, std::generic_category(), "getrandom");
+    if (count > 0) bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+}
 
 [[gnu::noinline]] UuidHalves draw_after_refill() {
   std::array<std::uint64_t, 2> words{};
   if (thread_is_ending) {  // a destructor is calling, after the pool's
-    KernelRandom{}.fill(std::as_writable_bytes(std::span{words}));
+    fill_from_kernel(std::as_writable_bytes(std::span{words}));
   } else {
     thread_local const PoolOwner owner;
-    owner.kernel.fill(std::as_writable_bytes(std::span{words}));
-    owner.kernel.fill(std::as_writable_bytes(std::span{owner.pool->words}));
+    fill_from_kernel(std::as_writable_bytes(std::span{words}));
+    fill_from_kernel(std::as_writable_bytes(std::span{owner.pool->words}));
     owner.pool->left = owner.pool->words.size();
   }
   return {words[0], words[1]};
@@ -50,8 +60,8 @@ UuidHalves draw(std::size_t words) {
 
 }  // namespace
 
-UuidHalves complete_uuid(Form form, std::uint64_t value) {
-  return form == Form::uuid4 ? make_uuid4(draw(2)) : make_uuid7(value, draw(1).high);
+UuidHalves complete_uuid(Form form, std::uint64_t number) {
+  return form == Form::uuid4 ? make_uuid4(draw(2)) : make_uuid7(number, draw(1).high);
 }
 
 }  // namespace idmint

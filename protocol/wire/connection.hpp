@@ -5,7 +5,6 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
-#include <optional>
 #include <string>
 #include <variant>
 
@@ -20,7 +19,8 @@ using Deadline = std::chrono::steady_clock::time_point;
 // `given`, or else IDMINT_SOCKET, or else the default.
 std::string socket_path(const char* given);
 
-// A connection to the daemon, made when it is needed. One thread uses it at a time.
+// The client's end of the socket, for the library and the CLI's admin commands. It connects when it is
+// needed. One thread uses it at a time.
 class Connection {
  public:
   enum class IfAbsent : std::uint8_t { keep_trying, give_up };
@@ -29,8 +29,7 @@ class Connection {
   using Request = std::function<void(std::string& out, Millis left)>;
 
   explicit Connection(std::string path) : path_(std::move(path)) {}
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
+  Connection(Connection&&) = delete;
   ~Connection() { close_if_still_ours(); }
 
   // Gives the reply's body. A daemon that goes away is sent the request again when it is back.
@@ -49,7 +48,7 @@ class Connection {
 
   const std::string path_;
   Spinner spinner_;
-  // Atomic and nothing more, since a fork can copy them in the middle of any change.
+  // These are plain atomics, since a fork can copy them in the middle of any change.
   std::atomic<int> socket_ = -1;
   std::atomic<ino_t> inode_ = 0;
   std::atomic<dev_t> device_ = 0;

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <string>
+#include <variant>
 
 #include "client-lib/cli/commands/commands.hpp"
 #include "protocol/ids/layout.hpp"
+#include "protocol/ids/uuid.hpp"
 
 namespace idmint::cli {
 
@@ -17,5 +18,10 @@ struct IdFormat {
 
 // Asks the daemon only for --generator.
 IdFormat choose_format(const Target& target, const FormatFlags& flags);
+
+using Id = std::variant<std::uint64_t, UuidBytes>;
+
+// Reads an ID as people paste it, among quotes, spaces or braces. Nothing for blank text. Throws BadInput.
+std::optional<Id> read_pasted_id(std::string_view text);
 
 }  // namespace idmint::cli

@@ -1,0 +1,23 @@
+
+
+#include "daemon/core/generators/rewind.hpp"
+#include "daemon/commands/commands.hpp"
+#include "daemon/core/generators/config_check.hpp"
+#include "daemon/runtime/system_clock.hpp"
+
+namespace idmint::commands {
+
+void rewind_state(const config::Config& config, bool confirmed) {
+  disk::StateDirectory directory = open_directory(
+      config, confirmed ? disk::StateDirectory::Access::own : disk::StateDirectory::Access::inspect);
+  disk::StateCopies copies{directory};
+  const core::RewindPlan plan = core::plan_rewind(config, state_of(config, copies), runtime::wall_time());
+  const core::Snapshot state = core::apply_config(config, plan.state, runtime::wall_time());
+  if (confirmed) copies.save(state);
+  fmt::print("{}\n{}\n", plan.explanation,
+             confirmed
+                 ? "Done. Start idmintd with this node number."
+                 : "Nothing was changed. Check the clock, stop idmintd, and run this again with --yes.");
+}
+
+}  // namespace idmint::commands

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "daemon/core/counters/shared_counters.hpp"
+
+// What the two kinds of shared counter do about a store that has lost data.
+namespace idmint::core {
+
+// A sequence's value is its whole ID, so a value that is given twice is a duplicate. It never makes a missing
+// counter, wants a store that loses nothing, and stops after a loss until an admin raises it.
+class SharedSequenceCounters final : public SharedCounters {
+ public:
+  SharedSequenceCounters(const config::Generator& generator, const Snapshot& start, Deps deps)
+      : SharedCounters(generator, {32, 5min, std::nullopt, !generator.accept_data_loss}, start, deps) {}
+
+ private:
+  void on_loss(const std::string& name, Counter& counter) override {
+    counter.condition = Lost{};
+    remember(name, counter);
+    log({Severity::error, loss_finding(name).text()});
+  }
+
+  [[nodiscard]] bool wants_reading(const Counter& counter) const override { return !counter.is<Lost>(); }
+};
+
+// A daily ID also has the second, so a count can safely be used again in a later one. Segments expire
+// quickly, which bounds how long any host goes on with values that the store has forgotten. After a loss the
+// counter waits that long, and goes on.
+class SharedDailyCounters final : public SharedCounters {
+ public:
+  static constexpr Millis expiry = 2s;
+
+  SharedDailyCounters(const config::Generator& generator, const Snapshot& start, Deps deps)
+      : SharedCounters(generator, {1, expiry / 4, expiry, false}, start, deps) {}
+
+  [[nodiscard]] std::uint64_t losses() const override { return losses_; }
+
+ private:
+  void on_loss(const std::string& name, Counter& counter) override {
+    ++losses_;
+    // An old segment's last second must be over before its values are used again.
+    counter.condition = Paused{now() + expiry + 1s};
+    counter.seen = 0;
+    log({Severity::warning, loss_finding(name).message + "; it goes on when old segments have expired"});
+  }
+
+  [[nodiscard]] bool wants_reading(const Counter& counter) const override { return counter.is<Refused>(); }
+
+  std::uint64_t losses_ = 0;
+};
+
+}  // namespace idmint::core

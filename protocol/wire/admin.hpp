@@ -1,0 +1,10 @@
+#pragma once
+
+// The keys of the JSON in admin requests and their replies. docs/protocol.md describes them.
+namespace idmint::admin_key {
+
+inline constexpr const char* name = "name";
+inline constexpr const char* above = "above";  // a string of digits, since JSON's numbers may be rounded
+inline constexpr const char* message = "message";
+
+}  // namespace idmint::admin_key
