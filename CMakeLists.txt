@@ -26,8 +26,8 @@ find_package(Threads REQUIRED)
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(IDMINT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # GCC 12's optimiser raises these falsely inside std::string, std::map and std::variant.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC's optimiser raises these falsely inside std::string, std::map and std::variant.
   add_compile_options(-Wno-restrict -Wno-array-bounds -Wno-maybe-uninitialized)
 endif()
 if(IDMINT_WERROR)
