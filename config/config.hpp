@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/key_format.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
 #include "protocol/ids/layout.hpp"
@@ -88,8 +89,11 @@ struct Generator {
   std::size_t max_keys = 10'000;
   std::string store;              // empty for a counter of this host's own
   bool accept_data_loss = false;  // the generator's own setting, or its store's
+  KeyFormat key_format;           // only with a store
+  bool host_scope = false;        // The admin has said that it need only be unique on this host.
 
   [[nodiscard]] const TypeTraits& traits() const { return traits_of(type); }
+  [[nodiscard]] bool has_local_counter() const { return traits().has_counter() && store.empty(); }
 };
 
 enum class OnRollback : std::uint8_t { carry_on, refuse };
@@ -171,6 +175,17 @@ struct Config {
   Clock clock;
   std::vector<Generator> generators;
   std::vector<Store> stores;
+  std::vector<std::string> retired;  // generators that were removed on purpose
+
+  // The config reader has made sure that every store which is named is there.
+  [[nodiscard]] const Store& store(std::string_view name) const {
+    return *std::ranges::find(stores, name, &Store::name);
+  }
+
+  // Whether the generator's IDs stay unique only as long as this host's state is the one and only.
+  [[nodiscard]] bool rests_on_state(const Generator& generator) const {
+    return generator.has_local_counter() || (generator.traits().needs_node && node.number);
+  }
 
   [[nodiscard]] bool needs_node() const {
     return std::ranges::any_of(generators,

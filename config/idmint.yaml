@@ -8,7 +8,7 @@
 #node: {datacenter: 1, worker: 7}
 #node: {store: fleet}                 # claim a free number from a store
 
-# Never restore this folder from a backup or copy it to another host, because IDs would repeat.
+# Leave this folder out of backups and snapshots: an old copy has no record of the latest IDs.
 # To use another folder under systemd, also run `systemctl edit idmint` and add it to ReadWritePaths=.
 #state_dir: /var/lib/idmint
 
@@ -27,14 +27,18 @@
 #  max_jump: 7d                       # the largest forward jump of the clock that is followed
 #  max_downtime: 365d                 # the same limit, for the time that the daemon was stopped
 
-# Without this setting there is one generator of each type, named after the type.
+# Without this setting there is one generator of each type, named after the type. With it, there are only those listed.
+# A sequence or daily generator without a store or an offset is unique on this host only; `scope: host` says that will do.
 #generators:
 #  snowflake: {type: snowflake, layout: twitter}
 #  events:    {type: snowflake, layout: sonyflake}
-#  invoices:  {type: sequence, start_after: 52000, max: 2147483647}
+#  invoices:  {type: sequence, start_after: 52000, max: 2147483647, scope: host}
 #  users:     {type: sequence, store: db}
 #  orders:    {type: daily, store: cache, epoch: 2022-01-01T00:00:00Z, utc_offset: "+08:00"}
 #  uuid7:     {type: uuid7}
+
+# Generators that were in use, and are gone on purpose.
+#retired: [daily]
 
 # Servers through which several hosts share counters or claim node numbers.
 #stores:

@@ -25,6 +25,8 @@ struct Flags {
   bool check = false;
   bool rewind = false;
   bool yes = false;
+  commands::CheckOptions checks;
+  std::vector<std::string> drop_floors;
 };
 
 void describe(CLI::App& app, Flags& flags) {
@@ -47,9 +49,16 @@ void describe(CLI::App& app, Flags& flags) {
       ->needs(init);
   auto* check = app.add_flag("--check", flags.check, "Check the config, also against the state, and exit")
                     ->excludes(init);
+  app.add_flag("--strict", flags.checks.strict, "Fail the check on warnings too")->needs(check);
+  app.add_flag("--online", flags.checks.online, "Also try the stores, and show the counters in them")
+      ->needs(check);
   auto* rewind =
       app.add_flag("--rewind", flags.rewind, "Say how to come back from a far-future time, and exit");
   rewind->excludes(init, check);
+  app.add_option("--drop-floor", flags.drop_floors, "Have the rewind remove this generator's floor")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->needs(rewind);
   app.add_flag("--yes", flags.yes, "Carry out the rewind")->needs(rewind);
   app.footer(
       "Example:\n  idmintd --init --state-dir ./state\n  idmintd --state-dir ./state --socket ./idmint.sock "
@@ -72,9 +81,9 @@ int run(const Flags& flags) {
     commands::init_state(config,
                          flags.not_before ? std::optional{parse_time(*flags.not_before)} : std::nullopt);
   } else if (flags.check) {
-    commands::check_config(config);
+    commands::check_config(config, flags.checks);
   } else if (flags.rewind) {
-    commands::rewind_state(config, flags.yes);
+    commands::rewind_state(config, flags.drop_floors, flags.yes);
   } else {
     return commands::run_daemon(config);
   }

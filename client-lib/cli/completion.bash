@@ -24,6 +24,7 @@ _idmint_candidates() {
     --layout) printf '%s\n' twitter discord instagram sonyflake js53 daily uuid7 ;;
     --generator) _idmint_generators "$program" ;;
     -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before | --for) ;;
+    --drop-floor) ;;
     *)
       if [[ $word != -* && ${command[0]-} =~ ^(next|raise)$ ]]; then
         _idmint_generators "$program"

@@ -8,7 +8,7 @@ namespace idmint::cli {
 
 using Json = nlohmann::ordered_json;
 
-// One request whose reply is JSON. It does not wait for an absent daemon. Throws Error.
+// One request whose reply is JSON.  Throws Error.
 Json ask_daemon(const Target& target, Op op, const Json& body = Json::object());
 
 }  // namespace idmint::cli

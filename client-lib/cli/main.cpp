@@ -35,11 +35,14 @@ struct Arguments {
   FormatFlags format;
   StatusFlags status;
   bool json = false;
+  bool moved = false;
+  bool restored = false;
 
   [[nodiscard]] Target target() const {
     if (socket && socket->empty()) throw BadInput("--socket is empty; give a path, or leave the flag out");
     const Millis given = read_flag("--timeout", timeout.value_or("0"), parse_duration);
-    return {client::socket_path(socket ? socket->c_str() : nullptr), given == 0ms ? default_timeout : given};
+    return {client::socket_path(socket ? socket->c_str() : nullptr), given == 0ms ? default_timeout : given,
+            given != 0ms};
   }
 };
 
@@ -87,7 +90,7 @@ class CommandLine {
     add_text(command, "--socket", "PATH", args_.socket,
              fmt::format("The daemon's socket (default: IDMINT_SOCKET, or {})", default_socket));
     add_text(command, "--timeout", "DURATION", args_.timeout,
-             "How long to wait for the daemon (default: 5s)");
+             "How long to wait for the daemon, also for one that is still starting (default: 5s)");
     command.footer(fmt::format("Example:\n  {}", example));
     command.callback([this, action] { action_ = action; });
     return command;
@@ -151,6 +154,23 @@ class CommandLine {
 
     add("accept-clock", "Trust a clock that has jumped far ahead; IDs can't come back from that time",
         "date -u && sudo idmint accept-clock", [this] { return accept_clock(args_.target()); });
+
+    CLI::App& adopt_state =
+        add("adopt", "Say what happened to a state that was copied, so that it can be used",
+            "sudo idmint adopt --restored", [this] {
+              if (args_.moved == args_.restored)
+                throw BadInput(
+                    "give --moved if this is the only copy and is current, or else --restored; see `idmint "
+                    "adopt --help`");
+              return adopt(args_.target(), args_.restored);
+            });
+    adopt_state.add_flag("--moved", args_.moved,
+                         "It is the only copy, and no ID was issued since it was made");
+    adopt_state.add_flag("--restored", args_.restored,
+                         "It may be old: time goes on from now, and local counters wait for `raise`");
+
+    add("acknowledge", "Clear the problem duplicates_possible, once you have looked for duplicates",
+        "sudo idmint acknowledge", [this] { return acknowledge(args_.target()); });
 
     add("nodes", "Show which host holds which node number", "idmint nodes --json", [this] {
       return nodes(args_.target(), args_.json);

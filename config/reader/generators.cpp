@@ -1,6 +1,7 @@
 #include "config/reader/parts.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
@@ -31,11 +32,11 @@ std::vector<std::string> keys_of(Type type) {
   switch (type) {
     case Type::snowflake: return {"type", "layout", "epoch", "tick", "start_after", "prefetch"};
     case Type::sequence:
-      return {"type",     "increment", "offset", "start_after",     "max",
-              "max_keys", "prefetch",  "store",  "accept_data_loss"};
+      return {"type",  "increment",  "offset", "start_after",     "max", "max_keys", "prefetch",
+              "store", "key_format", "scope",  "accept_data_loss"};
     case Type::daily:
-      return {"type",        "epoch",    "utc_offset", "increment", "offset",
-              "start_after", "max_keys", "prefetch",   "store"};
+      return {"type",     "epoch",    "utc_offset", "increment",  "offset", "start_after",
+              "max_keys", "prefetch", "store",      "key_format", "scope"};
     case Type::uuid7: return {"type", "prefetch"};
     case Type::uuid4: break;
   }
@@ -93,11 +94,47 @@ void read_counting(const Section& section, Generator& generator) {
   if (const auto entry = section.find("max_keys")) generator.max_keys = entry->number(0, most_keys);
 }
 
+void check_key_format(const Section& entry, bool is_daily) {
+  std::vector<std::string> known{"{generator}", "{key}", "{name}"};
+  if (is_daily) known.insert(known.end(), {"{yyyy}", "{MM}", "{dd}"});
+  std::multiset<std::string> used;
+  const std::string& text = entry.line_of_text();
+  for (std::size_t at = 0; (at = text.find_first_of("{}", at)) != std::string::npos;) {
+    const std::string placeholder = text.substr(at, std::min(text.find('}', at), text.size()) + 1 - at);
+    if (std::ranges::count(known, placeholder) == 0)
+      entry.refuse("{} is not a placeholder of this type of generator; choose from: {}", quote(placeholder),
+                   join(known, ", "));
+    at += used.insert(placeholder)->size();
+  }
+  if (used.count("{key}") + used.count("{name}") > 1) entry.refuse("use {key} or {name} only once");
+  if (is_daily && !(used.contains("{yyyy}") && used.contains("{MM}") && used.contains("{dd}")))
+    entry.refuse("each day needs a counter of its own; put {yyyy}, {MM} and {dd} in it");
+}
+
+KeyFormat read_key_format(const Section& section, const Generator& generator, StoreType store) {
+  // In the order of StoreType. Hosts of every release must agree on these.
+  constexpr std::array defaults{"id:{key}", "{key}", "counters/{key}"};
+  std::string usual = defaults.at(static_cast<std::size_t>(store));
+  if (generator.traits().is_daily()) usual += ":{yyyy}:{MM}:{dd}";
+  const auto entry = section.find("key_format");
+  if (!entry) return {usual, generator.name};
+  if (entry->is_map()) entry->refuse("put quotes around it, like key_format: \"{name}\"");
+  check_key_format(*entry, generator.traits().is_daily());
+  return {entry->text(), generator.name, entry->text() == usual};
+}
+
 void read_sharing(const Section& section, const std::vector<Store>& stores, Generator& generator) {
   if (const auto entry = section.find("accept_data_loss")) generator.accept_data_loss = entry->flag();
   const auto entry = section.find("store");
+  if (const auto scope = section.find("scope")) {
+    generator.host_scope = scope->choice({"host"}) == 0;
+    if (entry) scope->refuse("a counter in a store is unique in the whole fleet; remove this, or the store");
+  }
+  if (const auto format = section.find("key_format"); format && !entry)
+    format->refuse("this names counters in a store; add `store`, or remove this");
   if (!entry) return;
   const Store& store = find_store(*entry, stores);
+  generator.key_format = read_key_format(section, generator, store.type);
   generator.store = store.name;
   generator.accept_data_loss = generator.accept_data_loss || store.accept_data_loss;
   if (generator.progression != Progression{})
@@ -145,6 +182,16 @@ std::vector<Generator> read_generators(const std::optional<Section>& section,
   if (std::ranges::find(generators, "uuid4", &Generator::name) == generators.end())
     generators.push_back(with_defaults("uuid4", Type::uuid4));
   return generators;
+}
+
+std::vector<std::string> read_retired(const Section& section, const std::vector<Generator>& generators) {
+  if (section.is_empty_list()) return {};
+  return texts_of(section.items(), [&](const Section& item) {
+    if (std::ranges::count(generators, item.line_of_text(), &Generator::name) > 0)
+      section.refuse("{} is still a generator; take it out of this list, or leave it out of `generators`",
+                     quote(item.text()));
+    return item.text();
+  });
 }
 
 }  // namespace idmint::config

@@ -24,4 +24,7 @@ std::vector<Store> read_stores(const Section& section);
 // The store that `entry` names.
 const Store& find_store(const Section& entry, const std::vector<Store>& stores);
 
+// The names under `retired`, none of which may be a generator still.
+std::vector<std::string> read_retired(const Section& section, const std::vector<Generator>& generators);
+
 }  // namespace idmint::config

@@ -76,7 +76,7 @@ Config parse_config(std::string_view bytes, const std::string& file, const Overr
   const YAML::Node tree = parse_yaml(bytes, file);
   const Section root{tree.IsNull() ? YAML::Node{YAML::NodeType::Map} : tree, file};
   root.allow_only({"socket", "socket_mode", "socket_group", "state_dir", "max_connections",
-                   "max_connections_per_user", "node", "clock", "generators", "stores"});
+                   "max_connections_per_user", "node", "clock", "generators", "stores", "retired"});
 
   Config config{.file = file};
   if (const auto entry = root.find("socket")) config.socket = entry->parse(parse_socket_path);
@@ -90,6 +90,7 @@ Config parse_config(std::string_view bytes, const std::string& file, const Overr
   if (const auto entry = root.find("clock")) config.clock = read_clock(*entry);
   if (const auto entry = root.find("stores")) config.stores = read_stores(*entry);
   config.generators = read_generators(root.find("generators"), config.stores);
+  if (const auto entry = root.find("retired")) config.retired = read_retired(*entry, config.generators);
   if (const auto entry = root.find("node")) config.node = read_node(*entry, config);
   apply(overrides, config);
   check_node_fits(config.node, config.generators);

@@ -37,6 +37,7 @@ class Section {
 
   // As a list. A single value is a list of one.
   [[nodiscard]] std::vector<Section> items() const;
+  [[nodiscard]] bool is_empty_list() const { return value_.IsSequence() && value_.size() == 0; }
 
   // As a scalar.
   [[nodiscard]] const std::string& line_of_text() const;  // without control characters

@@ -1,33 +1,51 @@
+#include <cstdio>
+
 #include "daemon/commands/commands.hpp"
+#include "daemon/core/fleet/pool_move.hpp"
 #include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/generators/config_warnings.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/server/listener.hpp"
 #include "daemon/stores/store.hpp"
-#include "protocol/base/text.hpp"
 
 namespace idmint::commands {
 
-void check_config(const config::Config& config) {
-  const std::optional<core::Snapshot> state = peek_at_state(config, false);
-  core::apply_config(config, state.value_or(core::fresh_state(runtime::wall_time(), std::nullopt)),
-                     runtime::wall_time());
+void check_config(const config::Config& config, CheckOptions options) {
+  const UnixMs now = runtime::wall_time();
+  const std::optional<core::Snapshot> saved = peek_at_state(config, false);
+  const core::Snapshot before = saved.value_or(core::fresh_state(now, std::nullopt));
+  const core::Snapshot state = core::apply_config(config, before, now);
   server::socket_group(config);
   // A credential is there only under the service, so its absence here is no fault.
   for (config::Store store : config.stores) {
     store.password_credential.clear();
     stores::make_store(store);
   }
-
   fmt::print("{} is valid{} in {}.\n", config.file.empty() ? "The default config" : config.file,
-             state ? ", and fits the state" : "; there is no state yet", config.state_dir);
-  for (const std::string& warning : core::likely_renames(config, state.value_or(core::Snapshot{})))
-    fmt::print("Warning: {}.\n", warning);
+             saved ? ", and fits the state" : "; there is no state yet", config.state_dir);
 
-  if (config.needs_node() && !config.node.number && !config.node.pool) {
+  std::vector<core::Finding> warnings = core::config_warnings(config, before, now);
+  const std::vector<std::string> faults =
+      options.online ? check_stores(config, state, warnings) : std::vector<std::string>{};
+  if (config.node.pool && !options.online &&
+      state.host.pool->address != core::configured_pool(config).address) {
+    warnings.push_back({"pool_moved",
+                        "the store of node numbers has a new address, and snowflakes will be refused unless "
+                        "it is the same store",
+                        "`idmintd --check --online` finds out"});
+  }
+  for (const core::Finding& warning : warnings)
+    fmt::print("Warning: {} ({}).\n", warning.text(), warning.code);
+  const bool lacks_node = config.needs_node() && !config.node.number && !config.node.pool;
+  if (lacks_node)
     fmt::print(
         "No node number is set, so snowflake IDs will be refused; set `node:` to a number that no other host "
         "has.\n");
-  }
+
+  std::fflush(stdout);
+  if (!faults.empty()) throw BadInput(join(faults, "\n"));
+  if (options.strict && (lacks_node || !warnings.empty()))
+    throw BadInput("--strict takes each warning for a fault; see to those above");
 }
 
 }  // namespace idmint::commands

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "daemon/core/base/report.hpp"
 #include "daemon/disk/state_directory.hpp"
 
 // What idmintd can be told to do. Each throws, with cause and fix, when it refuses.
@@ -9,13 +10,26 @@ namespace idmint::commands {
 
 int run_daemon(const config::Config& config);
 void init_state(const config::Config& config, std::optional<UnixMs> not_before);
-void check_config(const config::Config& config);
+
+struct CheckOptions {
+  bool strict = false;  // Warnings fail too.
+  bool online = false;  // The stores are tried too.
+};
+
+void check_config(const config::Config& config, CheckOptions options);
+
+// Prints what each store holds for this config, and changes nothing in any. It adds to `warnings`, and gives
+// the faults.
+std::vector<std::string> check_stores(const config::Config& config, const core::Snapshot& state,
+                                      std::vector<core::Finding>& warnings);
 
 // Only says what it would do, unless `confirmed`.
-void rewind_state(const config::Config& config, bool confirmed);
+void rewind_state(const config::Config& config, const std::vector<std::string>& drop_floors, bool confirmed);
 
-// How the commands get at the state. Each throws BadInput, with the way to recover, if it is missing or lost.
-disk::StateDirectory open_directory(const config::Config& config, disk::StateDirectory::Access access);
+// How the commands get at the state. Only the daemon itself names its machine, since an admin's shell may not
+// have the service's environment. Each throws BadInput, with the way to recover, if it is missing or lost.
+disk::StateDirectory open_directory(const config::Config& config, disk::StateDirectory::Access access,
+                                    const disk::MachineId& machine = {});
 const core::Snapshot& state_of(const config::Config& config, const disk::StateCopies& copies);
 
 // Reads without the lock, so that it works beside a running daemon. Gives nothing if no state was ever made,

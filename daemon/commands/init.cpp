@@ -10,7 +10,7 @@ void init_state(const config::Config& config, std::optional<UnixMs> not_before) 
     if (not_before > existing->host.watermark) {
       throw BadInput(
           "the state in {} is valid, so it was left alone and --not-before was not applied; use "
-          "`idmint raise` or, if that state came from a backup, move it away first",
+          "`idmint raise` or, if that state came from a backup, `idmint adopt --restored`",
           config.state_dir);
     }
     fmt::print("The state in {} exists, and was left alone.\n", config.state_dir);

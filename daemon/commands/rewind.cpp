@@ -7,16 +7,19 @@
 
 namespace idmint::commands {
 
-void rewind_state(const config::Config& config, bool confirmed) {
+void rewind_state(const config::Config& config, const std::vector<std::string>& drop_floors, bool confirmed) {
   disk::StateDirectory directory = open_directory(
       config, confirmed ? disk::StateDirectory::Access::own : disk::StateDirectory::Access::inspect);
   disk::StateCopies copies{directory};
-  const core::RewindPlan plan = core::plan_rewind(config, state_of(config, copies), runtime::wall_time());
+  const core::RewindPlan plan =
+      core::plan_rewind(config, state_of(config, copies), runtime::wall_time(), drop_floors);
+  fmt::print("{}\n", plan.explanation);
+  std::fflush(stdout);  // It also explains a refusal below.
   const core::Snapshot state = core::apply_config(config, plan.state, runtime::wall_time());
   if (confirmed) copies.save(state);
-  fmt::print("{}\n{}\n", plan.explanation,
+  fmt::print("{}\n",
              confirmed
-                 ? "Done. Start idmintd with this node number."
+                 ? "Done. Start idmintd with this config."
                  : "Nothing was changed. Check the clock, stop idmintd, and run this again with --yes.");
 }
 

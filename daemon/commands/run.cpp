@@ -3,6 +3,7 @@
 
 #include "daemon/commands/commands.hpp"
 #include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/generators/config_warnings.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/server/server.hpp"
@@ -28,13 +29,14 @@ core::Identity identify(const disk::StateDirectory& directory) {
 }  // namespace
 
 int run_daemon(const config::Config& config) {
-  disk::StateDirectory directory = open_directory(config, disk::StateDirectory::Access::own);
+  disk::StateDirectory directory =
+      open_directory(config, disk::StateDirectory::Access::own, disk::this_machine());
   disk::StateCopies copies{directory};
   runtime::DriverDeps deps{config, core::apply_config(config, state_of(config, copies), runtime::wall_time()),
                            identify(directory), copies, make_stores(config)};
   server::Listener listener{config};
-  for (const std::string& warning : core::likely_renames(config, *copies.state()))
-    runtime::log(core::Severity::warning, warning);
+  for (const core::Finding& warning : core::config_warnings(config, *copies.state(), runtime::wall_time()))
+    runtime::log(core::Severity::warning, fmt::format("{} ({})", warning.text(), warning.code));
   for (std::size_t copy = 0; copy < 2; ++copy) {
     if (copies.faults().at(copy).empty()) continue;
     runtime::log(core::Severity::warning, fmt::format("{} is {}; repairing it from the other copy",

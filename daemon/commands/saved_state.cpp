@@ -35,9 +35,10 @@ bool all_missing(const disk::StateCopies& copies) {
 
 }  // namespace
 
-disk::StateDirectory open_directory(const config::Config& config, disk::StateDirectory::Access access) {
+disk::StateDirectory open_directory(const config::Config& config, disk::StateDirectory::Access access,
+                                    const disk::MachineId& machine) {
   try {
-    return disk::StateDirectory{config.state_dir, access};
+    return disk::StateDirectory{config.state_dir, access, machine};
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::no_such_file_or_directory) refuse_without_state(config, nullptr);
     if (error.code() != std::errc::device_or_resource_busy) throw;
@@ -56,6 +57,10 @@ const core::Snapshot& state_of(const config::Config& config, const disk::StateCo
 std::optional<core::Snapshot> peek_at_state(const config::Config& config, bool allow_lost) {
   if (!std::filesystem::exists(config.state_dir)) return std::nullopt;
   disk::StateDirectory directory = open_directory(config, disk::StateDirectory::Access::inspect);
+  // A daemon that is saving can be in the middle of the one copy, and then of the other, as each is read.
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    if (const disk::StateCopies copies{directory}; copies.state() != nullptr) return *copies.state();
+  }
   const disk::StateCopies copies{directory};
   if (copies.state() == nullptr && (allow_lost || all_missing(copies))) return std::nullopt;
   return state_of(config, copies);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/core/generators/config_warnings.hpp"
+#include "daemon/core/state/possible_duplicates.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
 
@@ -10,7 +12,7 @@ namespace idmint::core {
 
 Engine::Engine(const config::Config& config, const Snapshot& start, Now now, const Identity& identity)
     : random_(identity.seed),
-      clock_(config.clock, start.host.clock, now, notices_),
+      clock_(config.clock, start.host, now, notices_),
       saves_(start),
       gate_(config.clock, clock_, saves_),
       stores_(config.stores.begin(), config.stores.end()),
@@ -23,10 +25,14 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
       }()),
       nodes_(pool_ ? static_cast<NodeSource&>(pool_->claims) : fixed_node_),
       generators_(config, start, {gate_, saves_, nodes_, stores_, random_, notices_}),
-      waiting_([this](const Waiter& waiter) {
+      waiting_([this](Waiter& waiter) {
         return std::visit([&](const auto& request) { return attempt(request, waiter); }, waiter.request);
-      }) {
-  if (config.node.number) saves_.edit_host().nodes_used.insert(*config.node.number);
+      }),
+      removed_generators_(removed_generators(config, start)) {
+  HostRecord& host = saves_.edit_host();
+  host.started = true;
+  host.fixed_node = config.needs_node() ? config.node.number : std::nullopt;
+  if (host.fixed_node) host.nodes_used.insert(*host.fixed_node);
 }
 
 void Engine::step(Now now, Event event, Effects& effects) {
@@ -71,9 +77,14 @@ void Engine::on_asked(Asked asked, Effects& effects) {
                  effects.answers);
 }
 
-Outcome<Reply> Engine::attempt(const Next& next, const Waiter& waiter) {
+Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
   if (next.count == 0) return Blocked{Refusal{Code::invalid, "the count is 0; ask for at least one ID"}};
   Generator& generator = generators_.at(next.name);
+  if (generator.rests_on_state && !saves_.host().copied.empty())
+    return Blocked{state_copied(saves_.host()).as_refusal(Code::unavailable)};
+  if (const Floor& floor = generator.source->floor(); floor.is_unknown())
+    return Blocked{floor.unknown_finding().as_refusal(Code::unavailable)};
+
   Outcome<Run> run =
       generator.source->take(next.name, std::min(next.count, max_run_count), waiter.queue_length);
   if (!run) return run.blocked();
@@ -81,46 +92,15 @@ Outcome<Reply> Engine::attempt(const Next& next, const Waiter& waiter) {
   const RunBounds bounds = generator.source->bounds(next.name);
   bounds.check.pass(*run, bounds.durable_limit);
 
+  const config::Generator& config = generator.config();
+  if (generator.issued == 0 && config.traits().unique_by_chance() &&
+      saves_.edit_host().uuid_generators.insert(config.name).second)
+    saves_.save_by(clock_.boot() + 1s);
   generator.issued += run->count;
   // The client counts the window from when it asked. Time in the queue must not age IDs that were made after
   // it.
   const Millis waited = std::max(clock_.boot() - waiter.asked_at - 1ms, 0ms);
-  const config::Generator& config = generator.config();
   return Grant{*run, config.prefetch > 0ms ? config.prefetch + waited : 0ms, config.traits().form};
-}
-
-Outcome<Reply> Engine::attempt(const Raise& raise, const Waiter& /*waiter*/) {
-  Generator& generator = generators_.at(raise.name);
-  if (generator.config().traits().unique_by_chance()) {
-    return Blocked{Refusal{Code::invalid, fmt::format("{} makes UUIDs; only integer generators can be raised",
-                                                      quote(raise.name))}};
-  }
-  Outcome<std::string> remark = generator.source->raise(raise.name, raise.above);
-  if (!remark) return remark.blocked();
-  return Confirmation{fmt::format("{} now issues only IDs above {}{}{}", quote(raise.name), raise.above,
-                                  remark->empty() ? "" : "; ", *remark)};
-}
-
-Outcome<Reply> Engine::attempt(const AcceptClock& /*accept*/, const Waiter& /*waiter*/) {
-  if (clock_.jump() > 0ms) {
-    clock_.accept();
-    clock_save_ = saves_.save_by(clock_.boot());
-  }
-  if (!clock_save_) return Confirmation{"the clock has not jumped ahead, so there is nothing to accept"};
-  if (!saves_.is_durable(*clock_save_)) return saves_.wait_for(*clock_save_, clock_.boot());
-  clock_save_.reset();
-  return Confirmation{fmt::format("the clock is accepted, and IDs go on from {}", format_time(clock_.now()))};
-}
-
-Outcome<Reply> Engine::attempt(const ListNodeHolders& /*list*/, const Waiter& waiter) {
-  if (!pool_) {
-    return Blocked{Refusal{Code::unsupported,
-                           "this host's node number does not come from a store; to share a pool of "
-                           "numbers, set `node: {store: NAME}` in the config"}};
-  }
-  Outcome<Nodes> nodes = pool_->lister.list(waiter.asked_at, clock_.boot());
-  if (!nodes) return nodes.blocked();
-  return NodeList{std::move(*nodes), clock_.now(), pool_->claims.layouts()};
 }
 
 void Engine::on_stop() {
@@ -147,19 +127,34 @@ void Engine::start_due_work(Effects& effects) {
 Report Engine::report() const {
   bool has_timestamps = false;
   bool needs_node = false;
+  bool rests_on_state = false;
   for (const Generator& generator : generators_.all()) {
     has_timestamps = has_timestamps || generator.config().traits().has_timestamp();
     needs_node = needs_node || generator.config().traits().needs_node;
+    rests_on_state = rests_on_state || generator.rests_on_state;
   }
   Report report;
+  const HostRecord& host = saves_.host();
+  for (const auto& [what, span] : host.possible_duplicates)
+    report.problems.push_back(duplicates_finding(what, span));
+  if (!host.copied.empty())
+    (rests_on_state ? report.problems : report.warnings).push_back(state_copied(host));
   gate_.describe(has_timestamps, report);
   nodes_.describe(needs_node, report);
   for (const StoreQueue& store : stores_) store.describe(clock_.boot(), report);
+
+  std::vector<const config::Generator*> counters_in_use;
   for (const Generator& generator : generators_.all()) {
-    GeneratorReport own{generator.config(), generator.issued};
+    const Floor& floor = generator.source->floor();
+    if (floor.is_unknown()) report.problems.push_back(floor.unknown_finding());
+    GeneratorReport own{.config = generator.config(), .issued = generator.issued, .floor = floor.value()};
     if (own.config.traits().unique_by_chance()) own.unique_by = "chance";
     generator.source->describe(own, report);
+    if (own.counters && own.counters->in_use) counters_in_use.push_back(&generator.config());
     report.generators.push_back(std::move(own));
+  }
+  for (const auto& warning : {host_only(counters_in_use), removed_generators_}) {
+    if (warning) report.warnings.push_back(*warning);
   }
   return report;
 }

@@ -43,10 +43,16 @@ class Engine {
   void on_stop();
   void start_due_work(Effects& effects);
 
-  Outcome<Reply> attempt(const Next& next, const Waiter& waiter);
-  Outcome<Reply> attempt(const Raise& raise, const Waiter& waiter);
-  Outcome<Reply> attempt(const AcceptClock& accept, const Waiter& waiter);
-  Outcome<Reply> attempt(const ListNodeHolders& list, const Waiter& waiter);
+  Outcome<Reply> attempt(const Next& next, Waiter& waiter);
+
+  // The admin's requests are in engine_admin.cpp.
+  Outcome<Reply> attempt(const Raise& raise, Waiter& waiter);
+  Outcome<Reply> attempt(const AcceptClock& accept, Waiter& waiter);
+  Outcome<Reply> attempt(const Acknowledge& acknowledge, Waiter& waiter);
+  Outcome<Reply> attempt(const Adopt& adopt, Waiter& waiter);
+  Outcome<Reply> attempt(const ListNodeHolders& list, Waiter& waiter);
+  Outcome<Reply> change_once(Waiter& waiter, const std::function<std::string()>& change);
+  std::string adopt_restored();
 
   Notices notices_;
   Random random_;
@@ -59,8 +65,8 @@ class Engine {
   NodeSource& nodes_;  // one of those two
   Registry generators_;
   WaitQueues waiting_;
-  std::optional<SaveNumber> clock_save_;  // of an accepted clock, until it has been confirmed
-  std::optional<SaveNumber> last_save_;   // set by Stop
+  std::optional<Finding> removed_generators_;
+  std::optional<SaveNumber> last_save_;  // set by Stop
 };
 
 }  // namespace idmint::core

@@ -28,9 +28,16 @@ struct Raise {
 };
 
 struct AcceptClock {};
+struct Acknowledge {};
+
+// An admin's word on state that is a copy.
+struct Adopt {
+  bool restored = false;  // It may be old. Otherwise it was moved: it is the only copy, and is current.
+};
+
 struct ListNodeHolders {};
 
-using Request = std::variant<Next, Raise, AcceptClock, ListNodeHolders>;
+using Request = std::variant<Next, Raise, AcceptClock, Acknowledge, Adopt, ListNodeHolders>;
 
 struct Asked {
   Ticket ticket = 0;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/core/base/outcome.hpp"
+#include "daemon/core/counters/counters.hpp"
 #include "daemon/core/events.hpp"
 
 namespace idmint::core {
@@ -17,13 +17,17 @@ struct Waiter {
   BootMs asked_at;
   BootMs deadline;
   std::size_t queue_length = 1;  // as of the present attempt, with this request
+
+  // What an admin's request has done in its earlier attempts.
+  SharedProgress raise;
+  std::optional<std::pair<SaveNumber, Confirmation>> change;
 };
 
 // Requests that can't be answered yet. Those that need the same thing wait in one queue and are served in
 // order, so a client that was just served goes to the back, and one queue never holds up another.
 class WaitQueues {
  public:
-  using Attempt = std::function<Outcome<Reply>(const Waiter&)>;
+  using Attempt = std::function<Outcome<Reply>(Waiter&)>;
 
   explicit WaitQueues(Attempt attempt) : attempt_(std::move(attempt)) {}
 

@@ -9,11 +9,9 @@
 namespace idmint::disk {
 namespace {
 
-constexpr std::size_t block_bytes = 4096;
-
 std::variant<StateCopy, Damaged, TooNew> read_copy(Disk& disk, std::size_t copy) {
   try {
-    const std::optional<std::string> bytes = disk.read(copy);
+    const std::optional<std::string> bytes = disk.read_all(copy);
     return bytes ? decode_state(*bytes) : Damaged{"missing"};
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::io_error) throw;
@@ -24,61 +22,95 @@ std::variant<StateCopy, Damaged, TooNew> read_copy(Disk& disk, std::size_t copy)
 }  // namespace
 
 StateCopies::StateCopies(Disk& disk) : disk_(disk) {
+  std::array<std::optional<std::uint64_t>, 2> generations;
   for (std::size_t copy = 0; copy < 2; ++copy) {
     auto found = read_copy(disk, copy);
-    if (const auto* too_new = std::get_if<TooNew>(&found)) {
-      throw BadInput(
-          "{} has format version {}, and this idmintd reads up to {}; install the later release "
-          "that wrote it",
-          copy_names.at(copy), too_new->version, state_version);
-    }
+    if (const auto* too_new = std::get_if<TooNew>(&found))
+      throw BadInput("{} {}; install the later release that wrote it", copy_names.at(copy), too_new->how);
     if (const auto* damaged = std::get_if<Damaged>(&found)) {
       faults_.at(copy) = damaged->how;
-    } else if (!state_ || std::get<StateCopy>(found).generation >= state_->generation) {
-      state_ = std::get<StateCopy>(std::move(found));
+    } else if (generations.at(copy) = std::get<StateCopy>(found).generation;
+               generations.at(copy) >= generation_) {
+      loaded_ = std::get<StateCopy>(std::move(found));
+      generation_ = loaded_->generation;
       valid_ = copy;
     }
   }
+  if (!loaded_) return;
+  machine_ = loaded_->binding.machine;
+
+  // The mark is saved together with the new binding, so no crash can keep the one and lose the other.
+  std::string reason = copied_because(loaded_->binding, disk.binding(),
+                                      {generations[0] == generation_, generations[1] == generation_});
+  if (reason.empty()) return;
+  core::HostRecord& host = loaded_->snapshot.host;
+  host.copied = std::move(reason);
+  if (host.pool) host.pool->disown();  // The original may have given its claim back since.
 }
 
 void StateCopies::save(const core::Snapshot& changes) {
-  IDMINT_ASSERT(state_.has_value());
-  StateCopy& state = *state_;
-  state.snapshot.merge(changes);
-  ++state.generation;
-  const std::string bytes = encode_state(state);
+  IDMINT_ASSERT(loaded_ || image_);
+  // After a failed sync the kernel may have dropped any block, so a copy counts as synced again only when
+  // this save has got through it.
+  std::array<bool, 2> was_synced = std::exchange(synced_, {});
+  for (std::size_t copy = 0; copy < 2; ++copy)
+    was_synced.at(copy) = was_synced.at(copy) && looks_intact(copy);
 
-  forget_if_changed(0);
-  forget_if_changed(1);
-  if (synced_.at(valid_).empty() && !std::holds_alternative<StateCopy>(read_copy(disk_, valid_)))
+  ++generation_;
+  if (image_) {
+    image_->update(generation_, changes);
+  } else {
+    image_.emplace(StateCopy{generation_, changes, loaded_->binding, loaded_->unknown});
+    loaded_.reset();
+  }
+  bind();
+
+  if (!was_synced.at(valid_) && !std::holds_alternative<StateCopy>(read_copy(disk_, valid_)))
     valid_ = 1 - valid_;
+  const std::set<std::size_t> changed_blocks = image_->take_changed_blocks();
   for (int pass = 0; pass < 2; ++pass) {
-    overwrite(1 - valid_, bytes);
+    overwrite(1 - valid_, !was_synced.at(1 - valid_), changed_blocks);
     valid_ = 1 - valid_;
   }
 }
 
-// A copy that was deleted or damaged since the last save is written first, and in full.
-void StateCopies::forget_if_changed(std::size_t copy) {
-  std::string& synced = synced_.at(copy);
-  try {
-    if (!synced.empty() && disk_.read(copy) != synced) synced.clear();
-  } catch (const std::system_error&) {
-    synced.clear();
-  }
+// A copy that was deleted or damaged since the last save is written first, and in full. To read all of it
+// each time would make a save cost as much as the state is large. So this reads the first block, the end, and
+// one other block in turn.
+bool StateCopies::looks_intact(std::size_t copy) try {
+  const std::string& bytes = image_->bytes();
+  const std::size_t in_turn = generation_ % ((bytes.size() - 1) / block_bytes + 1) * block_bytes;
+  return std::ranges::all_of(
+      std::array<std::size_t, 3>{0, in_turn, bytes.size() - 1}, [&](std::size_t offset) {
+        return disk_.read(copy, offset, block_bytes) == std::string_view{bytes}.substr(offset, block_bytes);
+      });
+} catch (const std::system_error&) {
+  return false;
 }
 
-// Only blocks that differ are written, since a state with many keys is large and changes little.
-// After a failed sync the kernel may have dropped any of them, so nothing is assumed until one succeeds.
-void StateCopies::overwrite(std::size_t copy, const std::string& bytes) {
-  const std::string known = std::exchange(synced_.at(copy), {});
-  for (std::size_t offset = 0; offset < bytes.size(); offset += block_bytes) {
-    const std::string_view block = std::string_view{bytes}.substr(offset, block_bytes);
-    if (offset >= known.size() || known.compare(offset, block.size(), block) != 0)
-      disk_.write(copy, offset, block);
+// A lost copy's file is made first, so that what is written into it names that very file. What is unknown of
+// the machine in this run is kept from the last.
+void StateCopies::bind() {
+  disk_.make_file(0);
+  disk_.make_file(1);
+  Binding binding = disk_.binding();
+  if (!binding.machine.system.empty())
+    machine_ = {binding.machine.system, machine_.system == binding.machine.system ? machine_.hardware : ""};
+  if (!binding.machine.hardware.empty()) machine_.hardware = binding.machine.hardware;
+  binding.machine = machine_;
+  image_->update(binding);
+}
+
+void StateCopies::overwrite(std::size_t copy, bool whole, const std::set<std::size_t>& changed_blocks) {
+  const std::string_view bytes = image_->bytes();
+  if (whole) {
+    disk_.write(copy, 0, bytes);
+  } else {
+    for (const std::size_t block : changed_blocks)
+      disk_.write(copy, block * block_bytes, bytes.substr(block * block_bytes, block_bytes));
   }
   disk_.sync(copy, bytes.size());
-  synced_.at(copy) = bytes;
+  synced_.at(copy) = true;
 }
 
 }  // namespace idmint::disk

@@ -16,39 +16,52 @@ class Disk {
  public:
   virtual ~Disk() = default;
 
-  // Gives nothing for a missing file.
-  virtual std::optional<std::string> read(std::size_t copy) = 0;
+  // Gives up to `length` bytes from `offset`, or nothing for a missing file.
+  virtual std::optional<std::string> read(std::size_t copy, std::size_t offset, std::size_t length) = 0;
+  std::optional<std::string> read_all(std::size_t copy) { return read(copy, 0, SIZE_MAX); }
+
+  // Makes the file, empty, if it is missing.
+  virtual void make_file(std::size_t copy) = 0;
   virtual void write(std::size_t copy, std::size_t offset, std::string_view bytes) = 0;
 
   // Cuts the file to `length`, and makes it durable.
   virtual void sync(std::size_t copy, std::size_t length) = 0;
+
+  // Where the files are now.
+  virtual Binding binding() = 0;
 };
 
 // Keeps the state in two copies, either of which is enough alone: a save is complete only when both are
 // synced, and one is overwritten only while the other is known to be valid.
 class StateCopies {
  public:
-  // Reads both copies. Throws BadInput if one is from a later release.
+  // Reads both copies, and marks the state as copied if it was saved somewhere else. Throws BadInput if a
+  // copy is from a later release.
   explicit StateCopies(Disk& disk);
 
-  // The newest valid copy, with all that was saved since. Null if there is none.
-  [[nodiscard]] const core::Snapshot* state() const { return state_ ? &state_->snapshot : nullptr; }
+  // The newest valid copy. It is null if there is none, and after the first save.
+  [[nodiscard]] const core::Snapshot* state() const { return loaded_ ? &loaded_->snapshot : nullptr; }
 
   // What was wrong with each copy when it was read; empty if nothing.
   [[nodiscard]] const std::array<std::string, 2>& faults() const { return faults_; }
 
-  // Needs a state. After a failure the changes are kept, and the next save writes them too.
+  // The first save is of the whole state, and binds it to its place. After a failure the changes are kept,
+  // and the next save writes them too.
   void save(const core::Snapshot& changes);
 
  private:
-  void forget_if_changed(std::size_t copy);
-  void overwrite(std::size_t copy, const std::string& bytes);
+  bool looks_intact(std::size_t copy);
+  void bind();
+  void overwrite(std::size_t copy, bool whole, const std::set<std::size_t>& changed_blocks);
 
   Disk& disk_;
-  std::optional<StateCopy> state_;
+  std::optional<StateCopy> loaded_;
+  std::optional<StateImage> image_;  // from the first save on
+  std::uint64_t generation_ = 0;
+  MachineId machine_;
   std::array<std::string, 2> faults_;
-  std::size_t valid_ = 0;              // the copy that must be overwritten last
-  std::array<std::string, 2> synced_;  // what each copy holds for sure; empty if that is unknown
+  std::size_t valid_ = 0;         // the copy that must be overwritten last
+  std::array<bool, 2> synced_{};  // whether each copy is known to hold the image
 };
 
 }  // namespace idmint::disk

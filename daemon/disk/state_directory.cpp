@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -35,6 +37,19 @@ bool write_all(int file, std::string_view bytes, std::size_t offset) {
 
 }  // namespace
 
+// The kernel's own file for the DMI UUID is not read unasked. A container would see its node's, and its
+// volume may move to another node.
+MachineId this_machine() {
+  const char* given = std::getenv("IDMINT_MACHINE_ID");
+  if (given != nullptr && !trim(given).empty()) return {std::string{trim(given)}};
+  MachineId machine;
+  std::ifstream{"/etc/machine-id"} >> machine.system;
+  if (machine.system == "uninitialized")
+    machine.system.clear();  // systemd's word for an image that has not booted yet
+  if (const char* file = std::getenv("IDMINT_DMI_UUID_FILE")) std::ifstream{file} >> machine.hardware;
+  return machine;
+}
+
 bool lock_exclusively(const Descriptor& file) {
   for (int attempt = 0; ::flock(file.get(), LOCK_EX | LOCK_NB) != 0; ++attempt) {
     if (errno != EWOULDBLOCK || attempt == 50) return false;
@@ -43,9 +58,10 @@ bool lock_exclusively(const Descriptor& file) {
   return true;
 }
 
-StateDirectory::StateDirectory(std::string path, Access access)
+StateDirectory::StateDirectory(std::string path, Access access, MachineId machine)
     : path_(std::move(path)),
       access_(access),
+      machine_(std::move(machine)),
       directory_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   check(static_cast<bool>(directory_), "open", "");
   if (access == Access::inspect) return;
@@ -111,15 +127,16 @@ bool StateDirectory::open(std::size_t copy, bool create) {
   return static_cast<bool>(file);
 }
 
-std::optional<std::string> StateDirectory::read(std::size_t copy) {
+std::optional<std::string> StateDirectory::read(std::size_t copy, std::size_t offset, std::size_t most) {
   if (!open(copy, false)) return std::nullopt;
   struct stat status{};
   check(::fstat(files_.at(copy).get(), &status) == 0, "read", copy_names.at(copy));
-  std::string bytes(static_cast<std::size_t>(std::min(status.st_size, max_state_bytes)), '\0');
+  const auto size = static_cast<std::size_t>(std::min(status.st_size, max_state_bytes));
+  std::string bytes(std::min(size - std::min(size, offset), most), '\0');
   std::size_t length = 0;
   while (length < bytes.size()) {
-    const ssize_t count =
-        ::pread(files_.at(copy).get(), &bytes[length], bytes.size() - length, static_cast<off_t>(length));
+    const ssize_t count = ::pread(files_.at(copy).get(), &bytes[length], bytes.size() - length,
+                                  static_cast<off_t>(offset + length));
     check(count >= 0, "read", copy_names.at(copy));
     if (count == 0) break;
     length += static_cast<std::size_t>(count);
@@ -129,7 +146,6 @@ std::optional<std::string> StateDirectory::read(std::size_t copy) {
 }
 
 void StateDirectory::write(std::size_t copy, std::size_t offset, std::string_view bytes) {
-  if (offset == 0) open(copy, true);  // every save changes the first block
   check(write_all(files_.at(copy).get(), bytes, offset), "write", copy_names.at(copy));
 }
 
@@ -141,6 +157,30 @@ void StateDirectory::sync(std::size_t copy, std::size_t length) {
   check(::fdatasync(file) == 0, "sync", copy_names.at(copy));
   check(!names_unsynced_ || ::fsync(directory_.get()) == 0, "sync", "");
   names_unsynced_ = false;
+}
+
+Binding StateDirectory::binding() {
+  return {machine_, identify(directory_), {identify(files_[0]), identify(files_[1])}};
+}
+
+FileId StateDirectory::identify(const Descriptor& file) const {
+  // These file systems may number their inodes anew at each mount: FAT, exFAT, FUSE, 9p, SMB in two kinds,
+  // and overlayfs.
+  constexpr std::array<std::uint32_t, 7> renumbering{0x4d44,     0x2011bab0, 0x65735546, 0x01021997,
+                                                     0xff534d42, 0xfe534d42, 0x794c7630};
+  if (!file) return {};
+  struct statfs system{};
+  struct statx status{};
+  check(::fstatfs(file.get(), &system) == 0 &&
+            ::statx(file.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) == 0,
+        "read", "");
+  FileId id;
+  if (std::ranges::count(renumbering, static_cast<std::uint32_t>(system.f_type)) == 0)
+    id.inode = status.stx_ino;
+  if ((status.stx_mask & STATX_BTIME) != 0)
+    id.born_ns =
+        static_cast<std::uint64_t>(status.stx_btime.tv_sec) * 1'000'000'000 + status.stx_btime.tv_nsec;
+  return id;
 }
 
 void StateDirectory::create(std::string_view bytes) {

@@ -18,14 +18,16 @@ class StateDirectory final : public Disk {
   };
 
   // Throws std::system_error; with device_or_resource_busy if another process has the lock.
-  StateDirectory(std::string path, Access access);
+  StateDirectory(std::string path, Access access, MachineId machine = {});
 
   // Makes the directory, and its parents, durably.
   static void make(const std::string& path);
 
-  std::optional<std::string> read(std::size_t copy) override;
+  std::optional<std::string> read(std::size_t copy, std::size_t offset, std::size_t length) override;
+  void make_file(std::size_t copy) override { open(copy, true); }
   void write(std::size_t copy, std::size_t offset, std::string_view bytes) override;
   void sync(std::size_t copy, std::size_t length) override;
+  Binding binding() override;
 
   // Puts both copies in place, each all at once. Files that were there are kept as NAME.damaged.
   void create(std::string_view bytes);
@@ -38,15 +40,21 @@ class StateDirectory final : public Disk {
   void reload_from_disk(std::size_t copy);
   bool open(std::size_t copy, bool create);
   Descriptor open_file(const char* name, int flags);
+  [[nodiscard]] FileId identify(const Descriptor& file) const;
   void check(bool succeeded, std::string_view action, std::string_view name) const;
 
   std::string path_;
   Access access_;
+  MachineId machine_;
   Descriptor directory_;
   std::array<Descriptor, 2> files_;
   std::array<std::size_t, 2> lengths_{};
   bool names_unsynced_ = true;
 };
+
+// Reads IDMINT_MACHINE_ID. Without it, it reads /etc/machine-id, and the DMI UUID from the file that
+// IDMINT_DMI_UUID_FILE names.
+MachineId this_machine();
 
 // Takes an exclusive lock. It waits a moment, for a holder that was just told to end.
 bool lock_exclusively(const Descriptor& file);

@@ -1,172 +1,176 @@
 #include "daemon/disk/state_format.hpp"
 
-#include <boost/crc.hpp>
+#include <zlib.h>
 
-#include "protocol/base/bytes.hpp"
+#include <utility>
+
+#include "daemon/disk/fields.hpp"
 
 namespace idmint::disk {
 namespace {
 
-using std::int64_t, std::uint16_t, std::uint32_t, std::uint64_t, std::uint8_t;
-
 constexpr std::string_view magic = "IDMINTST";
-constexpr std::size_t checksummed_from = magic.size() + sizeof(uint32_t);
+constexpr std::size_t checksummed_from = magic.size() + sizeof(std::uint32_t);
+constexpr std::size_t records_from = checksummed_from + sizeof state_version;
 
-uint32_t checksum(std::string_view bytes) {
-  boost::crc_32_type crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  return static_cast<uint32_t>(crc.checksum());
+// These numbers are on disk, and a record's fields never change: a new field gets a new tag. From
+// `first_optional` on, a reader that doesn't know a tag keeps its records and goes on. Below it, the reader
+// must refuse the state.
+enum Tag : std::uint8_t {
+  unused = 0,
+  times = 1,
+  recovery = 2,
+  nodes = 3,
+  pool = 4,
+  binding = 5,
+  possible_duplicates = 6,
+  settings = 7,
+  counter = 8,
+  first_optional = 128,
+  uuid_generators = 128,
+};
+
+std::uint32_t crc(std::string_view bytes, std::uint32_t so_far = 0) {
+  return static_cast<std::uint32_t>(
+      crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
-void put_text(std::string& out, std::string_view text) {
-  put<uint16_t>(out, static_cast<uint16_t>(text.size()));
-  out += text;
+std::string encoded(const auto& value) {
+  FieldWriter out;
+  out.write(value);
+  return std::move(out.bytes);
 }
 
-void put_time(std::string& out, UnixMs time) { put<int64_t>(out, time.time_since_epoch().count()); }
-
-void put_nodes(std::string& out, const std::set<uint64_t>& nodes) {
-  put<uint32_t>(out, static_cast<uint32_t>(nodes.size()));
-  for (const uint64_t node : nodes) put<uint64_t>(out, node);
+void for_each_host_record(auto& generation, auto& host, auto visit) {
+  visit(Tag::times, std::tie(generation, host.watermark, host.clock, host.started, host.jump_refused));
+  visit(Tag::recovery, std::tie(host.lost_until, host.restored, host.copied));
+  visit(Tag::nodes, std::tie(host.nodes_used, host.fixed_node, host.rewind.from, host.rewind.retired_nodes));
+  visit(Tag::pool, std::tie(host.pool));
+  visit(Tag::possible_duplicates, std::tie(host.possible_duplicates));
+  visit(Tag::uuid_generators, std::tie(host.uuid_generators));
 }
 
-void put_host(std::string& out, const core::HostRecord& host) {
-  put_time(out, host.watermark);
-  put_time(out, host.clock);
-  put_time(out, host.lost_until);
-  put_nodes(out, host.nodes_used);
-  put_time(out, host.rewind.from);
-  put_nodes(out, host.rewind.retired_nodes);
-  put<uint64_t>(out, host.rewind.daily_floor);
-  put<bool>(out, host.claim.has_value());
-  if (!host.claim) return;
-  put<uint64_t>(out, host.claim->claim.node);
-  put_time(out, host.claim->claim.from);
-  put_time(out, host.claim->claim.until);
-  put_text(out, host.claim->store);
-  put_text(out, host.claim->instance);
+// Gives false for a tag that it doesn't know.
+bool read_record(std::uint8_t tag, const std::string& name, std::string_view body, StateCopy& copy) {
+  bool known = tag == Tag::unused;
+  const auto read_if = [&](Tag wanted, auto fields) {
+    if (tag != wanted) return;
+    FieldReader in{body};
+    in.read(fields);
+    FieldReader::expect(in.ok() && in.at_end());
+    known = true;
+  };
+  for_each_host_record(copy.generation, copy.snapshot.host, read_if);
+  read_if(Tag::binding, fields_of(copy.binding));
+  if (tag == Tag::settings) read_if(Tag::settings, fields_of(copy.snapshot.settings[name]));
+  if (tag == Tag::counter) read_if(Tag::counter, fields_of(copy.snapshot.counters[name]));
+  return known;
 }
 
-void put_settings(std::string& out, const core::IdSettings& settings) {
-  put<uint8_t>(out, static_cast<uint8_t>(settings.type));
-  put_text(out, settings.layout.spec());
-  put_time(out, settings.layout.epoch());
-  put<uint32_t>(out, static_cast<uint32_t>(settings.layout.tick().count()));
-  put<std::int16_t>(out, static_cast<std::int16_t>(settings.utc_offset.count()));
-  put<uint32_t>(out, static_cast<uint32_t>(settings.progression.increment));
-  put<uint32_t>(out, static_cast<uint32_t>(settings.progression.offset));
-  put_text(out, settings.store);
-  put<bool>(out, settings.floor.has_value());
-  put<uint64_t>(out, settings.floor.value_or(0));
-}
-
-void put_counter(std::string& out, const core::CounterRecord& counter) {
-  put<std::int32_t>(out, static_cast<std::int32_t>(counter.day.time_since_epoch().count()));
-  put<uint64_t>(out, counter.limit);
-  put<bool>(out, counter.lost);
-  put<uint64_t>(out, counter.peak);
-}
-
-template <typename Records, typename Put>
-void put_records(std::string& out, const Records& records, Put put_record) {
-  put<uint32_t>(out, static_cast<uint32_t>(records.size()));
-  for (const auto& [name, record] : records) {
-    put_text(out, name);
-    put_record(out, record);
+std::variant<StateCopy, Damaged, TooNew> read_format_2(std::string_view records) {
+  StateCopy copy;
+  for (FieldReader in{records}; !in.at_end();) {
+    const auto tag = in.get<std::uint8_t>();
+    const auto name = in.next<std::string>();
+    const std::string_view body = in.take(in.get<std::uint32_t>());
+    FieldReader::expect(in.ok());
+    if (read_record(tag, name, body, copy)) continue;
+    if (tag < Tag::first_optional)
+      return TooNew{fmt::format("has a record of kind {}, which this idmintd doesn't know", tag)};
+    copy.unknown[{tag, name}] = body;
   }
+  FieldReader::expect(copy.generation > 0);
+  return copy;
 }
 
-// A checksum shows that the bytes are as written, not that they make sense.
-void expect(bool sensible) {
-  if (!sensible) throw BadInput("a value is out of range");
-}
-
-std::string get_text(ByteReader& in) { return std::string{in.take(in.get<uint16_t>())}; }
-
-UnixMs get_time(ByteReader& in) {
-  const UnixMs time{Millis{in.get<int64_t>()}};
-  expect(time >= UnixMs{-24h} && time <= end_of_time + std::chrono::days{365});
-  return time;
-}
-
-std::set<uint64_t> get_nodes(ByteReader& in) {
-  std::set<uint64_t> nodes;
-  for (auto count = in.get<uint32_t>(); count > 0 && in.ok(); --count) nodes.insert(in.get<uint64_t>());
-  return nodes;
-}
-
-core::HostRecord get_host(ByteReader& in) {
-  core::HostRecord host{get_time(in), get_time(in), get_time(in), get_nodes(in)};
-  host.rewind = {get_time(in), get_nodes(in), in.get<uint64_t>()};
-  if (in.get<bool>())
-    host.claim = {{in.get<uint64_t>(), get_time(in), get_time(in)}, get_text(in), get_text(in)};
-  return host;
-}
-
-core::IdSettings get_settings(ByteReader& in) {
-  core::IdSettings settings{static_cast<config::Type>(in.get<uint8_t>()),
-                            Layout{get_text(in), get_time(in), Millis{in.get<uint32_t>()}},
-                            std::chrono::minutes{in.get<std::int16_t>()},
-                            {in.get<uint32_t>(), in.get<uint32_t>()},
-                            get_text(in)};
-  const bool has_floor = in.get<bool>();
-  const auto floor = in.get<uint64_t>();
-  if (has_floor) settings.floor = floor;
-  expect(settings.type <= config::Type::daily && settings.progression.increment > 0 && floor <= max_id);
-  return settings;
-}
-
-core::CounterRecord get_counter(ByteReader& in) {
-  const core::CounterRecord counter{core::Day{std::chrono::days{in.get<std::int32_t>()}}, in.get<uint64_t>(),
-                                    in.get<bool>(), in.get<uint64_t>()};
-  expect(counter.limit <= max_id + 1);
-  return counter;
-}
-
-template <typename Records, typename Get>
-void get_records(ByteReader& in, Records& records, Get get_record) {
-  for (auto count = in.get<uint32_t>(); count > 0 && in.ok(); --count) {
-    std::string name = get_text(in);
-    records.emplace_hint(records.end(), std::move(name), get_record(in));
+void check_ranges(const core::Snapshot& state) {
+  for (const auto& [name, saved] : state.settings) {
+    const config::Progression& progression = saved.progression;
+    FieldReader::expect(progression.increment > 0 &&
+                        std::max(progression.increment, progression.offset) <= UINT32_MAX &&
+                        saved.floor <= max_id);
   }
+  for (const auto& [name, saved] : state.counters)
+    FieldReader::expect(std::max(saved.limit, saved.floor) <= max_id + 1);
 }
 
 }  // namespace
 
-std::string encode_state(const StateCopy& copy) {
-  std::string bytes{magic};
-  put<uint32_t>(bytes, 0);
-  put<uint32_t>(bytes, state_version);
-  put<uint64_t>(bytes, copy.generation);
-  put_host(bytes, copy.snapshot.host);
-  put_records(bytes, copy.snapshot.settings, put_settings);
-  put_records(bytes, copy.snapshot.counters, put_counter);
-
-  std::string sum;
-  put<uint32_t>(sum, checksum(std::string_view{bytes}.substr(checksummed_from)));
-  bytes.replace(magic.size(), sum.size(), sum);
-  return bytes;
+StateImage::StateImage(const StateCopy& copy)
+    : bytes_(std::string{magic} + encoded(std::tuple{std::uint32_t{0}, state_version})) {
+  set_checksum(crc(encoded(state_version)));
+  update(copy.binding);
+  update(copy.generation, copy.snapshot);
+  for (const auto& [key, body] : copy.unknown) put_record(key.first, key.second, body);
 }
 
-std::variant<StateCopy, Damaged, TooNew> decode_state(std::string_view bytes) {
+void StateImage::update(std::uint64_t generation, const core::Snapshot& changes) {
+  for_each_host_record(generation, changes.host,
+                       [this](Tag tag, auto fields) { put_record(tag, "", encoded(fields)); });
+  for (const auto& [name, changed] : changes.settings) put_record(Tag::settings, name, encoded(changed));
+  for (const auto& [name, changed] : changes.counters) put_record(Tag::counter, name, encoded(changed));
+}
+
+void StateImage::update(const Binding& place) { put_record(Tag::binding, "", encoded(place)); }
+
+// A record whose length changes moves to the end, and leaves an unused one behind until the next start. That
+// is rare: a counter's never does.
+void StateImage::put_record(std::uint8_t tag, std::string_view name, std::string_view body) {
+  const std::string record =
+      encoded(std::tuple{tag, name, static_cast<std::uint32_t>(body.size())}).append(body);
+  Place& place = records_[std::string(1, static_cast<char>(tag)).append(name)];
+  if (place.length == record.size()) return replace(place.offset, record);
+  if (place.length > 0) replace(place.offset, encoded(std::uint8_t{Tag::unused}));
+
+  place = {bytes_.size(), record.size()};
+  bytes_ += record;
+  note_change(place.offset, place.length);
+  set_checksum(crc(record, checksum_));
+}
+
+// A CRC is linear. So the whole's changes by the difference between the old and the new part's, moved past
+// the bytes that follow.
+void StateImage::replace(std::size_t offset, std::string_view bytes) {
+  const std::string_view old = std::string_view{bytes_}.substr(offset, bytes.size());
+  if (old == bytes) return;
+  const auto following = static_cast<z_off_t>(bytes_.size() - offset - bytes.size());
+  set_checksum(checksum_ ^ static_cast<std::uint32_t>(crc32_combine(crc(old) ^ crc(bytes), 0, following)));
+  bytes_.replace(offset, bytes.size(), bytes);
+  note_change(offset, bytes.size());
+}
+
+void StateImage::set_checksum(std::uint32_t checksum) {
+  checksum_ = checksum;
+  bytes_.replace(magic.size(), sizeof checksum, encoded(checksum));
+  note_change(magic.size(), sizeof checksum);
+}
+
+void StateImage::note_change(std::size_t offset, std::size_t length) {
+  for (std::size_t block = offset / block_bytes; block * block_bytes < offset + length; ++block)
+    changed_blocks_.insert(block);
+}
+
+std::set<std::size_t> StateImage::take_changed_blocks() { return std::exchange(changed_blocks_, {}); }
+
+std::variant<StateCopy, Damaged, TooNew> decode_state(std::string_view bytes) try {
   if (bytes.empty()) return Damaged{"empty"};
   ByteReader in{bytes};
   if (in.take(magic.size()) != magic) return Damaged{"not a state file"};
-  const auto sum = in.get<uint32_t>();
-  const auto version = in.get<uint32_t>();
-  if (!in.ok() || sum != checksum(bytes.substr(checksummed_from)))
+  const auto sum = in.get<std::uint32_t>();
+  const auto version = in.get<std::uint32_t>();
+  if (!in.ok() || sum != crc(bytes.substr(checksummed_from)))
     return Damaged{"damaged: its checksum is wrong"};
-  if (version > state_version) return TooNew{version};
+  if (version > state_version)
+    return TooNew{
+        fmt::format("has format version {}, and this idmintd reads up to {}", version, state_version)};
 
-  try {
-    StateCopy copy{in.get<uint64_t>(), {get_host(in)}};
-    get_records(in, copy.snapshot.settings, get_settings);
-    get_records(in, copy.snapshot.counters, get_counter);
-    expect(version > 0 && in.ok() && in.at_end());
-    return copy;
-  } catch (const BadInput&) {
-    return Damaged{"damaged: its records are malformed"};
-  }
+  FieldReader::expect(version > 0);
+  const std::string_view records = bytes.substr(records_from);
+  auto decoded = version == 1 ? read_format_1(records) : read_format_2(records);
+  if (const auto* copy = std::get_if<StateCopy>(&decoded)) check_ranges(copy->snapshot);
+  return decoded;
+} catch (const BadInput&) {
+  return Damaged{"damaged: its records are malformed"};
 }
 
 }  // namespace idmint::disk

@@ -14,6 +14,8 @@ namespace idmint::runtime {
 namespace {
 
 constexpr std::size_t notices_kept = 20;
+constexpr Millis look_every = 1s;
+constexpr Millis look_after_notice = 100ms;  // so that a burst of notices costs one report
 
 std::chrono::microseconds timed_save(disk::StateCopies& state, const core::Snapshot& changes) {
   const auto started = read_clock(CLOCK_BOOTTIME);
@@ -55,14 +57,30 @@ Driver::Driver(DriverDeps deps, Post post)
 Driver::~Driver() = default;
 
 void Driver::step(core::Event event) {
-  engine_.step(read_clocks(), std::move(event), effects_);
+  const core::Now now = read_clocks();
+  engine_.step(now, std::move(event), effects_);
   carry_out_effects();
+  if (now.boot >= look_at_) look_at_health();
+}
+
+// Most problems end with no event, as when a lead passes. So after each sign of one, the driver looks once a
+// second until status is ok.
+core::Report Driver::look_at_health() {
+  core::Report report = engine_.report();
+  const bool was_degraded = std::exchange(degraded_, !report.problems.empty());
+  look_at_ = degraded_ ? read_clocks().boot + look_every : core::never;
+  if (was_degraded && !degraded_) record({core::Severity::info, "status is ok again"});
+  return report;
 }
 
 void Driver::carry_out_effects() {
   if (effects_.save) start_save(*std::exchange(effects_.save, std::nullopt));
   for (const core::StoreJob& job : effects_.jobs) start_job(job);
-  for (core::Notice& notice : effects_.notices) record(std::move(notice));
+  for (core::Notice& notice : effects_.notices) {
+    if (notice.severity != core::Severity::info && !degraded_)
+      look_at_ = std::min(look_at_, read_clocks().boot + look_after_notice);
+    record(std::move(notice));
+  }
   effects_.jobs.clear();
   effects_.notices.clear();
 }
@@ -112,7 +130,7 @@ std::vector<core::Answer> Driver::take_answers() {
 
 core::Report Driver::report() {
   step(core::Wake{});
-  return engine_.report();
+  return look_at_health();
 }
 
 void Driver::record(core::Notice notice) {

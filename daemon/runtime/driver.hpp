@@ -53,7 +53,7 @@ class Driver {
   [[nodiscard]] core::Report report();
   [[nodiscard]] const std::deque<PastNotice>& recent_notices() const { return recent_notices_; }
   [[nodiscard]] std::chrono::microseconds last_save_took() const { return last_save_took_; }
-  [[nodiscard]] core::BootMs wake() const { return effects_.wake; }
+  [[nodiscard]] core::BootMs wake() const { return std::min(effects_.wake, look_at_); }
   [[nodiscard]] bool stopped() const { return effects_.stopped; }
 
   // Whether a thread is in a call, which may never return.
@@ -63,6 +63,7 @@ class Driver {
   struct Threads;
 
   void carry_out_effects();
+  core::Report look_at_health();
   void start_save(core::Snapshot changes);
   void start_job(const core::StoreJob& job);
 
@@ -75,6 +76,8 @@ class Driver {
   std::deque<PastNotice> recent_notices_;
   std::chrono::microseconds last_save_took_{};
   std::size_t calls_in_flight_ = 0;
+  bool degraded_ = false;
+  core::BootMs look_at_ = core::never;
 
   std::unique_ptr<Threads> threads_;  // Last, so that they end before what they use.
 };

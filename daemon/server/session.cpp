@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {
@@ -15,11 +16,22 @@ void drop_front(std::string& buffer, std::size_t bytes) {
   if (buffer.empty() && buffer.capacity() > kept_capacity) buffer.shrink_to_fit();
 }
 
-// Empty for a request that anyone may make.
+// Empty for a request that anyone may make. Every kind is named, so that a new one can't be left open to all
+// by default.
 std::string admin_action(const core::Request& request) {
-  if (const auto* raise = std::get_if<core::Raise>(&request))
-    return fmt::format("raise {} above {}", quote(raise->name), raise->above);
-  return std::holds_alternative<core::AcceptClock>(request) ? "accept-clock" : "";
+  return std::visit(Overloaded{
+                        [](const core::Next&) -> std::string { return ""; },
+                        [](const core::ListNodeHolders&) -> std::string { return ""; },
+                        [](const core::Raise& raise) {
+                          return fmt::format("raise {} above {}", quote(raise.name), raise.above);
+                        },
+                        [](const core::AcceptClock&) -> std::string { return "accept-clock"; },
+                        [](const core::Acknowledge&) -> std::string { return "acknowledge"; },
+                        [](const core::Adopt& adopt) -> std::string {
+                          return adopt.restored ? "adopt --restored" : "adopt --moved";
+                        },
+                    },
+                    request);
 }
 
 }  // namespace

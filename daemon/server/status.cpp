@@ -55,7 +55,8 @@ Json generator_json(const core::GeneratorReport& generator) {
             {"prefetch_ms", config.prefetch.count()},
             {"scope", generator.unique_by.empty() ? "host" : "fleet"},
             {"unique_by", text_or_null(generator.unique_by)},
-            {"runs_out", value_of(generator.runs_out)}};
+            {"runs_out", value_of(generator.runs_out)},
+            {"floor", generator.floor ? Json(std::to_string(*generator.floor)) : Json{}}};
   if (config.traits().has_timestamp() && config.traits().form == Form::integer) {
     json["layout"] = config.layout.name();
     json["epoch_ms"] = (config.layout.epoch() + config.utc_offset).time_since_epoch().count();
@@ -64,6 +65,8 @@ Json generator_json(const core::GeneratorReport& generator) {
   if (config.traits().is_daily()) json["utc_offset"] = format_utc_offset(config.utc_offset);
   if (const auto& counters = generator.counters) {
     json["store"] = text_or_null(config.store);
+    json["key_format"] = text_or_null(config.key_format.text);
+    json["store_keys"] = counters->store_keys;
     json["keys"] = counters->keys;
     json["max_keys"] = config.max_keys;
     json["left"] = std::to_string(counters->left);  // too large for a JavaScript number
@@ -138,6 +141,7 @@ std::string status_json(const core::Report& report, const runtime::Driver& drive
                {"config", text_or_null(config.file)},
                {"state_dir", config.state_dir},
                {"time", format_time(report.now)},
+               {"clock", format_time(report.clock)},
                {"uptime_ms", report.uptime.count()},
                {"lead_ms", report.lead.count()},
                {"watermark", format_time(report.watermark)},

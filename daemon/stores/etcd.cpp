@@ -63,18 +63,17 @@ class Etcd final : public Store {
   }
 
   std::optional<core::Segment> add(const core::Add& job) override {
-    return update(job.counter, job.counter.day.has_value(), [&](std::uint64_t held) {
+    auto segment = update(job.key, job.create, [&](std::uint64_t held) {
       if (held > max_id - job.amount)
         throw StoreError::refused("its counter would pass 2^63 - 1; move to a new one");
       return held + job.amount;
     });
+    if (segment) segment->first = segment->end - job.amount;
+    return segment;
   }
 
-  core::Segment raise_counter(const core::RaiseCounter& job) override {
-    const auto segment =
-        update(job.counter, true, [&](std::uint64_t held) { return std::max(held, job.above); });
-    const std::uint64_t end = segment.value_or(core::Segment{}).end;
-    return {end, end};
+  std::optional<core::Segment> raise_counter(const core::RaiseCounter& job) override {
+    return update(job.key, job.create, [&](std::uint64_t held) { return std::max(held, job.above); });
   }
 
   core::Nodes list_nodes() override {
@@ -112,16 +111,20 @@ class Etcd final : public Store {
             value.value("layouts", ""), value.value("token", "")};
   }
 
+  // Gives what a RaiseCounter does.
   template <typename Change>
-  std::optional<core::Segment> update(const core::CounterName& counter, bool create, Change change) {
-    const std::string key = fmt::format("{}counters/{}", config().prefix, counter_tag(counter));
+  std::optional<core::Segment> update(const std::string& name, bool create, Change change) {
+    const std::string key = config().prefix + name;
+    if (key.starts_with(nodes_prefix()))
+      throw StoreError::refused(
+          "that store key is among those of node numbers; start key_format with counters/");
     std::optional<Entry> held = get(key);
     for (int race = 0; race < most_lost_races; ++race) {
       if (!held && !create) return std::nullopt;
       const std::uint64_t before = held ? counter_value(held->value) : 0;
       const std::uint64_t after = change(before);
       if ((held && after == before) || put_if_unchanged(key, std::to_string(after), held))
-        return core::Segment{before + 1, after + 1};
+        return core::Segment{held ? before + 1 : 0, after + 1};
     }
     throw StoreError::no_answer("other hosts kept changing the counter first");
   }

@@ -136,22 +136,19 @@ class Mysql final : public Store {
   }
 
   std::optional<core::Segment> add(const core::Add& job) override {
-    const std::string tag = counter_tag(job.counter);
-    const auto segment = add_to_row(tag, job.amount);
-    if (segment || !job.counter.day) return segment;
-    insert_counter(tag, 1);
-    return add_to_row(tag, job.amount);
+    const auto segment = add_to_row(job.key, job.amount);
+    if (segment || !job.create) return segment;
+    insert_counter(job.key, 1);
+    return add_to_row(job.key, job.amount);
   }
 
-  core::Segment raise_counter(const core::RaiseCounter& job) override {
-    const std::string tag = counter_tag(job.counter);
-    const auto update = [&] {
-      return query(
-          fmt::format("UPDATE `{}` SET max_id = GREATEST(max_id, ?) WHERE biz_tag = ?", config().table),
-          {job.above + 1, tag});
-    };
-    if (update().matched == 0 && insert_counter(tag, job.above + 1).duplicate) update();
-    if (const auto segment = add_to_row(tag, 0)) return *segment;
+  std::optional<core::Segment> raise_counter(const core::RaiseCounter& job) override {
+    const auto before = add_to_row(job.key, 0);
+    if (!before && !job.create) return std::nullopt;
+    if (before || insert_counter(job.key, job.above + 1).duplicate)
+      query(fmt::format("UPDATE `{}` SET max_id = GREATEST(max_id, ?) WHERE biz_tag = ?", config().table),
+            {job.above + 1, job.key});
+    if (const auto after = add_to_row(job.key, 0)) return core::Segment{before ? before->end : 0, after->end};
     throw StoreError::refused("the table {} did not keep the row; check its biz_tag column", config().table);
   }
 

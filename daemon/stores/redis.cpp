@@ -24,14 +24,17 @@ if not held or held:sub(1, 1) == '-' then return held end
 redis.call('INCRBY', KEYS[1], ARGV[1])
 return redis.call('GET', KEYS[1]))";
 
+// It gives the value before, which is empty if there was none, and the value after.
 constexpr std::string_view raise_to = R"(
+local before, least = redis.call('GET', KEYS[1]), ARGV[1]
+if not before and ARGV[2] ~= 'create' then return nil end
 redis.call('INCRBY', KEYS[1], 0)
-local held, least = redis.call('GET', KEYS[1]), ARGV[1]
+local held = before or '0'
 if held:sub(1, 1) == '-' or #held < #least or (#held == #least and held < least) then
   redis.call('SET', KEYS[1], least)
-  return least
+  held = least
 end
-return held)";
+return {before or '', held})";
 
 using Context = std::unique_ptr<redisContext, decltype(&redisFree)>;
 using RedisReply = std::unique_ptr<redisReply, decltype(&freeReplyObject)>;
@@ -107,26 +110,26 @@ class Redis final : public Store {
           risk_);
     }
     const std::string amount = std::to_string(job.amount);
-    const RedisReply reply = job.counter.day ? call({"INCRBY", key(job.counter), amount})
-                                             : call({"EVAL", add_to_existing, "1", key(job.counter), amount});
+    const RedisReply reply = job.create ? call({"INCRBY", job.key, amount})
+                                        : call({"EVAL", add_to_existing, "1", job.key, amount});
     if (reply->type == REDIS_REPLY_NIL) return std::nullopt;
     const std::uint64_t end = counter_value(text_of(*reply)) + 1;
     return core::Segment{end - std::min(end, job.amount), end};
   }
 
-  core::Segment raise_counter(const core::RaiseCounter& job) override {
+  std::optional<core::Segment> raise_counter(const core::RaiseCounter& job) override {
     if (!context_) connect();
-    const RedisReply reply = call({"EVAL", raise_to, "1", key(job.counter), std::to_string(job.above)});
-    const std::uint64_t end = counter_value(text_of(*reply)) + 1;
-    return {end, end};
+    const RedisReply reply =
+        call({"EVAL", raise_to, "1", job.key, std::to_string(job.above), job.create ? "create" : "existing"});
+    if (reply->elements != 2) return std::nullopt;
+    const auto before = to_number(text_of(*reply->element[0]));
+    return core::Segment{before ? *before + 1 : 0, counter_value(text_of(*reply->element[1])) + 1};
   }
 
   core::Nodes list_nodes() override {
     throw StoreError::refused("Redis keeps no node numbers; use etcd or MySQL");
   }
   core::Nodes swap_node(const core::Swap& /*job*/) override { return list_nodes(); }
-
-  static std::string key(const core::CounterName& counter) { return "id:" + counter_tag(counter); }
 
   void connect() {
     const auto milliseconds = config().timeout.count();
@@ -169,10 +172,23 @@ class Redis final : public Store {
       const std::string info = text_of(*call({"INFO"}));
       if (info_field(info, "role") == "slave") fail("it is a replica; point the store at the primary");
       if (info_field(info, "aof_enabled") != "1") risks.emplace_back("appendonly is not yes");
+      // Until the first rewrite has ended, there is no file that a restart would read.
+      const bool rewriting = info_field(info, "aof_rewrite_in_progress") == "1" ||
+                             info_field(info, "aof_rewrite_scheduled") == "1";
+      if (rewriting && info_field(info, "aof_base_size") == "0")
+        risks.emplace_back("its first append-only file is still being written");
       if (info_field(info, "maxmemory_policy").starts_with("allkeys"))
         risks.emplace_back("maxmemory-policy evicts any key");
-      if (info_field(info, "connected_slaves") != "0" || info_field(info, "cluster_enabled") == "1")
+      if (info_field(info, "connected_slaves") != "0" || info_field(info, "cluster_enabled") == "1") {
         risks.emplace_back("a replica that takes over may be behind");
+      } else if (info_field(info, "repl_backlog_active") == "1" ||
+                 info_field(info, "master_replid2").find_first_not_of('0') != std::string_view::npos) {
+        // connected_slaves counts only the replicas that are up, and one that is down is further behind
+        // still.
+        risks.emplace_back(
+            "it has had a replica or been one, and a replica that takes over may be behind; if there is none "
+            "any more, restart it");
+      }
       if (setting("appendfsync") != "always") risks.emplace_back("appendfsync is not always");
       if (setting("no-appendfsync-on-rewrite") == "yes")
         risks.emplace_back("no-appendfsync-on-rewrite is yes");

@@ -1,6 +1,6 @@
 #include "daemon/stores/store.hpp"
 
-#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 
@@ -66,15 +66,15 @@ const std::string& Store::read_password() { return password_ = password_of(confi
 
 core::JobResult Store::run(const core::Job& job) {
   using core::JobResult;
+  const auto or_missing = [](std::optional<core::Segment> segment) {
+    return segment ? JobResult{*segment} : core::Missing{};
+  };
   try {
     return std::visit(
         Overloaded{
             [this](const core::Probe&) -> JobResult { return core::Healthy{redact(probe().risk)}; },
-            [this](const core::Add& work) -> JobResult {
-              if (const auto segment = add(work)) return *segment;
-              return core::Missing{};
-            },
-            [this](const core::RaiseCounter& work) -> JobResult { return raise_counter(work); },
+            [&](const core::Add& work) { return or_missing(add(work)); },
+            [&](const core::RaiseCounter& work) { return or_missing(raise_counter(work)); },
             [this](const core::ListNodes&) -> JobResult { return list_nodes(); },
             [this](const core::Swap& work) -> JobResult { return swap_node(work); },
         },
@@ -104,13 +104,6 @@ std::unique_ptr<Store> make_store(const config::Store& config) {
   } catch (const BadInput& error) {
     throw BadInput("{}: {}: {}", config.origin, config.name, error.what());
   }
-}
-
-std::string counter_tag(const core::CounterName& counter) {
-  if (!counter.day) return counter.key;
-  std::string date = format_date(*counter.day);
-  std::ranges::replace(date, '-', ':');
-  return fmt::format("{}:{}", counter.key, date);
 }
 
 std::uint64_t counter_value(std::string_view text) {

@@ -29,8 +29,9 @@ class Store {
   const std::string& read_password();
 
   virtual core::Healthy probe() = 0;
-  virtual std::optional<core::Segment> add(const core::Add& job) = 0;  // nothing if the counter is missing
-  virtual core::Segment raise_counter(const core::RaiseCounter& job) = 0;
+  // These two give nothing if the counter is missing, and is not to be made.
+  virtual std::optional<core::Segment> add(const core::Add& job) = 0;
+  virtual std::optional<core::Segment> raise_counter(const core::RaiseCounter& job) = 0;
   virtual core::Nodes list_nodes() = 0;
   virtual core::Nodes swap_node(const core::Swap& job) = 0;
 
@@ -48,9 +49,6 @@ std::unique_ptr<Store> make_store(const config::Store& config);
 std::unique_ptr<Store> make_redis(const config::Store& config);
 std::unique_ptr<Store> make_mysql(const config::Store& config);
 std::unique_ptr<Store> make_etcd(const config::Store& config);
-
-// "refund" or "refund:2026:12:25".
-std::string counter_tag(const core::CounterName& counter);
 
 // A counter's value as a store wrote it. Throws StoreError unless it is from 0 to 2^63 - 1.
 std::uint64_t counter_value(std::string_view text);

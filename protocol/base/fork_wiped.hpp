@@ -1,43 +1,42 @@
 #pragma once
 
-#include <sys/mman.h>
-
-#include <cerrno>
+#include <cstddef>
 #include <new>
-#include <system_error>
 #include <type_traits>
 
 namespace idmint {
 
-// Holds a T that the kernel zeroes in the child of any fork, so all zeros must be its empty state.
-// This needs no fork handler, and so holds for a raw clone(2) too.
+// Memory that is all zeros in the child of a fork. Two things see to that, as neither is enough alone.
+// MADV_WIPEONFORK also works for a raw clone(2), but a restored checkpoint can lose it and some sandboxes
+// never have it. A fork handler works wherever fork() is used.
+class WipedMemory {
+ public:
+  struct Entry;
+
+  // Throws std::system_error or std::bad_alloc.
+  explicit WipedMemory(std::size_t bytes);
+  WipedMemory(WipedMemory&&) = delete;
+  ~WipedMemory();
+
+  [[nodiscard]] void* address() const { return address_; }
+
+ private:
+  Entry& entry_;
+  void* address_;
+};
+
+// Holds a T in such memory, so all zeros must be its empty state.
 template <typename T>
 class ForkWiped {
   static_assert(std::is_trivially_destructible_v<T>);
 
  public:
-  ForkWiped() {
-    void* memory = ::mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map memory");
-    // Some emulators say yes to any advice, even to none at all, and follow none.
-    const bool pretends = ::madvise(memory, sizeof(T), -1) == 0;
-    if (pretends || ::madvise(memory, sizeof(T), MADV_WIPEONFORK) != 0) {
-      const int error = pretends ? ENOSYS : errno;
-      ::munmap(memory, sizeof(T));
-      throw std::system_error(
-          error, std::generic_category(),
-          "cannot make memory fork-safe, which needs MADV_WIPEONFORK from Linux 4.14 or later");
-    }
-    value_ = new (memory) T{};
-  }
-  ForkWiped(ForkWiped&&) = delete;
-  ~ForkWiped() { ::munmap(value_, sizeof(T)); }
-
   T* operator->() const { return value_; }
   T& operator*() const { return *value_; }
 
  private:
-  T* value_;
+  WipedMemory memory_{sizeof(T)};
+  T* value_ = new (memory_.address()) T{};
 };
 
 }  // namespace idmint

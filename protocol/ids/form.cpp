@@ -3,7 +3,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
 #include <span>
+#include <system_error>
 
 #include "protocol/base/fork_wiped.hpp"
 
@@ -13,8 +17,20 @@ namespace {
 // One call to the kernel serves many UUIDs. Each thread has a pool of its own, which a fork empties.
 struct Pool {
   std::size_t left;
-  std::array<std::uint64_t, 1023> words;
+  std::size_t size;  // of the last fill
+  std::chrono::nanoseconds filled_at;
+  std::array<std::uint64_t, 1021> words;
 };
+
+// Every restore of a checkpoint starts with the same pool, and only the wall clock shows that time has
+// passed.
+constexpr Millis pool_lasts = 10ms;
+
+std::chrono::nanoseconds coarse_wall_time() {
+  timespec time;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
 
 thread_local Pool* thread_pool = nullptr;
 thread_local bool thread_is_ending = false;
@@ -37,23 +53,31 @@ void fill_from_kernel(std::span<std::byte> bytes) {
   }
 }
 
-[[gnu::noinline]] UuidHalves draw_after_refill() {
-  std::array<std::uint64_t, 2> words{};
+[[gnu::noinline]] UuidHalves draw_after_refill(std::chrono::nanoseconds now) {
   if (thread_is_ending) {  // a destructor is calling, after the pool's
+    std::array<std::uint64_t, 2> words{};
     fill_from_kernel(std::as_writable_bytes(std::span{words}));
-  } else {
-    thread_local const PoolOwner owner;
-    fill_from_kernel(std::as_writable_bytes(std::span{words}));
-    fill_from_kernel(std::as_writable_bytes(std::span{owner.pool->words}));
-    owner.pool->left = owner.pool->words.size();
+    return {words[0], words[1]};
   }
-  return {words[0], words[1]};
+  thread_local const PoolOwner owner;
+  Pool& pool = *owner.pool;
+  // A pool grows only while it is used up in time, so a slow caller doesn't pay for bits that expire.
+  const bool in_time = std::chrono::abs(now - pool.filled_at) < pool_lasts;
+  const std::size_t size = std::clamp<std::size_t>(in_time ? pool.size * 4 : 0, 8, pool.words.size());
+  pool.left = 0;
+  fill_from_kernel(std::as_writable_bytes(std::span{pool.words}.first(size)));
+  pool.size = size;
+  pool.left = size - 2;
+  pool.filled_at = now;
+  return {pool.words[size - 2], pool.words[size - 1]};
 }
 
 // The low half is fresh only if two words are asked for.
 UuidHalves draw(std::size_t words) {
   Pool* pool = thread_pool;
-  if (pool == nullptr || pool->left < words) return draw_after_refill();
+  const std::chrono::nanoseconds now = coarse_wall_time();
+  if (pool == nullptr || pool->left < words || std::chrono::abs(now - pool->filled_at) >= pool_lasts)
+    return draw_after_refill(now);
   pool->left -= words;
   return {pool->words[pool->left], pool->words[pool->left + words - 1]};
 }

@@ -22,7 +22,15 @@ inline constexpr std::size_t max_request_body_bytes = 4096;
 inline constexpr std::uint16_t flag_try_again = 1;
 inline constexpr std::uint32_t max_run_count = 1U << 20U;
 
-enum class Op : std::uint8_t { next = 1, status = 2, nodes = 3, accept_clock = 16, raise = 17 };
+enum class Op : std::uint8_t {
+  next = 1,
+  status = 2,
+  nodes = 3,
+  accept_clock = 16,
+  raise = 17,
+  adopt = 18,
+  acknowledge = 19
+};
 
 struct Header {
   std::uint8_t code = 0;

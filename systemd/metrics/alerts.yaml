@@ -12,12 +12,20 @@ groups:
           description: Run `systemctl status idmint` there.
 
       - alert: IdmintDegraded
-        expr: idmint_problems > 0
+        expr: idmint_problems{code!="duplicates_possible"} > 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: idmintd on {{ $labels.instance }} has the problem {{ $labels.code }}
           description: Run `idmint status` there.
+
+      # It fires at once, and goes on until an admin acknowledges it.
+      - alert: IdmintDuplicatesPossible
+        expr: idmint_duplicates_possible > 0
+        labels: {severity: critical}
+        annotations:
+          summary: idmintd on {{ $labels.instance }} may have issued duplicate IDs
+          description: Run `idmint status` there for the span of time, check those rows, and run `idmint acknowledge`.
 
       - alert: IdmintRunningOut
         expr: idmint_warnings{code=~"running_out|running_out_of_keys"} > 0

@@ -1,13 +1,14 @@
 """State that the released daemon wrote, opened in place by this one."""
 
 import datetime
+import itertools
 import json
 import signal
 
 import pytest
 
 from fleet import await_ids, await_refusal, count_of, node_of, raise_above
-from harness import DAY, HOUR, RELEASED, assert_distinct, increasing, succeed, twitter_seconds, wait_for
+from harness import DAY, HOUR, RELEASED, assert_distinct, increasing, preload, succeed, twitter_seconds, wait_for
 from scenes import (
     LOCAL_GENERATORS,
     LOCAL_NAMES,
@@ -89,8 +90,8 @@ def test_a_claim_a_rewind_and_a_lost_counter_all_still_hold(host, node_store, en
         before = after
         daemon.stop(ending)
 
-    # The rewind keeps daily counts above those that were dated in the future, even under a new key.
-    assert count_of("orders", daemon.start().id("tickets:new")) > count_of("orders", future["tickets"][-1])
+    # The rewind keeps daily counts above those that were dated in the future.
+    assert count_of("orders", daemon.start().id("tickets")) > count_of("orders", future["tickets"][-1])
     raise_above(daemon, "users:lost", 200_000)
     assert daemon.id("users:lost") == 200_001 > highest_lost and "counter_lost" not in daemon.problems()
 
@@ -147,3 +148,66 @@ def test_released_and_current_daemons_share_counters_and_a_pool_of_nodes(host, n
     for daemon in fleet:
         records = json.loads(succeed(daemon.cli("nodes", "--json")))
         assert [(record["held"], record["layout_differs"]) for record in records] == [(True, False)] * 2
+
+
+def test_a_kill_at_any_point_of_the_move_to_the_new_format_loses_nothing(host):
+    for last_call in itertools.count(1):
+        daemon = host("node: 39" + LOCAL_GENERATORS, version=RELEASED).init().start()
+        before = take_some(daemon, LOCAL_NAMES)
+        daemon.stop().upgrade().env = {"LD_PRELOAD": preload("disk_shim"), "DISK_KILL_AT": last_call}
+        daemon.spawn()
+        wait_for(lambda: daemon.process.poll() or daemon.log().count("is listening") == 2, "the start or the kill")
+        finished = daemon.log().count("is listening") == 2
+        daemon.process.kill()
+        daemon.process.wait()
+        daemon.env = {}
+        after = take_some(daemon.start(), LOCAL_NAMES)
+        assert_rising(before, after)
+        assert after["invoices"][0] == before["invoices"][-1] + 10 and daemon.problems() == []
+        daemon.stop()
+        if finished:
+            assert last_call > 4
+            return
+
+
+def test_the_release_refuses_the_new_format_and_leaves_it_alone(host):
+    daemon = host(version=RELEASED).init().start().stop().upgrade().start()
+    last = daemon.id("sequence")
+    daemon.stop().version = RELEASED
+    for flags in ([], ["--init"], ["--init", "--not-before", "2030-01-01T00:00:00Z"]):
+        refused = daemon.idmintd(*flags)
+        assert refused.returncode == 78 and "install the later release" in refused.stderr
+    assert daemon.upgrade().start().id("sequence") == last + 1
+
+
+def test_a_fleet_is_upgraded_one_host_at_a_time_under_load(host, node_store):
+    create_stored_sequences(node_store)
+    fleet = [host(full_config(node_store, "{store: shared, window: 2s}"), version=RELEASED) for _ in range(3)]
+    names = ["snowflake", "users", "orders"]
+    for daemon in fleet:
+        await_ids(daemon.init().start())
+    hammers = {name: [daemon.hammer(name, threads=2, pause_us=500) for daemon in fleet] for name in names}
+
+    def let_all_work():
+        """Every host issues more of each kind, and renews its claim."""
+        for daemon in fleet:
+            before = daemon.status()
+
+            def has_worked():
+                now = daemon.status()
+                pairs = zip(before["generators"], now["generators"])
+                issued = all(new["issued"] > old["issued"] + 200 for old, new in pairs if old["name"] in names)
+                return issued and now["claim_until"] != before["claim_until"]
+
+            wait_for(has_worked, "more IDs and a renewal")
+
+    let_all_work()
+    for daemon, ending in zip(fleet, (signal.SIGTERM, signal.SIGKILL, signal.SIGTERM)):
+        daemon.stop(ending).upgrade().start()
+        let_all_work()
+
+    # A hammer ends with an error if any one of its calls has failed.
+    total = sum(assert_distinct(*(hammer.ids(stop=True) for hammer in hammers[name])) for name in names)
+    assert total > 7200 and not any(
+        {"duplicates_possible", "state_copied"} & set(daemon.findings()) for daemon in fleet
+    )

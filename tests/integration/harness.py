@@ -6,6 +6,7 @@ import datetime
 import glob
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -96,13 +97,25 @@ def increasing(values):
     return all(a < b for a, b in zip(values, values[1:]))
 
 
+def preload(*libraries):
+    """A value for LD_PRELOAD. A library without a folder is one of the shims in programs/."""
+    paths = [library if "/" in library else str(BUILD / f"lib/lib{library}.so") for library in libraries]
+    if SANITIZER:
+        paths.insert(0, succeed(run("g++", f"-print-file-name=lib{SANITIZER}.so")).strip())
+    return " ".join(paths)
+
+
+def doc_blocks(page, heading, language):
+    """The code blocks under one heading of the manual."""
+    section = re.split(r"\n#+ ", (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1])[0]
+    return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+
+
 def faketime_environment(clock_file):
     (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
-    preload = [str(BUILD / "lib/libtimerfd_shim.so"), library]
-    if SANITIZER:
-        preload.insert(0, succeed(run("g++", f"-print-file-name=lib{SANITIZER}.so")).strip())
     return {
-        "LD_PRELOAD": " ".join(preload),
+        "LD_PRELOAD": preload("disk_shim", "timerfd_shim", library),
+        "DISK_DELAY_FILE": clock_file.with_name("disk-delay"),
         "FAKETIME_TIMESTAMP_FILE": clock_file,
         "FAKETIME_NO_CACHE": 1,
         "FAKETIME_DONT_FAKE_MONOTONIC": 1,
@@ -145,6 +158,10 @@ class Daemon:
 
     def freeze_clock(self, local_time):
         self._write_clock(local_time)
+
+    def delay_writes(self, milliseconds):
+        """Slows the disk of a daemon that has a clock of its own."""
+        (self.folder / "disk-delay").write_text(str(milliseconds))
 
     def _write_clock(self, text):
         draft = self.clock_file.with_suffix(".new")
@@ -211,6 +228,12 @@ class Daemon:
     def kill(self):
         return self.stop(signal.SIGKILL)
 
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
     def close(self):
         for hammer in self.hammers:
             hammer.process.kill()
@@ -251,6 +274,16 @@ class Daemon:
 
     def problems(self):
         return [problem["code"] for problem in self.status()["problems"]]
+
+    def findings(self):
+        """The text of status's problems and warnings, by code."""
+        status = self.status()
+        return {
+            found["code"]: f"{found['message']}; {found['cure']}" for found in status["warnings"] + status["problems"]
+        }
+
+    def check(self, *flags):
+        return succeed(self.idmintd("--check", *flags))
 
     def connect(self):
         connection = socket.socket(socket.AF_UNIX)

@@ -9,7 +9,18 @@ import uuid
 import pytest
 
 import wire
-from harness import DAY, HOUR, assert_distinct, cli, increasing, succeed, twitter_seconds, unix_seconds
+from harness import (
+    DAY,
+    HOUR,
+    assert_distinct,
+    cli,
+    doc_blocks,
+    increasing,
+    succeed,
+    twitter_seconds,
+    unix_seconds,
+    wait_for,
+)
 
 TIMED = ["snowflake", "daily", "uuid7"]
 
@@ -169,3 +180,64 @@ def test_every_kind_through_1000_kills_and_clock_steps(host):
     for name in kinds:
         assert increasing(ids[name])
         assert_distinct(ids[name], hammers[name].ids(stop=True))
+
+
+def test_after_idling_a_request_waits_for_a_slow_save(host):
+    daemon = host(fake_clock=True).init().start()
+    daemon.id()
+    daemon.delay_writes(150)
+    daemon.set_clock(20 * HOUR)
+    began = time.time()
+    assert twitter_seconds(daemon.id()) >= began + 20 * HOUR - 1
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_a_refused_jump_is_still_refused_after_a_restart(host, ending):
+    daemon = host(fake_clock=True).init().start()
+    daemon.set_clock(300 * DAY)
+    assert daemon.problems() == ["clock_jump"]
+    daemon.id("sequence")  # Its save comes after the refusal's.
+    getattr(daemon, ending)().start()
+    assert daemon.problems() == ["clock_jump"] and twitter_seconds(daemon.id()) < time.time() + HOUR
+
+
+@pytest.mark.parametrize("policy, killed", [("continue", True), ("refuse", False), ("refuse", True)])
+def test_a_step_that_dated_no_id_does_no_harm_and_is_logged(host, policy, killed):
+    daemon = host(f"node: 39\nclock: {{on_rollback: {policy}}}", fake_clock=True).init().start()
+    daemon.id()
+    daemon.set_clock(6 * DAY)
+    daemon.id("sequence")  # This makes a save while the clock is wrong.
+    daemon.set_clock(0)
+    assert daemon.problems() == []
+    assert "went forward by 6.0 days" in daemon.log() and "went back by 6.0 days" in daemon.log()
+    if killed:
+        daemon.kill().start()
+    assert twitter_seconds(daemon.id()) < time.time() + HOUR and daemon.problems() == []
+
+
+def test_the_return_to_ok_is_logged_though_nobody_asks(host):
+    daemon = host(fake_clock=True).init().start()
+    daemon.id()
+    daemon.set_clock(-HOUR)
+    daemon.id()
+    assert daemon.problems() == ["clock_lead"]
+    daemon.set_clock(0)
+    wait_for(lambda: "status is ok again" in daemon.log(), "the log line")
+
+
+def test_a_boot_in_1970_shows_the_clock_and_says_to_start_ntp(host):
+    daemon = host(fake_clock=True).init().start()
+    before = daemon.id()
+    daemon.kill().set_clock(HOUR - time.time())
+    assert daemon.start().id() > before
+    assert "\nclock      1970-01-01T" in daemon.cli("status").stdout and daemon.status()["clock"].startswith("1970")
+    assert all(words in daemon.findings()["clock_lead"] for words in ("the clock reads 1970", "start NTP"))
+
+
+def test_the_setting_for_a_host_with_no_clock_chip_follows_ntp(host):
+    (setting,) = doc_blocks("operating.md", "Hosts without a clock chip", "yaml")
+    for config, problems in (("", ["clock_jump"]), (setting, [])):
+        daemon = host("node: 39\n" + config, fake_clock=True).init().start()
+        daemon.set_clock(14 * DAY)
+        assert daemon.problems() == problems
+        assert not problems or "clock chip" in daemon.findings()["clock_jump"]

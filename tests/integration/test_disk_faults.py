@@ -144,3 +144,18 @@ def test_on_a_full_disk_the_daemon_starts_and_serves_and_only_growth_fails(image
         take_all_kinds(connection, ids, dice)
     for name in KINDS:
         assert_distinct(ids[name])
+
+
+def test_a_volume_that_is_mounted_elsewhere_is_no_copy(image, daemon):
+    before = daemon.start().id("sequence")
+    daemon.stop()
+    image.unmount()
+    # Its old loop device is taken, so that it comes back under another device number.
+    filler = succeed(run("losetup", "--find", "--show", "--read-only", daemon.config)).strip()
+    try:
+        image.path = image.path.rename(image.path.with_name("elsewhere"))
+        image.mount()
+    finally:
+        succeed(run("losetup", "--detach", filler))
+    daemon.state = image.path / "state"
+    assert daemon.start().id("sequence") == before + 1

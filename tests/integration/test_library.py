@@ -12,7 +12,7 @@ import time
 import pytest
 
 import wire
-from harness import BIN, BUILD, ROOT, SANITIZER, assert_distinct, increasing, run, succeed, twitter_seconds
+from harness import BIN, BUILD, ROOT, SANITIZER, assert_distinct, increasing, preload, run, succeed, twitter_seconds
 
 KINDS = ["snowflake", "sequence", "daily", "uuid7", "uuid4"]
 LIBRARY = BUILD / "lib/libidmint.so"
@@ -20,8 +20,8 @@ NOBODY = 65534
 SANITIZERS_DEADLOCK = "a fork while other threads run can leave a sanitizer's own locks held"
 
 
-def scenario(daemon, *arguments):
-    return succeed(run(BIN / "scenarios", *arguments, env=daemon.client_environment())).splitlines()
+def scenario(daemon, *arguments, **env):
+    return succeed(run(BIN / "scenarios", *arguments, env=daemon.client_environment(**env))).splitlines()
 
 
 @pytest.fixture
@@ -61,6 +61,30 @@ def test_children_of_a_fork_share_nothing_with_their_parent(host, story, name):
     assert assert_distinct(lines) >= (105 if "reuse" in story else 600)
     if name == "uuid7":
         assert_distinct([line[-12:] for line in lines])
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", ["snowflake", "uuid7", "uuid4"])
+@pytest.mark.parametrize("advice", [{}, {"ADVICE_FAILS": 1}], ids=["restored", "sandboxed"])
+def test_a_fork_is_safe_without_the_kernels_help(host, name, advice):
+    env = {"LD_PRELOAD": preload("advice_shim"), **advice}
+    generators = "{snowflake: {type: snowflake, prefetch: 1m}, uuid7: {type: uuid7, prefetch: 1m}}"
+    daemon = host(f"node: 1\ngenerators: {generators}", env=env).init().start()
+    lines = scenario(daemon, "fork", name, **env)
+    assert assert_distinct([line[-12:] for line in lines]) >= 600
+    with daemon.connect() as connection:
+        connection.sendall(b"GET uuid7\r\n")
+        assert connection.recv(100).startswith(b"$36")
+
+
+@pytest.mark.unsanitized
+def test_two_restores_of_one_checkpoint_share_no_uuid(host):
+    assert assert_distinct(scenario(host(), "restore-twice", "uuid4", LD_PRELOAD=preload("advice_shim"))) == 110
+
+
+@pytest.mark.unsanitized
+def test_a_raw_clone_shares_no_uuid(host):
+    assert assert_distinct(scenario(host(), "clone-twice", "uuid4")) == 110
 
 
 @pytest.mark.unsanitized

@@ -10,14 +10,12 @@ import pymysql
 import pytest
 
 from fleet import await_ids
-from harness import ROOT, assert_distinct, run, succeed
+from harness import ROOT, assert_distinct, doc_blocks, run, succeed
 from servers import Redis, execute, stores_config
 
 
 def blocks(heading, language):
-    page = (ROOT / "docs/migrating.md").read_text()
-    section = re.split(r"\n#+ ", page.split(f"# {heading}\n")[1])[0]
-    return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+    return doc_blocks("migrating.md", heading, language)
 
 
 def follow(daemon, transcript):
@@ -105,23 +103,32 @@ def test_a_shared_sequence_replaces_auto_increment_at_once(host, shop):
 def incr_worker_id(redis, key):
     local = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=8)))
     seconds = int(local.replace(tzinfo=datetime.UTC).timestamp()) - 1640995200
-    return seconds << 32 | redis.take(f"{key}:{local:%Y:%m:%d}")[0]
+    return seconds << 32 | redis.client.incr(f"icr:{key}:{local:%Y:%m:%d}")
 
 
 def test_daily_ids_beside_a_redis_incr_worker(host, server):
     redis = server(Redis, "--appendonly", "no").start()
     (config,) = blocks("From a Redis INCR worker", "yaml")
-    daemon = host(config.replace("host: redis.internal", f"socket: {redis.socket}")).init().start()
-    follow(daemon, *blocks("From a Redis INCR worker", "console"))
-
+    daemon = host(config.replace("host: redis.internal", f"socket: {redis.socket}"))
     began = time.time()
-    theirs, ours = [], []
+    theirs, ours = [incr_worker_id(redis, "order") for _ in range(42)], []
+
+    # The recipe's first step: the key and the value that the check prints are the worker's.
+    (key,) = redis.client.keys("icr:*")
+    (proof,) = blocks("1. Prove that both count in the same key", "console")
+    shown = [
+        line for line in proof.replace("icr:order:2026:12:25", key).splitlines() if key in line and "counts" in line
+    ]
+    assert len(shown) == 1 and shown[0] in daemon.check("--online")
+    follow(daemon.init().start(), *blocks("2. Prove that both read the time alike", "console"))
+
     for _ in range(200):
-        theirs.append(incr_worker_id(redis, "refund"))
-        ours += await_ids(daemon, "orders:refund", 20)
+        theirs.append(incr_worker_id(redis, "order"))
+        ours += await_ids(daemon, "order", 20)
     assert_distinct([(id >> 32) // 86400 << 32 | id & 0xFFFFFFFF for id in ours + theirs])
     assert theirs[0] >> 32 <= ours[0] >> 32 <= theirs[-1] >> 32
-    assert int(began) <= decoded(daemon, "orders", theirs[0])["unix_ms"] / 1000 <= time.time()
+    assert int(began) <= decoded(daemon, "order", theirs[0])["unix_ms"] / 1000 <= time.time()
+    assert key in daemon.cli("status").stdout and all(name.startswith("icr:") for name in redis.client.keys())
 
 
 def test_a_sequence_gives_what_auto_increment_gives(host, mariadb):

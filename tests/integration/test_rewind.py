@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import DAY, assert_distinct, succeed, twitter_seconds
+from harness import DAY, HOUR, assert_distinct, succeed, twitter_seconds
 
 YEAR = 365 * DAY
 
@@ -77,3 +77,37 @@ def test_a_mistyped_not_before_gets_a_warning_and_no_rewind(host):
     assert "years ahead of the clock" in succeed(daemon.idmintd("--init", "--not-before", "2079-01-01T00:00:00Z"))
     result = daemon.idmintd("--rewind", "--yes", "--node", "40")
     assert result.returncode == 78 and "replaces a lost one" in result.stderr
+
+
+def test_a_rewind_names_a_floor_and_keeps_it_unless_told(host):
+    daemon = host("generators: {daily: {type: daily}}").init().start()
+    floor = daemon.id("daily") + (8 * HOUR << 32)
+    succeed(daemon.cli("raise", "daily", "--above", floor))
+    assert "--rewind" in daemon.findings()["clock_lead"]
+    plan = succeed(daemon.stop().idmintd("--rewind", "--yes"))
+    assert f'keep the floor of "daily", {floor}' in plan and "--drop-floor daily" in plan
+    assert daemon.start().id("daily") > floor
+
+    assert "drop the floor" in succeed(daemon.stop().idmintd("--rewind", "--drop-floor", "daily", "--yes"))
+    assert daemon.start().id("daily") < floor and daemon.problems() == []
+
+
+@pytest.mark.parametrize("config", ["node: 39\ngenerators: {daily: {type: daily}}", "{}"])
+def test_a_host_that_makes_no_snowflakes_needs_no_new_number(host, config):
+    daemon = host(config, fake_clock=True).init().start()
+    daemon.set_clock(DAY)
+    future = daemon.id("daily")
+    daemon.stop().set_clock(0)
+    assert "node" not in succeed(daemon.idmintd("--rewind", "--yes"))
+    assert daemon.start().id("daily") < future
+
+
+def test_a_rewind_is_not_spoilt_by_a_sequence_that_passed_32_bits(host):
+    daemon = host("generators: {g: {type: sequence, start_after: 5000000000}}", fake_clock=True).init().start()
+    daemon.id("g")
+    daemon.stop().configure("generators: {g: {type: daily}, other: {type: daily}}")
+    daemon.start().set_clock(DAY)
+    future = daemon.id("g")
+    daemon.stop().set_clock(0)
+    succeed(daemon.idmintd("--rewind", "--yes"))
+    assert daemon.start().id("g") % 2**32 > future % 2**32 and daemon.id("other") % 2**32 == 1

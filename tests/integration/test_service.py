@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from container import Container, cached_root, package_names, providers
-from harness import BIN, BUILD, ROOT, assert_distinct, clean_environment, run, succeed, wait_for
+from harness import BIN, BUILD, ROOT, assert_distinct, clean_environment, doc_blocks, run, succeed, wait_for
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
@@ -291,6 +291,39 @@ def test_root_rewinds_the_services_state(machine):
     future = next_id(machine)
     machine.sh(f"sed -i 's/^node: 39/node: 40/' {CONFIG}; idmintd --rewind")
     assert "stop that one first" in machine.run("idmintd --rewind --yes").stderr
-    machine.sh("systemctl stop idmint.socket idmint; idmintd --rewind --yes; systemctl start idmint")
+    machine.sh(
+        "systemctl stop idmint.socket idmint; idmintd --rewind --drop-floor snowflake --yes; systemctl start idmint"
+    )
     assert next_id(machine) < future
     assert "clock_lead" not in str(status(machine)["problems"])
+
+
+def test_the_recipe_for_a_golden_image(machine):
+    """The builder's service has run, and without the recipe every copy of its disk would be `state_copied`."""
+
+    def boot_a_copy():
+        machine.sh("systemctl stop idmint.socket idmint; cp -a /var/lib/idmint /var/lib/copy; rm -r /var/lib/idmint")
+        machine.sh("mv /var/lib/copy /var/lib/idmint; systemctl start idmint")
+        return [problem["code"] for problem in status(machine)["problems"]]
+
+    next_id(machine, "sequence")
+    assert boot_a_copy() == ["state_copied"]
+    assert "sudo" in machine.run("idmint adopt --moved", "member").stderr
+    assert "sudo" in machine.run("idmint acknowledge", "member").stderr
+    machine.sh(*doc_blocks("operating.md", "Golden images", "sh"))
+    assert boot_a_copy() == [] and next_id(machine, "sequence") == 1
+
+
+def test_the_service_knows_its_machine_by_id_and_dmi_uuid(machine):
+    def problem_after(command):
+        machine.sh(f"{command}; systemctl restart idmint")
+        problems = status(machine)["problems"]
+        machine.sh("idmint adopt --moved")
+        return " ".join(problem["message"] for problem in problems)
+
+    machine.sh("mount -t tmpfs none /sys/class; mkdir -p /sys/class/dmi/id; rm -f /run/idmint-dmi-uuid")
+    machine.sh("systemctl stop idmint.socket idmint; rm /var/lib/idmint/*; idmintd --init")
+    assert problem_after("umask 077; echo one >/sys/class/dmi/id/product_uuid") == ""
+    assert problem_after(f"{INSTALL}; chown -R root: /var/lib/idmint") == ""
+    assert "DMI UUID" in problem_after("echo two >/sys/class/dmi/id/product_uuid")
+    assert "machine ID" in problem_after("systemd-id128 new >/run/id; mount --bind /run/id /etc/machine-id")

@@ -38,7 +38,7 @@ def test_init_makes_two_checksummed_copies_and_leaves_existing_state_alone(host)
     assert "left alone" in succeed(daemon.idmintd("--init"))
     before = files_of(daemon.stop())
     assert sorted(before) == ["state.a", "state.b"] and before["state.a"] == before["state.b"]
-    assert before["state.a"][:16] == b"IDMINTST" + struct.pack("<II", zlib.crc32(before["state.a"][12:]), 1)
+    assert before["state.a"][:16] == b"IDMINTST" + struct.pack("<II", zlib.crc32(before["state.a"][12:]), 2)
     daemon.init()
     assert "not applied" in refused(daemon.idmintd("--init", "--not-before", "2099-01-01T00:00:00Z"))
     assert files_of(daemon) == before

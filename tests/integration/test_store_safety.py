@@ -216,3 +216,28 @@ def test_etcd_passes_over_endpoints_that_are_down_or_hung(host, server):
     hung.pause()
     daemon = host(counters_config(etcd.settings(endpoints=[down.url, hung.url, etcd.url]))).init().start()
     assert await_ids(daemon, "orders") and etcd.highest(TAGS["orders"]) >= 1
+
+
+def test_a_redis_whose_replica_is_down_is_refused_and_so_is_that_replica_once_promoted(host, server):
+    primary = server(Redis, "--repl-diskless-sync-delay", 0).start()
+    primary.set_highest("users", 10)
+    replica = server(Redis, "--replicaof", "127.0.0.1", primary.port).start()
+    wait_for(lambda: replica.highest("users") == 10, "the replica")
+    replica.client.execute_command("REPLICAOF", "NO", "ONE")
+    wait_for(lambda: primary.client.info()["connected_slaves"] == 0, "the link to go")
+    for redis in (primary, replica):
+        assert await_refusal(host(counters_config(redis.settings())).init().start(), "users", "may be behind") == []
+
+
+def test_a_redis_is_refused_during_its_first_aof_rewrite(host, server):
+    redis = server(Redis, "--appendonly", "no", "--rdb-key-save-delay", 20_000_000).start()
+    redis.set_highest("users", 10)
+    redis.client.config_set("appendonly", "yes")
+    daemon = host(counters_config(redis.settings())).init().start()
+    try:
+        assert await_refusal(daemon, "users", "first append-only file") == []
+    finally:
+        redis.client.config_set("appendonly", "no")  # This ends the child that is writing.
+    redis.client.config_set("rdb-key-save-delay", 0)
+    redis.client.config_set("appendonly", "yes")
+    assert await_ids(daemon, "users") == [11]

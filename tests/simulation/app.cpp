@@ -41,13 +41,14 @@ void App::on_reply(const std::optional<core::Reply>& reply) {
 }
 
 void App::give(std::uint64_t id) {
+  if (std::exchange(era_, host_.era) != host_.era) last_.reset();
   if (last_ >= id) throw Violation(cat("not ordered: a handle of ", name_, " gave ", id, " after ", *last_));
   last_ = id;
   // "own" has its type's default; the clocks' drift stretches a window by up to 1 ms.
   const Millis prefetch = name_ == "own" ? 10ms : parse_duration(world_.scenario.prefetch);
   if (world_.time - granted_at_ > prefetch + kernel_tick + 1ms)
     throw Violation(cat("not fresh: ", name_, " outstayed its window"));
-  world_.checker.on_returned(host_.index, name_, id, called_at_, world_.time, prefetch);
+  world_.checker.on_returned(host_, name_, id, called_at_, world_.time, prefetch);
   world_.after(pace_, [this] { call(); });
 }
 

@@ -33,6 +33,7 @@ class App {
   Millis granted_at_{0};
   std::uint32_t count_ = 0;
   std::optional<std::uint64_t> last_;
+  std::size_t era_ = 0;
 };
 
 }  // namespace idmint::sim

@@ -1,6 +1,7 @@
 #include "tests/simulation/checker.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
@@ -9,10 +10,8 @@
 namespace idmint::sim {
 namespace {
 
-// Where a name's IDs must not meet. Hosts change "own" each in their own way, and uuid7 adds random bits.
-std::string space_of(std::size_t host, const std::string& name) {
-  if (name == "own" || name == "uuid7") return cat(name, '@', host);
-  return name == "twin" ? "fast" : name;
+bool has_problem(const Machine& machine, std::string_view code) {
+  return std::ranges::count(machine.report().problems, code, &core::Finding::code) > 0;
 }
 
 void check_fresh(const Machine& machine, const config::Generator& generator, std::uint64_t id) {
@@ -32,17 +31,98 @@ void check_fresh(const Machine& machine, const config::Generator& generator, std
 
 }  // namespace
 
-void Checker::on_grant(std::size_t host, const Machine& machine, const std::string& name,
-                       const Grant& grant) {
-  auto& issued = issued_[space_of(host, name)];
-  for (std::uint32_t i = 0; i < grant.run.count; ++i, ++ids_) {
-    if (!issued.insert(grant.run.at(i)).second)
-      throw Violation(cat("not unique: ", name, " repeated ", grant.run.at(i)));
+void Checker::on_grant(const Host& host, const std::string& name, const Grant& grant) {
+  const auto& generator = *std::ranges::find(host.machine.config.generators, split_name(name).generator,
+                                             &config::Generator::name);
+  const Run& run = grant.run;
+  check_unique(host, generator, name, run);
+  if (const auto floor = floors_.find({host.index, host.memory, name});
+      floor != floors_.end() && run.first <= floor->second)
+    throw Violation(cat("a raise of ", name, " above ", floor->second, " was forgotten"));
+  if (run.first <= generator.start_after)
+    throw Violation(cat(name, " gave ", run.first, ", which is not above its start_after"));
+
+  if (generator.name == "seq") highest_sequence_id_ = std::max(highest_sequence_id_, run.last());
+  if (generator.traits().has_timestamp()) {
+    check_fresh(host.machine, generator, run.first);
+    latest_timestamps_[host.index] =
+        std::max(latest_timestamps_[host.index], generator.layout.time_of(run.last()));
   }
-  const auto& generators = machine.config.generators;
-  const auto& generator =
-      *std::ranges::find(generators, split_name(name).generator, &config::Generator::name);
-  if (generator.traits().has_timestamp()) check_fresh(machine, generator, grant.run.first);
+  if (generator.store.empty()) return;
+  const bool is_daily = generator.traits().is_daily();
+  const core::Day day =
+      is_daily ? std::chrono::floor<std::chrono::days>(generator.layout.time_of(run.first)) : core::Day{};
+  highest_counts_[{host.index, is_daily ? host.era : host.memory,
+                   generator.key_format.render(split_name(name).key, day)}] =
+      is_daily ? run.last() & UINT32_MAX : run.last();
+}
+
+void Checker::check_unique(const Host& host, const config::Generator& generator, const std::string& name,
+                           const Run& run) {
+  // Hosts change "own" each in their own way, and uuid7 adds random bits.
+  const Place space = name == "own"     ? Place{host.index, host.memory, name}
+                      : name == "uuid7" ? Place{host.index, host.era, name}
+                                        : Place{0, 0, name == "twin" ? "fast" : name};
+  const bool hosts_may_meet = generator.traits().needs_node ? nodes_lost : counters_lost;
+  const std::size_t issuer = host.era * most_hosts + host.index;
+  auto& issued = issued_[space];
+  for (std::uint32_t i = 0; i < run.count; ++i, ++ids) {
+    const auto [earlier, is_new] = issued.try_emplace(run.at(i), issuer);
+    if (!is_new && (!hosts_may_meet || std::exchange(earlier->second, issuer) == issuer))
+      throw Violation(cat("not unique: ", name, " repeated ", run.at(i)));
+  }
+}
+
+void Checker::on_raised(const Host& host, const core::Raise& raise) {
+  std::uint64_t& floor = floors_[{host.index, host.memory, raise.name}];
+  floor = std::max(floor, raise.above);
+}
+
+void Checker::on_started(const Host& host) {
+  const bool said = !host.machine.copied().empty();
+  if (said && !host.ever_copied) throw Violation("a false alarm: state_copied");
+}
+
+void Checker::on_notices(const core::Notices& notices) const {
+  for (const core::Notice& notice : notices) {
+    if ((notice.text.find("lost data") != std::string::npos && !counters_lost) ||
+        (notice.text.find("lost its record") != std::string::npos && !nodes_lost))
+      throw Violation("a false alarm: " + notice.text);
+  }
+}
+
+bool Checker::shows_loss(const Host& host, const core::Job& job, const core::JobResult& result,
+                         const FakeStore& store) const {
+  if (const auto* add = std::get_if<core::Add>(&job)) {
+    const auto highest = highest_counts_.find({host.index, add->create ? host.era : host.memory, add->key});
+    const auto* segment = std::get_if<core::Segment>(&result);
+    return highest != highest_counts_.end() && (segment == nullptr || segment->first <= highest->second);
+  }
+  // A swap that expects the end of the host's own claim is a renewal.
+  const auto* swap = std::get_if<core::Swap>(&job);
+  if (swap == nullptr || !swap->expected || !host.machine.running() || !nodes_lost) return false;
+  const core::Report report = host.machine.report();
+  if (report.claim_until != swap->expected || report.node != swap->record.node) return false;
+  const auto& stored = std::get<core::Nodes>(result);
+  return stored.empty() || stored.front().until < swap->expected ||
+         (stored.front().owner != swap->record.owner &&
+          store.owned_from.at(swap->record.node) < swap->expected);
+}
+
+void Checker::expect_alarm(const Host& host, const core::Job& job) {
+  const auto* add = std::get_if<core::Add>(&job);
+  if (add != nullptr && add->create) {
+    // The result of a day that has ended is not used. After an alarm, a day's count starts again.
+    highest_counts_.erase({host.index, host.era, add->key});
+    const auto& days = host.machine.report().generators;
+    const auto& keys =
+        std::ranges::find(days, "day", [](const auto& own) { return own.config.name; })->counters->store_keys;
+    if (!add->key.ends_with(keys.at("day").substr(keys.at("day").find(':')))) return;
+  }
+  const char* code = add != nullptr && !add->create ? "counter_lost" : "duplicates_possible";
+  if (!has_problem(host.machine, code))
+    throw Violation(cat("not loud: host ", host.index, " could know of a loss, and does not say ", code));
+  ++alarms;
 }
 
 void Checker::on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const {
@@ -53,7 +133,9 @@ void Checker::on_refusal(const Machine& machine, const std::string& name, const 
 
   // A request can time out in line while nothing is wrong any more.
   const bool timed_out = refusal.message.starts_with("after ");
-  if (!timed_out && machine.report().problems.empty()) {
+  // A key that this host has never seen may be a client's mistake.
+  const bool unknown_key = name == "seq:key" && refusal.message.find("has no counter") != std::string::npos;
+  if (!timed_out && !unknown_key && machine.report().problems.empty()) {
     throw Violation(cat("not loud: status is ok, but ", name, " was refused: ", refusal.message));
   }
 }
@@ -64,9 +146,9 @@ void Checker::on_waited(const std::string& name, Millis in_daemon, Millis uptime
   throw Violation(cat("not available: ", name, " paused for ", in_daemon.count(), " ms"));
 }
 
-void Checker::on_returned(std::size_t host, const std::string& name, std::uint64_t id, Millis started,
+void Checker::on_returned(const Host& host, const std::string& name, std::uint64_t id, Millis started,
                           Millis now, Millis prefetch) {
-  std::vector<Returned>& history = returned_[cat(name, '@', host)];
+  std::vector<Returned>& history = returned_[{host.index, host.era, name}];
   const Millis horizon = prefetch == 0ms ? started : started - prefetch - kernel_tick;
   const auto later = std::ranges::lower_bound(history, horizon, {}, &Returned::at);
   if (later != history.begin() && std::prev(later)->highest >= id) {

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <stdexcept>
 #include <string>
-#include <unordered_set>
+#include <tuple>
+#include <unordered_map>
 
-#include "tests/simulation/machine.hpp"
+#include "tests/simulation/fake_store.hpp"
+#include "tests/simulation/host.hpp"
 
 namespace idmint::sim {
 
@@ -19,33 +20,61 @@ class Violation : public std::runtime_error {
 inline constexpr Millis kernel_tick = 4ms;
 
 // Holds what is seen against the five promises, and throws Violation. Times are the world's true time.
+//
+// Once a store has lost data, two hosts may share an ID. Still no host may repeat one of its own, and each
+// host that the store's replies have shown the loss must say so. Before that, none may.
 class Checker {
  public:
   explicit Checker(bool gentle) : gentle_(gentle) {}
 
   // Unique and Fresh, for every ID that a daemon gives out.
-  void on_grant(std::size_t host, const Machine& machine, const std::string& name, const Grant& grant);
+  void on_grant(const Host& host, const std::string& name, const Grant& grant);
+  void on_raised(const Host& host, const core::Raise& raise);
 
   // Available and Loud.
   void on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const;
   void on_waited(const std::string& name, Millis in_daemon, Millis uptime) const;
+  static void on_started(const Host& host);
+  void on_notices(const core::Notices& notices) const;
+
+  // Whether a result that the store has just given is enough for that host to know of a loss.
+  [[nodiscard]] bool shows_loss(const Host& host, const core::Job& job, const core::JobResult& result,
+                                const FakeStore& store) const;
+  void expect_alarm(const Host& host, const core::Job& job);
 
   // Ordered, for every ID that a caller gets.
-  void on_returned(std::size_t host, const std::string& name, std::uint64_t id, Millis started, Millis now,
+  void on_returned(const Host& host, const std::string& name, std::uint64_t id, Millis started, Millis now,
                    Millis prefetch);
 
-  [[nodiscard]] std::uint64_t ids() const { return ids_; }
+  // What an admin can look up in the database.
+  [[nodiscard]] std::uint64_t highest_sequence_id() const { return highest_sequence_id_; }
+  [[nodiscard]] UnixMs latest_timestamp(const Host& host) { return latest_timestamps_[host.index]; }
+
+  bool counters_lost = false;
+  bool nodes_lost = false;
+  std::uint64_t ids = 0;
+  std::uint64_t alarms = 0;  // that were due, and were given
 
  private:
+  // A host's index, its memory or era, and a name.
+  using Place = std::tuple<std::size_t, std::size_t, std::string>;
+
   struct Returned {
     Millis at;
     std::uint64_t highest;  // of all that had been returned by then
   };
 
+  void check_unique(const Host& host, const config::Generator& generator, const std::string& name,
+                    const Run& run);
+
   bool gentle_;
-  std::uint64_t ids_ = 0;
-  std::map<std::string, std::unordered_set<std::uint64_t>> issued_;
-  std::map<std::string, std::vector<Returned>> returned_;
+  std::map<Place, std::unordered_map<std::uint64_t, std::size_t>>
+      issued_;  // with the host and memory that last gave each
+  std::map<Place, std::vector<Returned>> returned_;
+  std::map<Place, std::uint64_t> floors_;
+  std::map<Place, std::uint64_t> highest_counts_;  // by store key
+  std::map<std::size_t, UnixMs> latest_timestamps_;
+  std::uint64_t highest_sequence_id_ = 0;
 };
 
 }  // namespace idmint::sim

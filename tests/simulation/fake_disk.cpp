@@ -17,10 +17,38 @@ void FakeDisk::count_call() {
   }
 }
 
+std::optional<std::string> FakeDisk::read(std::size_t copy, std::size_t offset, std::size_t length) {
+  const std::optional<std::string>& bytes = files_.at(copy).cached;
+  if (!bytes) return std::nullopt;
+  std::string part = bytes->substr(std::min(offset, bytes->size()), length);
+  bytes_moved += part.size();
+  return part;
+}
+
+// A new file gets the inode number of the one before it, as it often does on ext4.
+void FakeDisk::make_file(std::size_t copy) {
+  if (!files_.at(copy).cached) files_.at(copy) = {.cached = "", .id = {copy + 1, dice_.any() | 1U}};
+}
+
+disk::Binding FakeDisk::binding() {
+  const auto id_of = [](const File& file) { return file.cached ? file.id : disk::FileId{}; };
+  return {machine, {3, 1}, {id_of(files_[0]), id_of(files_[1])}};
+}
+
+void FakeDisk::set(std::size_t copy, const std::optional<std::string>& bytes) {
+  make_file(copy);
+  files_.at(copy) = {.cached = bytes, .stored = bytes, .id = files_.at(copy).id};
+}
+
+void FakeDisk::restore(const Contents& contents) {
+  files_ = {};
+  for (std::size_t copy = 0; copy < 2; ++copy) set(copy, contents.at(copy));
+}
+
 void FakeDisk::write(std::size_t copy, std::size_t offset, std::string_view bytes) {
   count_call();
   File& file = files_.at(copy);
-  if (!file.cached) file.cached.emplace();
+  bytes_moved += bytes.size();
   const std::size_t end = offset + bytes.size();
   file.cached->resize(std::max(file.cached->size(), end));
   file.cached->replace(offset, bytes.size(), bytes);
@@ -44,7 +72,7 @@ void FakeDisk::flush(File& file, bool reliably) {
   for (const std::size_t sector : file.dirty_sectors) {
     const std::size_t start = sector * sector_bytes;
     if (start >= stored.size() || (odds_of_loss > 0 && dice_.one_in(odds_of_loss))) continue;
-    stored.replace(start, sector_bytes, file.cached->substr(start, sector_bytes));
+    stored.replace(start, sector_bytes, *file.cached, start, sector_bytes);
   }
   file.stored = std::move(stored);
   file.dirty_sectors.clear();

@@ -11,8 +11,10 @@ namespace idmint::sim {
 struct FakeStore {
   core::JobResult apply(const core::Job& job);
 
-  std::map<std::string, std::uint64_t> counters;  // the highest value given out, by tag
+  std::map<std::string, std::uint64_t>
+      counters;  // the highest value given out, by store key without "counters/"
   std::map<std::uint64_t, core::NodeRecord> nodes;
+  std::map<std::uint64_t, UnixMs> owned_from;  // where each node's present owner took it over
 };
 
 }  // namespace idmint::sim

@@ -1,17 +1,19 @@
 #include "tests/simulation/faults.hpp"
 
 #include "protocol/base/text.hpp"
+#include "tests/simulation/admin.hpp"
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
 namespace {
 
 void step_clock(World& world, Host& host) {
+  if (host.copy == Host::Copy::restored) return;  // The manual has the admin check the clock before `adopt`.
   Dice& dice = world.dice;
   const Millis small = dice.between(-20ms, 20ms);
   const Millis large = dice.between(-15s, 15s);
   host.clock_error = dice.pick<Millis>({0ms, small, large, large, -5min, 24h * 730});
-  world.note(host, cat("its clock is now off by ", host.clock_error.count(), " ms"));
+  world.note(host, "its clock is now off by ", host.clock_error.count(), " ms");
 }
 
 void restart(World& world, Host& host) {
@@ -55,30 +57,73 @@ void harm_disk(World& world, Host& host) {
   }
 }
 
-// Moves a counter up, and checks that it stays there.
-void raise(World& world, Host& host) {
-  const std::uint64_t above = world.dice.below(3000);
-  world.ask(host, core::Raise{"seq", above}, [&world, &host, above](const std::optional<core::Reply>& reply) {
-    if (!reply || !std::holds_alternative<core::Confirmation>(*reply)) return;
-    world.after(world.dice.between(0ms, 2s), [&world, &host, above] {
-      world.ask(host, core::Next{"seq"}, [above](const std::optional<core::Reply>& next) {
-        const auto* grant = next ? std::get_if<Grant>(&*next) : nullptr;
-        if (grant != nullptr && grant->run.first <= above)
-          throw Violation(cat("a raise above ", above, " was forgotten"));
-      });
-    });
-  });
+// The client stops waiting, and never uses what it is given.
+void hang_up(World& world, Host& host) {
+  const auto count = static_cast<std::uint32_t>(1 + world.dice.below(100));
+  world.ask(host, core::Next{world.scenario.any_name(world.dice), count}, {}, world.dice.between(1ms, 300ms));
 }
 
+// The store fails over to a replica that is behind, or is wiped.
+void lose_store_data(World& world) {
+  if (!world.scenario.lossy) return;
+  if (!world.store_backup && !world.dice.one_in(3)) {
+    world.store_backup = world.store;
+    return;
+  }
+  const FakeStore older = std::exchange(world.store_backup, std::nullopt).value_or(FakeStore{});
+  const bool counters = world.dice.one_in(2);
+  world.note(world.hosts[0], "the store loses data of ", counters ? "counters" : "nodes");
+  (counters ? world.checker.counters_lost : world.checker.nodes_lost) = true;
+  if (counters) {
+    world.store.counters = older.counters;
+  } else {
+    world.store.nodes = older.nodes;
+    world.store.owned_from = older.owned_from;
+  }
+}
+
+// It has the same config. A fleet's hosts must stay apart even if nothing shows that it is a copy.
 Host* clone(World& world, Host& original) {
-  if (world.hosts.size() == most_hosts || !original.machine.disk.both_copies_valid()) return nullptr;
+  if (world.hosts.size() == most_hosts || !original.machine.running() ||
+      !original.machine.disk.both_copies_valid())
+    return nullptr;
   Host& copy = world.add_host();
-  world.note(copy, cat("is a clone of host ", original.index));
-  copy.own = original.own;
-  copy.machine.configure(world.scenario.yaml(copy.index, copy.own));
-  for (std::size_t file = 0; file < 2; ++file) copy.machine.disk.set(file, original.machine.disk.read(file));
+  world.note(copy, "is a clone of host ", original.index);
+  world.configure(copy, original.settings);
+  copy.copy = Host::Copy::clone;
+  copy.ever_copied = true;
+  copy.machine.disk.clone(original.machine.disk);
+  copy.machine.disk.machine = original.machine.disk.machine;
+  switch (world.dice.below(world.scenario.fleet ? 3 : 2)) {
+    case 0: copy.machine.disk.machine.system = copy.machine.name; break;
+    case 1: copy.machine.disk.restore(original.machine.disk.contents()); break;
+    default: copy.copy = original.copy;
+  }
   world.start(copy);
   return &copy;
+}
+
+void harm_store(World& world) {
+  Dice& dice = world.dice;
+  switch (dice.below(world.scenario.lossy ? 5 : 3)) {
+    case 0: world.store_flaky_until = world.time + dice.between(100ms, 5s); break;
+    case 1: world.store_down_until = world.time + dice.between(100ms, 6s); break;
+    case 2: world.store_slow_until = world.time + dice.between(100ms, 6s); break;
+    default: lose_store_data(world);
+  }
+}
+
+Host* act_as_admin(World& world, Host& host) {
+  switch (world.dice.below(8)) {
+    case 0: accept_wrong_clock_and_rewind(world, host); break;
+    case 1: replace_lost_state(world, host); break;
+    case 2:
+    case 3:
+    case 4: back_up_or_restore(world, host); break;
+    case 5: return clone(world, host);
+    default: follow_status(world, host);
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -86,13 +131,13 @@ Host* clone(World& world, Host& original) {
 Host* inject_fault(World& world) {
   Dice& dice = world.dice;
   Host& host = world.hosts[dice.below(world.hosts.size())];
-  const std::size_t kinds = world.scenario.gentle ? 5 : 9;
-  switch (dice.below(world.scenario.fleet ? 12 : kinds)) {
+  const std::size_t kinds = world.scenario.gentle ? 5 : 12;
+  switch (dice.below(world.scenario.fleet ? 15 : kinds)) {
     case 0:
     case 1: step_clock(world, host); break;
     case 2:
     case 3: restart(world, host); break;
-    case 4: dice.one_in(3) ? restart_loop(world, host) : raise(world, host); break;
+    case 4: dice.one_in(3) ? restart_loop(world, host) : raise_something(world, host); break;
     case 5:
     case 6:
     case 7: harm_disk(world, host); break;
@@ -100,9 +145,10 @@ Host* inject_fault(World& world) {
       world.note(host, "is paused");
       host.paused_until = world.time + dice.between(10ms, 8s);
       break;
-    case 9: world.store_flaky_until = world.time + dice.between(100ms, 5s); break;
-    case 10: world.store_down_until = world.time + dice.between(100ms, 6s); break;
-    default: return clone(world, host);
+    case 9: hang_up(world, host); break;
+    case 10:
+    case 11: return act_as_admin(world, host);
+    default: harm_store(world);
   }
   return nullptr;
 }
@@ -112,7 +158,9 @@ void repair(World& world) {
   for (Host& host : world.hosts) {
     host.clock_error = 0ms;
     host.machine.disk.calls_until_crash.reset();
-    world.ask(host, core::AcceptClock{}, [](const std::optional<core::Reply>& /*reply*/) {});
+    if (host.machine.running() && host.machine.report().clock != host.machine.report().now)
+      world.ask(host, core::AcceptClock{});
+    follow_status(world, host);
   }
 }
 

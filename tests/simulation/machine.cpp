@@ -5,6 +5,7 @@
 
 #include "config/reader/reader.hpp"
 #include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/generators/rewind.hpp"
 
 namespace idmint::sim {
 
@@ -18,17 +19,24 @@ void Machine::configure(const std::string& yaml) { config = config::parse_config
 void Machine::init(std::optional<UnixMs> not_before) {
   const std::string bytes =
       disk::encode_state({1, core::apply_config(config, core::fresh_state(now.wall, not_before), now.wall)});
-  disk.set(0, bytes);
-  disk.set(1, bytes);
+  disk.restore({bytes, bytes});
+}
+
+std::string Machine::rewind(const std::vector<std::string>& drop_floors) {
+  disk.settle();
+  const core::RewindPlan plan = core::plan_rewind(config, stored_state(), now.wall, drop_floors);
+  disk::StateCopies{disk}.save(core::apply_config(config, plan.state, now.wall));
+  return plan.explanation;
 }
 
 void Machine::start() {
   disk.settle();
   copies_ = std::make_unique<disk::StateCopies>(disk);
   if (copies_->state() == nullptr) throw std::logic_error("both copies of the state are lost");
+  copied_ = copies_->state()->host.copied;
   auto engine =
       std::make_unique<core::Engine>(config, core::apply_config(config, *copies_->state(), now.wall), now,
-                                     core::Identity{"host", instance_, dice_.any()});
+                                     core::Identity{name, instance_, dice_.any()});
   effects = {};
   engine->step(now, core::Wake{}, effects);
   copies_->save(std::exchange(effects.save, std::nullopt).value());

@@ -17,6 +17,9 @@ class Machine {
   void configure(const std::string& yaml);
   void init(std::optional<UnixMs> not_before = std::nullopt);
 
+  // As `idmintd --rewind --yes` does. It gives the plan.
+  std::string rewind(const std::vector<std::string>& drop_floors = {});
+
   // As idmintd starts. Throws BadInput if it refuses, and whatever the first save throws.
   void start();
   void kill();
@@ -32,6 +35,10 @@ class Machine {
   [[nodiscard]] core::Report report() const { return engine_->report(); }
   [[nodiscard]] core::Snapshot stored_state();
 
+  // How the last start knew the state for a copy; empty if it did not.
+  [[nodiscard]] const std::string& copied() const { return copied_; }
+
+  std::string name = "host";
   config::Config config;
   core::Now now;
   FakeDisk disk;
@@ -40,6 +47,7 @@ class Machine {
  private:
   Dice dice_;
   std::string instance_;
+  std::string copied_;
   std::unique_ptr<disk::StateCopies> copies_;
   std::unique_ptr<core::Engine> engine_;
 };

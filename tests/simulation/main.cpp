@@ -1,6 +1,12 @@
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
 #include <iostream>
 #include <memory>
 #include <span>
+#include <thread>
 
 #include "protocol/base/text.hpp"
 #include "tests/simulation/app.hpp"
@@ -13,7 +19,7 @@ namespace {
 constexpr const char* usage = R"(usage: simulate [--from SEED] [--runs COUNT] [--for DURATION]
        simulate --seed SEED
 
-Runs small fleets through random faults, one seed a run, and checks every promise.
+Runs small fleets through random faults, one seed a run, and checks every promise. It uses every core.
 It starts at seed 1, and ends after 1,000 runs unless --runs or --for says otherwise.
 --seed replays one run, and tells its story.
 )";
@@ -22,6 +28,7 @@ It starts at seed 1, and ends after 1,000 runs unless --runs or --for says other
 void expect_recovery(World& world) {
   const auto unserved = std::make_shared<std::map<std::pair<std::size_t, std::string>, std::string>>();
   for (const Host& host : world.hosts) {
+    if (host.copy == Host::Copy::clone && !world.scenario.fleet) continue;  // It must go on refusing.
     for (const std::string& name : world.scenario.names) (*unserved)[{host.index, name}] = "no answer";
   }
   // A claim that was made by a fast clock, and renewed to its full window, can take this long to pass.
@@ -45,8 +52,22 @@ void expect_recovery(World& world) {
   }
 }
 
-// Gives the number of IDs checked.
-std::uint64_t run(std::uint64_t seed, bool verbose) {
+struct Totals {
+  std::atomic<std::uint64_t> runs = 0;
+  std::atomic<std::uint64_t> ids = 0;
+  std::atomic<std::uint64_t> alarms = 0;
+};
+
+// For a run that ends in one of the daemon's own assertions.
+thread_local std::array<char, 80> replay_line;
+
+void print_replay_line(int /*signal*/) {
+  static_cast<void>(!::write(STDOUT_FILENO, replay_line.data(), std::strlen(replay_line.data())));
+}
+
+void run(std::uint64_t seed, bool verbose, Totals& totals) {
+  replay_line = {};
+  cat("Replay it: ./dev simulate --seed ", seed, '\n').copy(replay_line.data(), replay_line.size() - 1);
   World world{seed, verbose};
   std::deque<App> apps;
   const auto add_apps = [&](Host& host) {
@@ -67,7 +88,9 @@ std::uint64_t run(std::uint64_t seed, bool verbose) {
     if (Host* clone = inject_fault(world)) add_apps(*clone);
   }
   expect_recovery(world);
-  return world.checker.ids();
+  ++totals.runs;
+  totals.ids += world.checker.ids;
+  totals.alarms += world.checker.alarms;
 }
 
 int simulate(std::span<char*> arguments) {
@@ -88,18 +111,29 @@ int simulate(std::span<char*> arguments) {
   const auto deadline =
       std::chrono::steady_clock::now() + parse_duration(flags.contains("--for") ? flags["--for"] : "3650d");
 
-  std::uint64_t runs = 0;
-  std::uint64_t ids = 0;
-  for (; runs < most && std::chrono::steady_clock::now() < deadline; ++runs) {
-    try {
-      ids += run(first + runs, replay);
-    } catch (const std::exception& violation) {
-      std::cout << "seed " << first + runs << ": " << violation.what()
-                << "\nReplay it: ./dev simulate --seed " << first + runs << '\n';
-      return 1;
+  std::signal(SIGABRT, print_replay_line);
+  std::cout << std::unitbuf;
+  Totals totals;
+  std::atomic<std::uint64_t> begun = 0;
+  std::atomic<bool> failed = false;
+  const auto work = [&] {
+    for (std::uint64_t index = 0;
+         !failed && std::chrono::steady_clock::now() < deadline && (index = begun++) < most;) {
+      try {
+        run(first + index, replay, totals);
+      } catch (const std::exception& violation) {
+        if (!failed.exchange(true))
+          std::cout << "seed " << first + index << ": " << violation.what() << '\n' << replay_line.data();
+      }
     }
+  };
+  {
+    std::vector<std::jthread> threads(std::max(std::thread::hardware_concurrency(), 1U));
+    for (std::jthread& thread : threads) thread = std::jthread{work};
   }
-  std::cout << runs << " runs from seed " << first << ", " << ids << " IDs checked, no violation\n";
+  if (failed) return 1;
+  std::cout << totals.runs << " runs from seed " << first << ", " << totals.ids << " IDs and "
+            << totals.alarms << " alarms checked, no violation\n";
   return 0;
 }
 

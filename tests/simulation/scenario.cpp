@@ -10,6 +10,8 @@ Scenario::Scenario(Dice& dice)
       hosts(1 + dice.below(3)),
       fleet(dice.one_in(2)),
       gentle(!fleet && dice.one_in(3)),
+      lossy(fleet && dice.one_in(3)),
+      start_after(dice.one_in(3) ? cat(", start_after: ", dice.below(2000)) : ""),
       names{"fast", "twin", "slow", "uuid7", "seq", "seq:key", "day", "day:key", "own"} {
   const char* policy = !gentle && dice.one_in(5) ? "refuse" : "continue";
   clock = cat("{on_rollback: ", policy, ", max_lead: ", dice.pick({"0", "20ms", "250ms", "4s"}),
@@ -43,12 +45,13 @@ std::string Scenario::any_own(Dice& dice) {
              start_after, '}');
 }
 
-std::string Scenario::yaml(std::size_t host, const std::string& own) const {
-  const std::string apart = fleet ? "store: shared" : cat("increment: ", most_hosts, ", offset: ", host + 1);
+std::string Scenario::yaml(const HostSettings& host) const {
+  const std::string apart =
+      fleet ? "store: shared" : cat("increment: ", most_hosts, ", offset: ", host.offset);
   const std::string common = cat(", prefetch: ", prefetch, "}\n");
   return cat(
       "node: ",
-      fleet ? cat("{store: shared, from: 1, to: ", most_hosts + 1, ", window: ", window, '}') : cat(host),
+      fleet ? cat("{store: shared, from: 1, to: ", highest_node, ", window: ", window, '}') : cat(host.node),
       "\nclock: ", clock,                                                        //
       "\nstores: {shared: {type: etcd, endpoints: 'http://store.invalid'}}\n",   //
       "generators:\n",                                                           //
@@ -56,9 +59,9 @@ std::string Scenario::yaml(std::size_t host, const std::string& own) const {
       "  twin: {type: snowflake, layout: 'time:41,a:1,b:2,sequence:2'", common,  //
       "  slow: {type: snowflake, layout: 'time:31,sequence:7,node:3', tick: 1s", common,
       "  uuid7: {type: uuid7", common,                                      //
-      "  seq: {type: sequence, ", apart, common,                            //
+      "  seq: {type: sequence, ", apart, start_after, common,               //
       "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common,  //
-      own.empty() ? "" : cat("  own: ", own, '\n'));
+      host.own.empty() ? "" : cat("  own: ", host.own, '\n'));
 }
 
 }  // namespace idmint::sim

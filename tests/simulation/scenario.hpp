@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -7,19 +8,28 @@
 
 namespace idmint::sim {
 
+// What differs between the configs of one run's hosts.
+struct HostSettings {
+  std::size_t node = 0;
+  std::size_t offset = 1;
+  std::string own;  // the settings of the generator that config changes work on; empty leaves it out
+};
+
 // The settings of one run. Layouts are tiny, so that any mistake soon makes two IDs meet.
 struct Scenario {
   explicit Scenario(Dice& dice);
 
-  // `own` is the settings of the generator that config changes work on; empty leaves it out.
-  [[nodiscard]] std::string yaml(std::size_t host, const std::string& own) const;
+  [[nodiscard]] std::string yaml(const HostSettings& host) const;
   [[nodiscard]] static std::string any_own(Dice& dice);
   [[nodiscard]] std::string any_name(Dice& dice) const;
+  [[nodiscard]] bool uses(const std::string& name) const { return std::ranges::count(names, name) > 0; }
 
   UnixMs starts_at;
   std::size_t hosts;
-  bool fleet;   // node numbers and counters come from a store
-  bool gentle;  // the only faults are clock steps and restarts, which no caller may notice
+  bool fleet;               // node numbers and counters come from a store
+  bool gentle;              // the only faults are clock steps and restarts, which no caller may notice
+  bool lossy;               // the store may lose data
+  std::string start_after;  // of "seq"
   std::string clock;
   std::string prefetch;
   std::string window;
@@ -27,5 +37,6 @@ struct Scenario {
 };
 
 inline constexpr std::size_t most_hosts = 4;
+inline constexpr std::size_t highest_node = 7;
 
 }  // namespace idmint::sim

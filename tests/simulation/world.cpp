@@ -18,7 +18,7 @@ constexpr std::size_t most_actions_at_one_instant = 100'000;
 World::World(std::uint64_t seed, bool verbose)
     : dice(seed), scenario(dice), checker(scenario.gentle), verbose_(verbose) {
   store.counters = {{"seq", 0}, {"key", 0}};
-  if (verbose) std::cout << scenario.yaml(0, "");
+  if (verbose) std::cout << scenario.yaml({});
 }
 
 void World::run_for(Millis span) {
@@ -33,15 +33,18 @@ void World::run_for(Millis span) {
   time = end;
 }
 
-void World::note(const Host& host, const std::string& text) const {
-  if (verbose_) std::cout << time.count() << " ms, host " << host.index << ": " << text << '\n';
-}
-
 Host& World::add_host() {
   const std::size_t index = hosts.size();
-  const std::string own = Scenario::any_own(dice);
-  return hosts.emplace_back(
-      Host{index, Machine{scenario.yaml(index, own), scenario.starts_at + time, dice.any()}, own});
+  const HostSettings settings{index, index + 1, scenario.uses("own") ? Scenario::any_own(dice) : ""};
+  Host& host =
+      hosts.emplace_back(Host{index, Machine{scenario.yaml(settings), true_time(), dice.any()}, settings});
+  host.machine.name = cat("host", index);
+  return host;
+}
+
+void World::configure(Host& host, const HostSettings& settings) const {
+  host.settings = settings;
+  host.machine.configure(scenario.yaml(settings));
 }
 
 void World::set_clocks(Host& host) const {
@@ -67,26 +70,31 @@ void World::in_process(Host& host, Millis delay, std::function<void()> action) {
 
 void World::start(Host& host) {
   set_clocks(host);
-  const std::string own = faults_on && dice.one_in(3) ? Scenario::any_own(dice) : host.own;
-  if (own != host.own) host.machine.configure(scenario.yaml(host.index, own));
+  const HostSettings before = host.settings;
+  std::optional<config::Config> config_before;
+  if (faults_on && scenario.uses("own") && dice.one_in(3)) {
+    config_before = host.machine.config;
+    configure(host, {before.node, before.offset, Scenario::any_own(dice)});
+  }
   try {
     host.machine.start();
   } catch (const BadInput& refusal) {
-    note(host, cat("refuses to start: ", refusal.what()));
-    if (own == host.own) throw Violation(cat("an unchanged config was refused: ", refusal.what()));
-    host.machine.configure(scenario.yaml(host.index, host.own));
+    note(host, "refuses to start: ", refusal.what());
+    if (host.settings.own == before.own)
+      throw Violation(cat("an unchanged config was refused: ", refusal.what()));
+    host.settings = before;
+    host.machine.config = config_before.value();
     return end(host, false);
   } catch (const std::logic_error& error) {
     throw Violation(error.what());
   } catch (...) {
     // Either config may be the recorded one now, and leaving "own" out suits both.
     note(host, "fails in its first save");
-    host.own.clear();
-    host.machine.configure(scenario.yaml(host.index, host.own));
+    if (!host.settings.own.empty()) configure(host, {before.node, before.offset, ""});
     return end(host, host.crash_cuts_power);
   }
-  note(host, cat("starts, with own: ", own));
-  host.own = own;
+  note(host, "starts, with own: ", host.settings.own);
+  checker.on_started(host);
   host.started_at = time;
   carry_out(host);
 }
@@ -108,17 +116,18 @@ void World::end(Host& host, bool power_cut) {
   for (auto& [ticket, pending] : std::exchange(host.pending, {}))
     after(0ms, [reply = pending.on_reply] { reply({}); });
   after(dice.between(1ms, dice.pick({5ms, 300ms})), [this, &host, life = host.life] {
-    if (host.life == life) start(host);
+    if (host.life == life && !host.in_repair) start(host);
   });
 }
 
-void World::ask(Host& host, core::Request request, OnReply on_reply) {
+void World::ask(Host& host, core::Request request, OnReply on_reply, Millis timeout) {
+  if (!on_reply) on_reply = [](const std::optional<core::Reply>& /*reply*/) {};
   if (!host.machine.running() || host.stopping)
     return after(20ms, [on_reply = std::move(on_reply)] { on_reply({}); });
   const core::Ticket ticket = ++last_ticket_;
   host.pending[ticket] = {request, time, std::move(on_reply)};
-  in_process(host, dice.between(0ms, 1ms), [&host, ticket, request = std::move(request)] {
-    host.machine.step(core::Asked{ticket, request});
+  in_process(host, dice.between(0ms, 1ms), [&host, ticket, timeout, request = std::move(request)] {
+    host.machine.step(core::Asked{ticket, request, timeout});
   });
 }
 
@@ -126,6 +135,7 @@ void World::carry_out(Host& host) {
   if (!host.machine.running()) return;
   const core::Effects effects = std::exchange(host.machine.effects, {});
   for (const core::Notice& notice : effects.notices) note(host, notice.text);
+  if (!effects.notices.empty()) checker.on_notices(effects.notices);
   for (const core::Answer& given : effects.answers) answer(host, given);
   for (const core::StoreJob& job : effects.jobs) send_to_store(host, job);
   if (effects.save) {
@@ -147,13 +157,17 @@ void World::answer(Host& host, const core::Answer& answer) {
   const Host::Pending& pending = entry.mapped();
   if (const auto* next = std::get_if<core::Next>(&pending.request)) {
     if (const auto* grant = std::get_if<Grant>(&answer.reply)) {
-      if (verbose_) note(host, cat(next->name, " gives ", grant->run.count, " from ", grant->run.first));
-      checker.on_grant(host.index, host.machine, next->name, *grant);
+      note(host, next->name, " gives ", grant->run.count, " from ", grant->run.first);
+      checker.on_grant(host, next->name, *grant);
       checker.on_waited(next->name, time - pending.asked_at, pending.asked_at - host.started_at);
     } else {
-      note(host, cat(next->name, " is refused: ", std::get<Refusal>(answer.reply).message));
+      note(host, next->name, " is refused: ", std::get<Refusal>(answer.reply).message);
       checker.on_refusal(host.machine, next->name, std::get<Refusal>(answer.reply));
     }
+  } else if (const auto* done = std::get_if<core::Confirmation>(&answer.reply)) {
+    note(host, done->message);
+    if (const auto* raise = std::get_if<core::Raise>(&pending.request)) checker.on_raised(host, *raise);
+    if (std::holds_alternative<core::Adopt>(pending.request)) host.copy = Host::Copy::none;
   }
   after(dice.between(0ms, dice.one_in(50) ? 30ms : 1ms),
         [on_reply = pending.on_reply, reply = answer.reply] { on_reply(reply); });
@@ -172,8 +186,15 @@ void World::send_to_store(Host& host, const core::StoreJob& job) {
   }
   after(dice.between(0ms, 3ms), [this, &host, job, life = host.life] {
     const core::Done done{0, store.apply(job.job)};
-    const Millis delay = dice.between(0ms, time < store_flaky_until ? store_timeout : 3ms);
-    if (host.life == life) in_process(host, delay, [&host, done] { host.machine.step(done); });
+    const bool is_late = time < std::max(store_flaky_until, store_slow_until);
+    const Millis delay =
+        dice.between(time < store_slow_until ? 20ms : 0ms, is_late ? store_timeout + 500ms : 3ms);
+    const bool shows_loss = checker.shows_loss(host, job.job, done.result, store);
+    if (host.life != life) return;
+    in_process(host, delay, [this, &host, job, done, shows_loss] {
+      host.machine.step(done);
+      if (shows_loss && !host.stopping) checker.expect_alarm(host, job.job);
+    });
   });
 }
 

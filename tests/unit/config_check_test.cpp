@@ -1,7 +1,5 @@
 // Config changes over existing state, recovery from lost state, and the rewind.
-#include "daemon/core/generators/config_check.hpp"
-
-#include "daemon/core/generators/rewind.hpp"
+#include "daemon/core/generators/config_warnings.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
@@ -17,12 +15,6 @@ void restart_with(Story& host, const std::string& yaml) {
   if (host.running()) host.stop();
   host.configure(yaml);
   host.start();
-}
-
-std::string rewind(Story& host) {
-  const core::RewindPlan plan = core::plan_rewind(host.config, host.stored_state(), host.now.wall);
-  for (std::size_t copy = 0; copy < 2; ++copy) host.disk.set(copy, disk::encode_state({1, plan.state}));
-  return plan.explanation;
 }
 
 TEST_CASE("an epoch in the future is refused") {
@@ -79,13 +71,28 @@ TEST_CASE("a start_after that excused a change outlives its line") {
   CHECK(host.id("g") == 501);
 }
 
+TEST_CASE("any start_after outlives its line, until a rewind is told to drop it") {
+  Story host{with_node("type: sequence, start_after: 500")};
+  host.stop();
+  CHECK_THROWS_WITH(host.rewind({"g"}), says("lower or remove it first"));
+  restart_with(host, with_node("type: sequence, start_after: 5"));
+  CHECK(host.status().generators.at(0).floor == 500);
+  host.stop();
+  CHECK_THROWS_WITH(host.rewind({"h"}), says("has no floor"));
+  CHECK_THAT(host.rewind({"g"}), says("drop the floor of \"g\", 500"));
+  host.start();
+  CHECK(host.id("g") == 6);
+}
+
 TEST_CASE("a generator that seems to have been renamed gets a warning") {
   Story host{with_node("type: sequence")};
   host.ids("g", 5);
   host.stop();
   const auto warnings_for = [&](const std::string& generators) {
     host.configure("generators: " + generators);
-    return join(core::likely_renames(host.config, host.stored_state()), "");
+    auto warnings = core::config_warnings(host.config, host.stored_state(), host.now.wall);
+    std::erase_if(warnings, [](const core::Finding& warning) { return warning.code != "generator_renamed"; });
+    return join(texts_of(warnings, &core::Finding::text), "");
   };
   CHECK_THAT(warnings_for("{h: {type: sequence}}"), says("start_after: 5"));
   CHECK(warnings_for("{h: {type: sequence, start_after: 5}}").empty());
@@ -140,7 +147,7 @@ TEST_CASE("no rewind goes back into the time of a lost state") {
   host.kill();
   host.init(noon + 48h);
   host.configure("node: 2");
-  CHECK_THROWS_WITH(rewind(host), says("replaces a lost one"));
+  CHECK_THROWS_WITH(host.rewind(), says("replaces a lost one"));
 
   host.step_clock(96h);
   host.start();
@@ -148,7 +155,7 @@ TEST_CASE("no rewind goes back into the time of a lost state") {
   host.stop();
   host.step_clock(-48h);
   host.configure("node: 3");
-  rewind(host);
+  host.rewind();
   host.start();
   CHECK(host.lead() == 0ms);
 }
@@ -160,7 +167,7 @@ TEST_CASE("a retired number is not claimed from a pool that has no record of it"
   host.stop();
   host.step_clock(-48h);
   host.configure("stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\nnode: {store: s}");
-  CHECK_THAT(rewind(host), says("before 2026-03-03T12:00:00.001Z: 0"));
+  CHECK_THAT(host.rewind(), says("before 2026-03-03T12:00:00.001Z: 0"));
   host.start();
   CHECK(host.layout().node_of(host.id()) == 1);
 }
@@ -175,9 +182,9 @@ TEST_CASE("a rewind needs a new node number, and the future then passes without 
   host.stop();
   host.step_clock(-mistake);
 
-  CHECK_THROWS_WITH(rewind(host), says("never used"));
+  CHECK_THROWS_WITH(host.rewind(), says("never used"));
   host.configure("node: 2");
-  rewind(host);
+  host.rewind();
   CHECK_THROWS_WITH(restart_with(host, "node: 1"), says("retired"));
   restart_with(host, "node: 2");
   CHECK(host.lead() == 0ms);

@@ -1,4 +1,5 @@
 // Node claims and shared counters, against a store in memory.
+#include "daemon/core/fleet/claim_token.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
@@ -19,9 +20,15 @@ std::string shared(const std::string& settings = "") {
 
 std::uint64_t node_of(std::uint64_t id) { return Layout{}.node_of(id); }
 
+// Another host takes the time that follows the record's.
+void take_over_by_fast_clock(core::NodeRecord& record) {
+  record.token = core::ClaimToken{1, record.until}.text();
+  record.until += 1h;
+}
+
 void copy_state(Story& from, Story& to) {
   to.kill();
-  for (std::size_t copy = 0; copy < 2; ++copy) to.disk.set(copy, from.disk.read(copy));
+  to.disk.clone(from.disk);
 }
 
 TEST_CASE("a fifth host finds a pool of four full, says so, and takes a number when one is freed") {
@@ -74,7 +81,7 @@ TEST_CASE("with the store down, snowflakes flow until the claim ends, and again 
 
 TEST_CASE("a host that lost its renewal keeps its interval, and changes number between ticks") {
   Story host{pool(3)};
-  host.store->nodes.at(0).until += 1h;  // another host, with a fast clock, took what follows
+  take_over_by_fast_clock(host.store->nodes.at(0));
   host.pass(30s - 1ms);
   CHECK(node_of(host.id()) == 0);
   host.take("snowflake", 4096);
@@ -91,13 +98,89 @@ TEST_CASE("when the store forgets its records, each host writes its own number b
   CHECK(node_of(host.id()) == 1);
 }
 
+TEST_CASE("a takeover by a fast clock raises no alarm, and an overlap does") {
+  Story host{pool(3)};
+  core::NodeRecord& record = host.store->nodes.at(0);
+  const bool overlaps = GENERATE(false, true);
+  if (overlaps) record.until -= 1ms;
+  take_over_by_fast_clock(record);
+  host.pass(4s);
+  CHECK(host.problems() == (overlaps ? Codes{"duplicates_possible"} : Codes{}));
+}
+
+TEST_CASE("a released host that takes a number is an overlap only if our claim had not ended") {
+  Story host{pool(3)};
+  const bool ended = GENERATE(false, true);
+  host.store_down = true;
+  host.pass(ended ? 31s : 1s);
+  host.store->nodes.at(0) = {0, noon + 2min, "other", "", "12345"};
+  host.store_down = false;
+  host.pass(4s);
+  CHECK(host.problems() == (ended ? Codes{} : Codes{"duplicates_possible"}));
+}
+
+TEST_CASE("a host that starts and finds its last record gone says so") {
+  Story host{pool(3)};
+  host.stop();
+  host.store->nodes.clear();
+  if (GENERATE(false, true)) Story{pool(3), noon, host.store}.id();
+  host.start();
+  CHECK(host.problems() == Codes{"duplicates_possible"});
+}
+
+TEST_CASE("a clone of a running daemon's memory is not taken for its own earlier run") {
+  Story host{pool(3)};
+  host.pass(4s);
+  host.store->nodes.at(0).until += 1s;
+  host.pass(10s);
+  CHECK(host.problems() == Codes{"duplicates_possible"});
+  CHECK(node_of(host.id()) != 0);
+}
+
+TEST_CASE("a host that is killed between a swap and its save keeps its number") {
+  Story host{pool(0)};
+  if (GENERATE(false, true)) {  // a first claim, or else a renewal
+    host.stop();
+    host.Machine::start();
+  }
+  host.disk_frozen = true;
+  host.settle();
+  host.pass(4s);
+  host.kill();
+  host.disk_frozen = false;
+  host.start();
+  for (int second = 0; second < 100; ++second, host.pass(1s)) REQUIRE(node_of(host.id()) == 0);
+  CHECK(host.problems().empty());
+}
+
+TEST_CASE("time that is on its way back to the store is not taken up again") {
+  Story host{pool(0)};
+  host.step(core::Stop{});
+  host.step(core::Done{0, host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job)});
+  host.store_hung = true;
+  host.settle();
+  REQUIRE(std::holds_alternative<core::Swap>(host.effects.jobs.at(0).job));
+  host.store_hung = false;
+  host.crash_and_start();
+  CHECK(host.refusal().code == Code::no_node);
+}
+
+TEST_CASE("a step that is soon undone does not lengthen the claim") {
+  Story host{pool(3)};
+  host.step_clock(std::chrono::days{6});
+  host.pass(10s);
+  CHECK(host.store->nodes.at(0).until < noon + 10min);
+  host.pass(2min);
+  CHECK(host.store->nodes.at(0).until > host.now.wall);
+}
+
 TEST_CASE("a tick keeps the node that it opened with") {
   Story host{
       cat(store_line,
           "node: {store: s, from: 1, to: 2}\ngenerators: {snowflake: {type: snowflake, tick: 1s, epoch: 0}}"),
       noon + 500ms};
   host.store->nodes[2] = {2, noon};
-  host.store->nodes.at(1).until += 1h;
+  take_over_by_fast_clock(host.store->nodes.at(1));
   host.pass(29'500ms);
   Ids ids;
   for (int i = 0; i < 20; ++i, host.pass(100ms)) ids.push_back(host.id());
@@ -146,7 +229,7 @@ TEST_CASE("a clean stop erases the claim, then gives back the unused time, once"
   host.disk_frozen = false;
   host.store_hung = true;
   host.settle();
-  const core::Claim saved = host.stored_state().host.claim.value().claim;
+  const core::Claim saved = host.stored_state().host.pool.value().claim.value();
   CHECK(saved.until == saved.from);
   host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
   CHECK(host.store->nodes.at(0).until == noon + 1001ms);
@@ -188,7 +271,7 @@ TEST_CASE("a stop does not wait long for a hung store, and keeps the claim") {
   host.settle();
   host.pass(3s);
   CHECK(host.effects.stopped);
-  CHECK(host.stored_state().host.claim->claim.until == noon + 30s);
+  CHECK(host.stored_state().host.pool->claim->until == noon + 30s);
 }
 
 TEST_CASE("a shared sequence adopts a counter, and only a raise makes one") {
@@ -232,6 +315,35 @@ TEST_CASE("a shared counter that falls or vanishes stops the sequence, across re
   host.store->counters["key"] = 81;
   host.raise("seq:key", 85);
   CHECK(host.id("seq:key") == 92);
+}
+
+TEST_CASE("start_after never makes a counter that has gone, nor hides that it fell") {
+  Story host{shared(", start_after: 5000")};
+  host.store->counters["key"] = 7;
+  host.store_hung = true;
+  const core::Ticket ticket = host.send(core::Next{"seq:key"});
+  host.step(core::Done{0, host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job)});
+  const bool gone = GENERATE(false, true);
+  host.store->counters["key"] = 7;
+  if (gone) host.store->counters.clear();
+  host.store_hung = false;
+  host.settle();
+  CHECK_THAT(std::get<Refusal>(host.replies.at(ticket)).message, says("lost data"));
+  CHECK(host.store->counters.contains("key") == !gone);
+}
+
+TEST_CASE("a daily counter's loss is reported once, also across a restart") {
+  Story host{shared()};
+  host.raise("seq", 0);
+  host.ids("day", 500);
+  host.pass(3s);
+  host.store->counters.erase("day:2026:03:01");
+  host.id("day");
+  CHECK(host.problems() == Codes{"duplicates_possible"});
+  host.ask(core::Acknowledge{});
+  host.crash_and_start();
+  host.id("day");
+  CHECK(host.problems().empty());
 }
 
 TEST_CASE("a segment is not used until the state remembers it") {

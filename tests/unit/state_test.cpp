@@ -41,12 +41,12 @@ TEST_CASE("the golden state of version 1 opens, whole") {
   CHECK(host.nodes_used == std::set<std::uint64_t>{3, 39});
   CHECK(host.rewind.from == noon + 24h);
   CHECK(host.rewind.retired_nodes == std::set<std::uint64_t>{3});
-  CHECK(host.rewind.daily_floor == 64);
-  CHECK(host.claim->claim.node == 39);
-  CHECK(host.claim->claim.from == noon - 1min);
-  CHECK(host.claim->claim.until == noon + 10min);
-  CHECK(host.claim->store == "fleet");
-  CHECK(host.claim->instance == "boot/1/2");
+  CHECK(host.started);
+  CHECK(host.pool->claim->node == 39);
+  CHECK(host.pool->claim->from == noon - 1min);
+  CHECK(host.pool->claim->until == noon + 10min);
+  CHECK(host.pool->store == "fleet");
+  CHECK(host.pool->instance == "boot/1/2");
 
   const core::IdSettings& settings = copy.snapshot.settings.at("orders");
   CHECK(settings.type == config::Type::daily);
@@ -60,11 +60,112 @@ TEST_CASE("the golden state of version 1 opens, whole") {
   CHECK(counter.limit == 33);
   CHECK(counter.lost);
   CHECK(counter.peak == 97);
+}
+
+TEST_CASE("the golden state of version 2 opens, whole, and is written as it was") {
+  const std::string bytes = golden("state-v2");
+  const StateCopy copy = std::get<StateCopy>(decode_state(bytes));
+  const core::HostRecord& host = copy.snapshot.host;
+  CHECK(std::tuple{copy.generation, host.watermark, host.clock, host.started, host.jump_refused} ==
+        std::tuple{7, noon + 3s, noon, true, true});
+  CHECK(std::tuple{host.lost_until, host.restored, host.copied} == std::tuple{noon - 1min, true, "why"});
+  CHECK(std::tuple{host.nodes_used.size(), host.fixed_node, host.rewind.from} ==
+        std::tuple{2, 39, noon + 24h});
+  CHECK(host.rewind.retired_nodes == std::set<std::uint64_t>{3});
+  const core::PoolRecord& pool = host.pool.value();
+  CHECK(std::tuple{pool.store, pool.table, pool.address, pool.from, pool.to} ==
+        std::tuple{"fleet", "etcd idmint/", "e:1", 32, 63});
+  CHECK(std::tuple{pool.instance, pool.mark, pool.window, pool.claim_mark} ==
+        std::tuple{"boot/1/2", 77, 10min, 76});
+  CHECK(std::tuple{pool.claim->node, pool.claim->from, pool.claim->until} ==
+        std::tuple{39, noon - 1min, noon + 10min});
+  CHECK(host.possible_duplicates.at("what").from == noon - 1s);
+  CHECK(host.uuid_generators == std::set<std::string>{"uuid7"});
+  CHECK(std::tuple{copy.binding.machine.system, copy.binding.machine.hardware} ==
+        std::tuple{"machine", "dmi"});
+  CHECK(std::tuple{copy.binding.folder.inode, copy.binding.copies[0].born_ns, copy.binding.copies[1].inode} ==
+        std::tuple{10, 13, 14});
+
+  const core::IdSettings& settings = copy.snapshot.settings.at("orders");
+  CHECK(std::tuple{settings.type, settings.utc_offset, settings.store, settings.key_format} ==
+        std::tuple{config::Type::daily, 8h, "cache", "icr:{key}"});
+  CHECK(settings.progression == config::Progression{4, 2});
+  CHECK(std::tuple{settings.floor, settings.floor_covers} == std::tuple{1000, noon - 1min});
+  const core::CounterRecord& counter = copy.snapshot.counters.at("orders:refund");
+  CHECK(std::tuple{counter.day, counter.limit, counter.lost, counter.peak} ==
+        std::tuple{noon - 12h, 33, true, 97});
+  CHECK(std::tuple{counter.floor, counter.floor_day} == std::tuple{64, noon + 12h});
   CHECK(disk::encode_state(copy) == bytes);
 }
 
+TEST_CASE("a power cut at any point of the move from format 1 loses nothing") {
+  const std::string whole =
+      disk::encode_state({8, std::get<StateCopy>(decode_state(golden("state-v1"))).snapshot});
+  for (std::uint64_t seed = 0; seed < 400; ++seed) {
+    sim::FakeDisk disk{seed};
+    disk.restore({golden("state-v1"), golden("state-v1")});
+    for (const std::size_t calls : {seed % 4, seed / 4 % 4}) {
+      StateCopies copies{disk};
+      disk.calls_until_crash = calls;
+      CHECK_THROWS_AS(copies.save(core::Snapshot{*copies.state()}), sim::Crash);
+      disk.lose_power();
+      const StateCopies after{disk};
+      REQUIRE(after.state() != nullptr);
+      REQUIRE(disk::encode_state({8, *after.state()}) == whole);
+    }
+  }
+}
+
+TEST_CASE("a later release's record is kept if it is optional, and refused if not") {
+  StateCopy copy{1, with_watermark(noon)};
+  copy.unknown[{200, "name"}] = "body";
+  sim::FakeDisk disk{1};
+  disk.restore({disk::encode_state(copy), std::nullopt});
+  StateCopies{disk}.save(with_watermark(noon + 1s));
+  CHECK(std::get<StateCopy>(decode_state(disk.contents()[1].value())).unknown == copy.unknown);
+
+  copy.unknown[{100, ""}] = "";
+  disk.set(0, disk::encode_state(copy));
+  CHECK_THROWS_WITH(StateCopies{disk}, says("later release"));
+}
+
+TEST_CASE("a save reads and writes as little with 20,000 keys as with 1,000") {
+  const auto bytes_for_one_change = [](int keys) {
+    sim::FakeDisk disk = disk_with_state(1);
+    StateCopies copies{disk};
+    core::Snapshot state = with_watermark(noon);
+    for (int key = 0; key < keys; ++key) state.counters[cat("g:", key)] = {.limit = 1};
+    copies.save(state);
+    disk.bytes_moved = 0;
+    state.host.nodes_used = {1};  // Its record grows, and moves.
+    copies.save({.host = state.host, .counters = {{"g:500", {.limit = 2}}, {"new", {.limit = 3}}}});
+    const std::size_t moved = disk.bytes_moved;
+
+    const StateCopies saved{disk};
+    CHECK(disk.both_copies_valid());
+    CHECK(std::tuple{saved.state()->counters.at("g:500").limit, saved.state()->counters.at("new").limit} ==
+          std::tuple{2, 3});
+    CHECK(saved.state()->host.nodes_used == state.host.nodes_used);
+    return moved;
+  };
+  CHECK(bytes_for_one_change(1000) <= 13 * disk::block_bytes);
+  CHECK(bytes_for_one_change(20'000) <= 13 * disk::block_bytes);
+}
+
+TEST_CASE("damage in the middle of a running daemon's copy is found, and repaired") {
+  sim::FakeDisk disk = disk_with_state(1);
+  StateCopies copies{disk};
+  core::Snapshot state = with_watermark(noon);
+  for (int key = 0; key < 1000; ++key) state.counters[cat("g:", key)] = {.limit = 1};
+  copies.save(state);
+  disk.set(0, disk.contents()[0]->replace(20'000, 6, "damage"));
+  for (std::size_t block = 0; block <= disk.contents()[0]->size() / disk::block_bytes; ++block)
+    copies.save(with_watermark(noon));
+  CHECK(disk.both_copies_valid());
+}
+
 TEST_CASE("any changed bit, and any other length, is seen as damage") {
-  const std::string bytes = golden("state-v1");
+  const std::string bytes = golden(GENERATE("state-v1", "state-v2"));
   for (std::size_t i = 0; i < bytes.size(); ++i) {
     REQUIRE(std::holds_alternative<disk::Damaged>(decode_state(bytes.substr(0, i))));
     for (unsigned bit = 0; bit < 8; ++bit) {

@@ -98,10 +98,50 @@ TEST_CASE("a jump is followed up to max_jump, and at a start up to max_downtime"
   Story host;
   host.step_clock(std::chrono::days{6});
   CHECK(host.lead() == 0ms);
+  host.stop();
+  host.step_clock(std::chrono::days{8});
+  host.start();
+  CHECK(host.lead() == 0ms);
   host.step_clock(std::chrono::days{8});
   CHECK(host.problems() == Codes{"clock_jump"});
-  host.restart();
-  CHECK(host.lead() == 0ms);
+}
+
+TEST_CASE("a refused jump stays refused after a restart, until the clock has been back") {
+  Story host;
+  host.pass(2min);  // An idle daemon has no other reason to save.
+  host.step_clock(std::chrono::days{300});
+  CHECK(host.problems() == Codes{"clock_jump"});
+  GENERATE(false, true) ? host.restart() : host.crash_and_start();
+  CHECK(host.problems() == Codes{"clock_jump"});
+
+  host.step_clock(-std::chrono::days{300});
+  CHECK(host.problems().empty());
+  host.kill();
+  host.step_clock(std::chrono::days{300});
+  host.start();
+  CHECK(host.problems().empty());
+}
+
+TEST_CASE("a step that dated no ID is forgotten once the clock is back") {
+  Story host{cat("node: 1\nclock: {on_rollback: ", GENERATE("continue", "refuse"), '}')};
+  host.id();
+  const bool at_boot = GENERATE(false, true);
+  if (at_boot) host.stop();
+  host.step_clock(std::chrono::days{6});
+  if (at_boot) host.start();
+  host.id("sequence");
+  host.pass(2s);
+  host.step_clock(-std::chrono::days{6});
+  if (GENERATE(false, true)) host.crash_and_start();
+  CHECK(host.lead() <= 3s);
+  CHECK(host.problems().empty());
+}
+
+TEST_CASE("a step that lasts is saved, though it dates no ID") {
+  Story host;
+  host.step_clock(std::chrono::days{6});
+  host.pass(49h);
+  CHECK(host.stored_state().host.clock > host.now.wall - 25h);
 }
 
 TEST_CASE("an accepted clock is followed, and remembered") {
@@ -242,12 +282,16 @@ TEST_CASE("a stalled disk: the stock is served, then nothing, until the disk is 
   CHECK(host.problems().empty());
 }
 
-TEST_CASE("after idling, a request waits 200 ms for the disk before it takes from the stock") {
+TEST_CASE("after idling or a step, a request waits for a slow save, and takes nothing from the old reserve") {
   Story host;
-  host.pass(1h);
+  GENERATE(false, true) ? host.pass(20h) : host.step_clock(20h);
   host.disk_frozen = true;
-  CHECK(host.lead() < -50min);
-  CHECK(host.waited == 200ms);
+  const core::Ticket ticket = host.send(core::Next{"snowflake"});
+  host.pass(240ms);
+  CHECK(!host.replies.contains(ticket));
+  host.disk_frozen = false;
+  host.settle();
+  CHECK(host.layout().time_of(std::get<Grant>(host.replies.at(ticket)).run.first) == host.now.wall);
 }
 
 TEST_CASE("those who wait share each tick") {

@@ -24,9 +24,14 @@ int command(const Target& target, Op op, const Json& body) try {
 
 Json ask_daemon(const Target& target, Op op, const Json& body) {
   client::Connection connection{target.socket};
-  const auto reply = connection.exchange(
-      [&](std::string& out, Millis /*left*/) { put_request(out, op, op == Op::status ? "" : body.dump()); },
-      std::chrono::steady_clock::now() + target.timeout, client::Connection::IfAbsent::give_up);
+  using IfAbsent = client::Connection::IfAbsent;
+  const auto request = [&](std::string& out, Millis left) {
+    Json with_timeout = body;
+    with_timeout[admin_key::timeout_ms] = left.count();
+    put_request(out, op, op == Op::status ? "" : with_timeout.dump());
+  };
+  const auto reply = connection.exchange(request, std::chrono::steady_clock::now() + target.timeout,
+                                         target.waits_for_start ? IfAbsent::keep_trying : IfAbsent::give_up);
   if (const auto* refusal = std::get_if<Refusal>(&reply)) throw error_of(*refusal);
   Json json = Json::parse(std::get<std::string>(reply), nullptr, false);
   if (!json.is_structured()) throw error_of(connection.bad_reply());
@@ -42,6 +47,12 @@ int raise(const Target& target, const std::string& name, const std::string& abov
 }
 
 int accept_clock(const Target& target) { return command(target, Op::accept_clock, Json::object()); }
+
+int acknowledge(const Target& target) { return command(target, Op::acknowledge, Json::object()); }
+
+int adopt(const Target& target, bool restored) {
+  return command(target, Op::adopt, {{admin_key::how, restored ? "restored" : "moved"}});
+}
 
 int nodes(const Target& target, bool json) {
   const Json records = ask_daemon(target, Op::nodes);

@@ -17,6 +17,7 @@ using Text = std::optional<std::string>;
 struct Target {
   std::string socket;
   Millis timeout = default_timeout;
+  bool waits_for_start = false;  // Otherwise an admin hears at once that no daemon is there.
 };
 
 // Which layout IDs have.
@@ -36,6 +37,8 @@ int decode(const Target& target, const FormatFlags& flags, const std::vector<std
 int range(const Target& target, const FormatFlags& flags, UnixMs from, UnixMs to, bool json);
 int raise(const Target& target, const std::string& name, const std::string& above);
 int accept_clock(const Target& target);
+int adopt(const Target& target, bool restored);
+int acknowledge(const Target& target);
 int nodes(const Target& target, bool json);
 int verify(const std::string& folder, const std::string& program, Millis span);
 

@@ -1,5 +1,6 @@
 #include "client-lib/cli/status/views.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "protocol/base/text.hpp"
@@ -64,6 +65,12 @@ void add_host(Metrics& metrics, const Json& status) {
   metrics.add("degraded", "Whether a generator can't issue, or can't keep a promise.",
               status.at("state") == "ok" ? 0 : 1);
   add_findings(metrics, "problems", "Present problems, by code.", status.at("problems"));
+  metrics.add(
+      "duplicates_possible", "Whether a fault may have caused duplicates, and no admin has acknowledged it.",
+      std::ranges::any_of(status.at("problems"),
+                          [](const Json& problem) { return problem.at("code") == "duplicates_possible"; })
+          ? 1
+          : 0);
   add_findings(metrics, "warnings", "Present warnings, by code.", status.at("warnings"));
   metrics.add("node_number", "This host's node number.", status.at("node"));
   metrics.add("node_claim_end_timestamp_seconds", "When the claim on the node number ends, unless renewed.",

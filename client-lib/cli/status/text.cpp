@@ -91,6 +91,15 @@ Table stores_table(const Json& status) {
   return table;
 }
 
+Table store_keys_table(const Json& generators) {
+  Table table{{"COUNTER", "STORE", "STORE KEY"}};
+  for (const Json& generator : generators) {
+    const Json store_keys = generator.value("store_keys", Json::object());
+    for (const auto& [name, key] : store_keys.items()) table.push_back({name, generator.at("store"), key});
+  }
+  return table;
+}
+
 Table events_table(const Json& events) {
   Table table{{"RECENTLY", ""}};
   for (std::size_t i = events.size() - std::min(events.size(), events_shown); i < events.size(); ++i)
@@ -111,10 +120,11 @@ std::string status_summary(const Json& status, std::size_t columns) {
   const Json& saves = status.at("saves");
   const Json& clients = status.at("clients");
   out += fmt::format(
-      "\nnode       {}\nlead       {} ahead of the clock\nlast save  {} ago, took {:.1f} ms\n"
+      "\nnode       {}\nclock      {}\nlead       {} ahead of the clock\nlast save  {} ago, took {:.1f} ms\n"
       "clients    {} connected, of at most {}\n",
-      node_line(status), roughly(status.at("lead_ms")), roughly(saves.at("last_ago_ms")),
-      saves.at("last_took_ms").get<double>(), count(clients.at("connections")), count(clients.at("limit")));
+      node_line(status), text(status.value("clock", status.at("time"))), roughly(status.at("lead_ms")),
+      roughly(saves.at("last_ago_ms")), saves.at("last_took_ms").get<double>(),
+      count(clients.at("connections")), count(clients.at("limit")));
   return out;
 }
 
@@ -127,8 +137,10 @@ std::string status_stores_and_events(const Json& status) {
 
 std::string status_text(const Json& status) {
   constexpr std::size_t unwrapped = SIZE_MAX;  // so that grep finds a whole message
-  return fmt::format("{}\n{}{}", status_summary(status, unwrapped),
+  const Table store_keys = store_keys_table(status.at("generators"));
+  return fmt::format("{}\n{}{}{}", status_summary(status, unwrapped),
                      format_table(generators_table(status.at("generators"))),
+                     store_keys.size() > 1 ? '\n' + format_table(store_keys) : "",
                      status_stores_and_events(status));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,11 @@ struct CounterReport {
   std::uint64_t left = 0;  // IDs that the fullest counter has left
   double used = 0;         // and its share used, from 0 to 1
 
+  bool in_use = false;
+
+  // With a shared store: the store keys of the first few counters, by name.
+  std::map<std::string, std::string> store_keys;
+
   // With a shared store: the IDs that this host holds, and how long the first counter to run out would last.
   std::optional<std::uint64_t> reserve;
   std::optional<Millis> reserve_lasts;
@@ -43,6 +49,7 @@ struct GeneratorReport {
   config::Generator config;
   std::uint64_t issued = 0;
   std::string unique_by;  // what keeps hosts apart; empty if nothing does
+  std::optional<std::uint64_t> floor;
   std::optional<UnixMs> runs_out;
   std::optional<CounterReport> counters;
 };
@@ -68,7 +75,8 @@ struct Report {
   std::string node_origin;
   std::optional<UnixMs> claim_until;
 
-  UnixMs now;
+  UnixMs now;    // the trusted time
+  UnixMs clock;  // what the system clock reads
   Millis uptime{};
   Millis lead{};  // of the next timestamp over the clock
   UnixMs watermark;

@@ -1,6 +1,7 @@
 #include "daemon/core/clock/tick_gate.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "protocol/base/assert.hpp"
 #include "protocol/base/text.hpp"
@@ -16,11 +17,12 @@ constexpr Millis settles_within = 10s;
 
 }  // namespace
 
-TickGate::TickGate(const config::Clock& rules, const TrustedClock& clock, SaveTracker& saves)
+TickGate::TickGate(const config::Clock& rules, TrustedClock& clock, SaveTracker& saves)
     : rules_(rules),
       clock_(clock),
       saves_(saves),
       watermark_(saves.host().watermark, clock.boot()),
+      last_followed_(clock.confirmed()),
       started_at_(clock.boot()),
       holds_until_(clock.boot()) {
   // Each run starts past the last, so a restart loop would pile up lead unless it is waited off.
@@ -39,28 +41,38 @@ Outcome<UnixMs> TickGate::time_to_follow() {
   watermark_.note_request(clock_.boot());
   if (clock_.boot() < holds_until_)
     return Wait{holds_until_, "the lead from a restart to pass; try again", Code::timeout};
-  if (clock_.now() < watermark_.stall_reserve_starts()) return clock_.now();
-  if (saves_.disk().stalled(clock_.boot())) return watermark_.stall_reserve_starts();
+
+  clock_.confirm();
+  if (clock_.now() - std::exchange(last_followed_, clock_.now()) > Watermark::idle_after)
+    idle_until_ = clock_.now();
+  const UnixMs reserve_starts = watermark_.stall_reserve_starts();
+  if (clock_.now() < reserve_starts) return clock_.now();
+  if (saves_.disk().stalled(clock_.boot()) && watermark_.durable() > idle_until_) return reserve_starts;
   return saves_.wait_for_disk(clock_.boot());
 }
 
 Outcome<> TickGate::admit_tick(UnixMs start) {
   IDMINT_ASSERT(!stopping_);
+  clock_.confirm();
   if (watermark_.admit(start)) return {};
   return saves_.wait_for_disk(clock_.boot());
 }
 
 std::optional<Snapshot> TickGate::begin_due_save(BootMs& wake) {
+  // A restart must not turn a refused jump into downtime, which has a larger allowance.
+  const bool jumped = clock_.jump() > 0ms;
+  if (std::exchange(saves_.edit_host().jump_refused, jumped) != jumped) saves_.save_by(clock_.boot());
+
   BootMs due = saves_.next_save_at();
   if (!stopping_) {
-    due =
-        std::min(due, std::max(watermark_.renewal_due(clock_.now(), clock_.boot()), saves_.disk().free_at()));
+    due = std::min(
+        due, std::max(watermark_.renewal_due(clock_.confirmed(), clock_.boot()), saves_.disk().free_at()));
   }
   if (due > clock_.boot()) {
     wake = std::min(wake, due);
     return std::nullopt;
   }
-  being_saved_ = stopping_ ? watermark_.at_stop() : watermark_.renewal(clock_.now());
+  being_saved_ = stopping_ ? watermark_.at_stop() : watermark_.renewal(clock_.confirmed());
   return saves_.begin_save(clock_.boot(), being_saved_, clock_.highest());
 }
 
@@ -69,16 +81,26 @@ void TickGate::end_save(const std::optional<std::string>& error, Notices& notice
   if (!error) watermark_.on_saved(being_saved_, clock_.boot());
 }
 
+// It is a whole second, since a daily generator resumes in the watermark's own second.
+UnixMs TickGate::past_earlier_daemons() const {
+  const UnixMs started = clock_.now() - (clock_.boot() - started_at_);
+  return std::chrono::ceil<std::chrono::seconds>(
+      std::max(started + lead_after_crash() + 1s, clock_.now() - 1s));
+}
+
 SaveNumber TickGate::stop() {
   stopping_ = true;
   return saves_.save_by(clock_.boot());
 }
 
 Finding TickGate::rollback_finding() const {
-  return {"clock_rollback", fmt::format("the clock went back by {} ms", clock_.rollback().count()),
-          rules_.on_rollback == config::OnRollback::refuse
-              ? "correct it, wait that long, or set clock.on_rollback to continue"
-              : "correct it if it is wrong; IDs stay unique and increasing either way"};
+  return {"clock_rollback",
+          fmt::format("the clock went back by {} ms, and reads {}", clock_.rollback().count(),
+                      format_time(clock_.wall())),
+          fmt::format("if it is wrong, correct it or {}; {}", TrustedClock::start_ntp,
+                      rules_.on_rollback == config::OnRollback::refuse
+                          ? "otherwise wait that long, or set clock.on_rollback to continue"
+                          : "IDs stay unique and increasing either way")};
 }
 
 void TickGate::note_lead(Millis tick, UnixMs next, Report& report) const {
@@ -91,13 +113,18 @@ void TickGate::note_lead(Millis tick, UnixMs next, Report& report) const {
   if (lead <= allowed + tick + rounding) return;
   if (std::ranges::find(report.problems, "clock_lead", &Finding::code) != report.problems.end()) return;
   report.problems.push_back(
-      {"clock_lead", fmt::format("timestamps are {} ahead of the clock", format_roughly(lead)),
-       "correct the clock if it is slow; otherwise IDs stay unique while the lead passes, and "
-       "`idmintd --rewind` shows the way back from a long one"});
+      {"clock_lead",
+       fmt::format("the clock reads {}, and timestamps are {} ahead of it", format_time(clock_.wall()),
+                   format_roughly(lead)),
+       fmt::format(
+           "if the clock is wrong, correct it or {}; otherwise IDs stay unique while the lead passes, and "
+           "`idmintd --rewind` shows the way back from a long one",
+           TrustedClock::start_ntp)});
 }
 
 void TickGate::describe(bool has_timestamps, Report& report) const {
   report.now = clock_.now();
+  report.clock = clock_.wall();
   report.uptime = clock_.boot() - started_at_;
   report.watermark = watermark_.durable();
   report.disk = saves_.disk().report(clock_.boot());

@@ -16,7 +16,8 @@ namespace idmint::core {
 //   holding     just after a start, while the lead that a restart loop piled up passes;
 //   following   cursors follow the trusted clock, and the watermark is renewed ahead of it;
 //   renewing    the clock has come too near the watermark, so requests wait for a save;
-//   stalled     that save is late, so cursors leave the clock and use up the time below the watermark;
+//   stalled     that save is late, so cursors leave the clock and use up the time below the watermark,
+//               unless that time is from before an idle spell or a step;
 //   stopping    nothing more is issued, and the last save lowers the watermark to just past what was used.
 //
 // In all of them, (1) a tick is admitted only if it starts before the durable watermark, and (2) cursors
@@ -25,7 +26,7 @@ namespace idmint::core {
 // is unique.
 class TickGate {
  public:
-  TickGate(const config::Clock& rules, const TrustedClock& clock, SaveTracker& saves);
+  TickGate(const config::Clock& rules, TrustedClock& clock, SaveTracker& saves);
 
   [[nodiscard]] const config::Clock& rules() const { return rules_; }
   [[nodiscard]] const TrustedClock& clock() const { return clock_; }
@@ -41,6 +42,9 @@ class TickGate {
   std::optional<Snapshot> begin_due_save(BootMs& wake);
   void end_save(const std::optional<std::string>& error, Notices& notices);
 
+  // A time that no earlier daemon on this host can have used, whatever its state was, if the clock was right.
+  [[nodiscard]] UnixMs past_earlier_daemons() const;
+
   // Ends the renewals. The save that this names stores the watermark of a clean stop.
   SaveNumber stop();
 
@@ -53,10 +57,12 @@ class TickGate {
   [[nodiscard]] Finding rollback_finding() const;
 
   config::Clock rules_;
-  const TrustedClock& clock_;
+  TrustedClock& clock_;
   SaveTracker& saves_;
   Watermark watermark_;
   UnixMs being_saved_;
+  UnixMs last_followed_;  // the time at the last request for a timestamp
+  UnixMs idle_until_;     // the end of the last long gap between two of those
   BootMs started_at_;
   BootMs holds_until_;
   bool stopping_ = false;

@@ -1,71 +1,64 @@
 #pragma once
 
+#include <optional>
+
 #include "config/config.hpp"
 #include "daemon/core/base/now.hpp"
 #include "daemon/core/base/report.hpp"
-#include "protocol/base/assert.hpp"
-#include "protocol/base/text.hpp"
+#include "daemon/core/state/snapshot.hpp"
 
 namespace idmint::core {
 
-// The wall clock, except that a jump too far forward is not followed: one ID from the far future
-// would hold every later ID there. Until the clock returns, time goes on from the last trusted reading.
+// The wall clock, guarded against forward steps. One ID from the far future would hold every later ID there.
+//
+// A step beyond the allowance is refused: time goes on from the last trusted reading, until the clock returns
+// or an admin accepts it. A smaller one is followed, but only on trial. Until it has dated an ID, or lasted a
+// day, nothing that is saved depends on it, so it leaves no trace if it is undone.
 class TrustedClock {
  public:
-  // `saved` is the highest trusted reading of earlier runs.
-  TrustedClock(const config::Clock& rules, UnixMs saved, Now now, Notices& notices)
-      : max_jump_(rules.max_jump),
-        allowance_(rules.max_downtime),
-        wall_(saved),
-        now_(saved),
-        highest_(saved),
-        boot_(now.boot) {
-    observe(now, notices);
-  }
+  static constexpr std::string_view start_ntp = "start NTP, as with `timedatectl set-ntp true`";
 
-  void observe(Now now, Notices& notices) {
-    const bool had_jumped = jump() > 0ms;
-    const bool was_behind = rollback() > 0ms;
+  TrustedClock(const config::Clock& rules, const HostRecord& saved, Now now, Notices& notices);
 
-    IDMINT_ASSERT(now.boot >= boot_);
-    now_ += now.boot - boot_;
-    boot_ = now.boot;
-    wall_ = now.wall;
-    if (wall_ <= std::max(highest_, now_) + allowance_) trust_wall();
+  void observe(Now now, Notices& notices);
+
+  // Ends a step's trial, because an ID is about to be dated by it.
+  void confirm() {
+    trial_.reset();
     highest_ = std::max(highest_, now_);
-
-    if (jump() > 0ms && !had_jumped) notices.push_back({Severity::error, jump_finding().text()});
-    if (jump() == 0ms && had_jumped) notices.push_back({Severity::info, "the clock is back within bounds"});
-    if (rollback() > 0ms && !was_behind) {
-      notices.push_back(
-          {Severity::warning, fmt::format("the clock went back by {}", format_roughly(rollback()))});
-    }
   }
 
   // Trusts the present reading, however far it has jumped.
   void accept() {
     trust_wall();
-    highest_ = std::max(highest_, now_);
+    confirm();
   }
 
   [[nodiscard]] UnixMs now() const { return now_; }
+  [[nodiscard]] UnixMs wall() const { return wall_; }
   [[nodiscard]] BootMs boot() const { return boot_; }
-  [[nodiscard]] UnixMs highest() const { return highest_; }
-  [[nodiscard]] Millis rollback() const { return highest_ - now_; }
-  [[nodiscard]] Millis jump() const { return wall_ - now_; }
 
-  [[nodiscard]] Finding jump_finding() const {
-    return {"clock_jump",
-            fmt::format("the clock jumped {} ahead, to {}, and is not being followed", format_roughly(jump()),
-                        format_time(wall_)),
-            "correct the clock or, if it is right, run `idmint accept-clock`"};
-  }
+  // The time without a step that is on trial.
+  [[nodiscard]] UnixMs confirmed() const { return trial_ ? trial_->without_step : now_; }
+
+  // The time without a step of the last minute. It is for what other hosts compare with their own clocks, and
+  // so can't wait for an ID.
+  [[nodiscard]] UnixMs steady() const { return trial_ && boot_ < trial_->steady_at ? confirmed() : now_; }
+
+  [[nodiscard]] UnixMs highest() const { return highest_; }
+  [[nodiscard]] Millis rollback() const { return std::max(highest_ - now_, 0ms); }
+  [[nodiscard]] Millis jump() const { return wall_ - now_; }
+  [[nodiscard]] Finding jump_finding() const;
 
  private:
-  void trust_wall() {
-    now_ = wall_;
-    if (now_ >= highest_) allowance_ = max_jump_;
-  }
+  struct Trial {
+    UnixMs without_step;
+    BootMs steady_at;
+    BootMs ends_at;
+  };
+
+  void trust_wall();
+  void follow(Millis least_step, const Trial& new_trial);
 
   Millis max_jump_;
   Millis allowance_;  // max_downtime, until the clock has caught up with earlier runs
@@ -73,6 +66,7 @@ class TrustedClock {
   UnixMs now_;
   UnixMs highest_;
   BootMs boot_;
+  std::optional<Trial> trial_;
 };
 
 }  // namespace idmint::core

@@ -11,6 +11,7 @@ class Watermark {
  public:
   static constexpr Millis ahead_of_clock = 3s;
   static constexpr Millis ahead_of_cursors = 250ms;
+  static constexpr Millis idle_after = 1min;
   // Cursors follow the clock into this last part only when the disk has stalled.
   static constexpr Millis stall_reserve = 500ms;
 
@@ -54,7 +55,6 @@ class Watermark {
 
  private:
   static constexpr Millis renews_every = 1s;
-  static constexpr Millis idle_after = 1min;
   static constexpr Millis idle_save_every = 24h;  // keeps the saved clock reading recent
 
   UnixMs loaded_;

@@ -6,12 +6,11 @@
 
 namespace idmint::core {
 
-void CounterLimit::propose(const std::string& name, const CounterRecord& record, BootMs due,
-                           SaveTracker& saves) {
-  IDMINT_ASSERT(record.limit >= proposed_);
-  earlier_ = durable(saves);
-  proposed_ = record.limit;
-  saves.write(name, record);
+void SavedCounter::propose(const std::string& name, std::uint64_t limit, BootMs due, SaveTracker& saves) {
+  earlier_limit_ = durable_limit(saves);
+  record_.limit = std::max(record_.limit, limit);
+  record_.peak = std::max(record_.peak, limit);
+  saves.write(name, record_);
   save_ = saves.save_by(due);
 }
 

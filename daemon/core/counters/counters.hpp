@@ -1,13 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "config/config.hpp"
 #include "daemon/core/base/run_check.hpp"
+#include "daemon/core/fleet/jobs.hpp"
 #include "daemon/core/state/save_tracker.hpp"
 
 namespace idmint::core {
+
+// How far one admin's raise has got. It belongs to that request, so that a later one is never given its
+// result.
+struct RaiseProgress {
+  std::optional<std::uint64_t> before;  // a local counter's highest value
+  bool with_store = false;
+  std::optional<JobResult> result;
+};
+
+using SharedProgress = std::shared_ptr<RaiseProgress>;
 
 // One generator's counters, one for each key. `name` is "generator" or "generator:key".
 //
@@ -18,14 +30,16 @@ class Counters {
  public:
   virtual ~Counters() = default;
 
-  // Gives values greater than `floor`.
+  // Gives values greater than the generator's `floor`, and than the key's own.
   virtual Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, std::uint32_t count) = 0;
 
   // The counter must exist, as it does after take() has given a run.
   [[nodiscard]] virtual RunBounds bounds(const std::string& name) = 0;
 
-  // Succeeds once all later values are sure to be greater than `above`, even after a crash.
-  virtual Outcome<> raise(const std::string& name, std::uint64_t above) = 0;
+  // Succeeds once all later values are sure to be greater than `above`, even after a crash. It says what
+  // changed.
+  virtual Outcome<std::string> raise(const std::string& name, std::uint64_t above, std::uint64_t floor,
+                                     const SharedProgress& progress) = 0;
 
   virtual void stop() {}
   virtual void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const = 0;
@@ -34,25 +48,34 @@ class Counters {
   [[nodiscard]] virtual std::uint64_t losses() const { return 0; }
 };
 
-// A counter's limit, on its way to the disk.
-class CounterLimit {
+// A counter's record, on its way to the disk.
+class SavedCounter {
  public:
-  CounterLimit() = default;
-  explicit CounterLimit(std::uint64_t loaded) : earlier_(loaded), proposed_(loaded) {}
+  SavedCounter() = default;
+  explicit SavedCounter(const CounterRecord& loaded) : record_(loaded), earlier_limit_(loaded.limit) {}
 
-  // No value at or above this may be issued.
-  [[nodiscard]] std::uint64_t durable(const SaveTracker& saves) const {
-    return saves.is_durable(save_) ? proposed_ : earlier_;
-  }
-  [[nodiscard]] std::uint64_t proposed() const { return proposed_; }
+  [[nodiscard]] const CounterRecord& record() const { return record_; }
   [[nodiscard]] SaveNumber save() const { return save_; }
 
-  // Writes `record`, whose limit becomes durable with a save that starts no later than `due`.
-  void propose(const std::string& name, const CounterRecord& record, BootMs due, SaveTracker& saves);
+  // No value at or above this may be issued.
+  [[nodiscard]] std::uint64_t durable_limit(const SaveTracker& saves) const {
+    return saves.is_durable(save_) ? record_.limit : earlier_limit_;
+  }
+
+  // These three are saved with the next propose(). After start_again(), nothing may be issued until then.
+  void start_again(Day day) {
+    record_.day = day;
+    record_.limit = earlier_limit_ = 0;
+  }
+  void raise_floor(std::uint64_t above) { record_.floor = std::max(record_.floor, above); }
+  void set_lost(bool lost) { record_.lost = lost; }
+
+  // Has the limit reach `limit`, with a save that starts no later than `due`.
+  void propose(const std::string& name, std::uint64_t limit, BootMs due, SaveTracker& saves);
 
  private:
-  std::uint64_t earlier_ = 0;
-  std::uint64_t proposed_ = 0;
+  CounterRecord record_;
+  std::uint64_t earlier_limit_ = 0;
   SaveNumber save_ = 0;
 };
 

@@ -20,20 +20,23 @@ class LocalCounters final : public Counters {
         sizing_{.least = 32, .most = largest_segment(generator_, 1U << 30U), .should_last = 5s} {
     counters_[generator_.name] = {};
     start.for_each_counter(generator_.name, [this](const std::string& name, const CounterRecord& record) {
-      counters_[name] = {record.day, record.limit, CounterLimit{record.limit}};
+      counters_[name] = {record.limit, SavedCounter{record}};
     });
   }
 
   Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, std::uint32_t count) override {
     Counter* counter = find(name);
     if (counter == nullptr) return too_many_keys(generator_);
-    if (day > counter->day) *counter = {.day = day, .size = counter->size, .check = counter->check};
+    if (day > counter->saved.record().day) {
+      counter->next = 0;
+      counter->saved.start_again(day);
+    }
 
     const config::Progression& progression = generator_.progression;
-    const std::uint64_t first = progression.first_from(std::max(counter->next, floor + 1));
+    const std::uint64_t first = progression.first_from(counter->next_on(day, floor));
     if (first > generator_.max) return counter_exhausted(generator_, name).as_refusal(Code::exhausted);
 
-    const std::uint64_t durable = counter->limit.durable(saves_);
+    const std::uint64_t durable = counter->saved.durable_limit(saves_);
     const std::uint64_t ready = progression.count_in(first, std::min(durable, generator_.max + 1));
     const Run run{first, progression.increment,
                   static_cast<std::uint32_t>(std::min<std::uint64_t>(count, ready))};
@@ -41,39 +44,46 @@ class LocalCounters final : public Counters {
 
     // The next segment is reserved when half of this one is gone, so that steady use never waits.
     const bool low = ready - run.count <= counter->size.last() / 2;
-    if (low && counter->limit.proposed() == durable && durable <= generator_.max)
+    if (low && counter->saved.record().limit == durable && durable <= generator_.max)
       reserve_ahead(name, *counter, std::max(first, durable), count);
-    if (run.count == 0) return saves_.wait_for(counter->limit.save(), clock_.boot());
+    if (run.count == 0) return saves_.wait_for(counter->saved.save(), clock_.boot());
     return run;
   }
 
   [[nodiscard]] RunBounds bounds(const std::string& name) override {
     Counter& counter = counters_.at(name);
-    return {counter.check, counter.limit.durable(saves_)};
+    return {counter.check, counter.saved.durable_limit(saves_)};
   }
 
-  Outcome<> raise(const std::string& name, std::uint64_t above) override {
+  Outcome<std::string> raise(const std::string& name, std::uint64_t above, std::uint64_t floor,
+                             const SharedProgress& progress) override {
     Counter* counter = find(name);
     if (counter == nullptr) return too_many_keys(generator_);
-    counter->next = std::max(counter->next, above + 1);
-    if (counter->limit.durable(saves_) > above) return {};
-    if (counter->limit.proposed() <= above)
-      counter->limit.propose(name, {counter->day, above + 1}, clock_.boot(), saves_);
-    return saves_.wait_for(counter->limit.save(), clock_.boot());
+    if (!progress->before) {
+      progress->before = counter->next_on(Day{}, floor) - 1;
+      counter->saved.raise_floor(above);
+      counter->saved.propose(name, 0, clock_.boot(), saves_);
+    }
+    if (!saves_.is_durable(counter->saved.save()))
+      return saves_.wait_for(counter->saved.save(), clock_.boot());
+    return fmt::format("its counter was at {}, and is now at {}", *progress->before,
+                       std::max(*progress->before, above));
   }
 
   // Lowers each limit to just past what was issued, so that a clean stop leaves no gap.
   void stop() override {
     for (const auto& [name, counter] : counters_) {
-      if (counter.next != counter.limit.proposed())
-        saves_.write(name, CounterRecord{counter.day, counter.next});
+      CounterRecord record = counter.saved.record();
+      if (std::exchange(record.limit, counter.next) != counter.next) saves_.write(name, record);
     }
   }
 
   void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const override {
-    const auto next_of = [day](const auto& entry) { return entry.second.day < day ? 0 : entry.second.next; };
+    const auto next_of = [&](const auto& entry) { return entry.second.next_on(day, floor); };
     const auto& fullest = *std::ranges::max_element(counters_, {}, next_of);
-    describe_fullest(fullest.first, std::max(next_of(fullest), floor + 1), keys(), own, report);
+    describe_fullest(fullest.first, next_of(fullest), keys(), own, report);
+    own.counters->in_use = std::ranges::any_of(
+        counters_, [](const auto& entry) { return entry.second.saved.record().peak > 0; });
 
     const config::Progression& progression = generator_.progression;
     if (progression.increment > 1)
@@ -82,11 +92,15 @@ class LocalCounters final : public Counters {
 
  private:
   struct Counter {
-    Day day;
     std::uint64_t next = 0;  // No value at or above this was issued.
-    CounterLimit limit;
+    SavedCounter saved;
     SegmentSize size;
     RunCheck check;
+
+    // The lowest value that it could issue on `day`.
+    [[nodiscard]] std::uint64_t next_on(Day day, std::uint64_t floor) const {
+      return std::max({day > saved.record().day ? 0 : next, floor + 1, saved.record().floor_on(day) + 1});
+    }
   };
 
   // Null when there is no room for a new key.
@@ -100,7 +114,7 @@ class LocalCounters final : public Counters {
     const Millis max_delay = std::min((clock_.boot() - counter.size.last_at()) / 8, Millis{250});
     const std::uint64_t size = counter.size.next(sizing_, wanted, clock_.boot());
     const std::uint64_t limit = std::min(from + size * generator_.progression.increment, generator_.max + 1);
-    counter.limit.propose(name, {counter.day, limit}, clock_.boot() + max_delay, saves_);
+    counter.saved.propose(name, limit, clock_.boot() + max_delay, saves_);
   }
 
   [[nodiscard]] std::size_t keys() const { return counters_.size() - 1; }

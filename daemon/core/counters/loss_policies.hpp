@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/core/counters/shared_counters.hpp"
+#include "daemon/core/state/possible_duplicates.hpp"
 
 // What the two kinds of shared counter do about a store that has lost data.
 namespace idmint::core {
@@ -10,13 +11,14 @@ namespace idmint::core {
 class SharedSequenceCounters final : public SharedCounters {
  public:
   SharedSequenceCounters(const config::Generator& generator, const Snapshot& start, Deps deps)
-      : SharedCounters(generator, {32, 5min, std::nullopt, !generator.accept_data_loss}, start, deps) {}
+      : SharedCounters(generator, {32, 5min, std::nullopt, !generator.accept_data_loss, false}, start, deps) {
+  }
 
  private:
   void on_loss(const std::string& name, Counter& counter) override {
     counter.condition = Lost{};
     remember(name, counter);
-    log({Severity::error, loss_finding(name).text()});
+    deps().notices.push_back({Severity::error, loss_finding(name).text()});
   }
 
   [[nodiscard]] bool wants_reading(const Counter& counter) const override { return !counter.is<Lost>(); }
@@ -25,22 +27,33 @@ class SharedSequenceCounters final : public SharedCounters {
 // A daily ID also has the second, so a count can safely be used again in a later one. Segments expire
 // quickly, which bounds how long any host goes on with values that the store has forgotten. After a loss the
 // counter waits that long, and goes on.
+// That protects nothing from a host whose clock differs, or that took the lower values before this one
+// noticed, so the loss is also reported as possible duplicates.
 class SharedDailyCounters final : public SharedCounters {
  public:
   static constexpr Millis expiry = 2s;
 
   SharedDailyCounters(const config::Generator& generator, const Snapshot& start, Deps deps)
-      : SharedCounters(generator, {1, expiry / 4, expiry, false}, start, deps) {}
+      : SharedCounters(generator, {1, expiry / 4, expiry, false, true}, start, deps) {}
 
   [[nodiscard]] std::uint64_t losses() const override { return losses_; }
 
  private:
-  void on_loss(const std::string& name, Counter& counter) override {
+  void on_loss(const std::string& /*name*/, Counter& counter) override {
     ++losses_;
     // An old segment's last second must be over before its values are used again.
     counter.condition = Paused{now() + expiry + 1s};
     counter.seen = 0;
-    log({Severity::warning, loss_finding(name).message + "; it goes on when old segments have expired"});
+    counter.saved.start_again(counter.saved.record().day);
+
+    // The store was whole when this host last saw it, which was today at the earliest.
+    const UnixMs day_began = counter.saved.record().day - generator().utc_offset;
+    const UnixMs present = std::max(deps().clock.now(), deps().saves.host().watermark);
+    report_possible_duplicates(
+        fmt::format("the store {} lost data, and gave out values for IDs of {} a second time",
+                    quote(generator().store), quote(generator().name)),
+        {std::min(std::max(counter.seen_at, day_began), present) - expiry, present + expiry}, now(),
+        deps().saves, deps().notices);
   }
 
   [[nodiscard]] bool wants_reading(const Counter& counter) const override { return counter.is<Refused>(); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/core/counters/shared_names.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
 
@@ -36,8 +37,7 @@ SharedCounters::SharedCounters(config::Generator generator, const Rules& rules, 
               rules.segment_should_last} {
   counters_[generator_.name] = {};
   start.for_each_counter(generator_.name, [this](const std::string& name, const CounterRecord& record) {
-    Counter& counter =
-        counters_[name] = {.day = record.day, .limit = CounterLimit{record.limit}, .seen = record.limit};
+    Counter& counter = counters_[name] = {.saved = SavedCounter{record}, .seen = record.limit};
     if (record.lost) counter.condition = Lost{};
   });
   // An add of 0 reads the counter, so status sees a loss, or a fix, before a client does.
@@ -47,10 +47,13 @@ SharedCounters::SharedCounters(config::Generator generator, const Rules& rules, 
   });
 }
 
-CounterName SharedCounters::store_name(const std::string& name, const Counter& counter) const {
-  const auto [generator, key] = split_name(name);
-  return {std::string{key.empty() ? generator : key},
-          generator_.traits().is_daily() ? std::optional{counter.day} : std::nullopt};
+std::string SharedCounters::store_key(const std::string& name, Day day) const {
+  return generator_.key_format.render(split_name(name).key, day);
+}
+
+Add SharedCounters::add_job(const std::string& name, const Counter& counter, std::uint64_t amount) const {
+  return {store_key(name, counter.saved.record().day), amount, rules_.creates_counters,
+          rules_.needs_durable_store};
 }
 
 SharedCounters::Counter* SharedCounters::find(const std::string& name) {
@@ -71,10 +74,14 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
   Counter* counter = find(name);
   if (counter == nullptr) return too_many_keys(generator_);
   if (counter->is<Lost>()) return loss_finding(name).as_refusal(Code::unavailable);
-  if (day > counter->day)
-    *counter = {
-        .job_in_flight = counter->job_in_flight, .day = day, .size = counter->size, .check = counter->check};
-  floor = std::max(floor, counter->floor);
+  if (day > counter->saved.record().day) {
+    *counter = {.job_in_flight = counter->job_in_flight,
+                .saved = counter->saved,
+                .size = counter->size,
+                .check = counter->check};
+    counter->saved.start_again(day);
+  }
+  floor = std::max(floor, counter->saved.record().floor_on(day));
 
   const Run run = issue(*counter, floor, count);
   const bool more_exist = std::max(counter->seen, floor + 1) <= generator_.max;
@@ -83,7 +90,7 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
   if (low && more_exist && now() >= counter->may_ask_at()) refill(name, *counter, floor, count);
 
   if (run.count > 0) return run;
-  if (held > 0) return deps_.saves.wait_for(counter->limit.save(), now());
+  if (held > 0) return deps_.saves.wait_for(counter->saved.save(), now());
   if (!more_exist) return counter_exhausted(generator_, name).as_refusal(Code::exhausted);
   if (counter->job_in_flight) return deps_.store.wait_for_job(now());
   if (const auto* refused = std::get_if<Refused>(&counter->condition))
@@ -96,7 +103,8 @@ Run SharedCounters::issue(Counter& counter, std::uint64_t floor, std::uint32_t c
   std::erase_if(counter.held, [this](const HeldSegment& segment) {
     return segment.values.first >= segment.values.end || now() >= segment.expires;
   });
-  if (counter.held.empty() || counter.held.front().values.end > counter.limit.durable(deps_.saves)) return {};
+  if (counter.held.empty() || counter.held.front().values.end > counter.saved.durable_limit(deps_.saves))
+    return {};
 
   Segment& values = counter.held.front().values;
   const Run run{values.first, 1,
@@ -108,19 +116,50 @@ Run SharedCounters::issue(Counter& counter, std::uint64_t floor, std::uint32_t c
 
 RunBounds SharedCounters::bounds(const std::string& name) {
   Counter& counter = counters_.at(name);
-  return {counter.check, counter.limit.durable(deps_.saves)};
+  return {counter.check, counter.saved.durable_limit(deps_.saves)};
 }
 
 void SharedCounters::refill(const std::string& name, Counter& counter, std::uint64_t floor,
                             std::uint32_t wanted) {
-  if (counter.seen > 0 && counter.seen <= floor && !counter.is<Refused>()) {
-    // The counter exists, but stands below start_after.
-    return submit(name, counter, RaiseCounter{store_name(name, counter), floor},
-                  [this, name](Counter& asker, const JobResult& result) { on_added(name, asker, result); });
-  }
+  if (floor > 0 && counter.seen <= floor && start_raise_to_floor(name, counter, floor)) return;
   SegmentSize size = counter.size;
   size.next(sizing_, wanted, now());
   add(name, counter, size);
+}
+
+// For a counter that is not known to be above the floor. It gives false if an ordinary add must first show
+// that it exists. This never makes a counter: a missing one may have been lost, and only an admin can know
+// how far it had got.
+bool SharedCounters::start_raise_to_floor(const std::string& name, Counter& counter, std::uint64_t floor) {
+  const std::string key = store_key(name, counter.saved.record().day);
+  if (const config::Generator* other =
+          narrow_neighbour(deps_.all_generators, generator_, key, generator_.max - 1)) {
+    // Even an add would use up the other's range, so it is only read.
+    submit(name, counter, add_job(name, counter, 0),
+           [this, name, other, floor](Counter& asker, const JobResult& result) {
+             const auto* read = std::get_if<Segment>(&result);
+             if (read != nullptr && read->first >= asker.seen && read->end <= floor) {
+               asker.condition = Refused{harm_finding(name, *other, floor), now() + retry_refused_after};
+             } else {
+               accept_reading(name, asker, result);
+             }
+           });
+    return true;
+  }
+  if (counter.seen == 0 || counter.is<Refused>()) return false;
+  submit(name, counter, RaiseCounter{key, floor},
+         [this, name](Counter& asker, const JobResult& result) { accept_reading(name, asker, result); });
+  return true;
+}
+
+Finding SharedCounters::harm_finding(const std::string& name, const config::Generator& other,
+                                     std::uint64_t above) const {
+  return {
+      "counter_rejected",
+      fmt::format("{} counts in the store key {}, which {} can use too, and moving that above {} would use "
+                  "up its range, which ends at {}",
+                  quote(name), quote(store_key(name, Day{})), quote(other.name), above, other.max),
+      fmt::format("give {} store keys of its own, as with key_format: \"{{name}}\"", quote(generator_.name))};
 }
 
 // A result that comes after the counter's day has ended is dropped.
@@ -128,94 +167,117 @@ void SharedCounters::submit(const std::string& name, Counter& counter, Job job,
                             std::function<void(Counter&, const JobResult&)> on_result) {
   IDMINT_ASSERT(!counter.job_in_flight);
   counter.job_in_flight = true;
-  deps_.store.submit(std::move(job), [this, name, day = counter.day,
+  deps_.store.submit(std::move(job), [this, name, day = counter.saved.record().day,
                                       on_result = std::move(on_result)](const JobResult& result) {
     Counter& asker = counters_.at(name);
     asker.job_in_flight = false;
-    if (asker.day == day && error_in(result, StoreError::Kind::no_answer) == nullptr)
-      on_result(asker, result);
+    if (asker.saved.record().day == day) on_result(asker, result);
   });
 }
 
 // `size` becomes the counter's only once a segment has come of it, since a retry is no sign of use.
 void SharedCounters::add(const std::string& name, Counter& counter, SegmentSize size) {
-  submit(name, counter, Add{store_name(name, counter), size.last(), rules_.needs_durable_store},
+  submit(name, counter, add_job(name, counter, size.last()),
          [this, name, size](Counter& asker, const JobResult& result) {
-           if (size.last() > 0 && std::holds_alternative<Segment>(result)) {
-             asker.size = size;
-             asker.issued_lately = 0;
-           }
-           on_added(name, asker, result);
+           if (!accept_reading(name, asker, result) || size.last() == 0) return;
+           asker.size = size;
+           asker.issued_lately = 0;
+           hold(asker, std::get<Segment>(result));
          });
 }
 
-void SharedCounters::on_added(const std::string& name, Counter& counter, const JobResult& result) {
+// Holds what the store has shown of a counter against what it showed before. It gives true for a Segment that
+// can be trusted.
+bool SharedCounters::accept_reading(const std::string& name, Counter& counter, const JobResult& result) {
   const auto refuse = [&](Finding reason) {
     counter.condition = Refused{std::move(reason), now() + retry_refused_after};
   };
   const auto* segment = std::get_if<Segment>(&result);
   if (const auto* error = std::get_if<StoreError>(&result)) {
-    refuse({"counter_rejected",
-            fmt::format("{} can't use the store {}", quote(name), quote(generator_.store)), error->what()});
+    if (error->kind == StoreError::Kind::refused)
+      refuse({"counter_rejected",
+              fmt::format("{} can't use the store {}", quote(name), quote(generator_.store)), error->what()});
   } else if (segment == nullptr ? counter.seen > 0 : segment->first < counter.seen) {
     counter.held.clear();
     on_loss(name, counter);
   } else if (segment == nullptr) {
-    refuse({"counter_missing",
-            fmt::format("{} has no counter in the store {}", quote(name), quote(generator_.store)),
-            fmt::format("make it with `idmint raise {} --above N`, where N is the highest ID in use, or 0",
-                        name)});
+    refuse(missing_counter(generator_, name));
   } else {
     counter.condition = Usable{};
     counter.seen = segment->end;
-    if (counter.seen > counter.limit.proposed()) remember(name, counter);
-    const Segment usable{std::max<std::uint64_t>(segment->first, 1),
-                         std::min(segment->end, generator_.max + 1)};
-    const auto lifetime = rules_.segment_expires_after;
-    if (usable.first < usable.end)
-      counter.held.push_back({usable, lifetime ? deps_.store.health().started_at() + *lifetime : never});
+    counter.seen_at = deps_.clock.now();
+    if (counter.seen > counter.saved.record().limit) remember(name, counter);
+    return true;
   }
+  return false;
 }
 
-// The limit never falls within a day, so a restart sees a loss just as this run would.
+void SharedCounters::hold(Counter& counter, Segment segment) {
+  const Segment usable{std::max<std::uint64_t>(segment.first, 1), std::min(segment.end, generator_.max + 1)};
+  const auto lifetime = rules_.segment_expires_after;
+  if (usable.first < usable.end)
+    counter.held.push_back({usable, lifetime ? deps_.store.health().started_at() + *lifetime : never});
+}
+
+// A restart then sees a loss just as this run would.
 void SharedCounters::remember(const std::string& name, Counter& counter) {
-  counter.limit.propose(name,
-                        {counter.day, std::max(counter.seen, counter.limit.proposed()), counter.is<Lost>()},
-                        now(), deps_.saves);
+  counter.saved.set_lost(counter.is<Lost>());
+  counter.saved.propose(name, counter.seen, now(), deps_.saves);
 }
 
-Outcome<> SharedCounters::raise(const std::string& name, std::uint64_t above) {
+Outcome<std::string> SharedCounters::raise(const std::string& name, std::uint64_t above, std::uint64_t floor,
+                                           const SharedProgress& progress) {
   Counter* counter = find(name);
   if (counter == nullptr) return too_many_keys(generator_);
-  if (finished_raises_.contains(name)) {
-    if (!deps_.saves.is_durable(counter->limit.save()))
-      return deps_.saves.wait_for(counter->limit.save(), now());
-    Outcome<std::uint64_t> raised = std::move(finished_raises_.extract(name).mapped());
-    if (!raised) return raised.blocked();
-    if (*raised >= above) return {};
+  if (const config::Generator* other =
+          narrow_neighbour(deps_.all_generators, generator_, store_key(name, Day{}), std::max(above, floor)))
+    return harm_finding(name, *other, std::max(above, floor)).as_refusal(Code::invalid);
+
+  if (!progress->result) {
+    // While the store is down the admin is told so, and nothing may be left to happen later.
+    if (!counter->job_in_flight && !deps_.store.health().down(now()))
+      start_raise(name, *counter, std::max(above, floor), progress);
+    if (!progress->with_store || deps_.store.health().failing()) return deps_.store.wait_for_job(now());
+    return Wait{never, "a shared store; see `idmint status`", Code::timeout};
   }
-  // While the store is down the admin is told so, and nothing may be left to happen later.
-  if (!counter->job_in_flight && !deps_.store.health().down(now())) {
-    const std::uint64_t target = std::max(above, std::max<std::uint64_t>(counter->seen, 1) - 1);
-    submit(name, *counter, RaiseCounter{store_name(name, *counter), target},
-           [this, name, above](Counter& asker, const JobResult& result) {
-             on_raised(name, asker, above, result);
-           });
-  }
-  return deps_.store.wait_for_job(now());
+  if (const auto* error = std::get_if<StoreError>(&*progress->result))
+    return Refusal{Code::unavailable, error->what()};
+  if (!deps_.saves.is_durable(counter->saved.save()))
+    return deps_.saves.wait_for(counter->saved.save(), now());
+  const Segment moved = std::get<Segment>(*progress->result);
+  return fmt::format(
+      "the store key {} was {}, and is now at {}; other hosts first use up the segments that they hold, "
+      "which may be lower",
+      quote(store_key(name, Day{})), moved.first == 0 ? "missing" : fmt::format("at {}", moved.first - 1),
+      moved.end - 1);
 }
 
-void SharedCounters::on_raised(const std::string& name, Counter& counter, std::uint64_t above,
-                               const JobResult& result) {
-  if (const auto* error = std::get_if<StoreError>(&result)) {
-    finished_raises_[name] = Refusal{Code::unavailable, error->what()};
-    return;
-  }
-  finished_raises_[name] = above;
-  counter.condition = Usable{};
-  counter.floor = std::max(counter.floor, above);
-  counter.seen = std::get<Segment>(result).end;
-  remember(name, counter);
+// The counter is never left below what this host has seen of it.
+void SharedCounters::start_raise(const std::string& name, Counter& counter, std::uint64_t above,
+                                 const SharedProgress& progress) {
+  progress->with_store = true;
+  const RaiseCounter job{store_key(name, Day{}), std::max(above + 1, counter.seen) - 1, true};
+  submit(name, counter, job, [this, name, above, progress](Counter& asker, const JobResult& result) {
+    progress->with_store = false;
+    if (error_in(result, StoreError::Kind::no_answer) == nullptr) progress->result = result;
+    const auto* moved = std::get_if<Segment>(&result);
+    if (moved == nullptr) return;
+    asker.condition = Usable{};
+    asker.saved.raise_floor(above);
+    asker.seen = moved->end;
+    remember(name, asker);
+  });
+}
+
+Finding missing_counter(const config::Generator& generator, const std::string& name) {
+  return {"counter_missing",
+          fmt::format("{} has no counter in the store {}, under the store key {}", quote(name),
+                      quote(generator.store), quote(generator.key_format.render(split_name(name).key))),
+          fmt::format("first find out whether any host has ever used it. If one has, the store has lost "
+                      "data, and N must be above every "
+                      "host's IDs and segments. If none has, N is the highest ID in its table. Then run "
+                      "`idmint raise {} --above N`",
+                      name)};
 }
 
 Finding SharedCounters::loss_finding(const std::string& name) const {
@@ -241,7 +303,7 @@ std::optional<Finding> SharedCounters::problem(const std::string& name, const Co
 void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const {
   const auto next_of = [day](const auto& entry) -> std::uint64_t {
     const Counter& counter = entry.second;
-    if (counter.day < day) return 0;
+    if (counter.saved.record().day < day) return 0;
     return counter.held.empty() ? counter.seen : counter.held.front().values.first;
   };
   const auto& fullest = *std::ranges::max_element(counters_, {}, next_of);
@@ -252,8 +314,12 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
   std::size_t problems = 0;
   std::uint64_t reserve = 0;
   std::optional<Millis>& lasts = own.counters->reserve_lasts;
+  std::map<std::string, std::string>& store_keys = own.counters->store_keys;
   bool any_ran_out = false;
   for (const auto& [name, counter] : counters_) {
+    const bool is_used = name == generator_.name || (counter.seen > 0 && counter.saved.record().day == day);
+    if (is_used && (name == generator_.name || store_keys.size() < store_keys_shown))
+      store_keys[name] = store_key(name, day);
     auto finding = problem(name, counter);
     if (finding && problems++ < most_problems) report.problems.push_back(*std::move(finding));
     const std::uint64_t held = counter.values_held(now());

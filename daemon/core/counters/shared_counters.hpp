@@ -12,6 +12,12 @@
 
 namespace idmint::core {
 
+// Status and `idmintd --check --online` name about this many of a generator's store keys.
+inline constexpr std::size_t store_keys_shown = 10;
+
+// A stored sequence whose counter this host has never seen.
+Finding missing_counter(const config::Generator& generator, const std::string& name);
+
 // Counters that take their segments from a store.
 //
 // One atomic add gives a segment to one host, so hosts never share a value while the store keeps its data.
@@ -30,11 +36,13 @@ class SharedCounters : public Counters {
     SaveTracker& saves;
     StoreQueue& store;
     Notices& notices;
+    const std::vector<config::Generator>& all_generators;
   };
 
   Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, std::uint32_t count) override;
   [[nodiscard]] RunBounds bounds(const std::string& name) override;
-  Outcome<> raise(const std::string& name, std::uint64_t above) override;
+  Outcome<std::string> raise(const std::string& name, std::uint64_t above, std::uint64_t floor,
+                             const SharedProgress& progress) override;
   void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const override;
 
  protected:
@@ -43,6 +51,7 @@ class SharedCounters : public Counters {
     Millis segment_should_last;
     std::optional<Millis> segment_expires_after;  // counted from when it was asked for
     bool needs_durable_store;
+    bool creates_counters;
   };
 
   struct Usable {};
@@ -63,10 +72,9 @@ class SharedCounters : public Counters {
   struct Counter {
     std::variant<Usable, Refused, Paused, Lost> condition;
     bool job_in_flight = false;
-    Day day;
-    CounterLimit limit;
-    std::uint64_t seen = 0;   // The store has given out everything below this.
-    std::uint64_t floor = 0;  // from `raise`
+    SavedCounter saved;
+    std::uint64_t seen = 0;  // The store has given out everything below this.
+    UnixMs seen_at;          // 0 if that was in an earlier run
     std::vector<HeldSegment> held;
     SegmentSize size;
     std::uint64_t issued_lately = 0;  // since size.last_at()
@@ -92,18 +100,25 @@ class SharedCounters : public Counters {
   void remember(const std::string& name, Counter& counter);
   [[nodiscard]] Finding loss_finding(const std::string& name) const;
   [[nodiscard]] BootMs now() const { return deps_.clock.boot(); }
-  void log(Notice notice) const { deps_.notices.push_back(std::move(notice)); }
+  [[nodiscard]] const Deps& deps() const { return deps_; }
+  [[nodiscard]] const config::Generator& generator() const { return generator_; }
 
  private:
   Counter* find(const std::string& name);
-  [[nodiscard]] CounterName store_name(const std::string& name, const Counter& counter) const;
+  [[nodiscard]] std::string store_key(const std::string& name, Day day) const;
+  [[nodiscard]] Add add_job(const std::string& name, const Counter& counter, std::uint64_t amount) const;
+  [[nodiscard]] Finding harm_finding(const std::string& name, const config::Generator& other,
+                                     std::uint64_t above) const;
   [[nodiscard]] Run issue(Counter& counter, std::uint64_t floor, std::uint32_t count);
   void refill(const std::string& name, Counter& counter, std::uint64_t floor, std::uint32_t wanted);
+  bool start_raise_to_floor(const std::string& name, Counter& counter, std::uint64_t floor);
   void submit(const std::string& name, Counter& counter, Job job,
               std::function<void(Counter&, const JobResult&)> on_result);
   void add(const std::string& name, Counter& counter, SegmentSize size);
-  void on_added(const std::string& name, Counter& counter, const JobResult& result);
-  void on_raised(const std::string& name, Counter& counter, std::uint64_t above, const JobResult& result);
+  bool accept_reading(const std::string& name, Counter& counter, const JobResult& result);
+  void hold(Counter& counter, Segment segment);
+  void start_raise(const std::string& name, Counter& counter, std::uint64_t above,
+                   const SharedProgress& progress);
   [[nodiscard]] std::optional<Finding> problem(const std::string& name, const Counter& counter) const;
 
   config::Generator generator_;
@@ -111,7 +126,6 @@ class SharedCounters : public Counters {
   Deps deps_;
   SegmentSize::Rules sizing_;
   std::unordered_map<std::string, Counter> counters_;
-  std::unordered_map<std::string, Outcome<std::uint64_t>> finished_raises_;  // until they are reported
 };
 
 }  // namespace idmint::core

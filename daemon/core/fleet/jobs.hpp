@@ -12,35 +12,32 @@
 // What the core asks of a shared store, and what it hears back.
 namespace idmint::core {
 
-// A counter as the fleet knows it. Only daily counters have a day.
-struct CounterName {
-  std::string key;
-  std::optional<Day> day;
-};
-
 struct NodeRecord {
   std::uint64_t node = 0;
   UnixMs until;
   std::string owner;    // a host name, for people
   std::string layouts;  // the owner's snowflake layouts, for people
-  std::string token;    // new for each swap, so that its author can tell that it was applied
+  std::string token;    // new for each swap; see claim_token.hpp
 };
 
 // Checks that the store answers. Gives Healthy.
 struct Probe {};
 
 // Takes `amount` values, perhaps 0, in one atomic step. Gives Segment or Missing.
-// A missing counter is made only if it has a day.
 struct Add {
-  CounterName counter;
+  std::string key;  // as key_format gives it
   std::uint64_t amount = 0;
+  bool create = false;            // a missing counter, at 0
   bool needs_durability = false;  // refuse if acknowledged writes can be lost
 };
 
-// Makes the counter if need be, and sees that later values are greater than `above`. Gives an empty Segment.
+// Sees that later values are greater than `above`. Gives Missing, or a Segment that is nobody's to use: it
+// runs from the counter's next value before, which is 0 if there was no counter, to its next value
+// afterwards.
 struct RaiseCounter {
-  CounterName counter;
+  std::string key;
   std::uint64_t above = 0;
+  bool create = false;
 };
 
 // Gives Nodes.

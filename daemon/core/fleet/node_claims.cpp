@@ -4,6 +4,9 @@
 #include <set>
 #include <utility>
 
+#include "daemon/core/fleet/claim_token.hpp"
+#include "daemon/core/fleet/pool_move.hpp"
+#include "daemon/core/state/possible_duplicates.hpp"
 #include "protocol/base/assert.hpp"
 #include "protocol/base/text.hpp"
 
@@ -26,6 +29,7 @@ std::string snowflake_layouts(const config::Config& config) {
 NodeClaims::NodeClaims(const config::Config& config, Identity identity, const TickGate& gate,
                        SaveTracker& saves, StoreQueue& store, Random& random, Notices& notices)
     : pool_(config.node.pool.value()),
+      configured_(configured_pool(config)),
       identity_(std::move(identity)),
       layouts_(snowflake_layouts(config)),
       gate_(gate),
@@ -34,18 +38,23 @@ NodeClaims::NodeClaims(const config::Config& config, Identity identity, const Ti
       notices_(notices),
       random_(random),
       window_(std::min(first_window, pool_.window)) {
-  const std::optional<SavedClaim>& saved = saves_.host().claim;
-  if (!saved || saved->store != pool_.store || !pool_.contains(saved->claim.node)) return;
-  preferred_node_ = saved->claim.node;
+  PoolRecord& last = saved();
   // Any other instance may be a clone, whose original still uses the claim.
-  if (saved->instance != identity_.instance || saved->claim.from >= saved->claim.until) return;
-  state_ = Holding{};
-  claims_.push_back(saved->claim);
-  window_ = std::clamp(saved->claim.until - present(), window_, pool_.window);
+  const bool is_other_instance = std::exchange(last.instance, identity_.instance) != identity_.instance;
+  if (is_other_instance || last.mark == 0) last.mark = random_();
+  if (is_other_instance && last.claim) last.claim = {.node = last.claim->node};
+  if (!last.claim || !pool_.contains(last.claim->node)) return;
+
+  preferred_node_ = last.claim->node;
+  if (last.claim->from >= last.claim->until) return;
+  claims_.push_back(*last.claim);
+  window_ = std::clamp(std::max(last.window, last.claim->until - present()), window_, pool_.window);
+  // At a new address, the store must first show that it is the same one.
+  if (last.address == configured_.address) state_ = Holding{};
 }
 
 UnixMs NodeClaims::present() const {
-  return std::max({gate_.clock().now(), gate_.watermark().furthest_cursor(), highest_tick_wanted_});
+  return std::max({gate_.clock().steady(), gate_.watermark().furthest_cursor(), highest_tick_wanted_});
 }
 
 bool NodeClaims::is_renewable() const {
@@ -82,8 +91,24 @@ void NodeClaims::advance(BootMs& wake) {
   if (!stopped() && is_due(stop_deadline_)) state_ = Stopped{};
 }
 
-NodeRecord NodeClaims::record(std::uint64_t node, UnixMs until) {
-  return {node, until, identity_.host_name, layouts_, std::to_string(random_())};
+NodeRecord NodeClaims::record(const Claim& claim, std::uint64_t mark) {
+  const ClaimToken token{mark, claim.from, static_cast<std::uint32_t>(random_())};
+  return {claim.node, claim.until, identity_.host_name, layouts_, token.text()};
+}
+
+bool NodeClaims::is_retired(std::uint64_t node) const {
+  const Rewind& rewind = saves_.host().rewind;
+  return gate_.watermark().loaded() < rewind.from && rewind.retired_nodes.contains(node);
+}
+
+// An earlier run of this instance may have been killed between winning an interval and saving it. Once this
+// run has won a swap itself, no such record is left, and its mark on a record that it did not write would be
+// a clone's.
+std::optional<Claim> NodeClaims::inherited(const NodeRecord& record) const {
+  const auto token = ClaimToken::read(record.token);
+  if (has_won_ || !token || token->mark != saves_.host().pool->mark || !pool_.contains(record.node))
+    return std::nullopt;
+  return Claim{record.node, token->from, record.until};
 }
 
 void NodeClaims::list() {
@@ -97,7 +122,22 @@ void NodeClaims::on_listed(const JobResult& result) {
     state_ = Unclaimed{pause_if_refused(result)};
     return;
   }
-  window_ = std::min(first_window, pool_.window);
+  if (!store_checked_ && has_forgotten_claim(saved(), *nodes)) {
+    if (saved().address != configured_.address) {
+      state_ = Unclaimed{pause(unsafe_move(saved(), configured_))};
+      return;
+    }
+    // Any number that looks free now may be another host's, until that host renews it.
+    report_loss(saved().claim->node, {gate_.clock().steady(), present() + pool_.window});
+  }
+  store_checked_ = true;
+  saved().address = configured_.address;
+  saved().from = pool_.from;
+  saved().to = pool_.to;
+
+  for (const NodeRecord& record : *nodes) {
+    if (const auto claim = inherited(record); claim && claim->until > present()) return hold(*claim);
+  }
   if (const std::optional<Swap> chosen = choose(*nodes)) {
     last_error_.reset();
     return swap({*chosen});
@@ -123,17 +163,19 @@ BootMs NodeClaims::pause_if_refused(const JobResult& result) {
 
 // In order of preference: our last number, one that nobody has had, and the one that has been free longest.
 std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
-  const auto take_over = [this](const NodeRecord& old) {
-    return Swap{old.until, record(old.node, std::max(present(), old.until) + window_)};
+  const auto take = [this](std::uint64_t node, std::optional<UnixMs> old_until) {
+    // A host keeps the window that it has earned for as long as it keeps its number.
+    window_ = std::min(std::max(first_window, node == preferred_node_ ? saved().window : 0ms), pool_.window);
+    const UnixMs from = old_until.value_or(UnixMs{});
+    return Swap{old_until, record({node, from, std::max(present(), from) + window_}, saved().mark)};
   };
-  const auto take_new = [this](std::uint64_t node) {
-    return Swap{std::nullopt, record(node, present() + window_)};
-  };
+  const auto take_over = [&](const NodeRecord& old) { return take(old.node, old.until); };
+  const auto take_new = [&](std::uint64_t node) { return take(node, std::nullopt); };
 
   // A retired number counts as taken, since the store has no record of one that was fixed.
   std::set<std::uint64_t> taken;
   for (const std::uint64_t node : saves_.host().rewind.retired_nodes)
-    if (pool_.contains(node) && gate_.watermark().loaded() < saves_.host().rewind.from) taken.insert(node);
+    if (pool_.contains(node) && is_retired(node)) taken.insert(node);
   Nodes free;
   for (const NodeRecord& old : nodes) {
     if (!pool_.contains(old.node) || !taken.insert(old.node).second) continue;
@@ -159,7 +201,7 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
 void NodeClaims::renew() {
   const Claim& claim = claims_.back();
   window_ = std::min(window_ * 2, pool_.window);
-  swap({{claim.until, record(claim.node, present() + window_)}, true});
+  swap({{claim.until, record({claim.node, claim.from, present() + window_}, saved().mark)}, true});
 }
 
 void NodeClaims::swap(const Swapping& attempt) {
@@ -177,45 +219,69 @@ void NodeClaims::on_swapped(const Swapping& attempt, const JobResult& result) {
   }
   last_error_.reset();
   lost_a_race_ = stored->empty() || stored->front().token != attempt.swap.record.token;
-  lost_a_race_ ? on_lost(attempt, *stored) : on_won(attempt);
+  if (lost_a_race_) return on_lost(attempt, *stored);
+  has_won_ = store_checked_ = true;
+  const NodeRecord& won = attempt.swap.record;
+  hold({won.node, attempt.is_renewal ? claims_.back().from : attempt.swap.expected.value_or(UnixMs{}),
+        won.until});
 }
 
-void NodeClaims::on_won(const Swapping& attempt) {
-  const NodeRecord& won = attempt.swap.record;
-  if (attempt.is_renewal) {
-    claims_.back().until = won.until;
+void NodeClaims::hold(const Claim& claim) {
+  if (!claims_.empty() && claims_.back().node == claim.node && claims_.back().from == claim.from) {
+    claims_.back() = claim;
   } else {
-    std::erase_if(claims_, [this](const Claim& old) { return old.until <= gate_.clock().now(); });
-    claims_.push_back({won.node, attempt.swap.expected.value_or(UnixMs{}), won.until});
+    std::erase_if(claims_, [this](const Claim& old) { return old.until <= gate_.clock().steady(); });
+    claims_.push_back(claim);
     notices_.push_back(
-        {Severity::info, fmt::format("claimed node {} from the store {}", won.node, quote(pool_.store))});
+        {Severity::info, fmt::format("claimed node {} from the store {}", claim.node, quote(pool_.store))});
   }
+  last_error_.reset();
   state_ = Holding{};
-  save(claims_.back());
+  saved().claim_mark = saved().mark;
+  saved().window = window_;
+  save(claim);
 }
 
 void NodeClaims::on_lost(const Swapping& attempt, const Nodes& stored) {
-  const std::uint64_t node = attempt.swap.record.node;
+  if (!stored.empty() && stored.front().until > attempt.swap.expected) {
+    if (const auto claim = inherited(stored.front())) return hold(*claim);
+  }
   state_ = Unclaimed{};
   preferred_node_.reset();
   if (!attempt.is_renewal) return;
-  if (!stored.empty() && stored.front().until >= attempt.swap.expected) {
+  const Claim claim = claims_.back();
+  store_checked_ = true;
+  if (!overlaps(claim, stored)) {
     notices_.push_back(
-        {Severity::warning, fmt::format("another host took over node {}; claiming anew", node)});
+        {Severity::warning, fmt::format("another host took over node {}; claiming anew", claim.node)});
     return;
   }
   // Other hosts can no longer see our claim, so it protects nothing.
   claims_.clear();
-  preferred_node_ = node;
-  save({.node = node});
-  notices_.push_back(
-      {Severity::error, fmt::format("the store {} lost its record of node {}; claiming anew, but check "
-                                    "recent IDs for duplicates",
-                                    quote(pool_.store), node)});
+  preferred_node_ = claim.node;
+  save({.node = claim.node});
+  const UnixMs last_renewed = std::min(claim.until - saved().window, gate_.clock().steady());
+  report_loss(claim.node, {last_renewed, std::min(present(), claim.until)});
+}
+
+// Whether the record that beat our renewal of `claim` shows that the store has forgotten a part of it.
+bool NodeClaims::overlaps(const Claim& claim, const Nodes& stored) const {
+  if (stored.empty() || stored.front().until < claim.until) return true;
+  if (const auto token = ClaimToken::read(stored.front().token)) return token->from < claim.until;
+  // Release 0.1.0 doesn't say where its interval starts, but it takes a number only once the claim on it has
+  // ended. If our claim is from that release too, the record may be its last renewal.
+  return gate_.clock().steady() < claim.until && saves_.host().pool->claim_mark != 0;
+}
+
+void NodeClaims::report_loss(std::uint64_t node, TimeSpan span) {
+  report_possible_duplicates(fmt::format("the store {} lost its record of node {}, and two hosts may have "
+                                         "made snowflake IDs with one number",
+                                         quote(pool_.store), node),
+                             span, boot(), saves_, notices_);
 }
 
 SaveNumber NodeClaims::save(const Claim& claim) {
-  saves_.edit_host().claim = {claim, pool_.store, identity_.instance};
+  saved().claim = claim;
   saves_.edit_host().nodes_used.insert(claim.node);
   return saves_.save_by(boot());
 }
@@ -231,6 +297,7 @@ void NodeClaims::stop() {
   stop_deadline_ = boot() + max_stop_delay;
   store_.submit_urgent(Probe{}, [this](const JobResult& result) {
     const bool reachable = std::holds_alternative<Healthy>(result) && boot() < stop_deadline_;
+    if (reachable) saved().disown();
     state_ = reachable ? State{Erasing{save({.node = claims_.back().node})}} : Stopped{};
   });
 }
@@ -241,7 +308,7 @@ void NodeClaims::give_back() {
   state_ = GivingBack{};
   const Claim& claim = claims_.back();
   const UnixMs unused_from = std::clamp(gate_.watermark().at_stop(), claim.from, claim.until);
-  store_.submit_urgent(Swap{claim.until, record(claim.node, unused_from)},
+  store_.submit_urgent(Swap{claim.until, record({claim.node, claim.from, unused_from}, saved().mark)},
                        [this](const JobResult& /*result*/) { state_ = Stopped{}; });
 }
 

@@ -33,6 +33,10 @@ struct Identity {
 // Two more rules keep the intervals apart. A saved claim is resumed only by the instance that saved it, since
 // any other may be a clone. And time is given back only after the claim is erased from the disk, and only
 // once.
+//
+// All of this needs a store that keeps its records. Each record says who wrote it and where that owner's
+// interval starts, so a host can tell a fair takeover from an overlap, which it reports as possible
+// duplicates.
 class NodeClaims final : public NodeSource {
  public:
   // A new claim is short, so that a host which soon dies holds its number only briefly.
@@ -80,7 +84,11 @@ class NodeClaims final : public NodeSource {
   [[nodiscard]] BootMs boot() const { return gate_.clock().boot(); }
   [[nodiscard]] UnixMs present() const;
   [[nodiscard]] bool is_renewable() const;
-  [[nodiscard]] NodeRecord record(std::uint64_t node, UnixMs until);
+  [[nodiscard]] PoolRecord& saved() { return *saves_.edit_host().pool; }
+  [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t mark);
+  [[nodiscard]] bool is_retired(std::uint64_t node) const;
+  [[nodiscard]] std::optional<Claim> inherited(const NodeRecord& record) const;
+  [[nodiscard]] bool overlaps(const Claim& claim, const Nodes& stored) const;
   [[nodiscard]] std::optional<Swap> choose(const Nodes& nodes);
   [[nodiscard]] Finding store_down_finding() const;
 
@@ -89,7 +97,8 @@ class NodeClaims final : public NodeSource {
   void renew();
   void swap(const Swapping& attempt);
   void on_swapped(const Swapping& attempt, const JobResult& result);
-  void on_won(const Swapping& attempt);
+  void hold(const Claim& claim);
+  void report_loss(std::uint64_t node, TimeSpan span);
   void on_lost(const Swapping& attempt, const Nodes& stored);
   void give_back();
   SaveNumber save(const Claim& claim);
@@ -99,6 +108,7 @@ class NodeClaims final : public NodeSource {
   BootMs pause_if_refused(const JobResult& result);
 
   config::NodePool pool_;
+  PoolRecord configured_;
   Identity identity_;
   std::string layouts_;
   const TickGate& gate_;
@@ -113,6 +123,8 @@ class NodeClaims final : public NodeSource {
   UnixMs highest_tick_wanted_;
   std::optional<std::uint64_t> preferred_node_;
   bool lost_a_race_ = false;
+  bool has_won_ = false;        // a swap, in this run
+  bool store_checked_ = false;  // against the saved claim
   std::optional<Finding> last_error_;
   BootMs stop_deadline_ = never;
 };

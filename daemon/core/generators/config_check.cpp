@@ -1,7 +1,9 @@
 #include "daemon/core/generators/config_check.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "daemon/core/fleet/pool_move.hpp"
 #include "daemon/core/generators/timestamp_source.hpp"
 #include "protocol/base/text.hpp"
 
@@ -9,7 +11,10 @@ namespace idmint::core {
 namespace {
 
 IdSettings settings_of(const config::Generator& generator) {
-  return {generator.type, generator.layout, generator.utc_offset, generator.progression, generator.store};
+  return {generator.type,       generator.layout,
+          generator.utc_offset, generator.progression,
+          generator.store,      generator.key_format.is_default ? "" : generator.key_format.text,
+          generator.start_after};
 }
 
 bool same_timestamps(const IdSettings& before, const IdSettings& after) {
@@ -17,30 +22,15 @@ bool same_timestamps(const IdSettings& before, const IdSettings& after) {
          before.utc_offset == after.utc_offset;
 }
 
+bool same_counters(const IdSettings& before, const IdSettings& after) {
+  return before.store == after.store && before.key_format == after.key_format;
+}
+
 // If the new values are among those that were this host's already, they can't meet another host's.
 bool keeps_to_own_values(const IdSettings& before, const IdSettings& after) {
   const config::Progression& old = before.progression;
-  return before.store == after.store && after.progression.increment % old.increment == 0 &&
+  return same_counters(before, after) && after.progression.increment % old.increment == 0 &&
          old.first_from(after.progression.offset) == after.progression.offset;
-}
-
-// No ID at or above this was issued under `settings`.
-std::uint64_t issued_below(const std::string& name, const IdSettings& settings, const Snapshot& state) {
-  std::uint64_t limit = 0;
-  state.for_each_counter(name, [&](const std::string&, const CounterRecord& record) {
-    limit = std::max({limit, record.limit, settings.traits().is_daily() ? record.peak : 0});
-  });
-  if (!settings.traits().has_timestamp() || (settings.traits().is_daily() && limit == 0)) return limit;
-  const UnixMs latest = std::max(state.host.watermark, state.host.rewind.from);
-  return settings.layout.lower_bound(settings.layout.first_tick_from(latest));
-}
-
-// No ID below this will be issued under `settings`, going by its time field alone.
-std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark) {
-  if (!settings.traits().has_timestamp()) return 0;
-  const Layout& layout = settings.layout;
-  return layout.lower_bound(settings.traits().is_daily() ? layout.tick_at(watermark)
-                                                         : layout.first_tick_from(watermark));
 }
 
 std::string differences(const IdSettings& before, const IdSettings& after) {
@@ -61,25 +51,25 @@ std::string differences(const IdSettings& before, const IdSettings& after) {
   compare("increment", [](const IdSettings& s) { return s.progression.increment; });
   compare("offset", [](const IdSettings& s) { return s.progression.offset; });
   compare("store", [](const IdSettings& s) { return s.store.empty() ? "none" : printable(s.store); });
+  compare("key_format",
+          [](const IdSettings& s) { return s.key_format.empty() ? "the default" : printable(s.key_format); });
   return text;
 }
 
 IdSettings change_settings(const config::Generator& generator, const IdSettings& before,
                            const Snapshot& state) {
   IdSettings after = settings_of(generator);
-  after.floor = before.floor;
+  after.floor = std::max(after.floor, before.floor);
+  after.floor_covers = before.floor_covers;
   const bool own_values = keeps_to_own_values(before, after);
   if (own_values && same_timestamps(before, after)) return after;
 
-  const std::uint64_t bound = issued_below(generator.name, before, state);
+  const std::uint64_t bound = issued_below(generator.name, state);
   if (bound == 0) return after;
   // The old settings are forgotten now, so the floor remembers how far it got.
   after.floor = std::max(after.floor.value_or(0), bound - 1);
   if (own_values && will_issue_from(after, state.host.watermark) >= bound) return after;
-  if (generator.start_after >= bound - 1) {
-    after.floor = std::max(after.floor, generator.start_after);
-    return after;
-  }
+  if (generator.start_after >= bound - 1) return after;
   throw BadInput(
       "{}: {} has changed so that new IDs could repeat or fall below issued ones:{}\nChange it back; or, for "
       "a new table only, give the new settings a new name{}.",
@@ -89,23 +79,48 @@ IdSettings change_settings(const config::Generator& generator, const IdSettings&
           : "");
 }
 
+void record_settings(const config::Generator& generator, const config::Node& node, Snapshot& state) {
+  const auto saved = state.settings.find(generator.name);
+  if (saved == state.settings.end()) {
+    // A snowflake with no node, or whose time field has ended, issues nothing: its layout is still free to
+    // choose.
+    const bool ended = generator.layout.tick_at(std::max(state.host.watermark, state.host.clock)) >=
+                       generator.layout.end_tick();
+    if (generator.traits().has_counter() || (!ended && (node.number || node.pool)))
+      state.settings.emplace(generator.name, settings_of(generator));
+    return;
+  }
+  const IdSettings before = std::exchange(saved->second, change_settings(generator, saved->second, state));
+  // The floor now stands for all that the old counters knew, and their values would mean something else to
+  // the new ones.
+  if (before.type != generator.type ||
+      (generator.traits().is_daily() && !same_counters(before, saved->second)))
+    state.for_each_counter(generator.name,
+                           [&](const std::string& name, const CounterRecord&) { state.counters[name] = {}; });
+}
+
 // The watermark counts as a time that has come, so that a clock which went back can't stop a start.
-void check_epoch(const config::Generator& generator, UnixMs present) {
+void check_epoch(const config::Generator& generator, UnixMs now, UnixMs watermark) {
   const UnixMs epoch = generator.layout.epoch();
-  if (epoch > present) {
-    throw BadInput("{}: the epoch of {}, {}, is in the future; choose a past one, or correct the clock",
-                   generator.origin, quote(generator.name), format_time(epoch));
+  if (epoch > std::max(now, watermark)) {
+    throw BadInput("{}: the epoch of {}, {}, is in the future; choose a past one or, if it is not {} now, {}",
+                   generator.origin, quote(generator.name), format_time(epoch), format_time(now),
+                   TrustedClock::start_ntp);
   }
 }
 
 void check_floor(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
                  UnixMs now) {
-  const auto floor = floor_of(generator, state);
+  const auto floor = settings_in_force(generator, state).floor;
   if (!floor) return;
   const bool trusted = now <= state.host.clock + rules.max_downtime;
-  const UnixMs present = std::max(trusted ? now : state.host.clock, state.host.watermark);
+  const UnixMs present = std::max({trusted ? now : UnixMs{}, state.host.clock, state.host.watermark});
   if (const auto refusal = check_reachable(generator.layout, *floor, present + rules.max_jump)) {
-    const char* source = floor == generator.start_after ? "its start_after" : "what it issued before";
+    const std::string source =
+        floor == generator.start_after
+            ? "its start_after"
+            : fmt::format("its floor, which `idmintd --rewind --drop-floor {}` removes",
+                          printable(generator.name));
     throw BadInput("{}: {} can't go on above {}: {}", generator.origin, quote(generator.name), source,
                    refusal->message);
   }
@@ -121,55 +136,49 @@ Snapshot fresh_state(UnixMs now, std::optional<UnixMs> not_before) {
   return {.host = {.watermark = watermark, .clock = clock, .lost_until = not_before ? watermark : UnixMs{}}};
 }
 
-std::optional<std::uint64_t> floor_of(const config::Generator& generator, const Snapshot& state) {
-  const auto settings = state.settings.find(generator.name);
-  if (settings == state.settings.end() || generator.traits().unique_by_chance()) return generator.start_after;
-  return std::max(generator.start_after, settings->second.floor);
+IdSettings settings_in_force(const config::Generator& generator, const Snapshot& state) {
+  const auto saved = state.settings.find(generator.name);
+  return saved == state.settings.end() || generator.traits().unique_by_chance() ? settings_of(generator)
+                                                                                : saved->second;
+}
+
+std::uint64_t issued_below(const std::string& name, const Snapshot& state) {
+  const IdSettings& settings = state.settings.at(name);
+  std::uint64_t limit = 0;
+  state.for_each_counter(name, [&](const std::string&, const CounterRecord& record) {
+    limit = std::max({limit, record.limit, record.floor > 0 ? record.floor + 1 : 0,
+                      settings.traits().is_daily() ? record.peak : 0});
+  });
+  if (!settings.traits().has_timestamp() || (settings.traits().is_daily() && limit == 0)) return limit;
+  const UnixMs latest = std::max(state.host.watermark, state.host.rewind.from);
+  return settings.layout.lower_bound(settings.layout.first_tick_from(latest));
+}
+
+std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark) {
+  if (!settings.traits().has_timestamp()) return 0;
+  const Layout& layout = settings.layout;
+  return layout.lower_bound(settings.traits().is_daily() ? layout.tick_at(watermark)
+                                                         : layout.first_tick_from(watermark));
 }
 
 Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) {
-  const Rewind& rewind = state.host.rewind;
-  if (config.node.number && state.host.is_retired(*config.node.number)) {
+  HostRecord& host = state.host;
+  // State that has never been used may have waited in an image for any time, and has no IDs to protect.
+  if (!host.started && !host.replaces_lost_state()) host.clock = std::max(host.clock, now);
+  host.watermark = std::max(host.watermark, host.lost_until);
+
+  if (config.needs_node() && config.node.number && host.is_retired(*config.node.number)) {
     throw BadInput(
         "{}: node {} was retired by --rewind, as its IDs reach {}; use the number that replaced it",
-        config.node.origin, *config.node.number, format_time(rewind.from));
+        config.node.origin, *config.node.number, format_time(host.rewind.from));
   }
+  apply_pool(config, host);
   for (const config::Generator& generator : config.generators) {
-    const auto before = state.settings.find(generator.name);
-    const bool is_recorded = !generator.traits().unique_by_chance();
-    // A snowflake with no node, or whose time field has ended, issues nothing: its layout is still free to
-    // choose.
-    const bool ended = generator.layout.tick_at(state.host.watermark) >= generator.layout.end_tick();
-    const bool can_issue =
-        generator.traits().has_counter() || (!ended && (config.node.number || config.node.pool));
-    if (generator.traits().has_timestamp()) check_epoch(generator, std::max(now, state.host.watermark));
-    if (is_recorded && before != state.settings.end()) {
-      before->second = change_settings(generator, before->second, state);
-    } else if (is_recorded && can_issue) {
-      state.settings.emplace(generator.name, settings_of(generator));
-    }
+    if (generator.traits().has_timestamp()) check_epoch(generator, now, host.watermark);
+    if (!generator.traits().unique_by_chance()) record_settings(generator, config.node, state);
     if (generator.traits().has_timestamp()) check_floor(generator, config.clock, state, now);
   }
   return state;
-}
-
-std::vector<std::string> likely_renames(const config::Config& config, const Snapshot& state) {
-  std::vector<std::string> warnings;
-  for (const auto& [name, settings] : state.settings) {
-    const std::uint64_t bound = issued_below(name, settings, state);
-    if (bound == 0 || std::ranges::count(config.generators, name, &config::Generator::name) > 0) continue;
-    for (const config::Generator& generator : config.generators) {
-      if (generator.type != settings.type || state.settings.contains(generator.name) ||
-          generator.start_after >= bound - 1 ||
-          will_issue_from(settings_of(generator), state.host.watermark) >= bound) {
-        continue;
-      }
-      warnings.push_back(fmt::format(
-          "{} has gone, and the new {} knows nothing of its IDs; if both feed one table, set start_after: {}",
-          quote(name), quote(generator.name), bound - 1));
-    }
-  }
-  return warnings;
 }
 
 }  // namespace idmint::core

@@ -16,14 +16,17 @@ namespace idmint::core {
 // The state that `idmintd --init` starts from. With `not_before`, it replaces one that was lost.
 Snapshot fresh_state(UnixMs now, std::optional<UnixMs> not_before);
 
-// What all of a generator's IDs must be above: its start_after, or more if the state says so.
-std::optional<std::uint64_t> floor_of(const config::Generator& generator, const Snapshot& state);
+// A generator's settings and floor, given a state that has been through apply_config().
+IdSettings settings_in_force(const config::Generator& generator, const Snapshot& state);
+
+// No ID at or above this was issued by the generator that the state knows by this name.
+std::uint64_t issued_below(const std::string& name, const Snapshot& state);
+
+// No ID below this will be issued, going by the time field alone.
+std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark);
 
 // Checks a config against the state and the clock, and gives the state with the generators' settings in it.
 // Throws BadInput, showing the difference, if new IDs could repeat or fall below issued ones.
 Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now);
-
-// Warnings about new generators that seem to replace ones that have gone, and would count from the start.
-std::vector<std::string> likely_renames(const config::Config& config, const Snapshot& state);
 
 }  // namespace idmint::core

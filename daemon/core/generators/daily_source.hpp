@@ -11,12 +11,11 @@ namespace idmint::core {
 class DailySource final : public TimestampSource {
  public:
   // It resumes in the watermark's own second, since the counter is what keeps these IDs apart.
-  DailySource(config::Generator config, TickGate& gate, Rewind rewind, std::unique_ptr<Counters> counters)
-      : TimestampSource(std::move(config), gate),
+  DailySource(config::Generator config, Floor floor, TickGate& gate, std::unique_ptr<Counters> counters)
+      : TimestampSource(std::move(config), std::move(floor), gate),
         counters_(std::move(counters)),
-        rewind_(std::move(rewind)),
         second_(std::max(layout().tick_at(gate.watermark().loaded()), Tick{0})) {
-    if (const auto after = this->config().start_after)
+    if (const auto after = this->floor().value())
       second_ = std::max(second_, layout().first_tick_above(*after));
   }
 
@@ -37,9 +36,7 @@ class DailySource final : public TimestampSource {
     if (auto admitted = gate().admit_tick(layout().start_of(second)); !admitted) return admitted.blocked();
     second_ = second;
 
-    // These seconds may have been used before a rewind. A store would remember their counters, but we don't.
-    const bool revisited = config().store.empty() && layout().start_of(second) < rewind_.from;
-    Outcome<Run> run = counters_->take(name, day_of(second), revisited ? rewind_.daily_floor : 0, count);
+    Outcome<Run> run = counters_->take(name, day_of(second), 0, count);
     if (run) run->first = layout().compose(second, 0, run->first);
     return run;
   }
@@ -65,7 +62,6 @@ class DailySource final : public TimestampSource {
   }
 
   std::unique_ptr<Counters> counters_;
-  Rewind rewind_;
   Tick second_;
   std::uint64_t losses_seen_ = 0;
   BootMs steps_from_;

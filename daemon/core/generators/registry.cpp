@@ -20,7 +20,10 @@ class CountOnlySource final : public Source {
     return Run{std::exchange(next_, next_ + count), 1, count};
   }
   [[nodiscard]] RunBounds bounds(const std::string& /*name*/) override { return {check_, max_id}; }
-  Outcome<std::string> raise(const std::string& /*name*/, std::uint64_t /*above*/) override { return {}; }
+  Outcome<std::string> raise(const std::string& /*name*/, std::uint64_t /*above*/,
+                             const SharedProgress& /*progress*/) override {
+    return {};
+  }
   void describe(GeneratorReport& /*own*/, Report& /*report*/) const override {}
 
  private:
@@ -29,41 +32,44 @@ class CountOnlySource final : public Source {
 };
 
 template <typename Shared>
-std::unique_ptr<Counters> make_counters(const config::Generator& generator, const Snapshot& start,
+std::unique_ptr<Counters> make_counters(const config::Generator& generator,
+                                        const std::vector<config::Generator>& all, const Snapshot& start,
                                         const Registry::Deps& deps) {
   const TrustedClock& clock = deps.gate.clock();
   if (generator.store.empty()) return std::make_unique<LocalCounters>(generator, start, clock, deps.saves);
   return std::make_unique<Shared>(
       generator, start,
-      SharedCounters::Deps{clock, deps.saves, store_named(deps.stores, generator.store), deps.notices});
+      SharedCounters::Deps{clock, deps.saves, store_named(deps.stores, generator.store), deps.notices, all});
 }
 
 }  // namespace
 
-Registry::Registry(const config::Config& config, const Snapshot& start, const Deps& deps) {
-  for (config::Generator generator : config.generators) {
-    generator.start_after = floor_of(generator, start);
+Registry::Registry(const config::Config& config, const Snapshot& start, const Deps& deps)
+    : configs_(config.generators) {
+  for (const config::Generator& generator : configs_) {
     Generator& made = generators_.emplace_back(make(generator, start, deps));
+    made.rests_on_state = config.rests_on_state(generator);
     by_name_[made.config().name] = &made;
   }
 }
 
 Generator Registry::make(const config::Generator& generator, const Snapshot& start, const Deps& deps) {
+  const Floor floor{generator.name, settings_in_force(generator, start), deps.saves};
   switch (generator.traits().source) {
     case config::Source::ticks: {
       SharedCursor& shared = cursor_for(generator, deps);
-      return {std::make_unique<TickSource>(generator, deps.gate, shared.cursor), shared.queue};
+      return {std::make_unique<TickSource>(generator, floor, deps.gate, shared.cursor), shared.queue};
     }
     case config::Source::counter:
       return {std::make_unique<SequenceSource>(
-          generator, start.settings.at(generator.name), deps.gate.clock(), deps.saves,
-          make_counters<SharedSequenceCounters>(generator, start, deps))};
+          generator, floor, deps.gate.clock(), deps.saves,
+          make_counters<SharedSequenceCounters>(generator, configs_, start, deps))};
     case config::Source::daily_counter:
-      return {std::make_unique<DailySource>(generator, deps.gate, start.host.rewind,
-                                            make_counters<SharedDailyCounters>(generator, start, deps))};
+      return {std::make_unique<DailySource>(
+          generator, floor, deps.gate, make_counters<SharedDailyCounters>(generator, configs_, start, deps))};
     case config::Source::none: break;
   }
-  return {std::make_unique<CountOnlySource>(generator)};
+  return {std::make_unique<CountOnlySource>(generator, floor)};
 }
 
 // Generators that would make the same IDs share one cursor, so that they never do.

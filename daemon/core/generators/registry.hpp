@@ -15,6 +15,7 @@ namespace idmint::core {
 struct Generator {
   std::unique_ptr<Source> source;
   std::string queue;  // Generators that share a cursor share a wait queue. Empty if each key has its own.
+  bool rests_on_state = false;
   std::uint64_t issued = 0;
 
   [[nodiscard]] const config::Generator& config() const { return source->config(); }
@@ -53,6 +54,7 @@ class Registry {
   Generator make(const config::Generator& generator, const Snapshot& start, const Deps& deps);
   SharedCursor& cursor_for(const config::Generator& generator, const Deps& deps);
 
+  std::vector<config::Generator> configs_;
   FixedNode no_node_bits_{{.number = 0}};
   std::deque<SharedCursor> cursors_;
   std::deque<Generator> generators_;

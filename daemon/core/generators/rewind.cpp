@@ -2,25 +2,18 @@
 
 #include <algorithm>
 
-#include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::core {
 namespace {
 
+using Steps = std::vector<std::string>;
+
 std::string list_of(const std::set<std::uint64_t>& nodes) {
   return nodes.empty() ? "none" : join(nodes, ", ");
 }
 
-}  // namespace
-
-RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now) {
-  HostRecord& host = state.host;
-  const UnixMs saved = std::max(host.watermark, host.clock);
-  if (saved < now + 1min) {
-    throw BadInput("the saved time, {}, is less than a minute ahead; there is nothing to rewind",
-                   format_time(saved));
-  }
+void check_time_can_move(const config::Config& config, const HostRecord& host, UnixMs now) {
   // The lost state's node numbers and daily counts are unknown, so nothing could be kept clear of them.
   if (now < host.lost_until) {
     throw BadInput(
@@ -29,38 +22,107 @@ RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now)
         "that no host has had, and run `idmintd --init --not-before` again",
         format_time(host.lost_until));
   }
+  if (!host.copied.empty())
+    throw BadInput("the state is a copy, as {}; start idmintd and run `idmint adopt` first", host.copied);
   const auto number = config.node.number;
-  if (!config.node.pool && (!number || host.nodes_used.contains(*number))) {
+  if (config.needs_node() && !config.node.pool &&
+      (number ? host.nodes_used.contains(*number) : !host.nodes_used.empty())) {
     throw BadInput(
         "a rewind needs a node number that this state never used (it used: {}); set `node:` to "
         "one that no host has ever had, and try again",
         list_of(host.nodes_used));
   }
+}
 
-  host.rewind.from = std::max(host.rewind.from, saved);
-  host.rewind.retired_nodes = host.nodes_used;
-  host.claim.reset();  // its record in the store keeps the old number from other hosts
+void move_time(const config::Config& config, HostRecord& host, UnixMs now, Steps& steps) {
+  const UnixMs saved = std::max(host.watermark, host.clock);
+  host.rewind = {std::max(host.rewind.from, saved), host.nodes_used};
+  if (host.pool) host.pool->disown();  // Its record in the store keeps the old number from other hosts.
   host.watermark = host.clock = now;
+
+  steps.push_back(
+      fmt::format("move the saved time from {} back to {}", format_time(saved), format_time(now)));
+  if (config.needs_node() && (config.node.number || config.node.pool))
+    steps.push_back(fmt::format("issue snowflakes as {}", config.node.number
+                                                              ? fmt::format("node {}", *config.node.number)
+                                                              : "a newly claimed node"));
+  if (!host.nodes_used.empty()) {
+    steps.push_back(fmt::format("retire these node numbers, which no host may be given before {}: {}",
+                                format_time(host.rewind.from), list_of(host.nodes_used)));
+  }
+}
+
+// The days that a daily counter has counted will come again. A store remembers each of them, and the state
+// only the highest count.
+void reset_daily_counters(Snapshot& state, Steps& steps) {
+  CounterRecord highest;
   for (auto& [name, counter] : state.counters) {
     const auto settings = state.settings.find(split_name(name).generator);
     if (settings == state.settings.end() || !settings->second.traits().is_daily()) continue;
-    if (settings->second.store.empty())
-      host.rewind.daily_floor = std::max(host.rewind.daily_floor, counter.peak);
-    counter = {.peak = counter.peak};
+    const std::uint64_t floor = settings->second.store.empty() ? counter.peak : 0;
+    counter = {.peak = counter.peak, .floor = floor, .floor_day = std::max(counter.day, counter.floor_day)};
+    if (floor > 0)
+      highest = {.floor = std::max(highest.floor, floor),
+                 .floor_day = std::max(highest.floor_day, counter.floor_day)};
   }
+  if (highest.floor == 0) return;
+  steps.push_back(fmt::format(
+      "start each local daily counter above its highest count, which is at most {}, on each day up to {}",
+      highest.floor, format_date(highest.floor_day)));
+}
 
-  const std::string until = format_time(host.rewind.from);
-  std::string explanation = fmt::format(
-      "A rewind will:\n"
-      "  - move the saved time from {} back to {}\n"
-      "  - issue snowflakes as {}\n"
-      "  - retire these node numbers, which no host may be given before {}: {}\n"
-      "  - start local daily counters above {} until {}\n"
-      "  - leave sequences as they are\n"
-      "IDs stay unique, but new ones will be lower than those that were dated in the future.",
-      format_time(saved), format_time(now), number ? fmt::format("node {}", *number) : "a newly claimed node",
-      until, list_of(host.nodes_used), host.rewind.daily_floor, until);
-  return {std::move(state), std::move(explanation)};
+void drop_floor(const config::Config& config, const std::string& name, Snapshot& state, Steps& steps) {
+  const auto settings = state.settings.find(name);
+  if (settings == state.settings.end() || !settings->second.floor)
+    throw BadInput("--drop-floor: {} has no floor; `idmint status --json` shows each generator's",
+                   quote(name));
+  const auto generator = std::ranges::find(config.generators, name, &config::Generator::name);
+  if (generator != config.generators.end() && generator->start_after >= settings->second.floor)
+    throw BadInput("{}: the start_after of {} would set its floor again; lower or remove it first",
+                   generator->origin, quote(name));
+  steps.push_back(
+      fmt::format("drop the floor of {}, {}; whatever it was set to keep clear of is no longer protected",
+                  quote(name), *settings->second.floor));
+  settings->second.floor.reset();
+  settings->second.floor_covers = {};
+}
+
+void name_future_floors(const Snapshot& state, UnixMs now, Steps& steps) {
+  for (const auto& [name, settings] : state.settings) {
+    if (!settings.floor || !settings.traits().has_timestamp()) continue;
+    const UnixMs dated = settings.layout.start_of(settings.layout.first_tick_above(*settings.floor));
+    if (dated <= now) continue;
+    steps.push_back(
+        fmt::format("keep the floor of {}, {}, so its IDs are still dated from {} and will move the saved "
+                    "time there again; "
+                    "if that floor was a mistake, add `--drop-floor {}`",
+                    quote(name), *settings.floor, format_time(dated), printable(name)));
+  }
+}
+
+}  // namespace
+
+RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now,
+                       const std::vector<std::string>& drop_floors) {
+  const UnixMs saved = std::max(state.host.watermark, state.host.clock);
+  const bool moves_time = saved >= now + 1min;
+  if (!moves_time && drop_floors.empty())
+    throw BadInput("the saved time, {}, is less than a minute ahead; there is nothing to rewind",
+                   format_time(saved));
+
+  Steps steps;
+  if (moves_time) {
+    check_time_can_move(config, state.host, now);
+    move_time(config, state.host, now, steps);
+    reset_daily_counters(state, steps);
+  }
+  for (const std::string& name : drop_floors) drop_floor(config, name, state, steps);
+  name_future_floors(state, now, steps);
+  steps.emplace_back("leave the counters of sequences as they are");
+  return {std::move(state), fmt::format("A rewind will:\n  - {}{}", join(steps, "\n  - "),
+                                        moves_time ? "\nThis host repeats none of its IDs, but new ones will "
+                                                     "be lower than those that were dated in the future."
+                                                   : "")};
 }
 
 }  // namespace idmint::core

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "config/config.hpp"
 #include "daemon/core/state/snapshot.hpp"
@@ -13,7 +14,9 @@ struct RewindPlan {
 };
 
 // Moves a saved time that is far in the future back to `now`. The same timestamps will come a second time, so
-// the config must have a node number that this state never used. Throws BadInput.
-RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now);
+// snowflakes need a node number that this state never used. Floors stay, except those of the generators in
+// `drop_floors`; if any are named, the time need not be ahead. Throws BadInput.
+RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now,
+                       const std::vector<std::string>& drop_floors = {});
 
 }  // namespace idmint::core

@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "config/config.hpp"
-#include "daemon/core/base/outcome.hpp"
-#include "daemon/core/base/report.hpp"
-#include "daemon/core/base/run_check.hpp"
+#include "daemon/core/counters/counters.hpp"
+#include "daemon/core/generators/floor.hpp"
 
 namespace idmint::core {
 
@@ -22,10 +21,11 @@ namespace idmint::core {
 // generator's own, with a key if it has counters.
 class Source {
  public:
-  explicit Source(config::Generator config) : config_(std::move(config)) {}
+  Source(config::Generator config, Floor floor) : config_(std::move(config)), floor_(std::move(floor)) {}
   virtual ~Source() = default;
 
   [[nodiscard]] const config::Generator& config() const { return config_; }
+  [[nodiscard]] const Floor& floor() const { return floor_; }
 
   // Gives from 1 to `count` numbers. `queue_length` requests, this one included, are waiting for the source.
   virtual Outcome<Run> take(const std::string& name, std::uint32_t count, std::size_t queue_length) = 0;
@@ -35,15 +35,23 @@ class Source {
 
   // Succeeds once all later numbers are sure to be greater than `above`, even after a crash. It gives what
   // else the admin should know, if anything.
-  virtual Outcome<std::string> raise(const std::string& name, std::uint64_t above) = 0;
+  virtual Outcome<std::string> raise(const std::string& name, std::uint64_t above,
+                                     const SharedProgress& progress) = 0;
+
+  // Dates no later number before `time`.
+  virtual void skip_until(UnixMs /*time*/) {}
 
   // Writes what a clean stop keeps. Nothing is taken afterwards.
   virtual void stop() {}
 
   virtual void describe(GeneratorReport& own, Report& report) const = 0;
 
+ protected:
+  Floor& edit_floor() { return floor_; }
+
  private:
   config::Generator config_;
+  Floor floor_;
 };
 
 }  // namespace idmint::core

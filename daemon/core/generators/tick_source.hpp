@@ -8,9 +8,9 @@ namespace idmint::core {
 // The source of snowflakes and uuid7: a tick cursor, which other generators may share.
 class TickSource final : public TimestampSource {
  public:
-  TickSource(config::Generator config, TickGate& gate, TickCursor& cursor)
-      : TimestampSource(std::move(config), gate), cursor_(cursor) {
-    if (const auto after = this->config().start_after) cursor_.skip_to(layout().first_tick_above(*after));
+  TickSource(config::Generator config, Floor floor, TickGate& gate, TickCursor& cursor)
+      : TimestampSource(std::move(config), std::move(floor), gate), cursor_(cursor) {
+    if (const auto after = this->floor().value()) cursor_.skip_to(layout().first_tick_above(*after));
   }
 
   Outcome<Run> take(const std::string& /*name*/, std::uint32_t count, std::size_t queue_length) override {

@@ -6,13 +6,17 @@
 
 namespace idmint::core {
 
-Outcome<std::string> TimestampSource::raise(const std::string& /*name*/, std::uint64_t above) {
+Outcome<std::string> TimestampSource::raise(const std::string& name, std::uint64_t above,
+                                            const SharedProgress& /*progress*/) {
   const UnixMs now = gate_.clock().now();
   const UnixMs latest = std::max(now + gate_.rules().max_jump, gate_.watermark().durable());
   if (auto refusal = check_reachable(layout(), above, latest)) return *std::move(refusal);
   const Tick tick = layout().first_tick_above(above);
   skip_to(tick);
-  if (auto admitted = gate_.admit_tick(layout().start_of(tick)); !admitted) return admitted.blocked();
+  // Both are asked for before either is waited for, so that one save carries them.
+  const Outcome<> admitted = gate_.admit_tick(layout().start_of(tick));
+  const Outcome<> saved = edit_floor().raise(above, name == config().name, gate_.clock().boot());
+  if (!admitted || !saved) return (admitted ? saved : admitted).blocked();
   const Millis lead = layout().start_of(tick - 1) - now;
   if (lead <= gate_.rules().max_lead) return {};
   return fmt::format("they are dated {} ahead, as all of this host's will be after a restart",

@@ -11,10 +11,14 @@ namespace idmint::core {
 // What the sources with a time field have in common.
 class TimestampSource : public Source {
  public:
-  TimestampSource(config::Generator config, TickGate& gate) : Source(std::move(config)), gate_(gate) {}
+  TimestampSource(config::Generator config, Floor floor, TickGate& gate)
+      : Source(std::move(config), std::move(floor)), gate_(gate) {}
 
-  // Moves on to the first tick above the ID, and has the watermark pass that tick.
-  Outcome<std::string> raise(const std::string& name, std::uint64_t above) override;
+  // Moves on to the first tick above the ID, has the watermark pass that tick, and saves the ID as the floor.
+  Outcome<std::string> raise(const std::string& name, std::uint64_t above,
+                             const SharedProgress& progress) override;
+
+  void skip_until(UnixMs time) override { skip_to(layout().first_tick_from(time)); }
 
   void describe(GeneratorReport& own, Report& report) const override;
 

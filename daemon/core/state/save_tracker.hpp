@@ -22,9 +22,10 @@ using SaveNumber = std::uint64_t;
 // is what makes a crash harmless: all that was issued lies below a limit that the next start will read.
 class SaveTracker {
  public:
-  // The first save is due at once, since nothing is served from a state that has not been rewritten.
+  // The first save has all of `start`. It is due at once, since nothing is served from a state that has not
+  // been rewritten.
   explicit SaveTracker(const Snapshot& start)
-      : changes_{.host = start.host, .settings = start.settings},
+      : changes_(start),
         disk_("the disk under the state", "free or repair it, and service resumes by itself", 2s) {}
 
   [[nodiscard]] const HostRecord& host() const { return changes_.host; }

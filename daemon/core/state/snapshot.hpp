@@ -23,10 +23,23 @@ struct Claim {
   UnixMs until;
 };
 
-struct SavedClaim {
-  Claim claim;  // empty once given back; the number is still preferred
+// The pool of node numbers that this host last used, and its place in it.
+struct PoolRecord {
   std::string store;
-  std::string instance;  // a copy of the state, or another boot, has a different one
+  std::string table;    // the kind of store, and where in it the pool is; empty if that is not known
+  std::string address;  // It can change while the store stays the same.
+  std::uint64_t from = 0;
+  std::uint64_t to = 0;
+
+  std::string instance;    // A copy of the state, or another boot, has a different one.
+  std::uint64_t mark = 0;  // This instance puts it on its records in the store.
+  Millis window{0};        // the length that its claims have grown to
+
+  std::optional<Claim> claim;    // It is empty once given up, and its number is still preferred.
+  std::uint64_t claim_mark = 0;  // the mark on that claim's record; 0 if the record has none
+
+  // Makes the next start leave this instance's claims alone.
+  void disown() { instance.clear(); }
 };
 
 // What must be remembered after an admin has moved the saved time back. It applies until the watermark has
@@ -35,16 +48,30 @@ struct Rewind {
   UnixMs from;
   // These issued IDs dated up to `from`; reuse before then could repeat them.
   std::set<std::uint64_t> retired_nodes;
-  std::uint64_t daily_floor = 0;  // No local daily counter got past this on any day.
+};
+
+struct TimeSpan {
+  UnixMs from;
+  UnixMs until;
 };
 
 struct HostRecord {
-  UnixMs watermark;   // no tick that starts at or after it was ever used
-  UnixMs clock;       // the highest trusted clock reading
-  UnixMs lost_until;  // an earlier state was lost, whose IDs may reach this far; or 0
+  UnixMs watermark;           // no tick that starts at or after it was ever used
+  UnixMs clock;               // the highest trusted clock reading
+  bool started = false;       // A daemon has run on this state.
+  bool jump_refused = false;  // The clock was too far ahead to be followed.
+
+  UnixMs lost_until;      // IDs that this state has no record of may be dated up to here; or 0
+  bool restored = false;  // That is so because the state is an old copy, and not because it was made anew.
+  std::string copied;     // how the state is known to be a copy, until an admin adopts it; or empty
+
   std::set<std::uint64_t> nodes_used;
-  std::optional<SavedClaim> claim;
+  std::optional<std::uint64_t> fixed_node;  // as of the last start
+  std::optional<PoolRecord> pool;
   Rewind rewind;
+
+  std::map<std::string, TimeSpan> possible_duplicates;  // by what and why, until an admin acknowledges them
+  std::set<std::string> uuid_generators;                // those that were used; the others have IdSettings
 
   [[nodiscard]] bool replaces_lost_state() const { return lost_until != UnixMs{}; }
   [[nodiscard]] bool is_retired(std::uint64_t node) const {
@@ -52,39 +79,35 @@ struct HostRecord {
   }
 };
 
-// The settings that decide which IDs a generator makes, as of its last start.
+// The settings that decide which IDs a generator makes, as of its last start, and its floor.
 struct IdSettings {
   config::Type type = config::Type::snowflake;
   Layout layout;
   std::chrono::minutes utc_offset{0};
   config::Progression progression;
   std::string store;
-  std::optional<std::uint64_t> floor;  // all later IDs, under any key, are greater
+  std::string key_format;              // empty for the store's default
+  std::optional<std::uint64_t> floor;  // All later IDs, under any key, are greater.
+  UnixMs floor_covers;                 // the host's `lost_until` when an admin last raised the floor
 
   [[nodiscard]] const config::TypeTraits& traits() const { return traits_of(type); }
 };
 
 struct CounterRecord {
-  Day day;                  // which day a daily counter counts; unused by a sequence
-  std::uint64_t limit = 0;  // no value at or above it was issued here
+  Day day;                  // which day a daily counter counts; a sequence stays on day 0
+  std::uint64_t limit = 0;  // no value at or above it was issued here that day
   bool lost = false;        // its store went back, and no admin has raised it since
-  std::uint64_t peak = 0;   // the highest limit of any day; merge() keeps it
+  std::uint64_t peak = 0;   // the highest limit of any day
+  std::uint64_t floor = 0;  // Values are greater than this, on every day up to `floor_day`.
+  Day floor_day;
+
+  [[nodiscard]] std::uint64_t floor_on(Day when) const { return when <= floor_day ? floor : 0; }
 };
 
 struct Snapshot {
   HostRecord host;
   std::map<std::string, IdSettings, std::less<>> settings;     // by generator
   std::map<std::string, CounterRecord, std::less<>> counters;  // by "generator" or "generator:key"
-
-  // Records are replaced or added, never dropped.
-  void merge(const Snapshot& changes) {
-    host = changes.host;
-    for (const auto& [name, changed] : changes.settings) settings.insert_or_assign(name, changed);
-    for (const auto& [name, counter] : changes.counters) {
-      CounterRecord& record = counters[name];
-      record = {counter.day, counter.limit, counter.lost, std::max(record.peak, counter.limit)};
-    }
-  }
 
   template <typename Visitor>
   void for_each_counter(const std::string& generator, Visitor visit) const {

@@ -19,16 +19,42 @@ std::variant<Ask, Refusal> read_next(std::string_view body) {
              request->timeout == 0ms ? default_timeout : request->timeout};
 }
 
-std::variant<Ask, Refusal> read_raise(std::string_view body) {
-  const Json json = Json::parse(body, nullptr, false);
-  const auto text = [&json](const char* key) {
-    return json.is_object() && json.contains(key) && json[key].is_string() ? json[key].get<std::string>()
-                                                                           : "";
-  };
-  const auto above = to_number(text(admin_key::above));
+// The body of a request that is not for IDs. A field that is missing or of another type counts as empty.
+class JsonBody {
+ public:
+  explicit JsonBody(std::string_view body) : json_(Json::parse(body, nullptr, false)) {}
+
+  [[nodiscard]] std::string text(const char* key) const {
+    return field(key).is_string() ? field(key).get<std::string>() : "";
+  }
+
+  [[nodiscard]] Ask ask(core::Request request) const {
+    const Json given = field(admin_key::timeout_ms);
+    const Millis timeout{
+        given.is_number_unsigned() ? std::min<std::uint64_t>(given.get<std::uint64_t>(), UINT32_MAX) : 0};
+    return {std::move(request), timeout == 0ms ? default_timeout : timeout};
+  }
+
+ private:
+  [[nodiscard]] Json field(const char* key) const {
+    return json_.is_object() ? json_.value(key, Json{}) : Json{};
+  }
+
+  Json json_;
+};
+
+std::variant<Ask, Refusal> read_raise(const JsonBody& body) {
+  const auto above = to_number(body.text(admin_key::above));
   if (!above)
     return Refusal{Code::invalid, R"(the RAISE body must be like {"name": "orders", "above": "1000"})"};
-  return Ask{core::Raise{text(admin_key::name), *above}};
+  return body.ask(core::Raise{body.text(admin_key::name), *above});
+}
+
+std::variant<Ask, Refusal> read_adopt(const JsonBody& body) {
+  const std::string how = body.text(admin_key::how);
+  if (how != "moved" && how != "restored")
+    return Refusal{Code::invalid, R"(the ADOPT body must be {"how": "moved"} or {"how": "restored"})"};
+  return body.ask(core::Adopt{how == "restored"});
 }
 
 std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
@@ -37,9 +63,11 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
                    fmt::format("unknown flags {}; send 0, or upgrade idmintd", header.flags)};
   switch (static_cast<Op>(header.code)) {
     case Op::next: return read_next(body);
-    case Op::raise: return read_raise(body);
-    case Op::accept_clock: return Ask{core::AcceptClock{}};
-    case Op::nodes: return Ask{core::ListNodeHolders{}};
+    case Op::raise: return read_raise(JsonBody{body});
+    case Op::adopt: return read_adopt(JsonBody{body});
+    case Op::acknowledge: return JsonBody{body}.ask(core::Acknowledge{});
+    case Op::accept_clock: return JsonBody{body}.ask(core::AcceptClock{});
+    case Op::nodes: return JsonBody{body}.ask(core::ListNodeHolders{});
     case Op::status: break;  // answered without the engine
   }
   return Refusal{Code::unsupported, fmt::format("unknown request code {}; upgrade idmintd", header.code)};

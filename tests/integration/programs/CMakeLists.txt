@@ -1,4 +1,6 @@
-add_library(timerfd_shim SHARED timerfd_shim.c)
+foreach(shim advice_shim disk_shim timerfd_shim)
+  add_library(${shim} SHARED ${shim}.c)
+endforeach()
 
 add_executable(hammer hammer.cpp)
 target_link_libraries(hammer PRIVATE idmint::idmint Threads::Threads)

@@ -1,10 +1,12 @@
 /* scenarios SCENARIO NAME: uses libidmint from C in ways that have broken other ID generators.
  * It prints the IDs that it takes, one a line, for the test to judge. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,6 +90,19 @@ static void fork_and_reuse_descriptors(void) {
   wait_for_child();
 }
 
+/* A child that no fork handler has seen is a copy of the process's memory, as a restored checkpoint is. */
+static void copy_twice(int pause_us) {
+  for (int copy = 0; copy < 2; ++copy) {
+    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
+      usleep((useconds_t)pause_us);
+      take_many(5);
+      _exit(0);
+    }
+  }
+  wait_for_child();
+  wait_for_child();
+}
+
 static void* use_own_handle(void* unused) {
   idmint_generator* own = NULL;
   require(idmint_open(name, NULL, &own) == 0 && take(own) == 0, "a short-lived handle");
@@ -145,6 +160,8 @@ int main(int argc, char** argv) {
     if (strcmp(scenario, "fork") == 0) fork_children();
     if (strcmp(scenario, "fork-during-refills") == 0) fork_during_refills();
     if (strcmp(scenario, "fork-and-reuse-descriptors") == 0) fork_and_reuse_descriptors();
+    if (strcmp(scenario, "clone-twice") == 0) copy_twice(0);
+    if (strcmp(scenario, "restore-twice") == 0) copy_twice(50000);
     if (strcmp(scenario, "short-lived") == 0) short_lived_threads();
   }
   idmint_close(shared);

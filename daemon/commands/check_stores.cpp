@@ -1,0 +1,98 @@
+// The part of `idmintd --check` that --online adds.
+#include "daemon/commands/commands.hpp"
+#include "daemon/core/counters/shared_counters.hpp"
+#include "daemon/core/fleet/pool_move.hpp"
+#include "daemon/runtime/system_clock.hpp"
+#include "daemon/stores/store.hpp"
+#include "protocol/wire/names.hpp"
+
+namespace idmint::commands {
+namespace {
+
+using core::StoreError;
+
+core::JobResult run_or_throw(stores::Store& store, const core::Job& job) {
+  core::JobResult result = store.run(job);
+  if (const auto* error = std::get_if<StoreError>(&result)) throw StoreError{*error};
+  return result;
+}
+
+// The generator's own counter, and the first few keys that this host has used.
+std::map<std::string, core::CounterRecord> counters_of(const config::Generator& generator,
+                                                       const core::Snapshot& state) {
+  std::map<std::string, core::CounterRecord> counters{{generator.name, {}}};
+  state.for_each_counter(generator.name, [&](const std::string& name, const core::CounterRecord& record) {
+    if (counters.size() <= core::store_keys_shown) counters[name] = record;
+  });
+  return counters;
+}
+
+void check_counters(const config::Generator& generator, const core::Snapshot& state, stores::Store& store,
+                    std::vector<core::Finding>& warnings) {
+  const bool is_daily = generator.traits().is_daily();
+  const core::Day day =
+      is_daily ? std::chrono::floor<std::chrono::days>(runtime::wall_time() + generator.utc_offset)
+               : core::Day{};
+  for (const auto& [name, record] : counters_of(generator, state)) {
+    const std::string key = generator.key_format.render(split_name(name).key, day);
+    const core::JobResult result = run_or_throw(
+        store, core::Add{.key = key, .needs_durability = !is_daily && !generator.accept_data_loss});
+    const auto* read = std::get_if<core::Segment>(&result);
+    fmt::print("  {} counts in {}, which {}.\n", name, key,
+               read != nullptr ? fmt::format("is at {}", std::max<std::uint64_t>(read->end, 1) - 1)
+                               : "does not exist");
+    if (record.day == day && (read != nullptr ? read->end : 0) < record.limit) {
+      warnings.push_back(
+          {"counter_lost",
+           fmt::format("the counter of {} is missing or lower than this host has seen it", quote(name)),
+           "check that this is the right store, and whether it has lost data"});
+    } else if (read == nullptr && !is_daily) {
+      warnings.push_back(core::missing_counter(generator, name));
+    }
+  }
+  if (generator.max_keys > 0)
+    fmt::print("  {}:KEY counts in {}.\n", generator.name, generator.key_format.render("KEY", day));
+}
+
+void check_pool(const config::Config& config, const core::PoolRecord& saved, stores::Store& store,
+                std::vector<core::Finding>& warnings) {
+  const auto nodes = std::get<core::Nodes>(run_or_throw(store, core::ListNodes{}));
+  fmt::print("  It has records of {} node numbers.\n", nodes.size());
+  if (!core::has_forgotten_claim(saved, nodes)) return;
+  const core::PoolRecord configured = core::configured_pool(config);
+  if (saved.address != configured.address) throw BadInput(core::unsafe_move(saved, configured).text());
+  warnings.push_back(
+      {"duplicates_possible",
+       fmt::format("the store {} has lost its record of node {}", quote(saved.store), saved.claim->node),
+       "keep new hosts from starting until the running ones have claimed their numbers again"});
+}
+
+}  // namespace
+
+std::vector<std::string> check_stores(const config::Config& config, const core::Snapshot& state,
+                                      std::vector<core::Finding>& warnings) {
+  std::vector<std::string> faults;
+  for (const config::Store& settings : config.stores) {
+    const std::string name =
+        fmt::format("store {} ({} at {})", quote(settings.name), name_of(settings.type), settings.address());
+    try {
+      const auto store = stores::make_store(settings);
+      const std::string risk = std::get<core::Healthy>(run_or_throw(*store, core::Probe{})).risk;
+      fmt::print("The {} answers.\n", name);
+      if (!risk.empty())
+        warnings.push_back({"store_may_lose_data",
+                            fmt::format("the {} can lose acknowledged writes: {}", name, risk),
+                            "correct those settings, or accept a chance of duplicates after a loss"});
+      if (config.node.pool && config.node.pool->store == settings.name)
+        check_pool(config, state.host.pool.value(), *store, warnings);
+      for (const config::Generator& generator : config.generators) {
+        if (generator.store == settings.name) check_counters(generator, state, *store, warnings);
+      }
+    } catch (const std::runtime_error& error) {
+      faults.push_back(fmt::format("the {} can't be used: {}", name, error.what()));
+    }
+  }
+  return faults;
+}
+
+}  // namespace idmint::commands

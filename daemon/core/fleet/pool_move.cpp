@@ -1,0 +1,60 @@
+#include "daemon/core/fleet/pool_move.hpp"
+
+#include "daemon/core/fleet/claim_token.hpp"
+
+namespace idmint::core {
+
+PoolRecord configured_pool(const config::Config& config, PoolRecord saved) {
+  const config::NodePool& pool = config.node.pool.value();
+  const config::Store& store = config.store(pool.store);
+  saved.store = store.name;
+  saved.table = store.type == config::StoreType::etcd
+                    ? fmt::format("etcd {}", store.prefix)
+                    : fmt::format("{} {}.{}", name_of(store.type), store.database, store.nodes_table);
+  saved.address = store.address();
+  saved.from = pool.from;
+  saved.to = pool.to;
+  return saved;
+}
+
+void apply_pool(const config::Config& config, HostRecord& host) {
+  if (!config.node.pool) return;
+  const PoolRecord old = host.pool.value_or(PoolRecord{});
+  const PoolRecord now = configured_pool(config, old);
+  // Format 1 of the state has only the store's name.
+  const bool same_store =
+      old.table.empty() ? old.store == now.store : old.table == now.table && old.address == now.address;
+  if (!old.claim || same_store) {
+    host.pool = now;
+  } else if (old.to < now.from || now.to < old.from) {
+    host.pool = configured_pool(config);
+  } else if (old.store != now.store || old.table != now.table) {
+    throw BadInput("{}: {}", config.node.origin, unsafe_move(old, now).text());
+  }
+}
+
+bool has_forgotten_claim(const PoolRecord& saved, const Nodes& nodes) {
+  if (!saved.claim) return false;
+  const auto record = std::ranges::find(nodes, saved.claim->node, &NodeRecord::node);
+  if (record == nodes.end()) return true;
+  // A host that took itself for the number's first owner found no record of it.
+  const auto token = ClaimToken::read(record->token);
+  return token && token->from == UnixMs{} && saved.claim_mark != 0 && token->mark != saved.claim_mark &&
+         token->mark != saved.mark;
+}
+
+Finding unsafe_move(const PoolRecord& from, const PoolRecord& to) {
+  const auto describe = [](const PoolRecord& pool) {
+    const std::string place = pool.table.empty() ? "" : fmt::format(" ({} at {})", pool.table, pool.address);
+    return fmt::format("{} to {} in the store {}{}", pool.from, pool.to, quote(pool.store), place);
+  };
+  return {"no_node",
+          fmt::format("the pool of node numbers has moved from {} to {}, and the two overlap, so hosts could "
+                      "get the same number",
+                      describe(from), describe(to)),
+          "set `from` and `to` to numbers outside the old pool. If there are none, first restart every host "
+          "on the old store with a "
+          "lower `to`, and wait until `idmint nodes` shows the rest as free"};
+}
+
+}  // namespace idmint::core

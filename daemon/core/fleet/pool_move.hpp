@@ -1,0 +1,25 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "daemon/core/base/report.hpp"
+#include "daemon/core/fleet/jobs.hpp"
+
+// Two stores know nothing of each other's claims. While some hosts claim from the old store and some from the
+// new, only separate ranges of numbers keep them apart.
+namespace idmint::core {
+
+// The pool as the config describes it, with the claims of `saved` in it.
+PoolRecord configured_pool(const config::Config& config, PoolRecord saved = {});
+
+// Records the config's pool in the state. Throws BadInput if it is plainly in another store than this host's
+// last claim, and the ranges overlap. A new address alone may lead to the same store, so then the old record
+// stays until the store has shown that it is the same.
+void apply_pool(const config::Config& config, HostRecord& host);
+
+// Whether the store has lost, or never had, its record of this host's last claim.
+bool has_forgotten_claim(const PoolRecord& saved, const Nodes& nodes);
+
+// Why this host won't claim from `to`, and how to move a fleet there safely.
+Finding unsafe_move(const PoolRecord& from, const PoolRecord& to);
+
+}  // namespace idmint::core

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "config/config.hpp"
+#include "daemon/core/base/report.hpp"
+#include "daemon/core/state/snapshot.hpp"
+
+// What is allowed in a config, but is probably a mistake or needs something of other hosts.
+namespace idmint::core {
+
+// All of it, for `idmintd --check` and the log. `state` is as the last run left it, before apply_config().
+std::vector<Finding> config_warnings(const config::Config& config, const Snapshot& state, UnixMs now);
+
+// The generators that were in use, and have left the config without being listed under `retired`.
+std::optional<Finding> removed_generators(const config::Config& config, const Snapshot& state);
+
+// For local counters that are in use. Nothing keeps their IDs from those of another host, unless they have an
+// offset.
+std::optional<Finding> host_only(const std::vector<const config::Generator*>& in_use);
+
+Finding state_copied(const HostRecord& host);
+
+}  // namespace idmint::core

@@ -1,0 +1,90 @@
+"""What `--check`, the log and status say about configs that are allowed, but risky."""
+
+import re
+
+import pytest
+
+from harness import HOUR, assert_distinct
+
+
+def assert_fails_strict(daemon, *words):
+    assert all(word in daemon.check() for word in words), daemon.check()
+    assert daemon.idmintd("--check", "--strict").returncode == 78
+
+
+def test_a_local_counter_in_use_is_host_only_unless_the_admin_says_so(host):
+    daemon = host(
+        """
+        generators:
+          plain: {type: daily}
+          unused: {type: sequence}
+          meant: {type: sequence, scope: host}
+          apart: {type: sequence, increment: 2}"""
+    )
+    daemon.init().start().check("--strict")
+    for name in ("meant", "apart"):
+        daemon.id(name)
+    assert daemon.findings() == {}
+    daemon.id("plain:order")
+    assert re.findall(r'"\w+"', daemon.findings()["host_only"]) == ['"plain"'] and daemon.problems() == []
+    assert_fails_strict(daemon, "host_only", "scope: host")
+
+
+def test_the_default_daily_is_host_only(daemon):
+    daemon.id("daily:order")
+    assert '"daily"' in daemon.findings()["host_only"]
+
+
+def test_giving_up_an_offset_names_the_start_after_that_its_next_holder_needs(host):
+    first = host("generators: {s: {type: sequence, scope: host}}").init().start()
+    ids = first.ids("s", 50)
+    first.stop().configure("generators: {s: {type: sequence, increment: 2}}")
+    assert_fails_strict(first, "offset_given_up", "start_after: 50")
+    (setting,) = re.findall(r"start_after: \d+", first.start().log())
+
+    second = host(f"generators: {{s: {{type: sequence, increment: 2, offset: 2, {setting}}}}}").init().start()
+    assert_distinct(ids, first.ids("s", 50), second.ids("s", 50))
+    first.stop().check("--strict")
+
+
+def test_giving_up_a_node_number_names_what_its_next_holder_needs(host):
+    def config(node, setting=""):
+        return f"node: {node}\ngenerators: {{snowflake: {{type: snowflake, {setting}}}}}"
+
+    leading = host(config(1), fake_clock=True).init().start()
+    leading.set_clock(HOUR)
+    last = leading.id()
+    leading.stop().set_clock(0)
+    leading.configure(config(2))
+    assert_fails_strict(leading, "node_given_up", "gives up node 1", "dated up to 20")
+    (setting,) = re.findall(r"start_after: \d+", leading.start().log())
+    assert host(config(1, setting)).init().start().id() > last
+    leading.stop().check("--strict")
+
+
+@pytest.mark.parametrize(
+    "settings, words",
+    [("layout: 'time:30,node:10,sequence:12'", "ended at 2010-11-16"), ("epoch: 202001010000", "looks like a date")],
+)
+def test_a_time_field_that_cannot_be_meant_fails_strict(host, settings, words):
+    assert_fails_strict(host(f"node: 1\ngenerators: {{g: {{type: snowflake, {settings}}}}}"), words)
+
+
+def test_a_missing_node_number_fails_strict(host):
+    host().check("--strict")
+    assert_fails_strict(host(""), "No node number")
+
+
+def test_a_generator_that_was_in_use_does_not_go_without_a_word(daemon):
+    daemon.lines("snowflake"), daemon.lines("uuid7")
+    config = "node: 39\ngenerators: {payments: {type: snowflake}}"
+    daemon.stop().configure(config)
+    assert_fails_strict(daemon, "generator_removed", '"snowflake", "uuid7";')
+    assert "generator_removed" in daemon.start().log()
+    assert '"snowflake"' in daemon.stop().start().findings()["generator_removed"] and daemon.problems() == []
+
+    daemon.stop().configure(config + "\nretired: [snowflake, uuid7]")
+    daemon.check("--strict")
+    assert daemon.start().findings() == {}
+    daemon.configure(config + "\nretired: [payments]")
+    assert "still a generator" in daemon.idmintd("--check").stderr

@@ -1,0 +1,79 @@
+"""A host's place in its pool of node numbers, across restarts and changes of store."""
+
+import time
+
+import pytest
+
+from fleet import await_ids, await_refusal, node_of, pool_config
+from harness import unix_seconds, wait_for
+from proxy import Proxy
+from servers import Etcd, MariaDB
+
+
+@pytest.fixture
+def claimed(host, server):
+    """A stopped host that had node 1 from an etcd, beside a running one with node 0."""
+    etcd = server(Etcd).start()
+    await_ids(host(pool_config(etcd.settings())).init().start())
+    daemon = host(pool_config(etcd.settings())).init().start()
+    assert node_of(await_ids(daemon)[0]) == 1
+    return daemon.stop(), etcd
+
+
+def test_a_move_to_another_store_is_refused_until_the_pools_are_apart(claimed, server):
+    daemon, etcd = claimed
+    other = server(MariaDB).start()
+    daemon.configure(pool_config(other.settings()))
+    for flags in (["--check"], []):
+        refused = daemon.idmintd(*flags)
+        assert refused.returncode == 78 and "overlap" in refused.stderr and "a lower `to`" in refused.stderr
+
+    daemon.configure(pool_config(etcd.settings(), "to: 511"))
+    daemon.start().stop().configure(pool_config(other.settings(), "from: 512"))
+    assert node_of(await_ids(daemon.start())[0]) == 512 and daemon.problems() == []
+
+
+def test_a_new_address_is_used_only_if_it_leads_to_the_same_store(claimed, server, cleanup):
+    daemon, etcd = claimed
+    other = server(Etcd).start()
+    daemon.configure(pool_config(other.settings()))
+    assert "--online" in daemon.check() and "overlap" in daemon.idmintd("--check", "--online").stderr
+    for _ in range(2):
+        assert await_refusal(daemon.start(), "snowflake", "overlap") == [] and other.claims() == {}
+        daemon.stop()
+
+    proxy = Proxy(etcd)
+    cleanup.callback(proxy.close)
+    daemon.configure(pool_config(etcd.settings(proxy.port)))
+    daemon.check("--online", "--strict")
+    assert node_of(await_ids(daemon.start())[0]) == 1 and daemon.problems() == []
+    daemon.stop().check("--strict")
+
+
+def test_a_kill_between_a_renewal_and_its_save_does_not_cost_the_number(host, node_store):
+    daemon = host(pool_config(node_store.settings(), "to: 0"), fake_clock=True).init().start()
+    await_ids(daemon)
+    daemon.id("local")  # Its save comes after the claim's.
+    daemon.delay_writes(600_000)
+    saved = node_store.claims()[0]
+    renewed = wait_for(lambda: node_store.claims()[0] > saved and node_store.claims()[0], "a renewal")
+    daemon.kill().delay_writes(0)
+    daemon.start()
+    wait_for(
+        lambda: unix_seconds(daemon.status()["claim_until"]) * 1000 >= renewed - 1, "the renewal to be taken up", 20
+    )
+    assert "another host" not in daemon.log() and daemon.problems() == []
+
+
+def test_a_clean_restart_keeps_the_claim_length_that_was_earned(host, node_store):
+    daemon = host(pool_config(node_store.settings()), fake_clock=True).init().start()
+    for minutes in range(1, 7):  # Each of these steps brings a renewal, which doubles the length.
+        daemon.set_clock(minutes * 70)
+        await_ids(daemon)
+        wait_for(
+            lambda: node_store.claims()[0] / 1000 > time.time() + minutes * 70 + min(15 * 2**minutes, 550), "a renewal"
+        )
+    await_ids(daemon.stop().start())
+    node_store.kill()
+    status = daemon.status()
+    assert unix_seconds(status["claim_until"]) - unix_seconds(status["time"]) > 500

@@ -1,0 +1,180 @@
+"""What a counter is called in its store, who may make or move one, and what `raise` says of it."""
+
+import json
+import subprocess
+
+import pytest
+
+from fleet import TODAY, UTC_OFFSET, await_ids, await_refusal, raise_above
+from harness import BIN, succeed, wait_for
+from servers import Etcd, MariaDB, Redis, stores_config, to_base64
+
+NARROW_AND_WIDE = {
+    "invoices": {"type": "sequence", "store": "shared", "max": 2147483647},
+    "events": {"type": "sequence", "store": "shared", "start_after": 5_000_000_000},
+}
+
+
+def config(settings, **generators):
+    return stores_config(shared=settings) + f"generators: {json.dumps(generators)}"
+
+
+def users(store, settings=None, **extra):
+    return config(settings or store.settings(), users={"type": "sequence", "store": "shared", **extra})
+
+
+def test_only_an_admin_makes_a_counter_even_with_start_after(host, store):
+    first, second = (host(users(store, start_after=1000)).init().start() for _ in range(2))
+    raise_above(second, "users:eu", 0)
+    assert await_ids(first, "users:eu") == [1001]
+    store.delete("eu")
+    assert await_refusal(second, "users:eu", "lost data") == [] and store.highest("eu") is None
+
+    cure = host(users(store, start_after=1000)).init().start().refusal("users:eu")
+    assert "or 0" not in cure and cure.index("whether any host has ever used it") < cure.index("idmint raise users:eu")
+
+
+def test_a_counter_below_start_after_is_not_made_again_when_it_goes(host, store):
+    store.set_highest("users", 5)
+    daemon = host(users(store, start_after=1000)).init().start()
+    wait_for(lambda: daemon.status()["stores"][0]["calls"] >= 2, "the daemon to read the counter")
+    raise_above(daemon, "users:other", 0)  # Its job comes after that read.
+    store.delete("users")
+    assert await_refusal(daemon, "users", "the store") == [] and store.highest("users") is None
+
+
+def test_a_wide_sequence_does_not_use_up_a_narrow_one(host, store):
+    store.set_highest("invoices", 100)
+    store.set_highest("acme", 200)
+    daemon = host(config(store.settings(), **NARROW_AND_WIDE))
+    assert "can meet" in daemon.check() and "key_format" in daemon.check()
+    assert daemon.idmintd("--check", "--strict").returncode == 78
+
+    daemon.init().start()
+    for name in ("events:acme", "events:invoices"):
+        assert await_refusal(daemon, name, "key_format") == []
+        assert "key_format" in daemon.cli("raise", name, "--above", 0).stderr
+    assert (daemon.id("invoices"), daemon.id("invoices:acme")) == (101, 201)
+    raise_above(daemon, "events", 0)
+    assert daemon.id("events") == 5_000_000_001 and daemon.problems() == []
+
+
+def test_key_format_keeps_generators_apart(host, store):
+    prefix = {"redis": "id:", "mysql": "", "etcd": "counters/"}[store.type]
+    generators = {name: settings | {"key_format": prefix + "{name}"} for name, settings in NARROW_AND_WIDE.items()}
+    daemon = host(config(store.settings(), **generators))
+    daemon.check("--strict")
+    daemon.init().start()
+    for name in ("invoices:{yyyy}", "events:{yyyy}"):
+        raise_above(daemon, name, 7)
+    assert (daemon.id("events:{yyyy}"), daemon.id("invoices:{yyyy}")) == (5_000_000_001, 8)
+    assert 8 <= store.highest("invoices:{yyyy}") < 1000
+    assert daemon.status()["generators"][0]["store_keys"]["invoices:{yyyy}"] == prefix + "invoices:{yyyy}"
+
+
+def test_a_new_key_format_is_a_change_of_store(host, server):
+    redis = server(Redis).start()
+    redis.set_highest("users", 10)
+    daemon = host(users(redis)).init().start()
+    daemon.id("users")
+    daemon.stop().configure(users(redis, key_format="id:{key}"))
+    daemon.check("--strict")
+    daemon.configure(users(redis, key_format="users/{key}"))
+    assert "key_format: the default -> users/{key}" in daemon.idmintd("--check").stderr
+
+
+@pytest.mark.parametrize(
+    "settings, cause",
+    [
+        ("type: sequence, store: s, key_format: {name}", "put quotes around it"),
+        ("type: sequence, store: s, key_format: 'a:{yyyy}'", '"{yyyy}" is not a placeholder'),
+        ("type: sequence, store: s, key_format: 'a:{key'", '"{key" is not a placeholder'),
+        ("type: sequence, store: s, key_format: 'a}'", '"}" is not a placeholder'),
+        ("type: sequence, store: s, key_format: '{key}{name}'", "only once"),
+        ("type: daily, epoch: 0, store: s, key_format: '{key}:{yyyy}:{mm}:{dd}'", '"{mm}" is not a placeholder'),
+        ("type: daily, epoch: 0, store: s, key_format: 'icr:{key}'", "each day needs a counter of its own"),
+        ("type: sequence, key_format: '{name}'", "add `store`"),
+        ("type: sequence, store: s, scope: host", "unique in the whole fleet"),
+    ],
+)
+def test_a_key_format_that_cannot_work_is_refused(host, settings, cause):
+    result = host(f"stores: {{s: {{type: redis, socket: /absent}}}}\ngenerators: {{g: {{{settings}}}}}").idmintd(
+        "--check"
+    )
+    assert result.returncode == 78 and cause in result.stderr and "idmint.yaml:2" in result.stderr
+
+
+def test_a_counter_key_cannot_reach_the_records_of_node_numbers(host, server):
+    etcd = server(Etcd).start()
+    daemon = host(users(etcd, key_format="{key}")).init().start()
+    assert "node numbers" in daemon.cli("raise", "users:nodes/3", "--above", 5).stderr
+    assert "kvs" not in etcd.post("kv/range", key=to_base64("idmint/nodes/3"))
+
+
+def test_check_online_reads_the_stores_and_changes_nothing(host, store):
+    daily = {"type": "daily", "store": "shared", "epoch": "2022-01-01T00:00:00Z", "utc_offset": UTC_OFFSET}
+    daemon = host(config(store.settings(), users={"type": "sequence", "store": "shared"}, orders=daily))
+    report = daemon.check("--online")
+    assert f"orders:{TODAY}, which does not exist" in report and "counter_missing" in report
+    assert daemon.idmintd("--check", "--online", "--strict").returncode == 78
+    assert store.highest(f"orders:{TODAY}") is None and store.highest("users") is None
+
+    store.set_highest("users", 41)
+    assert "users, which is at 41" in daemon.check("--online", "--strict") and store.highest("users") == 41
+    daemon.init().start().id("users")
+    store.set_highest("users", 41)
+    assert "counter_lost" in daemon.stop().check("--online")
+    store.kill()
+    result = daemon.idmintd("--check", "--online")
+    assert result.returncode == 78 and 'the store "shared"' in result.stderr
+
+
+def test_raise_says_what_it_changed_in_the_store(host, store):
+    daemon = host(users(store)).init().start()
+    first, second, lower = (succeed(daemon.cli("raise", "users", "--above", above)) for above in (10, 500, 20))
+    assert "was missing, and is now at 10" in first and "was at 10, and is now at 500" in second
+    assert "was at 500, and is now at 500" in lower
+    assert "on this host" in first and "other hosts" in first and "each key" not in first
+
+
+def test_a_raise_gets_its_own_result_and_its_own_timeout(host, server):
+    mariadb = server(MariaDB).start()
+    mariadb.set_highest("users", 0)
+    daemon = host(users(mariadb, mariadb.settings(timeout="1m"))).init().start()
+    daemon.id("users")
+
+    mariadb.pause()
+    late = daemon.cli("raise", "users", "--above", 900, "--timeout", "1s")
+    assert (
+        late.returncode == 1 and "still waiting for a shared store" in late.stderr and "may still take" in late.stderr
+    )
+    mariadb.resume()
+    wait_for(lambda: mariadb.highest("users") == 900, "the first raise")
+    wait_for(lambda: daemon.status()["stores"][0]["state"] == "up", "its reply")
+
+    mariadb.set_highest("users", 2000)
+    assert "was at 2000, and is now at 2000" in succeed(daemon.cli("raise", "users", "--above", 800))
+
+
+@pytest.mark.parametrize(
+    "command", [["status"], ["raise", "sequence", "--above", "5"], ["acknowledge"]], ids=lambda c: c[0]
+)
+def test_with_a_timeout_a_command_waits_for_a_daemon_that_is_starting(host, command):
+    daemon = host().init()
+    assert daemon.cli(*command).returncode == 2
+    with subprocess.Popen([BIN / "idmint", *command, "--timeout", "1m"], env=daemon.client_environment()) as waiting:
+        with pytest.raises(subprocess.TimeoutExpired):
+            waiting.wait(0.5)
+        daemon.start()
+        assert waiting.wait() == 0
+
+
+def test_a_sequence_whose_counter_was_lost_can_become_a_daily(host, server):
+    redis = server(Redis).start()
+    redis.set_highest("users", 10)
+    daemon = host(users(redis)).init().start()
+    daemon.id("users")
+    redis.delete("users")
+    await_refusal(daemon, "users", "lost data")
+    daemon.stop().configure(users(redis, type="daily", epoch="2022-01-01T00:00:00Z"))
+    assert daemon.start().id("users") % 2**32 == 1 and daemon.problems() == []

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "tests/simulation/machine.hpp"
+#include "tests/simulation/scenario.hpp"
+
+namespace idmint::sim {
+
+// Nothing means that the connection broke.
+using OnReply = std::function<void(std::optional<core::Reply>)>;
+
+// A machine, and what the world knows about it.
+struct Host {
+  struct Pending {
+    core::Request request;
+    Millis asked_at;
+    OnReply on_reply;
+  };
+
+  // What has been done to its state that no admin has dealt with yet.
+  enum class Copy : std::uint8_t { none, clone, restored };
+
+  std::size_t index;
+  Machine machine;
+  HostSettings settings;  // as of its last start
+
+  Millis clock_error{0};
+  std::int64_t drift_per_mille = 0;
+  Millis paused_until{0};
+  Millis disk_frozen_until{0};
+  bool crash_cuts_power = false;
+  bool stopping = false;
+  bool in_repair = false;  // An admin has it stopped.
+
+  Copy copy = Copy::none;
+  bool ever_copied = false;
+  std::optional<FakeDisk::Contents> backup;
+  std::size_t memory = 0;  // grows when its state forgets what it issued
+  std::size_t era = 0;     // grows when its IDs may fall: then, and at a rewind
+
+  std::uint64_t life = 0;  // what was scheduled for an earlier process is dropped
+  Millis started_at{0};
+  core::BootMs alarm = core::never;
+  std::map<core::Ticket, Pending> pending;
+};
+
+}  // namespace idmint::sim
