@@ -90,7 +90,8 @@ struct Generator {
   std::string store;              // empty for a counter of this host's own
   bool accept_data_loss = false;  // the generator's own setting, or its store's
   KeyFormat key_format;           // only with a store
-  bool host_scope = false;        // The admin has said that it need only be unique on this host.
+  bool states_offset = false;
+  bool host_scope = false;  // The admin has said that it need only be unique on this host.
 
   [[nodiscard]] const TypeTraits& traits() const { return traits_of(type); }
   [[nodiscard]] bool has_local_counter() const { return traits().has_counter() && store.empty(); }

@@ -83,6 +83,7 @@ void read_counting(const Section& section, Generator& generator) {
   if (const auto entry = section.find("increment")) progression.increment = entry->number(1, max_increment);
   if (const auto entry = section.find("offset")) {
     progression.offset = entry->number(1, max_increment);
+    generator.states_offset = true;
     if (progression.offset > progression.increment) {
       entry->refuse(
           "{} is greater than the increment, {}; keep it from 1 to the increment, and use "
@@ -99,6 +100,8 @@ void check_key_format(const Section& entry, bool is_daily) {
   if (is_daily) known.insert(known.end(), {"{yyyy}", "{MM}", "{dd}"});
   std::multiset<std::string> used;
   const std::string& text = entry.line_of_text();
+  if (text.find("${") != std::string::npos)
+    entry.refuse("the $ would be part of the store key; write {key}, not ${key}");
   for (std::size_t at = 0; (at = text.find_first_of("{}", at)) != std::string::npos;) {
     const std::string placeholder = text.substr(at, std::min(text.find('}', at), text.size()) + 1 - at);
     if (std::ranges::count(known, placeholder) == 0)
@@ -186,6 +189,8 @@ std::vector<Generator> read_generators(const std::optional<Section>& section,
 
 std::vector<std::string> read_retired(const Section& section, const std::vector<Generator>& generators) {
   if (section.is_empty_list()) return {};
+  if (section.is_scalar() && section.text().find(',') != std::string::npos)
+    section.refuse("write several names as a list, like [daily, sequence]");
   return texts_of(section.items(), [&](const Section& item) {
     if (std::ranges::count(generators, item.line_of_text(), &Generator::name) > 0)
       section.refuse("{} is still a generator; take it out of this list, or leave it out of `generators`",

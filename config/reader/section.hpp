@@ -22,6 +22,7 @@ class Section {
   [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] std::string origin() const;
   [[nodiscard]] bool is_map() const { return value_.IsMap(); }
+  [[nodiscard]] bool is_scalar() const { return value_.IsScalar(); }
   [[noreturn]] void refuse(std::string_view message) const;
   template <typename First, typename... Rest>
   [[noreturn]] void refuse(fmt::format_string<const First&, const Rest&...> message, const First& first,

@@ -36,6 +36,10 @@ void check_config(const config::Config& config, CheckOptions options) {
   }
   for (const core::Finding& warning : warnings)
     fmt::print("Warning: {} ({}).\n", warning.text(), warning.code);
+  if (std::ranges::any_of(warnings,
+                          [](const core::Finding& warning) { return warning.code.ends_with("_given_up"); }))
+    fmt::print(
+        "Those figures grow while the old config runs. The log has the last ones after the restart.\n");
   const bool lacks_node = config.needs_node() && !config.node.number && !config.node.pool;
   if (lacks_node)
     fmt::print(

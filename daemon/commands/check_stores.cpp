@@ -58,9 +58,10 @@ void check_pool(const config::Config& config, const core::PoolRecord& saved, sto
                 std::vector<core::Finding>& warnings) {
   const auto nodes = std::get<core::Nodes>(run_or_throw(store, core::ListNodes{}));
   fmt::print("  It has records of {} node numbers.\n", nodes.size());
-  if (!core::has_forgotten_claim(saved, nodes)) return;
   const core::PoolRecord configured = core::configured_pool(config);
-  if (saved.address != configured.address) throw BadInput(core::unsafe_move(saved, configured).text());
+  if (saved.address != configured.address && !core::is_same_store(saved, nodes))
+    throw BadInput(core::unsafe_move(saved, configured).text());
+  if (!core::has_forgotten_claim(saved, nodes)) return;
   warnings.push_back(
       {"duplicates_possible",
        fmt::format("the store {} has lost its record of node {}", quote(saved.store), saved.claim->node),

@@ -26,8 +26,7 @@ std::vector<std::string> check_stores(const config::Config& config, const core::
 // Only says what it would do, unless `confirmed`.
 void rewind_state(const config::Config& config, const std::vector<std::string>& drop_floors, bool confirmed);
 
-// How the commands get at the state. Only the daemon itself names its machine, since an admin's shell may not
-// have the service's environment. Each throws BadInput, with the way to recover, if it is missing or lost.
+// How the commands get at the state. Each throws BadInput, with the way to recover, if it is missing or lost.
 disk::StateDirectory open_directory(const config::Config& config, disk::StateDirectory::Access access,
                                     const disk::MachineId& machine = {});
 const core::Snapshot& state_of(const config::Config& config, const disk::StateCopies& copies);

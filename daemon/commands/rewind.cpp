@@ -8,6 +8,8 @@
 namespace idmint::commands {
 
 void rewind_state(const config::Config& config, const std::vector<std::string>& drop_floors, bool confirmed) {
+  // No machine is named, since an admin's shell may lack the service's IDMINT_MACHINE_ID. The next start
+  // compares it.
   disk::StateDirectory directory = open_directory(
       config, confirmed ? disk::StateDirectory::Access::own : disk::StateDirectory::Access::inspect);
   disk::StateCopies copies{directory};

@@ -56,7 +56,8 @@ const core::Snapshot& state_of(const config::Config& config, const disk::StateCo
 
 std::optional<core::Snapshot> peek_at_state(const config::Config& config, bool allow_lost) {
   if (!std::filesystem::exists(config.state_dir)) return std::nullopt;
-  disk::StateDirectory directory = open_directory(config, disk::StateDirectory::Access::inspect);
+  disk::StateDirectory directory =
+      open_directory(config, disk::StateDirectory::Access::inspect, disk::this_machine());
   // A daemon that is saving can be in the middle of the one copy, and then of the other, as each is read.
   for (int attempt = 0; attempt < 5; ++attempt) {
     if (const disk::StateCopies copies{directory}; copies.state() != nullptr) return *copies.state();

@@ -31,7 +31,8 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
       removed_generators_(removed_generators(config, start)) {
   HostRecord& host = saves_.edit_host();
   host.started = true;
-  host.fixed_node = config.needs_node() ? config.node.number : std::nullopt;
+  if (config.needs_node() || host.fixed_node != config.node.number)
+    host.fixed_node = config.needs_node() ? config.node.number : std::nullopt;
   if (host.fixed_node) host.nodes_used.insert(*host.fixed_node);
 }
 

@@ -29,6 +29,8 @@ Outcome<Reply> Engine::attempt(const Raise& raise, Waiter& waiter) {
   std::string message = fmt::format("{} now issues only IDs above {}{}", quote(raise.name), raise.above,
                                     config.store.empty() ? "" : " on this host");
   if (!remark->empty()) message += "; " + *remark;
+  if (generator.rests_on_state && !saves_.host().copied.empty())
+    message += "; it is still refused until you run `idmint adopt`";
   if (generator.source->floor().is_unknown())
     message += fmt::format("; it is still refused until {} itself is raised", quote(config.name));
   return Confirmation{message};
@@ -60,6 +62,10 @@ Outcome<Reply> Engine::attempt(const Adopt& adopt, Waiter& waiter) {
                                        "can't show which times are unused; correct it or {}, and try again",
                                        format_time(clock_.wall()), TrustedClock::start_ntp)}};
   }
+  if (adopt.restored && !waiter.change && clock_.jump() > 0ms)
+    return Blocked{Refusal{
+        Code::unavailable,
+        fmt::format("timestamps must go on from now, but {}; then try again", clock_.jump_finding().text())}};
   return change_once(waiter, [&]() -> std::string {
     const bool was_copied = !std::exchange(saves_.edit_host().copied, {}).empty();
     if (adopt.restored) return adopt_restored();
@@ -70,7 +76,7 @@ Outcome<Reply> Engine::attempt(const Adopt& adopt, Waiter& waiter) {
 
 // This also serves for a restore that the daemon could not see, such as a disk that was rolled back.
 std::string Engine::adopt_restored() {
-  clock_.accept();
+  clock_.confirm();
   HostRecord& host = saves_.edit_host();
   host.restored = true;
   // It always moves, so that floors which were raised after an earlier loss are unknown again.
@@ -83,6 +89,8 @@ std::string Engine::adopt_restored() {
   }
   std::string message = fmt::format("the state is adopted as restored, and no ID will be dated before {}",
                                     format_time(host.lost_until));
+  if (host.fixed_node)
+    message += fmt::format("; this host has node {}, which no other may still be using", *host.fixed_node);
   if (!waiting.empty())
     message += fmt::format(
         "; these wait for `idmint raise NAME --above N`, where N is the highest ID under any key: {}",

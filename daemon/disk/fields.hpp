@@ -19,6 +19,9 @@ concept Is = std::same_as<std::remove_const_t<Value>, Struct>;
 
 auto fields_of(Is<core::Claim> auto& claim) { return std::tie(claim.node, claim.from, claim.until); }
 auto fields_of(Is<core::TimeSpan> auto& span) { return std::tie(span.from, span.until); }
+auto fields_of(Is<core::DayCounts> auto& counts) {
+  return std::tie(counts.highest, counts.busiest_day, counts.others);
+}
 auto fields_of(Is<FileId> auto& file) { return std::tie(file.inode, file.born_ns); }
 
 auto fields_of(Is<Binding> auto& place) {
@@ -28,7 +31,7 @@ auto fields_of(Is<Binding> auto& place) {
 
 auto fields_of(Is<core::PoolRecord> auto& pool) {
   return std::tie(pool.store, pool.table, pool.address, pool.from, pool.to, pool.instance, pool.mark,
-                  pool.window, pool.claim, pool.claim_mark);
+                  pool.window, pool.claim, pool.claim_mark, pool.lineage);
 }
 
 auto fields_of(Is<core::IdSettings> auto& settings) {

@@ -91,7 +91,7 @@ void check_ranges(const core::Snapshot& state) {
                         saved.floor <= max_id);
   }
   for (const auto& [name, saved] : state.counters)
-    FieldReader::expect(std::max(saved.limit, saved.floor) <= max_id + 1);
+    FieldReader::expect(std::max({saved.limit, saved.floor.highest, saved.floor.others}) <= max_id + 1);
 }
 
 }  // namespace

@@ -6,10 +6,10 @@
 namespace idmint::disk {
 namespace {
 
-// Only the store's name and the claim were kept, so the pool is known to hold just that one number.
+// Only the store's name and the claim were kept, so the pool may have held any number.
 core::PoolRecord read_pool(FieldReader& in) {
   const auto claim = in.next<core::Claim>();
-  core::PoolRecord pool{.from = claim.node, .to = claim.node, .claim = claim};
+  core::PoolRecord pool{.to = max_id, .claim = claim};
   in.read(std::tie(pool.store, pool.instance));
   return pool;
 }
@@ -28,7 +28,7 @@ void convert_daily_counter(const core::IdSettings& settings, const core::Rewind&
   // What a sequence of the same name left behind says nothing about a daily counter.
   if (counter.day == core::Day{} && counter.limit > 0) counter = {};
   if (!settings.store.empty() || shared_floor == 0) return;
-  counter.floor = std::min(shared_floor, counter.peak);
+  counter.floor.highest = counter.floor.others = std::min(shared_floor, counter.peak.highest);
   counter.floor_day = std::chrono::floor<std::chrono::days>(rewind.from + settings.utc_offset);
 }
 
@@ -51,7 +51,8 @@ StateCopy read_format_1(std::string_view body) {
   for (auto count = in.get<std::uint32_t>(); count > 0 && in.ok(); --count) {
     const auto name = in.next<std::string>();
     core::CounterRecord& counter = state.counters[name];
-    in.read(std::tie(counter.day, counter.limit, counter.lost, counter.peak));
+    in.read(std::tie(counter.day, counter.limit, counter.lost, counter.peak.highest));
+    counter.peak.others = counter.peak.highest;  // Its day was not kept.
     const auto settings = state.settings.find(split_name(name).generator);
     if (settings != state.settings.end() && settings->second.traits().is_daily())
       convert_daily_counter(settings->second, host.rewind, daily_floor, counter);

@@ -66,7 +66,9 @@ Json generator_json(const core::GeneratorReport& generator) {
   if (const auto& counters = generator.counters) {
     json["store"] = text_or_null(config.store);
     json["key_format"] = text_or_null(config.key_format.text);
-    json["store_keys"] = counters->store_keys;
+    json["store_keys"] = list_of(counters->store_keys, [](const auto& entry) -> Json {
+      return {{"name", entry.first}, {"store_key", entry.second}};
+    });
     json["keys"] = counters->keys;
     json["max_keys"] = config.max_keys;
     json["left"] = std::to_string(counters->left);  // too large for a JavaScript number

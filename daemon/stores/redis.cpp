@@ -181,13 +181,14 @@ class Redis final : public Store {
         risks.emplace_back("maxmemory-policy evicts any key");
       if (info_field(info, "connected_slaves") != "0" || info_field(info, "cluster_enabled") == "1") {
         risks.emplace_back("a replica that takes over may be behind");
-      } else if (info_field(info, "repl_backlog_active") == "1" ||
+      } else if (info_field(info, "repl_backlog_active") == "1" || info_field(info, "sync_full") != "0" ||
+                 info_field(info, "sync_partial_ok") != "0" ||
                  info_field(info, "master_replid2").find_first_not_of('0') != std::string_view::npos) {
         // connected_slaves counts only the replicas that are up, and one that is down is further behind
-        // still.
+        // still. The backlog goes after an hour, and the counts of syncs stay.
         risks.emplace_back(
-            "it has had a replica or been one, and a replica that takes over may be behind; if there is none "
-            "any more, restart it");
+            "it has had a replica or been one, and a replica that takes over may be behind; if there is "
+            "none, or it was a `redis-cli --rdb` backup, restart Redis");
       }
       if (setting("appendfsync") != "always") risks.emplace_back("appendfsync is not always");
       if (setting("no-appendfsync-on-rewrite") == "yes")

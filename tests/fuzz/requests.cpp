@@ -1,6 +1,7 @@
 // What the daemon reads, in the binary protocol or Redis's, through a session and the real engine.
 #include <utility>
 
+#include "config/reader/reader.hpp"
 #include "daemon/server/session.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/simulation/machine.hpp"
@@ -32,7 +33,7 @@ class QuickService final : public server::Service {
   void record(core::Notice /*notice*/) override {}
 
  private:
-  sim::Machine machine_{"node: 1", UnixMs{1'772'366'400s}, 1};
+  sim::Machine machine_{config::parse_config("node: 1", ""), UnixMs{1'772'366'400s}, 1};
 };
 
 // The length of the replies, when the input comes in pieces of that size.

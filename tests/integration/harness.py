@@ -107,7 +107,7 @@ def preload(*libraries):
 
 def doc_blocks(page, heading, language):
     """The code blocks under one heading of the manual."""
-    section = re.split(r"\n#+ ", (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1])[0]
+    section = re.split(r"\n##+ ", (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1])[0]
     return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
 
 

@@ -19,7 +19,8 @@ def test_a_local_counter_in_use_is_host_only_unless_the_admin_says_so(host):
           plain: {type: daily}
           unused: {type: sequence}
           meant: {type: sequence, scope: host}
-          apart: {type: sequence, increment: 2}"""
+          apart: {type: sequence, increment: 2, offset: 1}
+          half: {type: sequence, increment: 2}"""
     )
     daemon.init().start().check("--strict")
     for name in ("meant", "apart"):
@@ -28,6 +29,8 @@ def test_a_local_counter_in_use_is_host_only_unless_the_admin_says_so(host):
     daemon.id("plain:order")
     assert re.findall(r'"\w+"', daemon.findings()["host_only"]) == ['"plain"'] and daemon.problems() == []
     assert_fails_strict(daemon, "host_only", "scope: host")
+    daemon.id("half")
+    assert '"half"' in daemon.findings()["host_only"]
 
 
 def test_the_default_daily_is_host_only(daemon):
@@ -38,7 +41,7 @@ def test_the_default_daily_is_host_only(daemon):
 def test_giving_up_an_offset_names_the_start_after_that_its_next_holder_needs(host):
     first = host("generators: {s: {type: sequence, scope: host}}").init().start()
     ids = first.ids("s", 50)
-    first.stop().configure("generators: {s: {type: sequence, increment: 2}}")
+    first.stop().configure("generators: {s: {type: sequence, increment: 2, offset: 1}}")
     assert_fails_strict(first, "offset_given_up", "start_after: 50")
     (setting,) = re.findall(r"start_after: \d+", first.start().log())
 
@@ -88,3 +91,5 @@ def test_a_generator_that_was_in_use_does_not_go_without_a_word(daemon):
     assert daemon.start().findings() == {}
     daemon.configure(config + "\nretired: [payments]")
     assert "still a generator" in daemon.idmintd("--check").stderr
+    daemon.configure(config + "\nretired: snowflake, uuid7")
+    assert "as a list" in daemon.idmintd("--check").stderr

@@ -73,6 +73,7 @@ def test_a_restored_backup_waits_for_adopt_and_then_for_raise(daemon, keeps_fold
 def test_the_same_files_on_another_machine_are_a_copy(host):
     daemon = host(env={"IDMINT_MACHINE_ID": "one"}).init().start()
     daemon.stop().env["IDMINT_MACHINE_ID"] = "two"
+    assert "state_copied" in daemon.check()
     assert_refuses_as_copy(daemon.start())
     assert "machine ID" in daemon.refusal()
 

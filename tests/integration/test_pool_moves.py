@@ -33,6 +33,12 @@ def test_a_move_to_another_store_is_refused_until_the_pools_are_apart(claimed, s
     assert node_of(await_ids(daemon.start())[0]) == 512 and daemon.problems() == []
 
 
+def test_a_fixed_number_inside_the_old_pool_gets_a_warning(claimed):
+    daemon, _ = claimed
+    daemon.configure("node: 0")
+    assert "node_in_pool" in daemon.check()
+
+
 def test_a_new_address_is_used_only_if_it_leads_to_the_same_store(claimed, server, cleanup):
     daemon, etcd = claimed
     other = server(Etcd).start()
@@ -62,7 +68,7 @@ def test_a_kill_between_a_renewal_and_its_save_does_not_cost_the_number(host, no
     wait_for(
         lambda: unix_seconds(daemon.status()["claim_until"]) * 1000 >= renewed - 1, "the renewal to be taken up", 20
     )
-    assert "another host" not in daemon.log() and daemon.problems() == []
+    assert "took over" not in daemon.log() and daemon.problems() == []
 
 
 def test_a_clean_restart_keeps_the_claim_length_that_was_earned(host, node_store):

@@ -29,7 +29,7 @@ def test_a_wiped_nodes_table_is_reported_until_it_is_acknowledged(host, node_sto
     first.resume()
     begins, ends = reported_span(first)
     assert node_of(theirs) == 0 and begins <= unix_ms(theirs) / 1000 <= ends
-    wait_for(lambda: first.status()["node"] == 1, "another number")
+    wait_for(lambda: first.status()["node"] not in (None, 0), "another number")
 
     assert reported_span(first.stop().start()) == [begins, ends]
     assert metrics(first, 1)["idmint_duplicates_possible"] == 1

@@ -166,5 +166,6 @@ def test_the_manual_has_every_field_metric_and_code(host, scratch):
     metrics = set(re.findall(r"^idmint_(\w+)", daemon.cli("status", "--prometheus").stdout, re.M))
     assert {"no_node", "disk_stalled", "running_out"} <= codes
 
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/operating.md").read_text()))
+    config_warnings = (ROOT / "docs/configuration.md").read_text().split("## Checking a config")[1]
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/operating.md").read_text() + config_warnings))
     assert (fields(daemon.status()) | codes | metrics) - documented == set()

@@ -69,7 +69,7 @@ def test_key_format_keeps_generators_apart(host, store):
         raise_above(daemon, name, 7)
     assert (daemon.id("events:{yyyy}"), daemon.id("invoices:{yyyy}")) == (5_000_000_001, 8)
     assert 8 <= store.highest("invoices:{yyyy}") < 1000
-    assert daemon.status()["generators"][0]["store_keys"]["invoices:{yyyy}"] == prefix + "invoices:{yyyy}"
+    assert daemon.status()["generators"][0]["store_keys"][1]["store_key"] == prefix + "invoices:{yyyy}"
 
 
 def test_a_new_key_format_is_a_change_of_store(host, server):
@@ -81,6 +81,9 @@ def test_a_new_key_format_is_a_change_of_store(host, server):
     daemon.check("--strict")
     daemon.configure(users(redis, key_format="users/{key}"))
     assert "key_format: the default -> users/{key}" in daemon.idmintd("--check").stderr
+    daemon.configure(users(redis, key_format="users/{key}", start_after=1000))
+    assert "stop it on every host" in daemon.check()
+    assert await_refusal(daemon.start(), "users", "has no counter") == []
 
 
 @pytest.mark.parametrize(
@@ -89,6 +92,7 @@ def test_a_new_key_format_is_a_change_of_store(host, server):
         ("type: sequence, store: s, key_format: {name}", "put quotes around it"),
         ("type: sequence, store: s, key_format: 'a:{yyyy}'", '"{yyyy}" is not a placeholder'),
         ("type: sequence, store: s, key_format: 'a:{key'", '"{key" is not a placeholder'),
+        ("type: sequence, store: s, key_format: 'a:${key}'", "not ${key}"),
         ("type: sequence, store: s, key_format: 'a}'", '"}" is not a placeholder'),
         ("type: sequence, store: s, key_format: '{key}{name}'", "only once"),
         ("type: daily, epoch: 0, store: s, key_format: '{key}:{yyyy}:{mm}:{dd}'", '"{mm}" is not a placeholder'),

@@ -219,12 +219,12 @@ def test_etcd_passes_over_endpoints_that_are_down_or_hung(host, server):
 
 
 def test_a_redis_whose_replica_is_down_is_refused_and_so_is_that_replica_once_promoted(host, server):
-    primary = server(Redis, "--repl-diskless-sync-delay", 0).start()
+    primary = server(Redis, "--repl-diskless-sync-delay", 0, "--repl-backlog-ttl", 1).start()
     primary.set_highest("users", 10)
     replica = server(Redis, "--replicaof", "127.0.0.1", primary.port).start()
     wait_for(lambda: replica.highest("users") == 10, "the replica")
     replica.client.execute_command("REPLICAOF", "NO", "ONE")
-    wait_for(lambda: primary.client.info()["connected_slaves"] == 0, "the link to go")
+    wait_for(lambda: primary.client.info()["repl_backlog_active"] == 0, "the link and the backlog to go")
     for redis in (primary, replica):
         assert await_refusal(host(counters_config(redis.settings())).init().start(), "users", "may be behind") == []
 

@@ -121,7 +121,8 @@ void Checker::expect_alarm(const Host& host, const core::Job& job) {
   }
   const char* code = add != nullptr && !add->create ? "counter_lost" : "duplicates_possible";
   if (!has_problem(host.machine, code))
-    throw Violation(cat("not loud: host ", host.index, " could know of a loss, and does not say ", code));
+    throw Violation(cat("not loud: host ", host.index, " could know of a loss of ",
+                        add != nullptr ? add->key : "its claim", ", and does not say ", code));
   ++alarms;
 }
 

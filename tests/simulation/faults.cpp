@@ -8,7 +8,11 @@ namespace idmint::sim {
 namespace {
 
 void step_clock(World& world, Host& host) {
-  if (host.copy == Host::Copy::restored) return;  // The manual has the admin check the clock before `adopt`.
+  // An admin checks the clock before `adopt` and `accept-clock`.
+  const auto is_accept = [](const auto& entry) {
+    return std::holds_alternative<core::AcceptClock>(entry.second.request);
+  };
+  if (host.copy == Host::Copy::restored || std::ranges::any_of(host.pending, is_accept)) return;
   Dice& dice = world.dice;
   const Millis small = dice.between(-20ms, 20ms);
   const Millis large = dice.between(-15s, 15s);

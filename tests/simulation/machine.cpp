@@ -9,10 +9,12 @@
 
 namespace idmint::sim {
 
-Machine::Machine(const std::string& yaml, UnixMs wall, std::uint64_t seed)
-    : now{wall, core::BootMs{1h}}, disk(seed), dice_(seed), instance_(std::to_string(dice_.any())) {
-  configure(yaml);
-}
+Machine::Machine(config::Config initial, UnixMs wall, std::uint64_t seed)
+    : config(std::move(initial)),
+      now{wall, core::BootMs{1h}},
+      disk(seed),
+      dice_(seed),
+      instance_(std::to_string(dice_.any())) {}
 
 void Machine::configure(const std::string& yaml) { config = config::parse_config(yaml, "idmint.yaml"); }
 

@@ -12,7 +12,7 @@ namespace idmint::sim {
 // The real engine and state code, on a fake disk and with clocks that are set by hand.
 class Machine {
  public:
-  Machine(const std::string& yaml, UnixMs wall, std::uint64_t seed);
+  Machine(config::Config initial, UnixMs wall, std::uint64_t seed);
 
   void configure(const std::string& yaml);
   void init(std::optional<UnixMs> not_before = std::nullopt);

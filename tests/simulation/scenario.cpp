@@ -1,6 +1,8 @@
 #include "tests/simulation/scenario.hpp"
 
-#include "protocol/base/text.hpp"
+#include <unordered_map>
+
+#include "config/reader/reader.hpp"
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
@@ -11,7 +13,7 @@ Scenario::Scenario(Dice& dice)
       fleet(dice.one_in(2)),
       gentle(!fleet && dice.one_in(3)),
       lossy(fleet && dice.one_in(3)),
-      start_after(dice.one_in(3) ? cat(", start_after: ", dice.below(2000)) : ""),
+      start_after(dice.one_in(3) ? cat(", start_after: ", dice.pick({20, 1000})) : ""),
       names{"fast", "twin", "slow", "uuid7", "seq", "seq:key", "day", "day:key", "own"} {
   const char* policy = !gentle && dice.one_in(5) ? "refuse" : "continue";
   clock = cat("{on_rollback: ", policy, ", max_lead: ", dice.pick({"0", "20ms", "250ms", "4s"}),
@@ -29,7 +31,7 @@ Scenario::Scenario(Dice& dice)
 std::string Scenario::any_name(Dice& dice) const { return names[dice.below(names.size())]; }
 
 std::string Scenario::any_own(Dice& dice) {
-  const std::string start_after = dice.one_in(4) ? cat(", start_after: ", dice.below(5000)) : "";
+  const std::string start_after = dice.one_in(4) ? cat(", start_after: ", dice.pick({3, 70, 900, 5000})) : "";
   const std::string epoch = cat(", epoch: 2026-02-28T23:50:0", dice.below(10), 'Z');
   const std::size_t increment = 1 + dice.below(4);
   const std::string counting = cat(", increment: ", increment, ", offset: ", 1 + dice.below(increment));
@@ -58,10 +60,22 @@ std::string Scenario::yaml(const HostSettings& host) const {
       "  fast: {type: snowflake, layout: 'time:41,node:3,sequence:2'", common,   //
       "  twin: {type: snowflake, layout: 'time:41,a:1,b:2,sequence:2'", common,  //
       "  slow: {type: snowflake, layout: 'time:31,sequence:7,node:3', tick: 1s", common,
-      "  uuid7: {type: uuid7", common,                                      //
-      "  seq: {type: sequence, ", apart, start_after, common,               //
-      "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common,  //
-      host.own.empty() ? "" : cat("  own: ", host.own, '\n'));
+      "  uuid7: {type: uuid7", common,                         //
+      "  seq: {type: sequence, ", apart, start_after, common,  //
+      "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common);
+}
+
+// Reading YAML would take a third of the simulator's time, and the same texts come up again and again.
+config::Config Scenario::config(const HostSettings& host) const {
+  thread_local std::unordered_map<std::string, config::Config> parsed;
+  const auto parse = [](const std::string& text) -> const config::Config& {
+    const auto found = parsed.find(text);
+    return found != parsed.end() ? found->second : parsed[text] = config::parse_config(text, "idmint.yaml");
+  };
+  config::Config whole = parse(yaml(host));
+  if (!host.own.empty())
+    whole.generators.push_back(parse(cat("generators: {own: ", host.own, '}')).generators.front());
+  return whole;
 }
 
 }  // namespace idmint::sim

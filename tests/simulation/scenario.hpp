@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/config.hpp"
 #include "tests/simulation/dice.hpp"
 
 namespace idmint::sim {
@@ -19,7 +20,8 @@ struct HostSettings {
 struct Scenario {
   explicit Scenario(Dice& dice);
 
-  [[nodiscard]] std::string yaml(const HostSettings& host) const;
+  [[nodiscard]] config::Config config(const HostSettings& host) const;
+  [[nodiscard]] std::string yaml(const HostSettings& host) const;  // without "own"
   [[nodiscard]] static std::string any_own(Dice& dice);
   [[nodiscard]] std::string any_name(Dice& dice) const;
   [[nodiscard]] bool uses(const std::string& name) const { return std::ranges::count(names, name) > 0; }

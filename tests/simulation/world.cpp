@@ -37,14 +37,14 @@ Host& World::add_host() {
   const std::size_t index = hosts.size();
   const HostSettings settings{index, index + 1, scenario.uses("own") ? Scenario::any_own(dice) : ""};
   Host& host =
-      hosts.emplace_back(Host{index, Machine{scenario.yaml(settings), true_time(), dice.any()}, settings});
+      hosts.emplace_back(Host{index, Machine{scenario.config(settings), true_time(), dice.any()}, settings});
   host.machine.name = cat("host", index);
   return host;
 }
 
 void World::configure(Host& host, const HostSettings& settings) const {
   host.settings = settings;
-  host.machine.configure(scenario.yaml(settings));
+  host.machine.config = scenario.config(settings);
 }
 
 void World::set_clocks(Host& host) const {
@@ -71,19 +71,16 @@ void World::in_process(Host& host, Millis delay, std::function<void()> action) {
 void World::start(Host& host) {
   set_clocks(host);
   const HostSettings before = host.settings;
-  std::optional<config::Config> config_before;
-  if (faults_on && scenario.uses("own") && dice.one_in(3)) {
-    config_before = host.machine.config;
+  // The first start must succeed, since it trusts any clock, and only now is the clock sure to be right.
+  if (faults_on && host.life > 0 && scenario.uses("own") && dice.one_in(3))
     configure(host, {before.node, before.offset, Scenario::any_own(dice)});
-  }
   try {
     host.machine.start();
   } catch (const BadInput& refusal) {
     note(host, "refuses to start: ", refusal.what());
     if (host.settings.own == before.own)
       throw Violation(cat("an unchanged config was refused: ", refusal.what()));
-    host.settings = before;
-    host.machine.config = config_before.value();
+    configure(host, before);
     return end(host, false);
   } catch (const std::logic_error& error) {
     throw Violation(error.what());

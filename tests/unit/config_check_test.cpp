@@ -172,6 +172,20 @@ TEST_CASE("a retired number is not claimed from a pool that has no record of it"
   CHECK(host.layout().node_of(host.id()) == 1);
 }
 
+TEST_CASE("after a rewind, a day that used up a counter exhausts only that day") {
+  Story host{"generators: {g: {type: daily, increment: 65535, offset: 65535}}"};
+  host.step_clock(48h);
+  host.ids("g", 65'537);
+  host.stop();
+  host.step_clock(-48h);
+  host.rewind();
+  host.start();
+  CHECK((host.id("g") & UINT32_MAX) == 65'535);
+  host.pass(48h);
+  CHECK(host.refusal("g").code == Code::exhausted);
+  CHECK(host.problems() == Codes{"exhausted"});
+}
+
 TEST_CASE("a rewind needs a new node number, and the future then passes without a repeat") {
   constexpr Millis mistake = std::chrono::days{5};
   Story host{"node: 1"};

@@ -74,6 +74,10 @@ TEST_CASE("after adopt --restored, time goes on past the earlier daemon's, and l
 
   host.disk.restore(backup);
   host.start();
+  if (std::ranges::count(host.problems(), "clock_jump") > 0) {
+    CHECK_THAT(std::get<Refusal>(host.ask(core::Adopt{true})).message, says("accept-clock"));
+    host.ask(core::AcceptClock{});
+  }
   adopt(host, true);
   if (GENERATE(false, true)) host.restart();
   CHECK(host.id("snowflake") > before[0]);
@@ -87,6 +91,22 @@ TEST_CASE("after adopt --restored, time goes on past the earlier daemon's, and l
 
   adopt(host, true);
   CHECK(host.refusal("sequence").code == Code::unavailable);
+}
+
+TEST_CASE("a restored counter can't get past its raise by moving to a store") {
+  Story host;
+  host.id("sequence");
+  host.stop();
+  host.disk.restore(host.disk.contents());
+  if (GENERATE(false, true)) {
+    host.start();
+    adopt(host, true);
+    host.stop();
+  }
+  host.configure(
+      "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\ngenerators: {sequence: {type: sequence, "
+      "store: s, start_after: 3}}");
+  CHECK_THROWS_WITH(host.start(), says("can't move to a store yet"));
 }
 
 TEST_CASE("adopt --restored is refused while the clock is plainly wrong") {

@@ -123,9 +123,53 @@ TEST_CASE("a host that starts and finds its last record gone says so") {
   Story host{pool(3)};
   host.stop();
   host.store->nodes.clear();
-  if (GENERATE(false, true)) Story{pool(3), noon, host.store}.id();
+  if (GENERATE(false, true)) Story{pool(3), noon, host.store}.restart();
+  host.pass(1h);
   host.start();
   CHECK(host.problems() == Codes{"duplicates_possible"});
+  CHECK(host.stored_state().host.possible_duplicates.begin()->second.from <= noon);
+}
+
+TEST_CASE("a loss that shows when time is given back is not forgotten") {
+  Story host{pool(3)};
+  host.store->nodes.at(0) = {0, noon + 40s, "a host of release 0.1.0", "", "12345"};
+  host.restart();
+  CHECK(host.problems() == Codes{"duplicates_possible"});
+}
+
+TEST_CASE("a store at a new address is not trusted for having some record of the number") {
+  Story host{pool(0)};
+  host.stop();
+  const auto other_store = std::make_shared<sim::FakeStore>();
+  Story elsewhere{pool(0), noon, other_store};
+  elsewhere.stop();
+  if (GENERATE(false, true)) elsewhere.store->nodes.at(0).token = "12345";
+  host.store = elsewhere.store;
+  host.configure("stores: {s: {type: etcd, endpoints: 'http://other.invalid'}}\nnode: {store: s, to: 0}");
+  host.start();
+  CHECK_THAT(host.refusal().message, says("overlap"));
+}
+
+TEST_CASE("a host that has narrowed its own pool still keeps clear of the numbers that others hold") {
+  Story other{pool(3)};
+  Story host{cat(store_line, "node: {store: s, from: 2, to: 3}"), noon, other.store};
+  host.stop();
+  host.configure("stores: {t: {type: etcd, endpoints: 'http://other.invalid'}}\nnode: {store: t, to: 1}");
+  CHECK_THROWS_WITH(host.start(), says("overlap"));
+}
+
+TEST_CASE("a retired number can be claimed once its time has passed, and only for later ticks") {
+  Story host{pool(0)};
+  host.step_clock(10min);
+  const std::uint64_t future = host.id();
+  host.stop();
+  host.step_clock(-10min);
+  host.rewind();
+  host.start();
+  CHECK(host.refusal().code == Code::no_node);
+  host.pass(11min);
+  host.step_clock(-11min);
+  CHECK(host.id() > future);
 }
 
 TEST_CASE("a clone of a running daemon's memory is not taken for its own earlier run") {
@@ -330,6 +374,24 @@ TEST_CASE("start_after never makes a counter that has gone, nor hides that it fe
   host.settle();
   CHECK_THAT(std::get<Refusal>(host.replies.at(ticket)).message, says("lost data"));
   CHECK(host.store->counters.contains("key") == !gone);
+}
+
+TEST_CASE("a raise that knows nothing of a loss does not hide it") {
+  Story host{shared()};
+  host.raise("seq:key", 0);
+  host.id("seq:key");
+  host.store->counters["key"] = 5;
+  if (GENERATE(false, true)) host.store->counters.erase("key");
+  CHECK_THAT(std::get<Refusal>(host.ask(core::Raise{"seq:key", 0})).message, says("lost data"));
+  CHECK_THAT(host.refusal("seq:key").message, says("lost data"));
+}
+
+TEST_CASE("a small start_after still moves a counter that a narrower sequence could use") {
+  Story host{cat(store_line,
+                 "generators: {a: {type: sequence, store: s, start_after: 1000}, b: {type: sequence, store: "
+                 "s, max: 2147483647}}")};
+  host.store->counters["key"] = 5;
+  CHECK(host.id("a:key") == 1001);
 }
 
 TEST_CASE("a daily counter's loss is reported once, also across a restart") {

@@ -59,7 +59,7 @@ TEST_CASE("the golden state of version 1 opens, whole") {
   CHECK(counter.day == noon - 12h);
   CHECK(counter.limit == 33);
   CHECK(counter.lost);
-  CHECK(counter.peak == 97);
+  CHECK(counter.peak.on(counter.day) == 97);
 }
 
 TEST_CASE("the golden state of version 2 opens, whole, and is written as it was") {
@@ -79,6 +79,7 @@ TEST_CASE("the golden state of version 2 opens, whole, and is written as it was"
         std::tuple{"boot/1/2", 77, 10min, 76});
   CHECK(std::tuple{pool.claim->node, pool.claim->from, pool.claim->until} ==
         std::tuple{39, noon - 1min, noon + 10min});
+  CHECK(pool.lineage == 75);
   CHECK(host.possible_duplicates.at("what").from == noon - 1s);
   CHECK(host.uuid_generators == std::set<std::string>{"uuid7"});
   CHECK(std::tuple{copy.binding.machine.system, copy.binding.machine.hardware} ==
@@ -92,9 +93,11 @@ TEST_CASE("the golden state of version 2 opens, whole, and is written as it was"
   CHECK(settings.progression == config::Progression{4, 2});
   CHECK(std::tuple{settings.floor, settings.floor_covers} == std::tuple{1000, noon - 1min});
   const core::CounterRecord& counter = copy.snapshot.counters.at("orders:refund");
-  CHECK(std::tuple{counter.day, counter.limit, counter.lost, counter.peak} ==
+  CHECK(std::tuple{counter.day, counter.limit, counter.lost, counter.peak.on(counter.day)} ==
         std::tuple{noon - 12h, 33, true, 97});
-  CHECK(std::tuple{counter.floor, counter.floor_day} == std::tuple{64, noon + 12h});
+  CHECK(std::tuple{counter.peak.others, counter.floor.highest, counter.floor.others} ==
+        std::tuple{65, 64, 32});
+  CHECK(counter.floor_day == noon + 12h);
   CHECK(disk::encode_state(copy) == bytes);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "config/reader/reader.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
 
@@ -21,7 +22,7 @@ std::uint64_t seed_for(const Story::Store& store) { return static_cast<std::uint
 }  // namespace
 
 Story::Story(const std::string& yaml, UnixMs wall, Store shared)
-    : Machine(yaml, wall, seed_for(shared)), store(std::move(shared)) {
+    : Machine(config::parse_config(yaml, "idmint.yaml"), wall, seed_for(shared)), store(std::move(shared)) {
   init();
   start();
 }

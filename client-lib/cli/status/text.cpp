@@ -94,8 +94,8 @@ Table stores_table(const Json& status) {
 Table store_keys_table(const Json& generators) {
   Table table{{"COUNTER", "STORE", "STORE KEY"}};
   for (const Json& generator : generators) {
-    const Json store_keys = generator.value("store_keys", Json::object());
-    for (const auto& [name, key] : store_keys.items()) table.push_back({name, generator.at("store"), key});
+    for (const Json& counter : generator.value("store_keys", Json::array()))
+      table.push_back({counter.at("name"), generator.at("store"), counter.at("store_key")});
   }
   return table;
 }

@@ -95,7 +95,8 @@ SaveNumber TickGate::stop() {
 
 Finding TickGate::rollback_finding() const {
   return {"clock_rollback",
-          fmt::format("the clock went back by {} ms, and reads {}", clock_.rollback().count(),
+          fmt::format("the clock went back by {} ms{}, and reads {}", clock_.rollback().count(),
+                      clock_.rollback() > 1min ? fmt::format(" ({})", format_roughly(clock_.rollback())) : "",
                       format_time(clock_.wall())),
           fmt::format("if it is wrong, correct it or {}; {}", TrustedClock::start_ntp,
                       rules_.on_rollback == config::OnRollback::refuse

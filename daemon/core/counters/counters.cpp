@@ -9,7 +9,7 @@ namespace idmint::core {
 void SavedCounter::propose(const std::string& name, std::uint64_t limit, BootMs due, SaveTracker& saves) {
   earlier_limit_ = durable_limit(saves);
   record_.limit = std::max(record_.limit, limit);
-  record_.peak = std::max(record_.peak, limit);
+  record_.peak.raise(record_.day, limit);
   saves.write(name, record_);
   save_ = saves.save_by(due);
 }

@@ -14,7 +14,7 @@ namespace idmint::core {
 // How far one admin's raise has got. It belongs to that request, so that a later one is never given its
 // result.
 struct RaiseProgress {
-  std::optional<std::uint64_t> before;  // a local counter's highest value
+  std::optional<std::uint64_t> before;  // a local counter's highest value, or a floor
   bool with_store = false;
   std::optional<JobResult> result;
 };
@@ -67,7 +67,7 @@ class SavedCounter {
     record_.day = day;
     record_.limit = earlier_limit_ = 0;
   }
-  void raise_floor(std::uint64_t above) { record_.floor = std::max(record_.floor, above); }
+  void raise_floor(std::uint64_t above) { record_.floor.raise(Day{}, above); }
   void set_lost(bool lost) { record_.lost = lost; }
 
   // Has the limit reach `limit`, with a save that starts no later than `due`.

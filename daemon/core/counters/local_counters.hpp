@@ -83,7 +83,7 @@ class LocalCounters final : public Counters {
     const auto& fullest = *std::ranges::max_element(counters_, {}, next_of);
     describe_fullest(fullest.first, next_of(fullest), keys(), own, report);
     own.counters->in_use = std::ranges::any_of(
-        counters_, [](const auto& entry) { return entry.second.saved.record().peak > 0; });
+        counters_, [](const auto& entry) { return entry.second.saved.record().peak.highest > 0; });
 
     const config::Progression& progression = generator_.progression;
     if (progression.increment > 1)

@@ -132,8 +132,10 @@ void SharedCounters::refill(const std::string& name, Counter& counter, std::uint
 // how far it had got.
 bool SharedCounters::start_raise_to_floor(const std::string& name, Counter& counter, std::uint64_t floor) {
   const std::string key = store_key(name, counter.saved.record().day);
+  // A move is harmless if it takes less than a hundredth of the other's range.
+  const std::uint64_t harmed_up_to = std::min(generator_.max - 1, std::min(floor, max_id / 100) * 100);
   if (const config::Generator* other =
-          narrow_neighbour(deps_.all_generators, generator_, key, generator_.max - 1)) {
+          narrow_neighbour(deps_.all_generators, generator_, key, harmed_up_to)) {
     // Even an add would use up the other's range, so it is only read.
     submit(name, counter, add_job(name, counter, 0),
            [this, name, other, floor](Counter& asker, const JobResult& result) {
@@ -159,7 +161,9 @@ Finding SharedCounters::harm_finding(const std::string& name, const config::Gene
       fmt::format("{} counts in the store key {}, which {} can use too, and moving that above {} would use "
                   "up its range, which ends at {}",
                   quote(name), quote(store_key(name, Day{})), quote(other.name), above, other.max),
-      fmt::format("give {} store keys of its own, as with key_format: \"{{name}}\"", quote(generator_.name))};
+      fmt::format(
+          "give {} store keys of its own, as with key_format: \"{{name}}\", with it stopped on every host",
+          quote(generator_.name))};
 }
 
 // A result that comes after the counter's day has ended is dropped.
@@ -252,21 +256,29 @@ Outcome<std::string> SharedCounters::raise(const std::string& name, std::uint64_
       moved.end - 1);
 }
 
-// The counter is never left below what this host has seen of it.
+// An admin who doesn't know of a loss, or a script that raises to the same value at every deployment, must
+// not paper it over. So unless the loss has been reported, or the raise goes past all that this host has
+// seen, the counter is held to what it was.
 void SharedCounters::start_raise(const std::string& name, Counter& counter, std::uint64_t above,
                                  const SharedProgress& progress) {
+  const bool may_repair = counter.is<Lost>() || above >= counter.seen;
+  const RaiseCounter job{store_key(name, Day{}),
+                         counter.is<Lost>() ? std::max(above + 1, counter.seen) - 1 : above, may_repair};
   progress->with_store = true;
-  const RaiseCounter job{store_key(name, Day{}), std::max(above + 1, counter.seen) - 1, true};
-  submit(name, counter, job, [this, name, above, progress](Counter& asker, const JobResult& result) {
-    progress->with_store = false;
-    if (error_in(result, StoreError::Kind::no_answer) == nullptr) progress->result = result;
-    const auto* moved = std::get_if<Segment>(&result);
-    if (moved == nullptr) return;
-    asker.condition = Usable{};
-    asker.saved.raise_floor(above);
-    asker.seen = moved->end;
-    remember(name, asker);
-  });
+  submit(name, counter, job,
+         [this, name, above, may_repair, progress](Counter& asker, const JobResult& result) {
+           progress->with_store = false;
+           if (error_in(result, StoreError::Kind::no_answer) == nullptr) progress->result = result;
+           if (std::holds_alternative<StoreError>(result)) return;
+           if (!may_repair && !accept_reading(name, asker, result)) {
+             progress->result = StoreError{StoreError::Kind::refused, loss_finding(name).text()};
+             return;
+           }
+           asker.condition = Usable{};
+           asker.saved.raise_floor(above);
+           asker.seen = std::get<Segment>(result).end;
+           remember(name, asker);
+         });
 }
 
 Finding missing_counter(const config::Generator& generator, const std::string& name) {

@@ -87,28 +87,23 @@ void NodeClaims::advance(BootMs& wake) {
     if (is_due(boot() + (claims_.back().until - present() - window_ * 9 / 10))) renew();
   } else if (const auto* erasing = std::get_if<Erasing>(&state_)) {
     if (saves_.is_durable(erasing->save)) give_back();
+  } else if (const auto* reporting = std::get_if<Reporting>(&state_)) {
+    if (saves_.is_durable(reporting->save)) state_ = Stopped{};
   }
   if (!stopped() && is_due(stop_deadline_)) state_ = Stopped{};
 }
 
-NodeRecord NodeClaims::record(const Claim& claim, std::uint64_t mark) {
-  const ClaimToken token{mark, claim.from, static_cast<std::uint32_t>(random_())};
+NodeRecord NodeClaims::record(const Claim& claim, std::uint64_t lineage) {
+  const ClaimToken token{saved().mark, claim.from, lineage, static_cast<std::uint32_t>(random_())};
   return {claim.node, claim.until, identity_.host_name, layouts_, token.text()};
-}
-
-bool NodeClaims::is_retired(std::uint64_t node) const {
-  const Rewind& rewind = saves_.host().rewind;
-  return gate_.watermark().loaded() < rewind.from && rewind.retired_nodes.contains(node);
 }
 
 // An earlier run of this instance may have been killed between winning an interval and saving it. Once this
 // run has won a swap itself, no such record is left, and its mark on a record that it did not write would be
 // a clone's.
-std::optional<Claim> NodeClaims::inherited(const NodeRecord& record) const {
+bool NodeClaims::is_inherited(const NodeRecord& record) const {
   const auto token = ClaimToken::read(record.token);
-  if (has_won_ || !token || token->mark != saves_.host().pool->mark || !pool_.contains(record.node))
-    return std::nullopt;
-  return Claim{record.node, token->from, record.until};
+  return !has_won_ && token && token->mark == saves_.host().pool->mark && pool_.contains(record.node);
 }
 
 void NodeClaims::list() {
@@ -122,13 +117,15 @@ void NodeClaims::on_listed(const JobResult& result) {
     state_ = Unclaimed{pause_if_refused(result)};
     return;
   }
+  if (saved().address != configured_.address && !is_same_store(saved(), *nodes)) {
+    state_ = Unclaimed{pause(unsafe_move(saved(), configured_))};
+    return;
+  }
   if (!store_checked_ && has_forgotten_claim(saved(), *nodes)) {
-    if (saved().address != configured_.address) {
-      state_ = Unclaimed{pause(unsafe_move(saved(), configured_))};
-      return;
-    }
-    // Any number that looks free now may be another host's, until that host renews it.
-    report_loss(saved().claim->node, {gate_.clock().steady(), present() + pool_.window});
+    // The loss may have come during our last claim. And any number that looks free now may be another host's,
+    // until that host renews it.
+    const UnixMs last_renewed = std::min(gate_.watermark().loaded(), gate_.clock().steady()) - saved().window;
+    report_loss(saved().claim->node, {last_renewed, present() + pool_.window});
   }
   store_checked_ = true;
   saved().address = configured_.address;
@@ -136,7 +133,7 @@ void NodeClaims::on_listed(const JobResult& result) {
   saved().to = pool_.to;
 
   for (const NodeRecord& record : *nodes) {
-    if (const auto claim = inherited(record); claim && claim->until > present()) return hold(*claim);
+    if (is_inherited(record) && record.until > present()) return hold(record);
   }
   if (const std::optional<Swap> chosen = choose(*nodes)) {
     last_error_.reset();
@@ -163,19 +160,23 @@ BootMs NodeClaims::pause_if_refused(const JobResult& result) {
 
 // In order of preference: our last number, one that nobody has had, and the one that has been free longest.
 std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
-  const auto take = [this](std::uint64_t node, std::optional<UnixMs> old_until) {
+  const Rewind& rewind = saves_.host().rewind;
+  const auto take = [&](std::uint64_t node, std::optional<UnixMs> old_until, std::uint64_t lineage) {
     // A host keeps the window that it has earned for as long as it keeps its number.
     window_ = std::min(std::max(first_window, node == preferred_node_ ? saved().window : 0ms), pool_.window);
-    const UnixMs from = old_until.value_or(UnixMs{});
-    return Swap{old_until, record({node, from, std::max(present(), from) + window_}, saved().mark)};
+    const UnixMs from =
+        std::max(old_until.value_or(UnixMs{}), rewind.retired_nodes.contains(node) ? rewind.from : UnixMs{});
+    return Swap{old_until, record({node, from, std::max(present(), from) + window_}, lineage)};
   };
-  const auto take_over = [&](const NodeRecord& old) { return take(old.node, old.until); };
-  const auto take_new = [&](std::uint64_t node) { return take(node, std::nullopt); };
+  const auto take_over = [&](const NodeRecord& old) {
+    return take(old.node, old.until, ClaimToken::read(old.token).value_or(ClaimToken{}).lineage);
+  };
+  const auto take_new = [&](std::uint64_t node) { return take(node, std::nullopt, random_() | 1U); };
 
   // A retired number counts as taken, since the store has no record of one that was fixed.
   std::set<std::uint64_t> taken;
-  for (const std::uint64_t node : saves_.host().rewind.retired_nodes)
-    if (pool_.contains(node) && is_retired(node)) taken.insert(node);
+  for (const std::uint64_t node : rewind.retired_nodes)
+    if (pool_.contains(node) && present() < rewind.from) taken.insert(node);
   Nodes free;
   for (const NodeRecord& old : nodes) {
     if (!pool_.contains(old.node) || !taken.insert(old.node).second) continue;
@@ -201,7 +202,7 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
 void NodeClaims::renew() {
   const Claim& claim = claims_.back();
   window_ = std::min(window_ * 2, pool_.window);
-  swap({{claim.until, record({claim.node, claim.from, present() + window_}, saved().mark)}, true});
+  swap({{claim.until, record({claim.node, claim.from, present() + window_}, saved().lineage)}, true});
 }
 
 void NodeClaims::swap(const Swapping& attempt) {
@@ -221,12 +222,12 @@ void NodeClaims::on_swapped(const Swapping& attempt, const JobResult& result) {
   lost_a_race_ = stored->empty() || stored->front().token != attempt.swap.record.token;
   if (lost_a_race_) return on_lost(attempt, *stored);
   has_won_ = store_checked_ = true;
-  const NodeRecord& won = attempt.swap.record;
-  hold({won.node, attempt.is_renewal ? claims_.back().from : attempt.swap.expected.value_or(UnixMs{}),
-        won.until});
+  hold(attempt.swap.record);
 }
 
-void NodeClaims::hold(const Claim& claim) {
+void NodeClaims::hold(const NodeRecord& won) {
+  const ClaimToken token = ClaimToken::read(won.token).value();
+  const Claim claim{won.node, token.from, won.until};
   if (!claims_.empty() && claims_.back().node == claim.node && claims_.back().from == claim.from) {
     claims_.back() = claim;
   } else {
@@ -237,15 +238,15 @@ void NodeClaims::hold(const Claim& claim) {
   }
   last_error_.reset();
   state_ = Holding{};
-  saved().claim_mark = saved().mark;
+  saved().claim_mark = token.mark;
+  saved().lineage = token.lineage;
   saved().window = window_;
   save(claim);
 }
 
 void NodeClaims::on_lost(const Swapping& attempt, const Nodes& stored) {
-  if (!stored.empty() && stored.front().until > attempt.swap.expected) {
-    if (const auto claim = inherited(stored.front())) return hold(*claim);
-  }
+  if (!stored.empty() && stored.front().until > attempt.swap.expected && is_inherited(stored.front()))
+    return hold(stored.front());
   state_ = Unclaimed{};
   preferred_node_.reset();
   if (!attempt.is_renewal) return;
@@ -260,14 +261,19 @@ void NodeClaims::on_lost(const Swapping& attempt, const Nodes& stored) {
   claims_.clear();
   preferred_node_ = claim.node;
   save({.node = claim.node});
+  report_overlap(claim);
+}
+
+void NodeClaims::report_overlap(const Claim& claim) {
   const UnixMs last_renewed = std::min(claim.until - saved().window, gate_.clock().steady());
-  report_loss(claim.node, {last_renewed, std::min(present(), claim.until)});
+  report_loss(claim.node, {last_renewed, std::max(last_renewed, std::min(present(), claim.until))});
 }
 
 // Whether the record that beat our renewal of `claim` shows that the store has forgotten a part of it.
 bool NodeClaims::overlaps(const Claim& claim, const Nodes& stored) const {
   if (stored.empty() || stored.front().until < claim.until) return true;
-  if (const auto token = ClaimToken::read(stored.front().token)) return token->from < claim.until;
+  if (const auto token = ClaimToken::read(stored.front().token))
+    return token->from < claim.until || has_forgotten_claim(*saves_.host().pool, stored);
   // Release 0.1.0 doesn't say where its interval starts, but it takes a number only once the claim on it has
   // ended. If our claim is from that release too, the record may be its last renewal.
   return gate_.clock().steady() < claim.until && saves_.host().pool->claim_mark != 0;
@@ -295,11 +301,23 @@ void NodeClaims::stop() {
   }
   state_ = Probing{};
   stop_deadline_ = boot() + max_stop_delay;
-  store_.submit_urgent(Probe{}, [this](const JobResult& result) {
-    const bool reachable = std::holds_alternative<Healthy>(result) && boot() < stop_deadline_;
-    if (reachable) saved().disown();
-    state_ = reachable ? State{Erasing{save({.node = claims_.back().node})}} : Stopped{};
+  store_.submit_urgent(ListNodes{}, [this](const JobResult& result) {
+    state_ = Stopped{};
+    if (const auto* nodes = std::get_if<Nodes>(&result); nodes != nullptr && boot() < stop_deadline_)
+      erase_claim(*nodes);
   });
+}
+
+void NodeClaims::erase_claim(const Nodes& nodes) {
+  // The next start may be on another store. It must then keep clear of all that is still held in this one,
+  // whatever our own range is.
+  for (const NodeRecord& record : nodes) {
+    if (record.until <= gate_.clock().steady()) continue;
+    saved().from = std::min(saved().from, record.node);
+    saved().to = std::max(saved().to, record.node);
+  }
+  saved().disown();
+  state_ = Erasing{save({.node = claims_.back().node})};
 }
 
 // This is sent once, whatever comes of it. A second could arrive after another host has claimed the same
@@ -308,8 +326,20 @@ void NodeClaims::give_back() {
   state_ = GivingBack{};
   const Claim& claim = claims_.back();
   const UnixMs unused_from = std::clamp(gate_.watermark().at_stop(), claim.from, claim.until);
-  store_.submit_urgent(Swap{claim.until, record({claim.node, claim.from, unused_from}, saved().mark)},
-                       [this](const JobResult& /*result*/) { state_ = Stopped{}; });
+  store_.submit_urgent(Swap{claim.until, record({claim.node, claim.from, unused_from}, saved().lineage)},
+                       [this](const JobResult& result) {
+                         state_ = Stopped{};
+                         const auto* stored = std::get_if<Nodes>(&result);
+                         if (stored == nullptr) return;
+                         // Our own mark is on the time that was given back, or on a renewal that was still on
+                         // its way.
+                         const auto token =
+                             stored->empty() ? std::nullopt : ClaimToken::read(stored->front().token);
+                         if ((token && token->mark == saved().mark) || !overlaps(claims_.back(), *stored))
+                           return;
+                         report_overlap(claims_.back());
+                         state_ = Reporting{saves_.save_by(boot())};
+                       });
 }
 
 Finding NodeClaims::store_down_finding() const {

@@ -29,6 +29,7 @@ struct Identity {
 //   Swapping -> Unconfirmed -> Swapping     with no answer, the same swap is sent until its result is known
 //   Swapping -> Unclaimed                   another host was first; the intervals already won stay ours
 //   Holding -> Probing -> Erasing -> GivingBack -> Stopped     a clean stop
+//   GivingBack -> Reporting -> Stopped      the store had lost the claim, and that alarm is saved
 //
 // Two more rules keep the intervals apart. A saved claim is resumed only by the instance that saved it, since
 // any other may be a clone. And time is given back only after the claim is erased from the disk, and only
@@ -77,17 +78,19 @@ class NodeClaims final : public NodeSource {
     SaveNumber save = 0;
   };
   struct GivingBack {};
+  struct Reporting {
+    SaveNumber save = 0;
+  };
   struct Stopped {};
-  using State =
-      std::variant<Unclaimed, Listing, Swapping, Unconfirmed, Holding, Probing, Erasing, GivingBack, Stopped>;
+  using State = std::variant<Unclaimed, Listing, Swapping, Unconfirmed, Holding, Probing, Erasing, GivingBack,
+                             Reporting, Stopped>;
 
   [[nodiscard]] BootMs boot() const { return gate_.clock().boot(); }
   [[nodiscard]] UnixMs present() const;
   [[nodiscard]] bool is_renewable() const;
   [[nodiscard]] PoolRecord& saved() { return *saves_.edit_host().pool; }
-  [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t mark);
-  [[nodiscard]] bool is_retired(std::uint64_t node) const;
-  [[nodiscard]] std::optional<Claim> inherited(const NodeRecord& record) const;
+  [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t lineage);
+  [[nodiscard]] bool is_inherited(const NodeRecord& record) const;
   [[nodiscard]] bool overlaps(const Claim& claim, const Nodes& stored) const;
   [[nodiscard]] std::optional<Swap> choose(const Nodes& nodes);
   [[nodiscard]] Finding store_down_finding() const;
@@ -97,10 +100,12 @@ class NodeClaims final : public NodeSource {
   void renew();
   void swap(const Swapping& attempt);
   void on_swapped(const Swapping& attempt, const JobResult& result);
-  void hold(const Claim& claim);
+  void hold(const NodeRecord& won);
   void report_loss(std::uint64_t node, TimeSpan span);
   void on_lost(const Swapping& attempt, const Nodes& stored);
+  void erase_claim(const Nodes& nodes);
   void give_back();
+  void report_overlap(const Claim& claim);
   SaveNumber save(const Claim& claim);
 
   // These note why there is no claim, and give the time of the next try.

@@ -37,16 +37,27 @@ bool has_forgotten_claim(const PoolRecord& saved, const Nodes& nodes) {
   if (!saved.claim) return false;
   const auto record = std::ranges::find(nodes, saved.claim->node, &NodeRecord::node);
   if (record == nodes.end()) return true;
-  // A host that took itself for the number's first owner found no record of it.
   const auto token = ClaimToken::read(record->token);
-  return token && token->from == UnixMs{} && saved.claim_mark != 0 && token->mark != saved.claim_mark &&
-         token->mark != saved.mark;
+  return token && token->lineage != 0 && token->lineage != saved.lineage;
+}
+
+bool is_same_store(const PoolRecord& saved, const Nodes& nodes) {
+  if (has_forgotten_claim(saved, nodes)) return false;
+  // A claim that release 0.1.0 made has nothing more to go by.
+  return saved.claim_mark == 0 || std::ranges::any_of(nodes, [&](const NodeRecord& record) {
+           const auto token = ClaimToken::read(record.token);
+           return token && (token->mark == saved.claim_mark ||
+                            (token->lineage != 0 && token->lineage == saved.lineage));
+         });
 }
 
 Finding unsafe_move(const PoolRecord& from, const PoolRecord& to) {
   const auto describe = [](const PoolRecord& pool) {
-    const std::string place = pool.table.empty() ? "" : fmt::format(" ({} at {})", pool.table, pool.address);
-    return fmt::format("{} to {} in the store {}{}", pool.from, pool.to, quote(pool.store), place);
+    if (pool.table.empty())
+      return fmt::format("the store {} (whose range this host learns when it next starts on it)",
+                         quote(pool.store));
+    return fmt::format("the store {} ({} at {}, numbers {} to {})", quote(pool.store), pool.table,
+                       pool.address, pool.from, pool.to);
   };
   return {"no_node",
           fmt::format("the pool of node numbers has moved from {} to {}, and the two overlap, so hosts could "

@@ -16,8 +16,12 @@ PoolRecord configured_pool(const config::Config& config, PoolRecord saved = {});
 // stays until the store has shown that it is the same.
 void apply_pool(const config::Config& config, HostRecord& host);
 
-// Whether the store has lost, or never had, its record of this host's last claim.
+// Whether the store has lost its record of this host's last claim.
 bool has_forgotten_claim(const PoolRecord& saved, const Nodes& nodes);
+
+// Whether a store at a new address is the one that gave this host its last claim. Any other may have a record
+// of that number too.
+bool is_same_store(const PoolRecord& saved, const Nodes& nodes);
 
 // Why this host won't claim from `to`, and how to move a fleet there safely.
 Finding unsafe_move(const PoolRecord& from, const PoolRecord& to);

@@ -66,6 +66,15 @@ IdSettings change_settings(const config::Generator& generator, const IdSettings&
 
   const std::uint64_t bound = issued_below(generator.name, state);
   if (bound == 0) return after;
+  // A local counter goes on waiting for its admin under any settings. One in a store would not.
+  if (before.store.empty() && before.traits().has_counter() && !after.store.empty() &&
+      (!state.host.copied.empty() || before.floor_is_unknown(state.host))) {
+    throw BadInput(
+        "{}: {} can't move to a store yet, since the state is a copy and may not know its latest IDs; start "
+        "with the old settings, "
+        "and do what `idmint status` says first",
+        generator.origin, quote(generator.name));
+  }
   // The old settings are forgotten now, so the floor remembers how far it got.
   after.floor = std::max(after.floor.value_or(0), bound - 1);
   if (own_values && will_issue_from(after, state.host.watermark) >= bound) return after;
@@ -93,8 +102,8 @@ void record_settings(const config::Generator& generator, const config::Node& nod
   const IdSettings before = std::exchange(saved->second, change_settings(generator, saved->second, state));
   // The floor now stands for all that the old counters knew, and their values would mean something else to
   // the new ones.
-  if (before.type != generator.type ||
-      (generator.traits().is_daily() && !same_counters(before, saved->second)))
+  if (before.type != generator.type || before.key_format != saved->second.key_format ||
+      (generator.traits().is_daily() && before.store != generator.store))
     state.for_each_counter(generator.name,
                            [&](const std::string& name, const CounterRecord&) { state.counters[name] = {}; });
 }
@@ -103,9 +112,11 @@ void record_settings(const config::Generator& generator, const config::Node& nod
 void check_epoch(const config::Generator& generator, UnixMs now, UnixMs watermark) {
   const UnixMs epoch = generator.layout.epoch();
   if (epoch > std::max(now, watermark)) {
-    throw BadInput("{}: the epoch of {}, {}, is in the future; choose a past one or, if it is not {} now, {}",
-                   generator.origin, quote(generator.name), format_time(epoch), format_time(now),
-                   TrustedClock::start_ntp);
+    throw BadInput(
+        "{}: the epoch of {}, {}, is in the future; choose a past one, written like 2020-01-01T00:00:00Z, or "
+        "if it is not {} now, {}",
+        generator.origin, quote(generator.name), format_time(epoch), format_time(now),
+        TrustedClock::start_ntp);
   }
 }
 
@@ -146,8 +157,8 @@ std::uint64_t issued_below(const std::string& name, const Snapshot& state) {
   const IdSettings& settings = state.settings.at(name);
   std::uint64_t limit = 0;
   state.for_each_counter(name, [&](const std::string&, const CounterRecord& record) {
-    limit = std::max({limit, record.limit, record.floor > 0 ? record.floor + 1 : 0,
-                      settings.traits().is_daily() ? record.peak : 0});
+    limit = std::max({limit, record.limit, record.floor.highest > 0 ? record.floor.highest + 1 : 0,
+                      settings.traits().is_daily() ? record.peak.highest : 0});
   });
   if (!settings.traits().has_timestamp() || (settings.traits().is_daily() && limit == 0)) return limit;
   const UnixMs latest = std::max(state.host.watermark, state.host.rewind.from);

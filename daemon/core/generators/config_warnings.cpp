@@ -37,29 +37,53 @@ void check_renames(const config::Config& config, const Snapshot& state, Findings
   }
 }
 
-constexpr std::string_view final_figure =
-    "The figure grows while the old config runs; the log has the last one after the restart";
+// Hosts that have the old settings go on counting where they did, and know nothing of the new counter.
+void check_store_change(const config::Generator& generator, const Snapshot& state, Findings& findings) {
+  if (!highest_issued(generator.name, state)) return;
+  const IdSettings& before = state.settings.at(generator.name);
+  const bool same_format =
+      before.key_format == (generator.key_format.is_default ? "" : generator.key_format.text);
+  if (before.store.empty() || (before.store == generator.store && same_format)) return;
+  findings.push_back({"counter_moved",
+                      fmt::format("{} leaves the counter that it shared, and any host that goes on with that "
+                                  "one will repeat its IDs",
+                                  quote(generator.name)),
+                      "stop it on every host before you start it on any"});
+}
 
 void check_offset(const config::Generator& generator, const Snapshot& state, Findings& findings) {
   const auto highest = highest_issued(generator.name, state);
   if (!highest || !generator.has_local_counter()) return;
+
   const IdSettings& before = state.settings.at(generator.name);
   const config::Progression& old = before.progression;
   const config::Progression& now = generator.progression;
   const bool keeps_all = old.increment % now.increment == 0 && now.first_from(old.offset) == old.offset;
   if (!before.traits().has_counter() || keeps_all) return;
+  const bool is_stale = !state.host.copied.empty() || before.floor_is_unknown(state.host);
   findings.push_back(
       {"offset_given_up",
        fmt::format("{} goes from increment {} and offset {} to increment {} and offset {}, and so gives up "
-                   "values that it has issued up to {}",
-                   quote(generator.name), old.increment, old.offset, now.increment, now.offset, *highest),
-       fmt::format("any host that takes one of those offsets needs start_after: {}. {}", *highest,
-                   final_figure)});
+                   "values that it has issued",
+                   quote(generator.name), old.increment, old.offset, now.increment, now.offset),
+       is_stale ? "this state may not know the latest, so any host that newly takes one of those offsets "
+                  "needs the table's highest ID as its start_after"
+                : fmt::format("any host that takes one of those offsets needs start_after: {}", *highest)});
 }
 
 void check_node(const config::Config& config, const Snapshot& state, Findings& findings) {
   const std::optional<std::uint64_t> old = state.host.fixed_node;
-  if (!old || (config.needs_node() && old == config.node.number)) return;
+  if (old == config.node.number) return;
+  if (const auto& pool = state.host.pool;
+      pool && !pool->table.empty() && config.node.number >= pool->from && config.node.number <= pool->to) {
+    findings.push_back(
+        {"node_in_pool",
+         fmt::format("node {} is in the pool of the store {}, from which other hosts may still claim it",
+                     *config.node.number, quote(pool->store)),
+         "choose a number outside that pool, unless no host uses it any more"});
+  }
+  // A copy doesn't know how far its original has got with the number, nor whether that still has it.
+  if (!old || !state.host.copied.empty()) return;
   std::vector<std::string> floors;
   for (const auto& [name, settings] : state.settings) {
     const auto highest = settings.traits().needs_node ? highest_issued(name, state) : std::nullopt;
@@ -70,8 +94,8 @@ void check_node(const config::Config& config, const Snapshot& state, Findings& f
   findings.push_back(
       {"node_given_up", fmt::format("this host gives up node {}, whose IDs are dated up to {}", *old, until),
        fmt::format(
-           "any host that takes that number must wait until its clock has passed that time, or needs {}. {}",
-           join(floors, " and "), final_figure)});
+           "any host that takes that number must wait until its clock has passed that time, or needs {}",
+           join(floors, " and "))});
 }
 
 // Each sequence is named once at most, so that many of them don't make a warning for every pair.
@@ -81,12 +105,13 @@ void check_store_keys(const config::Config& config, Findings& findings) {
       return are_sequences_in_one_store(*one, earlier) && StoreKeys{*one}.can_meet(StoreKeys{earlier});
     });
     if (other == one) continue;
-    findings.push_back({"store_keys_meet",
-                        fmt::format("the names of {} and {} can meet in the store {}, where they would share "
-                                    "a counter and use up each other's range",
-                                    quote(other->name), quote(one->name), quote(one->store)),
-                        "give them store keys of their own, as with key_format: \"{name}\", or set max_keys: "
-                        "0 on both if they need no keys"});
+    findings.push_back(
+        {"store_keys_meet",
+         fmt::format("the names of {} and {} can meet in the store {}, where they would share "
+                     "a counter and use up each other's range",
+                     quote(other->name), quote(one->name), quote(one->store)),
+         "give them store keys of their own, as with key_format: \"{name}\", which needs every host stopped "
+         "if they are in use; or set max_keys: 0 on both if they need no keys"});
   }
 }
 
@@ -132,6 +157,7 @@ std::vector<Finding> config_warnings(const config::Config& config, const Snapsho
   std::vector<const config::Generator*> in_use;
   for (const config::Generator& generator : config.generators) {
     check_offset(generator, state, findings);
+    check_store_change(generator, state, findings);
     check_time_field(generator, now, findings);
     if (highest_issued(generator.name, state)) in_use.push_back(&generator);
   }
@@ -159,7 +185,8 @@ std::optional<Finding> removed_generators(const config::Config& config, const Sn
 std::optional<Finding> host_only(const std::vector<const config::Generator*>& in_use) {
   std::vector<std::string> names;
   for (const config::Generator* generator : in_use) {
-    if (generator->has_local_counter() && generator->progression.increment == 1 && !generator->host_scope)
+    if (generator->has_local_counter() &&
+        (generator->progression.increment == 1 || !generator->states_offset) && !generator->host_scope)
       names.push_back(quote(generator->name));
   }
   if (names.empty()) return std::nullopt;
@@ -172,8 +199,8 @@ std::optional<Finding> host_only(const std::vector<const config::Generator*>& in
 Finding state_copied(const HostRecord& host) {
   return {"state_copied",
           fmt::format("the state is a copy, as {}, so IDs that rest on it could repeat", host.copied),
-          "if its original is still in use, first give this host a node number and offsets of its own. Then "
-          "run `idmint adopt --moved` "
+          "if its original is still in use, first give this host a node number of its own, and offsets of "
+          "its own with a start_after. Then run `idmint adopt --moved` "
           "if this is the only copy and is current, or else `idmint adopt --restored`"};
 }
 

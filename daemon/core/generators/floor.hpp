@@ -15,13 +15,7 @@ class Floor {
 
   [[nodiscard]] std::optional<std::uint64_t> value() const { return settings_.floor; }
 
-  // Whether a local counter may have issued IDs that the state has no record of, and no admin has said how
-  // far they go. State that was made anew keeps daily IDs apart by its --not-before time.
-  [[nodiscard]] bool is_unknown() const {
-    const HostRecord& host = saves_.host();
-    return settings_.floor_covers < host.lost_until && settings_.traits().has_counter() &&
-           settings_.store.empty() && (host.restored || !settings_.traits().is_daily());
-  }
+  [[nodiscard]] bool is_unknown() const { return settings_.floor_is_unknown(saves_.host()); }
 
   // Succeeds once the floor on the disk is `above` or higher. With `covers_all_keys`, the floor is no longer
   // unknown.

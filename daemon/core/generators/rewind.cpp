@@ -13,7 +13,7 @@ std::string list_of(const std::set<std::uint64_t>& nodes) {
   return nodes.empty() ? "none" : join(nodes, ", ");
 }
 
-void check_time_can_move(const config::Config& config, const HostRecord& host, UnixMs now) {
+void check_time_can_move(const HostRecord& host, UnixMs now) {
   // The lost state's node numbers and daily counts are unknown, so nothing could be kept clear of them.
   if (now < host.lost_until) {
     throw BadInput(
@@ -24,14 +24,12 @@ void check_time_can_move(const config::Config& config, const HostRecord& host, U
   }
   if (!host.copied.empty())
     throw BadInput("the state is a copy, as {}; start idmintd and run `idmint adopt` first", host.copied);
+}
+
+bool lacks_new_node(const config::Config& config, const HostRecord& host) {
   const auto number = config.node.number;
-  if (config.needs_node() && !config.node.pool &&
-      (number ? host.nodes_used.contains(*number) : !host.nodes_used.empty())) {
-    throw BadInput(
-        "a rewind needs a node number that this state never used (it used: {}); set `node:` to "
-        "one that no host has ever had, and try again",
-        list_of(host.nodes_used));
-  }
+  return config.needs_node() && !config.node.pool &&
+         (number ? host.nodes_used.contains(*number) : !host.nodes_used.empty());
 }
 
 void move_time(const config::Config& config, HostRecord& host, UnixMs now, Steps& steps) {
@@ -55,20 +53,23 @@ void move_time(const config::Config& config, HostRecord& host, UnixMs now, Steps
 // The days that a daily counter has counted will come again. A store remembers each of them, and the state
 // only the highest count.
 void reset_daily_counters(Snapshot& state, Steps& steps) {
-  CounterRecord highest;
+  bool any = false;
   for (auto& [name, counter] : state.counters) {
     const auto settings = state.settings.find(split_name(name).generator);
     if (settings == state.settings.end() || !settings->second.traits().is_daily()) continue;
-    const std::uint64_t floor = settings->second.store.empty() ? counter.peak : 0;
+    const DayCounts floor = settings->second.store.empty() ? counter.peak : DayCounts{};
     counter = {.peak = counter.peak, .floor = floor, .floor_day = std::max(counter.day, counter.floor_day)};
-    if (floor > 0)
-      highest = {.floor = std::max(highest.floor, floor),
-                 .floor_day = std::max(highest.floor_day, counter.floor_day)};
+    any = any || floor.highest > 0;
+    if (floor.others >= UINT32_MAX)
+      steps.push_back(
+          fmt::format("leave {} exhausted up to {}, as it may have used every count on any of those days; "
+                      "use another key meanwhile",
+                      quote(name), format_date(counter.floor_day)));
   }
-  if (highest.floor == 0) return;
-  steps.push_back(fmt::format(
-      "start each local daily counter above its highest count, which is at most {}, on each day up to {}",
-      highest.floor, format_date(highest.floor_day)));
+  if (any)
+    steps.emplace_back(
+        "start each local daily counter above the counts that it may have used, until the days that it has "
+        "counted have passed");
 }
 
 void drop_floor(const config::Config& config, const std::string& name, Snapshot& state, Steps& steps) {
@@ -112,7 +113,15 @@ RewindPlan plan_rewind(const config::Config& config, Snapshot state, UnixMs now,
 
   Steps steps;
   if (moves_time) {
-    check_time_can_move(config, state.host, now);
+    check_time_can_move(state.host, now);
+    if (lacks_new_node(config, state.host)) {
+      name_future_floors(state, now, steps);
+      throw BadInput(
+          "a rewind needs a node number that this state never used (it used: {}); set `node:` to one that no "
+          "host has ever had, and try again{}{}",
+          list_of(state.host.nodes_used), steps.empty() ? "" : ". It will then:\n  - ",
+          join(steps, "\n  - "));
+    }
     move_time(config, state.host, now, steps);
     reset_daily_counters(state, steps);
   }

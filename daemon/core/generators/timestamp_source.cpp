@@ -7,10 +7,11 @@
 namespace idmint::core {
 
 Outcome<std::string> TimestampSource::raise(const std::string& name, std::uint64_t above,
-                                            const SharedProgress& /*progress*/) {
+                                            const SharedProgress& progress) {
   const UnixMs now = gate_.clock().now();
   const UnixMs latest = std::max(now + gate_.rules().max_jump, gate_.watermark().durable());
   if (auto refusal = check_reachable(layout(), above, latest)) return *std::move(refusal);
+  if (!progress->before) progress->before = floor().value().value_or(0);
   const Tick tick = layout().first_tick_above(above);
   skip_to(tick);
   // Both are asked for before either is waited for, so that one save carries them.
@@ -18,8 +19,10 @@ Outcome<std::string> TimestampSource::raise(const std::string& name, std::uint64
   const Outcome<> saved = edit_floor().raise(above, name == config().name, gate_.clock().boot());
   if (!admitted || !saved) return (admitted ? saved : admitted).blocked();
   const Millis lead = layout().start_of(tick - 1) - now;
-  if (lead <= gate_.rules().max_lead) return {};
-  return fmt::format("they are dated {} ahead, as all of this host's will be after a restart",
+  const std::string moved =
+      fmt::format("its floor was at {}, and is now at {}", *progress->before, *floor().value());
+  if (lead <= gate_.rules().max_lead) return moved;
+  return fmt::format("{}; they are dated {} ahead, as all of this host's will be after a restart", moved,
                      format_roughly(lead));
 }
 

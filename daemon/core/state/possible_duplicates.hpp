@@ -10,8 +10,8 @@ inline Finding duplicates_finding(const std::string& what, const TimeSpan& span)
   return {"duplicates_possible",
           fmt::format("{}, so those dated from about {} to {} may not be unique", what,
                       format_time(span.from), format_time(span.until)),
-          "look for duplicates in the rows of that time, whose IDs `idmint range` gives, and then run "
-          "`idmint acknowledge`"};
+          "widen that span by the largest difference between your hosts' clocks, look for duplicates in its "
+          "rows, whose IDs `idmint range` gives, and then run `idmint acknowledge`"};
 }
 
 // `what` names the fault and the IDs. A second report of the same widens its span.

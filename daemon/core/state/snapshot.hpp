@@ -37,6 +37,7 @@ struct PoolRecord {
 
   std::optional<Claim> claim;    // It is empty once given up, and its number is still preferred.
   std::uint64_t claim_mark = 0;  // the mark on that claim's record; 0 if the record has none
+  std::uint64_t lineage = 0;     // and its lineage
 
   // Makes the next start leave this instance's claims alone.
   void disown() { instance.clear(); }
@@ -91,17 +92,39 @@ struct IdSettings {
   UnixMs floor_covers;                 // the host's `lost_until` when an admin last raised the floor
 
   [[nodiscard]] const config::TypeTraits& traits() const { return traits_of(type); }
+
+  // Whether a local counter may have issued IDs that the state has no record of, and no admin has said how
+  // far they go. State that was made anew keeps daily IDs apart by its --not-before time.
+  [[nodiscard]] bool floor_is_unknown(const HostRecord& host) const {
+    return floor_covers < host.lost_until && traits().has_counter() && store.empty() &&
+           (host.restored || !traits().is_daily());
+  }
+};
+
+// A count for each day, in constant room: exact for the busiest day, and an upper bound for all others. So
+// one unusual day does not stand for every day.
+struct DayCounts {
+  std::uint64_t highest = 0;
+  Day busiest_day;
+  std::uint64_t others = 0;
+
+  [[nodiscard]] std::uint64_t on(Day day) const { return day == busiest_day ? highest : others; }
+
+  void raise(Day day, std::uint64_t count) {
+    if (day != busiest_day) others = std::max(others, std::min(count, highest));
+    if (count > highest) *this = {count, day, others};
+  }
 };
 
 struct CounterRecord {
   Day day;                  // which day a daily counter counts; a sequence stays on day 0
   std::uint64_t limit = 0;  // no value at or above it was issued here that day
   bool lost = false;        // its store went back, and no admin has raised it since
-  std::uint64_t peak = 0;   // the highest limit of any day
-  std::uint64_t floor = 0;  // Values are greater than this, on every day up to `floor_day`.
+  DayCounts peak;           // the highest limits that it has had
+  DayCounts floor;          // Values are greater than this, on every day up to `floor_day`.
   Day floor_day;
 
-  [[nodiscard]] std::uint64_t floor_on(Day when) const { return when <= floor_day ? floor : 0; }
+  [[nodiscard]] std::uint64_t floor_on(Day when) const { return when <= floor_day ? floor.on(when) : 0; }
 };
 
 struct Snapshot {
