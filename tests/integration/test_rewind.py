@@ -110,4 +110,6 @@ def test_a_rewind_is_not_spoilt_by_a_sequence_that_passed_32_bits(host):
     future = daemon.id("g")
     daemon.stop().set_clock(0)
     succeed(daemon.idmintd("--rewind", "--yes"))
-    assert daemon.start().id("g") % 2**32 > future % 2**32 and daemon.id("other") % 2**32 == 1
+    assert daemon.start().id("g") % 2**32 == daemon.id("other") % 2**32 == 1
+    daemon.set_clock(DAY)
+    assert daemon.id("g") % 2**32 > future % 2**32

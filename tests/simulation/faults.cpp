@@ -99,7 +99,7 @@ Host* clone(World& world, Host& original) {
   copy.machine.disk.clone(original.machine.disk);
   copy.machine.disk.machine = original.machine.disk.machine;
   switch (world.dice.below(world.scenario.fleet ? 3 : 2)) {
-    case 0: copy.machine.disk.machine.system = copy.machine.name; break;
+    case 0: copy.machine.disk.machine.system = copy.machine.host_name; break;
     case 1: copy.machine.disk.restore(original.machine.disk.contents()); break;
     default: copy.copy = original.copy;
   }

@@ -38,7 +38,7 @@ void Machine::start() {
   copied_ = copies_->state()->host.copied;
   auto engine =
       std::make_unique<core::Engine>(config, core::apply_config(config, *copies_->state(), now.wall), now,
-                                     core::Identity{name, instance_, dice_.any()});
+                                     core::Identity{host_name, instance_, dice_.any()});
   effects = {};
   engine->step(now, core::Wake{}, effects);
   copies_->save(std::exchange(effects.save, std::nullopt).value());

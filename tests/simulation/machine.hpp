@@ -38,7 +38,7 @@ class Machine {
   // How the last start knew the state for a copy; empty if it did not.
   [[nodiscard]] const std::string& copied() const { return copied_; }
 
-  std::string name = "host";
+  std::string host_name = "host";
   config::Config config;
   core::Now now;
   FakeDisk disk;

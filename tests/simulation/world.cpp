@@ -38,7 +38,7 @@ Host& World::add_host() {
   const HostSettings settings{index, index + 1, scenario.uses("own") ? Scenario::any_own(dice) : ""};
   Host& host =
       hosts.emplace_back(Host{index, Machine{scenario.config(settings), true_time(), dice.any()}, settings});
-  host.machine.name = cat("host", index);
+  host.machine.host_name = cat("host", index);
   return host;
 }
 
