@@ -137,6 +137,7 @@ def test_the_first_node_number_and_a_claims_window(host, server):
             daemon.freeze_clock(time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(now)))
             if not windows:
                 daemon.init().start()
+            daemon.id()  # A step counts for claims only after a minute, or once it has dated an ID.
 
             def renewed():
                 until = daemon.status()["claim_until"]

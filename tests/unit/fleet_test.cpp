@@ -159,11 +159,12 @@ TEST_CASE("a host that has narrowed its own pool still keeps clear of the number
 }
 
 TEST_CASE("a retired number can be claimed once its time has passed, and only for later ticks") {
-  Story host{pool(0)};
+  Story host{GENERATE(pool(0), std::string{"node: 0"})};
   host.step_clock(10min);
   const std::uint64_t future = host.id();
   host.stop();
   host.step_clock(-10min);
+  host.configure(pool(0));
   host.rewind();
   host.start();
   CHECK(host.refusal().code == Code::no_node);
