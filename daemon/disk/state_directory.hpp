@@ -23,7 +23,7 @@ class StateDirectory final : public Disk {
   // Makes the directory, and its parents, durably.
   static void make(const std::string& path);
 
-  std::optional<std::string> read(std::size_t copy, std::size_t offset, std::size_t length) override;
+  std::optional<std::string> read(std::size_t copy, std::size_t offset, std::size_t most) override;
   void make_file(std::size_t copy) override { open(copy, true); }
   void write(std::size_t copy, std::size_t offset, std::string_view bytes) override;
   void sync(std::size_t copy, std::size_t length) override;

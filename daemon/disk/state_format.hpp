@@ -43,7 +43,7 @@ class StateImage {
 
   // These replace or add records, and never drop one.
   void update(std::uint64_t generation, const core::Snapshot& changes);
-  void update(const Binding& binding);
+  void update(const Binding& place);
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
 

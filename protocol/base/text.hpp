@@ -28,6 +28,7 @@ struct BadInput : std::runtime_error {
 // The text of each item, such as its name.
 std::vector<std::string> texts_of(const auto& items, auto text_of) {
   std::vector<std::string> texts;
+  texts.reserve(items.size());
   for (const auto& item : items) texts.emplace_back(std::invoke(text_of, item));
   return texts;
 }

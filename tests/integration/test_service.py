@@ -327,3 +327,4 @@ def test_the_service_knows_its_machine_by_id_and_dmi_uuid(machine):
     assert problem_after(f"{INSTALL}; chown -R root: /var/lib/idmint") == ""
     assert "DMI UUID" in problem_after("echo two >/sys/class/dmi/id/product_uuid")
     assert "machine ID" in problem_after("systemd-id128 new >/run/id; mount --bind /run/id /etc/machine-id")
+    machine.sh("umount /etc/machine-id")  # The journal is found by it.
