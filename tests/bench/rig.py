@@ -7,11 +7,8 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 
 from harness import BIN, Daemon, run, succeed, wait_for
 

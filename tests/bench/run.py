@@ -5,7 +5,7 @@ import sys
 import footprint
 import speed
 from report import Report
-from rig import BIN, Rig  # first, since it finds the tests' harness
+from rig import BIN, Rig
 
 USUAL = [
     speed.buffered,
