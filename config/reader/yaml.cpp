@@ -112,7 +112,8 @@ YAML::Node parse_yaml(std::string_view bytes, const std::string& file) {
   } catch (const YAML::Exception& error) {
     checker.refuse_if_quote_is_open();
     refuse(file, error.mark.line,
-           fmt::format("not valid YAML ({}); check the brackets and quotes, and indent with spaces",
+           fmt::format("not valid YAML ({}); check the brackets and quotes, put quotes around any value that "
+                       "has braces, and indent with spaces",
                        printable(error.msg)));
   }
 }

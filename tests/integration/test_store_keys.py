@@ -90,6 +90,7 @@ def test_a_new_key_format_is_a_change_of_store(host, server):
     "settings, cause",
     [
         ("type: sequence, store: s, key_format: {name}", "put quotes around it"),
+        ("type: daily, store: s, key_format: icr:{key}:{yyyy}:{MM}:{dd}", "put quotes around any value"),
         ("type: sequence, store: s, key_format: 'a:{yyyy}'", '"{yyyy}" is not a placeholder'),
         ("type: sequence, store: s, key_format: 'a:{key'", '"{key" is not a placeholder'),
         ("type: sequence, store: s, key_format: 'a:${key}'", "not ${key}"),
