@@ -59,8 +59,10 @@ void check_pool(const config::Config& config, const core::PoolRecord& saved, sto
   const auto nodes = std::get<core::Nodes>(run_or_throw(store, core::ListNodes{}));
   fmt::print("  It has records of {} node numbers.\n", nodes.size());
   const core::PoolRecord configured = core::configured_pool(config);
-  if (saved.address != configured.address && !core::is_same_store(saved, nodes))
-    throw BadInput(core::unsafe_move(saved, configured).text());
+  if (saved.address != configured.address) {
+    if (!core::is_same_store(saved, nodes)) throw BadInput(core::unsafe_move(saved, configured).text());
+    warnings.push_back(core::new_address(saved, configured));
+  }
   if (!core::has_forgotten_claim(saved, nodes)) return;
   warnings.push_back(
       {"duplicates_possible",

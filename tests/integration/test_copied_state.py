@@ -34,6 +34,16 @@ def test_a_copy_refuses_and_its_original_goes_on(daemon, host):
     assert "state_copied" in copy.log()
 
 
+def test_a_copied_counter_cannot_move_to_a_store_before_it_is_adopted(daemon, host):
+    daemon.ids("sequence", 3)
+    copy = copy_state(daemon.stop(), host())
+    copy.configure(
+        "stores: {s: {type: redis, socket: /absent}}\ngenerators: {sequence: {type: sequence, store: s, start_after: 3}}"
+    )
+    refused = copy.idmintd()
+    assert refused.returncode == 78 and "can't move to a store yet" in refused.stderr
+
+
 def test_moved_state_goes_on_where_it_left_off(daemon, host):
     daemon.ids("sequence", 3)
     moved = copy_state(daemon.stop(), host()).start()

@@ -51,9 +51,44 @@ def test_a_new_address_is_used_only_if_it_leads_to_the_same_store(claimed, serve
     proxy = Proxy(etcd)
     cleanup.callback(proxy.close)
     daemon.configure(pool_config(etcd.settings(proxy.port)))
-    daemon.check("--online", "--strict")
+    assert "pool_moved" in daemon.check("--online")
     assert node_of(await_ids(daemon.start())[0]) == 1 and daemon.problems() == []
+    assert "no host may go on using the old one" in daemon.log()
     daemon.stop().check("--strict")
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_a_copy_of_the_store_that_lacks_the_hosts_last_write_is_another_store(host, server, ending):
+    original, copy = server(MariaDB).start(), server(MariaDB).start()
+    daemon = host(pool_config(original.settings()), fake_clock=True).init().start()
+    await_ids(daemon)
+    (row,) = original.sql("SELECT * FROM idmint_nodes")
+    copy.sql("INSERT INTO idmint_nodes VALUES %s", row)
+    if ending == "kill":
+        daemon.set_clock(70)  # This brings a renewal.
+        await_ids(daemon)
+        daemon.id("local")  # Its save comes after the claim's.
+    getattr(daemon, ending)().configure(pool_config(copy.settings()))
+
+    assert "overlap" in daemon.idmintd("--check", "--online").stderr
+    for _ in range(2):
+        daemon.start()
+        wait_for(lambda: "overlap" in daemon.findings().get("no_node", ""), "the copy to be refused")
+        daemon.stop()
+        assert copy.sql("SELECT * FROM idmint_nodes") == [row]
+
+
+def test_a_store_that_is_gone_for_good_can_be_replaced(host, server):
+    gone, new = server(Etcd).start(), server(Etcd).start()
+    daemon = host(pool_config(gone.settings())).init().start()
+    await_ids(daemon)
+    gone.kill()
+    daemon.stop().configure(pool_config(new.settings(), "from: 512"))
+    await_refusal(daemon.start(), "snowflake", "even if that store is gone")
+
+    daemon.stop().configure(pool_config(gone.settings(), "to: 511"))
+    daemon.start().stop().configure(pool_config(new.settings(), "from: 512"))
+    assert node_of(await_ids(daemon.start())[0]) == 512 and daemon.problems() == []
 
 
 def test_a_kill_between_a_renewal_and_its_save_does_not_cost_the_number(host, node_store):

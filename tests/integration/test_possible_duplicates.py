@@ -40,6 +40,15 @@ def test_a_wiped_nodes_table_is_reported_until_it_is_acknowledged(host, node_sto
     assert "nothing to acknowledge" in succeed(first.cli("acknowledge"))
 
 
+def test_a_wiped_nodes_table_is_noticed_at_a_clean_stop(host, node_store):
+    daemon = host(pool_config(node_store.settings())).init().start()
+    await_ids(daemon)
+    node_store.forget_claims()
+    assert "lost its record of node 0" in daemon.stop().log()
+    node_store.kill()
+    assert reported_span(daemon.start())
+
+
 def test_a_daily_counter_that_was_lost_is_reported_by_each_host_that_sees_it(host, server):
     redis = server(Redis, "--appendonly", "no").start()
     fleet = [host(counters_config(redis.settings()), fake_clock=True).init() for _ in range(2)]

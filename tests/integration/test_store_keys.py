@@ -59,6 +59,39 @@ def test_a_wide_sequence_does_not_use_up_a_narrow_one(host, store):
     assert daemon.id("events") == 5_000_000_001 and daemon.problems() == []
 
 
+def test_a_counter_that_is_past_a_narrow_sequence_already_can_be_moved_and_repaired(host, server):
+    redis = server(Redis).start()
+    redis.set_highest("acme", 3_000_000_000)
+    daemon = host(config(redis.settings(), **NARROW_AND_WIDE)).init().start()
+    assert daemon.id("events:acme") == 5_000_000_001
+    redis.set_highest("acme", 4_000_000_000)
+    await_refusal(daemon, "events:acme", "lost data")
+    raise_above(daemon, "events:acme", 6_000_000_000)
+    assert daemon.id("events:acme") == 6_000_000_001
+
+
+@pytest.mark.parametrize("name, tag, above", [("users", "users", 0), ("users:eu", "eu", 100)])
+def test_a_raise_that_is_run_at_each_deployment_does_not_hide_a_loss(host, server, name, tag, above):
+    redis = server(Redis).start()
+    first, second = (host(users(redis)).init().start() for _ in range(2))
+    raise_above(first, name, above)
+    highest = max(await_ids(first, name, 3) + await_ids(second, name, 3))
+    redis.delete(tag)
+    first.stop().start()
+    for _ in range(2):
+        refused = first.cli("raise", name, "--above", above)
+        assert refused.returncode == 1 and "lost data" in refused.stderr and redis.highest(tag) is None
+    raise_above(first, name, highest + 100)
+    assert first.id(name) == highest + 101
+
+
+def test_leaving_offsets_for_a_store_needs_every_host_stopped(host, server):
+    daemon = host("generators: {users: {type: sequence, increment: 2, offset: 1}}").init().start()
+    daemon.ids("users", 5)
+    daemon.stop().configure(users(server(Redis), start_after=10))
+    assert "counter_moved" in daemon.check() and "stop it on every host" in daemon.start().log()
+
+
 def test_key_format_keeps_generators_apart(host, store):
     prefix = {"redis": "id:", "mysql": "", "etcd": "counters/"}[store.type]
     generators = {name: settings | {"key_format": prefix + "{name}"} for name, settings in NARROW_AND_WIDE.items()}

@@ -42,6 +42,17 @@ void rewind(World& world, Host& host) {
   }
 }
 
+// A refusal can ask for a higher value, and the admin then gives one.
+void repair(World& world, Host& host, const std::string& name, std::uint64_t above) {
+  world.ask(host, core::Raise{name, above}, [&world, &host, name](const std::optional<core::Reply>& reply) {
+    constexpr std::string_view advice = "with an N above ";
+    const Refusal* refusal = reply ? std::get_if<Refusal>(&*reply) : nullptr;
+    const std::size_t at = refusal != nullptr ? refusal->message.find(advice) : std::string::npos;
+    if (at != std::string::npos)
+      world.ask(host, core::Raise{name, std::stoull(refusal->message.substr(at + advice.size())) + 1});
+  });
+}
+
 }  // namespace
 
 void raise_something(World& world, Host& host) {
@@ -119,7 +130,8 @@ void follow_status(World& world, Host& host) {
     for (const char* name : {"day", "own"}) raise(name, 0);
   }
   if (world.checker.counters_lost) {
-    for (const char* name : {"seq", "seq:key"}) raise(name, world.checker.highest_sequence_id() + 100);
+    for (const char* name : {"seq", "seq:key"})
+      repair(world, host, name, world.checker.highest_sequence_id() + 100);
   }
 }
 

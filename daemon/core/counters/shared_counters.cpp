@@ -132,15 +132,16 @@ void SharedCounters::refill(const std::string& name, Counter& counter, std::uint
 // how far it had got.
 bool SharedCounters::start_raise_to_floor(const std::string& name, Counter& counter, std::uint64_t floor) {
   const std::string key = store_key(name, counter.saved.record().day);
-  // A move is harmless if it takes less than a hundredth of the other's range.
+  // A move is harmless if it takes less than a hundredth of the other's range, or if the counter is past that
+  // range already.
   const std::uint64_t harmed_up_to = std::min(generator_.max - 1, std::min(floor, max_id / 100) * 100);
   if (const config::Generator* other =
-          narrow_neighbour(deps_.all_generators, generator_, key, harmed_up_to)) {
+          narrow_neighbour(deps_.all_generators, generator_, key, counter.seen, harmed_up_to)) {
     // Even an add would use up the other's range, so it is only read.
     submit(name, counter, add_job(name, counter, 0),
            [this, name, other, floor](Counter& asker, const JobResult& result) {
              const auto* read = std::get_if<Segment>(&result);
-             if (read != nullptr && read->first >= asker.seen && read->end <= floor) {
+             if (read != nullptr && read->first >= asker.seen && read->end <= std::min(floor, other->max)) {
                asker.condition = Refused{harm_finding(name, *other, floor), now() + retry_refused_after};
              } else {
                accept_reading(name, asker, result);
@@ -233,14 +234,21 @@ Outcome<std::string> SharedCounters::raise(const std::string& name, std::uint64_
                                            const SharedProgress& progress) {
   Counter* counter = find(name);
   if (counter == nullptr) return too_many_keys(generator_);
+  above = std::max(above, floor);
   if (const config::Generator* other =
-          narrow_neighbour(deps_.all_generators, generator_, store_key(name, Day{}), std::max(above, floor)))
-    return harm_finding(name, *other, std::max(above, floor)).as_refusal(Code::invalid);
+          narrow_neighbour(deps_.all_generators, generator_, store_key(name, Day{}), counter->seen, above))
+    return harm_finding(name, *other, above).as_refusal(Code::invalid);
 
   if (!progress->result) {
+    // Any host may have issued IDs since an earlier raise, so repeating that one repairs nothing.
+    const std::uint64_t raised_before = counter->saved.record().floor_on(Day{});
+    if (counter->is<Lost>() && above <= raised_before) {
+      return Refusal{Code::unavailable,
+                     fmt::format("{}, with an N above {}", loss_finding(name).text(), raised_before)};
+    }
     // While the store is down the admin is told so, and nothing may be left to happen later.
     if (!counter->job_in_flight && !deps_.store.health().down(now()))
-      start_raise(name, *counter, std::max(above, floor), progress);
+      start_raise(name, *counter, above, progress);
     if (!progress->with_store || deps_.store.health().failing()) return deps_.store.wait_for_job(now());
     return Wait{never, "a shared store; see `idmint status`", Code::timeout};
   }

@@ -42,11 +42,11 @@ NodeClaims::NodeClaims(const config::Config& config, Identity identity, const Ti
   // Any other instance may be a clone, whose original still uses the claim.
   const bool is_other_instance = std::exchange(last.instance, identity_.instance) != identity_.instance;
   if (is_other_instance || last.mark == 0) last.mark = random_();
-  if (is_other_instance && last.claim) last.claim = {.node = last.claim->node};
+  if (is_other_instance && last.claim && !last.claim->empty()) last.claim = {.node = last.claim->node};
   if (!last.claim || !pool_.contains(last.claim->node)) return;
 
   preferred_node_ = last.claim->node;
-  if (last.claim->from >= last.claim->until) return;
+  if (last.claim->empty()) return;
   claims_.push_back(*last.claim);
   window_ = std::clamp(std::max(last.window, last.claim->until - present()), window_, pool_.window);
   // At a new address, the store must first show that it is the same one.
@@ -117,9 +117,12 @@ void NodeClaims::on_listed(const JobResult& result) {
     state_ = Unclaimed{pause_if_refused(result)};
     return;
   }
-  if (saved().address != configured_.address && !is_same_store(saved(), *nodes)) {
-    state_ = Unclaimed{pause(unsafe_move(saved(), configured_))};
-    return;
+  if (saved().address != configured_.address) {
+    if (!is_same_store(saved(), *nodes)) {
+      state_ = Unclaimed{pause(unsafe_move(saved(), configured_))};
+      return;
+    }
+    notices_.push_back({Severity::warning, new_address(saved(), configured_).text()});
   }
   if (!store_checked_ && has_forgotten_claim(saved(), *nodes)) {
     // The loss may have come during our last claim. And any number that looks free now may be another host's,
@@ -317,7 +320,9 @@ void NodeClaims::erase_claim(const Nodes& nodes) {
     saved().to = std::max(saved().to, record.node);
   }
   saved().disown();
-  state_ = Erasing{save({.node = claims_.back().node})};
+  const Claim& claim = claims_.back();
+  const UnixMs unused_from = std::clamp(gate_.watermark().at_stop(), claim.from, claim.until);
+  state_ = Erasing{save({claim.node, unused_from, unused_from})};
 }
 
 // This is sent once, whatever comes of it. A second could arrive after another host has claimed the same
@@ -325,7 +330,7 @@ void NodeClaims::erase_claim(const Nodes& nodes) {
 void NodeClaims::give_back() {
   state_ = GivingBack{};
   const Claim& claim = claims_.back();
-  const UnixMs unused_from = std::clamp(gate_.watermark().at_stop(), claim.from, claim.until);
+  const UnixMs unused_from = saved().claim->until;
   store_.submit_urgent(Swap{claim.until, record({claim.node, claim.from, unused_from}, saved().lineage)},
                        [this](const JobResult& result) {
                          state_ = Stopped{};

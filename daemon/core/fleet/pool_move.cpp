@@ -3,6 +3,22 @@
 #include "daemon/core/fleet/claim_token.hpp"
 
 namespace idmint::core {
+namespace {
+
+// Whether the store lacks this host's last write, as a copy does that was made before it.
+bool is_behind(const PoolRecord& saved, const Nodes& nodes) {
+  if (!saved.claim || saved.claim->until == UnixMs{}) return false;
+  return std::ranges::any_of(nodes, [&](const NodeRecord& record) {
+    if (record.node != saved.claim->node) return false;
+    const auto token = ClaimToken::read(record.token);
+    const bool is_ours = token && token->mark == saved.claim_mark;
+    // Only giving time back lowers a record.
+    return record.until < saved.claim->until ||
+           (saved.claim->empty() && is_ours && record.until > saved.claim->until);
+  });
+}
+
+}  // namespace
 
 PoolRecord configured_pool(const config::Config& config, PoolRecord saved) {
   const config::NodePool& pool = config.node.pool.value();
@@ -42,7 +58,7 @@ bool has_forgotten_claim(const PoolRecord& saved, const Nodes& nodes) {
 }
 
 bool is_same_store(const PoolRecord& saved, const Nodes& nodes) {
-  if (has_forgotten_claim(saved, nodes)) return false;
+  if (has_forgotten_claim(saved, nodes) || is_behind(saved, nodes)) return false;
   // A claim that release 0.1.0 made has nothing more to go by.
   return saved.claim_mark == 0 || std::ranges::any_of(nodes, [&](const NodeRecord& record) {
            const auto token = ClaimToken::read(record.token);
@@ -64,8 +80,15 @@ Finding unsafe_move(const PoolRecord& from, const PoolRecord& to) {
                       "get the same number",
                       describe(from), describe(to)),
           "set `from` and `to` to numbers outside the old pool. If there are none, first restart every host "
-          "on the old store with a "
-          "lower `to`, and wait until `idmint nodes` shows the rest as free"};
+          "with the old store's settings and a lower `to`, even if that store is gone, and wait until the "
+          "claims on the other numbers have ended"};
+}
+
+Finding new_address(const PoolRecord& from, const PoolRecord& to) {
+  return {"pool_moved",
+          fmt::format("the store of node numbers has moved from {} to {}", from.address, to.address),
+          "if that is a copy of the old one, no host may go on using the old one, or two could get the same "
+          "number"};
 }
 
 }  // namespace idmint::core

@@ -20,10 +20,13 @@ void apply_pool(const config::Config& config, HostRecord& host);
 bool has_forgotten_claim(const PoolRecord& saved, const Nodes& nodes);
 
 // Whether a store at a new address is the one that gave this host its last claim. Any other may have a record
-// of that number too.
+// of that number too. A copy that was made after this host's last write can't be told from the original.
 bool is_same_store(const PoolRecord& saved, const Nodes& nodes);
 
 // Why this host won't claim from `to`, and how to move a fleet there safely.
 Finding unsafe_move(const PoolRecord& from, const PoolRecord& to);
+
+// The warning for a new address that seems to lead to the same store.
+Finding new_address(const PoolRecord& from, const PoolRecord& to);
 
 }  // namespace idmint::core

@@ -37,18 +37,21 @@ void check_renames(const config::Config& config, const Snapshot& state, Findings
   }
 }
 
-// Hosts that have the old settings go on counting where they did, and know nothing of the new counter.
+// Hosts that have the old settings go on counting where they did, in a store or at their offsets, and know
+// nothing of the new counter.
 void check_store_change(const config::Generator& generator, const Snapshot& state, Findings& findings) {
   if (!highest_issued(generator.name, state)) return;
   const IdSettings& before = state.settings.at(generator.name);
   const bool same_format =
       before.key_format == (generator.key_format.is_default ? "" : generator.key_format.text);
-  if (before.store.empty() || (before.store == generator.store && same_format)) return;
-  findings.push_back({"counter_moved",
-                      fmt::format("{} leaves the counter that it shared, and any host that goes on with that "
-                                  "one will repeat its IDs",
-                                  quote(generator.name)),
-                      "stop it on every host before you start it on any"});
+  const bool was_shared = !before.store.empty() || before.progression.increment > 1;
+  if (!was_shared || (before.store == generator.store && same_format)) return;
+  findings.push_back(
+      {"counter_moved",
+       fmt::format(
+           "{} moves to another counter, and any host that goes on with the old settings will repeat its IDs",
+           quote(generator.name)),
+       "stop it on every host before you start it on any"});
 }
 
 void check_offset(const config::Generator& generator, const Snapshot& state, Findings& findings) {

@@ -21,6 +21,8 @@ struct Claim {
   std::uint64_t node = 0;
   UnixMs from;
   UnixMs until;
+
+  [[nodiscard]] bool empty() const { return from >= until; }
 };
 
 // The pool of node numbers that this host last used, and its place in it.
@@ -35,7 +37,9 @@ struct PoolRecord {
   std::uint64_t mark = 0;  // This instance puts it on its records in the store.
   Millis window{0};        // the length that its claims have grown to
 
-  std::optional<Claim> claim;    // It is empty once given up, and its number is still preferred.
+  // It is empty once given up, and its number is still preferred. After a clean stop it lies at the time from
+  // which the number was given back.
+  std::optional<Claim> claim;
   std::uint64_t claim_mark = 0;  // the mark on that claim's record; 0 if the record has none
   std::uint64_t lineage = 0;     // and its lineage
 
