@@ -57,7 +57,7 @@ def test_a_new_address_is_used_only_if_it_leads_to_the_same_store(claimed, serve
     daemon.stop().check("--strict")
 
 
-@pytest.mark.parametrize("ending", ["stop", "kill"])
+@pytest.mark.parametrize("ending", ["stop", "restart", "kill"])
 def test_a_copy_of_the_store_that_lacks_the_hosts_last_write_is_another_store(host, server, ending):
     original, copy = server(MariaDB).start(), server(MariaDB).start()
     daemon = host(pool_config(original.settings()), fake_clock=True).init().start()
@@ -68,7 +68,12 @@ def test_a_copy_of_the_store_that_lacks_the_hosts_last_write_is_another_store(ho
         daemon.set_clock(70)  # This brings a renewal.
         await_ids(daemon)
         daemon.id("local")  # Its save comes after the claim's.
-    getattr(daemon, ending)().configure(pool_config(copy.settings()))
+        daemon.kill()
+    else:
+        if ending == "restart":
+            await_ids(daemon.stop().start())
+        daemon.stop()
+    daemon.configure(pool_config(copy.settings()))
 
     assert "overlap" in daemon.idmintd("--check", "--online").stderr
     for _ in range(2):
@@ -76,6 +81,16 @@ def test_a_copy_of_the_store_that_lacks_the_hosts_last_write_is_another_store(ho
         wait_for(lambda: "overlap" in daemon.findings().get("no_node", ""), "the copy to be refused")
         daemon.stop()
         assert copy.sql("SELECT * FROM idmint_nodes") == [row]
+
+
+def test_a_switchover_that_loses_nothing_is_accepted(host, server):
+    primary, replica = server(MariaDB).start(), server(MariaDB).start()
+    daemon = host(pool_config(primary.settings())).init().start()
+    await_ids(daemon)
+    primary.sql("SET GLOBAL read_only = ON")
+    replica.sql("INSERT INTO idmint_nodes VALUES %s", *primary.sql("SELECT * FROM idmint_nodes"))
+    daemon.stop().configure(pool_config(replica.settings()))
+    assert await_ids(daemon.start()) and daemon.problems() == []
 
 
 def test_a_store_that_is_gone_for_good_can_be_replaced(host, server):

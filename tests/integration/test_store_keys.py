@@ -59,6 +59,16 @@ def test_a_wide_sequence_does_not_use_up_a_narrow_one(host, store):
     assert daemon.id("events") == 5_000_000_001 and daemon.problems() == []
 
 
+def test_a_wide_sequence_that_moves_in_does_not_use_up_a_narrow_one(host, server):
+    redis = server(Redis).start()
+    redis.set_highest("acme", 200)
+    daemon = host("generators: {events: {type: sequence, start_after: 4000000000}}").init().start()
+    daemon.id("events:acme")
+    daemon.stop().configure(config(redis.settings(), **NARROW_AND_WIDE))
+    assert await_refusal(daemon.start(), "events:acme", "key_format") == []
+    assert daemon.id("invoices:acme") == 201
+
+
 def test_a_counter_that_is_past_a_narrow_sequence_already_can_be_moved_and_repaired(host, server):
     redis = server(Redis).start()
     redis.set_highest("acme", 3_000_000_000)

@@ -87,8 +87,8 @@ void NodeClaims::advance(BootMs& wake) {
     if (is_due(boot() + (claims_.back().until - present() - window_ * 9 / 10))) renew();
   } else if (const auto* erasing = std::get_if<Erasing>(&state_)) {
     if (saves_.is_durable(erasing->save)) give_back();
-  } else if (const auto* reporting = std::get_if<Reporting>(&state_)) {
-    if (saves_.is_durable(reporting->save)) state_ = Stopped{};
+  } else if (const auto* recording = std::get_if<Recording>(&state_)) {
+    if (saves_.is_durable(recording->save)) state_ = Stopped{};
   }
   if (!stopped() && is_due(stop_deadline_)) state_ = Stopped{};
 }
@@ -320,9 +320,7 @@ void NodeClaims::erase_claim(const Nodes& nodes) {
     saved().to = std::max(saved().to, record.node);
   }
   saved().disown();
-  const Claim& claim = claims_.back();
-  const UnixMs unused_from = std::clamp(gate_.watermark().at_stop(), claim.from, claim.until);
-  state_ = Erasing{save({claim.node, unused_from, unused_from})};
+  state_ = Erasing{save({.node = claims_.back().node})};
 }
 
 // This is sent once, whatever comes of it. A second could arrive after another host has claimed the same
@@ -330,21 +328,25 @@ void NodeClaims::erase_claim(const Nodes& nodes) {
 void NodeClaims::give_back() {
   state_ = GivingBack{};
   const Claim& claim = claims_.back();
-  const UnixMs unused_from = saved().claim->until;
-  store_.submit_urgent(Swap{claim.until, record({claim.node, claim.from, unused_from}, saved().lineage)},
-                       [this](const JobResult& result) {
-                         state_ = Stopped{};
-                         const auto* stored = std::get_if<Nodes>(&result);
-                         if (stored == nullptr) return;
-                         // Our own mark is on the time that was given back, or on a renewal that was still on
-                         // its way.
-                         const auto token =
-                             stored->empty() ? std::nullopt : ClaimToken::read(stored->front().token);
-                         if ((token && token->mark == saved().mark) || !overlaps(claims_.back(), *stored))
-                           return;
-                         report_overlap(claims_.back());
-                         state_ = Reporting{saves_.save_by(boot())};
-                       });
+  const UnixMs unused_from = std::clamp(gate_.watermark().at_stop(), claim.from, claim.until);
+  const Swap swap{claim.until, record({claim.node, claim.from, unused_from}, saved().lineage)};
+  store_.submit_urgent(swap, [this, swap](const JobResult& result) { on_given_back(swap.record, result); });
+}
+
+void NodeClaims::on_given_back(const NodeRecord& written, const JobResult& result) {
+  state_ = Stopped{};
+  const auto* stored = std::get_if<Nodes>(&result);
+  if (stored == nullptr) return;
+  if (!stored->empty() && stored->front().token == written.token) {
+    // By this time the next start can tell the store from an older copy of it.
+    state_ = Recording{save({written.node, written.until, written.until})};
+    return;
+  }
+  // Our own mark would be on a renewal that was still on its way.
+  const auto token = stored->empty() ? std::nullopt : ClaimToken::read(stored->front().token);
+  if ((token && token->mark == saved().mark) || !overlaps(claims_.back(), *stored)) return;
+  report_overlap(claims_.back());
+  state_ = Recording{saves_.save_by(boot())};
 }
 
 Finding NodeClaims::store_down_finding() const {

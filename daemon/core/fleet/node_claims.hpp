@@ -29,7 +29,7 @@ struct Identity {
 //   Swapping -> Unconfirmed -> Swapping     with no answer, the same swap is sent until its result is known
 //   Swapping -> Unclaimed                   another host was first; the intervals already won stay ours
 //   Holding -> Probing -> Erasing -> GivingBack -> Stopped     a clean stop
-//   GivingBack -> Reporting -> Stopped      the store had lost the claim, and that alarm is saved
+//   GivingBack -> Recording -> Stopped      the store's answer is saved, whether it took the time or not
 //
 // Two more rules keep the intervals apart. A saved claim is resumed only by the instance that saved it, since
 // any other may be a clone. And time is given back only after the claim is erased from the disk, and only
@@ -78,12 +78,12 @@ class NodeClaims final : public NodeSource {
     SaveNumber save = 0;
   };
   struct GivingBack {};
-  struct Reporting {
+  struct Recording {
     SaveNumber save = 0;
   };
   struct Stopped {};
   using State = std::variant<Unclaimed, Listing, Swapping, Unconfirmed, Holding, Probing, Erasing, GivingBack,
-                             Reporting, Stopped>;
+                             Recording, Stopped>;
 
   [[nodiscard]] BootMs boot() const { return gate_.clock().boot(); }
   [[nodiscard]] UnixMs present() const;
@@ -105,6 +105,7 @@ class NodeClaims final : public NodeSource {
   void on_lost(const Swapping& attempt, const Nodes& stored);
   void erase_claim(const Nodes& nodes);
   void give_back();
+  void on_given_back(const NodeRecord& written, const JobResult& result);
   void report_overlap(const Claim& claim);
   SaveNumber save(const Claim& claim);
 

@@ -7,15 +7,13 @@ namespace {
 
 // Whether the store lacks this host's last write, as a copy does that was made before it.
 bool is_behind(const PoolRecord& saved, const Nodes& nodes) {
-  if (!saved.claim || saved.claim->until == UnixMs{}) return false;
-  return std::ranges::any_of(nodes, [&](const NodeRecord& record) {
-    if (record.node != saved.claim->node) return false;
-    const auto token = ClaimToken::read(record.token);
-    const bool is_ours = token && token->mark == saved.claim_mark;
-    // Only giving time back lowers a record.
-    return record.until < saved.claim->until ||
-           (saved.claim->empty() && is_ours && record.until > saved.claim->until);
-  });
+  if (!saved.claim) return false;
+  const Claim& claim = *saved.claim;
+  const auto record = std::ranges::find(nodes, claim.node, &NodeRecord::node);
+  if (record == nodes.end() || record->until < claim.until) return true;
+  // An interval that reaches across the time from which we gave the number back is older than that.
+  const auto token = ClaimToken::read(record->token);
+  return claim.empty() && token && token->from < claim.until && claim.until < record->until;
 }
 
 }  // namespace

@@ -102,8 +102,7 @@ void record_settings(const config::Generator& generator, const config::Node& nod
   const IdSettings before = std::exchange(saved->second, change_settings(generator, saved->second, state));
   // The floor now stands for all that the old counters knew, and their values would mean something else to
   // the new ones.
-  if (before.type != generator.type || before.key_format != saved->second.key_format ||
-      (generator.traits().is_daily() && before.store != generator.store))
+  if (before.type != generator.type || !same_counters(before, saved->second))
     state.for_each_counter(generator.name,
                            [&](const std::string& name, const CounterRecord&) { state.counters[name] = {}; });
 }
