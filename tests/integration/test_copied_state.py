@@ -38,7 +38,8 @@ def test_a_copied_counter_cannot_move_to_a_store_before_it_is_adopted(daemon, ho
     daemon.ids("sequence", 3)
     copy = copy_state(daemon.stop(), host())
     copy.configure(
-        "stores: {s: {type: redis, socket: /absent}}\ngenerators: {sequence: {type: sequence, store: s, start_after: 3}}"
+        "stores: {s: {type: redis, socket: /absent}}\n"
+        "generators: {sequence: {type: sequence, store: s, start_after: 3}}"
     )
     refused = copy.idmintd()
     assert refused.returncode == 78 and "can't move to a store yet" in refused.stderr
