@@ -119,6 +119,8 @@ def faketime_environment(clock_file):
         "FAKETIME_TIMESTAMP_FILE": clock_file,
         "FAKETIME_NO_CACHE": 1,
         "FAKETIME_DONT_FAKE_MONOTONIC": 1,
+        # A real clock step leaves the birth times of files alone, and the state is recognised by them.
+        "NO_FAKE_STAT": 1,
     }
 
 
