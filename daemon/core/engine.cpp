@@ -36,7 +36,7 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
   if (host.fixed_node) host.nodes_used.insert(*host.fixed_node);
 }
 
-void Engine::step(Now now, Event event, Effects& effects) {
+void Engine::step(Now now, Event&& event, Effects& effects) {
   clock_.observe(now, notices_);
   // A new request changes nothing for those who wait, but it must not overtake any whose turn has come.
   const bool queues_may_move = !std::holds_alternative<Asked>(event) || now.boot >= waiting_.wake();
@@ -55,7 +55,7 @@ void Engine::step(Now now, Event event, Effects& effects) {
   notices_.clear();
 }
 
-void Engine::on_asked(Asked asked, Effects& effects) {
+void Engine::on_asked(Asked&& asked, Effects& effects) {
   if (last_save_) return;
   const auto* next = std::get_if<Next>(&asked.request);
   const auto* raise = std::get_if<Raise>(&asked.request);

@@ -27,7 +27,7 @@ class Engine {
   Engine(const config::Config& config, const Snapshot& start, Now now, const Identity& identity);
   Engine(Engine&&) = delete;
 
-  void step(Now now, Event event, Effects& effects);
+  void step(Now now, Event&& event, Effects& effects);
 
   // As of the last step.
   [[nodiscard]] Report report() const;
@@ -39,7 +39,7 @@ class Engine {
     NodeLister lister;
   };
 
-  void on_asked(Asked asked, Effects& effects);
+  void on_asked(Asked&& asked, Effects& effects);
   void on_stop();
   void start_due_work(Effects& effects);
 

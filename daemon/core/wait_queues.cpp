@@ -15,7 +15,7 @@ std::optional<Wait> WaitQueues::try_answer(Waiter& waiter, std::size_t queue_len
   return std::nullopt;
 }
 
-void WaitQueues::enter(const std::string& queue, Waiter waiter, std::vector<Answer>& answers) {
+void WaitQueues::enter(const std::string& queue, Waiter&& waiter, std::vector<Answer>& answers) {
   if (!queues_.contains(queue)) {
     const std::optional<Wait> wait = try_answer(waiter, 1, answers);
     if (!wait) return;

@@ -32,7 +32,7 @@ class WaitQueues {
   explicit WaitQueues(Attempt attempt) : attempt_(std::move(attempt)) {}
 
   // Answers at once if nobody is ahead and nothing is in the way.
-  void enter(const std::string& queue, Waiter waiter, std::vector<Answer>& answers);
+  void enter(const std::string& queue, Waiter&& waiter, std::vector<Answer>& answers);
 
   // Moves every queue as far as it goes, and refuses those whose time is up.
   void serve(BootMs now, std::vector<Answer>& answers);

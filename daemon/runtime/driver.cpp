@@ -56,7 +56,7 @@ Driver::Driver(DriverDeps deps, Post post)
 
 Driver::~Driver() = default;
 
-void Driver::step(core::Event event) {
+void Driver::step(core::Event&& event) {
   const core::Now now = read_clocks();
   engine_.step(now, std::move(event), effects_);
   carry_out_effects();
@@ -113,7 +113,7 @@ void Driver::start_job(const core::StoreJob& job) {
   });
 }
 
-std::optional<core::Reply> Driver::ask(core::Asked asked) {
+std::optional<core::Reply> Driver::ask(core::Asked&& asked) {
   const core::Ticket ticket = asked.ticket;
   step(std::move(asked));
   const auto own = std::ranges::find(effects_.answers, ticket, &core::Answer::ticket);

@@ -41,10 +41,10 @@ class Driver {
   Driver(Driver&&) = delete;
   ~Driver();  // It waits for the calls in flight.
 
-  void step(core::Event event);
+  void step(core::Event&& event);
 
   // Gives the reply if it is ready at once. If not, it comes from take_answers() later.
-  std::optional<core::Reply> ask(core::Asked asked);
+  std::optional<core::Reply> ask(core::Asked&& asked);
   std::vector<core::Answer> take_answers();
 
   // Logs a notice, and keeps it among the recent ones.

@@ -119,7 +119,7 @@ class Server final : public Service {
     if (driver_.wake() < alarm_at_) set_alarm(driver_.wake());
   }
 
-  std::optional<core::Reply> ask(core::Ticket ticket, Ask ask) override {
+  std::optional<core::Reply> ask(core::Ticket ticket, Ask&& ask) override {
     return driver_.ask({ticket, std::move(ask.request), ask.timeout});
   }
   std::string status() override { return status_json(driver_.report(), driver_, config_, clients_); }

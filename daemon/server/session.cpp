@@ -87,7 +87,7 @@ void Session::run_request(std::optional<Ask> ask) {
   }
 }
 
-std::optional<core::Reply> Session::submit(Ask ask) {
+std::optional<core::Reply> Session::submit(Ask&& ask) {
   ++process_.requests;
   if (std::holds_alternative<core::Next>(ask.request)) return service_.ask(ticket_, std::move(ask));
 

@@ -16,7 +16,7 @@ class Service {
   virtual ~Service() = default;
 
   // Gives the reply if it is ready at once. If not, it comes to Session::on_reply later.
-  virtual std::optional<core::Reply> ask(core::Ticket ticket, Ask ask) = 0;
+  virtual std::optional<core::Reply> ask(core::Ticket ticket, Ask&& ask) = 0;
   virtual std::string status() = 0;
   virtual void record(core::Notice notice) = 0;
 };
@@ -49,7 +49,7 @@ class Session {
  private:
   Needs serve(std::string_view& input);
   void run_request(std::optional<Ask> ask);
-  [[nodiscard]] std::optional<core::Reply> submit(Ask ask);
+  [[nodiscard]] std::optional<core::Reply> submit(Ask&& ask);
   [[nodiscard]] std::optional<Ask> write(const core::Reply& reply);
   void account();
 

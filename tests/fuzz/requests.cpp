@@ -16,7 +16,7 @@ class QuickService final : public server::Service {
     machine_.start();
   }
 
-  std::optional<core::Reply> ask(core::Ticket ticket, server::Ask ask) override {
+  std::optional<core::Reply> ask(core::Ticket ticket, server::Ask&& ask) override {
     core::Effects& effects = machine_.effects;
     machine_.step(core::Asked{ticket, std::move(ask.request), ask.timeout});
     while (effects.answers.empty()) {

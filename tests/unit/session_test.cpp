@@ -12,7 +12,7 @@ namespace {
 using Needs = Session::Needs;
 
 struct CountingService final : Service {
-  std::optional<core::Reply> ask(core::Ticket /*ticket*/, Ask ask) override {
+  std::optional<core::Reply> ask(core::Ticket /*ticket*/, Ask&& ask) override {
     ++asked;
     if (!std::holds_alternative<core::Next>(ask.request)) return core::Confirmation{"done"};
     return answers ? std::optional<core::Reply>{Grant{{asked, 1, 1}}} : std::nullopt;
