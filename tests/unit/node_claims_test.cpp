@@ -304,6 +304,44 @@ TEST_CASE("a host keeps its number over a clean restart, and its claim when the 
   CHECK(node_of(host.id()) == 1);
 }
 
+TEST_CASE("a stop that comes during a renewal frees the number, whatever became of the renewal") {
+  enum class Renewal : std::uint8_t { lost, answered, unanswered, of_a_killed_run };
+  const Renewal renewal =
+      GENERATE(Renewal::lost, Renewal::answered, Renewal::unanswered, Renewal::of_a_killed_run);
+  CAPTURE(renewal);
+  Story host{pool(3)};
+  host.store_hung = true;
+  host.pass(3s);
+  core::JobResult result = core::StoreError::no_answer("timed out");
+  if (renewal != Renewal::lost) {
+    const core::JobResult stored = host.store->apply(host.effects.jobs.at(0).job);
+    if (renewal == Renewal::answered) result = stored;
+  }
+  if (renewal == Renewal::of_a_killed_run) host.crash_and_start();
+  host.step(core::Stop{});
+  host.effects.jobs.clear();
+  host.step(core::Done{0, result});
+  host.store_hung = false;
+  host.pass(1s);
+  host.settle();
+  REQUIRE(host.effects.stopped);
+  host.crash_and_start();
+  CHECK(node_of(host.id()) == 0);
+  CHECK(host.problems().empty());
+}
+
+TEST_CASE("a stop during a renewal gives back no time that another host has won") {
+  Story host{pool(3)};
+  host.store_hung = true;
+  host.pass(3s);
+  take_over_by_fast_clock(host.store->nodes.at(0));
+  host.step(core::Stop{});
+  host.store_hung = false;
+  host.settle();
+  REQUIRE(host.effects.stopped);
+  CHECK(host.store->nodes.at(0).until == noon + 30s + 1h);
+}
+
 TEST_CASE("a stop does not wait long for a hung store, and keeps the claim") {
   Story host{pool(3)};
   host.store_hung = true;

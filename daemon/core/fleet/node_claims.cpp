@@ -57,10 +57,11 @@ UnixMs NodeClaims::present() const {
   return std::max({gate_.clock().steady(), gate_.watermark().furthest_cursor(), highest_tick_wanted_});
 }
 
-bool NodeClaims::is_renewable() const {
-  if (const auto* swapping = std::get_if<Swapping>(&state_)) return swapping->is_renewal;
-  if (const auto* unconfirmed = std::get_if<Unconfirmed>(&state_)) return unconfirmed->attempt.is_renewal;
-  return std::holds_alternative<Holding>(state_);
+std::optional<std::string> NodeClaims::pending_renewal_token() const {
+  const auto* unconfirmed = std::get_if<Unconfirmed>(&state_);
+  const auto* attempt = unconfirmed != nullptr ? &unconfirmed->attempt : std::get_if<Swapping>(&state_);
+  if (attempt == nullptr || !attempt->is_renewal) return std::nullopt;
+  return attempt->swap.record.token;
 }
 
 Outcome<Claim> NodeClaims::claim_for(UnixMs start) {
@@ -298,17 +299,28 @@ SaveNumber NodeClaims::save(const Claim& claim) {
 // If the store can't be reached, the next start needs the saved claim. So the store is tried before it is
 // erased.
 void NodeClaims::stop() {
-  if (!is_renewable() || store_.health().stalled(boot())) {
+  const std::optional<std::string> renewal_token = pending_renewal_token();
+  if ((!renewal_token && !std::holds_alternative<Holding>(state_)) || store_.health().stalled(boot())) {
     state_ = Stopped{};
     return;
   }
   state_ = Probing{};
   stop_deadline_ = boot() + max_stop_delay;
-  store_.submit_urgent(ListNodes{}, [this](const JobResult& result) {
+  store_.submit_urgent(ListNodes{}, [this, renewal_token](const JobResult& result) {
     state_ = Stopped{};
-    if (const auto* nodes = std::get_if<Nodes>(&result); nodes != nullptr && boot() < stop_deadline_)
-      erase_claim(*nodes);
+    const auto* nodes = std::get_if<Nodes>(&result);
+    if (nodes == nullptr || boot() >= stop_deadline_) return;
+    take_up_renewal(*nodes, renewal_token);
+    erase_claim(*nodes);
   });
+}
+
+// The store may have applied a renewal whose reply this run never got. Giving back the claim as it was before
+// would then fail, and the number would stay blocked, even for this host.
+void NodeClaims::take_up_renewal(const Nodes& nodes, const std::optional<std::string>& renewal_token) {
+  const auto record = std::ranges::find(nodes, claims_.back().node, &NodeRecord::node);
+  if (record == nodes.end() || record->until <= claims_.back().until) return;
+  if (record->token == renewal_token || is_inherited(*record)) hold(*record);
 }
 
 void NodeClaims::erase_claim(const Nodes& nodes) {

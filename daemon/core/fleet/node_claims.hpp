@@ -87,7 +87,7 @@ class NodeClaims final : public NodeSource {
 
   [[nodiscard]] BootMs boot() const { return gate_.clock().boot(); }
   [[nodiscard]] UnixMs present() const;
-  [[nodiscard]] bool is_renewable() const;
+  [[nodiscard]] std::optional<std::string> pending_renewal_token() const;
   [[nodiscard]] PoolRecord& saved() { return *saves_.edit_host().pool; }
   [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t lineage);
   [[nodiscard]] bool is_inherited(const NodeRecord& record) const;
@@ -103,6 +103,7 @@ class NodeClaims final : public NodeSource {
   void hold(const NodeRecord& won);
   void report_loss(std::uint64_t node, TimeSpan span);
   void on_lost(const Swapping& attempt, const Nodes& stored);
+  void take_up_renewal(const Nodes& nodes, const std::optional<std::string>& renewal_token);
   void erase_claim(const Nodes& nodes);
   void give_back();
   void on_given_back(const NodeRecord& written, const JobResult& result);
