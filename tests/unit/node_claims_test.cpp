@@ -342,6 +342,35 @@ TEST_CASE("a stop during a renewal gives back no time that another host has won"
   CHECK(host.store->nodes.at(0).until == noon + 30s + 1h);
 }
 
+TEST_CASE("a stop does not take a record that was rolled back for a renewal") {
+  Story host{pool(3)};
+  const core::NodeRecord first_claim = host.store->nodes.at(0);
+  host.pass(4s);
+  host.store->nodes.at(0) = first_claim;
+  if (GENERATE(false, true)) host.crash_and_start();
+  host.restart();
+  CHECK(host.problems() == Codes{"duplicates_possible"});
+}
+
+TEST_CASE("a renewal that lands in the middle of a stop raises no alarm") {
+  Story host{pool(3)};
+  host.store_hung = true;
+  host.pass(3s);
+  const core::Job renewal = std::exchange(host.effects.jobs, {}).at(0).job;
+  host.step(core::Stop{});
+  host.step(core::Done{0, core::StoreError::no_answer("timed out")});
+  host.store_hung = false;
+  host.disk_frozen = true;  // This holds the stop between its read and its give-back.
+  host.pass(1s);
+  host.store->apply(renewal);
+  host.disk_frozen = false;
+  host.settle();
+  REQUIRE(host.effects.stopped);
+  REQUIRE(host.store->nodes.at(0).until > noon + 30s);
+  host.crash_and_start();
+  CHECK(host.problems().empty());
+}
+
 TEST_CASE("a stop does not wait long for a hung store, and keeps the claim") {
   Story host{pool(3)};
   host.store_hung = true;

@@ -354,9 +354,12 @@ void NodeClaims::on_given_back(const NodeRecord& written, const JobResult& resul
     state_ = Recording{save({written.node, written.until, written.until})};
     return;
   }
-  // Our own mark would be on a renewal that was still on its way.
+  // Our own mark on a longer claim is a renewal that was still on its way. On a shorter one, it is a
+  // rollback.
   const auto token = stored->empty() ? std::nullopt : ClaimToken::read(stored->front().token);
-  if ((token && token->mark == saved().mark) || !overlaps(claims_.back(), *stored)) return;
+  const bool is_late_renewal =
+      token && token->mark == saved().mark && stored->front().until > claims_.back().until;
+  if (is_late_renewal || !overlaps(claims_.back(), *stored)) return;
   report_overlap(claims_.back());
   state_ = Recording{saves_.save_by(boot())};
 }
