@@ -1,4 +1,5 @@
 // State that is found somewhere else than where it was saved.
+#include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
 
 namespace idmint {
@@ -103,9 +104,7 @@ TEST_CASE("a restored counter can't get past its raise by moving to a store") {
     adopt(host, true);
     host.stop();
   }
-  host.configure(
-      "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\ngenerators: {sequence: {type: sequence, "
-      "store: s, start_after: 3}}");
+  host.configure(cat(store_line, "generators: {sequence: {type: sequence, store: s, start_after: 3}}"));
   CHECK_THROWS_WITH(host.start(), says("can't move to a store yet"));
 }
 
@@ -116,9 +115,7 @@ TEST_CASE("adopt --restored is refused while the clock is plainly wrong") {
 }
 
 TEST_CASE("a restored copy does not resume a claim that has been given back since") {
-  Story host{
-      "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\nnode: {store: s}\ngenerators: "
-      "{snowflake: {type: snowflake}}"};
+  Story host{cat(store_line, "node: {store: s}\ngenerators: {snowflake: {type: snowflake}}")};
   const auto backup = host.disk.contents();
   host.stop();
   host.disk.restore(backup);

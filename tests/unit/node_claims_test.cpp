@@ -7,8 +7,6 @@
 namespace idmint {
 namespace {
 
-constexpr const char* store_line = "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\n";
-
 std::string pool(int to) {
   return cat(store_line, "node: {store: s, to: ", to, "}\ngenerators: {snowflake: {type: snowflake}}");
 }

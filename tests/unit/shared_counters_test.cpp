@@ -5,8 +5,6 @@
 namespace idmint {
 namespace {
 
-constexpr const char* store_line = "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\n";
-
 std::string shared(const std::string& settings = "") {
   return cat(store_line, "generators: {seq: {type: sequence, store: s", settings,
              "}, day: {type: daily, store: s, epoch: 2022-01-01T00:00:00Z}, local: {type: sequence}}");

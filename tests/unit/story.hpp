@@ -13,6 +13,9 @@ namespace idmint {
 
 inline constexpr UnixMs noon{1'772'366'400'000ms};  // 2026-03-01T12:00:00Z
 
+// The line of a config that names the story's store `s`. Its address is never contacted.
+inline constexpr const char* store_line = "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\n";
+
 // A host for telling short stories about. Its disk and store answer at once unless they are held, and
 // time passes only when the story says so, or while a request waits.
 class Story : public sim::Machine {
