@@ -2,7 +2,7 @@ add_library(idmint_cli_commands STATIC
   commands/admin.cpp commands/decode.cpp commands/id_format.cpp commands/next.cpp
   commands/pasted_id.cpp commands/probes.cpp commands/range.cpp commands/run.cpp
   status/status.cpp status/text.cpp status/watch.cpp
-  terminal/output.cpp terminal/screen.cpp
+  terminal/output.cpp terminal/progress_bar.cpp terminal/screen.cpp
   scratch/scratch_daemon.cpp verify/verify.cpp)
 target_link_libraries(idmint_cli_commands PUBLIC idmint_static idmint_metrics nlohmann_json::nlohmann_json Threads::Threads)
 

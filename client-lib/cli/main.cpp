@@ -36,6 +36,7 @@ struct Arguments {
   FormatFlags format;
   StatusFlags status;
   bool json = false;
+  bool raw = false;
   bool moved = false;
   bool restored = false;
 
@@ -121,11 +122,12 @@ class CommandLine {
 
   void add_id_commands() {
     CLI::App& next_ids = add("next", "Print new IDs, one a line", "idmint next orders -n 10", [this] {
-      return next(args_.target(), args_.name, read_flag("--count", args_.count, parse_count));
+      return next(args_.target(), args_.name, read_flag("--count", args_.count, parse_count), args_.raw);
     });
     next_ids.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY (default: snowflake)")
         ->type_name("");
     next_ids.add_option("-n,--count", args_.count, "How many (default: 1)")->type_name("COUNT");
+    next_ids.add_flag("--raw", args_.raw, "Print the number or UUID of a generator that has a text form");
 
     CLI::App& decode_ids =
         add("decode", "Show the time and fields in IDs", "idmint decode 175928847299117063 --layout discord",

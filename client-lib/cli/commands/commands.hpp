@@ -36,7 +36,7 @@ struct RunFlags {
   Text config, state_dir, tcp, http, program;
 };
 
-int next(const Target& target, const std::string& name, std::uint64_t count);
+int next(const Target& target, const std::string& name, std::uint64_t count, bool raw);
 int status(const Target& target, const StatusFlags& flags);
 int ping(const Target& target);
 int ready(const Target& target, const std::vector<std::string>& names);
