@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
+import jars
 import wire
 from harness import assert_distinct, increasing, run, succeed, wait_for
-from languages import EXAMPLES, snippets
+from languages import snippets
 
 HOUR_MS = 3_600_000
 
@@ -28,11 +29,12 @@ def classes(tmp_path_factory):
             "-Werror",
             "-d",
             folder,
-            EXAMPLES / "IdMint.java",
+            "-cp",
+            jars.client(),
             Path(__file__).with_name("JavaUser.java"),
         )
     )
-    return folder
+    return f"{folder}:{jars.client()}"
 
 
 class Java:
@@ -101,7 +103,7 @@ def stand_in(scratch, cleanup):
 def test_the_manuals_snippet(daemon, classes):
     snippet = snippets("java", daemon)[0]
     program = daemon.folder / "Manual.java"
-    program.write_text("class Manual { public static void main(String[] arguments) {\n" + snippet + "}}")
+    program.write_text("import io.idmint.*; class Manual { public static void main(String[] arguments) {\n" + snippet + "}}")
     before = daemon.id(), daemon.id("daily:order")
     snowflake, order = map(int, succeed(run("java", "-cp", classes, program, env=daemon.client_environment())).split())
     assert before[0] < snowflake < daemon.id() and before[1] < order < daemon.id("daily:order")

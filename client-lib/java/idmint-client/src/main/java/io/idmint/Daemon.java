@@ -1,0 +1,175 @@
+package io.idmint;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.idmint.Batch.Kind;
+import io.idmint.Connection.IfAbsent;
+import io.idmint.IdMint.Failure;
+import java.nio.BufferUnderflowException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.util.List;
+import java.util.Map;
+
+/** The requests of the binary protocol, and what their replies mean. It is for one thread at a time. */
+final class Daemon {
+    private static final int NEXT = 1;
+    private static final int STATUS = 2;
+    private static final int PING = 4;
+    private static final int READY = 5;
+    private static final int NEXT_TEXT = 7;
+
+    private static final int MADE_BY_CLIENT = 12;
+    private static final int TEXT_ONLY = 14;
+    private static final int MAX_NAME_BYTES = 128;
+
+    private final Connection connection;
+
+    Daemon(Connection connection) {
+        this.connection = connection;
+    }
+
+    /** Returns 1 to {@code count} IDs, or null for a uuid4 generator. Numbers come in the generator's own kind. */
+    Batch next(String generator, String key, Kind kind, int count, long deadline) {
+        byte[] name = nameBytes(generator, key);
+        Reply reply = connection.exchange(
+                kind == Kind.TEXT ? NEXT_TEXT : NEXT,
+                timeoutMillis -> Reply.littleEndian(9 + name.length)
+                        .putInt(count)
+                        .putInt(timeoutMillis)
+                        .put((byte) name.length)
+                        .put(name)
+                        .array(),
+                deadline,
+                IfAbsent.KEEP_TRYING);
+        if (reply.code == MADE_BY_CLIENT && kind != Kind.TEXT) {
+            return null;
+        }
+        if (reply.code == TEXT_ONLY) {
+            throw wrongKind(generator, Kind.TEXT);
+        }
+        if (reply.code == Failure.UNSUPPORTED && kind == Kind.TEXT) {
+            throw new Failure(Failure.UNSUPPORTED, false, "text needs a newer daemon; upgrade idmintd");
+        }
+        Batch.Request request = new Batch.Request(key, count, reply.requestSentAt);
+        try {
+            return kind == Kind.TEXT ? readTexts(request, reply.body()) : readRun(request, reply.body());
+        } catch (BufferUnderflowException tooShort) {
+            throw connection.badReply();
+        }
+    }
+
+    void ping(long deadline) {
+        connection
+                .exchange(PING, timeoutMillis -> new byte[0], deadline, IfAbsent.GIVE_UP)
+                .body();
+    }
+
+    void checkReady(String generator, long deadline) {
+        nameBytes(generator, null);
+        byte[] body = ("{\"names\":[" + Json.quote(generator) + "]}").getBytes(UTF_8);
+        connection
+                .exchange(READY, timeoutMillis -> body, deadline, IfAbsent.GIVE_UP)
+                .body();
+    }
+
+    IdLayout layout(String name, long deadline) {
+        String generator = name.split(":", 2)[0];
+        Reply reply = connection.exchange(STATUS, timeoutMillis -> new byte[0], deadline, IfAbsent.KEEP_TRYING);
+        Map<?, ?> status;
+        try {
+            status = (Map<?, ?>) Json.parse(UTF_8.decode(reply.body()).toString());
+        } catch (IllegalArgumentException | ClassCastException malformed) {
+            throw connection.badReply();
+        }
+        for (Object entry : (List<?>) status.get("generators")) {
+            Map<?, ?> settings = (Map<?, ?>) entry;
+            if (generator.equals(settings.get("name"))) {
+                return layoutOf(settings);
+            }
+        }
+        throw new Failure(
+                Failure.UNKNOWN_NAME,
+                false,
+                "the daemon has no generator " + Json.quote(generator) + "; `idmint status` lists those it has");
+    }
+
+    void hangUp() {
+        connection.close();
+    }
+
+    static Failure wrongKind(String generator, Kind made) {
+        String advice = made == Kind.INTEGER
+                ? " makes integers; use nextId"
+                : made == Kind.TEXT ? " makes only text; use nextText" : " makes UUIDs; use nextUuid";
+        return new Failure(Failure.WRONG_KIND, false, Json.quote(generator) + advice);
+    }
+
+    static byte[] nameBytes(String generator, String key) {
+        byte[] bytes = (key == null ? generator : generator + ':' + key).getBytes(UTF_8);
+        if (bytes.length > MAX_NAME_BYTES) {
+            throw new IllegalArgumentException("a name and its key are at most " + MAX_NAME_BYTES
+                    + " bytes, and these have " + bytes.length + "; shorten them");
+        }
+        return bytes;
+    }
+
+    private static IdLayout layoutOf(Map<?, ?> settings) {
+        if (settings.get("layout") == null) {
+            throw new Failure(
+                    Failure.WRONG_KIND,
+                    false,
+                    Json.quote((String) settings.get("name")) + " is a " + settings.get("type")
+                            + " generator, which has no layout; name a snowflake or daily one, or see Uuid7");
+        }
+        // A daily generator's epoch is stated in its own time zone.
+        Object offset = settings.get("utc_offset");
+        int offsetSeconds = offset == null ? 0 : ZoneOffset.of((String) offset).getTotalSeconds();
+        Instant epoch = Instant.ofEpochMilli(((Number) settings.get("epoch_ms")).longValue());
+        return IdLayout.of((String) settings.get("layout"))
+                .withEpoch(epoch.minusSeconds(offsetSeconds))
+                .withTick(Duration.ofMillis(((Number) settings.get("tick_ms")).longValue()));
+    }
+
+    private Batch readRun(Batch.Request request, ByteBuffer body) {
+        long first = body.getLong();
+        long stride = body.getLong();
+        int count = readCount(request, body);
+        long windowNanos = readWindow(body);
+        int form = body.get();
+        boolean rises = count == 1 || stride > 0 && (Long.MAX_VALUE - first) / stride >= count - 1;
+        if (first < 0 || !rises || form != 0 && form != 1) {
+            throw connection.badReply();
+        }
+        return Batch.ofRun(request, windowNanos, form == 0 ? Kind.INTEGER : Kind.UUID7, count, first, stride);
+    }
+
+    private Batch readTexts(Batch.Request request, ByteBuffer body) {
+        String[] texts = new String[readCount(request, body)];
+        long windowNanos = readWindow(body);
+        for (int i = 0; i < texts.length; i++) {
+            byte[] text = new byte[Byte.toUnsignedInt(body.get())];
+            if (text.length == 0) {
+                throw connection.badReply();
+            }
+            body.get(text);
+            texts[i] = new String(text, UTF_8);
+        }
+        return Batch.ofTexts(request, windowNanos, texts);
+    }
+
+    private int readCount(Batch.Request request, ByteBuffer body) {
+        int count = body.getInt();
+        if (count < 1 || count > request.count) {
+            throw connection.badReply();
+        }
+        return count;
+    }
+
+    private static long readWindow(ByteBuffer body) {
+        return MILLISECONDS.toNanos(Integer.toUnsignedLong(body.getInt()));
+    }
+}

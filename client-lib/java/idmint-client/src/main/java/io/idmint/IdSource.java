@@ -1,0 +1,50 @@
+package io.idmint;
+
+import java.util.UUID;
+
+/**
+ * The IDs of one generator: from the daemon with {@link IdMint}, or for tests with {@link IdMint#inMemory}.
+ *
+ * <p>Any number of threads may share one. A call that cannot be served throws the unchecked {@link IdMint.Failure},
+ * and the source is still usable afterwards. IDs rise from call to call, for each key by itself, in whichever form
+ * they are asked for.
+ */
+public interface IdSource extends AutoCloseable {
+    /** Returns the next integer ID, which is never negative. */
+    long nextId();
+
+    /**
+     * Returns the next integer ID of one key. Two keys of a counter can give the same number.
+     *
+     * @param key a counter key, or the decimal number for a layout's {@code @field}
+     */
+    long nextId(String key);
+
+    /** Returns {@code count} rising IDs, which need not be consecutive. The timeout applies to each round trip. */
+    long[] nextIds(int count);
+
+    /** As {@link #nextIds(int)}, for one key. */
+    long[] nextIds(String key, int count);
+
+    /** Returns the next UUID of a uuid7 or uuid4 generator. */
+    UUID nextUuid();
+
+    /** Returns the next ID as text: a serial, a TypeID, a ULID or base32 if so configured, or else digits or a UUID. */
+    String nextText();
+
+    /** As {@link #nextText()}, for one key. */
+    String nextText(String key);
+
+    /** Returns the layout of a snowflake or daily generator, for decoding. Each call asks the daemon, so keep it. */
+    IdLayout layout();
+
+    /**
+     * Returns if the generator can issue now, and otherwise throws the reason. It spends no ID, and does not wait for
+     * a daemon that is down.
+     */
+    void checkReady();
+
+    /** Waits for the calls under way, then drops the buffered IDs. Later calls throw IllegalStateException. */
+    @Override
+    void close();
+}

@@ -1,0 +1,92 @@
+package io.idmint;
+
+import io.idmint.IdMint.Failure;
+import java.io.IOException;
+import java.lang.reflect.InvocationTargetException;
+import java.net.ProtocolFamily;
+import java.net.SocketAddress;
+import java.net.StandardProtocolFamily;
+import java.nio.channels.SocketChannel;
+import java.nio.file.Path;
+
+/** The two ways to a Unix socket. Both are found by reflection, since Java 8 without dependencies has neither. */
+enum UnixSockets {
+    JDK("java.net.UnixDomainSocketAddress") {
+        @Override
+        Object openChannel() throws ReflectiveOperationException {
+            return SocketChannel.class
+                    .getMethod("open", ProtocolFamily.class)
+                    .invoke(null, StandardProtocolFamily.valueOf("UNIX"));
+        }
+    },
+
+    JUNIXSOCKET("org.newsclub.net.unix.AFUNIXSocketAddress") {
+        @Override
+        Object openChannel() throws ReflectiveOperationException {
+            return Class.forName("org.newsclub.net.unix.AFUNIXSocketChannel")
+                    .getMethod("open")
+                    .invoke(null);
+        }
+    };
+
+    private final String addressClass;
+
+    UnixSockets(String addressClass) {
+        this.addressClass = addressClass;
+    }
+
+    static UnixSockets available() {
+        for (UnixSockets way : values()) {
+            if (way.isPresent()) {
+                return way;
+            }
+        }
+        throw new Failure(
+                Failure.SYSTEM,
+                false,
+                "Java has Unix sockets only from version 16; add the dependency"
+                        + " com.kohlschutter.junixsocket:junixsocket-core, or set IDMINT_SOCKET to tcp://HOST:PORT");
+    }
+
+    abstract Object openChannel() throws ReflectiveOperationException;
+
+    SocketChannel open() throws IOException {
+        try {
+            return (SocketChannel) openChannel();
+        } catch (ReflectiveOperationException error) {
+            throw unwrap(error);
+        }
+    }
+
+    SocketAddress address(Path path) throws IOException {
+        try {
+            return (SocketAddress)
+                    Class.forName(addressClass).getMethod("of", Path.class).invoke(null, path);
+        } catch (ReflectiveOperationException error) {
+            throw unwrap(error);
+        }
+    }
+
+    private boolean isPresent() {
+        try {
+            Class.forName(addressClass, false, UnixSockets.class.getClassLoader());
+            return true;
+        } catch (ClassNotFoundException absent) {
+            return false;
+        }
+    }
+
+    private static IOException unwrap(ReflectiveOperationException error) {
+        Throwable cause = error instanceof InvocationTargetException ? error.getCause() : error;
+        if (cause instanceof IOException) {
+            return (IOException) cause;
+        }
+        Failure failure = new Failure(
+                Failure.SYSTEM,
+                false,
+                "cannot open a Unix socket (" + cause + "); before Java 16, check that junixsocket-core is 2.10 or"
+                        + " later, or set IDMINT_SOCKET to tcp://HOST:PORT");
+        failure.initCause(cause);
+        throw failure;
+    }
+}
