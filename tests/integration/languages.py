@@ -2,12 +2,15 @@
 
 import contextlib
 import fcntl
+import os
 import re
 import shutil
 
 from harness import BUILD, ROOT, run, succeed
 
 EXAMPLES = ROOT / "client-lib/examples"
+PYTHON_CLIENT = ROOT / "client-lib/python"
+CLIENT_PYTHON = os.environ.get("CLIENT_PYTHON", "/usr/bin/python3")
 NODE_REDIS = "redis@6.4.0"
 
 POM = """<project>
@@ -56,14 +59,19 @@ def from_npm(package):
     return installed("npm", package, install)
 
 
-def from_pypi(package):
-    """A Python that has the package."""
+def from_pypi(*packages):
+    """A Python that has the packages."""
 
     def install(folder):
         succeed(run("/usr/bin/python3", "-m", "venv", folder))
-        succeed(run(folder / "bin/pip", "install", "--only-binary", ":all:", package, timeout=600))
+        succeed(run(folder / "bin/pip", "install", "--only-binary", ":all:", *packages, timeout=600))
 
-    return installed("pip", package, install) / "bin/python"
+    return installed("pip", " ".join(packages), install) / "bin/python"
+
+
+def frameworks():
+    """A Python that has what the Python client is tested with, but not the client."""
+    return from_pypi("django==5.2.20", "gunicorn==27.0.1", "sqlalchemy==2.1.10", "gevent==26.9.0", "uvloop==0.24.0")
 
 
 def from_maven(artifact):
@@ -77,10 +85,9 @@ def from_maven(artifact):
     return installed("maven", artifact, install) / "target/dependency/*"
 
 
-def python(daemon, program):
-    """In a process of its own, where the binding finds the built library."""
-    env = daemon.client_environment(PYTHONPATH=EXAMPLES, LD_LIBRARY_PATH=BUILD / "lib")
-    return succeed(run("/usr/bin/python3", "-B", "-c", program, env=env))
+def python(daemon, program, interpreter=CLIENT_PYTHON):
+    """In a process of its own, which finds the Python client in the checkout."""
+    return succeed(run(interpreter, "-B", "-c", program, env=daemon.client_environment(PYTHONPATH=PYTHON_CLIENT)))
 
 
 def php(daemon, program):

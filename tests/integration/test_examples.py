@@ -1,15 +1,11 @@
-"""The C and C++ examples, and the Python binding."""
+"""The C and C++ examples."""
 
 import contextlib
-import json
 import sqlite3
 import subprocess
 import uuid
 
-import pytest
-
-from harness import BIN, BUILD, assert_distinct, increasing, run, succeed
-from languages import EXAMPLES, python, snippets
+from harness import BIN, assert_distinct, run, succeed
 
 
 def test_print_ids(daemon):
@@ -56,70 +52,3 @@ def test_insert_orders_from_two_programs_through_restarts(daemon, cleanup):
 def test_insert_orders_reports_a_database_that_it_cannot_open(daemon):
     result = run(BIN / "insert_orders", daemon.folder / "missing/shop.db", env=daemon.client_environment())
     assert result.returncode == 1 and "unable to open" in result.stderr
-
-
-@pytest.mark.unsanitized
-def test_the_manuals_python_snippet(daemon):
-    before = daemon.id()
-    *ids, text = python(daemon, snippets("python", daemon)[0]).split()
-    assert len(ids) == 3 and increasing([before, *map(int, ids), daemon.id()])
-    assert uuid.UUID(text).version == 7
-
-
-@pytest.mark.unsanitized
-def test_python_threads_and_a_forked_child_share_a_handle_through_restarts(daemon, cleanup):
-    program = """if True:
-        import concurrent.futures, json, multiprocessing, sys, idmint
-        ids = idmint.Generator("snowflake", timeout=30)
-        def take(_):
-            return [ids.next() for _ in range(2000)] + ids.take(5000) + [ids.next()]
-        for _ in sys.stdin:
-            with concurrent.futures.ThreadPoolExecutor(3) as threads:
-                taken = list(threads.map(take, range(3)))
-            with multiprocessing.get_context("fork").Pool(1) as child:
-                taken += [take(0), child.apply(take, [0])]
-            print(json.dumps(taken), flush=True)
-    """
-    ask = converse(
-        cleanup,
-        ["/usr/bin/python3", "-B", "-c", program],
-        daemon.client_environment(PYTHONPATH=EXAMPLES, LD_LIBRARY_PATH=BUILD / "lib"),
-    )
-    taken = json.loads(ask(""))
-    for end in (daemon.kill, daemon.stop):
-        end().start()
-        taken += json.loads(ask(""))
-    assert all(map(increasing, taken))
-    assert assert_distinct(*taken) == 15 * 7001
-
-
-@pytest.mark.unsanitized
-def test_python_errors_and_closing(daemon):
-    assert (
-        python(
-            daemon,
-            """if True:
-        import os, pickle, idmint, pytest
-        def failure(call):
-            with pytest.raises(idmint.Error) as caught:
-                call()
-            return pickle.loads(pickle.dumps(caught.value))
-
-        unknown = failure(idmint.Generator("snowflak").next)
-        assert (unknown.code, unknown.transient) == (3, False) and str(unknown).startswith("unknown generator")
-        absent = failure(idmint.Generator("snowflake", os.environ["IDMINT_SOCKET"] + "-not", timeout=0.01).next)
-        assert (absent.code, absent.transient) == (64, True)
-        assert failure(idmint.Generator("uuid7").next).code == 66
-        for arguments in (["sequence\\0:a"], ["sequence", "a\\0"], ["sequence", None, 0]):
-            with pytest.raises(ValueError):
-                idmint.Generator(*arguments)
-
-        descriptors = len(os.listdir("/proc/self/fd"))
-        ids = idmint.Generator("sequence")
-        print(ids.take(0), ids.take(2), len(os.listdir("/proc/self/fd")) - descriptors)
-        del ids
-        print(len(os.listdir("/proc/self/fd")) - descriptors)
-    """,
-        )
-        == "[] [1, 2] 1\n0\n"
-    )

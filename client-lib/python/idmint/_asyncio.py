@@ -1,0 +1,103 @@
+"""AsyncGenerator, whose calls leave the event loop free."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from ._connection import os_error
+from ._handle import Handle
+from ._wire import Kind
+
+
+class AsyncGenerator(Handle):
+    """Generator for asyncio. A call may be cancelled at any point, and any event loop or thread may make one."""
+
+    async def next(self, key: str | int | None = None) -> int:
+        """The next integer ID, greater than all that this handle gave before for the same key."""
+        name, kind = self._name_for(key), Kind.INTEGER
+        id: int = self._state().buffers.take_one(name, kind) or (await self._fetch(name, kind, 1))[0]
+        return id
+
+    async def take(self, count: int, key: str | int | None = None) -> list[int]:
+        """So many increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
+        self._check_count(count)
+        name = self._name_for(key)
+        ids: list[int] = []
+        while len(ids) < count:
+            ids += await self._fetch(name, Kind.INTEGER, count - len(ids))
+        return ids
+
+    async def next_uuid(self) -> uuid.UUID:
+        """The next ID of a UUID generator."""
+        return self._to_uuid((await self._fetch(self._name, Kind.UUID, 1))[0])
+
+    async def next_text(self, key: str | int | None = None) -> str:
+        """The next ID of any generator, in its text form."""
+        text: str = (await self._fetch(self._name_for(key), Kind.TEXT, 1))[0]
+        return text
+
+    def _new_line(self) -> _TaskLine:
+        return _TaskLine()
+
+    async def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
+        if ids := self._without_daemon(name, kind, wanted):
+            return ids
+        deadline = time.monotonic() + self._timeout
+        # The lock is fair, and those who came earlier give up earlier, so this wait needs no timeout of its own.
+        async with self._state().line.lock():
+            return await self._refill(name, kind, wanted, _LoopWaiter(), deadline)
+
+
+class _TaskLine(threading.local):
+    """An asyncio lock serves one event loop, so each thread has one for the loop that it is running."""
+
+    _loop: asyncio.AbstractEventLoop | None = None
+
+    def lock(self) -> asyncio.Lock:
+        loop = asyncio.get_running_loop()
+        if loop is not self._loop:
+            self._lock = asyncio.Lock()
+            self._loop = loop
+        return self._lock
+
+
+class _LoopWaiter:
+    async def until_ready(self, descriptor: int, to_write: bool, seconds: float) -> bool:
+        loop = asyncio.get_running_loop()
+        outcome: asyncio.Future[bool] = loop.create_future()
+
+        def finish(ready: bool) -> None:
+            if not outcome.done():
+                outcome.set_result(ready)
+
+        (loop.add_writer if to_write else loop.add_reader)(descriptor, finish, True)
+        timer = loop.call_later(seconds, finish, False)
+        try:
+            return await outcome
+        finally:
+            timer.cancel()
+            (loop.remove_writer if to_write else loop.remove_reader)(descriptor)
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def resolve(self, host: bytes, port: int, seconds: float) -> Sequence[tuple[Any, ...]]:
+        """Only a name goes to the loop's threads, which may all be busy."""
+        try:
+            return socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
+        except socket.gaierror:
+            lookup = asyncio.ensure_future(asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        try:
+            # Before Python 3.12, wait_for can swallow a cancellation.
+            if not (await asyncio.wait([lookup], timeout=seconds))[0]:
+                raise os_error(errno.ETIMEDOUT)
+            return lookup.result()
+        finally:
+            lookup.cancel()

@@ -1,0 +1,108 @@
+"""Generator, whose calls block the thread."""
+
+from __future__ import annotations
+
+import select
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any
+
+from ._handle import Handle
+from ._wire import Kind
+
+# Looking up an enum's member takes a good part of a buffered call's time.
+_INTEGER = Kind.INTEGER
+
+
+class Generator(Handle):
+    """IDs from one of the daemon's generators. Threads may share it, and a child of fork may go on using it."""
+
+    def next(self, key: str | int | None = None) -> int:
+        """The next integer ID, greater than all that this handle gave before for the same key."""
+        name = self._name if key is None else self._name_for(key)
+        id: int = self._state().buffers.take_one(name, _INTEGER) or self._fetch(name, _INTEGER, 1)[0]
+        return id
+
+    def take(self, count: int, key: str | int | None = None) -> list[int]:
+        """So many increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
+        self._check_count(count)
+        name = self._name_for(key)
+        ids: list[int] = []
+        while len(ids) < count:
+            ids += self._fetch(name, _INTEGER, count - len(ids))
+        return ids
+
+    def next_uuid(self) -> uuid.UUID:
+        """The next ID of a UUID generator."""
+        return self._to_uuid(self._fetch(self._name, Kind.UUID, 1)[0])
+
+    def next_text(self, key: str | int | None = None) -> str:
+        """The next ID of any generator, in its text form."""
+        text: str = self._fetch(self._name_for(key), Kind.TEXT, 1)[0]
+        return text
+
+    def _new_line(self) -> _ThreadLine:
+        return _ThreadLine()
+
+    def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
+        if ids := self._without_daemon(name, kind, wanted):
+            return ids
+        deadline = time.monotonic() + self._timeout
+        line: _ThreadLine = self._state().line
+        return line.in_turn(lambda: _run(self._refill(name, kind, wanted, _BlockingWaiter(), deadline)), self._timeout)
+
+
+class _ThreadLine:
+    """Lets threads go to the daemon in the order in which they came, which a plain lock does not.
+
+    Each caller holds a lock of its own, and waits for that of the caller before it. Only `with` ever holds one, so a
+    KeyboardInterrupt at any point leaves the line moving.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._last = threading.Lock()
+        self._callers: set[int] = set()
+
+    def in_turn(self, action: Callable[[], Sequence[Any]], patience_seconds: float) -> Sequence[Any]:
+        caller = threading.get_ident()
+        try:
+            # This is a signal handler or a finalizer, which would wait for the call that it interrupted.
+            if caller in self._callers:
+                return action()
+            self._callers.add(caller)
+            own = threading.Lock()
+            with own:
+                with self._lock:
+                    before, self._last = self._last, own
+                before.acquire(timeout=patience_seconds)
+                return action()
+        finally:
+            self._callers.discard(caller)
+
+
+class _BlockingWaiter:
+    """It finds each function in its module at the time of the call, so it yields once gevent has patched them."""
+
+    async def until_ready(self, descriptor: int, to_write: bool, seconds: float) -> bool:
+        poll = select.poll()
+        poll.register(descriptor, select.POLLOUT if to_write else select.POLLIN)
+        return bool(poll.poll(1000 * min(seconds, 3600)))
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def resolve(self, host: bytes, port: int, seconds: float) -> Sequence[tuple[Any, ...]]:
+        return socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+
+
+def _run(coroutine: Coroutine[Any, Any, Sequence[Any]]) -> Sequence[Any]:
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        ids: Sequence[Any] = finished.value
+        return ids
+    raise AssertionError("a blocking waiter never suspends")

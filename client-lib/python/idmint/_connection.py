@@ -1,0 +1,159 @@
+"""One connection to the daemon: making it, logging in, and a round trip on it."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import os
+import socket
+import struct
+import time
+from typing import Any
+
+from . import _wire
+from ._address import Address
+from ._errors import Code, Error, printable
+from ._process import current_process
+from ._waiter import Waiter
+
+_STANDARD_STREAMS = 3
+
+
+def os_error(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
+
+
+def refusal(reply: _wire.Reply) -> Error:
+    return Error(reply.code, printable(reply.body.decode(errors="replace")))
+
+
+class Connection(socket.socket):
+    """A non-blocking socket, so it belongs to no event loop. One call at a time uses it.
+
+    A program may close descriptors that it does not know, as one does that makes itself a daemon, and the number then
+    goes to the next file that it opens. So the descriptor is used and closed only while it has the same inode.
+    """
+
+    _file: tuple[int, int] | None = None
+
+    def __init__(self, family: int) -> None:
+        self._process = current_process()
+        # In a program that closed its standard output, what it prints must not reach the daemon.
+        with socket.socket(family) as new:
+            super().__init__(family, fileno=fcntl.fcntl(new, fcntl.F_DUPFD_CLOEXEC, _STANDARD_STREAMS))
+        self._file = self._present_file()
+        self.setblocking(False)
+
+    def __del__(self) -> None:
+        if self._file is not None:
+            self.close()
+
+    def close(self) -> None:
+        """This never calls shutdown(), which would end the connection for the other side of a fork too."""
+        if self._file is not None and self._present_file() != self._file:
+            self.detach()
+        self._file = None
+        super().close()
+
+    def is_usable(self) -> bool:
+        return self._process == current_process() and self._present_file() == self._file
+
+    def _present_file(self) -> tuple[int, int] | None:
+        try:
+            status = os.fstat(self.fileno())
+        except OSError as error:
+            if error.errno != errno.EBADF:
+                raise
+            return None
+        return status.st_dev, status.st_ino
+
+    async def dial(self, target: Any, waiter: Waiter, deadline: float) -> None:
+        error = self.connect_ex(target)
+        if error == errno.EINPROGRESS:
+            await self._until_ready(waiter, deadline, to_write=True)
+            error = self.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        if error:
+            raise os_error(error)
+        if self.family == socket.AF_UNIX:
+            return
+        try:
+            peer = self.getpeername()
+        except OSError as failure:
+            raise os_error(errno.ECONNRESET) if failure.errno == errno.ENOTCONN else failure from None
+        # If nothing listens on a port of this host, the kernel may pick that very port as the source, and the socket
+        # then connects to itself. We would take our own request, password and all, for the reply.
+        if self.getsockname() == peer:
+            # An orderly close would keep the port from a starting daemon for a minute.
+            self.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            raise os_error(errno.ECONNREFUSED)
+        self.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    async def round_trip(self, request: bytes, waiter: Waiter, deadline: float) -> _wire.Reply:
+        # A daemon that turns a connection away says why and hangs up, so a failed send still has a reply.
+        # A request is small and the only one in flight, so it always fits the socket's buffer.
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+            self.send(request, socket.MSG_NOSIGNAL)
+        received = b""
+        while True:
+            await self._until_ready(waiter, deadline, to_write=False)
+            if not (part := self.recv(65536)):
+                raise os_error(errno.ECONNRESET)
+            received += part
+            if reply := _wire.read_reply(received):
+                return reply
+
+    async def _until_ready(self, waiter: Waiter, deadline: float, to_write: bool) -> None:
+        while True:
+            ready = await waiter.until_ready(self.fileno(), to_write, max(deadline - time.monotonic(), 0))
+            # A signal handler or another greenlet may have forked during the wait, and the reply is the parent's.
+            if not self.is_usable():
+                raise os_error(errno.ECONNRESET)
+            if ready:
+                return
+            if time.monotonic() >= deadline:
+                raise os_error(errno.ETIMEDOUT)
+
+
+async def connect(address: Address, waiter: Waiter, deadline: float) -> Connection:
+    """Gives a connection that has logged in."""
+    if not address.is_tcp:
+        return await _dial(socket.AF_UNIX, address.path(), waiter, deadline)
+    connection = await _dial_host(*address.host_and_port(), waiter, deadline)
+    try:
+        if password := address.password():
+            reply = await connection.round_trip(_wire.frame(_wire.LOG_IN, password), waiter, deadline)
+            # A daemon with no password says so. Going on lets a fleet give its clients the password first.
+            if reply.code not in (_wire.OK, Code.UNSUPPORTED):
+                raise refusal(reply)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+async def _dial(family: int, target: Any, waiter: Waiter, deadline: float) -> Connection:
+    connection = Connection(family)
+    try:
+        await connection.dial(target, waiter, deadline)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+async def _dial_host(host: bytes, port: int, waiter: Waiter, deadline: float) -> Connection:
+    """The name is looked up each time, since a service that restarts may get another address."""
+    found = await waiter.resolve(host, port, deadline - time.monotonic())
+    errors: list[OSError] = []
+    for family, *_, target in found:
+        # An address that never answers must leave time for the next.
+        is_last = len(errors) == len(found) - 1
+        try:
+            return await _dial(family, target, waiter, deadline if is_last else (time.monotonic() + deadline) / 2)
+        except OSError as error:
+            if error.errno is None:
+                raise
+            errors.append(error)
+    # A refusal says more than that this host lacks IPv6.
+    raise next((error for error in errors if error.errno == errno.ECONNREFUSED), errors[-1])

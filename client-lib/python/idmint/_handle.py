@@ -1,0 +1,170 @@
+"""All that Generator and AsyncGenerator share."""
+
+from __future__ import annotations
+
+import operator
+import os
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from . import _wire
+from ._address import Address
+from ._buffers import Buffers
+from ._connection import refusal
+from ._errors import Code, Error
+from ._fake import FakeBuffers
+from ._link import Link
+from ._process import current_process
+from ._waiter import Waiter
+from ._wire import Kind
+
+_Self = TypeVar("_Self", bound="Handle")
+
+
+class State:
+    """What one process has of a handle. A child of fork starts a new one: no IDs, no connection and no held lock."""
+
+    def __init__(self, buffers: Buffers, link: Link, line: Any) -> None:
+        self.buffers = buffers
+        self.link = link
+        self.line = line  # Calls wait here for their turn with the daemon. Safety does not rest on it.
+
+
+class Handle:
+    def __init__(self, name: str, socket: str | os.PathLike[str] | None = None, timeout: float = 5.0) -> None:
+        """Makes a handle for "generator" or "generator:key". The first ID connects, and garbage collection closes.
+
+        The socket is the path or tcp://HOST:PORT that is given, else $IDMINT_SOCKET, else the default. A call waits
+        for the daemon for up to `timeout` seconds, during which a restart goes unnoticed.
+        """
+        if not 0 < timeout * 1000 < 2**32:
+            raise ValueError(f"the timeout is {timeout}; give seconds, above 0 and under 49 days")
+        self._address = Address(None if socket is None else os.fsdecode(socket))
+        for text in (name, self._address.text):
+            if "\0" in text:
+                raise ValueError(f"{text!r} contains a NUL, which no name or path may")
+        _wire.encode_name(name)
+        self._name = name
+        self._timeout = float(timeout)
+        self._makes_uuid4 = name == "uuid4"
+        self._is_fake = False
+        self._states: dict[int, State] = {}
+
+    @classmethod
+    def in_memory(cls: type[_Self], name: str) -> _Self:
+        """A fake for tests, which needs no daemon. Its IDs rise, and are unique within this process only."""
+        handle = cls(name)
+        handle._is_fake = True
+        return handle
+
+    def close(self) -> None:
+        """Closes the connection and discards buffered IDs. A later call connects again."""
+        self._states.clear()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a new handle, since two that had the same buffered IDs would repeat them."""
+        if self._is_fake:
+            return self.in_memory, (self._name,)
+        return type(self), (self._name, self._address.text, self._timeout)
+
+    def _new_line(self) -> Any:
+        raise NotImplementedError
+
+    def _state(self) -> State:
+        process = current_process()
+        state = self._states.get(process)
+        if state is None:
+            # No lock can guard this, since a fork may copy it held. Threads that race here all get the first one's.
+            new = State(FakeBuffers() if self._is_fake else Buffers(), Link(self._address), self._new_line())
+            state = self._states.setdefault(process, new)
+            for ancestor in self._states.copy().keys() - {process}:
+                self._states.pop(ancestor, None)
+        return state
+
+    def _name_for(self, key: str | int | None) -> str:
+        if key is None:
+            return self._name
+        generator, colon, _ = self._name.partition(":")
+        if colon:
+            raise Error(
+                Code.INVALID, f"the handle for {self._name!r} has a key already; open {generator!r} to pass one"
+            )
+        # Adding strings takes an enum's value, where formatting would take its name in some versions of Python.
+        if isinstance(key, str):
+            return self._name + ":" + key
+        if isinstance(key, int):
+            return f"{self._name}:{key:d}"
+        raise TypeError(f"a key is a str or an int, not {type(key).__name__}; convert it with str()")
+
+    @staticmethod
+    def _check_count(count: int) -> None:
+        if operator.index(count) < 0:
+            raise ValueError(f"the count is {count}; ask for 0 or more IDs")
+
+    def _to_uuid(self, value: int) -> uuid.UUID:
+        return uuid.uuid4() if self._makes_uuid4 else _wire.complete_uuid7(value)
+
+    def _without_daemon(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
+        """Gives up to `wanted` IDs, or none if the daemon must be asked."""
+        if not self._makes_uuid4:
+            return self._state().buffers.take(name, kind, wanted)
+        if kind is Kind.INTEGER:
+            raise _wrong_kind(name, Kind.UUID)
+        return [str(uuid.uuid4()) if kind is Kind.TEXT else 0]  # _to_uuid needs no value for these.
+
+    async def _refill(self, name: str, kind: Kind, wanted: int, waiter: Waiter, deadline: float) -> Sequence[Any]:
+        """Gives from 1 to `wanted` IDs. The caller has waited for its turn, and the one before may have left some."""
+        try:
+            while True:
+                state = self._state()
+                ids = self._without_daemon(name, kind, wanted)
+                ids = ids or await self._ask(state, name, kind, wanted, waiter, deadline)
+                # If this very call was forked, the parent has these IDs too.
+                if ids and state is self._state():
+                    return ids
+        except _wire.Malformed:
+            state.link.close()
+            raise self._address.bad_reply() from None
+
+    async def _ask(
+        self, state: State, name: str, kind: Kind, wanted: int, waiter: Waiter, deadline: float
+    ) -> Sequence[Any]:
+        encoded_name = _wire.encode_name(name)
+        refill = state.buffers.begin_refill(name)
+        count = min(max(wanted, refill.size), _wire.MAX_COUNT)
+        asked_at = 0.0
+
+        def request(seconds: float) -> bytes:
+            nonlocal asked_at
+            asked_at = time.monotonic()
+            return _wire.next_request(kind, encoded_name, count, seconds)
+
+        reply = await state.link.exchange(request, waiter, deadline)
+        if reply.code == _wire.MADE_BY_CLIENT:
+            self._makes_uuid4 = True
+            return []
+        if reply.code == _wire.TEXT_ONLY:
+            raise _wrong_kind(name, Kind.TEXT)
+        if reply.code == Code.UNSUPPORTED and kind is Kind.TEXT:
+            raise Error(reply.code, f"text IDs need a newer daemon: {refusal(reply)}")
+        if reply.code != _wire.OK:
+            raise refusal(reply)
+
+        # The caller takes its share before the window is looked at, so a late reply is never wasted on it.
+        # A caller that wanted the other kind leaves all of it in the buffer.
+        grant = _wire.read_grant(reply.body, kind, count)
+        state.buffers.finish_refill(refill, grant, wanted if grant.kind is kind else 0, asked_at)
+        if grant.kind is not kind:
+            raise _wrong_kind(name, grant.kind)
+        return grant.ids[:wanted]
+
+
+def _wrong_kind(name: str, made: Kind) -> Error:
+    what = {
+        Kind.INTEGER: "integers; use next",
+        Kind.UUID: "UUIDs; use next_uuid",
+        Kind.TEXT: "only text; use next_text",
+    }
+    return Error(Code.WRONG_KIND, f"{name!r} makes {what[made]}()")

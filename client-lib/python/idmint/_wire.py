@@ -1,0 +1,127 @@
+"""The bytes of the binary protocol, which docs/protocol.md describes."""
+
+from __future__ import annotations
+
+import enum
+import os
+import struct
+import uuid
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ._errors import Code, Error, is_printable
+
+# Requests.
+NEXT = 1
+LOG_IN = 6
+NEXT_TEXT = 7
+
+# Replies that are no Code, since callers never see them.
+OK = 0
+MADE_BY_CLIENT = 12
+TEXT_ONLY = 14
+
+MAX_COUNT = 1 << 20
+
+_MAGIC = 0xD1
+_MAX_ID = (1 << 63) - 1
+_MAX_NAME_BYTES = 128
+_MAX_REPLY_BYTES = 1 << 20
+_HEADER = struct.Struct("<BBHI")
+_NEXT_REQUEST = struct.Struct("<IIB")
+_RUN = struct.Struct("<QQIIB")
+_TEXTS = struct.Struct("<II")
+
+
+class Malformed(Exception):
+    """These bytes did not come from idmintd."""
+
+
+class Kind(enum.Enum):
+    INTEGER = 0
+    UUID = 1
+    TEXT = 2
+
+
+class Reply(NamedTuple):
+    code: int
+    body: bytes
+
+
+class Grant(NamedTuple):
+    kind: Kind
+    ids: Sequence[int] | Sequence[str]
+    window_seconds: float
+
+
+def encode_name(name: str) -> bytes:
+    """Refuses what the daemon would: a name that is too long, has control characters or has an empty part."""
+    encoded = name.encode()
+    if len(encoded) > _MAX_NAME_BYTES:
+        raise Error(
+            Code.INVALID,
+            f"a name is at most {_MAX_NAME_BYTES} bytes with its key, and this one has {len(encoded)}; shorten it",
+        )
+    if not is_printable(name):
+        raise Error(Code.INVALID, f"the name {name!r} must be UTF-8 without control characters")
+    generator, colon, key = name.partition(":")
+    if not generator or (colon and not key):
+        raise Error(Code.INVALID, f"the name {name!r} has an empty part; write GENERATOR or GENERATOR:KEY")
+    return encoded
+
+
+def frame(code: int, body: bytes) -> bytes:
+    return _HEADER.pack(_MAGIC, code, 0, len(body)) + body
+
+
+def next_request(kind: Kind, name: bytes, count: int, timeout_seconds: float) -> bytes:
+    timeout_ms = max(int(timeout_seconds * 1000), 1)
+    return frame(NEXT_TEXT if kind is Kind.TEXT else NEXT, _NEXT_REQUEST.pack(count, timeout_ms, len(name)) + name)
+
+
+def read_reply(received: bytes) -> Reply | None:
+    """Gives None while the frame is incomplete. Only one request is ever in flight, so nothing may follow it."""
+    if received[0] != _MAGIC:
+        raise Malformed
+    if len(received) < _HEADER.size:
+        return None
+    _, code, _, length = _HEADER.unpack_from(received)
+    body = received[_HEADER.size :]
+    if not len(body) <= length <= _MAX_REPLY_BYTES:
+        raise Malformed
+    return Reply(code, body) if len(body) == length else None
+
+
+def read_grant(body: bytes, asked_kind: Kind, asked_count: int) -> Grant:
+    try:
+        return _read_texts(body, asked_count) if asked_kind is Kind.TEXT else _read_run(body, asked_count)
+    except (struct.error, UnicodeDecodeError):
+        raise Malformed from None
+
+
+def _read_run(body: bytes, asked_count: int) -> Grant:
+    first, stride, count, window_ms, kind = _RUN.unpack_from(body)
+    last = first + (count - 1) * stride
+    if not 1 <= count <= asked_count or kind > 1 or last > _MAX_ID or (count > 1 and stride == 0):
+        raise Malformed
+    return Grant(Kind(kind), range(first, last + 1, stride or 1), window_ms / 1000)
+
+
+def _read_texts(body: bytes, asked_count: int) -> Grant:
+    count, window_ms = _TEXTS.unpack_from(body)
+    if not 1 <= count <= asked_count:
+        raise Malformed
+    texts, end = [], _TEXTS.size
+    for _ in range(count):
+        start = end + 1
+        if start > len(body) or not start < (end := start + body[end]) <= len(body):
+            raise Malformed
+        texts.append(body[start:end].decode())
+    return Grant(Kind.TEXT, texts, window_ms / 1000)
+
+
+def complete_uuid7(value: int) -> uuid.UUID:
+    """The daemon sends milliseconds and a counter. The random bits are never pooled, so a fork can't share them."""
+    unix_ms, counter_high, counter_low = value >> 20, value >> 8 & 0xFFF, value & 0xFF
+    random = int.from_bytes(os.urandom(7), "big") >> 2
+    return uuid.UUID(int=unix_ms << 80 | 7 << 76 | counter_high << 64 | 2 << 62 | counter_low << 54 | random)
