@@ -12,7 +12,9 @@
 #include "config/stores.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
+#include "protocol/base/zone.hpp"
 #include "protocol/ids/layout.hpp"
+#include "protocol/ids/text_form.hpp"
 #include "protocol/wire/address.hpp"
 #include "protocol/wire/frame.hpp"
 
@@ -20,14 +22,15 @@
 namespace idmint::config {
 
 // The numbers are stored in the state.
-enum class Type : std::uint8_t { snowflake = 0, sequence = 1, daily = 2, uuid7 = 3, uuid4 = 4 };
+enum class Type : std::uint8_t { snowflake = 0, sequence = 1, daily = 2, uuid7 = 3, uuid4 = 4, serial = 5 };
 
 // Where a generator's numbers come from.
 enum class Source : std::uint8_t {
-  ticks,          // a cursor that walks through time
-  counter,        // one counter for each key
-  daily_counter,  // the same, from 1 each day, below a time field
-  none,           // all of the ID is random
+  ticks,           // a cursor that walks through time
+  counter,         // one counter for each key
+  daily_counter,   // the same, from 1 each day, below a time field
+  serial_counter,  // the same, from 1 in each period of a format
+  none,            // all of the ID is random
 };
 
 // All that a type means. The rest of the daemon asks these questions, and never compares types.
@@ -37,21 +40,23 @@ struct TypeTraits {
   Form form;
   bool needs_node = false;
 
-  [[nodiscard]] bool has_counter() const { return source == Source::counter || is_daily(); }
+  [[nodiscard]] bool has_counter() const { return source == Source::counter || is_daily() || is_serial(); }
   [[nodiscard]] bool has_timestamp() const { return source == Source::ticks || is_daily(); }
   [[nodiscard]] bool is_daily() const { return source == Source::daily_counter; }
+  [[nodiscard]] bool is_serial() const { return source == Source::serial_counter; }
 
   // Random bits keep UUIDs apart, so nothing about them has to be remembered.
   [[nodiscard]] bool unique_by_chance() const { return form != Form::integer; }
 };
 
 // In the order of Type.
-inline constexpr std::array<TypeTraits, 5> type_traits{{
+inline constexpr std::array<TypeTraits, 6> type_traits{{
     {"snowflake", Source::ticks, Form::integer, true},
     {"sequence", Source::counter, Form::integer},
     {"daily", Source::daily_counter, Form::integer},
     {"uuid7", Source::ticks, Form::uuid7},
     {"uuid4", Source::none, Form::uuid4},
+    {"serial", Source::serial_counter, Form::integer},
 }};
 
 inline const TypeTraits& traits_of(Type type) { return type_traits.at(static_cast<std::size_t>(type)); }
@@ -90,7 +95,10 @@ struct Generator {
   Layout layout;                       // a daily's epoch has its utc_offset taken off
   std::chrono::minutes utc_offset{0};  // daily
 
-  Progression progression;  // sequence and daily, as is the rest
+  std::optional<TextForm> text;
+  Zone zone;  // serial
+
+  Progression progression;  // sequence, daily and serial, as is the rest
   std::uint64_t max = max_id;
   std::size_t max_keys = 10'000;
   std::string store;                     // empty for a counter of this host's own
@@ -103,6 +111,20 @@ struct Generator {
 
   [[nodiscard]] const TypeTraits& traits() const { return traits_of(type); }
   [[nodiscard]] bool has_local_counter() const { return traits().has_counter() && store.empty(); }
+  [[nodiscard]] const SerialFormat& serial() const { return text.value().format.value(); }
+
+  // Whether its IDs show a key, so that none can be made without one.
+  [[nodiscard]] bool needs_key() const {
+    return traits().is_serial() ? serial().has_key() : layout.caller_field() != nullptr;
+  }
+  [[nodiscard]] bool takes_keys() const {
+    return needs_key() || (traits().has_counter() && !traits().is_serial());
+  }
+
+  // One of its source's numbers, as `start_after` and `idmint raise` take it.
+  [[nodiscard]] std::string show(std::uint64_t number, std::string_view key = "KEY") const {
+    return traits().is_serial() ? serial().write(Serial::of(number), key) : std::to_string(number);
+  }
 };
 
 enum class OnRollback : std::uint8_t { carry_on, refuse };

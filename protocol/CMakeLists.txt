@@ -9,8 +9,10 @@ target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections)
 # All of it, for the daemon and the CLI.
 if(IDMINT_BUILD_PROGRAMS)
   add_library(idmint_protocol STATIC
-    base/assert.cpp base/text.cpp base/time.cpp ids/layout.cpp $<TARGET_OBJECTS:idmint_protocol_objects>)
-  target_link_libraries(idmint_protocol PUBLIC fmt::fmt PRIVATE date::date)
+    base/assert.cpp base/text.cpp base/time.cpp base/zone.cpp
+    ids/layout.cpp ids/serial_format.cpp ids/text_form.cpp ids/text_ids.cpp
+    $<TARGET_OBJECTS:idmint_protocol_objects>)
+  target_link_libraries(idmint_protocol PUBLIC fmt::fmt PRIVATE date::date date::date-tz)
 
   add_library(idmint_metrics STATIC status/metrics.cpp)
   target_link_libraries(idmint_metrics PUBLIC idmint_protocol nlohmann_json::nlohmann_json)

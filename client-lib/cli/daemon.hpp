@@ -11,4 +11,6 @@ using Json = nlohmann::ordered_json;
 // One request whose reply is JSON.  Throws Error.
 Json ask_daemon(const Target& target, Op op, const Json& body = Json::object());
 
+Error error_of(const Refusal& refusal);
+
 }  // namespace idmint::cli

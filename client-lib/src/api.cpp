@@ -56,6 +56,24 @@ int take_slowly(idmint_generator& generator, bool uuid, std::size_t wanted, Gran
   });
 }
 
+int take_text(idmint_generator& generator, std::optional<std::string_view> key, char* text,
+              size_t size) noexcept {
+  static_assert(IDMINT_TEXT_MAX > idmint::max_text_bytes);
+  if (size == 0) return fail(Code::invalid, "the size is 0; give room for IDMINT_TEXT_MAX bytes");
+  text[0] = '\0';
+  return guarded([&] {
+    const auto taken = generator.take_text(key);
+    if (const auto* refusal = std::get_if<Refusal>(&taken)) return fail(refusal->code, refusal->message);
+    const auto& id = std::get<std::string>(taken);
+    if (id.size() >= size) {
+      return fail(Code::invalid, "the ID " + id + " needs " + std::to_string(id.size() + 1) +
+                                     " bytes; give room for IDMINT_TEXT_MAX");
+    }
+    text[id.copy(text, id.size())] = '\0';
+    return int{IDMINT_OK};
+  });
+}
+
 }  // namespace
 
 int idmint_open(const char* name, const idmint_options* options_or_null, idmint_generator** out) {
@@ -126,6 +144,16 @@ int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]) {
   } catch (const std::exception& error) {
     return fail(Code::system, error.what());
   }
+}
+
+int idmint_next_text(idmint_generator* generator, char* text, size_t size) {
+  if (generator == nullptr || text == nullptr) return fail_on_null();
+  return take_text(*generator, std::nullopt, text, size);
+}
+
+int idmint_next_text_for(idmint_generator* generator, const char* key, char* text, size_t size) {
+  if (generator == nullptr || key == nullptr || text == nullptr) return fail_on_null();
+  return take_text(*generator, key, text, size);
 }
 
 void idmint_close(idmint_generator* generator) {

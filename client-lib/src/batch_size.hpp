@@ -26,9 +26,9 @@ class BatchSize {
     return size_;
   }
 
-  void on_granted(const Grant& grant) {
-    granted_ = grant.run.count;
-    window_ = grant.window;
+  void on_granted(std::uint32_t count, Millis window) {
+    granted_ = count;
+    window_ = window;
   }
 
  private:

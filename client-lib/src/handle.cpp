@@ -1,6 +1,5 @@
 #include "client-lib/src/handle.hpp"
 
-#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -28,15 +27,12 @@ std::variant<Grant, Refusal> Handle::take(std::size_t wanted, bool wants_uuids) 
 
 std::variant<Grant, Refusal> Handle::take_for(std::string_view key) {
   if (needs_no_daemon_) return check_kind(Grant{.form = Form::uuid4}, false);
-  KeyBuffers::Slot& slot = key_buffers().slot_for(key);
+  KeyBuffers::Slot& slot = key_buffers_.get().slot_for(key);
   if (const Run run = slot.take(key, coarse_now()); run.count > 0) return Grant{run};
 
-  if (const Name own = split_name(name_); !own.key.empty()) {
-    return Refusal{Code::invalid, "the handle for " + quote(name_) + " has a key already; open " +
-                                      quote(own.generator) + " to use idmint_next_for"};
-  }
-  const std::string name = name_ + ':' + std::string{key};
-  if (auto refusal = check_name(name)) return *std::move(refusal);
+  auto named = name_with(key);
+  if (auto* refusal = std::get_if<Refusal>(&named)) return std::move(*refusal);
+  const std::string& name = std::get<std::string>(named);
 
   const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
   const std::lock_guard lock{shared_->lock};
@@ -46,11 +42,48 @@ std::variant<Grant, Refusal> Handle::take_for(std::string_view key) {
   return check_kind(refill({name, used.buffer, used.batch}, deadline), false);
 }
 
-KeyBuffers& Handle::key_buffers() {
-  ForkWiped<KeyBuffers>* present = key_buffers_;
-  if (present != nullptr) return **present;
-  auto made = std::make_unique<ForkWiped<KeyBuffers>>();
-  return key_buffers_.compare_exchange_strong(present, made.get()) ? **made.release() : **present;
+std::variant<std::string, Refusal> Handle::take_text(std::optional<std::string_view> key) {
+  if (needs_no_daemon_ && !key) return format_uuid(complete_uuid(Form::uuid4, 0).bytes());
+  auto named = key ? name_with(*key) : name_;
+  if (std::holds_alternative<Refusal>(named)) return named;
+  const std::string& name = std::get<std::string>(named);
+
+  const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
+  TextBuffer& texts = texts_.get();
+  const std::lock_guard lock{shared_->lock};
+  if (const auto text = texts.take(name, coarse_now())) return std::string{*text};
+
+  // The numbers that are buffered would be lower than these texts.
+  if (!key) shared_->buffer.close();
+  if (KeyBuffers* numbers = key ? key_buffers_.if_made() : nullptr) numbers->slot_for(*key).drop(*key);
+  const std::uint32_t count = texts.close(name, std::chrono::steady_clock::now().time_since_epoch());
+  Instant asked_at{};
+  auto reply = ask({.count = count, .name = name, .op = Op::next_text}, deadline, asked_at);
+  if (std::holds_alternative<Refusal>(reply)) return reply;
+  const std::optional<TextGrant> grant = read_text_grant(std::get<std::string>(reply));
+  if (!grant || grant->texts.size() > count) return connection_.bad_reply();
+  return std::string{texts.publish(*grant, asked_at)};
+}
+
+std::variant<std::string, Refusal> Handle::name_with(std::string_view key) const {
+  if (const Name own = split_name(name_); !own.key.empty()) {
+    return Refusal{Code::invalid, "the handle for " + quote(name_) + " has a key already; open " +
+                                      quote(own.generator) + " to use idmint_next_for"};
+  }
+  std::string name = name_ + ':' + std::string{key};
+  if (auto refusal = check_name(name)) return *std::move(refusal);
+  return name;
+}
+
+std::variant<std::string, Refusal> Handle::ask(NextRequest request, Deadline deadline, Instant& asked_at) {
+  if (!std::exchange(shared_->owns_connection, true)) connection_.close_if_still_ours();
+  return connection_.exchange(
+      [&](std::string& out, Millis left) {
+        asked_at = coarse_now();
+        request.timeout = left;
+        put_request(out, request);
+      },
+      deadline, Connection::IfAbsent::keep_trying);
 }
 
 std::variant<Grant, Refusal> Handle::check_kind(std::variant<Grant, Refusal> taken, bool wants_uuids) const {
@@ -61,26 +94,22 @@ std::variant<Grant, Refusal> Handle::check_kind(std::variant<Grant, Refusal> tak
 }
 
 std::variant<Grant, Refusal> Handle::refill(const Refill& what, Deadline deadline) {
-  if (!std::exchange(shared_->owns_connection, true)) connection_.close_if_still_ours();
-
+  if (TextBuffer* texts = texts_.if_made()) texts->drop(what.name);
   const std::uint32_t dropped = what.buffer.close();
   const std::uint32_t count =
       std::max(what.wanted, what.batch.next(std::chrono::steady_clock::now().time_since_epoch(), dropped));
   Instant asked_at{};
-  auto reply = connection_.exchange(
-      [&](std::string& out, Millis left) {
-        asked_at = coarse_now();
-        put_request(out, {count, left, what.name});
-      },
-      deadline, Connection::IfAbsent::keep_trying);
+  auto reply = ask({.count = count, .name = what.name}, deadline, asked_at);
   if (auto* refusal = std::get_if<Refusal>(&reply)) {
+    if (refusal->code == Code::text_only)
+      return Refusal{Code::wrong_kind, refusal->message + "; use idmint_next_text"};
     if (refusal->code != Code::made_by_client) return std::move(*refusal);
     needs_no_daemon_ = true;
     return Grant{.run = {.count = what.wanted}, .form = Form::uuid4};
   }
   std::optional<Grant> grant = read_grant(std::get<std::string>(reply));
   if (!grant || grant->run.count > count) return connection_.bad_reply();
-  what.batch.on_granted(*grant);
+  what.batch.on_granted(grant->run.count, grant->window);
 
   // The caller takes its share before the window is looked at, so a late reply is never wasted on it.
   // A caller that wanted the other form leaves all of it in the buffer.

@@ -7,6 +7,7 @@
 #include "client-lib/src/batch_size.hpp"
 #include "client-lib/src/key_buffers.hpp"
 #include "client-lib/src/run_buffer.hpp"
+#include "client-lib/src/text_buffer.hpp"
 #include "client-lib/src/ticket_lock.hpp"
 #include "protocol/base/fork_wiped.hpp"
 #include "protocol/wire/connection.hpp"
@@ -21,12 +22,11 @@ inline Instant coarse_now() {
 }
 
 // One generator, one connection and one buffer, shared by any number of threads. Once it is asked for a
-// counter key, it also has buffers for those.
+// key or for text, it also has buffers for those.
 class Handle {
  public:
   Handle(std::string name, std::string socket, Millis timeout);
   Handle(Handle&&) = delete;
-  ~Handle() { delete key_buffers_; }
 
   [[nodiscard]] bool needs_no_daemon() const { return needs_no_daemon_; }
 
@@ -41,6 +41,9 @@ class Handle {
 
   // Gives one integer of the counter with that key.
   std::variant<Grant, Refusal> take_for(std::string_view key);
+
+  // Gives one ID of any kind as text.
+  std::variant<std::string, Refusal> take_text(std::optional<std::string_view> key);
 
  private:
   // A child of fork finds all of this zeroed: no IDs, no held lock, and no claim on the connection.
@@ -59,7 +62,8 @@ class Handle {
     bool wants_uuids = false;
   };
 
-  KeyBuffers& key_buffers();
+  [[nodiscard]] std::variant<std::string, Refusal> name_with(std::string_view key) const;
+  std::variant<std::string, Refusal> ask(NextRequest request, Deadline deadline, Instant& asked_at);
   std::variant<Grant, Refusal> refill(const Refill& what, Deadline deadline);
   [[nodiscard]] std::variant<Grant, Refusal> check_kind(std::variant<Grant, Refusal> taken,
                                                         bool wants_uuids) const;
@@ -69,8 +73,8 @@ class Handle {
   std::atomic<bool> needs_no_daemon_;  // it makes uuid4
   const Millis timeout_;
   Connection connection_;
-  std::atomic<ForkWiped<KeyBuffers>*> key_buffers_ =
-      nullptr;  // It is set once, with no lock for a fork to copy.
+  LazyForkWiped<KeyBuffers> key_buffers_;
+  LazyForkWiped<TextBuffer> texts_;
 };
 
 }  // namespace idmint::client

@@ -36,6 +36,11 @@ class KeyBuffers {
       return true;
     }
 
+    void drop(std::string_view key) {
+      const std::lock_guard lock{mutex_};
+      if (key == this->key()) buffer.close();
+    }
+
     RunBuffer buffer;
     BatchSize batch;
 

@@ -19,7 +19,8 @@ constexpr Millis max_tick = 1s;
 
 Generator with_defaults(std::string_view name, Type type) {
   Generator generator{.name = std::string{name}, .origin = "the default generators", .type = type};
-  if (type == Type::sequence) generator.prefetch = 0ms;
+  if (type == Type::sequence || type == Type::serial) generator.prefetch = 0ms;
+  if (type == Type::serial) generator.max = Serial::max_count;
   if (type == Type::uuid4) generator.prefetch = max_prefetch;
   if (type == Type::uuid7) generator.layout = Layout::uuid7();
   if (type == Type::daily) {
@@ -31,14 +32,19 @@ Generator with_defaults(std::string_view name, Type type) {
 
 std::vector<std::string> keys_of(Type type) {
   switch (type) {
-    case Type::snowflake: return {"type", "layout", "epoch", "tick", "start_after", "prefetch", "max_rate"};
+    case Type::snowflake:
+      return {"type", "layout", "epoch", "tick", "start_after", "prefetch", "max_rate", "text"};
     case Type::sequence:
       return {"type",  "increment",  "offset", "start_after",      "max",      "max_keys", "prefetch",
               "store", "key_format", "scope",  "accept_data_loss", "max_rate", "segment",  "create_keys"};
     case Type::daily:
       return {"type",     "epoch", "utc_offset", "increment", "offset",   "start_after", "max_keys",
               "prefetch", "store", "key_format", "scope",     "max_rate", "segment"};
-    case Type::uuid7: return {"type", "prefetch", "max_rate"};
+    case Type::uuid7: return {"type", "prefetch", "max_rate", "text", "prefix"};
+    case Type::serial:
+      return {"type",     "format",   "zone",  "increment",  "offset", "start_after",      "max",
+              "max_keys", "prefetch", "store", "key_format", "scope",  "accept_data_loss", "max_rate",
+              "segment"};
     case Type::uuid4: break;
   }
   return {"type"};
@@ -48,7 +54,7 @@ Type read_type(const Section& section) {
   if (!section.find("type")) {
     // A misspelling of `type` is the likelier fault, and has the better message.
     std::vector<std::string> keys;
-    for (const Type type : {Type::snowflake, Type::sequence, Type::daily}) {
+    for (const Type type : {Type::snowflake, Type::sequence, Type::daily, Type::uuid7, Type::serial}) {
       for (std::string& key : keys_of(type))
         if (std::ranges::find(keys, key) == keys.end()) keys.push_back(std::move(key));
     }
@@ -92,13 +98,25 @@ void read_counting(const Section& section, Generator& generator) {
           progression.offset, progression.increment);
     }
   }
-  if (const auto entry = section.find("max")) generator.max = entry->number(progression.offset, max_id);
+  if (const auto entry = section.find("max"))
+    generator.max = entry->number(progression.offset, generator.max);
   if (const auto entry = section.find("max_keys")) generator.max_keys = entry->number(0, most_keys);
 }
 
-void check_key_format(const Section& entry, bool is_daily) {
+// The parts of the date that tell one of its counters from the next.
+std::vector<std::string> date_parts(const Generator& generator) {
+  const SerialFormat::Period period = generator.traits().is_serial()  ? generator.serial().period()
+                                      : generator.traits().is_daily() ? SerialFormat::Period::day
+                                                                      : SerialFormat::Period::forever;
+  std::vector<std::string> parts{"{yyyy}", "{MM}", "{dd}"};
+  parts.resize(static_cast<std::size_t>(period));
+  return parts;
+}
+
+void check_key_format(const Section& entry, const Generator& generator) {
+  const std::vector<std::string> date = date_parts(generator);
   std::vector<std::string> known{"{generator}", "{key}", "{name}"};
-  if (is_daily) known.insert(known.end(), {"{yyyy}", "{MM}", "{dd}"});
+  known.insert(known.end(), date.begin(), date.end());
   std::multiset<std::string> used;
   const std::string& text = entry.line_of_text();
   if (text.find("${") != std::string::npos)
@@ -111,17 +129,24 @@ void check_key_format(const Section& entry, bool is_daily) {
     at += used.insert(placeholder)->size();
   }
   if (used.count("{key}") + used.count("{name}") > 1) entry.refuse("use {key} or {name} only once");
-  if (is_daily && !(used.contains("{yyyy}") && used.contains("{MM}") && used.contains("{dd}")))
-    entry.refuse("each day needs a counter of its own; put {yyyy}, {MM} and {dd} in it");
+  if (!std::ranges::all_of(date, [&](const std::string& part) { return used.contains(part); })) {
+    entry.refuse(generator.traits().is_daily()
+                     ? "each day needs a counter of its own; put {yyyy}, {MM} and {dd} in it"
+                     : fmt::format("each period needs a counter of its own; put {} in it", join(date, ", ")));
+  }
+  if (generator.needs_key() && !used.contains("{key}") && !used.contains("{name}"))
+    entry.refuse("each key needs a counter of its own; put {name} in it");
 }
 
 KeyFormat read_key_format(const Section& section, const Generator& generator, const Store& store) {
   std::string usual{store.key_format()};
-  if (generator.traits().is_daily()) usual += ":{yyyy}:{MM}:{dd}";
+  // Serials share their counters with no other program, so their keys need not meet another generator's.
+  if (generator.traits().is_serial()) usual.replace(usual.find("{key}"), std::string::npos, "{name}");
+  for (const std::string& part : date_parts(generator)) usual += ":" + part;
   const auto entry = section.find("key_format");
   if (!entry) return {usual, generator.name};
   if (entry->is_map()) entry->refuse("put quotes around it, like key_format: \"{name}\"");
-  check_key_format(*entry, generator.traits().is_daily());
+  check_key_format(*entry, generator);
   return {entry->text(), generator.name, entry->text() == usual};
 }
 
@@ -162,9 +187,15 @@ Generator read_generator(const Section& section, const std::vector<Store>& store
   generator.origin = section.find("epoch").value_or(section).origin();
   if (type == Type::snowflake) generator.layout = read_snowflake_layout(section);
   if (type == Type::daily) read_daily_layout(section, generator);
+  generator.text = read_text_form(section, type);
+  if (const auto entry = section.find("zone"))
+    generator.zone = entry->parse([](std::string_view name) { return Zone{name}; });
   if (generator.traits().has_counter()) read_counting(section, generator);
-  if (const auto entry = section.find("start_after"))
-    generator.start_after = entry->number(0, type == Type::sequence ? generator.max : max_id);
+  if (const auto entry = section.find("start_after")) {
+    generator.start_after = type == Type::serial
+                                ? read_serial_start(*entry, generator.serial())
+                                : entry->number(0, type == Type::sequence ? generator.max : max_id);
+  }
   if (const auto entry = section.find("prefetch")) generator.prefetch = entry->duration(0ms, max_prefetch);
   if (const auto entry = section.find("max_rate")) generator.max_rate = entry->number(1, highest_rate);
   read_sharing(section, stores, generator);

@@ -14,6 +14,10 @@ namespace idmint::config {
 std::vector<Generator> read_generators(const std::optional<Section>& section,
                                        const std::vector<Store>& stores, State state);
 
+// Reads one generator's `text` and `prefix`, or its `format`.
+std::optional<TextForm> read_text_form(const Section& section, Type type);
+std::uint64_t read_serial_start(const Section& entry, const SerialFormat& format);
+
 // Reads `node`: a number, values for the node fields of a snowflake layout, or a pool in a store.
 Node read_node(const Section& section, const Config& config);
 

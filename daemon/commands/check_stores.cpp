@@ -1,6 +1,6 @@
 // The part of `idmintd --check` that --online adds.
 #include "daemon/commands/commands.hpp"
-#include "daemon/core/counters/shared_counters.hpp"
+#include "daemon/core/counters/period_guard.hpp"
 #include "daemon/core/fleet/pool_move.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/stores/store.hpp"
@@ -28,17 +28,47 @@ std::map<std::string, core::CounterRecord> counters_of(const config::Generator& 
   return counters;
 }
 
+core::AddResult read_counter(const config::Generator& generator, const std::string& key,
+                             stores::Store& store) {
+  const core::Add reading{.key = key,
+                          .needs_durability = !generator.traits().is_daily() && !generator.accept_data_loss};
+  core::AddResult result = std::get<core::Added>(run_or_throw(store, core::AddMany{{reading}})).at(0);
+  if (const auto* error = std::get_if<StoreError>(&result)) throw StoreError{*error};
+  return result;
+}
+
+core::Finding counter_lost(const std::string& name) {
+  return {"counter_lost",
+          fmt::format("the counter of {} is missing or lower than this host has seen it", quote(name)),
+          "check that this is the right store, and whether it has lost data"};
+}
+
+void check_witness(const config::Generator& generator, const core::Snapshot& state, stores::Store& store,
+                   std::vector<core::Finding>& warnings) {
+  const core::AddResult result = read_counter(generator, core::witness_key(generator), store);
+  if (std::holds_alternative<core::Locked>(result)) return;
+  const auto* read = std::get_if<core::Segment>(&result);
+  if ((read != nullptr ? read->end : 0) < state.serials.at(generator.name).witness) {
+    warnings.push_back(counter_lost(generator.name));
+  } else if (read == nullptr) {
+    warnings.push_back(core::missing_witness(generator));
+  }
+}
+
+core::Day present_day(const config::Generator& generator) {
+  const UnixMs now = runtime::wall_time();
+  if (generator.traits().is_serial()) return generator.serial().period_of(generator.zone.date_at(now));
+  return generator.traits().is_daily() ? std::chrono::floor<std::chrono::days>(now + generator.utc_offset)
+                                       : core::Day{};
+}
+
 void check_counters(const config::Generator& generator, const core::Snapshot& state, stores::Store& store,
                     std::vector<core::Finding>& warnings) {
-  const bool is_daily = generator.traits().is_daily();
-  const core::Day day =
-      is_daily ? std::chrono::floor<std::chrono::days>(runtime::wall_time() + generator.utc_offset)
-               : core::Day{};
+  if (generator.traits().is_serial()) check_witness(generator, state, store, warnings);
+  const core::Day day = present_day(generator);
   for (const auto& [name, record] : counters_of(generator, state)) {
     const std::string key = generator.key_format.render(split_name(name).key, day);
-    const core::Add reading{.key = key, .needs_durability = !is_daily && !generator.accept_data_loss};
-    const core::AddResult result = std::get<core::Added>(run_or_throw(store, core::AddMany{{reading}})).at(0);
-    if (const auto* error = std::get_if<StoreError>(&result)) throw StoreError{*error};
+    const core::AddResult result = read_counter(generator, key, store);
     if (std::holds_alternative<core::Locked>(result)) {
       fmt::print("  {} counts in {}, which another transaction has locked.\n", name, key);
       continue;
@@ -48,15 +78,12 @@ void check_counters(const config::Generator& generator, const core::Snapshot& st
                read != nullptr ? fmt::format("is at {}", std::max<std::uint64_t>(read->end, 1) - 1)
                                : "does not exist");
     if (record.day == day && (read != nullptr ? read->end : 0) < record.limit) {
-      warnings.push_back(
-          {"counter_lost",
-           fmt::format("the counter of {} is missing or lower than this host has seen it", quote(name)),
-           "check that this is the right store, and whether it has lost data"});
-    } else if (read == nullptr && !is_daily) {
+      warnings.push_back(counter_lost(name));
+    } else if (read == nullptr && generator.traits().source == config::Source::counter) {
       warnings.push_back(core::missing_counter(generator, name));
     }
   }
-  if (generator.max_keys > 0)
+  if (generator.takes_keys() && generator.max_keys > 0)
     fmt::print("  {}:KEY counts in {}.\n", generator.name, generator.key_format.render("KEY", day));
 }
 

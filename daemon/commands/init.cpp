@@ -38,10 +38,9 @@ void init_state(const config::Config& config, std::optional<UnixMs> not_before) 
         format_roughly(lead));
   }
   for (const config::Generator& generator : config.generators) {
-    if (generator.traits().source != config::Source::counter || !generator.store.empty()) continue;
-    fmt::print(
-        "The sequence {} waits for `idmint raise {} --above N`, where N is its highest ID under any key.\n",
-        quote(generator.name), generator.name);
+    if (!generator.has_local_counter() || generator.traits().is_daily()) continue;
+    fmt::print("The {} {} waits for `idmint raise {} --above N`, where N is its highest ID under any key.\n",
+               name_of(generator.type), quote(generator.name), generator.name);
   }
 }
 

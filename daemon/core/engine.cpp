@@ -75,10 +75,13 @@ void Engine::on_asked(Asked&& asked, Effects& effects) {
     }
   }
 
-  if (next != nullptr && next->count == 0) {
-    effects.answers.push_back(
-        {asked.ticket, Refusal{Code::invalid, "the count is 0; ask for at least one ID"}});
-    return;
+  if (next != nullptr) {
+    auto refusal = generators_.at(next->name).check(split_name(next->name).key, next->wants_numbers);
+    if (next->count == 0) refusal = Refusal{Code::invalid, "the count is 0; ask for at least one ID"};
+    if (refusal) {
+      effects.answers.push_back({asked.ticket, *std::move(refusal)});
+      return;
+    }
   }
 
   // No name starts with a colon, so admin requests never share a queue with requests for IDs.
@@ -163,7 +166,11 @@ Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
   // The client counts the window from when it asked. Time in the queue must not age IDs that were made after
   // it.
   const Millis waited = std::max(clock_.boot() - waiter.asked_at - 1ms, 0ms);
-  return Grant{*run, config.prefetch > 0ms ? config.prefetch + waited : 0ms, config.traits().form};
+  if (generator.needs_key)
+    run->first =
+        config.layout.with_caller_value(run->first, to_number(split_name(next.name).key).value_or(0));
+  return Grant{*run, config.prefetch > 0ms ? config.prefetch + waited : 0ms, config.traits().form,
+               config.text ? &*config.text : nullptr};
 }
 
 void Engine::on_stop() {
@@ -192,7 +199,8 @@ Report Engine::report() const {
   bool needs_node = false;
   bool rests_on_state = false;
   for (const Generator& generator : generators_.all()) {
-    has_timestamps = has_timestamps || generator.config().traits().has_timestamp();
+    has_timestamps = has_timestamps || generator.config().traits().has_timestamp() ||
+                     generator.config().traits().is_serial();
     needs_node = needs_node || generator.config().traits().needs_node;
     rests_on_state = rests_on_state || generator.rests_on_state;
   }
@@ -203,6 +211,7 @@ Report Engine::report() const {
     report.problems.push_back(duplicates_finding(what, span));
   if (!host.copied.empty())
     (rests_on_state ? report.problems : report.warnings).push_back(state_copied(host));
+  report.nodes_used = host.nodes_used;
   gate_.describe(has_timestamps, report);
   nodes_.describe(needs_node, report);
   for (const StoreQueue& store : stores_) store.describe(clock_.boot(), report);

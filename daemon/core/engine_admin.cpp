@@ -3,6 +3,26 @@
 #include "daemon/core/state/possible_duplicates.hpp"
 
 namespace idmint::core {
+namespace {
+
+// The number that an admin means. For a serial, that is one of its texts or else a count.
+Outcome<std::uint64_t> number_to_pass(const Raise& raise, const config::Generator& generator) {
+  if (!generator.traits().is_serial()) {
+    if (raise.above) return *raise.above;
+    return Refusal{Code::invalid, fmt::format("{} is not an integer ID", quote(raise.text))};
+  }
+  const std::string_view key = split_name(raise.name).key;
+  const auto reading = generator.serial().read(raise.text);
+  if (reading && (key.empty() || key == reading->key)) return reading->serial.number();
+  const auto count = raise.text.empty() ? raise.above : to_number(raise.text);
+  if (!reading && count && *count <= Serial::max_count) return *count;
+  return Refusal{
+      Code::invalid,
+      fmt::format("{} is not an ID of {}, whose format is {}; give one, or a count in the present period",
+                  quote(raise.text), quote(raise.name), quote(generator.serial().text()))};
+}
+
+}  // namespace
 
 // Makes a change at the request's first attempt, and confirms it with the change's own words once it is
 // durable.
@@ -33,10 +53,15 @@ Outcome<Reply> Engine::attempt(const Raise& raise, Waiter& waiter) {
   }
 
   if (!waiter.raise) waiter.raise = std::make_shared<RaiseProgress>();
-  Outcome<std::string> remark = generator.source->raise(raise.name, raise.above, waiter.raise);
+  Outcome<std::uint64_t> above = number_to_pass(raise, config);
+  if (!above) return above.blocked();
+  Outcome<std::string> remark = generator.source->raise(raise.name, *above, waiter.raise);
   if (!remark) return remark.blocked();
-  std::string message = fmt::format("{} now issues only IDs above {}{}", quote(raise.name), raise.above,
-                                    config.store.empty() ? "" : " on this host");
+  const std::string_view key = split_name(raise.name).key;
+  std::string message =
+      fmt::format("{} now issues only IDs above {}{}", quote(raise.name),
+                  config.show(waiter.raise->target.value_or(*above), key.empty() ? "KEY" : key),
+                  config.store.empty() ? "" : " on this host");
   if (!remark->empty()) message += "; " + *remark;
   if (generator.rests_on_state && !saves_.host().copied.empty())
     message += "; it is still refused until you run `idmint adopt`";

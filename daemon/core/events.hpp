@@ -23,11 +23,13 @@ using Ticket = std::uint64_t;
 struct Next {
   std::string name;
   std::uint32_t count = 1;
+  bool wants_numbers = false;  // It has no use for text.
 };
 
 struct Raise {
   std::string name;
-  std::uint64_t above = 0;
+  std::optional<std::uint64_t> above;  // nothing if `text` is no number
+  std::string text;                    // as the admin wrote it, if that is known
 };
 
 // Whether these generators, or else all, could issue now. It spends no ID, and never waits.

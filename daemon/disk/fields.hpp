@@ -44,6 +44,10 @@ auto fields_of(Is<core::CounterRecord> auto& counter) {
   return std::tie(counter.day, counter.limit, counter.lost, counter.peak, counter.floor, counter.floor_day);
 }
 
+auto fields_of(Is<core::SerialRecord> auto& serial) {
+  return std::tie(serial.format, serial.earlier_formats, serial.witness, serial.lost);
+}
+
 class FieldWriter {
  public:
   std::string bytes;
@@ -125,7 +129,7 @@ class FieldReader : public ByteReader {
 
   void read(config::Type& type) {
     type = static_cast<config::Type>(get<std::uint8_t>());
-    expect(type <= config::Type::daily);
+    expect(type <= config::Type::daily || type == config::Type::serial);
   }
 
   void read(UnixMs& time) {

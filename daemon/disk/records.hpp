@@ -29,6 +29,7 @@ enum Tag : std::uint8_t {
   counter = 8,
   other_keys = 9,
   development = 10,
+  serial = 11,
   first_optional = 128,
   uuid_generators = 128,
 };

@@ -25,6 +25,7 @@ bool read_record(const Record& record, StateCopy& copy) {
     read_if(Tag::settings, fields_of(state.settings[std::string{record.name}]));
   if (record.tag == Tag::other_keys)
     read_if(Tag::other_keys, fields_of(state.other_keys[std::string{record.name}]));
+  if (record.tag == Tag::serial) read_if(Tag::serial, fields_of(state.serials[std::string{record.name}]));
   return known;
 }
 
@@ -44,9 +45,13 @@ std::variant<StateCopy, Damaged, TooNew> read_format_2(std::string_view records)
 void check_ranges(const core::Snapshot& state) {
   for (const auto& [name, saved] : state.settings) {
     const config::Progression& progression = saved.progression;
-    FieldReader::expect(progression.increment > 0 &&
-                        std::max(progression.increment, progression.offset) <= UINT32_MAX &&
-                        saved.floor <= max_id);
+    FieldReader::expect(
+        progression.increment > 0 && std::max(progression.increment, progression.offset) <= UINT32_MAX &&
+        saved.floor <= max_id && (!saved.traits().is_serial() || state.serials.contains(name)));
+  }
+  for (const auto& [name, saved] : state.serials) {
+    FieldReader::expect(state.settings.contains(name) && saved.witness <= max_id);
+    for (const auto& [format, highest] : saved.earlier_formats) FieldReader::expect(highest <= max_id);
   }
   const auto check = [](std::string_view /*key*/, const core::CounterRecord& saved) {
     FieldReader::expect(std::max({saved.limit, saved.floor.highest, saved.floor.others}) <= max_id + 1);

@@ -38,6 +38,8 @@ void for_each_record(std::uint64_t generation, const core::Snapshot& state, cons
   RecordWriter record;
   for_each_host_record(generation, state.host, [&](Tag tag, auto fields) { visit(record(tag, "", fields)); });
   if (state.host.development) visit(record(Tag::development, "", state.host.development));
+  // These come first, so that a reader which knows no serials meets their tag before their type.
+  for (const auto& [name, serial] : state.serials) visit(record(Tag::serial, name, serial));
   for (const auto& [name, settings] : state.settings) visit(record(Tag::settings, name, settings));
   for (const auto& [name, others] : state.other_keys) visit(record(Tag::other_keys, name, others));
   for (const auto& entry : state.counters) {

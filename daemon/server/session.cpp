@@ -28,7 +28,8 @@ std::string admin_action(const core::Request& request) {
                         [](const core::Ready&) -> std::string { return ""; },
                         [](const core::ListNodeHolders&) -> std::string { return ""; },
                         [](const core::Raise& raise) {
-                          return fmt::format("raise {} above {}", quote(raise.name), raise.above);
+                          return fmt::format("raise {} above {}", quote(raise.name),
+                                             raise.above ? std::to_string(*raise.above) : quote(raise.text));
                         },
                         [](const core::AcceptClock&) -> std::string { return "accept-clock"; },
                         [](const core::Acknowledge&) -> std::string { return "acknowledge"; },

@@ -56,7 +56,13 @@ Json generator_json(const core::GeneratorReport& generator) {
             {"scope", generator.unique_by.empty() ? "host" : "fleet"},
             {"unique_by", text_or_null(generator.unique_by)},
             {"runs_out", value_of(generator.runs_out)},
-            {"floor", generator.floor ? Json(std::to_string(*generator.floor)) : Json{}}};
+            {"floor", generator.floor ? Json(config.show(*generator.floor)) : Json{}},
+            {"text", config.text ? Json(config.text->name()) : Json{}},
+            {"prefix", text_or_null(config.text ? config.text->prefix : "")}};
+  if (config.traits().is_serial()) {
+    json["format"] = config.serial().text();
+    json["zone"] = config.zone.name();
+  }
   if (config.traits().has_timestamp() && config.traits().form == Form::integer) {
     json["layout"] = config.layout.name();
     json["epoch_ms"] = (config.layout.epoch() + config.utc_offset).time_since_epoch().count();
@@ -143,6 +149,8 @@ std::string status_json(const core::Report& report, const runtime::Driver& drive
                {"node", value_of(report.node)},
                {"node_source", text_or_null(report.node_origin)},
                {"node_store", pool ? Json(pool->store) : Json{}},
+               {"node_pool", pool ? Json{{"from", pool->from}, {"to", pool->to}} : Json{}},
+               {"nodes_used", report.nodes_used},
                {"claim_until", value_of(report.claim_until)},
                {"version", IDMINT_VERSION},
                {"pid", ::getpid()},

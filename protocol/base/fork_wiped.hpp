@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <memory>
 #include <new>
 #include <type_traits>
 
@@ -37,6 +39,30 @@ class ForkWiped {
  private:
   WipedMemory memory_{sizeof(T)};
   T* value_ = new (memory_.address()) T{};
+};
+
+// The same, made when it is first needed. That takes no lock, which a fork could copy.
+template <typename Value>
+class LazyForkWiped {
+ public:
+  LazyForkWiped() = default;
+  LazyForkWiped(LazyForkWiped&&) = delete;
+  ~LazyForkWiped() { delete made_; }
+
+  [[nodiscard]] Value* if_made() const {
+    ForkWiped<Value>* present = made_;
+    return present != nullptr ? &**present : nullptr;
+  }
+
+  Value& get() {
+    ForkWiped<Value>* present = made_;
+    if (present != nullptr) return **present;
+    auto fresh = std::make_unique<ForkWiped<Value>>();
+    return made_.compare_exchange_strong(present, fresh.get()) ? **fresh.release() : **present;
+  }
+
+ private:
+  std::atomic<ForkWiped<Value>*> made_ = nullptr;
 };
 
 }  // namespace idmint

@@ -30,6 +30,13 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(spaces) - first + 1);
 }
 
+std::string to_lower(std::string_view text) {
+  std::string lowered{text};
+  for (char& letter : lowered)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return lowered;
+}
+
 std::optional<std::uint64_t> to_number(std::string_view digits) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);

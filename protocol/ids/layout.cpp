@@ -79,6 +79,9 @@ Layout::Layout(std::string_view text, std::optional<UnixMs> epoch, std::optional
   if (sequence_index_ == fields_.size()) sequence_index_ = index_of(fields_, "counter");
   if (time_index_ == fields_.size()) refuse(text, "has no field called time");
   if (sequence_index_ == fields_.size()) refuse(text, "has no field called sequence");
+  if (std::ranges::count_if(fields_, &Field::is_callers) > 1)
+    refuse(text, "has two fields that start with @, and a key can fill only one");
+  if (const Field* field = caller_field()) caller_mask_ = field->max() << field->shift;
   if (tick_ <= 0ms) throw BadInput("a tick must be 1ms or longer");
   const auto last_that_fits = static_cast<Tick>(std::min(time().max(), max_id >> time().shift));
   end_tick_ = std::min(last_that_fits + 1, tick_at(end_of_time));
@@ -92,6 +95,11 @@ std::vector<Field> Layout::node_fields() const {
   std::vector<Field> result;
   std::ranges::copy_if(fields_, std::back_inserter(result), [this](const Field& f) { return is_node(f); });
   return result;
+}
+
+const Field* Layout::caller_field() const {
+  const auto found = std::ranges::find_if(fields_, &Field::is_callers);
+  return found != fields_.end() ? &*found : nullptr;
 }
 
 std::uint64_t Layout::max_node() const { return node_of(~std::uint64_t{0}); }
@@ -139,7 +147,8 @@ std::uint64_t Layout::compose(Tick tick, std::uint64_t node, std::uint64_t seque
 
 bool Layout::same_ids_as(const Layout& other) const {
   return epoch_ == other.epoch_ && tick_ == other.tick_ && time().shift == other.time().shift &&
-         sequence().shift == other.sequence().shift && sequence().bits == other.sequence().bits;
+         sequence().shift == other.sequence().shift && sequence().bits == other.sequence().bits &&
+         caller_mask_ == other.caller_mask_;
 }
 
 }  // namespace idmint

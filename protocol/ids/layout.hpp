@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +20,8 @@ struct Field {
   unsigned bits = 0;
   unsigned shift = 0;
 
+  // Whether whoever asks for an ID says what goes there, as in "@shard".
+  [[nodiscard]] bool is_callers() const { return name.starts_with('@'); }
   [[nodiscard]] std::uint64_t max() const { return ~std::uint64_t{0} >> (64 - bits); }
   [[nodiscard]] std::uint64_t of(std::uint64_t id) const { return id >> shift & max(); }
 };
@@ -44,6 +47,7 @@ class Layout {
   [[nodiscard]] const Field& time() const { return fields_[time_index_]; }
   [[nodiscard]] const Field& sequence() const { return fields_[sequence_index_]; }
   [[nodiscard]] std::vector<Field> node_fields() const;
+  [[nodiscard]] const Field* caller_field() const;  // null if there is none
   [[nodiscard]] unsigned bits() const { return fields_.front().shift + fields_.front().bits; }
   [[nodiscard]] std::uint64_t max_node() const;
 
@@ -67,19 +71,27 @@ class Layout {
   // The first tick whose IDs are all above `id`; end_tick() if there is none.
   [[nodiscard]] Tick first_tick_above(std::uint64_t id) const;
 
-  // Each part must fit its field.
+  // Each part must fit its field. The caller's field is left at 0.
   [[nodiscard]] std::uint64_t compose(Tick tick, std::uint64_t node, std::uint64_t sequence) const;
+
+  // Fills the caller's field of such an ID with `value`, modulo the field's size.
+  [[nodiscard]] std::uint64_t with_caller_value(std::uint64_t id, std::uint64_t value) const {
+    return id | (caller_mask_ == 0 ? 0 : value << std::countr_zero(caller_mask_) & caller_mask_);
+  }
 
   // Whether both make the same IDs, whatever their fields are called.
   [[nodiscard]] bool same_ids_as(const Layout& other) const;
 
  private:
-  [[nodiscard]] bool is_node(const Field& field) const { return &field != &time() && &field != &sequence(); }
+  [[nodiscard]] bool is_node(const Field& field) const {
+    return &field != &time() && &field != &sequence() && !field.is_callers();
+  }
 
   std::string name_;
   std::vector<Field> fields_;
   std::size_t time_index_ = 0;
   std::size_t sequence_index_ = 0;
+  std::uint64_t caller_mask_ = 0;
   UnixMs epoch_;
   Millis tick_{};
   Tick end_tick_ = 0;

@@ -6,6 +6,7 @@ namespace idmint::admin_key {
 inline constexpr const char* name = "name";
 inline constexpr const char* names = "names";
 inline constexpr const char* above = "above";  // a string of digits, since JSON's numbers may be rounded
+inline constexpr const char* text = "text";    // `above` as it was written, which is what counts for a serial
 inline constexpr const char* how = "how";      // "moved" or "restored"
 inline constexpr const char* timeout_ms = "timeout_ms";
 inline constexpr const char* message = "message";

@@ -23,6 +23,7 @@ enum class Code : std::uint8_t {
   busy = 11,
   made_by_client = 12,  // the name means uuid4; libidmint then makes it, and returns no error
   unauthorized = 13,    // a password is missing or wrong
+  text_only = 14,       // the generator has no numbers to give; libidmint returns wrong_kind
   // Found by the client; never sent.
   no_daemon = 64,
   no_permission = 65,
@@ -35,7 +36,8 @@ enum class Code : std::uint8_t {
 constexpr std::string_view name_of(Code code) {
   constexpr auto names = std::to_array<std::string_view>(
       {"ok", "invalid", "unsupported", "unknown_name", "no_node", "exhausted", "clock_rollback",
-       "unavailable", "timeout", "not_admin", "too_many_keys", "busy", "made_by_client", "unauthorized"});
+       "unavailable", "timeout", "not_admin", "too_many_keys", "busy", "made_by_client", "unauthorized",
+       "text_only"});
   return names.at(static_cast<std::size_t>(code));
 }
 

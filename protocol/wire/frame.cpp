@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/base/bytes.hpp"
+#include "protocol/base/printable.hpp"
 
 namespace idmint {
 namespace {
@@ -27,7 +28,7 @@ void put_request(std::string& out, Op op, std::string_view body) {
 }
 
 void put_request(std::string& out, const NextRequest& request) {
-  put_header(out, Op::next, 0, 9 + request.name.size());
+  put_header(out, request.op, 0, 9 + request.name.size());
   put<std::uint32_t>(out, request.count);
   put_millis(out, request.timeout);
   put<std::uint8_t>(out, static_cast<std::uint8_t>(request.name.size()));
@@ -46,6 +47,17 @@ void put_reply(std::string& out, const Grant& grant) {
   put<std::uint32_t>(out, grant.run.count);
   put_millis(out, grant.window);
   put<std::uint8_t>(out, static_cast<std::uint8_t>(grant.form));
+}
+
+void put_reply(std::string& out, const TextGrant& grant) {
+  std::string body;
+  put<std::uint32_t>(body, static_cast<std::uint32_t>(grant.texts.size()));
+  put_millis(body, grant.window);
+  for (const std::string& text : grant.texts) {
+    put<std::uint8_t>(body, static_cast<std::uint8_t>(text.size()));
+    body += text;
+  }
+  put_reply(out, body);
 }
 
 void put_reply(std::string& out, const Refusal& refusal) {
@@ -74,6 +86,18 @@ std::optional<Grant> read_grant(std::string_view body) {
   if (!in.ok() || grant.form > Form::uuid7 || run.count == 0 || run.first > max_id) return std::nullopt;
   const bool rises = run.count == 1 || (run.stride > 0 && (max_id - run.first) / run.stride >= run.count - 1);
   return rises ? std::optional{grant} : std::nullopt;
+}
+
+std::optional<TextGrant> read_text_grant(std::string_view body) {
+  ByteReader in{body};
+  const auto count = in.get<std::uint32_t>();
+  TextGrant grant{.window = Millis{in.get<std::uint32_t>()}};
+  if (count == 0 || count > max_text_count) return std::nullopt;
+  while (grant.texts.size() < count) {
+    const std::string& text = grant.texts.emplace_back(in.take(in.get<std::uint8_t>()));
+    if (!in.ok() || text.empty() || !is_printable(text)) return std::nullopt;
+  }
+  return grant;
 }
 
 }  // namespace idmint

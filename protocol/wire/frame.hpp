@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "protocol/base/time.hpp"
 #include "protocol/ids/form.hpp"
@@ -21,6 +22,8 @@ inline constexpr std::size_t header_bytes = 8;
 inline constexpr std::size_t max_request_body_bytes = 4096;
 inline constexpr std::uint16_t flag_try_again = 1;
 inline constexpr std::uint32_t max_run_count = 1U << 20U;
+inline constexpr std::uint32_t max_text_count = 1000;  // in one reply
+inline constexpr std::size_t max_text_bytes = 255;
 
 enum class Op : std::uint8_t {
   next = 1,
@@ -29,6 +32,7 @@ enum class Op : std::uint8_t {
   ping = 4,
   ready = 5,
   log_in = 6,
+  next_text = 7,
   accept_clock = 16,
   raise = 17,
   adopt = 18,
@@ -45,23 +49,34 @@ struct NextRequest {
   std::uint32_t count = 1;
   Millis timeout = default_timeout;
   std::string_view name;
+  Op op = Op::next;  // or next_text
 };
+
+struct TextForm;
 
 struct Grant {
   Run run;
   Millis window{};  // how long the run may be kept, counted from when it was asked for
   Form form = Form::integer;
+  const TextForm* text = nullptr;  // the generator's, if it has one; only in the daemon
+};
+
+struct TextGrant {
+  std::vector<std::string> texts;
+  Millis window{};
 };
 
 void put_request(std::string& out, Op op, std::string_view body);
 void put_request(std::string& out, const NextRequest& request);
 void put_reply(std::string& out, std::string_view body);
 void put_reply(std::string& out, const Grant& grant);
+void put_reply(std::string& out, const TextGrant& grant);
 void put_reply(std::string& out, const Refusal& refusal);
 
 // These give nothing for malformed bytes, and ignore bytes after those they know.
 std::optional<Header> read_header(std::string_view bytes);
 std::optional<NextRequest> read_next_request(std::string_view body);
 std::optional<Grant> read_grant(std::string_view body);
+std::optional<TextGrant> read_text_grant(std::string_view body);
 
 }  // namespace idmint

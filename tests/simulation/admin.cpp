@@ -53,6 +53,19 @@ void repair(World& world, Host& host, const std::string& name, std::uint64_t abo
   });
 }
 
+// Raises a serial above the highest one in the database, and a margin.
+void raise_serial(World& world, Host& host, const std::string& name, std::uint64_t margin) {
+  const auto& generators = host.machine.config.generators;
+  const auto generator = std::ranges::find(generators, split_name(name).generator, &config::Generator::name);
+  if (generator == generators.end()) return;
+  if (world.checker.counters_lost) world.checker.serials_may_meet = true;
+  const std::uint64_t above = world.checker.highest_serial(generator->name) + margin;
+  const std::string_view key = split_name(name).key;
+  world.ask(host,
+            core::Raise{name, above,
+                        above > Serial::max_count ? generator->show(above, key.empty() ? "a" : key) : ""});
+}
+
 }  // namespace
 
 void raise_something(World& world, Host& host) {
@@ -61,6 +74,7 @@ void raise_something(World& world, Host& host) {
   const auto generator = std::ranges::find(generators, split_name(name).generator, &config::Generator::name);
   if (generator == generators.end() || (world.scenario.gentle && generator->traits().has_timestamp())) return;
   std::uint64_t above = world.dice.below(3000);
+  if (generator->traits().is_serial() && name != "own") return raise_serial(world, host, name, above);
   if (generator->traits().has_timestamp())
     above += generator->layout.lower_bound(
         generator->layout.tick_at(world.true_time() + world.dice.between(0s, world.dice.pick({1s, 30s}))));
@@ -128,10 +142,14 @@ void follow_status(World& world, Host& host) {
   if (codes.contains("counter_unknown")) {
     raise("seq", world.checker.highest_sequence_id());
     for (const char* name : {"day", "own"}) raise(name, 0);
+    for (const char* name : {"no", "keyed"}) raise_serial(world, host, name, 0);
   }
   if (world.checker.counters_lost) {
     for (const char* name : {"seq", "seq:key"})
       repair(world, host, name, world.checker.highest_sequence_id() + 100);
+    // The margin grows, as a repair must go past any earlier raise.
+    const auto margin = static_cast<std::uint64_t>(world.time / 10ms);
+    for (const char* name : {"no", "keyed", "keyed:a", "keyed:b"}) raise_serial(world, host, name, margin);
   }
 }
 

@@ -34,7 +34,7 @@ void App::on_reply(const std::optional<core::Reply>& reply) {
   const auto* grant = std::get_if<Grant>(&*reply);
   if (grant == nullptr) return world_.after(100ms, [this] { call(); });
   granted_at_ = world_.time;
-  batch_.on_granted(*grant);
+  batch_.on_granted(grant->run.count, grant->window);
   buffer_.publish({grant->run.at(1), grant->run.stride, grant->run.count - 1}, grant->form,
                   asked_at_ + grant->window);
   give(grant->run.first);
@@ -42,13 +42,16 @@ void App::on_reply(const std::optional<core::Reply>& reply) {
 
 void App::give(std::uint64_t id) {
   if (std::exchange(era_, host_.era) != host_.era) last_.reset();
-  if (last_ >= id) throw Violation(cat("not ordered: a handle of ", name_, " gave ", id, " after ", *last_));
+  // A serial's numbers start again when the length of its periods changes.
+  const bool may_fall = name_ == "own" && world_.scenario.own_is_serial;
+  if (!may_fall && last_ >= id)
+    throw Violation(cat("not ordered: a handle of ", name_, " gave ", id, " after ", *last_));
   last_ = id;
   // "own" has its type's default; the clocks' drift stretches a window by up to 1 ms.
   const Millis prefetch = name_ == "own" ? 10ms : parse_duration(world_.scenario.prefetch);
   if (world_.time - granted_at_ > prefetch + kernel_tick + 1ms)
     throw Violation(cat("not fresh: ", name_, " outstayed its window"));
-  world_.checker.on_returned(host_, name_, id, called_at_, world_.time, prefetch);
+  if (!may_fall) world_.checker.on_returned(host_, name_, id, called_at_, world_.time, prefetch);
   world_.after(pace_, [this] { call(); });
 }
 

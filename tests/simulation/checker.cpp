@@ -38,7 +38,12 @@ void Checker::on_grant(const Host& host, const std::string& name, const Grant& g
   const auto& generator = *std::ranges::find(host.machine.config.generators, split_name(name).generator,
                                              &config::Generator::name);
   const Run& run = grant.run;
-  check_unique(host, generator, name, run);
+  if (generator.traits().is_serial()) {
+    check_serials(host, generator, name, run);
+    if (name == "own") return;
+  } else {
+    check_unique(host, generator, name, run);
+  }
   if (const auto floor = floors_.find({host.index, host.memory, name});
       floor != floors_.end() && run.first <= floor->second)
     throw Violation(cat("a raise of ", name, " above ", floor->second, " was forgotten"));
@@ -51,7 +56,7 @@ void Checker::on_grant(const Host& host, const std::string& name, const Grant& g
     latest_timestamps_[host.index] =
         std::max(latest_timestamps_[host.index], generator.layout.time_of(run.last()));
   }
-  if (generator.store.empty()) return;
+  if (generator.store.empty() || generator.traits().is_serial()) return;
   const bool by_day = generator.traits().is_daily();
   const core::Day day =
       by_day ? std::chrono::floor<std::chrono::days>(generator.layout.time_of(run.first)) : core::Day{};
@@ -76,9 +81,25 @@ void Checker::check_unique(const Host& host, const config::Generator& generator,
   }
 }
 
+void Checker::check_serials(const Host& host, const config::Generator& generator, const std::string& name,
+                            const Run& run) {
+  if (Serial::of(run.first).period <
+      generator.serial().period_of(generator.zone.date_at(host.machine.report().now)))
+    throw Violation(cat("not fresh: ", name, " is still in a period that has ended"));
+  auto& issued = texts_[name == "own" ? Place{host.index, host.memory, name} : Place{0, 0, generator.name}];
+  const std::size_t issuer = host.memory * most_hosts + host.index;
+  for (std::uint32_t i = 0; i < run.count; ++i, ++ids) {
+    const auto [earlier, is_new] =
+        issued.try_emplace(generator.text->write(run.at(i), split_name(name).key), issuer);
+    if (!is_new && (!serials_may_meet || std::exchange(earlier->second, issuer) == issuer))
+      throw Violation(cat("not unique: ", name, " repeated ", earlier->first));
+  }
+  highest_serials_[generator.name] = std::max(highest_serials_[generator.name], run.last());
+}
+
 void Checker::on_raised(const Host& host, const core::Raise& raise) {
   std::uint64_t& floor = floors_[{host.index, host.memory, raise.name}];
-  floor = std::max(floor, raise.above);
+  floor = std::max(floor, raise.above.value_or(0));
 }
 
 void Checker::on_started(const Host& host) {

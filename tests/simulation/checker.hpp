@@ -51,10 +51,16 @@ class Checker {
 
   // What an admin can look up in the database.
   [[nodiscard]] std::uint64_t highest_sequence_id() const { return highest_sequence_id_; }
+  [[nodiscard]] std::uint64_t highest_serial(const std::string& generator) {
+    return highest_serials_[generator];
+  }
   [[nodiscard]] UnixMs latest_timestamp(const Host& host) { return latest_timestamps_[host.index]; }
 
   bool counters_lost = false;
   bool nodes_lost = false;
+  // A store that is wiped stops every serial. One that is rolled back can't be told by a host that has not
+  // seen what it lost, and an admin's repair does not know of other hosts' segments.
+  bool serials_may_meet = false;
   std::uint64_t ids = 0;
   std::uint64_t alarms = 0;  // that were due, and were given
 
@@ -69,10 +75,14 @@ class Checker {
 
   void check_unique(const Host& host, const config::Generator& generator, const std::string& name,
                     const Run& run);
+  void check_serials(const Host& host, const config::Generator& generator, const std::string& name,
+                     const Run& run);
 
   bool gentle_;
   std::map<Place, std::unordered_map<std::uint64_t, std::size_t>>
       issued_;  // with the host and memory that last gave each
+  std::map<Place, std::unordered_map<std::string, std::size_t>> texts_;  // likewise
+  std::map<std::string, std::uint64_t> highest_serials_;
   std::map<Place, std::vector<Returned>> returned_;
   std::map<Place, std::uint64_t> floors_;
   std::map<Place, std::uint64_t> highest_counts_;  // by store key

@@ -81,6 +81,7 @@ void lose_store_data(World& world) {
   (counters ? world.checker.counters_lost : world.checker.nodes_lost) = true;
   if (counters) {
     world.store.counters = older.counters;
+    world.checker.serials_may_meet = world.checker.serials_may_meet || !older.counters.empty();
   } else {
     world.store.nodes = older.nodes;
     world.store.owned_from = older.owned_from;

@@ -8,13 +8,13 @@
 namespace idmint::sim {
 
 Scenario::Scenario(Dice& dice)
-    : starts_at(parse_time("2026-03-01T00:00:00Z") - dice.between(0s, 30s)),  // midnight falls in most runs
+    : starts_at(parse_time("2027-01-01T00:00:00Z") - dice.between(0s, 30s)),  // New Year falls in most runs
       hosts(1 + dice.below(3)),
       fleet(dice.one_in(2)),
       gentle(!fleet && dice.one_in(3)),
       lossy(fleet && dice.one_in(3)),
       start_after(dice.one_in(3) ? cat(", start_after: ", dice.pick({20, 1000})) : ""),
-      names{"fast", "twin", "slow", "uuid7", "seq", "seq:key", "day", "day:key", "own"} {
+      names{"fast", "twin", "slow", "uuid7", "seq", "seq:key", "day", "day:key", "own", "no", "keyed:a"} {
   const char* policy = !gentle && dice.one_in(5) ? "refuse" : "continue";
   clock = cat("{on_rollback: ", policy, ", max_lead: ", dice.pick({"0", "20ms", "250ms", "4s"}),
               ", max_jump: 1m, max_downtime: 2m}");
@@ -30,13 +30,25 @@ Scenario::Scenario(Dice& dice)
   while (names.size() > kept)
     names.erase(names.begin() + static_cast<std::ptrdiff_t>(dice.below(names.size())));
   if (names.front() == "fast") names.emplace_back("twin");
+  if (names.back() == "keyed:a") names.emplace_back("keyed:b");
+  own_is_serial = dice.one_in(3);
+  serial_date = dice.pick({"{yyyy}{MM}{dd}", "{yy}{MM}", "{yyyy}", ""});
 }
 
 std::string Scenario::any_name(Dice& dice) const { return names[dice.below(names.size())]; }
 
-std::string Scenario::any_own(Dice& dice) {
+std::string Scenario::any_zone(Dice& dice) { return dice.pick({"UTC", "UTC", "'+00:01'", "'-00:01'"}); }
+
+std::string Scenario::any_own(Dice& dice) const {
+  // Several of these formats can write each other's texts.
+  if (own_is_serial) {
+    return cat("{type: serial, format: '",
+               dice.pick({"S{yyyy}{MM}{dd}{n}", "S{yyyy}{MM}{dd}{n:2}", "S{yyyy}{MM}{n:3}", "S{yyyy}{n:5}",
+                          "T{yyyy}{MM}{dd}{n}", "Y{yy}-{n}", "Y{yy}-{n:2}", "Y2{n}"}),
+               "', zone: ", any_zone(dice), '}');
+  }
   const std::string start_after = dice.one_in(4) ? cat(", start_after: ", dice.pick({3, 70, 900, 5000})) : "";
-  const std::string epoch = cat(", epoch: 2026-02-28T23:50:0", dice.below(10), 'Z');
+  const std::string epoch = cat(", epoch: 2026-12-31T23:50:0", dice.below(10), 'Z');
   const std::size_t increment = 1 + dice.below(4);
   const std::string counting = cat(", increment: ", increment, ", offset: ", 1 + dice.below(increment));
   switch (dice.below(5)) {
@@ -66,7 +78,13 @@ std::string Scenario::yaml(const HostSettings& host) const {
       "  slow: {type: snowflake, layout: 'time:31,sequence:7,node:3', tick: 1s", common,
       "  uuid7: {type: uuid7", common,                                                                   //
       "  seq: {type: sequence, ", apart, start_after, create_keys ? ", create_keys: true" : "", common,  //
-      "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common);
+      "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common,                               //
+      uses("no") ? cat("  no: {type: serial, format: 'N", serial_date, "-{n:2}', zone: ", host.zone, ", ",
+                       apart, common)
+                 : "",
+      uses("keyed:a") ? cat("  keyed: {type: serial, format: '{key}-", serial_date, "{n}', zone: ", host.zone,
+                            ", ", apart, common)
+                      : "");
 }
 
 // Reading YAML would take a third of the simulator's time, and the same texts come up again and again.

@@ -13,7 +13,8 @@ namespace idmint::sim {
 struct HostSettings {
   std::size_t node = 0;
   std::size_t offset = 1;
-  std::string own;  // the settings of the generator that config changes work on; empty leaves it out
+  std::string own;           // the settings of the generator that config changes work on; empty leaves it out
+  std::string zone = "UTC";  // of the serials "no" and "keyed"
 };
 
 // The settings of one run. Layouts are tiny, so that any mistake soon makes two IDs meet.
@@ -22,7 +23,8 @@ struct Scenario {
 
   [[nodiscard]] config::Config config(const HostSettings& host) const;
   [[nodiscard]] std::string yaml(const HostSettings& host) const;  // without "own"
-  [[nodiscard]] static std::string any_own(Dice& dice);
+  [[nodiscard]] std::string any_own(Dice& dice) const;
+  [[nodiscard]] static std::string any_zone(Dice& dice);
   [[nodiscard]] std::string any_name(Dice& dice) const;
   [[nodiscard]] bool uses(const std::string& name) const { return std::ranges::count(names, name) > 0; }
 
@@ -34,6 +36,8 @@ struct Scenario {
   std::string start_after;  // of "seq"
   std::string counting;     // more settings of "seq" and "day"
   bool create_keys = false;
+  bool own_is_serial = false;
+  std::string serial_date;  // the date part of "no" and "keyed"
   std::string clock;
   std::string prefetch;
   std::string window;

@@ -17,7 +17,7 @@ constexpr std::size_t most_actions_at_one_instant = 100'000;
 
 World::World(std::uint64_t seed, bool verbose)
     : dice(seed), scenario(dice), checker(scenario.gentle), verbose_(verbose) {
-  store.counters = {{"seq", 0}, {"key", 0}};
+  store.counters = {{"seq", 0}, {"key", 0}, {"idmint#no", 0}, {"idmint#keyed", 0}};
   if (scenario.create_keys) store.counters.erase("key");
   if (verbose) std::cout << scenario.yaml({});
 }
@@ -36,7 +36,7 @@ void World::run_for(Millis span) {
 
 Host& World::add_host() {
   const std::size_t index = hosts.size();
-  const HostSettings settings{index, index + 1, scenario.uses("own") ? Scenario::any_own(dice) : ""};
+  const HostSettings settings{index, index + 1, scenario.uses("own") ? scenario.any_own(dice) : ""};
   Host& host =
       hosts.emplace_back(Host{index, Machine{scenario.config(settings), true_time(), dice.any()}, settings});
   host.machine.host_name = cat("host", index);
@@ -74,7 +74,9 @@ void World::start(Host& host) {
   const HostSettings before = host.settings;
   // The first start must succeed, since it trusts any clock, and only now is the clock sure to be right.
   if (faults_on && host.life > 0 && scenario.uses("own") && dice.one_in(3))
-    configure(host, {before.node, before.offset, Scenario::any_own(dice)});
+    configure(host, {before.node, before.offset, scenario.any_own(dice)});
+  if (faults_on && (scenario.uses("no") || scenario.uses("keyed:a")) && dice.one_in(3))
+    configure(host, {before.node, before.offset, host.settings.own, Scenario::any_zone(dice)});
   try {
     host.machine.start();
   } catch (const BadInput& refusal) {

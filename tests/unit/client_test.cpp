@@ -39,7 +39,7 @@ struct Caller {
       if (buffer.take(Form::integer, 1, coarse).count == 1) continue;
       const std::uint32_t dropped = buffer.close();
       const std::uint32_t count = batch.next(now, dropped);
-      batch.on_granted({{1, 1, count}, window});
+      batch.on_granted(count, window);
       buffer.publish({2, 1, count - 1}, Form::integer, coarse + window);
       wasted += dropped;
       ++refills;

@@ -9,7 +9,22 @@
 namespace idmint::cli {
 namespace {
 
-Error error_of(const Refusal& refusal) { return {static_cast<int>(refusal.code), refusal.message.c_str()}; }
+bool is_serial(const Target& target, std::string_view name) try {
+  const Json status = ask_daemon(target, Op::status);
+  return std::ranges::any_of(status.at("generators"), [name](const Json& generator) {
+    return generator.at("name") == std::string{split_name(name).generator} &&
+           generator.at("type") == "serial";
+  });
+} catch (const Error&) {
+  return false;
+}
+
+std::uint64_t read_integer_id(const std::string& text) {
+  const std::optional<Id> id = read_pasted_id(text);
+  const auto* number = id ? std::get_if<std::uint64_t>(&*id) : nullptr;
+  if (number == nullptr) throw BadInput("--above needs an integer ID");
+  return *number;
+}
 
 int command(const Target& target, Op op, const Json& body) try {
   print(printable(ask_daemon(target, op, body).value(admin_key::message, "done")) + '\n');
@@ -21,6 +36,8 @@ int command(const Target& target, Op op, const Json& body) try {
 }
 
 }  // namespace
+
+Error error_of(const Refusal& refusal) { return {static_cast<int>(refusal.code), refusal.message.c_str()}; }
 
 Json ask_daemon(const Target& target, Op op, const Json& body) {
   client::Connection connection{target.socket};
@@ -40,10 +57,13 @@ Json ask_daemon(const Target& target, Op op, const Json& body) {
 
 int raise(const Target& target, const std::string& name, const std::string& above) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
-  const std::optional<Id> id = read_pasted_id(above);
-  const auto* number = id ? std::get_if<std::uint64_t>(&*id) : nullptr;
-  if (number == nullptr) throw BadInput("--above needs an integer ID");
-  return command(target, Op::raise, {{admin_key::name, name}, {admin_key::above, std::to_string(*number)}});
+  Json body{{admin_key::name, name}, {admin_key::text, printable(trim(above))}};
+  try {
+    body[admin_key::above] = std::to_string(read_integer_id(above));
+  } catch (const BadInput&) {
+    if (!is_serial(target, name)) throw;  // Only the daemon can read a serial.
+  }
+  return command(target, Op::raise, body);
 }
 
 int accept_clock(const Target& target) { return command(target, Op::accept_clock, Json::object()); }

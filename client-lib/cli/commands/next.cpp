@@ -1,7 +1,9 @@
 #include "client-lib/cli/commands/commands.hpp"
+#include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/cli/terminal/progress_bar.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/connection.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
@@ -36,10 +38,33 @@ void print_uuids(Generator& generator, std::size_t count) {
   print(lines);
 }
 
+// Only the daemon knows how a generator's IDs are written. This gives false if it is too old to write any.
+bool print_texts(const Target& target, const std::string& name, std::uint64_t count) {
+  client::Connection connection{target.socket};
+  ProgressBar progress{count};
+  for (std::uint64_t done = 0; done < count; progress.show(done)) {
+    const auto wanted = static_cast<std::uint32_t>(std::min<std::uint64_t>(count - done, max_text_count));
+    const auto reply = connection.exchange(
+        [&](std::string& out, Millis left) { put_request(out, {wanted, left, name, Op::next_text}); },
+        std::chrono::steady_clock::now() + target.timeout, client::Connection::IfAbsent::keep_trying);
+    if (const auto* refusal = std::get_if<Refusal>(&reply)) {
+      if (refusal->code == Code::unsupported && done == 0) return false;
+      throw error_of(*refusal);
+    }
+    const std::optional<TextGrant> grant = read_text_grant(std::get<std::string>(reply));
+    if (!grant || grant->texts.size() > wanted) throw error_of(connection.bad_reply());
+    print(join(grant->texts, "\n") + '\n');
+    done += grant->texts.size();
+  }
+  return true;
+}
+
 }  // namespace
 
-int next(const Target& target, const std::string& name, std::uint64_t count, bool /*raw*/) {
+int next(const Target& target, const std::string& name, std::uint64_t count, bool raw) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
+  // The library makes uuid4 with no daemon.
+  if (!raw && name != "uuid4" && print_texts(target, name, count)) return 0;
   Generator generator{name, {target.socket, target.timeout}};
   ProgressBar progress{count};
   bool integers = true;

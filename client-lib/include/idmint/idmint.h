@@ -33,7 +33,7 @@ enum idmint_error {
   IDMINT_ERR_UNAUTHORIZED = 13,  /* over TCP, the password is missing or wrong */
   IDMINT_ERR_NO_DAEMON = 64,     /* nothing listens on the socket */
   IDMINT_ERR_NO_PERMISSION = 65, /* this user may not use the socket */
-  IDMINT_ERR_WRONG_KIND = 66,    /* an integer from a UUID generator, or the reverse */
+  IDMINT_ERR_WRONG_KIND = 66,    /* an integer from a serial or a UUID generator, or the reverse */
   IDMINT_ERR_BAD_REPLY = 67,     /* what listens on the socket is not idmintd */
   IDMINT_ERR_SYSTEM = 68         /* out of memory or descriptors */
 };
@@ -69,6 +69,17 @@ IDMINT_API int idmint_fill(idmint_generator* generator, uint64_t* ids, size_t co
 
 /* As idmint_next, for a UUID generator. The generator "uuid4" needs no daemon and never blocks. */
 IDMINT_API int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]);
+
+/* Every ID fits in so many bytes as text, with its NUL. */
+#define IDMINT_TEXT_MAX 256
+
+/* As idmint_next, for a generator of any kind. It writes UTF-8 and a NUL: the generator's text form if it has
+ * one, and otherwise decimal digits or a UUID. After a failure the text is empty. An ID that does not fit in
+ * `size` bytes is spent, and the error is IDMINT_ERR_INVALID. */
+IDMINT_API int idmint_next_text(idmint_generator* generator, char* text, size_t size);
+
+/* The same for "generator:key", as idmint_next_for. */
+IDMINT_API int idmint_next_text_for(idmint_generator* generator, const char* key, char* text, size_t size);
 
 /* No other call may be using the handle. NULL is allowed. */
 IDMINT_API void idmint_close(idmint_generator* generator);

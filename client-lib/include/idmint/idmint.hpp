@@ -86,9 +86,8 @@ class Generator {
   }
 
   [[nodiscard]] std::uint64_t next_for(const std::string& key) {
-    if (key.find('\0') != std::string::npos) throw Error{IDMINT_ERR_INVALID, "a key can't contain a NUL"};
     std::uint64_t id = 0;
-    Error::check(idmint_next_for(handle_.get(), key.c_str(), &id));
+    Error::check(idmint_next_for(handle_.get(), checked(key), &id));
     return id;
   }
 
@@ -106,7 +105,24 @@ class Generator {
     return uuid;
   }
 
+  [[nodiscard]] std::string next_text() {
+    std::array<char, IDMINT_TEXT_MAX> text{};
+    Error::check(idmint_next_text(handle_.get(), text.data(), text.size()));
+    return text.data();
+  }
+
+  [[nodiscard]] std::string next_text_for(const std::string& key) {
+    std::array<char, IDMINT_TEXT_MAX> text{};
+    Error::check(idmint_next_text_for(handle_.get(), checked(key), text.data(), text.size()));
+    return text.data();
+  }
+
  private:
+  static const char* checked(const std::string& key) {
+    if (key.find('\0') != std::string::npos) throw Error{IDMINT_ERR_INVALID, "a key can't contain a NUL"};
+    return key.c_str();
+  }
+
   struct Close {
     void operator()(idmint_generator* handle) const noexcept { idmint_close(handle); }
   };

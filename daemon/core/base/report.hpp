@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -73,6 +74,7 @@ struct Report {
 
   std::optional<std::uint64_t> node;
   std::string node_origin;
+  std::set<std::uint64_t> nodes_used;
   std::optional<UnixMs> claim_until;
 
   UnixMs now;    // the trusted time

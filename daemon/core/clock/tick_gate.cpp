@@ -35,9 +35,19 @@ Millis TickGate::lead_after_crash() const {
   return std::max(Watermark::ahead_of_clock, rules_.max_lead + Watermark::ahead_of_cursors);
 }
 
+std::optional<Refusal> TickGate::rollback_refusal() const {
+  if (rules_.on_rollback != config::OnRollback::refuse || clock_.rollback() == 0ms) return std::nullopt;
+  return rollback_finding().as_refusal(Code::clock_rollback);
+}
+
+std::optional<Refusal> TickGate::follow_date() {
+  auto refusal = rollback_refusal();
+  if (!refusal) clock_.confirm();
+  return refusal;
+}
+
 Outcome<UnixMs> TickGate::time_to_follow() {
-  if (rules_.on_rollback == config::OnRollback::refuse && clock_.rollback() > 0ms)
-    return rollback_finding().as_refusal(Code::clock_rollback);
+  if (auto refusal = rollback_refusal()) return *std::move(refusal);
   watermark_.note_request(clock_.boot());
   if (clock_.boot() < holds_until_)
     return Wait{holds_until_, "the lead from a restart to pass; try again", Code::timeout, Awaits::nothing};
@@ -52,8 +62,7 @@ Outcome<UnixMs> TickGate::time_to_follow() {
 }
 
 std::optional<Refusal> TickGate::obstacle() const {
-  if (rules_.on_rollback == config::OnRollback::refuse && clock_.rollback() > 0ms)
-    return rollback_finding().as_refusal(Code::clock_rollback);
+  if (auto refusal = rollback_refusal()) return *std::move(refusal);
   // This is the reserve that time_to_follow() falls back on, which a daemon that has been idle may not use.
   const bool has_reserve = watermark_.durable() > std::max(watermark_.furthest_cursor(), idle_until_) &&
                            clock_.now() - last_followed_ <= Watermark::idle_after;

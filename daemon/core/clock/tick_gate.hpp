@@ -38,6 +38,10 @@ class TickGate {
   // Why no time can be followed for now. It does not count as a request, which would start the renewals.
   [[nodiscard]] std::optional<Refusal> obstacle() const;
 
+  // For an ID that shows only the date of the clock's now(), and so needs no watermark.
+  [[nodiscard]] std::optional<Refusal> follow_date();
+  [[nodiscard]] std::optional<Refusal> rollback_refusal() const;
+
   // Lets a cursor use the tick that begins at `start`.
   Outcome<> admit_tick(UnixMs start);
 

@@ -13,7 +13,8 @@ namespace idmint::core {
 //
 // A daily generator's keys belong to one day. When a later one begins they are forgotten, here and on the
 // disk. That is safe because the seconds in its IDs never fall, so the earlier day can't come again without a
-// rewind, which goes by the peak that the disk keeps for all of them.
+// rewind, which goes by the peak that the disk keeps for all of them. A serial's belong to a period, which
+// never falls either.
 template <typename Counter>
 class CounterSet {
  public:
@@ -54,7 +55,8 @@ class CounterSet {
     active_.erase(name);
   }
 
-  // Gives true if the keys were forgotten. The watermark on the disk must have reached `day`.
+  // Gives true if the keys were forgotten. By the next save, the watermark or the floor must have reached
+  // `day`.
   bool move_to(Day day) {
     const bool is_later = day > day_;
     if (day >= day_ && (has_past_records_ || (is_later && keys_ > 0))) {

@@ -38,9 +38,11 @@ Refusal too_many_keys(const config::Generator& generator) {
 }
 
 Finding counter_exhausted(const config::Generator& generator, const std::string& name) {
+  const config::TypeTraits& traits = generator.traits();
   return {"exhausted", fmt::format("{} is exhausted at {}", quote(name), generator.max),
-          generator.traits().is_daily() ? "it starts again at midnight; spread its load over more keys"
-                                        : "widen the column, and raise `max`"};
+          traits.is_daily()    ? "it starts again at midnight; spread its load over more keys"
+          : traits.is_serial() ? "raise `max`, or wait for its date to change"
+                               : "widen the column, and raise `max`"};
 }
 
 void describe_fullest(const std::string& name, std::uint64_t next, std::size_t keys, GeneratorReport& own,

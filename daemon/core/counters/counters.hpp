@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "config/config.hpp"
 #include "daemon/core/base/run_check.hpp"
@@ -18,6 +19,11 @@ struct RaiseProgress {
   bool with_store = false;
   std::optional<AddResult> result;
   SaveNumber save = 0;  // which carries that result
+
+  // For a serial.
+  std::optional<BootMs> asked_at;
+  std::optional<std::uint64_t> target;  // It stays the same if the period changes meanwhile.
+  bool repairs_loss = false;  // The admin has been told of a loss, which this counter may not know of.
 };
 
 using SharedProgress = std::shared_ptr<RaiseProgress>;
@@ -40,7 +46,8 @@ class Waiters {
 
 // One generator's counters, one for each key. `name` is "generator" or "generator:key".
 //
-// A counter only moves up, except that it starts again when it is asked for a later day. It reserves a
+// A counter only moves up, except that it starts again when it is asked for a later day, which for a
+// serial is the first of its period. It reserves a
 // segment of values at a time, from the state or from a store, and issues a value only when the state on the
 // disk has a limit above it. A restart goes on from that limit, so it skips values and repeats none.
 class Counters {
@@ -56,10 +63,10 @@ class Counters {
   // The counter must exist, as it does after take() has given a run.
   [[nodiscard]] virtual RunBounds bounds(const std::string& name) = 0;
 
-  // Succeeds once all later values are sure to be greater than `above`, even after a crash. It says what
-  // changed.
-  virtual Outcome<std::string> raise(const std::string& name, std::uint64_t above, std::uint64_t floor,
-                                     const SharedProgress& progress) = 0;
+  // Succeeds once all later values of that day are sure to be greater than `above`, even after a crash. It
+  // says what changed.
+  virtual Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above,
+                                     std::uint64_t floor, const SharedProgress& progress) = 0;
 
   virtual void stop() {}
   virtual void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const = 0;
@@ -88,7 +95,10 @@ class SavedCounter {
     record_.day = day;
     record_.limit = previous_limit_ = earlier_limit_ = 0;
   }
-  void raise_floor(std::uint64_t above) { record_.floor.raise(Day{}, above); }
+  void raise_floor(std::uint64_t above) {
+    if (std::exchange(record_.floor_day, record_.day) != record_.day) record_.floor = {};
+    record_.floor.raise(record_.day, above);
+  }
   void set_lost(bool lost) { record_.lost = lost; }
 
   // Has the limit reach `limit`, with a save that starts no later than `due`.

@@ -27,13 +27,8 @@ class LocalCounters final : public Counters {
   }
 
   Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, const Want& want) override {
-    counters_.move_to(day);
-    Counter* counter = counters_.find(name);
+    Counter* counter = find(name, day);
     if (counter == nullptr) return too_many_keys(generator_);
-    if (day > counter->saved.record().day) {
-      counter->next = 0;
-      counter->saved.start_again(day);
-    }
     // After a rewind, this key may have counted on this day before its record was dropped.
     if (name != generator_.name) floor = std::max(floor, past_keys_.floor_on(day));
 
@@ -73,15 +68,15 @@ class LocalCounters final : public Counters {
     return {counter.check, counter.saved.durable_limit(saves_)};
   }
 
-  Outcome<std::string> raise(const std::string& name, std::uint64_t above, std::uint64_t floor,
+  Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
                              const SharedProgress& progress) override {
-    Counter* counter = counters_.find(name);
+    Counter* counter = find(name, day);
     if (counter == nullptr) return too_many_keys(generator_);
     if (!progress->before) {
-      progress->before = counter->next_on(Day{}, floor) - 1;
+      progress->before = counter->next_on(day, floor) - 1;
       counter->saved.raise_floor(above);
       counter->saved.propose(name, 0, clock_.boot(), saves_);
-      counters_.note_next(name, Day{}, counter->next_on(Day{}, floor));
+      counters_.note_next(name, day, counter->next_on(day, floor));
     }
     if (!saves_.is_durable(counter->saved.save()))
       return saves_.wait_for(counter->saved.save(), clock_.boot());
@@ -124,6 +119,17 @@ class LocalCounters final : public Counters {
       return std::max({day > saved.record().day ? 0 : next, floor + 1, saved.record().floor_on(day) + 1});
     }
   };
+
+  // Null when there is no room for a new key.
+  Counter* find(const std::string& name, Day day) {
+    counters_.move_to(day);
+    Counter* counter = counters_.find(name);
+    if (counter != nullptr && day > counter->saved.record().day) {
+      counter->next = 0;
+      counter->saved.start_again(day);
+    }
+    return counter;
+  }
 
   void reserve_ahead(const std::string& name, Counter& counter, std::uint64_t from, std::uint32_t wanted) {
     // A slow counter delays its save for a moment, so that others can share it.

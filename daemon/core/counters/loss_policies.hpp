@@ -3,16 +3,17 @@
 #include "daemon/core/counters/shared_counters.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 
-// What the two kinds of shared counter do about a store that has lost data.
+// What the kinds of shared counter do about a store that has lost data.
 namespace idmint::core {
 
 // A sequence's value is its whole ID, so a value that is given twice is a duplicate. It never makes a missing
 // counter, wants a store that loses nothing, and stops after a loss until an admin raises it.
-class SharedSequenceCounters final : public SharedCounters {
+class SharedSequenceCounters : public SharedCounters {
  public:
-  SharedSequenceCounters(const config::Generator& generator, const Snapshot& start, Deps deps)
-      : SharedCounters(generator, {32, 5min, std::nullopt, !generator.accept_data_loss, false}, start, deps) {
-  }
+  SharedSequenceCounters(const config::Generator& generator, const Snapshot& start, Deps deps,
+                         Rules::MadeBy made_by = Rules::MadeBy::admin)
+      : SharedCounters(generator, {32, 5min, std::nullopt, !generator.accept_data_loss, made_by}, start,
+                       deps) {}
 
  private:
   void on_loss(const std::string& name, Counter& counter) override {
@@ -25,6 +26,16 @@ class SharedSequenceCounters final : public SharedCounters {
   [[nodiscard]] bool wants_reading(const Counter& counter) const override { return !counter.is<Lost>(); }
 };
 
+// A serial is as strict, but a PeriodGuard makes its counters and watches the store.
+class SharedSerialCounters final : public SharedSequenceCounters {
+ public:
+  SharedSerialCounters(const config::Generator& generator, const Snapshot& start, Deps deps)
+      : SharedSequenceCounters(generator, start, deps, Rules::MadeBy::period_guard) {}
+
+ private:
+  [[nodiscard]] bool wants_reading(const Counter& counter) const override { return counter.is<Refused>(); }
+};
+
 // A daily ID also has the second, so a count can safely be used again in a later one. Segments expire
 // quickly, which bounds how long any host goes on with values that the store has forgotten. After a loss the
 // counter waits that long, and goes on.
@@ -35,7 +46,7 @@ class SharedDailyCounters final : public SharedCounters {
   static constexpr Millis expiry = 2s;
 
   SharedDailyCounters(const config::Generator& generator, const Snapshot& start, Deps deps)
-      : SharedCounters(generator, {1, expiry / 4, expiry, false, true}, start, deps) {}
+      : SharedCounters(generator, {1, expiry / 4, expiry, false, Rules::MadeBy::first_use}, start, deps) {}
 
   [[nodiscard]] std::uint64_t losses() const override { return losses_; }
 

@@ -90,16 +90,23 @@ SharedCounters::Counter* SharedCounters::find(const std::string& name) {
   return nullptr;
 }
 
-Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_t floor, const Want& want) {
+// Null when there is no room for a new key.
+SharedCounters::Counter* SharedCounters::find(const std::string& name, Day day) {
   if (counters_.move_to(day)) {
     lists_ = {};
     start_again(own(), day);
+    track(generator_.name, own());
   }
   Counter* counter = find(name);
+  if (counter != nullptr) start_again(*counter, day);
+  return counter;
+}
+
+Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_t floor, const Want& want) {
+  Counter* counter = find(name, day);
   if (counter == nullptr) return too_many_keys(generator_);
-  start_again(*counter, day);
   if (counter->is<Lost>()) return loss_finding(name).as_refusal(Code::unavailable);
-  floor_ = floor;
+  counter->floor = floor;
 
   const Run run = issue(*counter, want);
   track(name, *counter);
@@ -134,14 +141,14 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
 void SharedCounters::start_again(Counter& counter, Day day) {
   if (day <= counter.saved.record().day) return;
   counter.condition = Usable{};
-  counter.seen = counter.issued_lately = 0;
+  counter.seen = counter.floor = counter.issued_lately = 0;
   counter.seen_at = {};
   counter.held.clear();
   counter.saved.start_again(day);
 }
 
 std::uint64_t SharedCounters::floor_of(const Counter& counter) const {
-  return std::max(floor_, counter.saved.record().floor_on(counter.saved.record().day));
+  return std::max(counter.floor, counter.saved.record().floor_on(counter.saved.record().day));
 }
 
 bool SharedCounters::more_exist(const Counter& counter) const {
@@ -282,8 +289,8 @@ StoreQueue::PlannedAdd SharedCounters::planned(const std::string& name, Counter&
   const bool makes_key = ids > 0 && may_make(counter);
   // Any range of this length holds just so many of this host's values.
   Add add{store_key(name, counter.saved.record().day), ids * generator_.progression.increment,
-          rules_.creates_counters || makes_key, rules_.needs_durable_store,
-          makes_key ? std::max(floor_, new_keys_.floor.highest) : 0};
+          rules_.made_by == Rules::MadeBy::first_use || makes_key, rules_.needs_durable_store,
+          makes_key ? std::max(counter.floor, new_keys_.floor.highest) : 0};
   return {std::move(add), in_flight(name, counter, std::move(on_result))};
 }
 
@@ -322,7 +329,8 @@ bool SharedCounters::accept_reading(const std::string& name, Counter& counter, c
   if (counter.is<Lost>()) return false;  // Another key's loss has stopped it meanwhile.
   const auto* segment = std::get_if<Segment>(&result);
   if (const auto* error = std::get_if<StoreError>(&result)) {
-    if (error->kind == StoreError::Kind::refused) refuse(counter, rejected_finding(name, error->what()));
+    if (error->kind == StoreError::Kind::refused)
+      refuse(counter, rejected_counter(generator_, name, error->what()));
   } else if (std::holds_alternative<Locked>(result)) {
     const BootMs since = counter.is<RowLocked>() ? std::get<RowLocked>(counter.condition).since : now();
     counter.condition = RowLocked{since, now() + std::clamp((now() - since) / 4, 1ms, retry_refused_after)};
@@ -338,7 +346,9 @@ bool SharedCounters::accept_reading(const std::string& name, Counter& counter, c
   } else if (generator_.create_keys && name != generator_.name) {
     await_witness(name, counter);
   } else {
-    refuse(counter, missing_counter(generator_, name));
+    // A guard has let it be asked for only because the store once had it.
+    refuse(counter, rules_.made_by == Rules::MadeBy::period_guard ? loss_finding(name)
+                                                                  : missing_counter(generator_, name));
   }
   return false;
 }

@@ -19,6 +19,8 @@ inline constexpr std::size_t store_keys_shown = 10;
 
 // A stored sequence whose counter this host has never seen.
 Finding missing_counter(const config::Generator& generator, const std::string& name);
+Finding rejected_counter(const config::Generator& generator, const std::string& name, const std::string& why);
+Refusal store_not_heard(const config::Generator& generator);
 
 // Counters that take their segments from a store.
 //
@@ -50,7 +52,7 @@ class SharedCounters : public Counters {
   Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, const Want& want) override;
   [[nodiscard]] std::optional<Refusal> obstacle(Day day, std::uint64_t floor) const override;
   [[nodiscard]] RunBounds bounds(const std::string& name) override;
-  Outcome<std::string> raise(const std::string& name, std::uint64_t above, std::uint64_t floor,
+  Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
                              const SharedProgress& progress) override;
   void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const override;
 
@@ -60,7 +62,7 @@ class SharedCounters : public Counters {
     Millis segment_should_last;
     std::optional<Millis> segment_expires_after;  // counted from when it was asked for
     bool needs_durable_store;
-    bool creates_counters;
+    enum class MadeBy : std::uint8_t { admin, first_use, period_guard } made_by;
   };
 
   struct Usable {};
@@ -99,8 +101,9 @@ class SharedCounters : public Counters {
     bool wants_reading = false;
     BootMs refill_until;  // Until then it wants its next segment, though no request is waiting.
     SavedCounter saved;
-    std::uint64_t seen;  // The store has given out everything below this.
-    UnixMs seen_at;      // 0 if that was in an earlier run
+    std::uint64_t seen;       // The store has given out everything below this.
+    UnixMs seen_at;           // 0 if that was in an earlier run
+    std::uint64_t floor = 0;  // the generator's, as of the last request
     std::vector<HeldSegment> held;
     SegmentSize size;
     std::uint64_t issued_lately = 0;  // since size.last_at()
@@ -143,6 +146,7 @@ class SharedCounters : public Counters {
   };
 
   [[nodiscard]] Counter& own() { return *counters_.active(generator_.name); }
+  Counter* find(const std::string& name, Day day);
   Counter* find(const std::string& name);
   static void start_again(Counter& counter, Day day);
   [[nodiscard]] std::string store_key(const std::string& name, Day day) const;
@@ -187,9 +191,8 @@ class SharedCounters : public Counters {
 
   // shared_counters_status.cpp
   void track(const std::string& name, const Counter& counter);
-  [[nodiscard]] Finding rejected_finding(const std::string& name, const std::string& why) const;
   [[nodiscard]] std::optional<Finding> problem(const std::string& name, const Counter& counter) const;
-  [[nodiscard]] std::vector<Finding> first_problems() const;
+  [[nodiscard]] std::vector<Finding> first_problems(Day day) const;
   [[nodiscard]] std::optional<Millis> reserve_lasts() const;
 
   config::Generator generator_;
@@ -197,7 +200,6 @@ class SharedCounters : public Counters {
   Deps deps_;
   SegmentSize::Rules sizing_;
   CounterSet<Counter> counters_;
-  std::uint64_t floor_ = 0;  // the generator's, as of the last request
   CounterRecord new_keys_;
   std::vector<std::string> unmade_;  // They wait for the next witness.
 

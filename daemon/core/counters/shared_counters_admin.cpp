@@ -19,19 +19,19 @@ Finding SharedCounters::harm_finding(const std::string& name, const config::Gene
           quote(generator_.name))};
 }
 
-Outcome<std::string> SharedCounters::raise(const std::string& name, std::uint64_t above, std::uint64_t floor,
-                                           const SharedProgress& progress) {
-  Counter* counter = find(name);
+Outcome<std::string> SharedCounters::raise(const std::string& name, Day day, std::uint64_t above,
+                                           std::uint64_t floor, const SharedProgress& progress) {
+  Counter* counter = find(name, day);
   if (counter == nullptr) return too_many_keys(generator_);
   track(name, *counter);
   above = std::max(above, floor);
   if (const config::Generator* other =
-          narrow_neighbour(deps_.all_generators, generator_, store_key(name, Day{}), counter->seen, above))
+          narrow_neighbour(deps_.all_generators, generator_, store_key(name, day), counter->seen, above))
     return harm_finding(name, *other, above).as_refusal(Code::invalid);
 
   if (!progress->result) {
     // Any host may have issued IDs since an earlier raise, so repeating that one repairs nothing.
-    const std::uint64_t raised_before = counter->saved.record().floor_on(Day{});
+    const std::uint64_t raised_before = counter->saved.record().floor_on(day);
     if (counter->is<Lost>() && above <= raised_before) {
       return Refusal{Code::unavailable,
                      fmt::format("{}, with an N above {}", loss_finding(name).text(), raised_before)};
@@ -49,7 +49,7 @@ Outcome<std::string> SharedCounters::raise(const std::string& name, std::uint64_
   return fmt::format(
       "the store key {} was {}, and is now at {}; other hosts first use up the segments that they hold, "
       "which may be lower",
-      quote(store_key(name, Day{})), moved.first == 0 ? "missing" : fmt::format("at {}", moved.first - 1),
+      quote(store_key(name, day)), moved.first == 0 ? "missing" : fmt::format("at {}", moved.first - 1),
       moved.end - 1);
 }
 
@@ -58,10 +58,10 @@ Outcome<std::string> SharedCounters::raise(const std::string& name, std::uint64_
 // seen, the counter is held to what it was.
 void SharedCounters::start_raise(const std::string& name, Counter& counter, std::uint64_t above,
                                  const SharedProgress& progress) {
-  const bool may_repair = counter.is<Lost>() || above >= counter.seen;
-  const bool repairs = counter.is<Lost>();
-  const RaiseCounter job{store_key(name, Day{}), repairs ? std::max(above + 1, counter.seen) - 1 : above,
-                         may_repair};
+  const bool repairs = counter.is<Lost>() || progress->repairs_loss;
+  const bool may_repair = repairs || above >= counter.seen;
+  const RaiseCounter job{store_key(name, counter.saved.record().day),
+                         repairs ? std::max(above + 1, counter.seen) - 1 : above, may_repair};
   progress->with_store = true;
   submit(name, counter, job,
          [this, name, above, may_repair, repairs, progress](Counter& asker, const AddResult& result) {

@@ -38,9 +38,15 @@ Finding SharedCounters::loss_finding(const std::string& name) const {
                       : "")};
 }
 
-Finding SharedCounters::rejected_finding(const std::string& name, const std::string& why) const {
-  return {"counter_rejected", fmt::format("{} can't use the store {}", quote(name), quote(generator_.store)),
+Finding rejected_counter(const config::Generator& generator, const std::string& name,
+                         const std::string& why) {
+  return {"counter_rejected", fmt::format("{} can't use the store {}", quote(name), quote(generator.store)),
           why};
+}
+
+Refusal store_not_heard(const config::Generator& generator) {
+  return {Code::unavailable,
+          fmt::format("the store {} has not answered yet; ask again in a moment", quote(generator.store))};
 }
 
 // Keeps the lists that status and the search for room go by. It follows every change to a counter.
@@ -53,7 +59,8 @@ void SharedCounters::track(const std::string& name, const Counter& counter) {
     }
   };
   // A key that the store never had is some client's mistake, and no problem of the daemon's.
-  const bool is_known = name == generator_.name || counter.seen > 0;
+  const bool is_known =
+      name == generator_.name || counter.seen > 0 || rules_.made_by == Rules::MadeBy::period_guard;
   keep_in(lists_.lost, counter.is<Lost>());
   keep_in(lists_.troubled,
           counter.is<Paused>() || counter.is<RowLocked>() || (counter.is<Refused>() && is_known));
@@ -71,7 +78,7 @@ std::optional<Finding> SharedCounters::problem(const std::string& name, const Co
   // Other hosts' adds hold locks too, but only for moments.
   if (const auto* locked = std::get_if<RowLocked>(&counter.condition);
       locked != nullptr && locked->retry_at - locked->since >= 2s)
-    return rejected_finding(name, "its row is locked; end the transaction that holds the lock");
+    return rejected_counter(generator_, name, "its row is locked; end the transaction that holds the lock");
   if (counter.is<Paused>() && now() < std::get<Paused>(counter.condition).until)
     return Finding{"counter_lost", loss_finding(name).message, "it goes on by itself in a few seconds"};
   return std::nullopt;
@@ -95,14 +102,13 @@ std::optional<Refusal> SharedCounters::obstacle(Day day, std::uint64_t floor) co
                     quote(generator_.store))};
   }
   // A counter that this host can't make must have been seen.
-  if (!store.report(now()).last_ago || (!rules_.creates_counters && counter.seen_at == UnixMs{})) {
-    return Refusal{Code::unavailable, fmt::format("the store {} has not answered yet; ask again in a moment",
-                                                  quote(generator_.store))};
-  }
+  if (!store.report(now()).last_ago ||
+      (rules_.made_by == Rules::MadeBy::admin && counter.seen_at == UnixMs{}))
+    return store_not_heard(generator_);
   return deps_.saves.disk().outage(now());
 }
 
-std::vector<Finding> SharedCounters::first_problems() const {
+std::vector<Finding> SharedCounters::first_problems(Day day) const {
   constexpr std::size_t most_shown = 5;
   constexpr std::size_t most_looked_at = 100;
   std::vector<Finding> problems;
@@ -110,7 +116,9 @@ std::vector<Finding> SharedCounters::first_problems() const {
   for (const std::set<std::string>* names : {&lists_.lost, &lists_.troubled}) {
     for (const std::string& name : *names) {
       if (problems.size() == most_shown || ++looked_at > most_looked_at) return problems;
-      if (auto finding = problem(name, *counters_.active(name))) problems.push_back(*std::move(finding));
+      const Counter& counter = *counters_.active(name);
+      if (counter.saved.record().day < day) continue;
+      if (auto finding = problem(name, counter)) problems.push_back(*std::move(finding));
     }
   }
   return problems;
@@ -146,7 +154,7 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
   counters.reserve = lists_.reserve.total(now());
   counters.reserve_lasts = reserve_lasts();
 
-  const std::vector<Finding> problems = first_problems();
+  const std::vector<Finding> problems = first_problems(day);
   report.problems.insert(report.problems.end(), problems.begin(), problems.end());
   const Health& health = deps_.store.health();
   if ((one_ran_out_ || counters.reserve == 0U) && (health.failing() || health.down(now()))) {

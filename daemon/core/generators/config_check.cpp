@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/core/fleet/pool_move.hpp"
+#include "daemon/core/generators/serial_formats.hpp"
 #include "daemon/core/generators/timestamp_source.hpp"
 #include "protocol/base/text.hpp"
 
@@ -56,6 +57,16 @@ std::string differences(const IdSettings& before, const IdSettings& after) {
   return text;
 }
 
+// The floor stands for the periods whose counters have been dropped.
+std::uint64_t serials_below(const IdSettings& settings, const CounterRecords& counters) {
+  std::uint64_t bound = settings.floor > 0U ? *settings.floor + 1 : 0;
+  counters.for_each([&](std::string_view /*key*/, const CounterRecord& record) {
+    const std::uint64_t next = std::max(record.limit, record.floor_on(record.day) + 1);
+    if (next > 1) bound = std::max(bound, Serial{record.day, std::min(next, Serial::max_count + 1)}.number());
+  });
+  return bound;
+}
+
 // A store keeps its hosts apart under any increment and offset, so they may change one host at a time. But
 // the values that the generator gains were left to some other writer, and only an admin knows how far that
 // got.
@@ -67,7 +78,7 @@ void check_wider_share(const config::Generator& generator, const IdSettings& bef
       "back; "
       "or stop that writer, and set start_after above its highest ID{}.",
       generator.origin, quote(generator.name), differences(before, after),
-      before.floor ? fmt::format(" and above {}", *before.floor) : "");
+      before.floor ? fmt::format(" and above {}", generator.show(*before.floor)) : "");
 }
 
 IdSettings change_settings(const config::Generator& generator, const IdSettings& before,
@@ -80,6 +91,12 @@ IdSettings change_settings(const config::Generator& generator, const IdSettings&
 
   const std::uint64_t bound = issued_below(generator.name, state);
   if (bound == 0) return after;
+  if (before.traits().is_serial() != after.traits().is_serial()) {
+    throw BadInput(
+        "{}: {} has issued IDs as a {}, and a serial's texts can't be kept apart from another type's IDs; "
+        "change it back, and give the new type a new name",
+        generator.origin, quote(generator.name), name_of(before.type));
+  }
   if (!after.store.empty() && same_counters(before, after) && same_timestamps(before, after)) {
     check_wider_share(generator, before, after);
     return after;
@@ -102,12 +119,14 @@ IdSettings change_settings(const config::Generator& generator, const IdSettings&
       "a new table only, give the new settings a new name{}.",
       generator.origin, quote(generator.name), differences(before, after),
       generator.traits().has_counter()
-          ? fmt::format("; or set start_after above every host's IDs (this host's reach {})", bound - 1)
+          ? fmt::format("; or set start_after above every host's IDs (this host's reach {})",
+                        generator.show(bound - 1))
           : "");
 }
 
 void record_settings(const config::Generator& generator, const config::Node& node, Snapshot& state) {
   const auto saved = state.settings.find(generator.name);
+  if (generator.traits().is_serial()) record_format(generator, state);
   if (saved == state.settings.end()) {
     // A snowflake with no node, or whose time field has ended, issues nothing: its layout is still free to
     // choose.
@@ -126,6 +145,11 @@ void record_settings(const config::Generator& generator, const config::Node& nod
   if (before.type != generator.type || !same_counters(before, saved->second) || day_may_fall) {
     state.counters.erase(generator.name);
     state.other_keys.erase(generator.name);
+  }
+  if (const auto serial = state.serials.find(generator.name);
+      serial != state.serials.end() && before.store != generator.store) {
+    serial->second.witness = 0;
+    serial->second.lost = false;
   }
 }
 
@@ -158,6 +182,20 @@ void check_floor(const config::Generator& generator, const config::Clock& rules,
   }
 }
 
+// A serial's date never comes back from its floor.
+void check_start_date(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
+                      UnixMs now) {
+  const auto saved = state.settings.find(generator.name);
+  if (!generator.start_after ||
+      (saved != state.settings.end() && generator.start_after <= saved->second.floor))
+    return;
+  const Day period = Serial::of(*generator.start_after).period;
+  if (period <= generator.zone.date_at(std::max(now, state.host.clock) + rules.max_jump)) return;
+  throw BadInput(
+      "{}: the start_after of {} is dated {}, more than clock.max_jump ahead; correct it, or the clock",
+      generator.origin, quote(generator.name), format_date(period));
+}
+
 }  // namespace
 
 // Whole seconds, since a daily generator resumes in the watermark's own second.
@@ -176,6 +214,7 @@ IdSettings settings_in_force(const config::Generator& generator, const Snapshot&
 
 std::uint64_t issued_below(const std::string& name, const Snapshot& state) {
   const IdSettings& settings = state.settings.at(name);
+  if (settings.traits().is_serial()) return serials_below(settings, state.counters_of(name));
   std::uint64_t limit = 0;
   const auto take_in = [&](std::string_view /*key*/, const CounterRecord& record) {
     limit = std::max({limit, record.limit, record.floor.highest > 0 ? record.floor.highest + 1 : 0,
@@ -209,6 +248,7 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
   apply_pool(config, host);
   for (const config::Generator& generator : config.generators) {
     if (generator.traits().has_timestamp()) check_epoch(generator, now, host.watermark);
+    if (generator.traits().is_serial()) check_start_date(generator, config.clock, state, now);
     if (!generator.traits().unique_by_chance()) record_settings(generator, config.node, state);
     if (generator.traits().has_timestamp()) check_floor(generator, config.clock, state, now);
   }

@@ -19,6 +19,10 @@ std::optional<std::uint64_t> highest_issued(const std::string& name, const Snaps
   return bound > 0 ? std::optional{bound - 1} : std::nullopt;
 }
 
+bool could_meet(const SerialFormat& format, const SerialRecord& other) {
+  return !other.format.empty() && format.can_meet(SerialFormat{other.format});
+}
+
 // A new generator that seems to replace one that has gone would count from the start.
 void check_renames(const config::Config& config, const Snapshot& state, Findings& findings) {
   for (const auto& [name, settings] : state.settings) {
@@ -26,13 +30,15 @@ void check_renames(const config::Config& config, const Snapshot& state, Findings
     for (const config::Generator& generator : config.generators) {
       if (!highest || generator.type != settings.type || state.settings.contains(generator.name) ||
           generator.start_after >= highest ||
+          (generator.traits().is_serial() && !could_meet(generator.serial(), state.serials.at(name))) ||
           will_issue_from(settings_in_force(generator, state), state.host.watermark) > *highest) {
         continue;
       }
-      findings.push_back({"generator_renamed",
-                          fmt::format("{} has gone, and the new {} knows nothing of its IDs", quote(name),
-                                      quote(generator.name)),
-                          fmt::format("if both feed one table, set start_after: {}", *highest)});
+      findings.push_back(
+          {"generator_renamed",
+           fmt::format("{} has gone, and the new {} knows nothing of its IDs", quote(name),
+                       quote(generator.name)),
+           fmt::format("if both feed one table, set start_after: {}", generator.show(*highest))});
     }
   }
 }
@@ -73,7 +79,8 @@ void check_offset(const config::Generator& generator, const Snapshot& state, Fin
                    quote(generator.name), old.increment, old.offset, now.increment, now.offset),
        is_stale ? "this state may not know the latest, so any host that newly takes one of those offsets "
                   "needs the table's highest ID as its start_after"
-                : fmt::format("any host that takes one of those offsets needs start_after: {}", *highest)});
+                : fmt::format("any host that takes one of those offsets needs start_after: {}",
+                              generator.show(*highest))});
 }
 
 void check_node(const config::Config& config, const Snapshot& state, Findings& findings) {

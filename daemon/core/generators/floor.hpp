@@ -30,6 +30,13 @@ class Floor {
     return saves_.wait_for(save_, now);
   }
 
+  // The same, for a floor that only has to go with the next save.
+  void move_up(std::uint64_t above) {
+    if (settings_.floor.value_or(0) >= above) return;
+    settings_.floor = above;
+    saves_.write(name_, settings_);
+  }
+
   [[nodiscard]] Finding unknown_finding() const {
     return {
         "counter_unknown",

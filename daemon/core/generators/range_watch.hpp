@@ -12,7 +12,8 @@ class RangeWatch {
   // `last_id` has just been issued for `name`.
   void note(const config::Generator& generator, const std::string& name, std::uint64_t last_id,
             const Takers& takers, BootMs now, Notices& notices) {
-    const std::uint64_t count = generator.traits().is_daily() ? last_id & generator.max : last_id;
+    std::uint64_t count = generator.traits().is_daily() ? last_id & generator.max : last_id;
+    if (generator.traits().is_serial()) count = Serial::of(last_id).count;
     if (count < generator.max - generator.max / 5) return;
     const bool has_ended = generator.max - count < generator.progression.increment;
     BootMs& quiet_until = has_ended ? end_quiet_until_ : warning_quiet_until_;

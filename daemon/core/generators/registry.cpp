@@ -5,6 +5,7 @@
 #include "daemon/core/generators/config_check.hpp"
 #include "daemon/core/generators/daily_source.hpp"
 #include "daemon/core/generators/sequence_source.hpp"
+#include "daemon/core/generators/serial_source.hpp"
 #include "daemon/core/generators/tick_source.hpp"
 #include "protocol/base/text.hpp"
 
@@ -31,16 +32,19 @@ class CountOnlySource final : public Source {
   RunCheck check_;
 };
 
+SharedCounters::Deps store_deps(const config::Generator& generator, const std::vector<config::Generator>& all,
+                                const Registry::Deps& deps) {
+  return {deps.gate.clock(), deps.saves,   store_named(deps.stores, generator.store),
+          deps.waiters,      deps.notices, all};
+}
+
 template <typename Shared>
 std::unique_ptr<Counters> make_counters(const config::Generator& generator,
                                         const std::vector<config::Generator>& all, const Snapshot& start,
                                         const Registry::Deps& deps) {
-  const TrustedClock& clock = deps.gate.clock();
-  if (generator.store.empty()) return std::make_unique<LocalCounters>(generator, start, clock, deps.saves);
-  return std::make_unique<Shared>(
-      generator, start,
-      SharedCounters::Deps{clock, deps.saves, store_named(deps.stores, generator.store), deps.waiters,
-                           deps.notices, all});
+  if (generator.store.empty())
+    return std::make_unique<LocalCounters>(generator, start, deps.gate.clock(), deps.saves);
+  return std::make_unique<Shared>(generator, start, store_deps(generator, all, deps));
 }
 
 }  // namespace
@@ -50,6 +54,7 @@ Registry::Registry(const config::Config& config, const Snapshot& start, const De
   for (const config::Generator& generator : configs_) {
     Generator& made = generators_.emplace_back(make(generator, start, deps));
     made.rests_on_state = config.rests_on_state(generator);
+    made.needs_key = generator.needs_key();
     made.takers = Takers{generator.max_rate};
     by_name_[made.config().name] = &made;
   }
@@ -69,6 +74,13 @@ Generator Registry::make(const config::Generator& generator, const Snapshot& sta
     case config::Source::daily_counter:
       return {std::make_unique<DailySource>(
           generator, floor, deps.gate, make_counters<SharedDailyCounters>(generator, configs_, start, deps))};
+    case config::Source::serial_counter:
+      return {std::make_unique<SerialSource>(
+          generator, floor, deps.gate, deps.saves,
+          make_counters<SharedSerialCounters>(generator, configs_, start, deps),
+          generator.store.empty()
+              ? nullptr
+              : std::make_unique<PeriodGuard>(generator, start, store_deps(generator, configs_, deps)))};
     case config::Source::none: break;
   }
   return {std::make_unique<CountOnlySource>(generator, floor)};
@@ -89,7 +101,13 @@ std::optional<Refusal> Registry::check(std::string_view name) const {
   const std::string_view generator = split_name(name).generator;
   if (const auto found = by_name_.find(generator); found != by_name_.end()) {
     const config::TypeTraits& traits = found->second->config().traits();
-    if (traits.has_counter()) return std::nullopt;
+    if (found->second->config().takes_keys()) return std::nullopt;
+    if (traits.is_serial()) {
+      return Refusal{Code::invalid,
+                     fmt::format("the format of {} has no {{key}}, so two keys would give the same texts; "
+                                 "leave the key out, or add {{key}} to the format",
+                                 quote(generator))};
+    }
     return Refusal{
         Code::invalid,
         fmt::format("{} is a {} generator, which takes no key; leave out the colon and what follows",
@@ -99,6 +117,23 @@ std::optional<Refusal> Registry::check(std::string_view name) const {
   return Refusal{Code::unknown_name, fmt::format("unknown generator {}{} `idmint status` lists them all, and "
                                                  "new ones go under `generators:` in the config",
                                                  quote(generator), did_you_mean(generator, names))};
+}
+
+std::optional<Refusal> Generator::check(std::string_view key, bool wants_numbers) const {
+  const std::string& name = config().name;
+  if (wants_numbers && config().traits().is_serial())
+    return Refusal{Code::text_only, fmt::format("{} is a serial, which has only text", quote(name))};
+  if (!needs_key) return std::nullopt;
+  const Field* field = config().layout.caller_field();
+  if (field == nullptr && key.empty()) {
+    return Refusal{Code::invalid,
+                   fmt::format("the format of {} has {{key}}; ask for {}:KEY", quote(name), name)};
+  }
+  if (field == nullptr || to_number(key)) return std::nullopt;
+  return Refusal{Code::invalid,
+                 fmt::format("{} needs a key for its field {}, which is a whole number from 0 up; ask for "
+                             "{}:21, say, or give a user's ID",
+                             quote(name), field->name, name)};
 }
 
 }  // namespace idmint::core

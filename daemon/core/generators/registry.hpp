@@ -17,11 +17,15 @@ struct Generator {
   std::unique_ptr<Source> source;
   std::string queue;  // Generators that share a cursor share a wait queue. Empty if each key has its own.
   bool rests_on_state = false;
+  bool needs_key = false;
   std::uint64_t issued = 0;
   Takers takers;
   RangeWatch range;
 
   [[nodiscard]] const config::Generator& config() const { return source->config(); }
+
+  // Refuses a request whose IDs could not be shown, before any is spent on it.
+  [[nodiscard]] std::optional<Refusal> check(std::string_view key, bool wants_numbers) const;
 };
 
 // Builds the configured generators, and finds them by name.

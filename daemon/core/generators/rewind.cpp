@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/core/generators/serial_formats.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::core {
@@ -97,6 +98,14 @@ void drop_floor(const config::Config& config, const std::string& name, Snapshot&
   if (generator != config.generators.end() && generator->start_after >= settings->second.floor)
     throw BadInput("{}: the start_after of {} would set its floor again; lower or remove it first",
                    generator->origin, quote(name));
+  if (settings->second.traits().is_serial()) {
+    retire_format(name, state);
+    steps.push_back(
+        fmt::format("let {} start again from today's date, under a format that can't write any of its "
+                    "earlier texts; under one that can, it goes on from its last date",
+                    quote(name)));
+    return;
+  }
   steps.push_back(
       fmt::format("drop the floor of {}, {}; whatever it was set to keep clear of is no longer protected",
                   quote(name), *settings->second.floor));
@@ -106,6 +115,12 @@ void drop_floor(const config::Config& config, const std::string& name, Snapshot&
 
 void name_future_floors(const Snapshot& state, UnixMs now, Steps& steps) {
   for (const auto& [name, settings] : state.settings) {
+    if (settings.traits().is_serial() && Serial::of(settings.floor.value_or(0)).period > now + 24h) {
+      steps.push_back(
+          fmt::format("leave {} at the date {}; to bring it back, give its format another prefix and add "
+                      "`--drop-floor {}`",
+                      quote(name), format_date(Serial::of(*settings.floor).period), printable(name)));
+    }
     if (!settings.floor || !settings.traits().has_timestamp()) continue;
     const UnixMs dated = settings.layout.start_of(settings.layout.first_tick_above(*settings.floor));
     if (dated <= now) continue;

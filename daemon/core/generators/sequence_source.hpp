@@ -35,7 +35,7 @@ class SequenceSource final : public Source {
           fmt::format("{} has no ID above {}, as its max is {}; check the ID, or raise `max` first",
                       quote(name), above, config().max)};
     }
-    Outcome<std::string> moved = counters_->raise(name, above, floor_value(), progress);
+    Outcome<std::string> moved = counters_->raise(name, Day{}, above, floor_value(), progress);
     if (!moved || name != config().name || !config().store.empty()) return moved;
     if (!saves_.host().replaces_lost_state()) return *moved + "; each key is a counter of its own";
 

@@ -34,6 +34,7 @@ class SaveTracker {
   [[nodiscard]] HostRecord& edit_host() { return changes_.host; }
   void write(const std::string& name, const CounterRecord& counter) { changes_.counter(name) = counter; }
   void write(const std::string& name, const IdSettings& settings) { changes_.settings[name] = settings; }
+  void write(const std::string& name, const SerialRecord& serial) { changes_.serials[name] = serial; }
   void write_other_keys(const std::string& generator, const CounterRecord& record) {
     changes_.other_keys[generator] = record;
   }

@@ -106,6 +106,15 @@ struct IdSettings {
   }
 };
 
+// What a serial keeps beside its settings and its counters.
+struct SerialRecord {
+  std::string format;  // as of its last start; empty once it is retired
+  std::map<std::string, std::uint64_t>
+      earlier_formats;        // each with the highest number that it may have written
+  std::uint64_t witness = 0;  // Its store has shown the witness to be at least this.
+  bool lost = false;          // The witness went back, and no admin has raised it since.
+};
+
 // The whole state, or the changes that one save makes to it.
 struct Snapshot {
   template <typename Value>
@@ -114,6 +123,7 @@ struct Snapshot {
   HostRecord host;
   ByGenerator<IdSettings> settings;
   ByGenerator<CounterRecords> counters;
+  ByGenerator<SerialRecord> serials;
 
   // Stands for the keys that have no record of their own. A daily generator's has the peak of all its keys on
   // past days. A sequence's has the floor of the keys that `create_keys` makes.

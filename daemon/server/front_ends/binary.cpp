@@ -4,18 +4,21 @@
 #include "daemon/server/status.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/ids/text_form.hpp"
 #include "protocol/wire/admin.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::server {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::variant<Ask, Refusal> read_next(std::string_view body) {
+std::variant<Ask, Refusal> read_next(std::string_view body, bool as_text) {
   const auto request = read_next_request(body);
   if (!request)
     return Refusal{Code::invalid, "the NEXT body is too short; send count, timeout, name length and name"};
-  return Ask{core::Next{std::string{request->name}, request->count},
+  return Ask{core::Next{std::string{request->name},
+                        as_text ? std::min(request->count, max_text_count) : request->count, !as_text},
              request->timeout == 0ms ? default_timeout : request->timeout};
 }
 
@@ -52,9 +55,10 @@ class JsonBody {
 
 std::variant<Ask, Refusal> read_raise(const JsonBody& body) {
   const auto above = to_number(body.text(admin_key::above));
-  if (!above)
+  if (!above && body.text(admin_key::text).empty())
     return Refusal{Code::invalid, R"(the RAISE body must be like {"name": "orders", "above": "1000"})"};
-  return body.ask(core::Raise{body.text(admin_key::name), *above});
+  const std::string text = body.text(body.text(admin_key::text).empty() ? admin_key::above : admin_key::text);
+  return body.ask(core::Raise{body.text(admin_key::name), above, text});
 }
 
 std::variant<Ask, Refusal> read_adopt(const JsonBody& body) {
@@ -75,7 +79,8 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
     return Refusal{Code::unsupported,
                    fmt::format("unknown flags {}; send 0, or upgrade idmintd", header.flags)};
   switch (static_cast<Op>(header.code)) {
-    case Op::next: return read_next(body);
+    case Op::next: return read_next(body, false);
+    case Op::next_text: return read_next(body, true);
     case Op::raise: return read_raise(JsonBody{body});
     case Op::adopt: return read_adopt(JsonBody{body});
     case Op::acknowledge: return JsonBody{body}.ask(core::Acknowledge{});
@@ -112,7 +117,10 @@ class BinaryFrontEnd final : public FrontEnd {
     }
 
     auto request = read_request(*header, body);
-    if (auto* ask = std::get_if<Ask>(&request)) return {length, std::move(*ask)};
+    if (auto* ask = std::get_if<Ask>(&request)) {
+      if (is(Op::next_text)) text_key_ = split_name(std::get<core::Next>(ask->request).name).key;
+      return {length, std::move(*ask)};
+    }
     put_reply(output, std::get<Refusal>(request));
     return {length};
   }
@@ -127,6 +135,7 @@ class BinaryFrontEnd final : public FrontEnd {
   std::optional<Ask> write(const core::Reply& reply, std::string& output) override {
     std::visit(Overloaded{
                    [&](const Grant& grant) {
+                     if (text_key_) return put_texts(grant, output);
                      if (grant.form != Form::uuid4) return put_reply(output, grant);
                      put_reply(output, Refusal{Code::made_by_client,
                                                "this name means random UUIDs; make them in the client"});
@@ -138,6 +147,7 @@ class BinaryFrontEnd final : public FrontEnd {
                    [&](const core::NodeList& list) { put_reply(output, nodes_json(list)); },
                },
                reply);
+    text_key_.reset();
     return std::nullopt;
   }
 
@@ -145,16 +155,26 @@ class BinaryFrontEnd final : public FrontEnd {
     if (input.size() < 2) return true;
     const auto op = static_cast<Op>(input[1]);
     // A client that has a password sends it first, even for a health check.
-    return from_admin ? op != Op::next : op == Op::ping || op == Op::ready || op == Op::log_in;
+    return from_admin ? op != Op::next && op != Op::next_text
+                      : op == Op::ping || op == Op::ready || op == Op::log_in;
   }
 
   [[nodiscard]] Memory memory() const override { return {}; }
 
  private:
+  void put_texts(const Grant& grant, std::string& output) const {
+    TextGrant written{.window = grant.window};
+    for (std::uint32_t i = 0; i < grant.run.count; ++i)
+      written.texts.push_back(format_id(grant.form, grant.text, grant.run.at(i), *text_key_));
+    put_reply(output, written);
+  }
+
   static Step hang_up(std::string& output, std::string message) {
     put_reply(output, Refusal{Code::invalid, std::move(message)});
     return {.then = Then::close};
   }
+
+  std::optional<std::string> text_key_;  // that of the request under way, if it is for text
 };
 
 }  // namespace

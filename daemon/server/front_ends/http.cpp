@@ -6,9 +6,10 @@
 #include "daemon/server/front_ends/front_end.hpp"
 #include "daemon/server/front_ends/http_messages.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/ids/form.hpp"
+#include "protocol/ids/text_form.hpp"
 #include "protocol/status/metrics.hpp"
 #include "protocol/wire/address.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::server {
 namespace {
@@ -18,15 +19,16 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::string_view ids_path = "/v1/ids/";
 constexpr std::uint32_t max_count = 10'000;
-constexpr std::size_t max_id_bytes = 39;  // a UUID in quotes, and a comma
+constexpr std::size_t max_id_bytes =
+    39;  // a UUID in quotes, and a comma; longer texts are counted as they come
 
 // These need no password.
 constexpr std::array<std::string_view, 3> public_paths{"/healthz", "/readyz", "/metrics"};
 
 // The owner of a public domain can point it at a browser's own machine, and read the replies as the page's
 // own. Nobody can do that with an address, or with a name that public DNS does not have.
-bool is_private_name(std::string host) {
-  for (char& letter : host) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+bool is_private_name(std::string_view name) {
+  const std::string host = to_lower(name);
   const HostPort address =
       HostPort::read(host).value_or(HostPort::read(host + ":80").value_or(HostPort{host}));
   return address.is_ip_address() || address.host.find('.') == std::string::npos ||
@@ -35,7 +37,7 @@ bool is_private_name(std::string host) {
 }
 
 int status_of(Code code) {
-  if (code == Code::invalid) return 400;
+  if (code == Code::invalid || code == Code::text_only) return 400;
   if (code == Code::unauthorized) return 401;
   return code == Code::unknown_name ? 404 : 503;
 }
@@ -168,12 +170,16 @@ class HttpFrontEnd final : public FrontEnd {
   }
 
   Step begin_taking(std::string& out) {
-    const auto& query = target_.query;
+    auto& query = target_.query;
+    is_raw_ = std::erase(query, std::pair<std::string, std::string>{"raw", "true"}) > 0;
+    std::erase(query, std::pair<std::string, std::string>{"raw", "false"});
     const bool has_count = query.size() == 1 && query[0].first == "count";
     const std::uint64_t count = query.empty() ? 1 : has_count ? to_number(query[0].second).value_or(0) : 0;
-    if (count == 0 || count > max_count)
-      return refuse(
-          out, {Code::invalid, fmt::format("the query must be count=N, with N from 1 to {}", max_count)});
+    if (count == 0 || count > max_count) {
+      return refuse(out, {Code::invalid,
+                          fmt::format("the query must be count=N, with N from 1 to {}, and may have raw=true",
+                                      max_count)});
+    }
     if (const std::string_view body = trim(request_.body); !body.empty() && body != "{}")
       return refuse(out, {Code::invalid, "the body would be ignored; send none, and use ?count=N"});
 
@@ -183,16 +189,22 @@ class HttpFrontEnd final : public FrontEnd {
   }
 
   [[nodiscard]] Ask ask_for_ids(Millis timeout) const {
-    return {core::Next{target_.path.substr(ids_path.size()), missing_}, timeout};
+    return {core::Next{target_.path.substr(ids_path.size()), missing_, is_raw_}, timeout};
   }
 
   std::optional<Ask> add_ids(const Grant& grant, std::string& out) {
     ids_.reserve((count_ + 1) * max_id_bytes);  // or it could double to more than is counted
-    for (std::uint32_t i = 0; i < grant.run.count; ++i)
-      ids_.append(ids_.empty() ? R"({"ids":[")" : R"(",")").append(format_id(grant.form, grant.run.at(i)));
+    const TextForm* text = is_raw_ ? nullptr : grant.text;
+    const std::string_view key = split_name(target_.path).key;
+    for (std::uint32_t i = 0; i < grant.run.count; ++i) {
+      const std::string id = format_id(grant.form, text, grant.run.at(i), key);
+      ids_ += ids_.empty() ? R"({"ids":[)" : ",";
+      // Only a serial has people's own text in it.
+      text != nullptr&& text->format ? ids_ += Json(id).dump() : ids_.append("\"").append(id) += '"';
+    }
     missing_ -= grant.run.count;
     if (missing_ == 0) {
-      answer(out, {.body = ids_.append("\"]}\n")});
+      answer(out, {.body = ids_.append("]}\n")});
     } else if (const auto left = std::chrono::ceil<Millis>(deadline_ - Clock::now()); left > 0ms) {
       return ask_for_ids(left);
     } else {
@@ -234,6 +246,7 @@ class HttpFrontEnd final : public FrontEnd {
   http::Target target_;
   std::uint32_t count_ = 0;
   std::uint32_t missing_ = 0;
+  bool is_raw_ = false;
   Clock::time_point deadline_;
   std::string ids_;  // the reply so far, held back since an error must replace all of it
 };

@@ -5,7 +5,8 @@
 #include "daemon/server/front_ends/front_end.hpp"
 #include "daemon/server/front_ends/resp.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/ids/form.hpp"
+#include "protocol/ids/text_form.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::server {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::string_view info_reply =
     "# Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\nconnected_slaves:0\r\n\r\n"
     "# Cluster\r\ncluster_enabled:0\r\n";
 
-// A UUID is the longest ID: "$36", its text and two line ends.
+// A UUID has "$36", its text and two line ends. Longer texts are rare, and are counted as they come.
 constexpr std::size_t max_id_reply_bytes = 43;
 
 // The arity counts the command's own name, and is a least number when negative, as in Redis.
@@ -51,13 +52,6 @@ constexpr auto commands = std::to_array<Command>({
 const Command* find_command(std::string_view name) {
   const auto* found = std::ranges::find(commands, name, &Command::name);
   return found == commands.end() ? nullptr : found;
-}
-
-std::string lower(std::string_view word) {
-  std::string text{word};
-  for (char& letter : text)
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return text;
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
@@ -122,7 +116,7 @@ class RedisFrontEnd final : public FrontEnd {
     const bool came_whole = !std::exchange(is_half_read_, !progress.complete);
     if (!progress.complete) return {progress.consumed};
 
-    const std::string name = lower(words_[0]);
+    const std::string name = to_lower(words_[0]);
     const Command* command = find_command(name);
     if (const std::optional<std::string_view> password = password_in(name))
       return {progress.consumed, {}, Then::log_in, std::string{*password}};
@@ -148,7 +142,7 @@ class RedisFrontEnd final : public FrontEnd {
       resp::put_error(out, (refusal->code == Code::unauthorized ? "WRONGPASS " : "ERR ") + refusal->message);
     } else {
       until_login_.reset();
-      lower(words_[0]) == "hello" ? hello(out) : resp::put_status(out, "OK");
+      to_lower(words_[0]) == "hello" ? hello(out) : resp::put_status(out, "OK");
     }
     end_command();
     return {};
@@ -161,7 +155,8 @@ class RedisFrontEnd final : public FrontEnd {
   std::optional<Ask> write(const core::Reply& reply, std::string& out) override {
     const auto* grant = std::get_if<Grant>(&reply);
     if (grant == nullptr) {
-      refuse(out, std::get<Refusal>(reply).message);
+      const auto& refusal = std::get<Refusal>(reply);
+      refuse(out, refusal.message + (refusal.code == Code::text_only ? "; use GET" : ""));
       --commands_left_;
     } else if (wanted_ == Wanted::batch) {
       if (auto ask = continue_batch(*grant, out)) return ask;
@@ -195,7 +190,7 @@ class RedisFrontEnd final : public FrontEnd {
   [[nodiscard]] std::optional<std::string_view> password_in(std::string_view command) const {
     if (command == "auth" && words_.size() <= 3 && words_.size() > 1) return words_[words_.size() - 1];
     for (std::size_t at = 2; command == "hello" && at + 2 < words_.size(); at += 2) {
-      if (lower(words_[at]) == "auth") return words_[at + 2];
+      if (to_lower(words_[at]) == "auth") return words_[at + 2];
     }
     return std::nullopt;
   }
@@ -223,10 +218,12 @@ class RedisFrontEnd final : public FrontEnd {
     return ask_for_repeats();
   }
 
-  [[nodiscard]] Ask ask_for_repeats() const { return {core::Next{std::string{words_[1]}, commands_left_}}; }
+  [[nodiscard]] Ask ask_for_repeats() const {
+    return {core::Next{std::string{words_[1]}, commands_left_, wanted_ == Wanted::integer}};
+  }
 
   void put_one_for_each(const Grant& grant, std::string& out) const {
-    if (wanted_ == Wanted::text) return put_as_text(grant, out);
+    if (wanted_ == Wanted::text) return put_as_text(grant, words_[1], out);
     for (std::uint32_t i = 0; i < grant.run.count; ++i) {
       grant.form == Form::integer
           ? resp::put_integer(out, grant.run.at(i))
@@ -243,20 +240,20 @@ class RedisFrontEnd final : public FrontEnd {
 
   std::optional<Ask> continue_batch(const Grant& grant, std::string& out) {
     batch_.reserve(max_batch_bytes());  // or it could double to more than is counted
-    put_as_text(grant, batch_);
+    put_as_text(grant, words_[next_name_], batch_);
     next_name_ += grant.run.count;
     if (next_name_ < words_.size()) return ask_for_batch();
     out += batch_;
     return std::nullopt;
   }
 
-  static void put_as_text(const Grant& grant, std::string& out) {
+  static void put_as_text(const Grant& grant, std::string_view name, std::string& out) {
     for (std::uint32_t i = 0; i < grant.run.count; ++i)
-      resp::put_bulk(out, format_id(grant.form, grant.run.at(i)));
+      resp::put_bulk(out, format_id(grant.form, grant.text, grant.run.at(i), split_name(name).key));
   }
 
   void handle_misc(std::string_view command, std::string& out) {
-    const std::string topic = words_.size() > 1 ? lower(words_[1]) : "";
+    const std::string topic = words_.size() > 1 ? to_lower(words_[1]) : "";
     if (command == "ping" || command == "echo") {
       words_.size() == 1 ? resp::put_status(out, "PONG") : resp::put_bulk(out, words_[1]);
     } else if (command == "hello") {
@@ -282,7 +279,7 @@ class RedisFrontEnd final : public FrontEnd {
     if (words_.size() > 1 && !is_one_of(words_[1], {"2", "3"}))
       return resp::put_error(out, "NOPROTO unsupported protocol version; ask for 2 or 3");
     for (std::size_t at = 2; at < words_.size();) {
-      const std::string option = lower(words_[at]);
+      const std::string option = to_lower(words_[at]);
       at += option == "auth" ? 3U : 2U;
       if (at > words_.size() || !is_one_of(option, {"auth", "setname"}))
         return refuse(out, "HELLO takes a version, then only SETNAME name and AUTH user password");
@@ -320,7 +317,7 @@ class RedisFrontEnd final : public FrontEnd {
   // redis-benchmark warns unless it learns these two. idmint has neither of Redis's kinds of file.
   void config(std::string_view topic, std::string& out) const {
     if (topic != "get") return refuse(out, "CONFIG offers only GET; idmint's settings are in idmint.yaml");
-    const std::string setting = words_.size() == 3 ? lower(words_[2]) : "";
+    const std::string setting = words_.size() == 3 ? to_lower(words_[2]) : "";
     if (!is_one_of(setting, {"save", "appendonly"})) return resp::put_map(out, 0, resp3_);
     resp::put_map(out, 1, resp3_);
     resp::put_bulk(out, setting);
@@ -335,7 +332,7 @@ class RedisFrontEnd final : public FrontEnd {
     } else if (topic == "info" && words_.size() > 2) {
       resp::put_array(out, words_.size() - 2);
       for (std::size_t i = 2; i < words_.size(); ++i) {
-        const Command* command = find_command(lower(words_[i]));
+        const Command* command = find_command(to_lower(words_[i]));
         command != nullptr ? describe(*command, out) : resp::put_null(out, resp3_);
       }
     } else if (topic == "info" || words_.size() == 1) {

@@ -1,0 +1,251 @@
+#include "daemon/core/counters/period_guard.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
+
+namespace idmint::core {
+namespace {
+
+constexpr Millis retry_refused_after = 250ms;
+constexpr Millis retry_locked_after = 5ms;
+constexpr std::size_t most_in_round = 500;
+
+std::string how_to_raise(const config::Generator& generator) {
+  return fmt::format("run `idmint raise {} --above N`, where N is the highest ID that any host has issued{}",
+                     generator.name, generator.needs_key() ? " under any key" : "");
+}
+
+}  // namespace
+
+std::string witness_key(const config::Generator& generator) { return "idmint#" + generator.name; }
+
+std::string mark_key(const config::Generator& generator, std::string_view key, Day period) {
+  constexpr std::string_view units = "-ymd";  // in the order of SerialFormat::Period
+  return fmt::format("{}#{}{}#{}", witness_key(generator),
+                     units.at(static_cast<std::size_t>(generator.serial().period())),
+                     period.time_since_epoch().count(), key);
+}
+
+Finding missing_witness(const config::Generator& generator) {
+  return {"counter_missing",
+          fmt::format("{} has not been set up in the store {}, which has no store key {}",
+                      quote(generator.name), quote(generator.store), quote(witness_key(generator))),
+          fmt::format("first find out whether any host has ever used it. If none has, run `idmint raise {} "
+                      "--above 0`, once. If one has, the store has lost data: {}",
+                      generator.name, how_to_raise(generator))};
+}
+
+PeriodGuard::PeriodGuard(config::Generator generator, const Snapshot& start, const SharedCounters::Deps& deps)
+    : generator_(std::move(generator)), deps_(deps), record_(start.serials.at(generator_.name)) {
+  // Status then sees a loss, or a fix, before a client does. So does a host that issues nothing.
+  deps_.store.after_each_probe([this] { start_round(); });
+}
+
+Outcome<std::uint64_t> PeriodGuard::open(const std::string& name, Day period, const Want& want) {
+  if (record_.lost) return problem()->as_refusal(Code::unavailable);
+  if (std::exchange(period_, period) != period) {
+    opened_.clear();
+    setbacks_.clear();
+  }
+  if (const auto found = opened_.find(name); found != opened_.end()) return found->second;
+  if (is_missing_ && looked_at_ + retry_refused_after > want.asked_at)
+    return problem()->as_refusal(Code::unavailable);
+
+  std::erase_if(setbacks_, [this](const auto& entry) { return entry.second.retry_at <= now(); });
+  for (const std::string& suffers : {std::string{}, name}) {
+    if (const auto found = setbacks_.find(suffers); found != setbacks_.end())
+      return wait(found->second, Awaits::store);
+  }
+  if (!deps_.store.health().down(now())) {
+    waiting_.insert(name);
+    start_round();
+  }
+  return wait(std::nullopt, Awaits::store);
+}
+
+Blocked PeriodGuard::wait(const std::optional<Setback>& setback, Awaits awaits) const {
+  if (!setback) return deps_.store.wait_for_job(now(), awaits);
+  if (setback->reason) return setback->reason->as_refusal(Code::unavailable);
+  return Wait{setback->retry_at,
+              "its row in the store, which is locked; end the transaction that holds the lock",
+              Code::unavailable, Awaits::nothing};
+}
+
+Outcome<> PeriodGuard::look(BootMs since) {
+  if (has_looked() && looked_at_ >= since) return {};
+  if (const auto found = setbacks_.find(""); found != setbacks_.end() && now() < found->second.retry_at)
+    return wait(found->second, Awaits::any_event);
+  if (!deps_.store.health().down(now())) start_round();
+  return wait(std::nullopt, Awaits::any_event);
+}
+
+Outcome<> PeriodGuard::restore(Serial above) {
+  if (!record_.lost && !is_missing_) {
+    if (deps_.saves.is_durable(save_)) return {};
+    return deps_.saves.wait_for(save_, now());
+  }
+  if (const auto found = setbacks_.find(""); found != setbacks_.end() && now() < found->second.retry_at)
+    return wait(found->second, Awaits::any_event);
+  if (!is_busy_ && !deps_.store.health().down(now())) {
+    // If IDs were issued, nothing is known of the counters of earlier periods, so no host may use those.
+    const std::uint64_t earliest = above.count > 0 ? Serial{above.period}.number() : 0;
+    is_busy_ = true;
+    deps_.store.submit(
+        RaiseCounter{witness_key(generator_), std::max(earliest + 1, record_.witness) - 1, true},
+        [this](const JobResult& result) {
+          if (const auto* segment = std::get_if<Segment>(&result)) {
+            is_missing_ = false;
+            remember(segment->end, false);
+          } else if (const auto* error = std::get_if<StoreError>(&result)) {
+            accept("", *error);
+          }
+          end_round();
+        });
+  }
+  return wait(std::nullopt, Awaits::any_event);
+}
+
+std::optional<Finding> PeriodGuard::problem() const {
+  if (record_.lost) {
+    return Finding{
+        "counter_lost",
+        fmt::format("the store {} lost data: the store key {} of {} is missing or lower than before",
+                    quote(generator_.store), quote(witness_key(generator_)), quote(generator_.name)),
+        "on this host, " + how_to_raise(generator_) + ", plus a margin for the segments they hold"};
+  }
+  if (is_missing_) return missing_witness(generator_);
+  const auto found = setbacks_.find("");
+  return found != setbacks_.end() ? found->second.reason : std::nullopt;
+}
+
+Add PeriodGuard::add_to(std::string key, std::uint64_t amount, bool create) const {
+  return {std::move(key), amount, create, !generator_.accept_data_loss};
+}
+
+void PeriodGuard::start_round() {
+  if (is_busy_) return;
+  Round round{period_};
+  // The generator's own counter counts nothing if it has keys. It is where a raise leaves their floor.
+  std::vector<Add> adds{add_to(witness_key(generator_), 0),
+                        add_to(generator_.key_format.render("", period_), 0)};
+  while (!waiting_.empty() && round.names.size() < most_in_round) {
+    round.names.push_back(std::move(waiting_.extract(waiting_.begin()).value()));
+    adds.push_back(add_to(mark_key(generator_, split_name(round.names.back()).key, period_), 0));
+  }
+  if (round.names.empty()) adds.pop_back();
+  run(std::move(adds), std::move(round), &PeriodGuard::on_looked);
+}
+
+void PeriodGuard::run(std::vector<Add> adds, Round round, Step then) {
+  is_busy_ = true;
+  deps_.store.submit(AddMany{std::move(adds)},
+                     [this, round = std::move(round), then](const JobResult& result) {
+                       // Whatever comes of it, their requests must learn of it.
+                       for (const std::string& name : round.names) deps_.waiters.wake(name);
+                       if (const auto* added = std::get_if<Added>(&result))
+                         return (this->*then)(round, *added);
+                       accept("", std::get<StoreError>(result));
+                       end_round();
+                     });
+}
+
+void PeriodGuard::on_looked(Round round, const Added& results) {
+  if (std::holds_alternative<Segment>(results.front()) || std::holds_alternative<Missing>(results.front()))
+    looked_at_ = deps_.store.health().started_at();
+  if (!accept_witness(results.front()) || round.names.empty()) return end_round();
+  if (generator_.needs_key()) {
+    if (!accept("", results.at(1))) return end_round();
+    if (const auto* own = std::get_if<Segment>(&results.at(1))) round.floor = std::max(own->end, {1}) - 1;
+  }
+  Round unmarked{round.period, {}, round.floor};
+  for (std::size_t i = 0; i < round.names.size(); ++i) {
+    const AddResult& mark = results.at(i + 2);
+    if (!accept(round.names[i], mark)) continue;
+    if (std::holds_alternative<Missing>(mark)) {
+      unmarked.names.push_back(round.names[i]);
+    } else if (round.period == period_) {
+      opened_[round.names[i]] = round.floor;
+    }
+  }
+  if (unmarked.names.empty() || round.period < generator_.serial().period_of(earliest_period()))
+    return end_round();
+  run({add_to(witness_key(generator_), 1)}, std::move(unmarked), &PeriodGuard::on_moved);
+}
+
+void PeriodGuard::on_moved(Round round, const Added& results) {
+  if (!accept_witness(results.front())) return end_round();
+  std::vector<Add> adds;
+  for (const std::string& name : round.names) {
+    adds.push_back(add_to(generator_.key_format.render(split_name(name).key, round.period), 0, true));
+    adds.back().create_above = round.floor;
+  }
+  run(std::move(adds), std::move(round), &PeriodGuard::on_made);
+}
+
+void PeriodGuard::on_made(Round round, const Added& results) {
+  std::vector<Add> adds{add_to(witness_key(generator_), 0)};
+  const std::vector<std::string> names = std::exchange(round.names, {});
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!accept(names[i], results.at(i))) continue;
+    round.names.push_back(names[i]);
+    adds.push_back(add_to(mark_key(generator_, split_name(names[i]).key, round.period), 0, true));
+  }
+  run(std::move(adds), std::move(round), &PeriodGuard::on_marked);
+}
+
+void PeriodGuard::on_marked(Round round,
+                            const Added& results) {  // NOLINT(performance-unnecessary-value-param)
+  if (accept_witness(results.front()) && round.period == period_) {
+    for (std::size_t i = 0; i < round.names.size(); ++i)
+      if (accept(round.names[i], results.at(i + 1))) opened_[round.names[i]] = round.floor;
+  }
+  end_round();
+}
+
+// Those that came meanwhile ask again, so nothing is made for a client that has gone.
+void PeriodGuard::end_round() {
+  is_busy_ = false;
+  for (const std::string& name : std::exchange(waiting_, {})) deps_.waiters.wake(name);
+}
+
+bool PeriodGuard::accept_witness(const AddResult& result) {
+  if (!accept("", result) || record_.lost) return false;
+  const auto* segment = std::get_if<Segment>(&result);
+  if (segment == nullptr ? record_.witness > 0 : segment->first < record_.witness) {
+    opened_.clear();
+    remember(record_.witness, true);
+    deps_.notices.push_back({Severity::error, problem()->text()});
+    return false;
+  }
+  is_missing_ = segment == nullptr;
+  if (segment != nullptr && segment->end > record_.witness) remember(segment->end, false);
+  return segment != nullptr;
+}
+
+// Gives false if the store said nothing of the counter.
+bool PeriodGuard::accept(const std::string& name, const AddResult& result) {
+  const auto* error = std::get_if<StoreError>(&result);
+  if (std::holds_alternative<Locked>(result)) {
+    setbacks_[name] = {std::nullopt, now() + retry_locked_after};
+  } else if (error == nullptr) {
+    setbacks_.erase(name);
+    return true;
+  } else if (error->kind == StoreError::Kind::refused) {
+    setbacks_[name] = {rejected_counter(generator_, name.empty() ? generator_.name : name, error->what()),
+                       now() + retry_refused_after};
+  }
+  return false;
+}
+
+// A counter's first segment is saved later, so no ID is issued before this is durable.
+void PeriodGuard::remember(std::uint64_t witness, bool lost) {
+  record_.witness = witness;
+  record_.lost = lost;
+  deps_.saves.write(generator_.name, record_);
+  save_ = deps_.saves.save_by(now());
+}
+
+}  // namespace idmint::core

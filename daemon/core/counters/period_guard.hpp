@@ -1,0 +1,100 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "daemon/core/counters/shared_counters.hpp"
+
+namespace idmint::core {
+
+// Makes a stored serial's counter for each new period, and tells a counter that is new from one that was
+// lost.
+//
+// Beside the counters, the store holds two kinds of record:
+//   a mark for each counter, made after the counter and before its first use. A counter that is missing
+//     though it has a mark was lost, and is never made again;
+//   one witness for the generator, which only an admin makes. It is moved on before any counter is made, and
+//     each host saves the highest value that it has seen. So a store that has lost everything has no witness,
+//     and one that was rolled back shows a lower one.
+// A loss stops the generator on this host, across restarts, until an admin raises it.
+//
+// The counters that are waiting go through these steps together, each of which is one job:
+//   look    read the witness and their marks. That is all for those that have a mark;
+//   move    add one to the witness;
+//   make    make the counters;
+//   mark    make the marks, and read the witness again, as the store may have been lost in between.
+class PeriodGuard {
+ public:
+  PeriodGuard(config::Generator generator, const Snapshot& start, const SharedCounters::Deps& deps);
+
+  // Succeeds once the counter `name` of that period may be used. It gives the count that an admin on any host
+  // has raised all of the period's keys above.
+  Outcome<std::uint64_t> open(const std::string& name, Day period, const Want& want);
+
+  // An admin has vouched only for this period and later ones.
+  [[nodiscard]] Day earliest_period() const { return Serial::of(record_.witness).period; }
+
+  // Succeeds once the witness has been read, after `since`.
+  Outcome<> look(BootMs since);
+
+  // Makes the witness, or moves it back up after a loss. The counters must have been raised.
+  Outcome<> restore(Serial above);
+
+  [[nodiscard]] bool is_lost() const { return record_.lost; }
+  [[nodiscard]] std::optional<Finding> problem() const;
+  [[nodiscard]] bool has_looked() const { return looked_at_ != never; }
+
+ private:
+  struct Round {
+    Day period;
+    std::vector<std::string> names;
+    std::uint64_t floor = 0;
+  };
+  using Step = void (PeriodGuard::*)(Round, const Added&);
+
+  struct Setback {
+    std::optional<Finding> reason;  // nothing for a lock, which passes by itself
+    BootMs retry_at;
+  };
+
+  void start_round();
+  void run(std::vector<Add> adds, Round round, Step then);
+  void on_looked(Round round, const Added& results);
+  void on_moved(Round round, const Added& results);
+  void on_made(Round round, const Added& results);
+  void on_marked(Round round, const Added& results);
+  void end_round();
+
+  bool accept_witness(const AddResult& result);
+  bool accept(const std::string& name, const AddResult& result);
+  void remember(std::uint64_t witness, bool lost);
+  [[nodiscard]] Add add_to(std::string key, std::uint64_t amount, bool create = false) const;
+  [[nodiscard]] Blocked wait(const std::optional<Setback>& setback, Awaits awaits) const;
+  [[nodiscard]] BootMs now() const { return deps_.clock.boot(); }
+
+  config::Generator generator_;
+  SharedCounters::Deps deps_;
+  SerialRecord record_;
+  SaveNumber save_ = 0;
+  bool is_missing_ = false;   // The store has no witness, and this host never saw one.
+  BootMs looked_at_ = never;  // when the last look that was answered began
+
+  Day period_;
+  std::unordered_map<std::string, std::uint64_t> opened_;  // with their floors
+  std::set<std::string> waiting_;
+  std::map<std::string, Setback> setbacks_;  // by counter; the witness's has the empty name
+  bool is_busy_ = false;
+};
+
+// The store keys of a serial's witness, and of the mark of one counter. No key_format changes them, and a
+// mark's has no date as people write it, so that it stays when counters are deleted by their dates.
+std::string witness_key(const config::Generator& generator);
+std::string mark_key(const config::Generator& generator, std::string_view key, Day period);
+
+Finding missing_witness(const config::Generator& generator);
+
+}  // namespace idmint::core
