@@ -1,0 +1,78 @@
+package io.idmint.spring;
+
+import io.idmint.IdMint;
+import io.idmint.IdSource;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.commons.logging.LogFactory;
+import org.springframework.util.StringUtils;
+
+/**
+ * The app's generators by name. Inject it, and share it among threads.
+ *
+ * <p>Each name has one {@link IdSource}, with its connection, until the app stops. So names should be few and fixed.
+ * What varies, such as a tenant, is a key for {@link IdSource#nextId(String)}.
+ */
+public final class IdSources implements AutoCloseable {
+    private final IdMintProperties properties;
+    private final Map<String, IdSource> sources = new ConcurrentHashMap<>();
+
+    /** Checks the settings, but does not contact the daemon, so an app may start before it does. */
+    public IdSources(IdMintProperties properties) {
+        this.properties = properties;
+        if (properties.inMemory()) {
+            LogFactory.getLog(IdSources.class)
+                    .warn("idmint.in-memory is true, so IDs are unique only within this JVM; set it only in tests");
+        } else {
+            newClient(properties.generator()).close();
+        }
+    }
+
+    /** Returns the source of that generator. It belongs to the app as a whole, so don't close it. */
+    public IdSource get(String generator) {
+        return sources.computeIfAbsent(generator, properties.inMemory() ? IdMint::inMemory : this::newClient);
+    }
+
+    /** Returns the source of {@code idmint.generator}. */
+    public IdSource getDefault() {
+        return get(properties.generator());
+    }
+
+    IdSource get(IdMintId annotation) {
+        return annotation == null || annotation.value().isEmpty() ? getDefault() : get(annotation.value());
+    }
+
+    /**
+     * Throws the reason if the daemon is away, or if a generator that was asked for can't issue. It spends no ID. The
+     * daemon's other generators may be other apps', and don't count.
+     */
+    void checkReady() {
+        if (sources.isEmpty() && !properties.inMemory()) {
+            try (IdMint client = newClient(properties.generator())) {
+                client.ping();
+            }
+        }
+        sources.values().forEach(IdSource::checkReady);
+    }
+
+    Map<String, Object> healthDetails() {
+        return Map.of("generators", sources.keySet().stream().sorted().toList(), "inMemory", properties.inMemory());
+    }
+
+    @Override
+    public void close() {
+        sources.values().forEach(IdSource::close);
+    }
+
+    private IdMint newClient(String generator) {
+        IdMint.Builder client = IdMint.builder(generator).timeout(properties.timeout());
+        if (StringUtils.hasText(properties.socket())) {
+            client.socket(properties.socket());
+        }
+        if (StringUtils.hasText(properties.passwordFile())) {
+            client.passwordFile(Path.of(properties.passwordFile()));
+        }
+        return client.build();
+    }
+}
