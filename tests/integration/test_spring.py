@@ -1,0 +1,164 @@
+"""The Spring Boot starter, as an app meets it: the installed jars, in projects outside the checkout."""
+
+import concurrent.futures
+import json
+import re
+import shutil
+import subprocess
+import threading
+import xml.etree.ElementTree as ElementTree
+import zipfile
+
+import pytest
+
+import jars
+from harness import ROOT, assert_distinct, clean_environment, succeed, wait_for
+
+pytestmark = pytest.mark.unsanitized
+
+STARTER = jars.JAVA / "idmint-spring-boot-starter"
+QUICK_JVM = "-XX:TieredStopAtLevel=1"
+THREADS = 16
+KILLS = 5
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def build(project, goal):
+    """Gives the number of tests that ran. None has a daemon."""
+    jars.starter()
+    environment = clean_environment(MAVEN_OPTS=QUICK_JVM, IDMINT_SOCKET=project / "no-daemon")
+    jars.maven("-f", project, f"-DargLine={QUICK_JVM}", goal, env=environment)
+    return sum(len(ElementTree.parse(report).findall("testcase")) for report in project.glob("target/*/TEST-*.xml"))
+
+
+class OrderService:
+    def __init__(self, project, port, database, settings):
+        self.port = port
+        self.log = project / "log"
+        flags = [
+            f"--server.port={port.number}",
+            f"--spring.datasource.url=jdbc:postgresql://127.0.0.1:{database.port}/ids?user=postgres",
+            *settings,
+        ]
+        with open(self.log, "w") as log:
+            command = ["java", QUICK_JVM, "-jar", project / "target/spring-orders.jar", *flags]
+            self.process = subprocess.Popen(command, env=clean_environment(), stdout=log, stderr=log)
+
+    def started(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return "Started OrdersApplication" in self.log.read_text()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+    def place_order(self):
+        reply = self.port.request("POST", "/orders?item=tea&item=milk")
+        assert reply.status == 200, self.log.read_text()[-5000:]
+        return reply.json
+
+    def health(self):
+        return json.loads(self.port.request("GET", "/actuator/health").text)["components"]["idmint"]
+
+
+def check_health(service, daemon):
+    """The daemon begins without one of the app's two generators, and has another that has run out."""
+    health = service.health()
+    assert health["status"] == "DOWN" and '"sequence"' in health["details"]["error"]
+
+    daemon.kill()
+    assert "cannot reach" in service.health()["details"]["error"]
+
+    daemon.configure(daemon.config.read_text() + "  sequence: {type: sequence}")
+    daemon.start().id("spent")
+    assert daemon.cli("ready").returncode == 1
+    assert service.health() == {"status": "UP", "details": {"generators": ["sequence", "snowflake"], "inMemory": False}}
+    issued = {generator["name"]: int(generator["issued"]) for generator in daemon.status()["generators"]}
+    assert issued == {"snowflake": 0, "sequence": 0, "spent": 1, "uuid4": 0}
+
+
+def place_orders_through_kills(service, daemon):
+    receipts = []
+    done = threading.Event()
+
+    def place_orders():
+        while not done.is_set():
+            receipts.append(service.place_order())
+
+    def await_orders():
+        enough = len(receipts) + 10 * THREADS
+        wait_for(lambda: len(receipts) >= enough or any(thread.done() for thread in threads), "orders", 120)
+
+    with concurrent.futures.ThreadPoolExecutor(THREADS) as pool:
+        threads = [pool.submit(place_orders) for _ in range(THREADS)]
+        try:
+            for _ in range(KILLS):
+                await_orders()
+                daemon.kill().start()
+            await_orders()
+        finally:
+            done.set()
+    for thread in threads:
+        thread.result()
+    return receipts
+
+
+@pytest.mark.parametrize("boot", [3, 4])
+def test_the_order_service_inserts_through_kills(boot, listening, postgres, scratch, free_port, cleanup):
+    project = scratch() / "orders"
+    shutil.copytree(ROOT / "client-lib/examples/spring-orders", project, ignore=shutil.ignore_patterns("target"))
+    daemon = listening("node: 39\ngenerators:\n  snowflake: {type: snowflake}\n  spent: {type: sequence, max: 1}")
+    settings = ["--idmint.timeout=60s"]
+    if boot == 3:
+        edit(project / "pom.xml", "<version>4.2.0<", "<version>3.5.16<")
+        edit(project / "pom.xml", "boot4-starter", "boot3-starter")
+        edit(project / "pom.xml", "<version>3.5.17<", "<version>3.5.18<")
+        settings += [
+            f"--idmint.socket=tcp://127.0.0.1:{daemon.tcp.number}",
+            f"--idmint.password-file={daemon.password_file}",
+        ]
+    else:
+        settings += [f"--idmint.socket={daemon.socket}"]
+    assert build(project, "package") == 1
+
+    service = OrderService(project, free_port(), postgres, settings)
+    cleanup.callback(service.close)
+    wait_for(service.started, "the service to start", 300)
+    assert re.search(rf":: Spring Boot :: +\(v{boot}\.", service.log.read_text())
+    check_health(service, daemon)
+    receipts = place_orders_through_kills(service, daemon)
+
+    # The JSON has each row's ID digit for digit, as a string.
+    orders = [(receipt["id"], receipt["number"]) for receipt in receipts]
+    lines = [(line["id"], line["orderId"]) for receipt in receipts for line in receipt["lines"]]
+    assert sorted(orders) == sorted(postgres.sql("SELECT id::text, number FROM orders"))
+    assert sorted(lines) == sorted(postgres.sql("SELECT id::text, order_id::text FROM order_lines"))
+    ids = [int(id) for id, _ in orders + lines]
+    assert assert_distinct(ids) == 3 * len(receipts) > 30 * THREADS * KILLS
+    assert {id >> 12 & 1023 for id in ids} == {39}
+    assert not re.search(r" ERROR ", service.log.read_text())
+
+
+def test_the_starters_own_tests_pass_on_boot_4(scratch):
+    project = scratch()
+    shutil.copytree(STARTER / "src/test", project / "src/test")
+    shutil.copy(STARTER / "src/test/boot4/pom.xml", project)
+    edit(
+        project / "src/test/java/io/idmint/spring/jpa/HibernateTest.java",
+        "boot.test.autoconfigure.orm.jpa",
+        "boot.data.jpa.test.autoconfigure",
+    )
+    written = sum(len(re.findall(r"@(Parameterized)?Test\b", file.read_text())) for file in project.glob("**/*.java"))
+    assert build(project, "test") >= written > 0
+
+
+def test_the_manual_and_the_metadata_have_the_same_properties():
+    with zipfile.ZipFile(jars.starter()) as jar:
+        properties = json.loads(jar.read("META-INF/spring-configuration-metadata.json"))["properties"]
+    assert all(property["description"] for property in properties)
+    documented = re.findall(r"^\| `((?:idmint|management)\.[\w.-]+)` \|", (ROOT / "docs/spring.md").read_text(), re.M)
+    assert sorted(documented) == sorted(property["name"] for property in properties)
