@@ -12,7 +12,7 @@ import zipfile
 import pytest
 
 import jars
-from harness import ROOT, assert_distinct, clean_environment, succeed, wait_for
+from harness import ROOT, assert_distinct, clean_environment, wait_for
 
 pytestmark = pytest.mark.unsanitized
 
