@@ -1,4 +1,4 @@
-"""Does what take_ids.c does, through the Python binding."""
+"""Does what take_ids.c does, through the released Python binding or the package."""
 
 import sys
 

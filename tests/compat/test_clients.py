@@ -9,6 +9,7 @@ import pytest
 
 from fleet import await_store, count_of, node_of
 from harness import CURRENT, HOUR, RELEASED, increasing, run, succeed, twitter_seconds, wait_for
+from languages import PYTHON_CLIENT
 from scenes import DAILY, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from servers import Redis, stores_config
 
@@ -35,6 +36,7 @@ def commands(tmp_path_factory):
         "released-c": [compile_against(RELEASED, "gcc", HERE / "take_ids.c", folder / "released")],
         "current-c": [compile_against(CURRENT, "gcc", HERE / "take_ids.c", folder / "current")],
         "released-python": ["/usr/bin/python3", "-B", HERE / "take_ids.py"],
+        "current-python": ["env", f"PYTHONPATH={PYTHON_CLIENT}", "/usr/bin/python3", "-B", HERE / "take_ids.py"],
         "released-java": ["java", "-XX:TieredStopAtLevel=1", "-cp", folder, "TakeIds"],
     }
 
@@ -52,6 +54,9 @@ LIBRARY_PAIRINGS = [
     Pairing("current-c", CURRENT, RELEASED),
     Pairing("released-python", RELEASED, CURRENT),
     Pairing("released-python", CURRENT, CURRENT),
+    # The package has the released binding's API, so it runs the same program. It needs no library.
+    Pairing("current-python", None, CURRENT),
+    Pairing("current-python", None, RELEASED),
 ]
 # The Java class speaks the protocol itself, and needs no library.
 PAIRINGS = [*LIBRARY_PAIRINGS, Pairing("released-java", None, CURRENT)]

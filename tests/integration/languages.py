@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 
-from harness import BUILD, ROOT, run, succeed
+from harness import BUILD, ROOT, run, succeed, wait_for
 
 EXAMPLES = ROOT / "client-lib/examples"
 PYTHON_CLIENT = ROOT / "client-lib/python"
@@ -83,6 +83,19 @@ def from_maven(artifact):
         succeed(run("mvn", "--batch-mode", "--quiet", "--strict-checksums", goal, cwd=folder, timeout=600))
 
     return installed("maven", artifact, install) / "target/dependency/*"
+
+
+def await_unread_request(daemon):
+    """Returns once a client has sent something to a paused daemon, on its Unix socket or its TCP port."""
+    places = [("--unix", "src", daemon.socket)]
+    if hasattr(daemon, "tcp"):
+        places.append(("--tcp", "sport", daemon.tcp.number))
+
+    def has_come():
+        lines = "".join(succeed(run("ss", "--no-header", "--all", *place)) for place in places)
+        return re.search(r"(ESTAB|LISTEN) +[1-9]", lines)
+
+    wait_for(has_come, "a request to reach the paused daemon", seconds=120)
 
 
 def python(daemon, program, interpreter=CLIENT_PYTHON):

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, assert_distinct, clean_environment, doc_blocks, increasing, run, succeed, wait_for
-from languages import PYTHON_CLIENT, frameworks, python
+from languages import PYTHON_CLIENT, await_unread_request, frameworks, python
 
 GIT = "git", "-c", "user.name=test", "-c", "user.email=test@localhost"
 
@@ -83,12 +83,14 @@ class Shop:
         return succeed(run(self.python, "-B", "-m", "django", *words, env=env, cwd=self.folder))
 
 
-def test_django_migrates_without_a_daemon_and_saves_in_every_way(scratch):
+def test_django_migrates_without_a_daemon_and_saves_in_every_way(scratch, daemon):
     shop = Shop(scratch(), frameworks(), PYTHONPATH=PYTHON_CLIENT)
     shop.manage("makemigrations", "shop")
     assert "default=idmint.NextId('snowflake')" in (shop.folder / "shop/migrations/0001_initial.py").read_text()
     assert "No changes detected" in shop.manage("makemigrations", "--check")
     shop.manage("test", "checks.WithTheFake")
+    shop.manage("test", "checks.WithADaemon", daemon=daemon)
+    assert daemon.id("sequence:invoices") == 5
 
 
 def test_a_wheel_serves_django_under_a_preloading_gunicorn_through_a_kill(
@@ -141,7 +143,7 @@ def test_a_wheel_serves_django_under_a_preloading_gunicorn_through_a_kill(
         try:
             await_orders_above(daemon.id())
             daemon.pause()  # so that the kill finds requests in flight
-            wait_for(lambda: unread_bytes(daemon), "a worker to ask the paused daemon", seconds=120)
+            await_unread_request(daemon)
             await_orders_above(daemon.kill().start().id())
         finally:
             stop.set()
@@ -151,12 +153,6 @@ def test_a_wheel_serves_django_under_a_preloading_gunicorn_through_a_kill(
         rows = [id for (id,) in db.execute("SELECT id FROM shop_order")]
     assert sorted(rows) == sorted(id for reply in replies for id in reply["ids"])
     assert_distinct(rows, json.loads((shop.folder / "preloaded.json").read_text()))
-
-
-def unread_bytes(daemon):
-    """What clients have sent to the Unix socket, and the daemon has not yet read."""
-    lines = succeed(run("ss", "--no-header", "--unix", "--all", "src", daemon.socket)).splitlines()
-    return sum(int(line.split()[2]) for line in lines)
 
 
 def test_sqlalchemy(daemon):

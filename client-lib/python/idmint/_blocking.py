@@ -69,10 +69,10 @@ class _ThreadLine:
 
     def in_turn(self, action: Callable[[], Sequence[Any]], patience_seconds: float) -> Sequence[Any]:
         caller = threading.get_ident()
+        # This is a signal handler or a finalizer, which would wait for the call that it interrupted.
+        if caller in self._callers:
+            return action()
         try:
-            # This is a signal handler or a finalizer, which would wait for the call that it interrupted.
-            if caller in self._callers:
-                return action()
             self._callers.add(caller)
             own = threading.Lock()
             with own:

@@ -61,7 +61,7 @@ class Buffers:
     def __init__(self) -> None:
         # It is never held over a wait. A signal handler may take an ID while its own thread holds it.
         self._lock = threading.RLock()
-        self._batches: dict[str, Batch] = {}  # The one that was fetched longest ago comes first.
+        self._batches: dict[str, Batch] = {}
         self._grants = 0
 
     def take_one(self, name: str, kind: Kind) -> Any:
@@ -82,12 +82,15 @@ class Buffers:
     def begin_refill(self, name: str) -> Refill:
         """A name that finds no room pays a round trip for each call. No good ID is discarded to make room."""
         with self._lock:
+            grants = self._grants  # A signal handler's refill can change it, even under the lock.
             last = self._batches.pop(name, None)
             if len(self._batches) >= MAX_KEYS:
-                oldest, batch = next(iter(self._batches.items()))
-                if batch.is_spent():
-                    self._batches.pop(oldest, None)
-            return Refill(name, last.next_size() if last else 1, len(self._batches) < MAX_KEYS, self._grants)
+                # The first gives up its place if it is spent. Otherwise the next refill looks at another.
+                first = next(iter(self._batches))
+                batch = self._batches.pop(first, None)
+                if batch and not batch.is_spent() and grants == self._grants:
+                    self._batches[first] = batch
+            return Refill(name, last.next_size() if last else 1, len(self._batches) < MAX_KEYS, grants)
 
     def finish_refill(self, refill: Refill, grant: Grant, taken: int, asked_at: float) -> None:
         """Keeps what the caller did not take.

@@ -9,6 +9,7 @@ import os
 import socket
 import struct
 import time
+import weakref
 from typing import Any
 
 from . import _wire
@@ -44,6 +45,7 @@ class Connection(socket.socket):
             super().__init__(family, fileno=fcntl.fcntl(new, fcntl.F_DUPFD_CLOEXEC, _STANDARD_STREAMS))
         self._file = self._present_file()
         self.setblocking(False)
+        _connections.add(self)
 
     def __del__(self) -> None:
         if self._file is not None:
@@ -59,6 +61,10 @@ class Connection(socket.socket):
     def is_usable(self) -> bool:
         return self._process == current_process() and self._present_file() == self._file
 
+    def _check_usable(self) -> None:
+        if not self.is_usable():
+            raise os_error(errno.ECONNRESET)
+
     def _present_file(self) -> tuple[int, int] | None:
         try:
             status = os.fstat(self.fileno())
@@ -69,6 +75,7 @@ class Connection(socket.socket):
         return status.st_dev, status.st_ino
 
     async def dial(self, target: Any, waiter: Waiter, deadline: float) -> None:
+        self._check_usable()
         error = self.connect_ex(target)
         if error == errno.EINPROGRESS:
             await self._until_ready(waiter, deadline, to_write=True)
@@ -106,13 +113,23 @@ class Connection(socket.socket):
     async def _until_ready(self, waiter: Waiter, deadline: float, to_write: bool) -> None:
         while True:
             ready = await waiter.until_ready(self.fileno(), to_write, max(deadline - time.monotonic(), 0))
-            # A signal handler or another greenlet may have forked during the wait, and the reply is the parent's.
-            if not self.is_usable():
-                raise os_error(errno.ECONNRESET)
+            self._check_usable()
             if ready:
                 return
             if time.monotonic() >= deadline:
                 raise os_error(errno.ETIMEDOUT)
+
+
+_connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+
+
+def _close_inherited() -> None:
+    """If a signal handler or a greenlet forks, a call goes on in the child, and must not touch the parent's replies."""
+    for connection in list(_connections):
+        connection.close()
+
+
+os.register_at_fork(after_in_child=_close_inherited)
 
 
 async def connect(address: Address, waiter: Waiter, deadline: float) -> Connection:

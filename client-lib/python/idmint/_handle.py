@@ -116,17 +116,21 @@ class Handle:
 
     async def _refill(self, name: str, kind: Kind, wanted: int, waiter: Waiter, deadline: float) -> Sequence[Any]:
         """Gives from 1 to `wanted` IDs. The caller has waited for its turn, and the one before may have left some."""
-        try:
-            while True:
-                state = self._state()
+        while True:
+            state = self._state()
+            # If this very call is forked, the child's copy starts again: its connection is closed under it, and the
+            # parent has any IDs that it got.
+            try:
                 ids = self._without_daemon(name, kind, wanted)
                 ids = ids or await self._ask(state, name, kind, wanted, waiter, deadline)
-                # If this very call was forked, the parent has these IDs too.
                 if ids and state is self._state():
                     return ids
-        except _wire.Malformed:
-            state.link.close()
-            raise self._address.bad_reply() from None
+            except _wire.Malformed:
+                state.link.close()
+                raise self._address.bad_reply() from None
+            except (Error, ValueError):
+                if state is self._state():
+                    raise
 
     async def _ask(
         self, state: State, name: str, kind: Kind, wanted: int, waiter: Waiter, deadline: float

@@ -1,0 +1,450 @@
+"""What only the Python client has to cope with. test_python_client.py runs each case in a process of its own.
+
+The daemon's generators are in CONFIG there. No timeout here is ever meant to pass, so a stuck call hangs its case.
+"""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import copy
+import ctypes
+import enum
+import itertools
+import os
+import pickle
+import signal
+import socket
+import sys
+import threading
+import time
+import tracemalloc
+
+import idmint
+
+FOREVER = 3600
+
+
+def blocking(name):
+    return idmint.Generator(name, timeout=FOREVER)
+
+
+def awaitable(name):
+    return idmint.AsyncGenerator(name, timeout=FOREVER)
+
+
+def increasing(values):
+    return all(a < b for a, b in zip(values, values[1:]))
+
+
+def assert_distinct(*lists):
+    assert len(set().union(*lists)) == sum(map(len, lists)) > 0
+
+
+def failure(kind, call, *arguments):
+    try:
+        call(*arguments)
+    except kind as error:
+        return error
+    raise AssertionError(f"{call} took {arguments}")
+
+
+def descriptors():
+    return {int(name) for name in os.listdir("/proc/self/fd") if os.path.exists(f"/proc/self/fd/{name}")}
+
+
+def signal_daemon(which):
+    os.kill(int(os.environ["DAEMON_PID"]), which)
+
+
+@contextlib.contextmanager
+def paused_daemon():
+    signal_daemon(signal.SIGSTOP)
+    yield
+    signal_daemon(signal.SIGCONT)
+
+
+def in_threads(count, function):
+    with concurrent.futures.ThreadPoolExecutor(count) as threads:
+        return list(threads.map(lambda _: function(), range(count)))
+
+
+def start_waiting_thread(generator, results):
+    """Returns once the new thread is in the handle's line for the daemon."""
+    line = generator._state().line
+    last = line._last
+    thread = threading.Thread(target=lambda: results.append(generator.next()))
+    thread.start()
+    while line._last is last:
+        time.sleep(0.001)
+    return thread
+
+
+def in_child(function, fork=os.fork):
+    """Gives a function that waits for the child's result."""
+    reading, writing = os.pipe()
+    if (child := fork()) == 0:
+        try:
+            os.write(writing, pickle.dumps(function()))
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        os._exit(0)
+    os.close(writing)
+
+    def result():
+        with open(reading, "rb") as pipe, contextlib.ExitStack() as stack:
+            stack.callback(os.waitpid, child, 0)
+            return pickle.load(pipe)
+
+    return result
+
+
+class Order:
+    """Checks that each call's ID is above all that were returned before the call began."""
+
+    def __init__(self):
+        self.lock, self.highest, self.ids = threading.RLock(), 0, []
+
+    def record(self, floor, *ids):
+        assert increasing([floor, *ids]), (floor, ids)
+        with self.lock:
+            self.highest = max(self.highest, *ids)
+            self.ids += ids
+
+
+def at_step(step, action, call):
+    """Makes the call, and does the action at the nth point in it where Python would run a signal handler."""
+    steps = itertools.count()
+    done = []
+
+    def hook(frame, event, _):
+        if event in ("call", "c_return") and frame.f_code is not at_step.__code__ and next(steps) == step:
+            done.append(True)
+            action()
+
+    sys.setprofile(hook)
+    try:
+        call()
+    finally:
+        sys.setprofile(None)
+    return bool(done)
+
+
+# Threads.
+
+
+def case_threads_get_ids_in_one_order():
+    sys.setswitchinterval(1e-5)
+    for name, rounds in (("snowflake", 5000), ("kept", 5000), ("exact", 100)):
+        generator, order = blocking(name), Order()
+
+        def take():
+            for turn in range(rounds):
+                order.record(order.highest, *generator.take(7) if turn % 10 == 0 else [generator.next()])
+
+        before = descriptors()
+        in_threads(6, take)
+        assert_distinct(order.ids)
+        assert len(descriptors() - before) <= 1
+
+
+def case_threads_are_served_in_the_order_in_which_they_came():
+    generator, results = blocking("exact"), [[] for _ in range(20)]
+    before = descriptors()
+    with paused_daemon():
+        threads = [start_waiting_thread(generator, result) for result in results]
+        assert len(descriptors() - before) <= 1
+    for thread in threads:
+        thread.join()
+    assert results == [[id] for id in range(1, 21)]
+
+
+# Forks.
+
+
+def fork_from_c():
+    """As uWSGI does by default, it runs none of Python's hooks."""
+    return ctypes.PyDLL(None).fork()
+
+
+def take_some(generator):
+    return [generator.next() for _ in range(20)] + generator.take(20)
+
+
+def case_children_inherit_no_id_and_no_connection():
+    kept, uuids = blocking("kept"), blocking("uuid7")
+
+    def take():
+        return take_some(kept) + [kept.next("key") + 10**9 for _ in range(20)] + [uuids.next_uuid() for _ in range(20)]
+
+    taken = [take()]
+    children = [in_child(take, fork) for fork in (os.fork, fork_from_c) * 3]
+    assert_distinct(*taken, take(), take(), *(result() for result in children))
+
+
+def case_a_child_with_its_parents_process_id():
+    new_user_and_pid_namespaces, new_pid_namespace = 0x30000000, 0x20000000
+    kept = blocking("kept")
+
+    def parent():
+        before = take_some(kept)
+        assert ctypes.CDLL(None).unshare(new_pid_namespace) == 0
+        pid, ids = in_child(lambda: (os.getpid(), take_some(kept)))()
+        assert pid == os.getpid() == 1
+        return before, ids, take_some(kept)
+
+    assert ctypes.CDLL(None).unshare(new_user_and_pid_namespaces) == 0
+    assert_distinct(*in_child(parent)())
+
+
+def case_a_fork_while_other_threads_take_ids():
+    kept, stop = blocking("snowflake"), threading.Event()
+    exact = blocking("exact")
+
+    def keep_taking():
+        ids = []
+        while not stop.is_set():
+            ids += [exact.next(), *take_some(kept)]
+        return ids
+
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        takers = [threads.submit(keep_taking) for _ in range(3)]
+        try:
+            children = [in_child(lambda: [exact.next(), *take_some(kept)])() for _ in range(20)]
+        finally:
+            stop.set()
+    assert_distinct(*children, *(taker.result() for taker in takers))
+
+
+def case_a_fork_at_each_step_of_a_call_that_goes_on_in_both():
+    """A signal handler or a greenlet can do that. Only the ID that the call is just returning may be shared."""
+    parent = os.getpid()
+    for step in itertools.count():
+        kept, ids, (reading, writing) = blocking("kept"), [], os.pipe()
+        for _ in range(7):  # These use up batches of 1, 2 and 4.
+            kept.next()
+        if not at_step(step, os.fork, lambda: ids.append(kept.next())):
+            break
+        ids += [kept.next() for _ in range(3)]
+        if os.getpid() != parent:
+            os.write(writing, pickle.dumps(ids))
+            os._exit(0)
+        os.close(writing)
+        with open(reading, "rb") as pipe:
+            assert_distinct(ids[1:], pickle.load(pipe)[1:])
+        os.wait()
+    assert step > 50
+
+
+# Interrupts.
+
+
+def case_an_interrupt_at_each_step_of_a_call():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    high = itertools.count(blocking("exact:high").take(10_000)[-1] + 1)
+    for is_connected in (False, True):
+        for step in itertools.count():
+            exact = blocking("exact")
+            if is_connected:
+                exact.next()
+            with contextlib.suppress(KeyboardInterrupt):
+                if not at_step(step, interrupt, lambda: exact.next("low")):
+                    break
+            assert [exact.next("high"), *in_threads(1, lambda: exact.next("high"))] == [next(high), next(high)]
+        assert step > 50
+
+
+def case_a_signal_handler_takes_ids_at_each_step_of_a_call():
+    for step in itertools.count():
+        kept, order = blocking("kept"), Order()
+
+        def take(count=1):
+            for _ in range(count):
+                order.record(order.highest, kept.next())
+
+        take(7)
+        if not at_step(step, lambda: take(4), take):
+            break
+        take(20)
+        assert_distinct(order.ids)
+    assert step > 50
+
+
+def case_an_alarms_own_exception_comes_through():
+    def give_up(*_):
+        raise TimeoutError("the program's own")
+
+    exact = blocking("exact")
+    blocking("exact:high").take(100)
+    assert exact.next("low") == 1
+    signal.signal(signal.SIGALRM, give_up)
+    with paused_daemon():
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        assert str(failure(TimeoutError, exact.next, "low")) == "the program's own"
+    assert exact.next("high") == 101
+
+
+# asyncio.
+
+
+async def cancel_at_each_step():
+    high = itertools.count(blocking("exact:high").take(10_000)[-1] + 1)
+    exact = awaitable("exact")
+    for steps in range(20):
+        tasks = [asyncio.ensure_future(exact.next("low")) for _ in range(3)]
+        with paused_daemon() if steps % 2 else contextlib.nullcontext():
+            for _ in range(steps // 2):  # With the daemon paused, these also show that the loop is free.
+                await asyncio.sleep(0)
+            cancelled = [task for task in tasks if task.cancel()]
+            await asyncio.wait(tasks)
+        assert all(task.cancelled() for task in cancelled)
+        assert await exact.next("high") == next(high)
+
+    before = descriptors()
+    assert await asyncio.gather(*(exact.next("crowd") for _ in range(500))) == list(range(1, 501))
+    assert descriptors() == before
+
+
+def case_cancelled_calls():
+    asyncio.run(cancel_at_each_step())
+
+
+def case_one_handle_in_many_event_loops():
+    kept, order = awaitable("kept"), Order()
+
+    async def take():
+        for _ in range(300):
+            order.record(order.highest, await kept.next())
+
+    async def take_in_tasks():
+        await asyncio.gather(take(), take(), take())
+
+    for _ in range(2):
+        asyncio.run(take_in_tasks())
+    assert order.ids and max(order.ids) == 1800
+    kept.close()
+    in_threads(4, lambda: asyncio.run(take_in_tasks()))
+    assert_distinct(order.ids, in_child(lambda: asyncio.run(kept.take(10)))())
+
+
+def case_a_loop_that_stops_in_the_middle_of_a_call():
+    """The other loop is not held up, and the first one's older batch is not used after its newer IDs."""
+    kept, stopped = awaitable("kept"), asyncio.new_event_loop()
+    for _ in range(7):
+        asyncio.run(kept.next())
+    with paused_daemon():
+        call = stopped.create_task(kept.next())
+        stopped.run_until_complete(asyncio.sleep(0))
+    while blocking("kept").next() < 16:  # until the daemon has answered that call
+        time.sleep(0.2)
+    newer = asyncio.run(kept.next())
+    assert stopped.run_until_complete(call) < newer < asyncio.run(kept.next())
+    stopped.close()
+
+
+# Memory and descriptors.
+
+
+def case_any_number_of_keys_in_bounded_memory():
+    kept = blocking("kept")
+
+    def bytes_after(keys):
+        assert all([kept.next(key) for _ in range(2)] == [1, 2] for key in keys)
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    before = bytes_after(range(400))
+    assert bytes_after(range(400, 800)) < before + 50_000
+    assert [kept.next(key) for key in range(800)] == [3] * 800, "no ID was discarded to make room"
+
+
+def case_a_new_key_gets_the_buffer_of_an_idle_one():
+    kept = blocking("kept")
+    for key in ["unfinished"] * 2 + list(range(300)):
+        kept.next(key)
+    assert [kept.next("busy") for _ in range(2)] == [1, 2]
+    with paused_daemon():
+        assert kept.next("busy") == 3
+
+
+def case_the_connection_is_closed_when_it_should_be():
+    before = descriptors()
+    exact = blocking("exact")
+    assert exact.take(0) == [] and descriptors() == before
+    assert exact.take(2) == [1, 2]
+    (descriptor,) = descriptors() - before
+    assert not os.get_inheritable(descriptor)
+    exact.close()
+    assert descriptors() == before and exact.next() == 3
+    del exact
+    assert descriptors() == before
+
+
+def case_a_socket_that_takes_the_connections_number_is_left_alone():
+    ours, peer = socket.socketpair()
+    with ours, peer:
+        before = descriptors()
+        exact = blocking("exact")
+        exact.next()
+        (descriptor,) = descriptors() - before
+        os.dup2(ours.fileno(), descriptor)
+        assert exact.next() == 2
+        os.write(descriptor, b"still ours")
+        assert peer.recv(100) == b"still ours"
+
+
+def case_a_closed_standard_stream_is_not_taken():
+    os.close(0)
+    exact = blocking("exact")
+    assert exact.next() == 1 and not os.path.exists("/proc/self/fd/0")
+
+
+# The API.
+
+
+def case_arguments():
+    class Kind(str, enum.Enum):
+        REFUND = "refund"
+
+    kept = blocking("kept")
+    assert [kept.next(key=key) for key in (7, "7", 7, Kind.REFUND, "refund")] == [1, 2, 3, 1, 2]
+    assert kept.take(2, key="refund") == [3, 4]
+    assert "str()" in str(failure(TypeError, kept.next, b"7"))
+    assert failure(idmint.Error, blocking("kept:a").next, "b").code == idmint.Code.INVALID
+    failure(ValueError, kept.take, -1)
+    failure(TypeError, kept.take, 2.0)
+    for arguments in (["kept\0:a"], ["kept", "a\0"], ["kept", None, 0], ["kept", None, float("nan")]):
+        failure(ValueError, idmint.Generator, *arguments)
+    assert len(blocking("kept:many").take(2**20 + 1)) == 2**20 + 1
+
+
+def case_copies_and_pickles():
+    kept = blocking("kept")
+    taken = take_some(kept)
+    copies = copy.copy(kept), copy.deepcopy(kept), pickle.loads(pickle.dumps(kept))
+    assert_distinct(taken, *map(take_some, copies), take_some(kept))
+
+    error = pickle.loads(pickle.dumps(failure(idmint.Error, blocking("kep").next)))
+    assert (error.code, error.transient) == (3, False) and str(error) == error.message
+    assert error.message.startswith("unknown generator")
+
+
+def case_fakes():
+    with paused_daemon():
+        fake, other = idmint.Generator.in_memory("orders"), idmint.AsyncGenerator.in_memory("users")
+        ids = [fake.next(), *fake.take(3), asyncio.run(other.next("a")), int(copy.copy(fake).next_text("b"))]
+        assert increasing([2**60, *ids, *asyncio.run(other.take(2))])
+        uuids = [fake.next_uuid(), asyncio.run(other.next_uuid())]
+        assert increasing(uuids) and {id.version for id in uuids} == {7}
+        assert failure(idmint.Error, fake.next, "").code == idmint.Code.INVALID
+        assert_distinct(*in_threads(4, lambda: fake.take(20_000)))
+
+        idmint.use_fake_defaults()
+        assert idmint.NextId("exact")() > 2**60
+    idmint.use_fake_defaults(False)
+    assert idmint.NextId("exact")() == 1
+
+
+if __name__ == "__main__":
+    globals()[f"case_{sys.argv[1]}"]()
