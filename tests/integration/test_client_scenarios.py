@@ -1,0 +1,528 @@
+"""One set of scenarios for every client. Each has a driver in client_drivers, which answers a line with a line.
+
+    open TIMEOUT_MS NAME    replaces the handle; the socket and the password come from the environment
+    next COUNT [KEY]        that many calls for an integer; `uuid` and `text` do likewise
+    batch COUNT             one call for that many integers
+
+The answer is `ok` and the IDs, or `error CODE TRANSIENT MESSAGE`.
+"""
+
+import contextlib
+import re
+import resource
+import select
+import shlex
+import socket
+import struct
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+import jars
+import wire
+from fleet import await_store
+from harness import CURRENT, HOUR, assert_distinct, clean_environment, increasing, run, succeed, wait_for
+from languages import CLIENT_PYTHON, PYTHON_CLIENT, await_unread_request
+from network import PASSWORD, in_own_network, over_tcp
+from servers import stores_config
+
+pytestmark = pytest.mark.unsanitized
+
+DRIVERS = Path(__file__).with_name("client_drivers")
+FOREVER_MS = 3_600_000
+WINDOW_SECONDS = 0.3
+CONFIG = """
+node: 39
+generators:
+  snowflake: {type: snowflake}
+  exact:     {type: sequence}
+  brief:     {type: sequence, prefetch: 300ms}
+  kept:      {type: sequence, prefetch: 1h}
+  stepped:   {type: sequence, prefetch: 1h, increment: 10, offset: 5}
+  ordered:   {type: uuid7}
+  random:    {type: uuid4}
+"""
+TEXT_CONFIG = """
+node: 39
+generators:
+  kept:     {type: sequence, prefetch: 1h}
+  brief:    {type: sequence, prefetch: 300ms}
+  random:   {type: uuid4}
+  customer: {type: uuid7, text: typeid, prefix: cus, prefetch: 1h}
+  short:    {type: snowflake, text: base32}
+  order_no: {type: serial, format: "单{key}/{n:4}"}
+  sharded:  {type: snowflake, layout: "time:41,node:6,sequence:12,@shard:4"}
+"""
+
+
+@pytest.fixture(scope="session", params=["c", "java", "python", "asyncio"])
+def driver(request, tmp_path_factory):
+    """The command that runs a client's driver."""
+    folder = tmp_path_factory.mktemp("driver")
+    if request.param == "c":
+        library = f"-I{CURRENT.include}", f"-L{CURRENT.lib}", "-lidmint", f"-Wl,-rpath,{CURRENT.lib}"
+        succeed(run("gcc", "-Wall", "-Werror", DRIVERS / "driver.c", *library, "-o", folder / "driver"))
+        return [folder / "driver"]
+    if request.param == "java":
+        quick_start = "-XX:TieredStopAtLevel=1"
+        succeed(run("javac", f"-J{quick_start}", "-cp", jars.client(), "-d", folder, DRIVERS / "Driver.java"))
+        return ["java", quick_start, "-XX:-UsePerfData", "-cp", f"{folder}:{jars.client()}", "Driver"]
+    kind = {"python": "Generator", "asyncio": "AsyncGenerator"}[request.param]
+    return ["env", f"PYTHONPATH={PYTHON_CLIENT}", "PYTHONUTF8=1", CLIENT_PYTHON, "-B", DRIVERS / "driver.py", kind]
+
+
+class Refused(Exception):
+    def __init__(self, code, transient, message):
+        super().__init__(code, transient, message)
+        self.code, self.transient, self.message = int(code), transient == "1", message
+
+
+@contextlib.contextmanager
+def refused(code, *phrases, transient=False):
+    with pytest.raises(Refused) as caught:
+        yield caught
+    assert (caught.value.code, caught.value.transient) == (code, transient), caught.value
+    assert all(phrase in caught.value.message for phrase in phrases), caught.value
+
+
+class Client:
+    def __init__(self, process):
+        self.process = process
+
+    def ask(self, *words, meanwhile=lambda: None):
+        print(*words, file=self.process.stdin, flush=True)
+        meanwhile()
+        assert select.select([self.process.stdout], [], [], 120)[0], "the driver hangs"
+        verdict, _, rest = self.process.stdout.readline().rstrip("\n").partition(" ")
+        if verdict == "error":
+            raise Refused(*rest.split(" ", 2))
+        assert verdict == "ok", "the driver has died"
+        return rest.split()
+
+    def open(self, name, timeout_ms=FOREVER_MS):
+        self.ask("open", timeout_ms, name)
+        return self
+
+    def ids(self, count, *key, **options):
+        return [int(word) for word in self.ask("next", count, *key, **options)]
+
+    def id(self, *key, **options):
+        return self.ids(1, *key, **options)[0]
+
+    def batch(self, count):
+        return [int(word) for word in self.ask("batch", count)]
+
+    def uuids(self, count):
+        return [uuid.UUID(word) for word in self.ask("uuid", count)]
+
+    def texts(self, count, *key, **options):
+        return self.ask("text", count, *key, **options)
+
+
+@pytest.fixture
+def start(driver, cleanup):
+    """Starts a client with these variables."""
+
+    def start(prefix=(), **variables):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+        process = cleanup.enter_context(
+            subprocess.Popen([*prefix, *driver], env=clean_environment(**variables), **pipes)
+        )
+        cleanup.callback(process.kill)
+        return Client(process)
+
+    return start
+
+
+@pytest.fixture
+def daemon(host):
+    return host(CONFIG).init().start()
+
+
+@pytest.fixture
+def client(start, daemon):
+    return start(IDMINT_SOCKET=daemon.socket)
+
+
+def known_fault(request, client, reason):
+    """The scenario still runs for that client, and fails once the client passes it."""
+    if request.node.callspec.params["driver"] == client:
+        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
+
+
+def requests_of(client, daemon):
+    (seen,) = (each for each in daemon.status()["clients"]["busiest"] if each["pid"] == client.process.pid)
+    return seen["requests"]
+
+
+# Order and batches.
+
+
+def test_ids_rise_however_they_are_asked_for(client, daemon):
+    before = daemon.id()
+    ids = client.open("snowflake").ids(3000) + client.batch(20_000) + client.batch(0) + client.ids(3)
+    assert len(ids) == 23_003 and increasing([before, *ids, daemon.id()])
+    assert client.open("stepped").ids(100) + client.batch(1000) + client.ids(1) == list(range(5, 11_015, 10))
+    assert requests_of(client, daemon) < 30
+
+
+def test_without_prefetch_the_whole_host_is_in_order(client, daemon):
+    client.open("exact")
+    assert [id for _ in range(5) for id in [*client.ids(20), daemon.id("exact")]] == list(range(1, 106))
+
+
+def test_each_key_is_its_own_counter(client, daemon):
+    client.open("kept")
+    keys = [f"ключ {number}" for number in range(300)]  # more than have a buffer
+    for first in (1, 6):
+        assert all(client.ids(5, key) == list(range(first, first + 5)) for key in keys)
+    assert client.id() == 1 and daemon.id(f"kept:{keys[0]}") > 10
+    assert client.open("exact:a").id() == 1 and daemon.id("exact:a") == 2
+
+
+def test_uuids(client, daemon):
+    (before,) = daemon.lines("ordered")
+    ordered = client.open("ordered").uuids(3000)
+    assert increasing([uuid.UUID(before), *ordered, uuid.UUID(daemon.lines("ordered")[0])])
+    assert {id.version for id in ordered} == {7}
+    assert len({id.int % 2**54 for id in ordered}) == 3000 and max(id.int % 2**54 for id in ordered) > 2**53
+
+    random = client.open("random").uuids(1)
+    daemon.stop()
+    random += client.uuids(99) + client.open("uuid4").uuids(100)
+    assert assert_distinct(random) == 200 and {id.version for id in random} == {4}
+
+
+# Windows and late replies.
+
+
+def test_ids_whose_window_has_passed_are_dropped(client, daemon):
+    ids = client.open("brief").ids(1500)
+    other = daemon.id("brief")
+    assert other > ids[-1] + 1, "the client should have IDs left"
+    time.sleep(WINDOW_SECONDS + 0.02)
+    assert client.id() > other
+
+
+def test_a_slow_caller_wastes_nothing(client):
+    client.open("brief")
+    assert [(client.id(), time.sleep(WINDOW_SECONDS / 2))[0] for _ in range(4)] == [1, 2, 3, 4]
+
+
+def test_a_reply_that_is_later_than_its_window_serves_only_the_call_that_asked(client, daemon):
+    def answer_late():
+        await_unread_request(daemon)
+        time.sleep(WINDOW_SECONDS + 0.02)
+        daemon.resume()
+
+    client.open("brief").ids(1500)
+    time.sleep(WINDOW_SECONDS + 0.02)
+    daemon.pause()
+    late = client.id(meanwhile=answer_late)
+    other = daemon.id("brief")
+    assert other > late + 1, "the late reply should have had more IDs"
+    assert client.id() > other
+
+
+def test_a_reply_that_comes_after_a_timeout_is_not_taken_for_the_next(client, daemon):
+    daemon.ids("exact:high", 1000)
+    assert client.open("exact", timeout_ms=1000).id("low") == 1
+    daemon.pause()
+    with refused(8, "did not answer in time", transient=True):
+        client.id("low")
+    daemon.resume()
+    assert client.ids(2, "high") == [1001, 1002]
+
+
+# Restarts.
+
+
+@pytest.mark.parametrize("transport", ["unix", "tcp"])
+def test_restarts_and_kills_go_unnoticed(start, listening, transport):
+    daemon = listening(CONFIG)
+    client = start(**over_tcp(daemon)) if transport == "tcp" else start(IDMINT_SOCKET=daemon.socket)
+    daemon.stop()
+    ids = client.open("exact").ids(3, meanwhile=daemon.start)
+    daemon.stop().start()
+    ids += client.ids(3)
+    assert ids == [1, 2, 3, 4, 5, 6]
+
+    daemon.kill()
+    ids += client.ids(3, meanwhile=lambda: (time.sleep(0.1), daemon.start()))
+    daemon.pause()
+    ids += client.ids(3, meanwhile=lambda: (await_unread_request(daemon), daemon.kill().start()))
+    assert increasing([*ids, daemon.id("exact")])
+
+
+# Errors. After each, the handle is still usable.
+
+
+def test_each_refusal_of_the_daemon(start, host, scratch):
+    config = """
+clock: {on_rollback: refuse}
+generators:
+  snowflake: {type: snowflake}
+  small: {type: sequence, max: 2, max_keys: 1}
+  users: {type: sequence, store: absent}
+  tickets: {type: daily, prefetch: 0}
+"""
+    config += stores_config(absent={"type": "redis", "socket": str(scratch() / "absent")})
+    daemon = host(config, fake_clock=True).init().start()
+    client = start(IDMINT_SOCKET=daemon.socket)
+
+    with refused(3, "unknown generator", 'did you mean "snowflake"'):
+        client.open("snowflak").id()
+    with refused(4, "no node number", "set `node:`"):
+        client.open("snowflake").id()
+    assert client.open("small").ids(2) == [1, 2]
+    with refused(5, "exhausted"):
+        client.id()
+    assert client.id("first") == 1
+    with refused(10, "max_keys"):
+        client.id("second")
+    await_store(daemon, "down")
+    with refused(7, "absent", transient=True):
+        client.open("users", timeout_ms=5000).id()
+    before = client.open("tickets").id()
+    daemon.set_clock(-HOUR)
+    with refused(6, "went back", transient=True):
+        client.id()
+    daemon.set_clock(1)
+    assert client.id() > before
+
+
+def test_bad_names_and_the_wrong_kind(client):
+    for name in ("a\tb", ":key", "exact:", "x" * 129):
+        with refused(1, "name"):
+            client.open(name).id()
+    client.open("exact")
+    for key in ("", "a\x1bb", "é" * 62, "x" * 300):
+        with refused(1, "name") as caught:
+            client.id(key)
+        assert "\x1b" not in caught.value.message
+    with refused(66, "integers"):
+        client.uuids(1)
+    assert client.id("é" * 61) == 1
+    for name in ("ordered", "random", "uuid4"):
+        with refused(66, "UUIDs"):
+            client.open(name).id()
+        with refused(66, "UUIDs"):
+            client.batch(2)
+        assert len(client.uuids(1)) == 1
+
+
+def test_a_daemon_at_its_limit_says_so_and_serves_later(start, host):
+    daemon = host("max_connections_per_user: 1").init().start()
+    client = start(IDMINT_SOCKET=daemon.socket).open("sequence")
+
+    def fill_the_place():
+        connection = daemon.connect()
+        return connection if wire.ask(connection, wire.next_frame("sequence")).code == wire.OK else connection.close()
+
+    with wait_for(fill_the_place, "a place"), refused(11, "connections", transient=True):
+        client.id()
+
+    def is_served():
+        with contextlib.suppress(Refused):
+            return client.id()
+
+    assert wait_for(is_served, "the place to come free") == 2
+
+
+def test_no_daemon(start, host, free_port):
+    daemon = host()
+    client = start(IDMINT_SOCKET=daemon.socket).open("sequence", timeout_ms=1000)
+    with refused(64, str(daemon.socket), "systemctl start idmint", transient=True):
+        client.id()
+    daemon.init().start()
+    assert client.id() == 1
+    with refused(64, "Connection refused", "listen.tcp", transient=True):
+        start(IDMINT_SOCKET=f"tcp://localhost:{free_port().number}/").open("sequence", timeout_ms=1000).id()
+
+
+def test_permission_denied_does_not_wait_for_the_timeout(start, daemon):
+    daemon.socket.chmod(0)
+    # In a user namespace of its own, even root is bound by a file's mode.
+    client = start(["unshare", "--user"], IDMINT_SOCKET=daemon.socket).open("exact", FOREVER_MS)
+    with refused(65, "permission denied", "usermod -aG idmint"):
+        client.id()
+    daemon.socket.chmod(0o660)
+    assert client.id() == 1
+
+
+def test_a_process_that_is_out_of_descriptors(request, client):
+    known_fault(request, "java", "it retries until the timeout, and then blames the daemon")
+    assert client.open("exact").id() == 1
+    client.open("exact", timeout_ms=5000)
+    limits = resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    with refused(68, "limits"):
+        client.id()
+    resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE, limits)
+    assert client.id() == 2
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1", "tcp://:secret@127.0.0.1:{}", "redis://:secret@127.0.0.1:{}"])
+def test_a_malformed_address_is_refused_and_not_shown(start, free_port, address):
+    with refused(1, "like tcp://HOST:PORT") as caught:
+        start(IDMINT_SOCKET=address.format(free_port().number)).open("sequence", timeout_ms=200).id()
+    assert "secret" not in caught.value.message
+
+
+@pytest.fixture
+def outcome(start, host, cleanup):
+    """Makes a call, for which a stand-in sends each reply in two parts, on a connection of its own."""
+    path = host().socket
+    listener = cleanup.enter_context(socket.create_server(str(path), family=socket.AF_UNIX))
+    listener.settimeout(120)
+    client = start(IDMINT_SOCKET=path)
+
+    def outcome(verb, *replies):
+        def answer():
+            for reply in replies:
+                with listener.accept()[0] as connection, contextlib.suppress(ConnectionError):
+                    connection.recv(1000)
+                    connection.send(reply[:5])
+                    time.sleep(0.01)
+                    connection.send(reply[5:])
+
+        return client.open("orders").ask(verb, 1, meanwhile=answer)
+
+    return outcome
+
+
+def test_replies_that_this_daemon_would_not_send(outcome):
+    def a_run(first=77, count=1, kind=0, more=b""):
+        return wire.frame(wire.OK, struct.pack("<QQIIB", first, 1, count, 10, kind) + more)
+
+    def texts(count, rest):
+        return wire.frame(wire.OK, struct.pack("<II", count, 10) + rest)
+
+    assert outcome("next", a_run(more=b"a later field")) == ["77"]
+    assert outcome("text", texts(1, b"\2A7a later field")) == ["A7"]
+    assert outcome("next", a_run(first=1)[:-3], a_run()) == ["77"], "a torn reply is asked for again"
+    for reply in (b"-ERR Redis\r\n", a_run(count=0), a_run(count=2), a_run(first=2**63), a_run(kind=9), wire.frame(0)):
+        with refused(67, "not idmint's"):
+            outcome("next", reply)
+    for reply in (texts(0, b""), texts(2, b"\1A\1B"), texts(1, b"\5A"), texts(1, b"")):
+        with refused(67, "not idmint's"):
+            outcome("text", reply)
+    with refused(42, "a later error") as caught:
+        outcome("next", wire.frame(42, b"a later error\x1b[2J"))
+    assert "\x1b" not in caught.value.message
+
+
+def test_text_from_a_daemon_that_is_too_old(request, outcome):
+    known_fault(request, "c", "it passes on the daemon's words, which don't say that text is the cause")
+    with refused(2, "newer"):
+        outcome("text", wire.frame(wire.UNSUPPORTED, b"unknown request code 7; upgrade idmintd"))
+
+
+# TCP.
+
+
+def test_passwords(start, listening):
+    daemon = listening(CONFIG)
+    file = daemon.folder / "typed"
+    client = start(**over_tcp(daemon, file)).open("exact")
+    with refused(13, "can't be read"):
+        client.id()
+    for content, phrase in (
+        (b"incorrect horse\n", "password is wrong"),
+        (b"\n" + PASSWORD.encode(), "no password"),
+        (PASSWORD.encode("utf-16"), "UTF-16"),
+        (b"horse" * 200, "512 bytes"),
+    ):
+        file.write_bytes(content)
+        with refused(13, phrase) as caught:
+            client.id()
+        assert "horse" not in caught.value.message
+    file.write_text(f" {PASSWORD} \r\na note\r\n", encoding="utf-8-sig")
+    assert client.id() == 1
+
+    with refused(13, "password"):
+        start(**over_tcp(daemon, password_file=False)).open("exact").id()
+    assert start(**over_tcp(listening(CONFIG, password=None), file)).open("exact").id() == 1
+
+
+def test_a_client_that_waits_for_the_daemon_does_not_connect_to_itself(driver, scratch):
+    script = f"""
+        echo 40000 40001 > /proc/sys/net/ipv4/ip_local_port_range; echo secret > password
+        export IDMINT_SOCKET=tcp://127.0.0.1:40000 IDMINT_PASSWORD_FILE=password
+        printf 'open 1000 sequence\\nnext 1\\n' | {shlex.join(map(str, driver))}
+        echo 50000 51000 > /proc/sys/net/ipv4/ip_local_port_range
+        idmintd --dev --tcp 127.0.0.1:40000 & idmint next sequence --timeout 30s
+    """
+    _, answer, id = succeed(in_own_network(script, scratch())).splitlines()
+    assert answer.startswith("error 64 ") and "secret" not in answer and id == "1"
+
+
+# Text.
+
+
+@pytest.fixture
+def text_client(start, host):
+    daemon = host(TEXT_CONFIG).init().start()
+    return start(IDMINT_SOCKET=daemon.socket), daemon
+
+
+def from_base32(text):
+    return int(text.upper().translate(str.maketrans("ABCDEFGHJKMNPQRSTVWXYZ", "ABCDEFGHIJKLMNOPQRSTUV")), 32)
+
+
+def test_each_text_form(text_client):
+    client, daemon = text_client
+    typeids = client.open("customer").texts(3000)
+    assert all(re.fullmatch("cus_[0-7][0-9a-z]{25}", text) for text in typeids)
+    assert increasing([*typeids, *daemon.lines("customer")]) and requests_of(client, daemon) < 300
+
+    assert client.open("order_no").texts(2, "eu") + client.texts(1, "us") == ["单eu/0001", "单eu/0002", "单us/0001"]
+    for verb in ("next", "batch", "uuid"):
+        with pytest.raises(Refused, match="next_?[tT]ext") as caught:
+            client.open("order_no:eu").ask(verb, 1)
+        assert caught.value.code == 66
+    assert client.texts(1) == ["单eu/0003"]
+
+    random = client.open("random").texts(10)
+    daemon.stop()
+    random += client.open("uuid4").texts(10)
+    assert assert_distinct(random) == 20 and all(str(uuid.UUID(text, version=4)) == text for text in random)
+
+
+def test_ids_rise_when_text_and_numbers_are_mixed(text_client):
+    client, _ = text_client
+    client.open("kept")
+    for key in ((), ("eu",)):
+        ids = [id for _ in range(3) for id in [*client.ids(20, *key), *map(int, client.texts(20, *key))]]
+        assert ids[0] == 1 and increasing(ids)
+
+    client.open("short")
+    assert increasing([id for _ in range(3) for id in [*client.ids(20), *map(from_base32, client.texts(20))]])
+    client.open("customer")
+    values = []
+    for _ in range(3):
+        values += [id.int for id in client.uuids(20)] + [from_base32(text[4:]) for text in client.texts(20)]
+    assert increasing(values)
+
+
+def test_text_keeps_to_its_window_and_rides_out_a_kill(text_client):
+    client, daemon = text_client
+    last = int(client.open("brief").texts(1500)[-1])
+    other = daemon.id("brief")
+    assert other > last + 1, "the client should have texts left"
+    time.sleep(WINDOW_SECONDS + 0.02)
+    daemon.kill()
+    assert int(client.texts(1, meanwhile=daemon.start)[0]) > other
+
+
+def test_a_key_fills_the_layouts_own_field(text_client):
+    client, _ = text_client
+    client.open("sharded")
+    for key in (21, 3):
+        ids = client.ids(100, key) + [int(text) for text in client.texts(100, key)]
+        assert increasing(ids) and {id % 16 for id in ids} == {key % 16}
+    with refused(1, "key"):
+        client.id()
