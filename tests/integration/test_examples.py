@@ -1,11 +1,12 @@
-"""The C and C++ examples."""
+"""The C and C++ examples, and the manual's steps for CI."""
 
 import contextlib
 import sqlite3
 import subprocess
 import uuid
 
-from harness import BIN, assert_distinct, run, succeed
+from harness import BIN, assert_distinct, doc_blocks, run, succeed
+from network import with_programs
 
 
 def test_print_ids(daemon):
@@ -52,3 +53,17 @@ def test_insert_orders_from_two_programs_through_restarts(daemon, cleanup):
 def test_insert_orders_reports_a_database_that_it_cannot_open(daemon):
     result = run(BIN / "insert_orders", daemon.folder / "missing/shop.db", env=daemon.client_environment())
     assert result.returncode == 1 and "unable to open" in result.stderr
+
+
+def test_the_manuals_ci_steps_need_no_store(scratch):
+    folder = scratch()
+    (folder / "deploy").mkdir()
+    (folder / "deploy/idmint.yaml").write_text(
+        f"stores: {{db: {{type: postgres, socket: {folder}, user: ids, database: ids}}}}\n"
+        "generators: {users: {type: sequence, store: db}}\n"
+    )
+    (folder / "make").write_text("#!/bin/sh\nexec idmint next users -n 2\n")
+    (folder / "make").chmod(0o755)
+    (script,) = doc_blocks("development.md", "CI", "sh")
+    output = succeed(run("sh", "-ec", f"PATH=$PWD:$PATH\n{script}", env=with_programs(), cwd=folder))
+    assert output.endswith("\n1\n2\n")
