@@ -21,10 +21,15 @@ _idmint_candidates() {
     fi
   fi
   case $previous in
-    --layout) printf '%s\n' twitter discord instagram sonyflake js53 daily uuid7 ;;
+    --layout)
+      printf '%s\n' twitter discord instagram sonyflake js53 daily mybatis-plus shardingsphere baidu yitter cosid seata \
+        tsid mastodon sonyflake2 sonyflake-v2 uuid7
+      ;;
+    --zone) awk '$1 == "Z" { print $2 } END { print "UTC" }' /usr/share/zoneinfo/tzdata.zi 2>/dev/null ;;
+    --day) printf '%s\n' today yesterday ;;
     --generator) _idmint_generators "$program" ;;
     -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before | --for) ;;
-    --drop-floor | --tcp | --http) ;;
+    --drop-floor | --tcp | --http | --column | --key-column | --sql) ;;
     *)
       if [[ $word != -* && ${command[0]-} =~ ^(next|raise|ready)$ ]]; then
         _idmint_generators "$program"

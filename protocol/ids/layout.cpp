@@ -1,34 +1,18 @@
 #include "protocol/ids/layout.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "protocol/base/text.hpp"
+#include "protocol/ids/presets.hpp"
 
 namespace idmint {
 namespace {
-
-struct Preset {
-  std::string_view name;
-  std::string_view fields;
-  Millis tick;
-  Millis epoch;
-};
-
-constexpr std::array<Preset, 6> presets{{
-    {"twitter", "time:41,datacenter:5,worker:5,sequence:12", 1ms, 1288834974657ms},
-    {"discord", "time:42,worker:5,process:5,sequence:12", 1ms, 1420070400000ms},
-    {"instagram", "time:41,shard:13,sequence:10", 1ms, 1314220021721ms},
-    {"sonyflake", "time:39,sequence:8,machine:16", 10ms, 1409529600000ms},
-    {"js53", "time:41,node:5,sequence:7", 1ms, 1735689600000ms},
-    {"daily", "time:31,counter:32", 1s, 1640995200000ms},
-}};
 
 [[noreturn]] void refuse(std::string_view text, std::string_view cause) {
   throw BadInput(
       "the layout {} {}; name a preset ({}) or list fields from high to low, like "
       "time:41,node:10,sequence:12",
-      quote(text), cause, join(texts_of(presets, &Preset::name), ", "));
+      quote(text), cause, join(texts_of(presets(), &Preset::name), ", "));
 }
 
 std::size_t index_of(const std::vector<Field>& fields, std::string_view name) {
@@ -66,9 +50,9 @@ std::vector<Field> parse_fields(std::string_view text) {
 }  // namespace
 
 Layout::Layout(std::string_view text, std::optional<UnixMs> epoch, std::optional<Millis> tick) {
-  const auto* preset = std::ranges::find(presets, text, &Preset::name);
-  const bool is_preset = preset != presets.end();
-  const Preset& defaults = is_preset ? *preset : presets.front();
+  const auto* preset = find_preset(text);
+  const bool is_preset = preset != nullptr;
+  const Preset& defaults = is_preset ? *preset : presets().front();
   fields_ = parse_fields(is_preset ? preset->fields : text);
   name_ = is_preset ? std::string{text} : spec();
   epoch_ = epoch.value_or(UnixMs{defaults.epoch});

@@ -198,7 +198,7 @@ def test_completion(daemon, prefix):
 
     assert complete("idmint ") == commands()
     assert complete("idmint status --p") == ["--prometheus"]
-    assert complete("idmint decode --layout s") == ["sonyflake"]
+    assert complete("idmint decode --layout my") == ["mybatis-plus"]
     assert sorted(complete(f"idmint next --socket {daemon.socket} s")) == ["sequence", "snowflake"]
     assert complete(f"idmint next --socket {daemon.socket}.absent s") == []
     assert set(complete("idmintd --")) == options("idmintd")
