@@ -9,18 +9,11 @@
 #include "client-lib/cli/commands/commands.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/ids/presets.hpp"
 #include "protocol/wire/connection.hpp"
 
 namespace idmint::cli {
 namespace {
-
-// Names the flag whose value is at fault.
-template <typename Parse>
-auto read_flag(const char* flag, std::string_view text, Parse parse) try {
-  return parse(text);
-} catch (const BadInput& error) {
-  throw BadInput("{}: {}", flag, error.what());
-}
 
 std::uint64_t parse_count(std::string_view text) { return parse_number(text, 1, INT64_MAX); }
 
@@ -30,10 +23,13 @@ struct Arguments {
   std::string name = "snowflake";
   std::string count = "1";
   std::string span = "10s";
-  std::string above, from, to, folder, program;
-  std::vector<std::string> ids, names, command;
+  std::string above, folder, program;
+  std::vector<std::string> names, command;
   RunFlags run;
   FormatFlags format;
+  DecodeFlags decode;
+  RangeFlags range;
+  BackfillFlags backfill;
   StatusFlags status;
   bool json = false;
   bool raw = false;
@@ -61,7 +57,10 @@ class CommandLine {
     app_.set_version_flag("--version", "idmint " IDMINT_VERSION);
     app_.require_subcommand(0, 1);
     app_.footer("Example:\n  idmint next -n 3 | idmint decode\n\n`idmint COMMAND --help` says more.");
-    add_id_commands();
+    add_next();
+    add_decode();
+    add_range();
+    add_backfill();
     add_commands_for_scripts();
     add_admin_commands();
   }
@@ -106,45 +105,83 @@ class CommandLine {
     return command;
   }
 
-  void add_format(CLI::App& command) {
+  void add_format(CLI::App& command, const char* zone_help) {
     FormatFlags& format = args_.format;
     auto* generator = add_text(command, "--generator", "NAME", format.generator,
                                "Ask the daemon for this generator's layout");
     generator->excludes(
         add_text(command, "--layout", "LAYOUT", format.layout,
-                 "twitter (default), discord, instagram, sonyflake, js53, daily, uuid7, or name:bits,..."),
+                 fmt::format("{}, uuid7, or name:bits,... (default: twitter)",
+                             join(texts_of(presets(), &Preset::name), ", "))),
         add_text(command, "--epoch", "TIME", format.epoch,
                  "RFC 3339 or Unix milliseconds (default: the layout's)"),
         add_text(command, "--tick", "DURATION", format.tick, "The time field's unit (default: the layout's)"),
         add_text(command, "--utc-offset", "OFFSET", format.utc_offset, "A daily generator's utc_offset"));
+    add_text(command, "--zone", "ZONE", format.zone,
+             fmt::format("{}, like UTC, Asia/Shanghai or +08:00", zone_help));
+  }
+
+  void add_json(CLI::App& command) {
     command.add_flag("--json", args_.json, "Print JSON, with IDs as strings");
   }
 
-  void add_id_commands() {
+  static void add_raw(CLI::App& command, bool& into) {
+    command.add_flag("--raw", into, "Print the number or UUID of a generator that has a text form");
+  }
+
+  void add_next() {
     CLI::App& next_ids = add("next", "Print new IDs, one a line", "idmint next orders -n 10", [this] {
       return next(args_.target(), args_.name, read_flag("--count", args_.count, parse_count), args_.raw);
     });
     next_ids.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY (default: snowflake)")
         ->type_name("");
     next_ids.add_option("-n,--count", args_.count, "How many (default: 1)")->type_name("COUNT");
-    next_ids.add_flag("--raw", args_.raw, "Print the number or UUID of a generator that has a text form");
+    add_raw(next_ids, args_.raw);
+  }
 
-    CLI::App& decode_ids =
+  void add_decode() {
+    DecodeFlags& flags = args_.decode;
+    CLI::App& command =
         add("decode", "Show the time and fields in IDs", "idmint decode 175928847299117063 --layout discord",
-            [this] { return decode(args_.target(), args_.format, args_.ids, args_.json); });
-    decode_ids.add_option("ID", args_.ids, "Integers or UUIDs (default: one a line from standard input)")
+            [this] { return decode(args_.target(), args_.format, args_.decode, args_.json); });
+    command
+        .add_option("ID", flags.ids, "Integers, UUIDs or text IDs (default: one a line from standard input)")
         ->type_name("");
-    add_format(decode_ids);
+    add_text(command, "--column", "NAME|NUMBER", flags.column, "Read this column of a table")
+        ->excludes(command.add_flag("--find", flags.find, "Pick IDs out of any text, such as a log"));
+    add_format(command, "Show times in this zone");
+    add_json(command);
+  }
 
-    CLI::App& bounds = add("range", "Print LOW and HIGH, so that LOW <= id < HIGH selects a span of time",
-                           "idmint range --from 2026-01-01T00:00:00Z --to 2026-02-01T00:00:00Z", [this] {
-                             const UnixMs from = read_flag("--from", args_.from, parse_time);
-                             const UnixMs to = read_flag("--to", args_.to, parse_time);
-                             return range(args_.target(), args_.format, from, to, args_.json);
-                           });
-    bounds.add_option("--from", args_.from, "The span's start")->type_name("TIME")->required();
-    bounds.add_option("--to", args_.to, "Its end, which is not included")->type_name("TIME")->required();
-    add_format(bounds);
+  void add_range() {
+    RangeFlags& flags = args_.range;
+    CLI::App& command = add("range", "Print LOW and HIGH, so that LOW <= id < HIGH selects a span of time",
+                            "idmint range --day 2026-12-01 --zone Asia/Shanghai --sql id",
+                            [this] { return range(args_.target(), args_.format, args_.range, args_.json); });
+    auto* from = add_text(command, "--from", "TIME", flags.from,
+                          "The span's start, like 2026-12-01T10:00:00Z or \"1h ago\"");
+    auto* to = add_text(command, "--to", "TIME", flags.to, "Its end, which is not included (default: now)");
+    add_text(command, "--day", "DATE", flags.day, "A whole day in --zone, like 2026-12-01 or yesterday")
+        ->excludes(from, to);
+    add_text(command, "--sql", "COLUMN", flags.sql, "Print a condition on this column, for a WHERE clause");
+    add_format(command, "The zone of times that have no offset");
+    add_raw(command, args_.format.raw);
+    add_json(command);
+  }
+
+  void add_backfill() {
+    BackfillFlags& flags = args_.backfill;
+    CLI::App& command = add("backfill", "Make IDs for old rows: a time a line in, an ID a line out",
+                            "idmint backfill --node 1023 --generator orders < created_at.txt > ids.txt",
+                            [this] { return backfill(args_.target(), args_.format, args_.backfill); });
+    add_text(command, "--node", "N", flags.node, "A node number that is set aside for this run alone");
+    auto* column =
+        add_text(command, "--column", "NAME|NUMBER", flags.column, "Read the times from this column");
+    add_text(command, "--key-column", "NAME|NUMBER", flags.key_column,
+             "Fill the layout's @field from this column")
+        ->needs(column);
+    add_format(command, "The zone of times that have no offset");
+    add_raw(command, args_.format.raw);
   }
 
   void add_commands_for_scripts() {

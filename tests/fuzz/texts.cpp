@@ -1,11 +1,77 @@
-// Times, durations, names and pasted IDs. The first byte chooses among them.
-#include "client-lib/cli/commands/ids.hpp"
+// Times, durations, names, pasted IDs, tables and logs. The first byte chooses among them.
+#include "client-lib/cli/decode/id_finder.hpp"
+#include "client-lib/cli/input/table_reader.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
 #include "protocol/wire/names.hpp"
 #include "tests/fuzz/target.hpp"
 
-void idmint::fuzz(std::string_view input) {
+namespace idmint {
+namespace {
+
+constexpr UnixMs now{1'796'083'200'000ms};
+
+// Everything that a reader makes of a text, as one string.
+struct Transcript final : cli::RowHandler {
+  std::string text;
+
+  void take(std::span<const std::string_view> cells) override {
+    text += cli::read_any_id(cells[0])->text() + '\n';
+  }
+  void skip(std::uint64_t line, Why why) override {
+    text += fmt::format("{}: {}\n", line, static_cast<int>(why));
+  }
+  void fail(std::uint64_t /*line*/, std::string_view message) override { text += message; }
+};
+
+void feed(auto& reader, std::string_view text, std::size_t piece_bytes) {
+  for (std::size_t at = 0; at < text.size(); at += piece_bytes) reader.feed(text.substr(at, piece_bytes));
+  reader.finish();
+}
+
+std::string table_in(std::string_view text, std::vector<std::string> columns, std::size_t piece_bytes) {
+  Transcript rows;
+  cli::TableReader reader{std::move(columns), rows};
+  feed(reader, text, piece_bytes);
+  return rows.text;
+}
+
+cli::Decoded decode(const cli::PastedId& id) {
+  static const cli::Decoder decoder{{}, true, {}};
+  return decoder.decode(id);
+}
+
+// Whatever is found must decode.
+std::string ids_in(std::string_view text, std::size_t piece_bytes) try {
+  std::string ids;
+  cli::IdFinder finder{{}, false, now, [&](const cli::PastedId& id) { ids += decode(id).id + '\n'; }};
+  feed(finder, text, piece_bytes);
+  return ids;
+} catch (const BadInput&) {
+  std::abort();
+}
+
+// Where the reads of the input end must change nothing.
+void check_table(std::string_view text, const std::vector<std::string>& columns) {
+  require(table_in(text, columns, 1) == table_in(text, columns, text.size()));
+}
+
+void check_typed_time(std::string_view text) {
+  cli::TimeReader times{Zone{"Europe/Berlin"}};
+  const UnixMs time = times.read_one(text, now);
+  if (time >= UnixMs{} && time <= end_of_time) require(times.read_one(format_time(time), now) == time);
+}
+
+void check_pasted_id(std::string_view text) {
+  const auto id = cli::read_any_id(text);
+  if (!id) return;
+  require(cli::read_any_id(id->text(), id->spelling == cli::Spelling::base32)->value == id->value);
+  require(is_printable(decode(*id).id));
+}
+
+}  // namespace
+
+void fuzz(std::string_view input) {
   if (input.empty()) return;
   const std::string_view text = input.substr(1);
   switch (input.front()) {
@@ -16,11 +82,13 @@ void idmint::fuzz(std::string_view input) {
     case 'o':
       return require(parse_utc_offset(format_utc_offset(parse_utc_offset(text))) == parse_utc_offset(text));
     case 'n': return require(check_name(text) || printable(text) == text);
-    default: break;
+    case 'T': return check_typed_time(text);
+    case 'l': return check_table(text, {});
+    case 'c': return check_table(text, {"id"});
+    case '2': return check_table(text, {"2", "1"});
+    case 'f': return require(ids_in(text, 1) == ids_in(text, text.size()));
+    default: return check_pasted_id(text);
   }
-  const auto id = cli::read_pasted_id(text);
-  if (!id) return;
-  const auto* number = std::get_if<std::uint64_t>(&*id);
-  require(cli::read_pasted_id(number != nullptr ? std::to_string(*number)
-                                                : format_uuid(std::get<UuidBytes>(*id))) == id);
 }
+
+}  // namespace idmint

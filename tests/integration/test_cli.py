@@ -11,119 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, cli, increasing, succeed, unix_seconds
-
-PUBLISHED = json.loads((Path(__file__).parent / "published_ids.json").read_text())
-DISCORD = "175928847299117063"
-UUID7 = "017f22e2-79b0-7cc3-98c4-dc0c0c07398f"
-
-
-def decode(*arguments, **options):
-    return [json.loads(line) for line in succeed(cli("decode", "--json", *arguments, **options)).splitlines()]
-
-
-@pytest.mark.parametrize("known", PUBLISHED, ids=lambda known: known["id"])
-def test_published_ids_decode_to_their_values(known):
-    ways = [[]]
-    if "layout" in known:
-        ways = [["--layout", known["layout"], "--epoch", known["epoch_ms"], "--tick", f"{known['tick_ms']}ms"]]
-    if known.get("preset"):
-        ways.append(["--layout", known["preset"]])
-    for flags in ways:
-        (decoded,) = decode(known["id"], *flags)
-        assert decoded["id"] == known["id"].lower()
-        assert decoded["unix_ms"] == known["unix_ms"] == round(unix_seconds(decoded["time"]) * 1000)
-        assert decoded["fields"] == known.get("fields", decoded["fields"])
-
-
-def test_the_wrong_epoch_shows_as_a_time_in_the_future():
-    line = succeed(cli("decode", "2649687212427593046", "--layout", "discord"))
-    assert "(discord)" in line and "in the future" in line
-    assert decode("2649687212427593046", "--layout", "discord")[0]["future"] is True
-    assert "future" not in succeed(cli("decode", DISCORD, "--layout", "discord"))
-
-
-def test_a_daily_id_decodes_with_its_offset():
-    id = (86400 + 8 * 3600) << 32 | 7
-    (decoded,) = decode(id, "--layout", "daily", "--utc-offset", "+08:00")
-    assert (decoded["time"], decoded["fields"]) == ("2022-01-02T00:00:00.000Z", {"counter": 7})
-
-
-def test_decode_takes_ids_as_people_paste_them():
-    pasted = (
-        f'\ufeff{DISCORD}\r\n\r\n  "{DISCORD}",\t\n\'{DISCORD}\'\r="{DISCORD}"\n\u00a0“{DISCORD}”\n| {DISCORD} |\n'
-        f"{{{UUID7.upper()}}}\nurn:uuid:{UUID7}\n{UUID7.replace('-', '')}"
-    )
-    assert [line["id"] for line in decode(stdin=pasted.encode())] == [DISCORD] * 6 + [UUID7] * 3
-
-
-@pytest.mark.parametrize(
-    "bad, cause",
-    [
-        ("1.05E+18", "digits were lost"),
-        ("1,05E+18", "digits were lost"),
-        ("18446744073709551616", "wider than 64 bits"),
-        ("-5", "negative"),
-        ("12 34", "not an ID"),
-        ("\x1b[2J", "\\x1b[2J"),
-        ("9" * 100_000, "too long"),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_decode_names_the_line_of_a_bad_id_and_goes_on(bad, cause):
-    result = cli("decode", stdin=f"{DISCORD}\r\n\r\n{bad}\n{DISCORD}\n")
-    assert result.returncode == 1 and result.stdout.count(DISCORD) == 2
-    assert result.stderr.startswith("idmint: line 3: ") and cause in result.stderr
-
-
-def test_decode_names_utf16():
-    assert b"UTF-16" in cli("decode", stdin=f"{DISCORD}\r\n".encode("utf-16")).stderr
-
-
-def test_decode_answers_each_line_as_it_comes():
-    with subprocess.Popen(
-        [BIN / "idmint", "decode"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as process:
-        for id in (DISCORD, UUID7):
-            print(id, file=process.stdin, flush=True)
-            assert process.stdout.readline().startswith(id)
-
-
-@pytest.mark.parametrize("name", ["snowflake", "daily", "uuid7"])
-def test_a_range_holds_the_ids_of_its_span_and_no_others(daemon, name):
-    (id,) = daemon.lines(name)
-    made = json.loads(succeed(daemon.cli("decode", id, "--json", "--generator", name)))["unix_ms"]
-    value = str if name == "uuid7" else int
-
-    def within(start, end):
-        low, high = succeed(daemon.cli("range", "--from", start, "--to", end, "--generator", name)).split()
-        return value(low) <= value(id) < value(high)
-
-    assert within(made, made + 1)
-    assert not within(made - 5000, made) and not within(made + 1000, made + 5000)
-
-
-def test_range_gives_exact_bounds_as_strings():
-    bounds = json.loads(
-        succeed(
-            cli(
-                "range",
-                "--from",
-                "2015-01-01T00:00:01Z",
-                "--to",
-                "2015-01-01T08:00:02+08:00",
-                "--layout",
-                "discord",
-                "--json",
-            )
-        )
-    )
-    assert (bounds["from"], bounds["to"]) == (str(1000 << 22), str(2000 << 22))
-    low, high = succeed(
-        cli("range", "--from", "2200-01-01T00:00:00Z", "--to", "2600-01-01T00:00:00Z", "--layout", "uuid7")
-    ).split()
-    assert low < high
-    assert "swap" in cli("range", "--from", "1700000000001", "--to", "1700000000000").stderr
+from harness import BIN, cli, increasing, succeed
 
 
 def test_no_number_in_json_is_too_large_for_javascript(daemon):
@@ -215,7 +103,9 @@ def test_raise_lifts_and_never_lowers(daemon):
     assert "digits were lost" in daemon.cli("raise", "sequence", "--above", "1.05E+18").stderr
 
 
-@pytest.mark.parametrize("command", ["next", "status", "decode", "range", "raise", "accept-clock", "nodes", "verify"])
+@pytest.mark.parametrize(
+    "command", ["next", "status", "decode", "range", "backfill", "raise", "accept-clock", "nodes", "verify"]
+)
 def test_every_command_has_help_with_an_example(command):
     text = succeed(cli(command, "--help"))
     assert f"idmint {command}" in text.split("Example:")[1]

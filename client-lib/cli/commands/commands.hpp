@@ -6,6 +6,7 @@
 
 #include <idmint/idmint.hpp>
 
+#include "protocol/base/text.hpp"
 #include "protocol/wire/frame.hpp"
 
 // The subcommands of `idmint`. Each gives its exit status, or throws the library's Error if the daemon
@@ -20,9 +21,24 @@ struct Target {
   bool waits_for_start = false;  // Otherwise an admin hears at once that no daemon is there.
 };
 
-// Which layout IDs have.
+// Which layout IDs have, and in which zone times are.
 struct FormatFlags {
-  Text layout, epoch, tick, utc_offset, generator;
+  Text layout, epoch, tick, utc_offset, generator, zone;
+  bool raw = false;  // leave out the generator's text form
+};
+
+struct DecodeFlags {
+  std::vector<std::string> ids;
+  Text column;
+  bool find = false;
+};
+
+struct RangeFlags {
+  Text from, to, day, sql;
+};
+
+struct BackfillFlags {
+  Text node, column, key_column;
 };
 
 struct StatusFlags {
@@ -36,13 +52,22 @@ struct RunFlags {
   Text config, state_dir, tcp, http, program;
 };
 
+// Names the flag whose value is at fault.
+template <typename Parse>
+auto read_flag(const char* flag, std::string_view text, Parse parse) try {
+  return parse(text);
+} catch (const BadInput& error) {
+  throw BadInput("{}: {}", flag, error.what());
+}
+
 int next(const Target& target, const std::string& name, std::uint64_t count, bool raw);
 int status(const Target& target, const StatusFlags& flags);
 int ping(const Target& target);
 int ready(const Target& target, const std::vector<std::string>& names);
 int run(const RunFlags& flags, const std::vector<std::string>& command);
-int decode(const Target& target, const FormatFlags& flags, const std::vector<std::string>& ids, bool json);
-int range(const Target& target, const FormatFlags& flags, UnixMs from, UnixMs to, bool json);
+int decode(const Target& target, const FormatFlags& format, const DecodeFlags& flags, bool json);
+int range(const Target& target, const FormatFlags& format_flags, const RangeFlags& flags, bool json);
+int backfill(const Target& target, const FormatFlags& format_flags, const BackfillFlags& flags);
 int raise(const Target& target, const std::string& name, const std::string& above);
 int accept_clock(const Target& target);
 int adopt(const Target& target, bool restored);

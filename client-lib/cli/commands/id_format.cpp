@@ -1,7 +1,9 @@
 #include "client-lib/cli/commands/ids.hpp"
 
 #include "client-lib/cli/daemon.hpp"
-#include "protocol/base/text.hpp"
+#include "client-lib/cli/terminal/output.hpp"
+#include "protocol/ids/presets.hpp"
+#include "protocol/ids/text_ids.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
@@ -21,39 +23,85 @@ IdFormat integer_format(const std::string& name, std::optional<UnixMs> epoch, st
   return format;
 }
 
-IdFormat format_of_generator(const Target& target, std::string_view name) {
+void add_text_form(const Json& generator, IdFormat& format) {
+  const Json text = generator.value("text", Json{});
+  if (text == "base32") format.spelling = Spelling::base32;
+  if (text == "ulid") format.spelling = Spelling::ulid;
+  if (text == "typeid") format.spelling = Spelling::type_id;
+  if (const Json prefix = generator.value("prefix", Json{}); prefix.is_string()) format.prefix = prefix;
+  if (!is_typeid_prefix(format.prefix))  // It goes into SQL.
+    throw BadInput("the daemon gave the malformed prefix {}; check --socket", quote(format.prefix));
+}
+
+IdFormat format_of(const Json& generator) {
+  const std::string name = generator.at("name");
+  const std::string type = generator.at("type");
+  if (type == "uuid7") return uuid7_format();
+  if (type == "serial") {
+    throw BadInput(
+        "{} is a serial, whose text hides nothing: it has the format {}, where {{n}} is a count and any date "
+        "is "
+        "the one in {}. To select a period's rows, match the start of the text with LIKE",
+        quote(name), quote(generator.at("format").get<std::string>()),
+        generator.at("zone").get<std::string>());
+  }
+  if (!generator.contains("layout"))
+    throw BadInput("{} is a {} generator, whose IDs hold no time", quote(name), type);
+  return integer_format(generator.at("layout"), UnixMs{Millis{generator.at("epoch_ms")}},
+                        Millis{generator.at("tick_ms")},
+                        parse_utc_offset(generator.value("utc_offset", "Z")));
+}
+
+IdFormat ask_for_format(const Target& target, std::string_view name, bool raw) {
   const Json status = ask_daemon(target, Op::status);
   std::vector<std::string> names;
   for (const Json& generator : status.at("generators")) {
     names.push_back(generator.at("name"));
     if (names.back() != name) continue;
-    const std::string type = generator.at("type");
-    if (type == "uuid7") return uuid7_format();
-    if (!generator.contains("layout"))
-      throw BadInput("{} is a {} generator, whose IDs hold no time", quote(name), type);
-
-    IdFormat format =
-        integer_format(generator.at("layout"), UnixMs{Millis{generator.at("epoch_ms")}},
-                       Millis{generator.at("tick_ms")}, parse_utc_offset(generator.value("utc_offset", "Z")));
-    format.nodes_in_store = type == "snowflake" && !status.at("node_store").is_null();
+    IdFormat format = format_of(generator);
+    format.nodes_in_store = generator.at("type") == "snowflake" && !status.at("node_store").is_null();
+    if (!raw) add_text_form(generator, format);
     return format;
   }
   throw BadInput("unknown generator {}; the daemon has {}", quote(name), join(names, ", "));
 }
 
+// Only a daily ID holds local time. The offset would move any other ID's time the wrong way.
+std::chrono::minutes read_utc_offset(const std::string& layout, const Text& flag) {
+  const std::chrono::minutes offset = parse_utc_offset(flag.value_or("Z"));
+  if (offset == 0min || Layout{layout}.sequence().bits == Layout{"daily"}.sequence().bits) return offset;
+  throw BadInput("--utc-offset is only for --layout daily; for local times, give --zone {}", *flag);
+}
+
 }  // namespace
 
 IdFormat choose_format(const Target& target, const FormatFlags& flags) {
-  if (flags.generator) return format_of_generator(target, split_name(*flags.generator).generator);
+  if (flags.generator) return ask_for_format(target, split_name(*flags.generator).generator, flags.raw);
   if (flags.layout == "uuid7") {
     if (flags.epoch || flags.tick || flags.utc_offset)
-      throw BadInput("uuid7 has a fixed epoch and tick; leave those out");
+      throw BadInput("uuid7 has a fixed epoch and tick; leave those out, and for local times give --zone");
     return uuid7_format();
   }
-  return integer_format(flags.layout.value_or("twitter"),
-                        flags.epoch ? std::optional{parse_time(*flags.epoch)} : std::nullopt,
-                        flags.tick ? std::optional{parse_duration(*flags.tick)} : std::nullopt,
-                        parse_utc_offset(flags.utc_offset.value_or("Z")));
+
+  const std::string layout = flags.layout.value_or("twitter");
+  std::optional<UnixMs> epoch;
+  if (flags.epoch) {
+    epoch = read_flag("--epoch", *flags.epoch, [&](std::string_view text) {
+      return TimeReader{choose_zone(flags)}.read_one(text, wall_clock());
+    });
+  } else if (const Preset* preset = find_preset(layout); preset != nullptr && preset->epoch_is_local) {
+    complain(fmt::format(
+        "{0} counts from midnight in its JVM's zone, which is taken to be UTC; if it was China's, say, add "
+        "--epoch {1}T00:00:00+08:00",
+        layout, format_date(UnixMs{preset->epoch})));
+  }
+  return integer_format(layout, epoch, flags.tick ? std::optional{parse_duration(*flags.tick)} : std::nullopt,
+                        read_utc_offset(layout, flags.utc_offset));
+}
+
+std::optional<Zone> choose_zone(const FormatFlags& flags) {
+  if (!flags.zone) return std::nullopt;
+  return read_flag("--zone", *flags.zone, [](std::string_view name) { return Zone{name}; });
 }
 
 }  // namespace idmint::cli

@@ -1,27 +1,30 @@
 #pragma once
 
-#include <variant>
-
 #include "client-lib/cli/commands/commands.hpp"
+#include "client-lib/cli/input/pasted_id.hpp"
+#include "client-lib/cli/input/time_reader.hpp"
 #include "protocol/ids/layout.hpp"
-#include "protocol/ids/uuid.hpp"
 
 namespace idmint::cli {
 
-// The layout that `decode` and `range` work in.
+// The layout that `decode`, `range` and `backfill` work in.
 struct IdFormat {
   Layout layout;
   std::string label;  // names the layout, and whatever was changed from its preset
   bool uuid7 = false;
   bool nodes_in_store = false;  // the daemon can say who holds a node number
+
+  // The generator's text form.
+  Spelling spelling = Spelling::plain;
+  std::string prefix;
+
+  [[nodiscard]] std::string text_of(const Id& id) const { return PastedId{id, spelling, prefix}.text(); }
 };
 
 // Asks the daemon only for --generator.
 IdFormat choose_format(const Target& target, const FormatFlags& flags);
 
-using Id = std::variant<std::uint64_t, UuidBytes>;
-
-// Reads an ID as people paste it, among quotes, spaces or braces. Nothing for blank text. Throws BadInput.
-std::optional<Id> read_pasted_id(std::string_view text);
+// Nothing without --zone.
+std::optional<Zone> choose_zone(const FormatFlags& flags);
 
 }  // namespace idmint::cli

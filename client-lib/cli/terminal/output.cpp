@@ -52,8 +52,8 @@ bool on_capable_terminal() {
 }
 
 std::string paint(Colour colour, std::string_view text) {
-  return colour_wanted() ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text)
-                         : std::string{text};
+  static const bool wanted = colour_wanted();
+  return wanted ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text) : std::string{text};
 }
 
 std::string wrap(std::string_view text, std::size_t columns, std::size_t indent) {

@@ -1,0 +1,198 @@
+#include "client-lib/cli/input/table_reader.hpp"
+
+#include <utility>
+
+#include "client-lib/cli/input/characters.hpp"
+#include "client-lib/cli/input/errors.hpp"
+#include "client-lib/cli/input/table_lines.hpp"
+
+namespace idmint::cli {
+namespace {
+
+using Why = RowHandler::Why;
+
+constexpr std::size_t max_row_bytes = 1U << 20U;
+constexpr std::size_t max_cell_bytes = 1024;
+
+// Titles and a header stand within this many lines of the top.
+constexpr std::uint64_t lines_for_headings = 30;
+
+std::string as_written(std::string_view name) { return std::string{unwrap(name)}; }
+
+// "Created At" and "createdAt" are created_at too.
+std::string as_spoken(std::string_view name) {
+  std::string letters = lower_case(unwrap(name));
+  std::erase_if(letters, [](char c) { return c == ' ' || c == '_' || c == '-'; });
+  return letters;
+}
+
+// The header's size if it has no such column.
+std::size_t place_of(std::string_view name, const std::vector<std::string>& header) {
+  for (const auto form : {as_written, as_spoken}) {
+    const auto count = std::ranges::count(header, form(name), form);
+    if (count > 1) throw BadTable("several columns are called {}; give the number of one", quote(name));
+    if (count == 1)
+      return static_cast<std::size_t>(std::ranges::find(header, form(name), form) - header.begin());
+  }
+  return header.size();
+}
+
+}  // namespace
+
+TableReader::TableReader(std::vector<std::string> columns, RowHandler& handler)
+    : columns_(std::move(columns)),
+      handler_(handler),
+      has_names_(!std::ranges::all_of(columns_, only_digits)) {
+  for (const std::string& column : columns_) {
+    if (as_spoken(column).empty() || (only_digits(column) && to_number(column).value_or(0) == 0))
+      throw BadTable("{} is not a column; give its name, or its number from 1", quote(column));
+  }
+}
+
+void TableReader::feed(std::string_view piece) {
+  while (!piece.empty()) {
+    if (std::exchange(after_carriage_return_, false) && piece.starts_with('\n')) piece.remove_prefix(1);
+    const std::size_t end = leading(piece, [](char c) { return c != '\n' && c != '\r'; });
+    // One byte past the limit is kept, to show that it was passed.
+    partial_line_ += piece.substr(0, std::min(end, max_row_bytes + 1 - partial_line_.size()));
+    if (end == piece.size()) return;
+    take_line(partial_line_);
+    partial_line_.clear();
+    after_carriage_return_ = piece[end] == '\r';
+    piece.remove_prefix(end + 1);
+  }
+}
+
+void TableReader::finish() {
+  if (!partial_line_.empty()) take_line(partial_line_);
+  if (splitter_ && splitter_->open_bytes() > 0)
+    throw BadTable("line {}: a quote is never closed; check that the file is whole", row_starts_at_);
+  if (!splitter_ && !widest_line_.empty()) refuse_columns();
+  if (doubt_) handler_.fail(doubt_->first, doubt_->second + ". If that is a header, no rows follow it");
+}
+
+void TableReader::take_line(std::string_view line) {
+  ++line_number_;
+  if (splitter_ && splitter_->open_bytes() > 0) {
+    if (splitter_->open_bytes() + line.size() > max_row_bytes)
+      throw BadTable("line {}: a quote is not closed within 1 MiB; check the file's quoting", row_starts_at_);
+    if (splitter_->take(line)) take_row();
+    return;
+  }
+  row_starts_at_ = line_number_;
+  if (line.size() > max_row_bytes) {
+    const char* message = "this is too long, at over 1 MiB; export only the columns that are needed";
+    // The part that was dropped may open a quote, and then later lines would be taken for rows.
+    if (!columns_.empty()) throw BadTable("line {}: {}", line_number_, message);
+    return fail(message);
+  }
+
+  std::string plain;
+  if (line.starts_with("\uFEFF")) line.remove_prefix(3);
+  if ((drawn_ || !has_data_) && line.find('\xE2') != std::string_view::npos)
+    line = plain = with_plain_borders(line);
+  if (unwrap(line).empty()) return handler_.skip(row_starts_at_, Why::blank);
+  if (is_footer(line) || is_rule(line)) {
+    if (!has_data_ && is_rule(line)) drawn_ = true;
+    doubt_.reset();
+    return handler_.skip(row_starts_at_, Why::not_data);
+  }
+
+  if (columns_.empty()) return take_cells({&line, 1});
+  // Until a row has held data, each line may be a title, whose separators say nothing about the table's.
+  if (!has_data_ && !find_columns(line)) return handler_.skip(row_starts_at_, Why::not_data);
+  if (splitter_->take(line.substr(bordered_ && line.starts_with('|') ? 1 : 0))) take_row();
+}
+
+// Gives whether the line is a row to be read.
+bool TableReader::find_columns(std::string_view line) {
+  const bool had_columns = splitter_.has_value();
+  if (!(has_names_ && had_columns) && !choose_separator(line) && !had_columns) {
+    const auto cell_count = [](std::string_view text) {
+      return cells_of(text, likeliest_separator(text)).size();
+    };
+    if (cell_count(line) > cell_count(widest_line_)) widest_line_ = line;
+    if (line_number_ >= lines_for_headings || (!has_names_ && !could_be_heading(unwrap(line))))
+      refuse_columns();
+    return false;
+  }
+  splitter_.emplace(separator_, !drawn_);
+  return had_columns || !has_names_;
+}
+
+// Gives false, and changes nothing, if no separator gives the line all the columns.
+bool TableReader::choose_separator(std::string_view line) {
+  for (const char separator : likeliest_separator(line) + std::string{separators}) {
+    const bool bordered = separator == '|' && line.starts_with('|') && trim(line).ends_with('|');
+    const std::vector<std::string> cells = cells_of(line.substr(bordered ? 1 : 0), separator);
+    std::vector<std::size_t> places;
+    for (const std::string& column : columns_)
+      places.push_back(only_digits(column) ? *to_number(column) - 1 : place_of(column, cells));
+    if (std::ranges::max(places) >= cells.size()) continue;
+
+    separator_ = separator;
+    bordered_ = bordered;
+    places_ = std::move(places);
+    width_ = has_names_ ? cells.size() : 0;
+    if (has_names_) header_ = unwrap(cells[places_.front()]);
+    return true;
+  }
+  return false;
+}
+
+void TableReader::refuse_columns() const {
+  throw BadTable("found no column {} in lines like {}; give a name from the header, or a number from 1",
+                 join(texts_of(columns_, quote), " beside "), quote(trim(widest_line_)));
+}
+
+void TableReader::take_row() {
+  const std::vector<std::string>& cells = splitter_->cells();
+  if (std::ranges::max(places_) >= cells.size())
+    return fail(fmt::format("it has only {} of the table's columns; check the file", cells.size()));
+  // A separator inside a cell moves the cells after it, and so may put another value in the wanted place.
+  const auto beyond = std::span{cells}.subspan(width_ == 0 ? cells.size() : std::min(width_, cells.size()));
+  const bool has_extra = drawn_ ? !beyond.empty() : !std::ranges::all_of(beyond, &std::string::empty);
+  if (has_extra && std::ranges::max(places_) > 0)
+    return fail("it has more columns than the header; export the table as CSV, with quotes");
+
+  picked_.clear();
+  for (const std::size_t place : places_) picked_.emplace_back(cells[place]);
+  take_cells(picked_);
+  if (has_data_ && width_ == 0) width_ = cells.size();
+}
+
+void TableReader::take_cells(std::span<const std::string_view> cells) {
+  const std::string_view first = unwrap(cells.front());
+  if (first.empty() || is_null(first)) return handler_.skip(row_starts_at_, Why::null);
+  if (first == header_)
+    return handler_.skip(row_starts_at_, Why::not_data);  // Files were joined, or pages printed.
+  if (first.size() > max_cell_bytes) return fail("this is too long for one value; give one a line");
+  try {
+    handler_.take(cells);
+    has_data_ = true;
+    doubt_.reset();
+  } catch (const Unrecognised& error) {
+    const bool several = columns_.empty() && cells_of(first, likeliest_separator(first)).size() > 1;
+    const std::string message =
+        several ? fmt::format("{} has several columns; pick one with --column NAME or --column NUMBER",
+                              quote(first))
+                : error.what();
+    if (has_data_ || line_number_ > lines_for_headings || !could_be_heading(first)) return fail(message);
+    header_ = first;
+    if (!doubt_) doubt_.emplace(row_starts_at_, message);
+    handler_.skip(row_starts_at_, Why::not_data);
+  } catch (const BadTable& error) {
+    throw BadTable("line {}: {}", row_starts_at_, error.what());
+  } catch (const BadInput& error) {
+    has_data_ = true;
+    fail(error.what());
+  }
+}
+
+void TableReader::fail(std::string_view message) {
+  doubt_.reset();
+  handler_.fail(row_starts_at_, message);
+  handler_.skip(row_starts_at_, Why::failed);
+}
+
+}  // namespace idmint::cli

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client-lib/cli/input/csv_splitter.hpp"
+
+namespace idmint::cli {
+
+// Hears of each row of a table exactly once. Titles, headers, rules and footers count as rows.
+class RowHandler {
+ public:
+  // A cell for each column that was asked for. If it throws BadInput, `skip` is called for the same row.
+  virtual void take(std::span<const std::string_view> cells) = 0;
+
+  enum class Why : std::uint8_t { not_data, blank, null, failed };
+  virtual void skip(std::uint64_t line, Why why) = 0;
+
+  // Says what was wrong with a row that is skipped as failed.
+  virtual void fail(std::uint64_t line, std::string_view message) = 0;
+
+ protected:
+  ~RowHandler() = default;
+};
+
+// Reads one value a line, or some columns of a table, as CSV files and databases' clients have them. Its
+// memory is bounded, however long the input or its lines. Its functions throw BadTable.
+class TableReader {
+ public:
+  // Each of `columns` is a name in the header, or a number from 1. With none, a whole line is one cell.
+  TableReader(std::vector<std::string> columns, RowHandler& handler);
+
+  // Takes the input in pieces that end anywhere.
+  void feed(std::string_view piece);
+  void finish();
+
+ private:
+  void take_line(std::string_view line);
+  void take_row();
+  void take_cells(std::span<const std::string_view> cells);
+  void fail(std::string_view message);
+  bool find_columns(std::string_view line);
+  bool choose_separator(std::string_view line);
+  [[noreturn]] void refuse_columns() const;
+
+  std::vector<std::string> columns_;
+  RowHandler& handler_;
+  bool has_names_;
+
+  std::string partial_line_;
+  bool after_carriage_return_ = false;
+  std::uint64_t line_number_ = 0;
+  std::uint64_t row_starts_at_ = 0;
+
+  bool drawn_ = false;     // A rule has shown that the table is drawn for the eye.
+  bool bordered_ = false;  // Each row starts with a bar, which ends no cell.
+  char separator_ = ',';
+  std::optional<CsvSplitter> splitter_;
+  std::vector<std::size_t> places_;
+  std::size_t width_ = 0;
+  std::vector<std::string_view> picked_;
+
+  bool has_data_ = false;
+  std::string header_;       // The first wanted cell of the last line that was taken for a header.
+  std::string widest_line_;  // of those that lacked the columns
+
+  // A line that was taken for a header is an error after all, if nothing shows that it heads a table.
+  std::optional<std::pair<std::uint64_t, std::string>> doubt_;
+};
+
+}  // namespace idmint::cli

@@ -1,0 +1,96 @@
+"""decode --find and backfill, on files of millions of lines."""
+
+import contextlib
+import datetime
+import random
+import statistics
+import subprocess
+import time
+
+from harness import TWITTER_EPOCH, clean_environment, memory_kib
+from report import duration, in_turns, mib, multiple, with_spread
+from rig import BIN
+
+LINES = 5_000_000
+BLOCK = 1000
+
+
+def write_lines(path, count, block):
+    """`block` gives a thousand lines at a time, so that the input takes less long to make than to read."""
+    with open(path, "w") as file:
+        for index in range(count // BLOCK):
+            file.write(block(index))
+    return path
+
+
+def timed(command, source, count):
+    """Its output goes to `wc`, which shows that each line of the input gave a line."""
+    peak_kib = 0
+    with open(source) as file:
+        started = time.monotonic_ns()
+        process = subprocess.Popen(command, stdin=file, stdout=subprocess.PIPE, env=clean_environment(LC_ALL="C"))
+        with process, subprocess.Popen(["wc", "-l"], stdin=process.stdout, stdout=subprocess.PIPE) as counter:
+            while process.poll() is None:
+                # A process that has just ended has no memory left to show.
+                with contextlib.suppress(KeyError):
+                    peak_kib = memory_kib(process.pid, "VmHWM")
+                time.sleep(0.005)
+            took = time.monotonic_ns() - started
+            assert process.returncode == 0 and int(counter.stdout.read()) == count
+    return {"ns": took, "peak_kib": peak_kib}
+
+
+def measure(rig, report, name, command, peer_name, peer, block):
+    """Gives the peak memory with LINES lines, and with ten times as many."""
+    small, large = (write_lines(rig.folder() / "input", count, block) for count in (LINES, 10 * LINES))
+    times = in_turns({"idmint": lambda: timed(command, small, LINES), "peer": lambda: timed(peer, small, LINES)}, 5)
+    report.comparing()
+    report.compare(f"{name}, {LINES:,} lines", times["idmint"], peer_name, times["peer"])
+
+    usual = statistics.median(times["idmint"])
+    peak_kib = timed(command, small, LINES)["peak_kib"]
+    tenfold = timed(command, large, 10 * LINES)
+    growth = tenfold["ns"] / usual
+    report.heading(name, "time", "peak memory", "goal")
+    report.row(
+        f"{LINES:,} lines", with_spread(times["idmint"]), mib(peak_kib), report.verdict(name, usual <= 5e9, "5 s")
+    )
+    report.row(
+        f"{10 * LINES:,} lines",
+        f"{duration(tenfold['ns'])}, {multiple(growth)}",
+        mib(tenfold["peak_kib"]),
+        report.verdict(f"{name} at ten times the size", growth <= 12, "10×, within a fifth"),
+    )
+    return peak_kib, tenfold["peak_kib"]
+
+
+def decode_find(rig, report):
+    """Each line of the log has one ID, among a date, a pid and a port."""
+    dice = random.Random(1)
+    log = "".join(
+        f'{{"time":"2026-12-01T10:00:00.{index:03}Z","pid":{dice.randrange(2**22)},"port":7390,'
+        f'"id":{dice.randrange(2**59, 2**60)}}}\n'
+        for index in range(BLOCK)
+    )
+    command = [BIN / "idmint", "decode", "--find"]
+    grep = ["grep", "-oE", "[0-9]{12,20}"]
+    small, large = measure(rig, report, "decode --find", command, "grep -oE, which only finds", grep, lambda _: log)
+    report.row(
+        "its memory", "", multiple(large / small), report.verdict("decode's memory", large < 1.1 * small, "constant")
+    )
+
+
+def backfill(rig, report):
+    """The times are unsorted and local, and nearly each has a tick of its own, which takes the most memory."""
+    dice = random.Random(1)
+    first_day = datetime.date.fromtimestamp(TWITTER_EPOCH / 1000) + datetime.timedelta(days=2)
+    days = [first_day + datetime.timedelta(days=dice.randrange(5000)) for _ in range(BLOCK)]
+    template = "".join(f"{day} TIME.{dice.randrange(10**6):06}\n" for day in days)
+    seconds = dice.sample(range(86_400), 10 * LINES // BLOCK)
+
+    def block(index):
+        return template.replace("TIME", time.strftime("%H:%M:%S", time.gmtime(seconds[index])))
+
+    command = [BIN / "idmint", "backfill", "--socket", rig.daemon.socket, "--node", "1000", "--zone", "Asia/Shanghai"]
+    date = ["date", "-u", "-f", "-", "+%s%3N"]
+    measure(rig, report, "backfill", command, "date -f, which only reads the times", date, block)

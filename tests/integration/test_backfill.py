@@ -1,0 +1,165 @@
+"""idmint backfill, which gives old rows IDs that match their times."""
+
+import collections
+import datetime
+import json
+import random
+import time
+import uuid
+
+import pytest
+
+from fleet import await_ids, node_of, pool_config, unix_ms
+from harness import DAY, TWITTER_EPOCH, clean_environment, cli, succeed
+from servers import Etcd
+
+TIME = "2020-01-01T00:00:00Z"
+MS = 1577836800000
+
+
+@pytest.fixture
+def backfill(scratch):
+    """Runs it with node 1000, where no daemon is."""
+    environment = clean_environment(IDMINT_SOCKET=scratch() / "absent")
+    return lambda stdin, *flags, node=1000: cli("backfill", "--node", node, *flags, stdin=stdin, env=environment)
+
+
+def times_of(result):
+    """For each line of the output, its ID's time after TIME, or None."""
+    return [unix_ms(int(line)) - MS if line else None for line in result.stdout.splitlines()]
+
+
+def test_unsorted_times_get_distinct_ids_in_their_order_and_the_same_again(backfill):
+    dice = random.Random(1)
+    offsets = [dice.choice([dice.randrange(50), dice.randrange(10**11)]) for _ in range(20_000)]
+    start = datetime.datetime(2020, 1, 1, 8)
+    lines = [f"{start + datetime.timedelta(milliseconds=offset)}+08\n" for offset in offsets]
+    result = backfill("".join(lines))
+    ids = [int(line) for line in succeed(result).split()]
+    assert times_of(result) == offsets and len(set(ids)) == len(ids) and {node_of(id) for id in ids} == {1000}
+    assert backfill("".join(lines + lines[:10])).stdout.startswith(result.stdout)
+
+
+@pytest.mark.parametrize(
+    "export, flags, expected",
+    [
+        ('\ufeff"created_at"\r\n"2020-01-01 00:00:00.25"\r\n"2020-01-01 00:00:00"', [], [None, 250, 0]),
+        (
+            " at\n----\n 2020-01-01 00:00:01+00\n\n 1577836802\n(3 rows)\n\n",
+            [],
+            [None, None, 1000, None, 2000, None, None],
+        ),
+        ("+--+\n| at |\n+--+\n| 2020-01-01 00:00:01 |\n+--+\n", [], [None, None, None, 1000, None]),
+        ('n,Created At\n"a, b",2020-01-01\nc,1577836800007\n', ["--column", "created_at"], [None, 0, 7]),
+        ("7\t2020-01-01 00:00:03\n", ["--column", 2], [3000]),
+    ],
+)
+def test_each_line_of_an_export_gets_a_line(backfill, export, flags, expected):
+    result = backfill(export, "--zone", "UTC", *flags)
+    assert (result.returncode, times_of(result)) == (0, expected)
+
+
+@pytest.mark.parametrize(
+    "bad, cause",
+    [
+        ("NULL", "has no time"),
+        ("\\N", "has no time"),
+        ("0000-00-00 00:00:00", "zero date"),
+        (TWITTER_EPOCH - 1, "before the epoch, 2010-11-04T01:42:54.657Z"),
+        (f"@{int(time.time()) + DAY}", "in the future"),
+        ("2020-03-29 02:30:00", "jumped over"),
+        ("01/02/2020", "put the year first"),
+        (f"7,{TIME}", "--column"),
+        ("\x1b[2J", "\\x1b[2J"),
+    ],
+    ids=lambda value: "future" if str(value).startswith("@") else None,
+)
+def test_a_bad_row_is_named_and_keeps_its_line(backfill, bad, cause):
+    result = backfill(f"{TIME}\n{bad}\n{TIME}\n", "--zone", "Europe/Berlin")
+    assert (result.returncode, times_of(result)) == (1, [0, None, 0])
+    assert "line 2: " in result.stderr and cause in result.stderr
+
+
+def test_what_every_row_lacks_is_said_once_and_many_faults_are_counted(backfill):
+    result = backfill("2020-01-01 00:00:00\n" * 500)
+    assert (result.returncode, result.stdout, result.stderr.count("has no offset")) == (64, "", 1)
+    result = backfill("NULL\n" * 500)
+    assert result.stdout == "\n" * 500 and "400 more failed" in result.stderr
+
+
+def test_a_time_that_came_twice_is_the_first_and_is_counted(backfill):
+    result = backfill("2020-10-25 02:30:00\n", "--zone", "Europe/Berlin")
+    assert succeed(result) == backfill("2020-10-25T00:30:00Z").stdout and "taken as the first: 1" in result.stderr
+
+
+def test_a_full_tick_spills_into_the_next_ones_that_have_room(backfill):
+    offsets = [1] * 4000 + [0] * 9000 + [2, 1, 0, 9]
+    result = backfill("".join(f"{MS + offset}\n" for offset in offsets))
+    assert len(set(succeed(result).split())) == len(offsets)
+    assert collections.Counter(times_of(result)) == {0: 4096, 1: 4096, 2: 4096, 3: 715, 9: 1}
+    assert "tick was full, and whose IDs are dated up to 3ms later: 4,907" in result.stderr
+
+
+def test_spilling_stops_at_the_present_and_at_the_end_of_the_layout(backfill):
+    two_a_day = ["--layout", "time:20,node:10,sequence:1", "--tick", "1d", "--epoch", f"@{int(time.time()) - 100}"]
+    result = backfill(f"@{int(time.time())}\n" * 3, *two_a_day)
+    assert len(result.stdout.split()) == 2 and "line 3: every tick" in result.stderr
+    result = backfill(f"{TIME}\n" * 5, "--layout", "time:1,node:10,sequence:1", "--epoch", TIME)
+    assert len(result.stdout.split()) == 4 and "line 5: the layout ends" in result.stderr
+
+
+def test_the_node_number_must_fit_a_layout_that_has_one(backfill):
+    assert "from 0 to 1023" in backfill(TIME, node=1024).stderr
+    assert "has no node number" in backfill(TIME, "--layout", "daily").stderr
+    assert "could not check that node 1000 is spare" in backfill(TIME).stderr
+
+
+def assert_refused(daemon, node, cause):
+    for flags in (["--generator", "snowflake"], ["--layout", "twitter"]):
+        result = daemon.cli("backfill", "--node", node, *flags, stdin=TIME)
+        assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr
+
+
+def test_a_number_that_the_daemon_uses_or_has_used_is_refused(host):
+    daemon = host("node: 39").init().start()
+    daemon.id()
+    assert_refused(daemon, 39, "the one that the daemon uses")
+    daemon.stop().start("--node", 40).id()
+    assert_refused(daemon, 39, "has been used")
+    spare = daemon.cli("backfill", "--node", 41, stdin=TIME)
+    assert (times_of(spare), spare.stderr) == ([0], "")
+    assert "give --generator" in daemon.cli("backfill", "--node", 41, "--epoch", TIME, stdin=TIME).stderr
+    assert "give --node" in daemon.cli("backfill", stdin=TIME).stderr
+
+
+def test_a_number_in_the_pool_or_in_the_stores_records_is_refused(host, server):
+    store = server(Etcd).start()
+    other, ours = (host(pool_config(store.settings(), pool)).init().start() for pool in ("from: 7", "from: 10, to: 20"))
+    await_ids(other), await_ids(ours)
+    assert_refused(ours, 20, "in the pool")
+    assert_refused(ours, 7, "claimed by the host")
+    assert [times_of(ours.cli("backfill", "--node", node, stdin=TIME)) for node in (9, 21)] == [[0], [0]]
+
+
+def test_text_forms_uuids_and_a_field_of_the_callers(host):
+    daemon = host("""
+        node: 39
+        generators:
+          short: {type: snowflake, text: base32}
+          customer: {type: uuid7, text: typeid, prefix: cus}
+          sharded: {type: snowflake, layout: "time:41,node:6,sequence:12,@shard:4"}""")
+    daemon.init().start()
+
+    def made(name, *flags, stdin=f"{TIME}\n{TIME}\n"):
+        ids = succeed(daemon.cli("backfill", "--node", 5, "--generator", name, *flags, stdin=stdin)).split()
+        lines = succeed(daemon.cli("decode", "--json", "--generator", name, *ids)).splitlines()
+        decoded = [json.loads(line) for line in lines]
+        assert [each["unix_ms"] for each in decoded] == [MS, MS] and ids[0] < ids[1]
+        return decoded
+
+    assert made("short")[0]["number"] == made("short", "--raw")[0]["id"]
+    assert made("customer")[0]["id"].startswith("cus_") and uuid.UUID(made("customer", "--raw")[0]["id"]).version == 7
+    assert [each["fields"]["@shard"] for each in made("sharded:21")] == [5, 5]
+    rows = made("sharded", "--column", "at", "--key-column", "user", stdin=f"user,at\n21,{TIME}\n7,{TIME}\n")
+    assert [(each["fields"]["@shard"], each["node"]) for each in rows] == [(5, 5), (7, 5)]
+    assert "--key-column" in daemon.cli("backfill", "--node", 5, "--generator", "sharded", stdin=TIME).stderr
