@@ -1,6 +1,7 @@
 package io.idmint.spring;
 
 import io.idmint.IdSource;
+import java.lang.reflect.AccessibleObject;
 import java.lang.reflect.Field;
 import java.lang.reflect.Member;
 import java.lang.reflect.Method;
@@ -13,9 +14,11 @@ import org.hibernate.generator.BeforeExecutionGenerator;
 import org.hibernate.generator.EventType;
 import org.hibernate.generator.EventTypeSets;
 import org.hibernate.generator.GeneratorCreationContext;
+import org.hibernate.mapping.Property;
+import org.springframework.util.ReflectionUtils;
 
 /**
- * Serves {@link IdMintId} for Hibernate, which makes one for each entity. The key is known before the insert, so
+ * Serves {@link IdMintId} for Hibernate, which makes one for each use. The key is known before the insert, so
  * inserts can be batched.
  *
  * <p>The constructors that Hibernate looks for differ between versions 6 and 7, but both call {@link #initialize}.
@@ -28,6 +31,7 @@ public final class HibernateIdGenerator implements BeforeExecutionGenerator, Ann
 
     private transient IdSource source;
     private transient Function<IdSource, Object> call;
+    private transient Member member;
     private boolean primitive;
 
     @Override
@@ -41,16 +45,22 @@ public final class HibernateIdGenerator implements BeforeExecutionGenerator, Ann
             throw new IllegalStateException(entity + " has @IdMintId, but Hibernate was started without idmint; import"
                     + " IdMintAutoConfiguration, or put the IdSources bean in Hibernate's setting " + SOURCES_SETTING);
         }
-        // Hibernate's type is the resolved one, also where the key is a type parameter of a superclass.
-        call = KeyTypes.callFor(context.getProperty().getType().getReturnedClass(), entity);
+        Class<?> declared = member instanceof Field field ? field.getType() : ((Method) member).getReturnType();
+        // The property knows what a superclass's type parameter stands for, but part of a composite key may have none.
+        Property property = context.getProperty();
+        call = KeyTypes.callFor(property == null ? declared : property.getType().getReturnedClass(), entity);
+        primitive = declared.isPrimitive();
         source = sources.get(annotation);
-        primitive = (member instanceof Field field ? field.getType() : ((Method) member).getReturnType()).isPrimitive();
+        this.member = member;
+        ((AccessibleObject) member).setAccessible(true);
     }
 
     @Override
-    public Object generate(SharedSessionContractImplementor session, Object entity, Object assigned, EventType event) {
-        boolean isUnset = assigned == null || (primitive && ((Number) assigned).longValue() == 0);
-        return isUnset ? call.apply(source) : assigned;
+    public Object generate(SharedSessionContractImplementor session, Object entity, Object current, EventType event) {
+        // Before version 6.6, Hibernate passes no current value for a key, so it is read unless it is embedded.
+        Object value = member.getDeclaringClass().isInstance(entity) ? read(entity) : current;
+        boolean isUnset = value == null || (primitive && ((Number) value).longValue() == 0);
+        return isUnset ? call.apply(source) : value;
     }
 
     @Override
@@ -61,5 +71,11 @@ public final class HibernateIdGenerator implements BeforeExecutionGenerator, Ann
     @Override
     public EnumSet<EventType> getEventTypes() {
         return EventTypeSets.INSERT_ONLY;
+    }
+
+    private Object read(Object entity) {
+        return member instanceof Field field
+                ? ReflectionUtils.getField(field, entity)
+                : ReflectionUtils.invokeMethod((Method) member, entity);
     }
 }

@@ -19,7 +19,7 @@ final class KeyTypes {
     static Function<IdSource, Object> callFor(Class<?> keyType, String entity) {
         Function<IdSource, Object> call = CALLS.get(ClassUtils.resolvePrimitiveIfNecessary(keyType));
         if (call == null) {
-            throw new IllegalArgumentException("idmint can't fill the key of " + entity + ", which is a "
+            throw new IllegalArgumentException("idmint can't fill a property of " + entity + ", which is a "
                     + keyType.getName() + "; make it a Long, Integer, UUID or String");
         }
         return call;

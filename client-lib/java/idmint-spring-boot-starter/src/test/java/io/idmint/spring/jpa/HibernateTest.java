@@ -8,6 +8,7 @@ import io.idmint.spring.IdSources;
 import jakarta.persistence.Entity;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.Id;
+import jakarta.persistence.IdClass;
 import jakarta.persistence.MappedSuperclass;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -32,6 +33,11 @@ class HibernateTest {
         @Id
         @IdMintId("orders")
         Long id;
+
+        @IdMintId("order_no")
+        String number;
+
+        String note;
     }
 
     interface BoxedRepository extends JpaRepository<Boxed, Long> {}
@@ -75,6 +81,22 @@ class HibernateTest {
         }
     }
 
+    static class TenantKey {
+        String tenant;
+        Long id;
+    }
+
+    @Entity(name = "composite")
+    @IdClass(TenantKey.class)
+    static class Composite {
+        @Id
+        String tenant = "acme";
+
+        @Id
+        @IdMintId
+        Long id;
+    }
+
     @Autowired
     EntityManager entities;
 
@@ -97,7 +119,19 @@ class HibernateTest {
         assertThat(insert(new Boxed()).id).isGreaterThan(before);
         assertThat(insert(new Unboxed()).id).isGreaterThan(before);
         assertThat(Long.parseLong(insert(new TextByGetter()).getId())).isGreaterThan(before);
+        assertThat(insert(new Composite()).id).isGreaterThan(before);
         assertThat(insert(new Inherited()).id.version()).isEqualTo(7);
+    }
+
+    @Test
+    void fillsAnotherColumnOnceUnlessItIsSet() {
+        Boxed generated = insert(new Boxed());
+        entities.find(Boxed.class, generated.id).note = "changed";
+        Boxed assigned = new Boxed();
+        assigned.number = "SO-1";
+        insert(assigned);
+        assertThat(entities.find(Boxed.class, generated.id).number).isNotNull().isEqualTo(generated.number);
+        assertThat(entities.find(Boxed.class, assigned.id).number).isEqualTo("SO-1");
     }
 
     @Test
