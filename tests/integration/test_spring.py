@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -30,7 +31,9 @@ def edit(file, old, new):
 def build(project, goal):
     """Gives the number of tests that ran. None has a daemon."""
     jars.starter()
-    environment = clean_environment(MAVEN_OPTS=QUICK_JVM, IDMINT_SOCKET=project / "no-daemon")
+    environment = clean_environment(
+        MAVEN_OPTS=f"{os.environ.get('MAVEN_OPTS', '')} {QUICK_JVM}", IDMINT_SOCKET=project / "no-daemon"
+    )
     jars.maven("-f", project, f"-DargLine={QUICK_JVM}", goal, env=environment)
     return sum(len(ElementTree.parse(report).findall("testcase")) for report in project.glob("target/*/TEST-*.xml"))
 
@@ -68,17 +71,17 @@ class OrderService:
 def check_health(service, daemon):
     """The daemon begins without one of the app's two generators, and has another that has run out."""
     health = service.health()
-    assert health["status"] == "DOWN" and '"sequence"' in health["details"]["error"]
+    assert health["status"] == "DOWN" and '"order_no"' in health["details"]["error"]
 
     daemon.kill()
     assert "cannot reach" in service.health()["details"]["error"]
 
-    daemon.configure(daemon.config.read_text() + "  sequence: {type: sequence}")
+    daemon.configure(daemon.config.read_text() + '  order_no: {type: serial, format: "SO{yyyy}{MM}{dd}-{n:6}"}')
     daemon.start().id("spent")
     assert daemon.cli("ready").returncode == 1
-    assert service.health() == {"status": "UP", "details": {"generators": ["sequence", "snowflake"], "inMemory": False}}
+    assert service.health() == {"status": "UP", "details": {"generators": ["order_no", "snowflake"], "inMemory": False}}
     issued = {generator["name"]: int(generator["issued"]) for generator in daemon.status()["generators"]}
-    assert issued == {"snowflake": 0, "sequence": 0, "spent": 1, "uuid4": 0}
+    assert issued == {"snowflake": 0, "order_no": 0, "spent": 1, "uuid4": 0}
 
 
 def place_orders_through_kills(service, daemon):
@@ -112,7 +115,7 @@ def test_the_order_service_inserts_through_kills(boot, listening, postgres, scra
     project = scratch() / "orders"
     shutil.copytree(ROOT / "client-lib/examples/spring-orders", project, ignore=shutil.ignore_patterns("target"))
     daemon = listening("node: 39\ngenerators:\n  snowflake: {type: snowflake}\n  spent: {type: sequence, max: 1}")
-    settings = ["--idmint.timeout=60s"]
+    settings = ["--idmint.timeout=60s", "--orders.numbers=order_no"]
     if boot == 3:
         edit(project / "pom.xml", "<version>4.2.0<", "<version>3.5.16<")
         edit(project / "pom.xml", "boot4-starter", "boot3-starter")
@@ -140,7 +143,8 @@ def test_the_order_service_inserts_through_kills(boot, listening, postgres, scra
     ids = [int(id) for id, _ in orders + lines]
     assert assert_distinct(ids) == 3 * len(receipts) > 30 * THREADS * KILLS
     assert {id >> 12 & 1023 for id in ids} == {39}
-    assert not re.search(r" ERROR ", service.log.read_text())
+    assert all(re.fullmatch(r"SO\d{8}-\d{6,}", number) for _, number in orders)
+    assert " ERROR " not in service.log.read_text()
 
 
 def test_the_starters_own_tests_pass_on_boot_4(scratch):

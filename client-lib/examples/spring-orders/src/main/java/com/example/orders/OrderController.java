@@ -4,6 +4,7 @@ import io.idmint.IdSource;
 import io.idmint.spring.IdSources;
 import java.util.List;
 import java.util.Map;
+import org.springframework.beans.factory.annotation.Value;
 import org.springframework.http.HttpStatus;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.web.bind.annotation.GetMapping;
@@ -22,16 +23,20 @@ class OrderController {
     private final OrderLineMapper lines;
     private final IdSource numbers;
 
-    OrderController(OrderRepository orders, OrderLineMapper lines, IdSources ids) {
+    OrderController(
+            OrderRepository orders,
+            OrderLineMapper lines,
+            IdSources ids,
+            @Value("${orders.numbers}") String generator) {
         this.orders = orders;
         this.lines = lines;
-        this.numbers = ids.get("sequence");
+        this.numbers = ids.get(generator);
     }
 
     @PostMapping("/orders")
     public Receipt place(@RequestParam("item") List<String> items) {
         // Hibernate would put the insert off, but the lines refer to the order.
-        Order order = orders.saveAndFlush(new Order("SO-" + numbers.nextId()));
+        Order order = orders.saveAndFlush(new Order(numbers.nextText()));
         items.forEach(item -> lines.insert(new OrderLine(order.getId(), item)));
         return find(order.getId());
     }
