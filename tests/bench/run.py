@@ -3,6 +3,7 @@
 import sys
 
 import footprint
+import java
 import many_keys
 import ports
 import speed
@@ -19,6 +20,7 @@ USUAL = [
     ports.tcp,
     ports.http,
     speed.uuids,
+    java.java,
     speed.fleet,
     speed.latency,
     footprint.idle,
