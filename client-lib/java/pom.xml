@@ -36,8 +36,8 @@
           <version>3.14.1</version>
           <configuration>
             <compilerArgs>
-              <!-- `options` would only say that Java 8 is old. `./dev` makes the warnings errors. -->
-              <arg>-Xlint:all,-options,-processing</arg>
+              <!-- Those left out are about other projects' jars, or say that Java 8 is old. ./dev lint fails on the rest. -->
+              <arg>-Xlint:all,-classfile,-options,-processing</arg>
             </compilerArgs>
           </configuration>
         </plugin>

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import jars
 from fleet import await_store, count_of, node_of
 from harness import CURRENT, HOUR, RELEASED, increasing, run, succeed, twitter_seconds, wait_for
 from languages import PYTHON_CLIENT
@@ -32,12 +33,16 @@ def commands(tmp_path_factory):
     """The command that runs each client. All of them take the arguments of take_ids.c, and print what it prints."""
     folder = tmp_path_factory.mktemp("clients")
     succeed(run("javac", "-d", folder, RELEASED_EXAMPLES / "IdMint.java", HERE / "TakeIds.java"))
+    moved = tmp_path_factory.mktemp("moved")
+    (moved / "TakeIds.java").write_text("import io.idmint.IdMint;\n" + (HERE / "TakeIds.java").read_text())
+    succeed(run("javac", "-cp", jars.client(), moved / "TakeIds.java"))
     return {
         "released-c": [compile_against(RELEASED, "gcc", HERE / "take_ids.c", folder / "released")],
         "current-c": [compile_against(CURRENT, "gcc", HERE / "take_ids.c", folder / "current")],
         "released-python": ["/usr/bin/python3", "-B", HERE / "take_ids.py"],
         "current-python": ["env", f"PYTHONPATH={PYTHON_CLIENT}", "/usr/bin/python3", "-B", HERE / "take_ids.py"],
         "released-java": ["java", "-XX:TieredStopAtLevel=1", "-cp", folder, "TakeIds"],
+        "current-java": ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{moved}:{jars.client()}", "TakeIds"],
     }
 
 
@@ -58,8 +63,14 @@ LIBRARY_PAIRINGS = [
     Pairing("current-python", None, CURRENT),
     Pairing("current-python", None, RELEASED),
 ]
-# The Java class speaks the protocol itself, and needs no library.
-PAIRINGS = [*LIBRARY_PAIRINGS, Pairing("released-java", None, CURRENT)]
+# The Java clients speak the protocol themselves, and need no library. The current one runs the program that was
+# written for the released class, with only an import added.
+PAIRINGS = [
+    *LIBRARY_PAIRINGS,
+    Pairing("released-java", None, CURRENT),
+    Pairing("current-java", None, CURRENT),
+    Pairing("current-java", None, RELEASED),
+]
 
 
 @pytest.fixture
@@ -188,3 +199,15 @@ def test_a_running_program_rides_out_the_daemons_upgrade(host, released_hammer, 
 def test_the_released_cpp_program_compiles_against_this_header():
     source = RELEASED.source / "tests/integration/programs/hammer.cpp"
     succeed(run("g++", "-std=c++17", "-fsyntax-only", f"-I{CURRENT.include}", source))
+
+
+def test_the_jar_has_every_public_member_of_the_released_java_class(tmp_path):
+    def members(class_path, package):
+        names = f"{package}IdMint", f"{package}IdMint$Failure"
+        listing = succeed(run("javap", "-public", "-constants", "-cp", class_path, *names))
+        return {line.replace("io.idmint.", "").strip() for line in listing.splitlines() if line.startswith("  ")}
+
+    succeed(run("javac", "-d", tmp_path, RELEASED_EXAMPLES / "IdMint.java"))
+    released = members(tmp_path, "")
+    assert "public long nextId(java.lang.String);" in released
+    assert released - members(jars.client(), "io.idmint.") == set()

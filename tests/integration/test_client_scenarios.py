@@ -353,8 +353,7 @@ def test_permission_denied_does_not_wait_for_the_timeout(start, daemon):
     assert client.id() == 1
 
 
-def test_a_process_that_is_out_of_descriptors(request, client):
-    known_fault(request, "java", "it retries until the timeout, and then blames the daemon")
+def test_a_process_that_is_out_of_descriptors(client):
     assert client.open("exact").id() == 1
     client.open("exact", timeout_ms=5000)
     limits = resource.prlimit(client.process.pid, resource.RLIMIT_NOFILE)

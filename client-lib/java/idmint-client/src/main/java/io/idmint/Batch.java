@@ -21,6 +21,8 @@ final class Batch {
     private static final int MAX_TEXTS = 1000;
     private static final int MAX_TEXTS_OF_A_KEY = 64;
 
+    private static final long BACK_OFF_NANOS = 2000;
+
     final String key;
     final Kind kind;
     final int count;
@@ -85,6 +87,7 @@ final class Batch {
             if (used.compareAndSet(from, Math.min(from + wanted, count))) {
                 return from;
             }
+            backOff();
         }
     }
 
@@ -108,14 +111,26 @@ final class Batch {
         return used.get() == count || age() >= windowNanos;
     }
 
-    /** Returns as many as would last half a window at this batch's pace, so that a slow caller wastes none. */
+    /** Returns as many as would last most of a window at this batch's pace, so that a slow caller wastes none. */
     int nextCount(Kind wantedKind) {
         if (kind != wantedKind) {
             return 1;
         }
         int limit = kind != Kind.TEXT ? MAX_COUNT : key == null ? MAX_TEXTS : MAX_TEXTS_OF_A_KEY;
-        double enough = used.get() * (windowNanos / 2.0) / Math.max(age(), 1);
+        double enough = used.get() * (windowNanos * 0.8) / Math.max(age(), 1);
         return (int) Math.max(1, Math.min(enough, Math.min(2 * askedFor, limit)));
+    }
+
+    /**
+     * Two threads that take without pause would spend their time passing the count between their cores. It is faster
+     * for both if the one that lost a race leaves the other alone for a moment.
+     */
+    private static void backOff() {
+        long since = System.nanoTime();
+        long waited = 0;
+        while (waited < BACK_OFF_NANOS) {
+            waited = System.nanoTime() - since;
+        }
     }
 
     private long age() {

@@ -68,16 +68,16 @@ final class Daemon {
                 .body();
     }
 
-    void checkReady(String generator, long deadline) {
-        nameBytes(generator, null);
-        byte[] body = ("{\"names\":[" + Json.quote(generator) + "]}").getBytes(UTF_8);
+    void checkReady(String name, long deadline) {
+        nameBytes(name, null);
+        byte[] body = ("{\"names\":[" + Json.quote(withoutKey(name)) + "]}").getBytes(UTF_8);
         connection
                 .exchange(READY, timeoutMillis -> body, deadline, IfAbsent.GIVE_UP)
                 .body();
     }
 
     IdLayout layout(String name, long deadline) {
-        String generator = name.split(":", 2)[0];
+        String generator = withoutKey(name);
         Reply reply = connection.exchange(STATUS, timeoutMillis -> new byte[0], deadline, IfAbsent.KEEP_TRYING);
         Map<?, ?> status;
         try {
@@ -115,6 +115,10 @@ final class Daemon {
                     + " bytes, and these have " + bytes.length + "; shorten them");
         }
         return bytes;
+    }
+
+    private static String withoutKey(String name) {
+        return name.split(":", 2)[0];
     }
 
     private static IdLayout layoutOf(Map<?, ?> settings) {

@@ -8,8 +8,6 @@ import java.net.BindException;
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.net.SocketAddress;
-import java.net.StandardSocketOptions;
 import java.nio.channels.SocketChannel;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.AccessMode;
@@ -61,8 +59,7 @@ final class Dialer {
         Path path = Paths.get(address);
         UnixSockets sockets = UnixSockets.available();
         try {
-            SocketAddress target = sockets.address(path);
-            return Link.connect(sockets.open(), target, waiter, deadline);
+            return Link.connect(sockets::open, sockets.address(path), waiter, deadline);
         } catch (BindException denied) { // This is how the JDK reports EACCES.
             throw new AccessDeniedException(address, null, denied.getMessage());
         } catch (IOException error) {
@@ -86,30 +83,12 @@ final class Dialer {
             // An address that never answers must leave time for the next.
             long until = i == candidates.length - 1 ? deadline : deadline - (deadline - System.nanoTime()) / 2;
             try {
-                return connectTcp(SocketChannel.open(), new InetSocketAddress(candidates[i], port), until);
+                return Link.connect(SocketChannel::open, new InetSocketAddress(candidates[i], port), waiter, until);
             } catch (IOException error) {
                 // A refusal says more than that this host lacks IPv6.
                 cause = cause instanceof ConnectException ? cause : error;
             }
         }
         throw cause;
-    }
-
-    Link connectTcp(SocketChannel channel, InetSocketAddress target, long deadline) throws IOException {
-        Link link = Link.connect(channel, target, waiter, deadline);
-        try {
-            // If nothing listens on a port of this host, the kernel may pick that very port as the source, and the
-            // socket then connects to itself. We would take our own request, password and all, for the reply.
-            if (channel.getLocalAddress().equals(channel.getRemoteAddress())) {
-                // An orderly close would keep the port from a starting daemon for a minute.
-                channel.setOption(StandardSocketOptions.SO_LINGER, 0);
-                throw new ConnectException("Connection refused");
-            }
-            channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
-            return link;
-        } catch (IOException error) {
-            link.close();
-            throw error;
-        }
     }
 }

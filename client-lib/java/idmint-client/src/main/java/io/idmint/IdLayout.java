@@ -16,7 +16,7 @@ import java.util.regex.Pattern;
  */
 public final class IdLayout {
     private static final String TIME = "time";
-    private static final Pattern FIELD = Pattern.compile("\\s*@?([^\\s:]+)\\s*:\\s*([1-9]\\d?)\\s*");
+    private static final Pattern FIELD = Pattern.compile("\\s*([^\\s:]+)\\s*:\\s*([1-9]\\d?)\\s*");
     private static final Instant END_OF_TIME = Instant.parse("+10000-01-01T00:00:00Z");
     private static final long TWITTER_EPOCH_MILLIS = 1_288_834_974_657L;
     private static final Map<String, IdLayout> PRESETS = new LinkedHashMap<>();
@@ -28,6 +28,16 @@ public final class IdLayout {
         preset("sonyflake", "time:39,sequence:8,machine:16", 10, 1_409_529_600_000L);
         preset("js53", "time:41,node:5,sequence:7", 1, 1_735_689_600_000L);
         preset("daily", "time:31,counter:32", 1000, 1_640_995_200_000L);
+        preset("mybatis-plus", "time:41,datacenter:5,worker:5,sequence:12", 1, TWITTER_EPOCH_MILLIS);
+        preset("shardingsphere", "time:41,worker:10,sequence:12", 1, 1_477_958_400_000L);
+        preset("baidu", "time:28,worker:22,sequence:13", 1000, 1_463_673_600_000L);
+        preset("yitter", "time:51,worker:6,sequence:6", 1, 1_582_136_402_000L);
+        preset("cosid", "time:41,machine:10,sequence:12", 1, 1_577_203_200_000L);
+        preset("seata", "worker:10,time:41,sequence:12", 1, 1_588_435_200_000L);
+        preset("tsid", "time:42,node:10,counter:12", 1, 1_577_836_800_000L);
+        preset("mastodon", "time:48,sequence:16", 1, 0);
+        preset("sonyflake2", "time:39,sequence:8,machine:16", 10, 1_735_689_600_000L);
+        preset("sonyflake-v2", "time:39,sequence:8,machine:16", 10, 1_735_689_600_000L);
     }
 
     private final String spec;
@@ -52,7 +62,8 @@ public final class IdLayout {
 
     /**
      * Returns a preset such as {@code twitter}, or a list of fields from high to low such as
-     * {@code time:41,node:10,sequence:12}. A list has Twitter's epoch and a tick of 1 ms.
+     * {@code time:41,node:10,sequence:12}. A list has Twitter's epoch and a tick of 1 ms. ShardingSphere counts
+     * from a local midnight, and its preset takes that to be in UTC.
      */
     public static IdLayout of(String layout) {
         IdLayout preset = PRESETS.get(layout);

@@ -1,8 +1,12 @@
 package io.idmint;
 
+import io.idmint.IdMint.Failure;
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetSocketAddress;
 import java.net.SocketAddress;
+import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
@@ -10,21 +14,30 @@ import java.nio.channels.SocketChannel;
 
 /** An open socket, with deadlines. Its channel never blocks, since an interrupt would close one that does. */
 final class Link {
-    private final SocketChannel channel;
+    /** Makes a channel that is not yet connected. */
+    interface Opener {
+        SocketChannel open() throws IOException;
+    }
+
     private final Waiter waiter;
+    private final Spinner spinner = new Spinner();
+    private SocketChannel channel;
     private Selector selector;
 
-    private Link(SocketChannel channel, Waiter waiter) {
-        this.channel = channel;
+    private Link(Waiter waiter) {
         this.waiter = waiter;
     }
 
-    /** Takes over the channel, and closes it if it can't be connected. */
-    static Link connect(SocketChannel channel, SocketAddress address, Waiter waiter, long deadline) throws IOException {
-        Link link = new Link(channel, waiter);
+    static Link connect(Opener opener, SocketAddress address, Waiter waiter, long deadline) throws IOException {
+        Link link = new Link(waiter);
         boolean isConnected = false;
         try {
+            link.open(opener);
             link.connect(address, deadline);
+            // junixsocket's address is a subclass.
+            if (address.getClass() == InetSocketAddress.class) {
+                link.setUpTcp();
+            }
             isConnected = true;
             return link;
         } finally {
@@ -34,8 +47,19 @@ final class Link {
         }
     }
 
+    private void open(Opener opener) {
+        try {
+            channel = opener.open();
+            selector = channel.provider().openSelector();
+        } catch (IOException error) {
+            throw new Failure(
+                    Failure.SYSTEM,
+                    false,
+                    "cannot open a socket (" + error.getMessage() + "); check this process's limits");
+        }
+    }
+
     private void connect(SocketAddress address, long deadline) throws IOException {
-        selector = channel.provider().openSelector();
         channel.configureBlocking(false);
         waiter.setInterruptAside();
         if (!channel.connect(address)) {
@@ -46,6 +70,19 @@ final class Link {
             }
         }
         channel.register(selector, SelectionKey.OP_READ);
+    }
+
+    /**
+     * If nothing listens on a port of this host, the kernel may pick that very port as the source, and the socket then
+     * connects to itself. We would take our own request, password and all, for the reply.
+     */
+    private void setUpTcp() throws IOException {
+        if (channel.getLocalAddress().equals(channel.getRemoteAddress())) {
+            // An orderly close would keep the port from a starting daemon for a minute.
+            channel.setOption(StandardSocketOptions.SO_LINGER, 0);
+            throw new ConnectException("Connection refused");
+        }
+        channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
     }
 
     void send(ByteBuffer frame) {
@@ -60,15 +97,15 @@ final class Link {
     /** Adds at least one byte to the buffer. */
     void receive(ByteBuffer into, long deadline) throws IOException {
         long since = System.nanoTime();
-        while (true) {
-            int count = channel.read(into);
-            if (count > 0) {
-                return;
-            }
-            if (count < 0) {
-                throw new EOFException("it hung up");
-            }
-            waiter.await(selector, since, deadline);
+        int count = spinner.read(channel, into);
+        boolean wasReady = false;
+        while (count == 0 && !wasReady) {
+            wasReady = waiter.await(selector, since, deadline);
+            count = channel.read(into);
+        }
+        // At the end of the stream, junixsocket says that the channel is ready and then reads 0 bytes.
+        if (count <= 0) {
+            throw new EOFException("it hung up");
         }
     }
 

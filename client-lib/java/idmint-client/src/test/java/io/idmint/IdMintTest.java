@@ -1,0 +1,209 @@
+package io.idmint;
+
+import static io.idmint.StandIn.HOUR_MILLIS;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.idmint.IdMint.Failure;
+import java.io.IOException;
+import java.nio.file.Paths;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+@Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+class IdMintTest {
+    private StandIn daemon;
+    private IdMint ids;
+    private Thread lastCaller;
+
+    @BeforeEach
+    void listen() throws IOException {
+        daemon = new StandIn();
+        ids = daemon.client("orders").build();
+    }
+
+    @AfterEach
+    void stop() throws IOException {
+        daemon.close();
+    }
+
+    @Test
+    void theBatchGrowsWithUse() throws Exception {
+        Future<long[]> taken = call(() -> oneByOne(7));
+        for (int count = 1; count <= 4; count *= 2) {
+            assertEquals(count, daemon.countAsked());
+            daemon.grant(100 * count, count, HOUR_MILLIS);
+        }
+        assertArrayEquals(new long[] {100, 200, 210, 400, 410, 420, 430}, taken.get());
+    }
+
+    @Test
+    void aRunThatComesAfterItsWindowServesOnlyTheCallThatAsked() throws Exception {
+        takeFirst();
+        Future<long[]> taken = call(() -> oneByOne(2));
+        assertEquals(2, daemon.countAsked());
+        Thread.sleep(300);
+        daemon.grant(200, 2, 250);
+        assertEquals(1, daemon.countAsked());
+        daemon.grant(300, 1, HOUR_MILLIS);
+        assertArrayEquals(new long[] {200, 300}, taken.get());
+    }
+
+    @Test
+    void manyIdsComeFromTheBufferFirstAndThenFromAsManyRunsAsItTakes() throws Exception {
+        bufferOneId();
+        Future<long[]> taken = call(() -> ids.nextIds(7));
+        assertEquals(6, daemon.countAsked());
+        daemon.grant(300, 2, 0);
+        assertEquals(4, daemon.countAsked());
+        daemon.grant(400, 4, 0);
+        assertArrayEquals(new long[] {210, 300, 310, 400, 410, 420, 430}, taken.get());
+        assertEquals(0, ids.nextIds(0).length);
+        assertThrows(IllegalArgumentException.class, () -> ids.nextIds(-1));
+    }
+
+    @Test
+    void aThreadThatWaitedForARefillSharesItsRun() throws Exception {
+        takeFirst();
+        Future<Long> asker = call(ids::nextId);
+        assertEquals(2, daemon.countAsked());
+        Future<Long> waiter = call(ids::nextId);
+        awaitParked(lastCaller);
+        daemon.grant(200, 2, HOUR_MILLIS);
+        assertEquals(Arrays.asList(200L, 210L), Arrays.asList(asker.get(), waiter.get()));
+    }
+
+    @Test
+    void textDropsTheBufferedNumbersWhichWouldBeLower() throws Exception {
+        bufferOneId();
+        Future<String> text = call(ids::nextText);
+        assertEquals(1, daemon.countAsked());
+        daemon.grantTexts("单-300");
+        assertEquals("单-300", text.get());
+
+        Future<Long> id = call(ids::nextId);
+        assertEquals(1, daemon.countAsked());
+        daemon.grant(400, 1, HOUR_MILLIS);
+        assertEquals(400, id.get());
+    }
+
+    @Test
+    void interruptsEndNoCallAndStayPending() throws Exception {
+        takeFirst();
+        Future<String> asker = call(() -> ids.nextId() + " " + Thread.interrupted());
+        Thread askingThread = lastCaller;
+        assertEquals(2, daemon.countAsked());
+        Future<String> waiter = call(() -> ids.nextId() + " " + Thread.interrupted());
+        awaitParked(lastCaller);
+        lastCaller.interrupt();
+        Thread.sleep(100); // On Java 8, an interrupt during the first read would cost this connection.
+        askingThread.interrupt();
+        Thread.sleep(100);
+        daemon.grant(200, 2, HOUR_MILLIS);
+        assertEquals(Arrays.asList("200 true", "210 true"), Arrays.asList(asker.get(), waiter.get()));
+    }
+
+    @Test
+    void closingDropsWhatIsBuffered() throws Exception {
+        bufferOneId();
+        ids.close();
+        assertThrows(IllegalStateException.class, ids::nextId);
+        assertThrows(IllegalStateException.class, ids::ping);
+        ids.close();
+    }
+
+    @Test
+    void aPingReconnectsOnceButDoesNotWaitForADaemonThatIsDown() throws Exception {
+        ids = daemon.client("orders").timeout(Duration.ofDays(1)).build();
+        takeFirst();
+        daemon.hangUp();
+        Future<Object> ping = call(() -> {
+            ids.ping();
+            return "answered";
+        });
+        daemon.read();
+        daemon.reply(Reply.OK, "{}".getBytes(UTF_8));
+        assertEquals("answered", ping.get());
+
+        daemon.close();
+        Failure failure = assertThrows(Failure.class, ids::ping);
+        assertEquals(Failure.NO_DAEMON, failure.code());
+        assertTrue(failure.isTransient());
+    }
+
+    @Test
+    void aRefusalKeepsItsCodeAndCannotForgeALineOfALog() throws Exception {
+        Future<Long> id = call(ids::nextId);
+        daemon.read();
+        daemon.reply(42, "new\nreason\u001b[2J".getBytes(UTF_8));
+        Failure failure =
+                (Failure) assertThrows(ExecutionException.class, id::get).getCause();
+        assertEquals("42 false new?reason?[2J", failure.code + " " + failure.tryAgain + " " + failure.getMessage());
+    }
+
+    @Test
+    void uuid4NeedsNoDaemon() throws IOException {
+        IdMint random = daemon.client("uuid4").build();
+        daemon.close();
+        random.checkReady();
+        assertEquals(4, random.nextUuid().version());
+        assertNotEquals(random.nextText(), random.nextText());
+        assertEquals(
+                Failure.WRONG_KIND, assertThrows(Failure.class, random::nextId).code());
+    }
+
+    @Test
+    void aTimeoutOutsideItsLimitsIsRefused() {
+        for (Duration timeout : Arrays.asList(Duration.ZERO, Duration.ofSeconds(-1), Duration.ofDays(24))) {
+            assertThrows(IllegalArgumentException.class, () -> new IdMint("orders", Paths.get("s"), timeout));
+        }
+    }
+
+    private void takeFirst() throws Exception {
+        Future<Long> id = call(ids::nextId);
+        assertEquals(1, daemon.countAsked());
+        daemon.grant(100, 1, HOUR_MILLIS);
+        assertEquals(100, id.get());
+    }
+
+    /** Leaves 210 in the buffer. */
+    private void bufferOneId() throws Exception {
+        takeFirst();
+        Future<Long> id = call(ids::nextId);
+        assertEquals(2, daemon.countAsked());
+        daemon.grant(200, 2, HOUR_MILLIS);
+        assertEquals(200, id.get());
+    }
+
+    private long[] oneByOne(int count) {
+        long[] taken = new long[count];
+        Arrays.setAll(taken, i -> ids.nextId());
+        return taken;
+    }
+
+    private <T> Future<T> call(Callable<T> call) {
+        FutureTask<T> task = new FutureTask<>(call);
+        lastCaller = new Thread(task);
+        lastCaller.setDaemon(true);
+        lastCaller.start();
+        return task;
+    }
+
+    private static void awaitParked(Thread thread) throws InterruptedException {
+        while (thread.getState() != Thread.State.WAITING) {
+            Thread.sleep(1);
+        }
+    }
+}
