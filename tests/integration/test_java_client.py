@@ -202,7 +202,8 @@ def assert_decodes_as_the_cli(user, layout, id, ask_cli):
     if "sort by time" in ours:
         assert "sort by time" in theirs.stderr
     else:
-        assert ours == "[{from}, {to})".format(**json.loads(succeed(theirs)))
+        bounds = json.loads(succeed(theirs))
+        assert ours == "[{}, {})".format(*(min(int(bounds[end]), 2**63 - 1) for end in ("from", "to")))
 
 
 def test_every_preset_decodes_as_in_the_cli(scratch, java):
