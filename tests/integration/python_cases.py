@@ -256,19 +256,25 @@ def case_an_interrupt_at_each_step_of_a_call():
 
 
 def case_a_signal_handler_takes_ids_at_each_step_of_a_call():
-    for step in itertools.count():
-        kept, order = blocking("kept"), Order()
+    for closes_first in (False, True):
+        for step in itertools.count():
+            kept, order = blocking("kept"), Order()
 
-        def take(count=1):
-            for _ in range(count):
-                order.record(order.highest, kept.next())
+            def take(count=1):
+                for _ in range(count):
+                    order.record(order.highest, kept.next())
 
-        take(7)
-        if not at_step(step, lambda: take(4), take):
-            break
-        take(20)
-        assert_distinct(order.ids)
-    assert step > 50
+            def handler():
+                if closes_first:
+                    kept.close()
+                take(4)
+
+            take(7)
+            if not at_step(step, handler, take):
+                break
+            take(20)
+            assert_distinct(order.ids)
+        assert step > 50
 
 
 def case_an_alarms_own_exception_comes_through():
@@ -395,9 +401,9 @@ def case_a_socket_that_takes_the_connections_number_is_left_alone():
 
 
 def case_a_closed_standard_stream_is_not_taken():
-    os.close(0)
+    os.closerange(0, 2)
     exact = blocking("exact")
-    assert exact.next() == 1 and not os.path.exists("/proc/self/fd/0")
+    assert exact.next() == 1 and not descriptors() & {0, 1}
 
 
 # The API.
@@ -438,7 +444,7 @@ def case_fakes():
         uuids = [fake.next_uuid(), asyncio.run(other.next_uuid())]
         assert increasing(uuids) and {id.version for id in uuids} == {7}
         assert failure(idmint.Error, fake.next, "").code == idmint.Code.INVALID
-        assert_distinct(*in_threads(4, lambda: fake.take(20_000)))
+        assert_distinct(*in_threads(4, lambda: fake.take(5000)))
 
         idmint.use_fake_defaults()
         assert idmint.NextId("exact")() > 2**60

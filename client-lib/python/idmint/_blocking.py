@@ -58,12 +58,11 @@ class Generator(Handle):
 class _ThreadLine:
     """Lets threads go to the daemon in the order in which they came, which a plain lock does not.
 
-    Each caller holds a lock of its own, and waits for that of the caller before it. Only `with` ever holds one, so a
-    KeyboardInterrupt at any point leaves the line moving.
+    Each caller holds a lock of its own, and waits for that of the caller before it. No lock is used twice, so an
+    interrupted call can't block the line for good.
     """
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
         self._last = threading.Lock()
         self._callers: set[int] = set()
 
@@ -72,16 +71,19 @@ class _ThreadLine:
         # This is a signal handler or a finalizer, which would wait for the call that it interrupted.
         if caller in self._callers:
             return action()
+        own = threading.Lock()
+        own.acquire()
         try:
-            self._callers.add(caller)
-            own = threading.Lock()
-            with own:
-                with self._lock:
-                    before, self._last = self._last, own
-                before.acquire(timeout=patience_seconds)
+            try:
+                self._callers.add(caller)
+                before, self._last = self._last, own
+                if before.acquire(timeout=patience_seconds):
+                    before.release()  # Without the GIL, two callers can find the same one before them.
                 return action()
+            finally:
+                self._callers.discard(caller)
         finally:
-            self._callers.discard(caller)
+            own.release()
 
 
 class _BlockingWaiter:

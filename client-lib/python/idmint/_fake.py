@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import time
-from typing import Any
 
 from ._buffers import Buffers
 from ._wire import Kind, encode_name
@@ -22,11 +21,8 @@ class FakeBuffers(Buffers):
     The IDs are as large as real ones, so tests meet the same pitfalls, and miss the small keys of their fixtures.
     """
 
-    def take_one(self, name: str, kind: Kind) -> Any:
-        return self.take(name, kind, 1)[0]
-
-    def take(self, name: str, kind: Kind, count: int) -> list[Any]:
+    def take_one(self, name: str, kind: Kind) -> int | str:
         encode_name(name)  # A test should fail on a key that a daemon would refuse.
         first = _STARTED_UNIX_MS << 20 if kind is Kind.UUID else (_STARTED_UNIX_MS - _SNOWFLAKE_EPOCH_MS) << 22
-        ids = [first + next(_counts) for _ in range(count)]
-        return [str(id) for id in ids] if kind is Kind.TEXT else ids
+        id = first + next(_counts)
+        return str(id) if kind is Kind.TEXT else id

@@ -118,8 +118,8 @@ class Handle:
         """Gives from 1 to `wanted` IDs. The caller has waited for its turn, and the one before may have left some."""
         while True:
             state = self._state()
-            # If this very call is forked, the child's copy starts again: its connection is closed under it, and the
-            # parent has any IDs that it got.
+            # A fork or close() during this call replaces the state, and the call then starts again. Its connection
+            # may have been closed under it, and its IDs may be the parent's, or out of order with the new state's.
             try:
                 ids = self._without_daemon(name, kind, wanted)
                 ids = ids or await self._ask(state, name, kind, wanted, waiter, deadline)
@@ -136,8 +136,8 @@ class Handle:
         self, state: State, name: str, kind: Kind, wanted: int, waiter: Waiter, deadline: float
     ) -> Sequence[Any]:
         encoded_name = _wire.encode_name(name)
-        refill = state.buffers.begin_refill(name)
-        count = min(max(wanted, refill.size), _wire.MAX_COUNT)
+        batch = state.buffers.begin_refill(name)
+        count = min(max(wanted, batch.size), _wire.MAX_COUNT)
         asked_at = 0.0
 
         def request(seconds: float) -> bytes:
@@ -157,9 +157,9 @@ class Handle:
             raise refusal(reply)
 
         # The caller takes its share before the window is looked at, so a late reply is never wasted on it.
-        # A caller that wanted the other kind leaves all of it in the buffer.
+        # A caller that wanted the other kind leaves them in the buffer.
         grant = _wire.read_grant(reply.body, kind, count)
-        state.buffers.finish_refill(refill, grant, wanted if grant.kind is kind else 0, asked_at)
+        state.buffers.finish_refill(name, batch, grant, wanted if grant.kind is kind else 0, asked_at)
         if grant.kind is not kind:
             raise _wrong_kind(name, grant.kind)
         return grant.ids[:wanted]
