@@ -48,7 +48,7 @@ void check_witness(const config::Generator& generator, const core::Snapshot& sta
   const core::AddResult result = read_counter(generator, core::witness_key(generator), store);
   if (std::holds_alternative<core::Locked>(result)) return;
   const auto* read = std::get_if<core::Segment>(&result);
-  if ((read != nullptr ? read->end : 0) < state.serials.at(generator.name).witness) {
+  if ((read != nullptr ? read->end : 0) < core::known_witness(generator, state).seen) {
     warnings.push_back(counter_lost(generator.name));
   } else if (read == nullptr) {
     warnings.push_back(core::missing_witness(generator));

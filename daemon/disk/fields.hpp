@@ -45,7 +45,8 @@ auto fields_of(Is<core::CounterRecord> auto& counter) {
 }
 
 auto fields_of(Is<core::SerialRecord> auto& serial) {
-  return std::tie(serial.format, serial.earlier_formats, serial.witness, serial.lost);
+  return std::tie(serial.format, serial.earlier_formats, serial.witness.place, serial.witness.seen,
+                  serial.witness.lost);
 }
 
 class FieldWriter {

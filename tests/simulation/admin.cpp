@@ -54,12 +54,14 @@ void repair(World& world, Host& host, const std::string& name, std::uint64_t abo
 }
 
 // Raises a serial above the highest one in the database, and a margin.
-void raise_serial(World& world, Host& host, const std::string& name, std::uint64_t margin) {
+void raise_serial(World& world, Host& host, const std::string& name, std::uint64_t margin,
+                  bool by_count = false) {
   const auto& generators = host.machine.config.generators;
   const auto generator = std::ranges::find(generators, split_name(name).generator, &config::Generator::name);
   if (generator == generators.end()) return;
   if (world.checker.counters_lost) world.checker.serials_may_meet = true;
-  const std::uint64_t above = world.checker.highest_serial(generator->name) + margin;
+  const std::uint64_t highest = world.checker.highest_serial(generator->name);
+  const std::uint64_t above = (by_count ? Serial::of(highest).count : highest) + margin;
   const std::string_view key = split_name(name).key;
   world.ask(host,
             core::Raise{name, above,
@@ -149,7 +151,8 @@ void follow_status(World& world, Host& host) {
       repair(world, host, name, world.checker.highest_sequence_id() + 100);
     // The margin grows, as a repair must go past any earlier raise.
     const auto margin = static_cast<std::uint64_t>(world.time / 10ms);
-    for (const char* name : {"no", "keyed", "keyed:a", "keyed:b"}) raise_serial(world, host, name, margin);
+    for (const char* name : {"no", "keyed", "keyed:a", "keyed:b"})
+      raise_serial(world, host, name, margin, world.dice.one_in(2));
   }
 }
 

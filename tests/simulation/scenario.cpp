@@ -47,20 +47,20 @@ std::string Scenario::any_own(Dice& dice) const {
                           "T{yyyy}{MM}{dd}{n}", "Y{yy}-{n}", "Y{yy}-{n:2}", "Y2{n}"}),
                "', zone: ", any_zone(dice), '}');
   }
-  const std::string start_after = dice.one_in(4) ? cat(", start_after: ", dice.pick({3, 70, 900, 5000})) : "";
+  const std::string floor = dice.one_in(4) ? cat(", start_after: ", dice.pick({3, 70, 900, 5000})) : "";
   const std::string epoch = cat(", epoch: 2026-12-31T23:50:0", dice.below(10), 'Z');
   const std::size_t increment = 1 + dice.below(4);
-  const std::string counting = cat(", increment: ", increment, ", offset: ", 1 + dice.below(increment));
+  const std::string steps = cat(", increment: ", increment, ", offset: ", 1 + dice.below(increment));
   switch (dice.below(5)) {
     case 0: return "";
-    case 1: return cat("{type: sequence", counting, start_after, '}');
-    case 2: return cat("{type: daily, utc_offset: '+00:0", dice.below(2), '\'', epoch, counting, '}');
+    case 1: return cat("{type: sequence", steps, floor, '}');
+    case 2: return cat("{type: daily, utc_offset: '+00:0", dice.below(2), '\'', epoch, steps, '}');
     default: break;
   }
   const char* layout =
       dice.pick({"time:30,node:3,sequence:2", "time:30,sequence:2,node:3", "time:30,node:3,sequence:3"});
-  return cat("{type: snowflake, layout: '", layout, "', tick: ", dice.pick({"10ms", "20ms"}), epoch,
-             start_after, '}');
+  return cat("{type: snowflake, layout: '", layout, "', tick: ", dice.pick({"10ms", "20ms"}), epoch, floor,
+             '}');
 }
 
 std::string Scenario::yaml(const HostSettings& host) const {

@@ -17,7 +17,7 @@ constexpr std::size_t most_actions_at_one_instant = 100'000;
 
 World::World(std::uint64_t seed, bool verbose)
     : dice(seed), scenario(dice), checker(scenario.gentle), verbose_(verbose) {
-  store.counters = {{"seq", 0}, {"key", 0}, {"idmint#no", 0}, {"idmint#keyed", 0}};
+  store.counters = {{"seq", 0}, {"key", 0}, {"no#witness", 0}, {"keyed#witness", 0}};
   if (scenario.create_keys) store.counters.erase("key");
   if (verbose) std::cout << scenario.yaml({});
 }

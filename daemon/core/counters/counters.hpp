@@ -21,7 +21,7 @@ struct RaiseProgress {
   SaveNumber save = 0;  // which carries that result
 
   // For a serial.
-  std::optional<BootMs> asked_at;
+  std::optional<std::uint64_t> look;    // the first of its guard's that began after the admin asked
   std::optional<std::uint64_t> target;  // It stays the same if the period changes meanwhile.
   bool repairs_loss = false;  // The admin has been told of a loss, which this counter may not know of.
 };
@@ -56,6 +56,9 @@ class Counters {
 
   // Gives values greater than the generator's `floor`, and than the key's own.
   virtual Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, const Want& want) = 0;
+
+  // Takes the room for a key, if it is new and there is any.
+  [[nodiscard]] virtual bool make_room(const std::string& name, Day day) = 0;
 
   // Why take() would give nothing for the generator's own counter. It changes nothing.
   [[nodiscard]] virtual std::optional<Refusal> obstacle(Day day, std::uint64_t floor) const = 0;

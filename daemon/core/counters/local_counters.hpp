@@ -54,6 +54,10 @@ class LocalCounters final : public Counters {
     return run;
   }
 
+  [[nodiscard]] bool make_room(const std::string& name, Day day) override {
+    return find(name, day) != nullptr;
+  }
+
   [[nodiscard]] std::optional<Refusal> obstacle(Day day, std::uint64_t floor) const override {
     const Counter& own = *counters_.active(generator_.name);
     const std::uint64_t first = generator_.progression.first_from(own.next_on(day, floor));

@@ -13,6 +13,20 @@ constexpr Millis retry_refused_after = 250ms;
 constexpr Millis retry_locked_after = 5ms;
 constexpr std::size_t most_in_round = 500;
 
+// It starts as the counters' keys do, so that a store's user who may use those may use it too.
+std::string record_key(const config::Generator& generator, std::string_view what) {
+  const std::string& format = generator.key_format.text;
+  return fmt::format("{}{}#{}", format.substr(0, format.find('{')), generator.name, what);
+}
+
+// It has no date as people write it, so that it stays when counters are deleted by their dates.
+std::string mark_key(const config::Generator& generator, std::string_view key, Day period) {
+  constexpr std::string_view units = "-ymd";  // in the order of SerialFormat::Period
+  return record_key(generator,
+                    fmt::format("{}{}#{}", units.at(static_cast<std::size_t>(generator.serial().period())),
+                                period.time_since_epoch().count(), key));
+}
+
 std::string how_to_raise(const config::Generator& generator) {
   return fmt::format("run `idmint raise {} --above N`, where N is the highest ID that any host has issued{}",
                      generator.name, generator.needs_key() ? " under any key" : "");
@@ -20,13 +34,12 @@ std::string how_to_raise(const config::Generator& generator) {
 
 }  // namespace
 
-std::string witness_key(const config::Generator& generator) { return "idmint#" + generator.name; }
+std::string witness_key(const config::Generator& generator) { return record_key(generator, "witness"); }
 
-std::string mark_key(const config::Generator& generator, std::string_view key, Day period) {
-  constexpr std::string_view units = "-ymd";  // in the order of SerialFormat::Period
-  return fmt::format("{}#{}{}#{}", witness_key(generator),
-                     units.at(static_cast<std::size_t>(generator.serial().period())),
-                     period.time_since_epoch().count(), key);
+SerialRecord::Witness known_witness(const config::Generator& generator, const Snapshot& state) {
+  const SerialRecord::Witness& saved = state.serials.at(generator.name).witness;
+  const std::string place = fmt::format("{} {}", generator.store, witness_key(generator));
+  return saved.place == place ? saved : SerialRecord::Witness{place};
 }
 
 Finding missing_witness(const config::Generator& generator) {
@@ -40,19 +53,20 @@ Finding missing_witness(const config::Generator& generator) {
 
 PeriodGuard::PeriodGuard(config::Generator generator, const Snapshot& start, const SharedCounters::Deps& deps)
     : generator_(std::move(generator)), deps_(deps), record_(start.serials.at(generator_.name)) {
+  record_.witness = known_witness(generator_, start);
   // Status then sees a loss, or a fix, before a client does. So does a host that issues nothing.
   deps_.store.after_each_probe([this] { start_round(); });
 }
 
 Outcome<std::uint64_t> PeriodGuard::open(const std::string& name, Day period, const Want& want) {
-  if (record_.lost) return problem()->as_refusal(Code::unavailable);
+  if (record_.witness.lost) return problem()->as_refusal(Code::unavailable);
   if (std::exchange(period_, period) != period) {
     opened_.clear();
     setbacks_.clear();
   }
   if (const auto found = opened_.find(name); found != opened_.end()) return found->second;
-  if (is_missing_ && looked_at_ + retry_refused_after > want.asked_at)
-    return problem()->as_refusal(Code::unavailable);
+  // An admin may have just made the witness from another host, so an older look does not count.
+  if (is_missing_ && looked_at_ >= want.asked_at) return problem()->as_refusal(Code::unavailable);
 
   std::erase_if(setbacks_, [this](const auto& entry) { return entry.second.retry_at <= now(); });
   for (const std::string& suffers : {std::string{}, name}) {
@@ -74,8 +88,8 @@ Blocked PeriodGuard::wait(const std::optional<Setback>& setback, Awaits awaits) 
               Code::unavailable, Awaits::nothing};
 }
 
-Outcome<> PeriodGuard::look(BootMs since) {
-  if (has_looked() && looked_at_ >= since) return {};
+Outcome<> PeriodGuard::look(std::uint64_t number) {
+  if (look_answered_ >= number) return {};
   if (const auto found = setbacks_.find(""); found != setbacks_.end() && now() < found->second.retry_at)
     return wait(found->second, Awaits::any_event);
   if (!deps_.store.health().down(now())) start_round();
@@ -83,7 +97,7 @@ Outcome<> PeriodGuard::look(BootMs since) {
 }
 
 Outcome<> PeriodGuard::restore(Serial above) {
-  if (!record_.lost && !is_missing_) {
+  if (!record_.witness.lost && !is_missing_) {
     if (deps_.saves.is_durable(save_)) return {};
     return deps_.saves.wait_for(save_, now());
   }
@@ -94,7 +108,7 @@ Outcome<> PeriodGuard::restore(Serial above) {
     const std::uint64_t earliest = above.count > 0 ? Serial{above.period}.number() : 0;
     is_busy_ = true;
     deps_.store.submit(
-        RaiseCounter{witness_key(generator_), std::max(earliest + 1, record_.witness) - 1, true},
+        RaiseCounter{witness_key(generator_), std::max(earliest + 1, record_.witness.seen) - 1, true},
         [this](const JobResult& result) {
           if (const auto* segment = std::get_if<Segment>(&result)) {
             is_missing_ = false;
@@ -109,7 +123,7 @@ Outcome<> PeriodGuard::restore(Serial above) {
 }
 
 std::optional<Finding> PeriodGuard::problem() const {
-  if (record_.lost) {
+  if (record_.witness.lost) {
     return Finding{
         "counter_lost",
         fmt::format("the store {} lost data: the store key {} of {} is missing or lower than before",
@@ -125,36 +139,43 @@ Add PeriodGuard::add_to(std::string key, std::uint64_t amount, bool create) cons
   return {std::move(key), amount, create, !generator_.accept_data_loss};
 }
 
+// The round is made up when the store is free, so that all who have come by then share it.
 void PeriodGuard::start_round() {
-  if (is_busy_) return;
+  if (std::exchange(is_busy_, true)) return;
+  deps_.store.add_when_free([this] {
+    look_now();
+    return std::nullopt;
+  });
+}
+
+void PeriodGuard::look_now() {
+  ++looks_begun_;
   Round round{period_};
   // The generator's own counter counts nothing if it has keys. It is where a raise leaves their floor.
   std::vector<Add> adds{add_to(witness_key(generator_), 0),
                         add_to(generator_.key_format.render("", period_), 0)};
-  while (!waiting_.empty() && round.names.size() < most_in_round) {
-    round.names.push_back(std::move(waiting_.extract(waiting_.begin()).value()));
-    adds.push_back(add_to(mark_key(generator_, split_name(round.names.back()).key, period_), 0));
+  for (auto name = waiting_.begin(); name != waiting_.end() && round.names.size() < most_in_round; ++name) {
+    round.names.push_back(*name);
+    adds.push_back(add_to(mark_key(generator_, split_name(*name).key, period_), 0));
   }
   if (round.names.empty()) adds.pop_back();
   run(std::move(adds), std::move(round), &PeriodGuard::on_looked);
 }
 
 void PeriodGuard::run(std::vector<Add> adds, Round round, Step then) {
-  is_busy_ = true;
-  deps_.store.submit(AddMany{std::move(adds)},
-                     [this, round = std::move(round), then](const JobResult& result) {
-                       // Whatever comes of it, their requests must learn of it.
-                       for (const std::string& name : round.names) deps_.waiters.wake(name);
-                       if (const auto* added = std::get_if<Added>(&result))
-                         return (this->*then)(round, *added);
-                       accept("", std::get<StoreError>(result));
-                       end_round();
-                     });
+  auto on_result = [this, round = std::move(round), then](const JobResult& result) {
+    if (const auto* added = std::get_if<Added>(&result)) return (this->*then)(round, *added);
+    accept("", std::get<StoreError>(result));
+    end_round();
+  };
+  deps_.store.submit(AddMany{std::move(adds)}, std::move(on_result));
 }
 
 void PeriodGuard::on_looked(Round round, const Added& results) {
-  if (std::holds_alternative<Segment>(results.front()) || std::holds_alternative<Missing>(results.front()))
+  if (std::holds_alternative<Segment>(results.front()) || std::holds_alternative<Missing>(results.front())) {
+    look_answered_ = looks_begun_;
     looked_at_ = deps_.store.health().started_at();
+  }
   if (!accept_witness(results.front()) || round.names.empty()) return end_round();
   if (generator_.needs_key()) {
     if (!accept("", results.at(1))) return end_round();
@@ -168,6 +189,7 @@ void PeriodGuard::on_looked(Round round, const Added& results) {
       unmarked.names.push_back(round.names[i]);
     } else if (round.period == period_) {
       opened_[round.names[i]] = round.floor;
+      deps_.waiters.wake(round.names[i]);
     }
   }
   if (unmarked.names.empty() || round.period < generator_.serial().period_of(earliest_period()))
@@ -205,23 +227,23 @@ void PeriodGuard::on_marked(Round round,
   end_round();
 }
 
-// Those that came meanwhile ask again, so nothing is made for a client that has gone.
+// All who still wait ask again, so the next round makes nothing for a client that has gone.
 void PeriodGuard::end_round() {
   is_busy_ = false;
   for (const std::string& name : std::exchange(waiting_, {})) deps_.waiters.wake(name);
 }
 
 bool PeriodGuard::accept_witness(const AddResult& result) {
-  if (!accept("", result) || record_.lost) return false;
+  if (!accept("", result) || record_.witness.lost) return false;
   const auto* segment = std::get_if<Segment>(&result);
-  if (segment == nullptr ? record_.witness > 0 : segment->first < record_.witness) {
+  if (segment == nullptr ? record_.witness.seen > 0 : segment->first < record_.witness.seen) {
     opened_.clear();
-    remember(record_.witness, true);
+    remember(record_.witness.seen, true);
     deps_.notices.push_back({Severity::error, problem()->text()});
     return false;
   }
   is_missing_ = segment == nullptr;
-  if (segment != nullptr && segment->end > record_.witness) remember(segment->end, false);
+  if (segment != nullptr && segment->end > record_.witness.seen) remember(segment->end, false);
   return segment != nullptr;
 }
 
@@ -242,8 +264,8 @@ bool PeriodGuard::accept(const std::string& name, const AddResult& result) {
 
 // A counter's first segment is saved later, so no ID is issued before this is durable.
 void PeriodGuard::remember(std::uint64_t witness, bool lost) {
-  record_.witness = witness;
-  record_.lost = lost;
+  record_.witness.seen = witness;
+  record_.witness.lost = lost;
   deps_.saves.write(generator_.name, record_);
   save_ = deps_.saves.save_by(now());
 }

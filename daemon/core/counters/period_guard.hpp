@@ -36,17 +36,18 @@ class PeriodGuard {
   Outcome<std::uint64_t> open(const std::string& name, Day period, const Want& want);
 
   // An admin has vouched only for this period and later ones.
-  [[nodiscard]] Day earliest_period() const { return Serial::of(record_.witness).period; }
+  [[nodiscard]] Day earliest_period() const { return Serial::of(record_.witness.seen).period; }
 
-  // Succeeds once the witness has been read, after `since`.
-  Outcome<> look(BootMs since);
+  // Succeeds once that look, or a later one, has read the witness.
+  Outcome<> look(std::uint64_t number);
+  [[nodiscard]] std::uint64_t next_look() const { return looks_begun_ + 1; }
 
   // Makes the witness, or moves it back up after a loss. The counters must have been raised.
   Outcome<> restore(Serial above);
 
-  [[nodiscard]] bool is_lost() const { return record_.lost; }
+  [[nodiscard]] bool is_lost() const { return record_.witness.lost; }
   [[nodiscard]] std::optional<Finding> problem() const;
-  [[nodiscard]] bool has_looked() const { return looked_at_ != never; }
+  [[nodiscard]] bool has_looked() const { return look_answered_ > 0; }
 
  private:
   struct Round {
@@ -62,6 +63,7 @@ class PeriodGuard {
   };
 
   void start_round();
+  void look_now();
   void run(std::vector<Add> adds, Round round, Step then);
   void on_looked(Round round, const Added& results);
   void on_moved(Round round, const Added& results);
@@ -80,8 +82,10 @@ class PeriodGuard {
   SharedCounters::Deps deps_;
   SerialRecord record_;
   SaveNumber save_ = 0;
-  bool is_missing_ = false;   // The store has no witness, and this host never saw one.
-  BootMs looked_at_ = never;  // when the last look that was answered began
+  bool is_missing_ = false;  // The store has no witness, and this host never saw one.
+  std::uint64_t looks_begun_ = 0;
+  std::uint64_t look_answered_ = 0;
+  BootMs looked_at_;  // when that one began
 
   Day period_;
   std::unordered_map<std::string, std::uint64_t> opened_;  // with their floors
@@ -90,10 +94,10 @@ class PeriodGuard {
   bool is_busy_ = false;
 };
 
-// The store keys of a serial's witness, and of the mark of one counter. No key_format changes them, and a
-// mark's has no date as people write it, so that it stays when counters are deleted by their dates.
 std::string witness_key(const config::Generator& generator);
-std::string mark_key(const config::Generator& generator, std::string_view key, Day period);
+
+// What the state knows of the witness. That is nothing once the generator has moved to another.
+SerialRecord::Witness known_witness(const config::Generator& generator, const Snapshot& state);
 
 Finding missing_witness(const config::Generator& generator);
 

@@ -50,6 +50,9 @@ class SharedCounters : public Counters {
   };
 
   Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, const Want& want) override;
+  [[nodiscard]] bool make_room(const std::string& name, Day day) override {
+    return find(name, day) != nullptr;
+  }
   [[nodiscard]] std::optional<Refusal> obstacle(Day day, std::uint64_t floor) const override;
   [[nodiscard]] RunBounds bounds(const std::string& name) override;
   Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
@@ -180,6 +183,7 @@ class SharedCounters : public Counters {
   // shared_counters_admin.cpp
   void start_raise(const std::string& name, Counter& counter, std::uint64_t above,
                    const SharedProgress& progress);
+  void repair_keys(std::uint64_t above);
   [[nodiscard]] Finding harm_finding(const std::string& name, const config::Generator& other,
                                      std::uint64_t above) const;
 

@@ -75,6 +75,7 @@ void SharedCounters::start_raise(const std::string& name, Counter& counter, std:
              return;
            }
            if (repairs && name == generator_.name) start_new_keys_above(above);
+           if (repairs && name == generator_.name && generator_.needs_key()) repair_keys(above);
            asker.condition = Usable{};
            asker.saved.raise_floor(above);
            asker.seen = std::get<Segment>(result).end;
@@ -82,6 +83,22 @@ void SharedCounters::start_raise(const std::string& name, Counter& counter, std:
            remember(name, asker);
            progress->save = asker.saved.save();
          });
+}
+
+// The repair of a serial covers all of its keys, so what the store showed of them before the loss is now only
+// a floor.
+void SharedCounters::repair_keys(std::uint64_t above) {
+  for (const auto& entry : counters_.all_active()) {
+    const std::string& name = entry.first;
+    if (name == generator_.name) continue;
+    Counter& counter = *counters_.active(name);
+    drop_segments(counter);
+    counter.saved.raise_floor(std::max(above + 1, std::exchange(counter.seen, 0)) - 1);
+    counter.saved.start_again(counter.saved.record().day);
+    counter.condition = Usable{};
+    remember(name, counter);
+    track(name, counter);
+  }
 }
 
 }  // namespace idmint::core

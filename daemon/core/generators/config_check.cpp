@@ -146,11 +146,6 @@ void record_settings(const config::Generator& generator, const config::Node& nod
     state.counters.erase(generator.name);
     state.other_keys.erase(generator.name);
   }
-  if (const auto serial = state.serials.find(generator.name);
-      serial != state.serials.end() && before.store != generator.store) {
-    serial->second.witness = 0;
-    serial->second.lost = false;
-  }
 }
 
 // The watermark counts as a time that has come, so that a clock which went back can't stop a start.

@@ -100,10 +100,18 @@ void drop_floor(const config::Config& config, const std::string& name, Snapshot&
                    generator->origin, quote(name));
   if (settings->second.traits().is_serial()) {
     retire_format(name, state);
-    steps.push_back(
-        fmt::format("let {} start again from today's date, under a format that can't write any of its "
-                    "earlier texts; under one that can, it goes on from its last date",
-                    quote(name)));
+    const auto is_same = [&](const auto& earlier) {
+      return SerialFormat{earlier.first}.reads_like(generator->serial());
+    };
+    if (generator == config.generators.end() || !generator->traits().is_serial() ||
+        std::ranges::any_of(state.serials.at(name).earlier_formats, is_same)) {
+      throw BadInput(
+          "--drop-floor: {} could repeat its texts; first give its format a prefix that it has never "
+          "been started with",
+          quote(name));
+    }
+    steps.push_back(fmt::format("let {} start again from today's date, as {}", quote(name),
+                                quote(generator->serial().text())));
     return;
   }
   steps.push_back(

@@ -49,6 +49,8 @@ Outcome<Run> SerialSource::take(const std::string& name, const Want& want) {
 
   std::uint64_t floor = floor_in(period);
   if (guard_) {
+    // No counter is made in the store for a key that would be refused.
+    if (!counters_->make_room(name, period)) return too_many_keys(config());
     Outcome<std::uint64_t> shared_floor = guard_->open(name, period, want);
     if (!shared_floor) return shared_floor.blocked();
     floor = std::max(floor, *shared_floor);
@@ -99,12 +101,12 @@ Outcome<std::string> SerialSource::raise(const std::string& name, std::uint64_t 
                                          const SharedProgress& progress) {
   const bool is_whole = name == config().name;
   if (!progress->target) {
-    if (!progress->asked_at) {
-      progress->asked_at = gate_.clock().boot();
-      progress->repairs_loss = is_whole && guard_ && guard_->is_lost();
-    }
     if (guard_) {
-      if (auto looked = guard_->look(*progress->asked_at); !looked) return looked.blocked();
+      if (!progress->look) {
+        progress->look = guard_->next_look();
+        progress->repairs_loss = is_whole && guard_->is_lost();
+      }
+      if (auto looked = guard_->look(*progress->look); !looked) return looked.blocked();
       // An admin who doesn't know of a loss must not paper it over, and one key can't speak for the rest.
       if (const auto finding = guard_->problem();
           finding && (guard_->is_lost() ? !progress->repairs_loss : !is_whole))

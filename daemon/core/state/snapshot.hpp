@@ -108,11 +108,16 @@ struct IdSettings {
 
 // What a serial keeps beside its settings and its counters.
 struct SerialRecord {
-  std::string format;  // as of its last start; empty once it is retired
-  std::map<std::string, std::uint64_t>
-      earlier_formats;        // each with the highest number that it may have written
-  std::uint64_t witness = 0;  // Its store has shown the witness to be at least this.
-  bool lost = false;          // The witness went back, and no admin has raised it since.
+  // See PeriodGuard.
+  struct Witness {
+    std::string place;       // its store and its store key
+    std::uint64_t seen = 0;  // The store has shown it to be at least this.
+    bool lost = false;       // It went back, and no admin has raised it since.
+  };
+
+  std::string format;                                    // as of its last start; empty once it is retired
+  std::map<std::string, std::uint64_t> earlier_formats;  // each with the highest number that it wrote
+  Witness witness;
 };
 
 // The whole state, or the changes that one save makes to it.
