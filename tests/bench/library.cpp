@@ -25,6 +25,20 @@ Figures next_uuid(const Arguments& arguments) {
   return time_each(std::stoul(arguments.at(1)), 1, [&](std::size_t) { return generator.next_uuid().bytes; });
 }
 
+// NAME COUNT
+Figures next_text(const Arguments& arguments) {
+  Generator generator{arguments.at(0)};
+  std::string last;
+  const std::size_t count = std::stoul(arguments.at(1));
+  const auto start = Clock::now();
+  for (std::size_t taken = 0; taken < count; ++taken) {
+    std::string text = generator.next_text();
+    require(text > last, "the texts do not rise");
+    last = std::move(text);
+  }
+  return {{"ns", nanoseconds_since(start) / static_cast<double>(count)}};
+}
+
 // NAME BLOCK ROUNDS. Each block is checked between the timed calls.
 Figures fill(const Arguments& arguments) {
   Generator generator{arguments.at(0)};
@@ -138,7 +152,7 @@ Figures paced(const Arguments& arguments) {
 }  // namespace
 
 Cases library_cases() {
-  return {{"next", next},     {"next-uuid", next_uuid}, {"fill", fill},
+  return {{"next", next},     {"next-uuid", next_uuid}, {"next-text", next_text}, {"fill", fill},
           {"greedy", greedy}, {"crowd", crowd},         {"paced", paced}};
 }
 

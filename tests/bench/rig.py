@@ -21,6 +21,8 @@ generators:
   counter:   {type: sequence, max_keys: 100000}
   daily:     {type: daily}
   uuid7:     {type: uuid7}
+  typeid:    {type: uuid7, text: typeid, prefix: cus}
+  serial:    {type: serial, format: "SO{yyyy}{MM}{dd}-{n:8}", zone: Asia/Shanghai}
 """
 
 

@@ -7,6 +7,7 @@ import java
 import many_keys
 import ports
 import speed
+import texts
 from crowds import allow_many_descriptors
 from report import Report
 from rig import BIN, Rig
@@ -21,6 +22,7 @@ USUAL = [
     ports.http,
     speed.uuids,
     java.java,
+    texts.serials,
     speed.fleet,
     speed.latency,
     footprint.idle,

@@ -6,6 +6,11 @@
 void idmint::fuzz(std::string_view input) {
   if (!read_header(input)) return;
   const std::string_view body = input.substr(header_bytes);
+  if (const auto texts = read_text_grant(body)) {
+    std::string again;
+    put_reply(again, *texts);
+    require(body.starts_with(again.substr(header_bytes)));
+  }
   const auto grant = read_grant(body);
   if (!grant) return;
   const Run& run = grant->run;

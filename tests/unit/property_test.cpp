@@ -3,7 +3,7 @@
 
 #include "config/config.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/ids/uuid.hpp"
+#include "protocol/ids/text_ids.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -12,10 +12,10 @@ namespace {
 
 // The seed is fixed, so a failure here is the same on every run.
 template <typename Property>
-void holds(Property property) {
+void holds(Property property, int cases = 2000) {
   rc::detail::TestListenerAdapter silent;
   const auto result = rc::detail::checkTestable(
-      property, rc::detail::TestMetadata{}, rc::detail::TestParams{.seed = 1, .maxSuccess = 2000}, silent);
+      property, rc::detail::TestMetadata{}, rc::detail::TestParams{.seed = 1, .maxSuccess = cases}, silent);
   std::ostringstream explanation;
   rc::detail::printResultMessage(result, explanation);
   INFO(explanation.str());
@@ -95,6 +95,123 @@ TEST_CASE("version 7 UUIDs sort as their values do, as bytes and as text, and re
     RC_ASSERT(low < high && format_uuid(low) < format_uuid(high));
     RC_ASSERT(to_uuid(format_uuid(low)) == low);
     RC_ASSERT(uuid7_counter(low) == value % (1U << uuid7_counter_bits));
+  });
+}
+
+TEST_CASE("base32, ULIDs and TypeIDs read back, and sort as their values do") {
+  holds([] {
+    // The two share their high bits, so that any digit may be the one that decides.
+    const auto near = [](std::uint64_t value) {
+      return value ^ any_in<std::uint64_t>(0, max_id) >> any_in(0U, 62U);
+    };
+    const auto any_word = [] { return any_in<std::uint64_t>(0, max_id) * 2 + any_in(0U, 1U); };
+    const UuidHalves one{any_word(), any_word()};
+    const UuidHalves other{any_in(0, 1) == 0 ? one.high : near(one.high), near(one.low)};
+    const std::string prefix = *rc::gen::element<std::string>("", "a", "user_account");
+
+    RC_ASSERT(to_base32(format_base32(one.low)) == one.low);
+    RC_ASSERT(to_base32(to_lower(format_base32(one.low))) == one.low);
+    RC_ASSERT(to_ulid(format_ulid(one.bytes())) == one.bytes());
+    const TypeId read = to_typeid(format_typeid(prefix, one.bytes())).value();
+    RC_ASSERT(read.prefix == prefix && read.uuid == one.bytes());
+
+    RC_ASSERT((format_base32(one.low) < format_base32(other.low)) == (one.low < other.low));
+    const bool is_less = one.bytes() < other.bytes();
+    RC_ASSERT((format_ulid(one.bytes()) < format_ulid(other.bytes())) == is_less);
+    RC_ASSERT((format_typeid(prefix, one.bytes()) < format_typeid(prefix, other.bytes())) == is_less);
+  });
+}
+
+TEST_CASE("a caller's field holds its value, and changes no other field") {
+  holds([](std::uint64_t value) {
+    const Layout layout{
+        *rc::gen::element("time:41,node:6,sequence:12,@shard:4", "time:41,a:3,@shard:4,b:3,sequence:12")};
+    const auto node = any_in<std::uint64_t>(0, 63);
+    const auto sequence = any_in<std::uint64_t>(0, 4095);
+    const std::uint64_t id = layout.with_caller_value(layout.compose(77, node, sequence), value);
+    RC_ASSERT(layout.caller_field()->of(id) == value % 16 && layout.max_node() == 63U);
+    RC_ASSERT(layout.time().of(id) == 77U && layout.node_of(id) == node &&
+              layout.sequence().of(id) == sequence);
+  });
+}
+
+// Most of these are refused. The pieces are few and alike, so that those which are not come close to meeting.
+std::optional<SerialFormat> any_format() {
+  std::vector<std::string> pieces{*rc::gen::element("{n}", "{n}", "{n:2}", "{n:3}")};
+  for (const char* piece : {"{key}", any_in(0, 1) == 0 ? "{yyyy}" : "{yy}", "{MM}", "{dd}", "1", "-"}) {
+    if (any_in(0, 1) == 0)
+      pieces.insert(pieces.begin() + any_in<int>(0, static_cast<int>(pieces.size())), piece);
+  }
+  try {
+    return SerialFormat{join(pieces, "")};
+  } catch (const BadInput&) {
+    return std::nullopt;
+  }
+}
+
+// Calls `visit` with each text of a few periods, counts and keys, and with what it stands for.
+void for_many_texts(const SerialFormat& format, const auto& visit) {
+  using std::chrono::year;
+  for (const std::chrono::sys_days day : {year{2011} / 1 / 1, year{2011} / 1 / 11, year{2011} / 11 / 1,
+                                          year{2020} / 11 / 1, year{2020} / 11 / 11}) {
+    for (const std::uint64_t count : {1U, 11U, 111U, 101U, 1101U, 1111U, 20'111U}) {
+      for (const char* key : {"1", "11", "-", "1-", "-1", "20"}) {
+        const Serial serial{format.period_of(day), count};
+        visit(format.write(serial, key), serial, format.has_key() ? key : "");
+        if (!format.has_key()) break;
+      }
+    }
+  }
+}
+
+TEST_CASE("no accepted format gives one text for two counts, periods or keys") {
+  int accepted = 0;
+  holds(
+      [&] {
+        const std::optional<SerialFormat> format = any_format();
+        if (!format) return;
+        ++accepted;
+        std::map<std::string, std::pair<std::uint64_t, std::string>> meanings;
+        for_many_texts(*format, [&](const std::string& text, Serial serial, const std::string& key) {
+          const std::pair meaning{serial.number(), key};
+          RC_ASSERT(meanings.try_emplace(text, meaning).first->second == meaning);
+          const SerialFormat::Reading read = format->read(text).value();
+          RC_ASSERT(read.serial.number() == serial.number() && read.key == key);
+        });
+      },
+      600);
+  CHECK(accepted > 100);
+}
+
+TEST_CASE("two formats that share a text are known to meet") {
+  int sharing = 0;
+  holds([&] {
+    const std::optional<SerialFormat> one = any_format();
+    const std::optional<SerialFormat> other = any_format();
+    if (!one || !other) return;
+    for_many_texts(*one, [&, is_known = one->can_meet(*other) && other->can_meet(*one)](
+                             const std::string& text, Serial serial, const std::string& key) {
+      const auto read = other->read(text);
+      sharing += read ? 1 : 0;
+      RC_ASSERT(!read || is_known);
+      RC_ASSERT(!read || !one->reads_like(*other) ||
+                (read->serial.number() == serial.number() && read->key == key));
+    });
+  });
+  CHECK(sharing > 100);
+}
+
+TEST_CASE("serials of a fixed width sort as their numbers do") {
+  holds([] {
+    const SerialFormat format{
+        *rc::gen::element("SO{yyyy}{MM}{dd}-{n:6}", "{yy}{MM}{n:6}", "INV{yyyy}/{n:8}")};
+    const auto any_serial = [&] {
+      const std::chrono::sys_days day{std::chrono::days{any_in(20'000, 20'000 + any_in(0, 800))}};
+      return Serial{format.period_of(day), any_in<std::uint64_t>(1, 999'999)};
+    };
+    const Serial one = any_serial();
+    const Serial other = any_serial();
+    RC_ASSERT((format.write(one, "") < format.write(other, "")) == (one.number() < other.number()));
   });
 }
 

@@ -25,6 +25,19 @@ TEST_CASE("the golden frames are what we write, and what we read") {
   CHECK(error == golden("error-reply"));
 }
 
+TEST_CASE("the golden frames for text are what we write, and no part of the reply is believed") {
+  std::string request;
+  put_request(request, {2, 5s, "no", Op::next_text});
+  std::string reply;
+  put_reply(reply, TextGrant{{"A-9", "A-10"}, 10ms});
+  CHECK(request + reply == golden("next-text"));
+
+  const std::string body = reply.substr(header_bytes);
+  CHECK(read_text_grant(body + "later additions").value().texts == std::vector<std::string>{"A-9", "A-10"});
+  for (std::size_t length = 0; length < body.size(); ++length)
+    CHECK(!read_text_grant(body.substr(0, length)));
+}
+
 TEST_CASE("a run that is empty, stands still or overflows is not believed") {
   for (const Run run : {Run{1, 1, 0}, Run{1, 0, 2}, Run{max_id, 1, 2}, Run{max_id + 1, 1, 1}}) {
     std::string reply;

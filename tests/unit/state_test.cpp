@@ -109,6 +109,18 @@ TEST_CASE("the golden record of a generator's other keys opens, whole") {
         std::tuple{64, 32, noon + 12h});
 }
 
+TEST_CASE("the golden state of a serial opens, whole") {
+  const core::Snapshot state = std::get<StateCopy>(decode_state(golden("state-v2-serial"))).snapshot;
+  const core::SerialRecord& serial = state.serials.at("no");
+  const auto day = std::chrono::floor<std::chrono::days>(noon);
+  CHECK(serial.format == "B{yy}{MM}{dd}-{n}");
+  CHECK(serial.earlier_formats.at("A{yy}{MM}{dd}-{n}") == Serial{day, 41}.number());
+  CHECK(std::tuple{serial.witness.place, serial.witness.seen, serial.witness.lost} ==
+        std::tuple{"s no#witness", 9, true});
+  CHECK(state.settings.at("no").type == config::Type::serial);
+  CHECK(state.settings.at("no").floor == Serial{day}.number());
+}
+
 TEST_CASE("only the golden development state is marked as one") {
   for (const std::string name : {"state-v1", "state-v2", "state-v2-development"})
     CHECK(std::get<StateCopy>(decode_state(golden(name))).snapshot.host.development ==

@@ -1,0 +1,139 @@
+"""Serials from real daemons, on real stores and the system's tzdata."""
+
+import collections
+import concurrent.futures
+import re
+import shutil
+import time
+
+import pytest
+
+from fleet import await_ok, raise_above
+from harness import doc_blocks, increasing, run, succeed, unix_seconds, wait_for
+from network import with_programs
+from servers import Redis, stores_config
+
+NEW_YEAR = "2030-12-31T16:00:00Z"  # in Shanghai
+
+
+def fleet_config(store):
+    shared = "type: serial, zone: Asia/Shanghai, store: shared"
+    return (
+        stores_config(shared=store.settings())
+        + f"""
+generators:
+  order:   {{{shared}, format: "SO{{yyyy}}{{MM}}{{dd}}-{{n:6}}"}}
+  invoice: {{{shared}, format: "{{key}}{{yyyy}}-{{n:8}}", segment: 1}}
+"""
+    )
+
+
+def set_clock(daemon, moment, plus_seconds=0):
+    daemon.set_clock(unix_seconds(moment) + plus_seconds - time.time())
+    return daemon
+
+
+@pytest.fixture
+def host_at(host):
+    def make(config, moment, plus_seconds=0):
+        return set_clock(host(config, fake_clock=True), moment, plus_seconds).init().start()
+
+    return make
+
+
+def test_three_hosts_whose_clocks_differ_repeat_no_text_across_new_year_and_kills(host_at, store):
+    skews = (0, -300, 300)
+    daemons = [host_at(fleet_config(store), NEW_YEAR, skew - 900) for skew in skews]
+    for name in ("order", "invoice"):
+        raise_above(daemons[0], name, 0)
+    names = {"order": 300, "invoice:A": 8, "invoice:B": 8}
+    taken = collections.defaultdict(list)
+
+    with concurrent.futures.ThreadPoolExecutor(9) as pool:
+        # Midnight comes to one host after another, while all of them are at work, and one is killed.
+        for step, seconds in enumerate((-900, -150, 150, -150, 450, 450)):
+            work = {
+                (daemon, name): pool.submit(daemon.cli, "next", name, "-n", count, "--timeout", "60s")
+                for daemon in daemons
+                for name, count in names.items()
+            }
+            for daemon, skew in zip(daemons, skews):
+                set_clock(daemon, NEW_YEAR, seconds + skew)
+            daemons[step % 3].kill().start()
+            for place, job in work.items():
+                taken[place] += succeed(job.result()).split()
+
+    texts = [text for own in taken.values() for text in own]
+    assert len(set(texts)) == len(texts) == 6 * 3 * sum(names.values())
+    assert all(increasing(own) for own in taken.values())
+    for daemon in daemons:
+        taken[daemon, "order"] += daemon.lines("order")
+        assert {text[:10] for text in taken[daemon, "order"]} == {"SO20301231", "SO20310101"}
+    assert {text[:5] for text in texts if text[0] != "S"} == {"A2030", "A2031", "B2030", "B2031"}
+
+
+def test_a_lost_counter_is_told_from_a_new_one(host_at, store):
+    first = host_at(fleet_config(store), NEW_YEAR, -900)
+    assert "idmint raise order --above 0" in first.refusal("order")
+    assert "has not been set up" in first.check("--online")
+    for name in ("order", "invoice"):
+        raise_above(first, name, 0)
+    assert first.lines("order") == ["SO20301231-000001"]
+    assert re.search(r"order counts in \S*order:2030:12:31, which is at \d+", first.check("--online"))
+
+    store.delete("order:2030:12:31")
+    fresh = host_at(fleet_config(store), NEW_YEAR, -900)
+    assert "lost data" in fresh.refusal("order") and fresh.problems() == ["counter_lost"]
+    assert set_clock(fresh, NEW_YEAR, 60).lines("order") == ["SO20310101-000001"]
+
+    for tag in ("order:2031:01:01", "order#witness"):
+        store.delete(tag)
+    assert "lost data" in fresh.stop().start().refusal("order")
+    assert "has not been set up" in host_at(fleet_config(store), NEW_YEAR, 60).refusal("order")
+    raise_above(fresh, "order", "SO20310101-000100")
+    assert fresh.lines("order") == ["SO20310101-000101"]
+    await_ok(fresh)
+
+
+def test_a_serial_refuses_a_redis_that_can_lose_writes_and_works_under_the_manuals_acl(host, server):
+    risky = server(Redis, "--appendonly", "no").start()
+    assert "accept_data_loss" in host(fleet_config(risky)).init().start().cli("raise", "order", "--above", 0).stderr
+
+    safe = server(Redis).start()
+    safe.require_password("secret")
+    daemon = host()
+    (daemon.folder / "password").write_text("secret\n")
+    settings = safe.settings(user="ids", password_file=str(daemon.folder / "password"))
+    daemon.configure(stores_config(shared=settings) + "generators: {n: {type: serial, format: '{n}', store: shared}}")
+    raise_above(daemon.init().start(), "n", 0)
+    assert daemon.lines("n") == ["1"]
+
+
+def test_a_tzdata_update_that_takes_the_date_back_repeats_nothing(host):
+    daemon = host("generators: {no: {type: serial, format: '{key}-{yyyy}{MM}{dd}-{n}', zone: Asia/Shanghai}}", True)
+    rules = shutil.copy("/usr/share/zoneinfo/Asia/Shanghai", daemon.folder / "rules")
+    script = f'mount --bind {rules} /usr/share/zoneinfo/Asia/Shanghai && exec "$@"'
+    with_rules = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+
+    set_clock(daemon, NEW_YEAR, -600).init().start(prefix=with_rules)
+    assert daemon.lines("no:a") == ["a-20301231-1"]
+    assert set_clock(daemon, NEW_YEAR, 600).lines("no:b") == ["b-20310101-1"]
+    shutil.copy("/usr/share/zoneinfo/Asia/Bangkok", rules)
+    assert daemon.lines("no:b") == ["b-20310101-2"] and daemon.problems() == []
+    daemon.kill().start(prefix=with_rules)
+    assert daemon.lines("no:a") == ["a-20310101-1"] and daemon.problems() == ["date_ahead"]
+    wait_for(lambda: set_clock(daemon, NEW_YEAR, 3700).problems() == [], "the date to catch up")
+
+
+def test_the_manuals_serials_are_what_it_says(scratch):
+    folder = scratch()
+    (config,) = doc_blocks("serials.md", "Serials", "yaml")
+    (session,) = doc_blocks("serials.md", "Serials", "console")
+    (folder / "idmint.yaml").write_text(config)
+    commands = "\n".join(line[2:] for line in session.splitlines() if line.startswith("$ "))
+    printed = succeed(run("idmint", "run", "--config", "idmint.yaml", "--", "sh", "-ec", commands, env=with_programs(), cwd=folder))
+
+    def without_dates(lines):
+        return [re.sub(r"20\d\d(\d{4})?(?=-)", "", line) for line in lines if not line.startswith("$ ")]
+
+    assert without_dates(printed.splitlines()) == without_dates(session.splitlines())
