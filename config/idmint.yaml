@@ -34,8 +34,8 @@
 #  max_jump: 7d                       # the largest forward jump of the clock that is followed
 #  max_downtime: 365d                 # the same limit, for the time that the daemon was stopped
 
-# Without this setting there is one generator of each type, named after the type. With it, there are only those listed.
-# A sequence or daily generator without a store or an offset is unique on this host only; `scope: host` says that will do.
+# Without this setting there are snowflake, sequence, daily, uuid7 and uuid4. With it, there are only those listed.
+# A sequence, daily or serial without a store or an offset is unique on this host only; `scope: host` says that will do.
 #generators:
 #  snowflake: {type: snowflake, layout: twitter}
 #  events:    {type: snowflake, layout: sonyflake}
@@ -44,6 +44,8 @@
 #  tickets:   {type: sequence, store: db, key_format: "{name}", create_keys: true}    # tickets:TENANT
 #  orders:    {type: daily, store: cache, epoch: 2022-01-01T00:00:00Z, utc_offset: "+08:00"}
 #  uuid7:     {type: uuid7}
+#  order_no:  {type: serial, format: "SO{yyyy}{MM}{dd}-{n:6}", zone: Asia/Shanghai, store: db}
+#  customer:  {type: uuid7, text: typeid, prefix: cus}
 
 # Generators that were in use, and are gone on purpose.
 #retired: [daily]

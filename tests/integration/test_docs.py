@@ -23,6 +23,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def test_the_examples_of_text_ids_serve(host):
+    texts, sharded = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/text-ids.md").read_text(), re.S)
+    assert host(texts).init().start().lines("customer")[0].startswith("cus_")
+    assert host(sharded).init().start().id("orders:21") % 16 == 5
+
+
 def test_the_example_config_serves(host):
     daemon = host(block("configuration.md", "yaml")).init().start()
     assert daemon.ids("invoices", 2) == [45, 55]
