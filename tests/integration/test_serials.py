@@ -131,7 +131,9 @@ def test_the_manuals_serials_are_what_it_says(scratch):
     (session,) = doc_blocks("serials.md", "Serials", "console")
     (folder / "idmint.yaml").write_text(config)
     commands = "\n".join(line[2:] for line in session.splitlines() if line.startswith("$ "))
-    printed = succeed(run("idmint", "run", "--config", "idmint.yaml", "--", "sh", "-ec", commands, env=with_programs(), cwd=folder))
+    printed = succeed(
+        run("idmint", "run", "--config", "idmint.yaml", "--", "sh", "-ec", commands, env=with_programs(), cwd=folder)
+    )
 
     def without_dates(lines):
         return [re.sub(r"20\d\d(\d{4})?(?=-)", "", line) for line in lines if not line.startswith("$ ")]

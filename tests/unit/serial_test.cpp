@@ -299,6 +299,24 @@ TEST_CASE("one repair covers every key on new hosts, and keeps a slow clock out 
   CHECK(text(slow, "no:a") == "a-260302-101");
 }
 
+TEST_CASE("a raise of a serial covers a key on other hosts, though its counter is there already") {
+  Story first{stored(by_key)};
+  raise_to(first, "0");
+  text(first, "no:a");
+  raise_to(first, "500");
+  Story other{stored(by_key), noon, first.store};
+  CHECK(text(other, "no:a") == "a-260301-501");
+}
+
+TEST_CASE("a raise that finds the witness gone reports that, and repairs nothing") {
+  Story host{stored(by_key)};
+  raise_to(host, "0");
+  text(host, "no:a");
+  host.store->counters.clear();
+  CHECK_THAT(raise_to(host, "7"), says("lost data"));
+  CHECK(host.store->counters.empty());
+}
+
 TEST_CASE("a serial's repair also covers the keys that this host has used") {
   Story host{stored(by_key, ", segment: 1")};
   raise_to(host, "0");
