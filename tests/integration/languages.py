@@ -10,6 +10,7 @@ from harness import BUILD, ROOT, run, succeed, wait_for
 
 EXAMPLES = ROOT / "client-lib/examples"
 PYTHON_CLIENT = ROOT / "client-lib/python"
+# Set this variable to try the Python client on another interpreter, such as one without the GIL.
 CLIENT_PYTHON = os.environ.get("CLIENT_PYTHON", "/usr/bin/python3")
 NODE_REDIS = "redis@6.4.0"
 
