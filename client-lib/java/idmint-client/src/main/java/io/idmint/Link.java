@@ -23,6 +23,7 @@ final class Link {
     private final Spinner spinner = new Spinner();
     private SocketChannel channel;
     private Selector selector;
+    private SelectionKey reading;
 
     private Link(Waiter waiter) {
         this.waiter = waiter;
@@ -69,7 +70,7 @@ final class Link {
                 waiter.await(selector, since, deadline);
             }
         }
-        channel.register(selector, SelectionKey.OP_READ);
+        reading = channel.register(selector, SelectionKey.OP_READ);
     }
 
     /**
@@ -99,11 +100,12 @@ final class Link {
         long since = System.nanoTime();
         int count = spinner.read(channel, into);
         boolean wasReady = false;
-        while (count == 0 && !wasReady) {
+        // At the end of the stream junixsocket reads 0 bytes. It tells only by saying once that the channel is ready,
+        // after which it drops the key.
+        while (count == 0 && !wasReady && reading.isValid()) {
             wasReady = waiter.await(selector, since, deadline);
             count = channel.read(into);
         }
-        // At the end of the stream, junixsocket says that the channel is ready and then reads 0 bytes.
         if (count <= 0) {
             throw new EOFException("it hung up");
         }

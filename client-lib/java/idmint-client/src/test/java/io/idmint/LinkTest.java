@@ -47,7 +47,9 @@ class LinkTest {
                 link.receive(received, inMillis(30_000));
                 assertEquals(9, received.get(0));
             }
-            assertThrows(EOFException.class, () -> link.receive(received, inMillis(30_000)));
+            for (int attempt = 0; attempt < 2; attempt++) {
+                assertThrows(EOFException.class, () -> link.receive(received, inMillis(30_000)));
+            }
             link.close();
         }
     }
