@@ -43,7 +43,7 @@ def timed(command, source, count):
 def measure(rig, report, name, command, peer_name, peer, block):
     """Gives the peak memory with LINES lines, and with ten times as many."""
     small, large = (write_lines(rig.folder() / "input", count, block) for count in (LINES, 10 * LINES))
-    times = in_turns({"idmint": lambda: timed(command, small, LINES), "peer": lambda: timed(peer, small, LINES)}, 5)
+    times = in_turns({"idmint": lambda: timed(command, small, LINES), "peer": lambda: timed(peer, small, LINES)}, 3)
     report.comparing()
     report.compare(f"{name}, {LINES:,} lines", times["idmint"], peer_name, times["peer"])
 

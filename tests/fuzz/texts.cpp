@@ -15,7 +15,7 @@ constexpr UnixMs now{1'796'083'200'000ms};
 struct Transcript final : cli::RowHandler {
   std::string text;
 
-  void take(std::span<const std::string_view> cells) override {
+  void take(std::uint64_t /*line*/, std::span<const std::string_view> cells) override {
     text += cli::read_any_id(cells[0])->text() + '\n';
   }
   void skip(std::uint64_t line, Why why) override {

@@ -52,16 +52,17 @@ std::uint64_t choose_key(const Layout& layout, const Text& generator, const Back
 // no ID.
 class BackfillCommand final : public RowHandler {
  public:
-  BackfillCommand(IdFormat format, std::optional<Zone> zone, std::uint64_t node, std::uint64_t key)
+  BackfillCommand(IdFormat format, std::optional<Zone> zone, std::vector<std::string> columns,
+                  std::uint64_t node, std::uint64_t key)
       : format_(std::move(format)),
         times_(std::move(zone)),
+        table_(std::move(columns), *this),
         node_(node),
         key_(key),
         slots_(format_.layout.sequence().max()) {}
 
-  int run(std::vector<std::string> columns) {
-    TableReader table{std::move(columns), *this};
-    pipe_.read_into(table);
+  int run() {
+    pipe_.read_into(*this);
     note_count(gaps_, "empty lines among the times, which got no ID");
     note_count(ambiguous_, "times that came twice, as clocks went back, and were taken as the first");
     note_count(moved_, fmt::format("rows whose tick was full, and whose IDs are dated up to {} later",
@@ -69,48 +70,75 @@ class BackfillCommand final : public RowHandler {
     return pipe_.finish();
   }
 
+  void feed(std::string_view piece) {
+    latest_ = wall_clock() + future_beyond;
+    table_.feed(piece);
+    print_rows();
+  }
+
+  void finish() {
+    table_.finish();
+    print_rows();
+  }
+
  private:
-  void take(std::span<const std::string_view> cells) override {
-    const Zone::Instants time = times_.read(cells[0]);
-    const std::uint64_t key = cells.size() > 1 ? read_key(cells[1]) : key_;
+  struct Row {
+    std::uint64_t line = 0;
+    std::uint64_t key = 0;
+    Tick wanted = 0;
+    TickSlots::Slot slot;
+  };
+
+  void take(std::uint64_t line, std::span<const std::string_view> cells) override {
     const Layout& layout = format_.layout;
-    const TickSlots::Slot slot = take_slot(time.first);
-    append_id(layout.with_caller_value(layout.compose(slot.tick, node_, slot.sequence), key));
-    ambiguous_ += time.first != time.last ? 1 : 0;
-    gaps_ += std::exchange(blanks_, 0);
-    has_ids_ = true;
-  }
-
-  void skip(std::uint64_t line, Why why) override {
-    if (why == Why::null) fail(line, "this row has no time; export one for it, as with COALESCE");
-    if (why == Why::blank && has_ids_) ++blanks_;
-    pipe_.output() += '\n';
-  }
-
-  void fail(std::uint64_t line, std::string_view message) override { pipe_.fail(line, message); }
-
-  TickSlots::Slot take_slot(UnixMs time) {
-    const Layout& layout = format_.layout;
+    const auto [time, other_time, skipped] = times_.read(cells[0]);
     if (time < layout.epoch()) {
       throw BadInput("{} is before the epoch, {}; export the epoch for such rows, or use an earlier one",
                      format_time(time), format_time(layout.epoch()));
     }
-    const UnixMs latest = wall_clock() + future_beyond;
-    if (time > latest)
+    if (time > latest_)
       throw BadInput("{} is in the future; check the row, the zone and this host's clock", format_time(time));
+    rows_.emplace_back(Row{line, cells.size() > 1 ? read_key(cells[1]) : key_, layout.tick_at(time)});
+    ambiguous_ += time != other_time ? 1 : 0;
+    gaps_ += std::exchange(blanks_, 0);
+    has_times_ = true;
+  }
 
-    const Tick wanted = layout.tick_at(time);
-    const TickSlots::Slot slot = slots_.take(wanted);
-    if (slot.tick >= layout.end_tick()) {
-      throw BadInput("the layout ends at {}, with no room for {}; use another layout or a later epoch",
-                     format_time(layout.start_of(layout.end_tick())), format_time(time));
+  void skip(std::uint64_t line, Why why) override {
+    if (why == Why::null) fail(line, "this row has no time; export one for it, as with COALESCE");
+    if (why == Why::blank && has_times_) ++blanks_;
+    rows_.emplace_back();
+  }
+
+  void fail(std::uint64_t line, std::string_view message) override { pipe_.fail(line, message); }
+
+  void print_rows() {
+    // Nearly every slot misses the cache. In a loop that does nothing else, the processor waits for several
+    // at once.
+    for (std::optional<Row>& row : rows_)
+      if (row) row->slot = slots_.take(row->wanted);
+    for (const std::optional<Row>& row : rows_) {
+      if (row) print_row(*row);
+      pipe_.output() += '\n';
     }
-    if (layout.start_of(slot.tick) > latest)
-      throw BadInput("every tick from {} until now is full; use another node number for the rest",
-                     format_time(time));
-    moved_ += slot.tick != wanted ? 1 : 0;
-    most_moved_ = std::max(most_moved_, slot.tick - wanted);
-    return slot;
+    rows_.clear();
+  }
+
+  void print_row(const Row& row) {
+    const Layout& layout = format_.layout;
+    const auto [tick, sequence] = row.slot;
+    if (tick >= layout.end_tick()) {
+      return fail(
+          row.line,
+          fmt::format("the layout ends at {}, with no room for this row; use another, or a later epoch",
+                      format_time(layout.start_of(layout.end_tick()))));
+    }
+    if (layout.start_of(tick) > latest_)
+      return fail(row.line,
+                  "every tick from this row's until now is full; use another node number for the rest");
+    moved_ += tick != row.wanted ? 1 : 0;
+    most_moved_ = std::max(most_moved_, tick - row.wanted);
+    append_id(layout.with_caller_value(layout.compose(tick, node_, sequence), row.key));
   }
 
   void append_id(std::uint64_t value) {
@@ -123,7 +151,6 @@ class BackfillCommand final : public RowHandler {
       const fmt::format_int digits{value};
       out.append(digits.data(), digits.size());
     }
-    out += '\n';
   }
 
   void note_count(std::uint64_t count, std::string_view what) {
@@ -132,13 +159,16 @@ class BackfillCommand final : public RowHandler {
 
   IdFormat format_;
   TimeReader times_;
+  TableReader table_;
   std::uint64_t node_;
   std::uint64_t key_;
   TickSlots slots_;
   Pipe pipe_;
+  UnixMs latest_ = wall_clock() + future_beyond;
+  std::vector<std::optional<Row>> rows_;  // of the current piece of input
 
-  bool has_ids_ = false;
-  std::uint64_t blanks_ = 0;  // since the last ID; those that end the input are no gap
+  bool has_times_ = false;
+  std::uint64_t blanks_ = 0;  // since the last time; those that end the input are no gap
   std::uint64_t gaps_ = 0;
   std::uint64_t ambiguous_ = 0;
   std::uint64_t moved_ = 0;
@@ -157,7 +187,7 @@ int backfill(const Target& target, const FormatFlags& format_flags, const Backfi
   std::vector<std::string> columns;
   for (const Text& column : {flags.column, flags.key_column})
     if (column) columns.push_back(*column);
-  return BackfillCommand{std::move(format), std::move(zone), node, key}.run(std::move(columns));
+  return BackfillCommand{std::move(format), std::move(zone), std::move(columns), node, key}.run();
 }
 
 }  // namespace idmint::cli

@@ -77,7 +77,7 @@ class DecodeCommand final : public RowHandler {
   }
 
  private:
-  void take(std::span<const std::string_view> cells) override {
+  void take(std::uint64_t /*line*/, std::span<const std::string_view> cells) override {
     show(*read_any_id(cells[0], expects_base32_));
   }
   void skip(std::uint64_t /*line*/, Why why) override { nulls_ += why == Why::null ? 1 : 0; }

@@ -53,16 +53,23 @@ void IdFinder::feed(std::string_view piece) {
   // A word near the end may go on in the next piece, unless its line has ended.
   const std::size_t tail = text_.size() - std::min(text_.size(), context_bytes);
   const std::size_t end = tail + (std::string_view{text_}.substr(tail).rfind('\n') + 1);
-  while (next_ < end) next_ = is_letter_or_digit(text_[next_]) ? take_word(next_) : next_ + 1;
+  const std::string_view text = text_;
+  while (next_ < end) {
+    next_ += leading(text.substr(next_, end - next_), is_not_in_word);
+    if (next_ == end) break;
+    // Most words are too short for an ID, or even for the first part of a UUID.
+    const std::size_t length = leading(text.substr(next_), is_letter_or_digit);
+    next_ = length < 8 ? next_ + length : take_word(next_, length);
+  }
 
   const std::size_t done = next_ - std::min(next_, context_bytes);
   text_.erase(0, done);
   next_ -= done;
 }
 
-std::size_t IdFinder::take_word(std::size_t start) {
+std::size_t IdFinder::take_word(std::size_t start, std::size_t length) {
   const std::string_view text = text_;
-  const std::string_view word = text.substr(start, leading(text.substr(start), is_letter_or_digit));
+  const std::string_view word = text.substr(start, length);
   const std::size_t end = start + word.size();
   if (word.size() == 8 && end < text.size() && text[end] == '-') {
     const std::string_view candidate = text.substr(start, uuid_text_bytes);

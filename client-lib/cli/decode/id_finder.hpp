@@ -21,7 +21,7 @@ class IdFinder {
 
  private:
   // Gives the end of what it has looked at.
-  std::size_t take_word(std::size_t start);
+  std::size_t take_word(std::size_t start, std::size_t length);
   void take_numbers(std::string_view word, std::string_view before) const;
   [[nodiscard]] std::optional<PastedId> text_id(std::string_view word, std::string_view before) const;
   [[nodiscard]] std::optional<UnixMs> believable_time(std::uint64_t number) const;

@@ -1,9 +1,5 @@
 #include "client-lib/cli/decode/printer.hpp"
 
-#include <array>
-
-#include <fmt/compile.h>
-
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 
@@ -16,16 +12,24 @@ constexpr std::uint64_t largest_exact_in_javascript = (std::uint64_t{1} << 53U) 
 
 // As format_time does, but with an offset, and without the stream that makes it too slow for millions.
 void append_time(UnixMs time, const std::optional<Zone>& zone, std::string& out) {
-  const auto offset = chrono::floor<chrono::minutes>(zone ? zone->offset_at(time) : 0s);
+  // An offset could carry the last day of 9999 into a year that has five digits.
+  const bool is_local = zone && time < end_of_time - 24h;
+  const auto offset = chrono::floor<chrono::minutes>(is_local ? zone->offset_at(time) : 0s);
   const auto day = chrono::floor<chrono::days>(time + offset);
   const chrono::year_month_day date{day};
   const chrono::hh_mm_ss clock{time + offset - day};
-  std::array<char, 32> text{};
-  char* end =
-      fmt::format_to(text.data(), FMT_COMPILE("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}"), int{date.year()},
-                     unsigned{date.month()}, unsigned{date.day()}, clock.hours().count(),
-                     clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
-  out.append(text.data(), end);
+  out += "0000-00-00T00:00:00.000";
+  const auto put = [text = out.end() - 23](int last_place, std::int64_t number) {
+    for (auto digit = text + last_place; number > 0; number /= 10)
+      *digit-- = static_cast<char>('0' + number % 10);
+  };
+  put(3, int{date.year()});
+  put(6, unsigned{date.month()});
+  put(9, unsigned{date.day()});
+  put(12, clock.hours().count());
+  put(15, clock.minutes().count());
+  put(18, clock.seconds().count());
+  put(22, clock.subseconds().count());
   if (offset == 0min)
     out += 'Z';
   else
@@ -55,7 +59,10 @@ void append_text(const Decoded& decoded, const std::optional<Zone>& zone, std::s
   else
     out += "no time";
   out += ' ';
-  for (const auto& [name, value] : decoded.fields) add_field(name, fmt::format_int{value}.c_str());
+  for (const auto& [name, value] : decoded.fields) {
+    const fmt::format_int digits{value};
+    add_field(name, {digits.data(), digits.size()});
+  }
   if (!decoded.host.empty()) add_field("host", printable(decoded.host));
   if (!decoded.plain_id.empty()) add_field(kind_of(decoded), decoded.plain_id);
   out.append("  (").append(decoded.label) += ')';

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -11,8 +12,15 @@ constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 constexpr bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 constexpr bool is_letter(char c) { return is_lower(c) || is_upper(c); }
-constexpr bool is_letter_or_digit(char c) { return is_letter(c) || is_digit(c); }
 constexpr bool is_hex(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F'); }
+
+// A table, since `decode --find` asks this of every byte, and branches would often be mispredicted.
+inline constexpr auto letters_and_digits = [] {
+  std::array<bool, 256> table{};
+  for (char c = '0'; c <= 'z'; ++c) table.at(static_cast<unsigned char>(c)) = is_letter(c) || is_digit(c);
+  return table;
+}();
+constexpr bool is_letter_or_digit(char c) { return letters_and_digits[static_cast<unsigned char>(c)]; }
 
 // How many characters at the start of `text` are of a class.
 constexpr std::size_t leading(std::string_view text, bool (*is_of_class)(char)) {

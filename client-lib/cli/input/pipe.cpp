@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <system_error>
 
@@ -40,7 +39,7 @@ void Pipe::read(const std::function<void(std::string_view)>& take) {
     take(piece);
     flush();
     bytes += piece.size();
-    lines += static_cast<std::uint64_t>(std::ranges::count(piece, '\n'));
+    for (std::size_t at = 0; (at = piece.find('\n', at)) != std::string_view::npos; ++at) ++lines;
     if (!typed) progress_.show(bytes, lines);
   }
 }

@@ -168,7 +168,7 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
     return handler_.skip(row_starts_at_, Why::not_data);  // Files were joined, or pages printed.
   if (first.size() > max_cell_bytes) return fail("this is too long for one value; give one a line");
   try {
-    handler_.take(cells);
+    handler_.take(row_starts_at_, cells);
     has_data_ = true;
     doubt_.reset();
   } catch (const Unrecognised& error) {

@@ -15,7 +15,7 @@ namespace idmint::cli {
 class RowHandler {
  public:
   // A cell for each column that was asked for. If it throws BadInput, `skip` is called for the same row.
-  virtual void take(std::span<const std::string_view> cells) = 0;
+  virtual void take(std::uint64_t line, std::span<const std::string_view> cells) = 0;
 
   enum class Why : std::uint8_t { not_data, blank, null, failed };
   virtual void skip(std::uint64_t line, Why why) = 0;
