@@ -72,7 +72,15 @@ def from_pypi(*packages):
 
 def frameworks():
     """A Python that has what the Python client is tested with, but not the client."""
-    return from_pypi("django==5.2.20", "gunicorn==27.0.1", "sqlalchemy==2.1.10", "gevent==26.9.0", "uvloop==0.24.0")
+    return from_pypi(
+        "django==5.2.20",
+        "gunicorn==27.0.1",
+        "sqlalchemy==2.1.10",
+        "gevent==26.9.0",
+        "eventlet==0.41.4",
+        "uvloop==0.24.0",
+        "freezegun==1.5.5",
+    )
 
 
 def from_maven(artifact):

@@ -9,6 +9,7 @@ import contextlib
 import copy
 import ctypes
 import enum
+import gc
 import itertools
 import os
 import pickle
@@ -235,6 +236,27 @@ def case_a_fork_at_each_step_of_a_call_that_goes_on_in_both():
     assert step > 50
 
 
+def case_a_fork_while_a_batch_is_half_taken():
+    def fork_and_resume(*_):
+        if os.fork():
+            signal_daemon(signal.SIGCONT)
+
+    parent, kept, (reading, writing) = os.getpid(), blocking("kept"), os.pipe()
+    for _ in range(8):  # These leave 7 IDs in the buffer.
+        kept.next()
+    signal.signal(signal.SIGALRM, fork_and_resume)
+    signal_daemon(signal.SIGSTOP)
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    ids = kept.take(20)
+    if os.getpid() != parent:
+        os.write(writing, pickle.dumps(ids))
+        os._exit(0)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        assert_distinct(ids, pickle.load(pipe))
+    os.wait()
+
+
 # Interrupts.
 
 
@@ -242,6 +264,7 @@ def case_an_interrupt_at_each_step_of_a_call():
     def interrupt():
         raise KeyboardInterrupt
 
+    before = descriptors()
     high = itertools.count(blocking("exact:high").take(10_000)[-1] + 1)
     for is_connected in (False, True):
         for step in itertools.count():
@@ -253,20 +276,23 @@ def case_an_interrupt_at_each_step_of_a_call():
                     break
             assert [exact.next("high"), *in_threads(1, lambda: exact.next("high"))] == [next(high), next(high)]
         assert step > 50
+    exact.close()
+    gc.collect()
+    assert descriptors() == before
 
 
 def case_a_signal_handler_takes_ids_at_each_step_of_a_call():
-    for closes_first in (False, True):
+    for name, closes_first in (("kept", False), ("kept", True), ("exact", False)):
         for step in itertools.count():
-            kept, order = blocking("kept"), Order()
+            generator, order = blocking(name), Order()
 
             def take(count=1):
                 for _ in range(count):
-                    order.record(order.highest, kept.next())
+                    order.record(order.highest, generator.next())
 
             def handler():
                 if closes_first:
-                    kept.close()
+                    generator.close()
                 take(4)
 
             take(7)
@@ -418,18 +444,26 @@ def case_arguments():
     assert kept.take(2, key="refund") == [3, 4]
     assert "str()" in str(failure(TypeError, kept.next, b"7"))
     assert failure(idmint.Error, blocking("kept:a").next, "b").code == idmint.Code.INVALID
-    failure(ValueError, kept.take, -1)
+    for count in (-1, 2**60):
+        failure(ValueError, kept.take, count)
     failure(TypeError, kept.take, 2.0)
     for arguments in (["kept\0:a"], ["kept", "a\0"], ["kept", None, 0], ["kept", None, float("nan")]):
         failure(ValueError, idmint.Generator, *arguments)
     assert len(blocking("kept:many").take(2**20 + 1)) == 2**20 + 1
 
 
+class Subclass(idmint.Generator):
+    def __init__(self):
+        super().__init__("kept", timeout=FOREVER)
+        self.table = "orders"
+
+
 def case_copies_and_pickles():
-    kept = blocking("kept")
+    kept = Subclass()
     taken = take_some(kept)
     copies = copy.copy(kept), copy.deepcopy(kept), pickle.loads(pickle.dumps(kept))
     assert_distinct(taken, *map(take_some, copies), take_some(kept))
+    assert [each.table for each in copies] == ["orders"] * 3
 
     error = pickle.loads(pickle.dumps(failure(idmint.Error, blocking("kep").next)))
     assert (error.code, error.transient) == (3, False) and str(error) == error.message

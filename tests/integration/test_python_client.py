@@ -15,8 +15,13 @@ generators:
   snowflake: {type: snowflake}
   uuid7:     {type: uuid7, prefetch: 1h}
   exact:     {type: sequence}
+  brief:     {type: sequence, prefetch: 100ms}
   kept:      {type: sequence, prefetch: 1h, max_keys: 10000}
 """
+PATCHES = {
+    "gevent": "import gevent.monkey, gevent as green; gevent.monkey.patch_all()",
+    "eventlet": "import eventlet as green; green.monkey_patch()",
+}
 
 
 @pytest.fixture
@@ -45,26 +50,66 @@ def test_uvloop(daemon):
     )
 
 
-def test_gevent_that_patches_after_the_import(daemon):
-    program = """if True:
-        import idmint
-        exact = idmint.Generator("exact", timeout=3600)
-        import gevent.monkey; gevent.monkey.patch_all()
+@pytest.mark.parametrize("library", ["gevent", "eventlet"])
+@pytest.mark.parametrize("patches_first", [True, False], ids=["before the import", "after the import"])
+def test_greenlets_that_patch(daemon, library, patches_first):
+    steps = [PATCHES[library], "import idmint; exact = idmint.Generator('exact', timeout=3600)"]
+    program = f"""if True:
+        {"; ".join(steps if patches_first else reversed(steps))}
         from python_cases import blocking, descriptors, failure, paused_daemon
 
         def impatient():
-            with gevent.Timeout(0.1):
+            with green.Timeout(0.1):
                 exact.next("low")
+
+        def results(greenlets):
+            return [greenlet.get() if hasattr(greenlet, "get") else greenlet.wait() for greenlet in greenlets]
 
         blocking("exact:high").take(100)
         with paused_daemon():
-            gevent.joinall([gevent.spawn(failure, gevent.Timeout, impatient) for _ in range(5)], raise_error=True)
+            results([green.spawn(failure, green.Timeout, impatient) for _ in range(5)])
         assert exact.next("high") == 101
         before = descriptors()
-        crowd = [gevent.spawn(exact.next, "crowd") for _ in range(300)]
-        assert [greenlet.get() for greenlet in crowd] == list(range(1, 301)) and descriptors() == before
+        assert results([green.spawn(exact.next, "crowd") for _ in range(300)]) == list(range(1, 301))
+        assert descriptors() == before
+    """
+    assert "Traceback" not in run_python(daemon, frameworks(), "-c", program).stderr
+
+
+def test_a_fork_while_greenlets_wait_for_the_daemon(daemon):
+    program = f"""if True:
+        {PATCHES["gevent"]}
+        from python_cases import assert_distinct, blocking, in_child, paused_daemon
+
+        def results():
+            return [id for greenlet in waiting for id in greenlet.get()]
+
+        kept = blocking("kept")
+        with paused_daemon():
+            waiting = [green.spawn(kept.take, 2) for _ in range(3)]
+            green.sleep(0.01)
+            childs_results = in_child(results)
+        assert_distinct(results(), childs_results())
     """
     assert run_python(daemon, frameworks(), "-c", program).stderr == ""
+
+
+def test_deadlines_and_windows_pass_while_freezegun_stops_the_clock(daemon):
+    program = f"""if True:
+        import time, freezegun, idmint
+        from python_cases import blocking, failure
+
+        with freezegun.freeze_time():
+            absent = idmint.Generator("brief", "{daemon.folder}/absent", timeout=0.01)
+            assert failure(idmint.Error, absent.next).code == idmint.Code.NO_DAEMON
+            brief = blocking("brief")
+            for _ in range(100):
+                brief.next()
+            other = blocking("brief").next()
+            time.sleep(0.11)
+            assert brief.next() > other
+    """
+    run_python(daemon, frameworks(), "-c", program)
 
 
 def test_the_manuals_snippets(daemon):

@@ -6,11 +6,11 @@ import asyncio
 import errno
 import socket
 import threading
-import time
 import uuid
 from collections.abc import Sequence
 from typing import Any
 
+from ._clock import now
 from ._connection import os_error
 from ._handle import Handle
 from ._wire import Kind
@@ -49,7 +49,7 @@ class AsyncGenerator(Handle):
     async def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
         if ids := self._without_daemon(name, kind, wanted):
             return ids
-        deadline = time.monotonic() + self._timeout
+        deadline = now() + self._timeout
         # The lock is fair, and those who came earlier give up earlier, so this wait needs no timeout of its own.
         async with self._state().line.lock():
             return await self._refill(name, kind, wanted, _LoopWaiter(), deadline)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import select
 import socket
 import threading
@@ -10,7 +11,9 @@ import uuid
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
+from ._clock import now
 from ._handle import Handle
+from ._process import current_process
 from ._wire import Kind
 
 # Looking up an enum's member takes a good part of a buffered call's time.
@@ -30,10 +33,14 @@ class Generator(Handle):
         """So many increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
         self._check_count(count)
         name = self._name_for(key)
-        ids: list[int] = []
-        while len(ids) < count:
-            ids += self._fetch(name, _INTEGER, count - len(ids))
-        return ids
+        while True:
+            process = current_process()
+            ids: list[int] = []
+            while len(ids) < count:
+                ids += self._fetch(name, _INTEGER, count - len(ids))
+            # If a greenlet or a signal handler forked meanwhile, the parent has the first of these IDs too.
+            if process == current_process():
+                return ids
 
     def next_uuid(self) -> uuid.UUID:
         """The next ID of a UUID generator."""
@@ -50,7 +57,7 @@ class Generator(Handle):
     def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
         if ids := self._without_daemon(name, kind, wanted):
             return ids
-        deadline = time.monotonic() + self._timeout
+        deadline = now() + self._timeout
         line: _ThreadLine = self._state().line
         return line.in_turn(lambda: _run(self._refill(name, kind, wanted, _BlockingWaiter(), deadline)), self._timeout)
 
@@ -78,21 +85,36 @@ class _ThreadLine:
                 self._callers.add(caller)
                 before, self._last = self._last, own
                 if before.acquire(timeout=patience_seconds):
-                    before.release()  # Without the GIL, two callers can find the same one before them.
+                    _release(before)  # Without the GIL, two callers can find the same one before them.
                 return action()
             finally:
-                self._callers.discard(caller)
+                self._leave(caller, own)
         finally:
-            own.release()
+            self._leave(caller, own)  # An interrupt may have cut the first one short.
+
+    def _leave(self, caller: int, own: threading.Lock) -> None:
+        # In the other order, a signal handler that ran in between would wait for this lock.
+        _release(own)
+        self._callers.discard(caller)
+
+
+def _release(lock: threading.Lock) -> None:
+    with contextlib.suppress(RuntimeError):  # It is free already.
+        lock.release()
 
 
 class _BlockingWaiter:
-    """It finds each function in its module at the time of the call, so it yields once gevent has patched them."""
+    """It finds each function in its module at the time of the call, so it yields once gevent or eventlet patches it."""
 
     async def until_ready(self, descriptor: int, to_write: bool, seconds: float) -> bool:
+        seconds = min(seconds, 3600)
+        # eventlet removes poll. The select that it puts in place has no limit on a descriptor's number.
+        if not hasattr(select, "poll"):
+            reading, writing = ([], [descriptor]) if to_write else ([descriptor], [])
+            return any(select.select(reading, writing, [], seconds))
         poll = select.poll()
         poll.register(descriptor, select.POLLOUT if to_write else select.POLLIN)
-        return bool(poll.poll(1000 * min(seconds, 3600)))
+        return bool(poll.poll(1000 * seconds))
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)

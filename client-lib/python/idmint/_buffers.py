@@ -7,9 +7,9 @@ Each step is one operation on a dict or a deque, and those are atomic with or wi
 from __future__ import annotations
 
 import collections
-from time import monotonic
 from typing import Any
 
+from ._clock import now
 from ._wire import Grant, Kind
 
 _MAX_NAMES = 256
@@ -37,14 +37,14 @@ class Batch:
         self.unused.extend(grant.ids[taken : taken + _MAX_BATCH_SIZE])
 
     def is_spent(self) -> bool:
-        return not self.unused or monotonic() >= self.expires_at
+        return not self.unused or now() >= self.expires_at
 
     def next_size(self) -> int:
         """It grows only while batches are used up early in their window, so a slow caller wastes no IDs."""
         if self._window_seconds == 0:
             return 1
         dropped = len(self.unused)
-        windows_lasted = 1 + (monotonic() - self.expires_at) / self._window_seconds
+        windows_lasted = 1 + (now() - self.expires_at) / self._window_seconds
         if dropped or windows_lasted >= 1:
             used_in_window = (self._granted - dropped) / max(windows_lasted, 1)
             return max(min(int(used_in_window * 0.8), self.size), 1)
@@ -65,7 +65,7 @@ class Buffers:
     def take_one(self, name: str, kind: Kind) -> Any:
         """The fast path. It gives None if nothing is buffered."""
         batch = self._batches.get(name)
-        if batch is None or batch.kind is not kind or monotonic() >= batch.expires_at:
+        if batch is None or batch.kind is not kind or now() >= batch.expires_at:
             return None
         try:
             return batch.unused.popleft()

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import _socket
 import contextlib
 import errno
 import fcntl
 import os
 import socket
 import struct
-import time
 import weakref
 from typing import Any
 
 from . import _wire
 from ._address import Address
+from ._clock import now
 from ._errors import Code, Error, printable
 from ._process import current_process
 from ._waiter import Waiter
@@ -29,34 +30,46 @@ def refusal(reply: _wire.Reply) -> Error:
     return Error(reply.code, printable(reply.body.decode(errors="replace")))
 
 
-class Connection(socket.socket):
+class Connection(_socket.socket):
     """A non-blocking socket, so it belongs to no event loop. One call at a time uses it.
 
     A program may close descriptors that it does not know, as one does that makes itself a daemon, and the number then
     goes to the next file that it opens. So the descriptor is used and closed only while it has the same inode.
+
+    The base is the class written in C, which nobody patches, and which can be closed wherever an interrupt left it.
     """
 
     _file: tuple[int, int] | None = None
 
     def __init__(self, family: int) -> None:
         self._process = current_process()
+        super().__init__(family)
         # In a program that closed its standard output, what it prints must not reach the daemon.
-        with socket.socket(family) as new:
-            super().__init__(family, fileno=fcntl.fcntl(new, fcntl.F_DUPFD_CLOEXEC, _STANDARD_STREAMS))
+        if self.fileno() < _STANDARD_STREAMS:
+            with socket.socket(fileno=self.detach()) as low:
+                super().__init__(family, fileno=fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, _STANDARD_STREAMS))
         self._file = self._present_file()
         self.setblocking(False)
         _connections.add(self)
 
     def __del__(self) -> None:
-        if self._file is not None:
-            self.close()
+        self.close()
 
     def close(self) -> None:
         """This never calls shutdown(), which would end the connection for the other side of a fork too."""
         if self._file is not None and self._present_file() != self._file:
             self.detach()
-        self._file = None
         super().close()
+
+    def disown(self) -> None:
+        """Puts an unconnected socket under the same number, which also wakes a call that is waiting on it.
+
+        To close the descriptor would make gevent abort the process, if a greenlet was waiting on it.
+        """
+        if self._present_file() == self._file:
+            with contextlib.closing(_socket.socket(socket.AF_UNIX)) as blank:
+                os.dup2(blank.fileno(), self.fileno(), inheritable=False)
+            self._file = self._present_file()
 
     def is_usable(self) -> bool:
         return self._process == current_process() and self._present_file() == self._file
@@ -112,24 +125,24 @@ class Connection(socket.socket):
 
     async def _until_ready(self, waiter: Waiter, deadline: float, to_write: bool) -> None:
         while True:
-            ready = await waiter.until_ready(self.fileno(), to_write, max(deadline - time.monotonic(), 0))
+            ready = await waiter.until_ready(self.fileno(), to_write, max(deadline - now(), 0))
             self._check_usable()
             if ready:
                 return
-            if time.monotonic() >= deadline:
+            if now() >= deadline:
                 raise os_error(errno.ETIMEDOUT)
 
 
 _connections: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
-def _close_inherited() -> None:
+def _disown_inherited() -> None:
     """If a signal handler or a greenlet forks, a call goes on in the child, and must not touch the parent's replies."""
     for connection in list(_connections):
-        connection.close()
+        connection.disown()
 
 
-os.register_at_fork(after_in_child=_close_inherited)
+os.register_at_fork(after_in_child=_disown_inherited)
 
 
 async def connect(address: Address, waiter: Waiter, deadline: float) -> Connection:
@@ -161,13 +174,13 @@ async def _dial(family: int, target: Any, waiter: Waiter, deadline: float) -> Co
 
 async def _dial_host(host: bytes, port: int, waiter: Waiter, deadline: float) -> Connection:
     """The name is looked up each time, since a service that restarts may get another address."""
-    found = await waiter.resolve(host, port, deadline - time.monotonic())
+    found = await waiter.resolve(host, port, deadline - now())
     errors: list[OSError] = []
     for family, *_, target in found:
         # An address that never answers must leave time for the next.
         is_last = len(errors) == len(found) - 1
         try:
-            return await _dial(family, target, waiter, deadline if is_last else (time.monotonic() + deadline) / 2)
+            return await _dial(family, target, waiter, deadline if is_last else (now() + deadline) / 2)
         except OSError as error:
             if error.errno is None:
                 raise

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-import time
 import uuid
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 from . import _wire
 from ._address import Address
 from ._buffers import Buffers
+from ._clock import now
 from ._connection import refusal
 from ._errors import Code, Error
 from ._fake import FakeBuffers
@@ -63,11 +63,9 @@ class Handle:
         """Closes the connection and discards buffered IDs. A later call connects again."""
         self._states.clear()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         """A copy is a new handle, since two that had the same buffered IDs would repeat them."""
-        if self._is_fake:
-            return self.in_memory, (self._name,)
-        return type(self), (self._name, self._address.text, self._timeout)
+        return vars(self) | {"_states": {}}
 
     def _new_line(self) -> Any:
         raise NotImplementedError
@@ -100,8 +98,9 @@ class Handle:
 
     @staticmethod
     def _check_count(count: int) -> None:
-        if operator.index(count) < 0:
-            raise ValueError(f"the count is {count}; ask for 0 or more IDs")
+        # No memory holds more, and a call that tried would use up IDs until its process was killed.
+        if not 0 <= operator.index(count) < 2**32:
+            raise ValueError(f"the count is {count}; ask for 0 or more IDs, and for fewer than 2**32 at a time")
 
     def _to_uuid(self, value: int) -> uuid.UUID:
         return uuid.uuid4() if self._makes_uuid4 else _wire.complete_uuid7(value)
@@ -119,7 +118,7 @@ class Handle:
         while True:
             state = self._state()
             # A fork or close() during this call replaces the state, and the call then starts again. Its connection
-            # may have been closed under it, and its IDs may be the parent's, or out of order with the new state's.
+            # may have been taken from it, and its IDs may be the parent's, or out of order with the new state's.
             try:
                 ids = self._without_daemon(name, kind, wanted)
                 ids = ids or await self._ask(state, name, kind, wanted, waiter, deadline)
@@ -128,7 +127,7 @@ class Handle:
             except _wire.Malformed:
                 state.link.close()
                 raise self._address.bad_reply() from None
-            except (Error, ValueError):
+            except Error:
                 if state is self._state():
                     raise
 
@@ -142,7 +141,7 @@ class Handle:
 
         def request(seconds: float) -> bytes:
             nonlocal asked_at
-            asked_at = time.monotonic()
+            asked_at = now()
             return _wire.next_request(kind, encoded_name, count, seconds)
 
         reply = await state.link.exchange(request, waiter, deadline)

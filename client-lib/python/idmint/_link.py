@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import collections
 import errno
-import time
 from collections.abc import Callable
 
 from . import _wire
 from ._address import Address, may_come_back
+from ._clock import now
 from ._connection import Connection, connect
 from ._errors import Code
 from ._waiter import Waiter
@@ -50,9 +50,9 @@ class Link:
                 failure = self._address.explain(error)
             denied_for = denied_for + pause if is_denied else 0
             if worth_retrying:
-                await waiter.sleep(max(min(pause, deadline - time.monotonic()), 0))
+                await waiter.sleep(max(min(pause, deadline - now()), 0))
             # A try with no time left would time out on a network, and hide the real cause.
-            if not worth_retrying or time.monotonic() >= deadline:
+            if not worth_retrying or now() >= deadline:
                 raise failure
             pause = min(max(2 * pause, 0.001), longest_pause)
 
@@ -60,7 +60,7 @@ class Link:
         connection = self._take_idle() or await connect(self._address, waiter, deadline)
         try:
             # The daemon gives up a little sooner, so that its reason arrives in time.
-            left = deadline - time.monotonic()
+            left = deadline - now()
             reply = await connection.round_trip(request(left - min(left / 5, 0.1)), waiter, deadline)
         except BaseException:
             connection.close()
