@@ -104,7 +104,8 @@ def test_a_serial_has_no_number_and_none_is_spent_on_asking_for_one(daemon):
     refused = over_http(daemon, "ticket", "raw=true")
     assert (refused.status, refused.json["code"]) == (400, "text_only")
     assert re.fullmatch("error 66: .*idmint_next_text", library(daemon, "ticket", "number")[0])
-    assert daemon.cli("next", "ticket", "--raw").returncode == 1
+    raw = daemon.cli("next", "ticket", "--raw")
+    assert raw.returncode == 64 and raw.stderr.endswith("has only text; leave out --raw\n")
     assert daemon.lines("ticket") == ["T-0001"]
 
 

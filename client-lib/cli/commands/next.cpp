@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::uint64_t ids_per_write = 16'384;
 
-// Gives false if the generator makes UUIDs. If it fails, the IDs that it did get are printed first.
+// Gives false if the generator makes none. If it fails, the IDs that it did get are printed first.
 bool print_integers(Generator& generator, std::size_t count) {
   std::vector<std::uint64_t> ids(count);
   std::exception_ptr failure;
@@ -32,10 +32,15 @@ bool print_integers(Generator& generator, std::size_t count) {
   return true;
 }
 
-void print_uuids(Generator& generator, std::size_t count) {
+// Gives false if the generator makes none.
+bool print_uuids(Generator& generator, std::size_t count) try {
   std::string lines;
   for (; count > 0; --count) lines += generator.next_uuid().to_string() + '\n';
   print(lines);
+  return true;
+} catch (const Error& error) {
+  if (error.code() != IDMINT_ERR_WRONG_KIND) throw;
+  return false;
 }
 
 // Only the daemon knows how a generator's IDs are written. This gives false if it is too old to write any.
@@ -71,7 +76,8 @@ int next(const Target& target, const std::string& name, std::uint64_t count, boo
   for (std::uint64_t done = 0; done < count; progress.show(done)) {
     const std::uint64_t batch = std::min(count - done, ids_per_write);
     integers = integers && print_integers(generator, batch);
-    if (!integers) print_uuids(generator, batch);
+    if (!integers && !print_uuids(generator, batch))
+      throw BadInput("{} is a serial, which has only text; leave out --raw", quote(name));
     done += batch;
   }
   return 0;
