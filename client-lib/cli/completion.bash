@@ -23,7 +23,7 @@ _idmint_candidates() {
   case $previous in
     --layout)
       printf '%s\n' twitter discord instagram sonyflake js53 daily mybatis-plus shardingsphere baidu yitter cosid seata \
-        tsid mastodon sonyflake2 sonyflake-v2 uuid7
+        tsid mastodon sonyflake2 uuid7
       ;;
     --zone) awk '$1 == "Z" { print $2 } END { print "UTC" }' /usr/share/zoneinfo/tzdata.zi 2>/dev/null ;;
     --day) printf '%s\n' today yesterday ;;

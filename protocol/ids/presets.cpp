@@ -23,7 +23,6 @@ constexpr auto table = std::to_array<Preset>({
     {"tsid", "time:42,node:10,counter:12", 1ms, 1577836800000ms},
     {"mastodon", "time:48,sequence:16", 1ms, 0ms},
     {"sonyflake2", "time:39,sequence:8,machine:16", 10ms, 1735689600000ms},
-    {"sonyflake-v2", "time:39,sequence:8,machine:16", 10ms, 1735689600000ms},
 });
 
 }  // namespace

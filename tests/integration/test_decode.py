@@ -314,7 +314,7 @@ def test_a_terminal_shows_progress(arguments, line):
 
 def test_help_completion_and_the_manual_name_every_preset():
     presets = re.search(r"name a preset \((.*?)\)", cli("decode", "--layout", "?").stderr)[1].split(", ")
-    assert {known.get("preset") for known in PUBLISHED} >= set(presets) - {"js53", "daily", "sonyflake-v2"}
+    assert {known.get("preset") for known in PUBLISHED} >= set(presets) - {"js53", "daily"}
     pages = ["client-lib/cli/completion.bash", "docs/decoding.md", "docs/man/idmint.1"]
     for text in [succeed(cli("decode", "--help")), *((ROOT / page).read_text() for page in pages)]:
         assert set(presets) <= set(re.findall(r"[\w-]+", text.replace("\\-", "-")))

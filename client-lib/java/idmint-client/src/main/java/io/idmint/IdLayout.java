@@ -37,7 +37,6 @@ public final class IdLayout {
         preset("tsid", "time:42,node:10,counter:12", 1, 1_577_836_800_000L);
         preset("mastodon", "time:48,sequence:16", 1, 0);
         preset("sonyflake2", "time:39,sequence:8,machine:16", 10, 1_735_689_600_000L);
-        preset("sonyflake-v2", "time:39,sequence:8,machine:16", 10, 1_735_689_600_000L);
     }
 
     private final String spec;
