@@ -3,14 +3,16 @@
 import collections
 import datetime
 import json
+import os
 import random
+import subprocess
 import time
 import uuid
 
 import pytest
 
 from fleet import await_ids, node_of, pool_config, unix_ms
-from harness import DAY, TWITTER_EPOCH, clean_environment, cli, succeed
+from harness import BIN, DAY, TWITTER_EPOCH, clean_environment, cli, succeed
 from servers import Etcd
 
 TIME = "2020-01-01T00:00:00Z"
@@ -51,6 +53,9 @@ def test_unsorted_times_get_distinct_ids_in_their_order_and_the_same_again(backf
         ),
         ("+--+\n| at |\n+--+\n| 2020-01-01 00:00:01 |\n+--+\n", [], [None, None, None, 1000, None]),
         ('n,Created At\n"a, b",2020-01-01\nc,1577836800007\n', ["--column", "created_at"], [None, 0, 7]),
+        ('note,at\n"a\r\n\nb\rc",2020-01-01\nd,1577836800007\n', ["--column", "at"], [None, None, None, 0, 7]),
+        ("at\r\r\n2020-01-01\r\r\n1577836800007\r\r\n", [], [None, 0, 7]),
+        ("at\r2020-01-01\r\r1577836800007\r", [], [None, 0, None, 7]),
         ("7\t2020-01-01 00:00:03\n", ["--column", 2], [3000]),
     ],
 )
@@ -69,7 +74,9 @@ def test_each_line_of_an_export_gets_a_line(backfill, export, flags, expected):
         (f"@{int(time.time()) + DAY}", "in the future"),
         ("2020-03-29 02:30:00", "jumped over"),
         ("01/02/2020", "put the year first"),
+        ("-infinity", "no limit"),
         (f"7,{TIME}", "--column"),
+        ("2021-01-01 00:00:00+00 | 2020-01-01 00:00:00+00", "--column"),
         ("\x1b[2J", "\\x1b[2J"),
     ],
     ids=lambda value: "future" if str(value).startswith("@") else None,
@@ -78,6 +85,22 @@ def test_a_bad_row_is_named_and_keeps_its_line(backfill, bad, cause):
     result = backfill(f"{TIME}\n{bad}\n{TIME}\n", "--zone", "Europe/Berlin")
     assert (result.returncode, times_of(result)) == (1, [0, None, 0])
     assert "line 2: " in result.stderr and cause in result.stderr
+
+
+def test_no_row_goes_without_an_id_in_silence(backfill):
+    result = backfill(f"key,at\n1,unknown\n2,{TIME}\n", "--column", "at")
+    assert (result.returncode, times_of(result)) == (1, [None, None, 0]) and "line 2: " in result.stderr
+    assert "titles or headers, and got no ID: 3" in backfill(f"at\nunknown\n{TIME}\nunknown\n").stderr
+    assert "which got no ID: 1" in backfill(f" at\n----\n {TIME}\n \n(2 rows)\n\nTime: 0.5 ms\n").stderr
+
+
+def test_a_run_whose_output_is_closed_fails():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as output:
+        command = [BIN / "idmint", "backfill", "--layout", "uuid7"]
+        result = subprocess.run(command, input=TIME, stdout=output, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1 and "closed before every row" in result.stderr
 
 
 def test_what_every_row_lacks_is_said_once_and_many_faults_are_counted(backfill):

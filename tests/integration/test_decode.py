@@ -51,6 +51,8 @@ def test_a_daily_id_decodes_with_its_offset():
     id = (86400 + 8 * 3600) << 32 | 7
     (decoded,) = decode(id, "--layout", "daily", "--utc-offset", "+08:00")
     assert (decoded["time"], decoded["fields"]) == ("2022-01-02T00:00:00.000Z", {"counter": 7})
+    narrower = ["--layout", "time:32,counter:31", "--tick", "1s", "--epoch", "2022-01-01T00:00:00Z"]
+    assert decode(id >> 1, *narrower, "--utc-offset", "+08:00")[0]["time"] == decoded["time"]
 
 
 def test_decode_takes_ids_as_people_paste_them():
@@ -100,6 +102,7 @@ def ids(*arguments, **options):
 
 ONE_COLUMN = {
     "psql": f"         id          \n---------------------\n {TWEET}\n {OTHER}\n(2 rows)\n\n",
+    "psql-with-timing": f"Timing is on.\n id\n----\n {TWEET}\n {OTHER}\n(2 rows)\n\nTime: 0.546 ms\n",
     "psql-in-chinese": f" 编号\n------\n {TWEET}\n {OTHER}\n(2 行记录)\n",
     "mysql": f"+----+\n| id |\n+----+\n| {TWEET} |\n| NULL |\n| {OTHER} |\n+----+\n3 rows in set (0.00 sec)\n",
     "box": f"┌────┐\n│ id │\n├────┤\n│ {TWEET} │\n│ {OTHER} │\n└────┘\n",
@@ -144,6 +147,7 @@ def test_several_columns_need_the_flag(table):
         ("0", TWEET, "from 1"),
         ("id", f"id,id\n1,{TWEET}\n", "several columns are called"),
         ("id", f"note,n,id\nx,y,7,{TWEET}\n", "line 2: it has more columns than the header"),
+        ("id", "n,id\n1,unknown\n", 'line 2: "unknown" is not an ID'),
         ("id", f"n,id\n{TWEET}\n", "line 2: it has only 1"),
         ("id", f'n,id\n"open,{TWEET}\n2,{OTHER}\n', "line 2: a quote is never closed"),
     ],
@@ -255,6 +259,12 @@ IN_LOG = [TWEET, TYPEID, OTHER, TWEET, OTHER, UUID7, ULID]
 def test_find_takes_ids_and_no_date_port_or_pid():
     assert ids("--find", stdin=LOG) == IN_LOG
     assert "found no ID" in cli("decode", "--find", stdin="port 7390").stderr
+
+
+@pytest.mark.parametrize("id", ["2137772596400226304", UUID7, ULID])
+def test_find_takes_an_id_that_follows_an_escape(id):
+    marks = ["%2F", "%22", "%3d", "\\x22", "\\u0022", "\\n", "LIKE '%", "C:\\"]
+    assert ids("--find", stdin=" ".join(mark + id for mark in marks)) == [id] * len(marks)
 
 
 def test_find_gives_the_same_wherever_its_reads_end(scratch):

@@ -15,8 +15,7 @@ std::uint64_t choose_node(const IdFormat& format, const Text& flag) {
   if (format.layout.max_node() == 0) {
     throw BadInput(
         "the layout {} has no node number, so nothing would keep these IDs apart from others; use a "
-        "snowflake "
-        "or uuid7 generator",
+        "snowflake or uuid7 generator",
         format.label);
   }
   if (!flag) throw BadInput("give --node N, with a node number that no host has used or will use");
@@ -39,8 +38,7 @@ std::uint64_t choose_key(const Layout& layout, const Text& generator, const Back
   if (field != nullptr && flags.key_column.has_value() == !key.empty()) {
     throw BadInput(
         "the layout's {} needs one value for each row; give either --column and --key-column, or one key for "
-        "all "
-        "rows, like --generator NAME:21",
+        "all rows, like --generator NAME:21",
         field->name);
   }
   if (key.empty()) return 0;
@@ -48,8 +46,8 @@ std::uint64_t choose_key(const Layout& layout, const Text& generator, const Back
                    [](std::string_view text) { return parse_number(text, 0, UINT64_MAX); });
 }
 
-// Prints one line for each row, so that the output can be laid beside the input. It is empty if the row gets
-// no ID.
+// Prints one line for each line of the input, so that the two can be laid side by side. It is empty if that
+// line gets no ID.
 class BackfillCommand final : public RowHandler {
  public:
   BackfillCommand(IdFormat format, std::optional<Zone> zone, std::vector<std::string> columns,
@@ -61,13 +59,17 @@ class BackfillCommand final : public RowHandler {
         key_(key),
         slots_(format_.layout.sequence().max()) {}
 
-  int run() {
+  int run() try {
     pipe_.read_into(*this);
+    if (headings_ > 1) note_count(headings_, "lines that were taken for titles or headers, and got no ID");
     note_count(gaps_, "empty lines among the times, which got no ID");
     note_count(ambiguous_, "times that came twice, as clocks went back, and were taken as the first");
     note_count(moved_, fmt::format("rows whose tick was full, and whose IDs are dated up to {} later",
                                    format_duration(most_moved_ * format_.layout.tick())));
     return pipe_.finish();
+  } catch (const ReaderGone&) {
+    // A script loads the IDs if the exit status is 0, so that must mean all of them.
+    throw std::runtime_error("the output was closed before every row had its ID; write it to a file");
   }
 
   void feed(std::string_view piece) {
@@ -101,12 +103,17 @@ class BackfillCommand final : public RowHandler {
     rows_.emplace_back(Row{line, cells.size() > 1 ? read_key(cells[1]) : key_, layout.tick_at(time)});
     ambiguous_ += time != other_time ? 1 : 0;
     gaps_ += std::exchange(blanks_, 0);
-    has_times_ = true;
+    among_times_ = true;
   }
 
   void skip(std::uint64_t line, Why why) override {
     if (why == Why::null) fail(line, "this row has no time; export one for it, as with COALESCE");
-    if (why == Why::blank && has_times_) ++blanks_;
+    if (why == Why::heading) ++headings_;
+    if (why == Why::blank && among_times_) ++blanks_;
+    if (why == Why::not_data) {
+      gaps_ += std::exchange(blanks_, 0);  // psql prints NULL as an empty line, and sorts it last.
+      among_times_ = false;
+    }
     rows_.emplace_back();
   }
 
@@ -167,9 +174,10 @@ class BackfillCommand final : public RowHandler {
   UnixMs latest_ = wall_clock() + future_beyond;
   std::vector<std::optional<Row>> rows_;  // of the current piece of input
 
-  bool has_times_ = false;
+  bool among_times_ = false;  // A time has come, and no rule or footer since.
   std::uint64_t blanks_ = 0;  // since the last time; those that end the input are no gap
   std::uint64_t gaps_ = 0;
+  std::uint64_t headings_ = 0;
   std::uint64_t ambiguous_ = 0;
   std::uint64_t moved_ = 0;
   Tick most_moved_ = 0;

@@ -40,8 +40,7 @@ IdFormat format_of(const Json& generator) {
   if (type == "serial") {
     throw BadInput(
         "{} is a serial, whose text hides nothing: it has the format {}, where {{n}} is a count and any date "
-        "is "
-        "the one in {}. To select a period's rows, match the start of the text with LIKE",
+        "is the one in {}. To select a period's rows, match the start of the text with LIKE",
         quote(name), quote(generator.at("format").get<std::string>()),
         generator.at("zone").get<std::string>());
   }
@@ -69,7 +68,9 @@ IdFormat ask_for_format(const Target& target, std::string_view name, bool raw) {
 // Only a daily ID holds local time. The offset would move any other ID's time the wrong way.
 std::chrono::minutes read_utc_offset(const std::string& layout, const Text& flag) {
   const std::chrono::minutes offset = parse_utc_offset(flag.value_or("Z"));
-  if (offset == 0min || Layout{layout}.sequence().bits == Layout{"daily"}.sequence().bits) return offset;
+  // A list of fields that has no node number may be a daily ID of other widths.
+  const bool is_daily = find_preset(layout) != nullptr ? layout == "daily" : Layout{layout}.max_node() == 0;
+  if (offset == 0min || is_daily) return offset;
   throw BadInput("--utc-offset is only for --layout daily; for local times, give --zone {}", *flag);
 }
 

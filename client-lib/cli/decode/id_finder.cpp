@@ -14,6 +14,9 @@ constexpr std::size_t context_bytes = 100;
 // Ports, pids and Unix seconds are shorter.
 constexpr std::size_t fewest_digits = 12;
 
+// A UUID has this many before its first hyphen.
+constexpr std::size_t uuid_start_digits = 8;
+
 constexpr Millis furthest_ahead = std::chrono::days{365};
 constexpr UnixMs earliest_uuid = std::chrono::sys_days{2000y / 1 / 1};
 
@@ -40,6 +43,15 @@ bool ends_in_decimal_point(std::string_view text) {
   return text.size() >= 2 && text.back() == '.' && is_digit(text[text.size() - 2]);
 }
 
+// How much of a word belongs to an escape that starts with `mark`: %2F in a URL, \x22 in nginx's log, or
+// \u0022 and \n in JSON.
+std::size_t escape_bytes(char mark, std::string_view word) {
+  if (mark == '%') return leading(word, is_hex) >= 2 ? 2 : 0;
+  if (mark != '\\') return 0;
+  const std::size_t digits = word.starts_with('u') ? 4 : word.starts_with('x') ? 2 : 0;
+  return is_lower(word.front()) && leading(word.substr(1), is_hex) >= digits ? 1 + digits : 0;
+}
+
 }  // namespace
 
 IdFinder::IdFinder(IdFormat format, bool expects_base32, UnixMs now, OnFound on_found)
@@ -51,15 +63,16 @@ IdFinder::IdFinder(IdFormat format, bool expects_base32, UnixMs now, OnFound on_
 void IdFinder::feed(std::string_view piece) {
   text_ += piece;
   // A word near the end may go on in the next piece, unless its line has ended.
-  const std::size_t tail = text_.size() - std::min(text_.size(), context_bytes);
-  const std::size_t end = tail + (std::string_view{text_}.substr(tail).rfind('\n') + 1);
   const std::string_view text = text_;
+  const std::size_t tail = text.size() - std::min(text.size(), context_bytes);
+  const std::size_t line_end = text.substr(tail).rfind('\n');
+  const std::size_t end = line_end == std::string_view::npos ? tail : tail + line_end + 1;
   while (next_ < end) {
     next_ += leading(text.substr(next_, end - next_), is_not_in_word);
     if (next_ == end) break;
     // Most words are too short for an ID, or even for the first part of a UUID.
     const std::size_t length = leading(text.substr(next_), is_letter_or_digit);
-    next_ = length < 8 ? next_ + length : take_word(next_, length);
+    next_ = length < uuid_start_digits ? next_ + length : take_word(next_, length);
   }
 
   const std::size_t done = next_ - std::min(next_, context_bytes);
@@ -68,27 +81,36 @@ void IdFinder::feed(std::string_view piece) {
 }
 
 std::size_t IdFinder::take_word(std::size_t start, std::size_t length) {
+  const char mark = start > 0 ? text_[start - 1] : ' ';
+  if (is_letter_or_digit(mark) || length >= context_bytes)
+    return start + length;  // It is part of a long word.
+  if (const auto end = take_ids(start, length)) return *end;
+  // This comes second, since in LIKE '%2137772596400226304%' the "%21" is no escape.
+  const std::size_t escape = escape_bytes(mark, std::string_view{text_}.substr(start, length));
+  const auto end = escape > 0 ? take_ids(start + escape, length - escape) : std::nullopt;
+  return end.value_or(start + length);
+}
+
+std::optional<std::size_t> IdFinder::take_ids(std::size_t start, std::size_t length) {
   const std::string_view text = text_;
-  const std::string_view word = text.substr(start, length);
-  const std::size_t end = start + word.size();
-  if (word.size() == 8 && end < text.size() && text[end] == '-') {
+  const std::size_t end = start + length;
+  if (length == uuid_start_digits && end < text.size() && text[end] == '-') {
     const std::string_view candidate = text.substr(start, uuid_text_bytes);
     const auto uuid = candidate.size() == uuid_text_bytes ? to_uuid(candidate) : std::nullopt;
-    if (uuid && (start == 0 || is_not_in_word(text[start - 1]))) {
-      if (time_in(*uuid) <= end_of_time) on_found_({*uuid});
-      return start + uuid_text_bytes;
-    }
+    if (!uuid) return std::nullopt;
+    if (time_in(*uuid) <= end_of_time) on_found_({*uuid});
+    return start + uuid_text_bytes;
   }
-  if (word.size() < fewest_digits || word.size() >= context_bytes) return end;
+  if (length < fewest_digits) return std::nullopt;
 
+  const std::string_view word = text.substr(start, length);
   const std::size_t behind = std::min(start, context_bytes);
   const std::string_view before = text.substr(start - behind, behind);
-  if (!before.empty() && is_letter_or_digit(before.back())) return end;  // It is the rest of a long word.
-  if (const auto id = text_id(word, before))
+  if (const auto id = text_id(word, before)) {
     on_found_(*id);
-  else
-    take_numbers(word, before);
-  return end;
+    return end;
+  }
+  return take_numbers(word, before) ? std::optional{end} : std::nullopt;
 }
 
 std::optional<PastedId> IdFinder::text_id(std::string_view word, std::string_view before) const {
@@ -111,18 +133,22 @@ std::optional<PastedId> IdFinder::text_id(std::string_view word, std::string_vie
 }
 
 // Letters may touch a number, as in "1098230906194546688L", but the digits in a hash are no number.
-void IdFinder::take_numbers(std::string_view word, std::string_view before) const {
+bool IdFinder::take_numbers(std::string_view word, std::string_view before) const {
   const bool is_phone_number = before.ends_with('+') && word.size() <= 15;
-  if (is_phone_number || ends_in_decimal_point(before)) return;
+  if (is_phone_number || ends_in_decimal_point(before)) return false;
   const std::string_view hash = word.starts_with("0x") ? word.substr(2) : word;
-  if (!only_digits(word) && leading(hash, is_hex) == hash.size()) return;
+  if (!only_digits(word) && leading(hash, is_hex) == hash.size()) return false;
+  bool found = false;
   while (word.size() >= fewest_digits) {
     const std::string_view digits = word.substr(0, leading(word, is_digit));
     word.remove_prefix(std::max<std::size_t>(digits.size(), 1));
     const auto number = digits.size() >= fewest_digits && digits[0] != '0' ? to_number(digits) : std::nullopt;
     const auto time = number ? believable_time(*number) : std::nullopt;
-    if (time && !is_time(digits, *time, before)) on_found_({*number});
+    if (!time || is_time(digits, *time, before)) continue;
+    on_found_({*number});
+    found = true;
   }
+  return found;
 }
 
 std::optional<UnixMs> IdFinder::believable_time(std::uint64_t number) const {

@@ -22,7 +22,10 @@ class IdFinder {
  private:
   // Gives the end of what it has looked at.
   std::size_t take_word(std::size_t start, std::size_t length);
-  void take_numbers(std::string_view word, std::string_view before) const;
+  // Gives their end, or nothing if the word has none.
+  std::optional<std::size_t> take_ids(std::size_t start, std::size_t length);
+  // Gives whether there were any.
+  [[nodiscard]] bool take_numbers(std::string_view word, std::string_view before) const;
   [[nodiscard]] std::optional<PastedId> text_id(std::string_view word, std::string_view before) const;
   [[nodiscard]] std::optional<UnixMs> believable_time(std::uint64_t number) const;
   [[nodiscard]] bool is_believable(std::optional<UnixMs> time) const;

@@ -130,8 +130,8 @@ std::optional<PastedId> read_any_id(std::string_view text, bool expects_base32) 
   throw Unrecognised("{} is not an ID; give one integer, UUID, ULID, TypeID or base32 text", quote(text));
 }
 
-std::optional<Id> read_pasted_id(std::string_view text, bool expects_base32) {
-  const std::optional<PastedId> id = read_any_id(text, expects_base32);
+std::optional<Id> read_pasted_id(std::string_view text) {
+  const std::optional<PastedId> id = read_any_id(text);
   if (!id) return std::nullopt;
   if (id->spelling == Spelling::negative) throw BadInput("{} is negative, and no ID is", quote(text));
   if (id->spelling == Spelling::floating && looks_rounded(*id)) {

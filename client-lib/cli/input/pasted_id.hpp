@@ -35,7 +35,7 @@ struct PastedId {
 std::optional<PastedId> read_any_id(std::string_view text, bool expects_base32 = false);
 
 // The same for an ID that is acted on, so it refuses one that is negative or may have been rounded.
-std::optional<Id> read_pasted_id(std::string_view text, bool expects_base32 = false);
+std::optional<Id> read_pasted_id(std::string_view text);
 
 // Whether a spreadsheet or a floating-point number seems to have changed its last digits.
 bool looks_rounded(const PastedId& id);

@@ -11,7 +11,8 @@ std::string with_plain_borders(std::string_view line) {
   while (!line.empty()) {
     const std::string_view next = line.substr(0, 3);
     const bool is_border = next.size() == 3 && next >= "\u2500" && next <= "\u257F";
-    plain += !is_border ? line.front() : next == "│" || next == "┃" || next == "║" ? '|' : '-';
+    const char border = next == "│" || next == "┃" || next == "║" ? '|' : '-';
+    plain += is_border ? border : line.front();
     line.remove_prefix(is_border ? 3 : 1);
   }
   return plain;
@@ -27,6 +28,8 @@ bool is_rule(std::string_view line) {
 bool is_footer(std::string_view line) {
   line = trim(line);
   if (line.starts_with("Empty set (")) return true;
+  if (line.starts_with("Time: ") && line.find(" ms") != std::string_view::npos)
+    return true;  // psql's \timing
   // psql puts its count in brackets, in the user's language.
   const bool in_brackets = line.starts_with('(') && line.ends_with(')');
   if (in_brackets) line = line.substr(1, line.size() - 2);
@@ -64,5 +67,7 @@ std::vector<std::string> cells_of(std::string_view line, char separator) {
 char likeliest_separator(std::string_view line) {
   return *std::ranges::max_element(separators, {}, [line](char c) { return cells_of(line, c).size(); });
 }
+
+std::size_t count_cells(std::string_view line) { return cells_of(line, likeliest_separator(line)).size(); }
 
 }  // namespace idmint::cli

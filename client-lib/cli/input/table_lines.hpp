@@ -26,4 +26,7 @@ std::vector<std::string> cells_of(std::string_view line, char separator);
 // The separator that gives a line the most cells.
 char likeliest_separator(std::string_view line);
 
+// With that separator.
+std::size_t count_cells(std::string_view line);
+
 }  // namespace idmint::cli

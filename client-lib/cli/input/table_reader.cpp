@@ -51,21 +51,25 @@ TableReader::TableReader(std::vector<std::string> columns, RowHandler& handler)
 
 void TableReader::feed(std::string_view piece) {
   while (!piece.empty()) {
-    if (std::exchange(after_carriage_return_, false) && piece.starts_with('\n')) piece.remove_prefix(1);
     const std::size_t end = leading(piece, [](char c) { return c != '\n' && c != '\r'; });
+    // Carriage returns before a line feed are part of it, however many. Without one, each ends a line.
+    if (end > 0)
+      for (std::uint64_t count = std::exchange(carriage_returns_, 0); count > 1; --count) take_line("");
     // One byte past the limit is kept, to show that it was passed.
     partial_line_ += piece.substr(0, std::min(end, max_row_bytes + 1 - partial_line_.size()));
     if (end == piece.size()) return;
-    take_line(partial_line_);
+
+    if (carriage_returns_ == 0) take_line(partial_line_);
     partial_line_.clear();
-    after_carriage_return_ = piece[end] == '\r';
+    carriage_returns_ = piece[end] == '\r' ? carriage_returns_ + 1 : 0;
+    if (piece[end] == '\n' && is_in_quotes()) handler_.skip(line_number_, Why::not_data);
     piece.remove_prefix(end + 1);
   }
 }
 
 void TableReader::finish() {
   if (!partial_line_.empty()) take_line(partial_line_);
-  if (splitter_ && splitter_->open_bytes() > 0)
+  if (is_in_quotes())
     throw BadTable("line {}: a quote is never closed; check that the file is whole", row_starts_at_);
   if (!splitter_ && !widest_line_.empty()) refuse_columns();
   if (doubt_) handler_.fail(doubt_->first, doubt_->second + ". If that is a header, no rows follow it");
@@ -73,7 +77,7 @@ void TableReader::finish() {
 
 void TableReader::take_line(std::string_view line) {
   ++line_number_;
-  if (splitter_ && splitter_->open_bytes() > 0) {
+  if (is_in_quotes()) {
     if (splitter_->open_bytes() + line.size() > max_row_bytes)
       throw BadTable("line {}: a quote is not closed within 1 MiB; check the file's quoting", row_starts_at_);
     if (splitter_->take(line)) take_row();
@@ -89,8 +93,10 @@ void TableReader::take_line(std::string_view line) {
 
   std::string plain;
   if (line.starts_with("\uFEFF")) line.remove_prefix(3);
-  if ((drawn_ || !has_data_) && line.find('\xE2') != std::string_view::npos)
-    line = plain = with_plain_borders(line);
+  if ((drawn_ || !has_data_) && line.find('\xE2') != std::string_view::npos) {
+    plain = with_plain_borders(line);
+    line = plain;
+  }
   if (unwrap(line).empty()) return handler_.skip(row_starts_at_, Why::blank);
   if (is_footer(line) || is_rule(line)) {
     if (!has_data_ && is_rule(line)) drawn_ = true;
@@ -106,18 +112,16 @@ void TableReader::take_line(std::string_view line) {
 
 // Gives whether the line is a row to be read.
 bool TableReader::find_columns(std::string_view line) {
-  const bool had_columns = splitter_.has_value();
-  if (!(has_names_ && had_columns) && !choose_separator(line) && !had_columns) {
-    const auto cell_count = [](std::string_view text) {
-      return cells_of(text, likeliest_separator(text)).size();
-    };
-    if (cell_count(line) > cell_count(widest_line_)) widest_line_ = line;
-    if (line_number_ >= lines_for_headings || (!has_names_ && !could_be_heading(unwrap(line))))
-      refuse_columns();
-    return false;
+  const bool is_below_header = has_names_ && splitter_;
+  if (is_below_header || choose_separator(line) || splitter_) {
+    splitter_.emplace(separator_, !drawn_);  // A rule may have come since the last one was made.
+    return is_below_header || !has_names_;
   }
-  splitter_.emplace(separator_, !drawn_);
-  return had_columns || !has_names_;
+
+  if (count_cells(line) > count_cells(widest_line_)) widest_line_ = line;
+  if (line_number_ >= lines_for_headings || (!has_names_ && !could_be_heading(unwrap(line))))
+    refuse_columns();
+  return false;
 }
 
 // Gives false, and changes nothing, if no separator gives the line all the columns.
@@ -164,23 +168,25 @@ void TableReader::take_row() {
 void TableReader::take_cells(std::span<const std::string_view> cells) {
   const std::string_view first = unwrap(cells.front());
   if (first.empty() || is_null(first)) return handler_.skip(row_starts_at_, Why::null);
-  if (first == header_)
-    return handler_.skip(row_starts_at_, Why::not_data);  // Files were joined, or pages printed.
+  // The header comes again where files were joined, or pages printed.
+  if (first == header_) return handler_.skip(row_starts_at_, has_names_ ? Why::not_data : Why::heading);
   if (first.size() > max_cell_bytes) return fail("this is too long for one value; give one a line");
   try {
     handler_.take(row_starts_at_, cells);
     has_data_ = true;
     doubt_.reset();
   } catch (const Unrecognised& error) {
-    const bool several = columns_.empty() && cells_of(first, likeliest_separator(first)).size() > 1;
+    const bool several = columns_.empty() && count_cells(first) > 1;
     const std::string message =
         several ? fmt::format("{} has several columns; pick one with --column NAME or --column NUMBER",
                               quote(first))
                 : error.what();
-    if (has_data_ || line_number_ > lines_for_headings || !could_be_heading(first)) return fail(message);
+    // Columns that have names are read only below their header.
+    const bool is_past_headings = has_data_ || has_names_ || line_number_ > lines_for_headings;
+    if (is_past_headings || !could_be_heading(first)) return fail(message);
     header_ = first;
     if (!doubt_) doubt_.emplace(row_starts_at_, message);
-    handler_.skip(row_starts_at_, Why::not_data);
+    handler_.skip(row_starts_at_, Why::heading);
   } catch (const BadTable& error) {
     throw BadTable("line {}: {}", row_starts_at_, error.what());
   } catch (const BadInput& error) {

@@ -11,13 +11,20 @@
 
 namespace idmint::cli {
 
-// Hears of each row of a table exactly once. Titles, headers, rules and footers count as rows.
+// Hears of each line of the input exactly once, by `take` or by `skip`. A row of several lines is taken at
+// its last one.
 class RowHandler {
  public:
   // A cell for each column that was asked for. If it throws BadInput, `skip` is called for the same row.
   virtual void take(std::uint64_t line, std::span<const std::string_view> cells) = 0;
 
-  enum class Why : std::uint8_t { not_data, blank, null, failed };
+  enum class Why : std::uint8_t {
+    not_data,
+    heading,  // It is no value, and stands where a title or a header could.
+    blank,
+    null,
+    failed,
+  };
   virtual void skip(std::uint64_t line, Why why) = 0;
 
   // Says what was wrong with a row that is skipped as failed.
@@ -46,13 +53,14 @@ class TableReader {
   bool find_columns(std::string_view line);
   bool choose_separator(std::string_view line);
   [[noreturn]] void refuse_columns() const;
+  [[nodiscard]] bool is_in_quotes() const { return splitter_ && splitter_->open_bytes() > 0; }
 
   std::vector<std::string> columns_;
   RowHandler& handler_;
   bool has_names_;
 
   std::string partial_line_;
-  bool after_carriage_return_ = false;
+  std::uint64_t carriage_returns_ = 0;  // since the last other character
   std::uint64_t line_number_ = 0;
   std::uint64_t row_starts_at_ = 0;
 

@@ -79,9 +79,11 @@ std::optional<chrono::seconds> to_offset(const char* at) {
   std::tm fields{};
   const char* end = ::strptime(at, "%z", &fields);
   const chrono::seconds offset{fields.tm_gmtoff};
-  if (end == nullptr || (*end != '\0' && *end != ' ' && *end != '[') || chrono::abs(offset) >= 24h)
-    return std::nullopt;
-  return offset;
+  if (end == nullptr || chrono::abs(offset) >= 24h) return std::nullopt;
+  if (*end == '\0') return offset;
+  // Further columns are no name, and the wanted time may be in one of them.
+  const bool name_follows = (*end == ' ' || *end == '[') && std::strpbrk(end, ",;|\t:") == nullptr;
+  return name_follows ? std::optional{offset} : std::nullopt;
 }
 
 // Seconds, with or without a fraction.
@@ -116,6 +118,8 @@ std::optional<Millis> to_time_ago(std::string_view text) {
   }
   if (text.starts_with("0000-00-00"))
     throw BadInput("{} is MySQL's zero date, which is no time; give the row one", quote(text));
+  if (text == "infinity" || text == "-infinity")
+    throw BadInput("{} is PostgreSQL's mark for no limit, which is no time; give the row one", quote(text));
   throw Unrecognised(
       "{} is not a time; write it like 2026-12-01T10:00:00Z, like \"2026-12-01 18:00:00+08\", or in Unix "
       "milliseconds",
