@@ -95,6 +95,17 @@ def test_a_lost_counter_is_told_from_a_new_one(host_at, store):
     await_ok(fresh)
 
 
+def test_keys_that_mysql_takes_for_equal_or_too_long_are_no_loss(host_at, mariadb):
+    mariadb.sql("ALTER TABLE leaf_alloc MODIFY biz_tag VARCHAR(128) COLLATE utf8mb4_unicode_ci NOT NULL")
+    daemon = host_at(fleet_config(mariadb), NEW_YEAR, -900)
+    for name in ("order", "invoice"):
+        raise_above(daemon, name, 0)
+    texts = [succeed(daemon.cli("next", f"invoice:{key}")).rstrip() for key in ("a", "A", "a ", "\u200b")]
+    assert texts == ["a2030-00000001", "A2030-00000002", "a 2030-00000001", "\u200b2030-00000001"]
+    assert "too long" in daemon.refusal("invoice:" + "k" * 120)
+    assert daemon.problems() == []
+
+
 def test_a_serial_refuses_a_redis_that_can_lose_writes_and_works_under_the_manuals_acl(host, server):
     risky = server(Redis, "--appendonly", "no").start()
     assert "accept_data_loss" in host(fleet_config(risky)).init().start().cli("raise", "order", "--above", 0).stderr

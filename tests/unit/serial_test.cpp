@@ -160,6 +160,11 @@ TEST_CASE("a serial that has issued keeps its type, and moves to a store only ab
   CHECK(text(host) == "S20260301-002");
 }
 
+TEST_CASE("another type's floor does not become a serial's date") {
+  Story host{"generators: {no: {type: sequence, start_after: 99999999999999999}}"};
+  CHECK_THROWS_WITH(restart_with(host, local()), says("new name"));
+}
+
 TEST_CASE("a renamed serial is warned of if it could write the old one's texts") {
   Story host{local()};
   text(host);
@@ -201,6 +206,29 @@ TEST_CASE("a local serial whose state was lost waits for its last text") {
   CHECK(text(host) == "S20260301-042");
 }
 
+TEST_CASE("a restored state asks how far each format has got, since it may not know of its use") {
+  const std::string later = local(GENERATE("T{yyyy}-{n}", "T{yyyy}{MM}{dd}-{n}"));
+  Story host{local()};
+  text(host);
+  const auto backup = host.disk.contents();
+  restart_with(host, later);
+  text(host);
+  const std::string last = text(host);
+  host.stop();
+  host.disk.restore(backup);
+  host.configure(GENERATE(false, true) ? later : local());
+  host.start();
+  host.ask(core::Adopt{true});
+  restart_with(host, local());
+  raise_to(host, "S20260301-001");
+  restart_with(host, local("S{yyyy}{MM}{dd}-{n:4}"));
+  CHECK(host.problems().empty());
+  restart_with(host, later);
+  CHECK_THAT(host.refusal("no").message, says("restored from a copy"));
+  raise_to(host, last);
+  CHECK(host.problems().empty());
+}
+
 TEST_CASE("only a new prefix brings a serial back from a date in the future") {
   Story host{local()};
   text(host);
@@ -216,6 +244,12 @@ TEST_CASE("only a new prefix brings a serial back from a date in the future") {
   CHECK(text(host) == "T20260301-001");
   restart_with(host, local());
   CHECK(text(host) == "S20260304-002");
+}
+
+TEST_CASE("status offers no rewind from a date that is in the store") {
+  Story host{stored()};
+  raise_to(host, "S20260304-007");
+  CHECK_THAT(host.status().problems.at(0).fix, says("another name"));
 }
 
 TEST_CASE("a stored serial needs an admin once, and none for a new year or a new key") {
@@ -286,6 +320,94 @@ TEST_CASE("a raise that knows nothing of a serial's loss does not hide it") {
   CHECK(host.problems().empty());
 }
 
+TEST_CASE("the raise that sets a serial up hides no loss, on a host that has not used the period") {
+  Story busy{stored()};
+  raise_to(busy, "0");
+  Story idle{stored(), noon, busy.store};
+  text(busy);
+  SECTION("the store is wiped") {
+    busy.store->counters.clear();
+    idle.pass(11s);
+  }
+  SECTION("the counter is lost") { busy.store->counters.erase("no:2026:03:01"); }
+  CHECK_THAT(raise_to(idle, "0"), says("lost data"));
+  CHECK_THAT(raise_to(idle, "0"), says("lost data"));
+  CHECK_THAT(idle.refusal("no").message, says("lost data"));
+  raise_to(idle, "40");
+  CHECK(text(idle) == "S20260301-041");
+}
+
+TEST_CASE("a serial's start_after does not pass for the repair of its counter") {
+  Story first{stored(by_day, ", start_after: S20260301-500")};
+  raise_to(first, "0");
+  text(first);
+  first.store->counters.erase("no:2026:03:01");
+  Story fresh{stored(by_day, ", start_after: S20260301-500"), noon, first.store};
+  CHECK_THAT(fresh.refusal("no").message, says("lost data"));
+  CHECK_THAT(raise_to(fresh, "0"), says("with an N above 500"));
+}
+
+TEST_CASE("a host sees a rollback within a period before it is asked, and lets an old counter be deleted") {
+  Story host{stored()};
+  raise_to(host, "0");
+  const auto backup = host.store->counters;
+  text(host);
+  SECTION("a rollback") {
+    host.store->counters = backup;
+    host.pass(11s);
+    CHECK(host.problems() == Codes{"counter_lost"});
+  }
+  SECTION("the day is over") {
+    host.pass(12h);
+    host.store->counters.erase("no:2026:03:01");
+    host.pass(11s);
+    CHECK_FALSE(host.stored_state().counter("no").lost);
+  }
+}
+
+TEST_CASE("a repair reaches the keys of a running host that never saw the loss") {
+  Story admin{stored(by_key, ", segment: 1")};
+  raise_to(admin, "0");
+  Story other{stored(by_key, ", segment: 1"), noon, admin.store};
+  text(other, "no:a");
+  const auto backup = GENERATE(false, true) ? admin.store->counters : decltype(admin.store->counters){};
+  CHECK(text(admin, "no:a") == "a-260301-2");
+  text(admin, "no:b");
+  admin.store->counters = backup;
+  admin.pass(11s);
+  raise_to(admin, "100");
+  other.pass(11s);
+  CHECK(text(other, "no:a") == "a-260301-101");
+}
+
+TEST_CASE("one raise repairs all the keys that were rolled back, though the witness shows no loss") {
+  Story host{stored(by_key, ", segment: 1")};
+  raise_to(host, "0");
+  for (const char* name : {"no:a", "no:b"}) text(host, name);
+  const auto backup = host.store->counters;
+  for (const char* name : {"no:a", "no:b"}) text(host, name);
+  host.store->counters = backup;
+  CHECK_THAT(host.refusal("no:a").message, says("lost data"));
+  if (GENERATE(false, true)) host.restart();
+  CHECK_THAT(raise_to(host, "0"), says("lost data"));
+  raise_to(host, "9");
+  CHECK(text(host, "no:a") == "a-260301-10");
+  CHECK(text(host, "no:b") == "b-260301-10");
+}
+
+TEST_CASE("a raise that midnight overtakes leaves the new day alone") {
+  Story host{stored(), noon + 12h - 1s};
+  raise_to(host, "0");
+  host.store_hung = true;
+  const core::Ticket ticket = host.send(core::Raise{"no", 500});
+  host.step(core::Done{0, host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job)});
+  host.pass(1500ms);
+  host.store_hung = false;
+  host.settle();
+  CHECK(std::holds_alternative<core::Confirmation>(host.replies.at(ticket)));
+  CHECK(text(host) == "S20260302-001");
+}
+
 TEST_CASE("one repair covers every key on new hosts, and keeps a slow clock out of the lost day before") {
   Story first{stored(by_key), noon + 12h - 1s};
   raise_to(first, "0");
@@ -326,7 +448,7 @@ TEST_CASE("a serial's repair also covers the keys that this host has used") {
   for (const char* name : {"no:a", "no:b", "no:b", "no:b", "no:c"}) text(host, name);
   host.store->counters = backup;
   CHECK_THAT(host.refusal("no:a").message, says("lost data"));
-  host.pass(11s);
+  GENERATE(false, true) ? host.restart() : host.pass(11s);
   raise_to(host, "3");
   if (GENERATE(false, true)) host.crash_and_start();
   CHECK(text(host, "no:a") == "a-260301-4");

@@ -48,6 +48,13 @@ class CounterSet {
     return &active_.emplace(name, Counter{record != nullptr ? *record : CounterRecord{}}).first->second;
   }
 
+  // Makes each key of the present day active.
+  void find_all() {
+    loaded_.for_each([this](std::string_view key, const CounterRecord& record) {
+      if (record.day == day_) find(counter_name(generator_.name, key));
+    });
+  }
+
   // Gives back the room of a key that has saved nothing since it was found.
   void forget(const std::string& name) {
     const CounterRecord* record = loaded_.find(split_name(name).key);

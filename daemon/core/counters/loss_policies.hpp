@@ -33,7 +33,12 @@ class SharedSerialCounters final : public SharedSequenceCounters {
       : SharedSequenceCounters(generator, start, deps, Rules::MadeBy::period_guard) {}
 
  private:
-  [[nodiscard]] bool wants_reading(const Counter& counter) const override { return counter.is<Refused>(); }
+  // A period's counter may not have been made yet, and may be deleted once the period is over.
+  [[nodiscard]] bool wants_reading(const Counter& counter) const override {
+    const Day period = generator().serial().period_of(generator().zone.date_at(deps().clock.now()));
+    const bool is_in_use = counter.seen > 0 && counter.saved.record().day >= period;
+    return counter.is<Refused>() || (is_in_use && !counter.is<Lost>());
+  }
 };
 
 // A daily ID also has the second, so a count can safely be used again in a later one. Segments expire

@@ -19,12 +19,13 @@ std::string record_key(const config::Generator& generator, std::string_view what
   return fmt::format("{}{}#{}", format.substr(0, format.find('{')), generator.name, what);
 }
 
-// It has no date as people write it, so that it stays when counters are deleted by their dates.
+// It has no date as people write it, so that it stays when counters are deleted by their dates. It does
+// not end with the key, since MySQL ignores trailing blanks: "a " would have the mark of "a", and no counter.
 std::string mark_key(const config::Generator& generator, std::string_view key, Day period) {
   constexpr std::string_view units = "-ymd";  // in the order of SerialFormat::Period
   return record_key(generator,
-                    fmt::format("{}{}#{}", units.at(static_cast<std::size_t>(generator.serial().period())),
-                                period.time_since_epoch().count(), key));
+                    fmt::format("{}{}#{}{}", units.at(static_cast<std::size_t>(generator.serial().period())),
+                                period.time_since_epoch().count(), key, key.empty() ? "" : "#"));
 }
 
 std::string how_to_raise(const config::Generator& generator) {
@@ -61,10 +62,11 @@ PeriodGuard::PeriodGuard(config::Generator generator, const Snapshot& start, con
 Outcome<std::uint64_t> PeriodGuard::open(const std::string& name, Day period, const Want& want) {
   if (record_.witness.lost) return problem()->as_refusal(Code::unavailable);
   if (std::exchange(period_, period) != period) {
+    floor_ = 0;
     opened_.clear();
     setbacks_.clear();
   }
-  if (const auto found = opened_.find(name); found != opened_.end()) return found->second;
+  if (opened_.contains(name)) return floor_;
   // An admin may have just made the witness from another host, so an older look does not count.
   if (is_missing_ && looked_at_ >= want.asked_at) return problem()->as_refusal(Code::unavailable);
 
@@ -97,7 +99,7 @@ Outcome<> PeriodGuard::look(std::uint64_t number) {
 }
 
 Outcome<> PeriodGuard::restore(Serial above) {
-  if (!record_.witness.lost && !is_missing_) {
+  if (!needs_restoring()) {
     if (deps_.saves.is_durable(save_)) return {};
     return deps_.saves.wait_for(save_, now());
   }
@@ -158,7 +160,7 @@ void PeriodGuard::look_now() {
     round.names.push_back(*name);
     adds.push_back(add_to(mark_key(generator_, split_name(*name).key, period_), 0));
   }
-  if (round.names.empty()) adds.pop_back();
+  if (round.names.empty() && !generator_.needs_key()) adds.pop_back();
   run(std::move(adds), std::move(round), &PeriodGuard::on_looked);
 }
 
@@ -176,10 +178,15 @@ void PeriodGuard::on_looked(Round round, const Added& results) {
     look_answered_ = looks_begun_;
     looked_at_ = deps_.store.health().started_at();
   }
-  if (!accept_witness(results.front()) || round.names.empty()) return end_round();
+  if (!accept_witness(results.front())) return end_round();
   if (generator_.needs_key()) {
     if (!accept("", results.at(1))) return end_round();
     if (const auto* own = std::get_if<Segment>(&results.at(1))) round.floor = std::max(own->end, {1}) - 1;
+  }
+  // The raise may have been a repair on another host, after which any counter may have to be made again.
+  if (round.period == period_ && round.floor > floor_) {
+    floor_ = round.floor;
+    opened_.clear();
   }
   Round unmarked{round.period, {}, round.floor};
   for (std::size_t i = 0; i < round.names.size(); ++i) {
@@ -188,7 +195,7 @@ void PeriodGuard::on_looked(Round round, const Added& results) {
     if (std::holds_alternative<Missing>(mark)) {
       unmarked.names.push_back(round.names[i]);
     } else if (round.period == period_) {
-      opened_[round.names[i]] = round.floor;
+      opened_.insert(round.names[i]);
       deps_.waiters.wake(round.names[i]);
     }
   }
@@ -222,7 +229,7 @@ void PeriodGuard::on_marked(Round round,
                             const Added& results) {  // NOLINT(performance-unnecessary-value-param)
   if (accept_witness(results.front()) && round.period == period_) {
     for (std::size_t i = 0; i < round.names.size(); ++i)
-      if (accept(round.names[i], results.at(i + 1))) opened_[round.names[i]] = round.floor;
+      if (accept(round.names[i], results.at(i + 1))) opened_.insert(round.names[i]);
   }
   end_round();
 }

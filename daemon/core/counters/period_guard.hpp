@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "daemon/core/counters/shared_counters.hpp"
@@ -23,7 +23,7 @@ namespace idmint::core {
 // A loss stops the generator on this host, across restarts, until an admin raises it.
 //
 // The counters that are waiting go through these steps together, each of which is one job:
-//   look    read the witness and their marks. That is all for those that have a mark;
+//   look    read the witness, the keys' floor and their marks. That is all for those that have a mark;
 //   move    add one to the witness;
 //   make    make the counters;
 //   mark    make the marks, and read the witness again, as the store may have been lost in between.
@@ -46,6 +46,7 @@ class PeriodGuard {
   Outcome<> restore(Serial above);
 
   [[nodiscard]] bool is_lost() const { return record_.witness.lost; }
+  [[nodiscard]] bool needs_restoring() const { return is_lost() || is_missing_; }
   [[nodiscard]] std::optional<Finding> problem() const;
   [[nodiscard]] bool has_looked() const { return look_answered_ > 0; }
 
@@ -88,7 +89,8 @@ class PeriodGuard {
   BootMs looked_at_;  // when that one began
 
   Day period_;
-  std::unordered_map<std::string, std::uint64_t> opened_;  // with their floors
+  std::uint64_t floor_ = 0;  // of all that period's keys
+  std::unordered_set<std::string> opened_;
   std::set<std::string> waiting_;
   std::map<std::string, Setback> setbacks_;  // by counter; the witness's has the empty name
   bool is_busy_ = false;

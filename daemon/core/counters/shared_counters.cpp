@@ -347,8 +347,7 @@ bool SharedCounters::accept_reading(const std::string& name, Counter& counter, c
     await_witness(name, counter);
   } else {
     // A guard has let it be asked for only because the store once had it.
-    refuse(counter, rules_.made_by == Rules::MadeBy::period_guard ? loss_finding(name)
-                                                                  : missing_counter(generator_, name));
+    refuse(counter, is_guarded() ? loss_finding(name) : missing_counter(generator_, name));
   }
   return false;
 }

@@ -154,6 +154,7 @@ class SharedCounters : public Counters {
   static void start_again(Counter& counter, Day day);
   [[nodiscard]] std::string store_key(const std::string& name, Day day) const;
   [[nodiscard]] std::uint64_t floor_of(const Counter& counter) const;
+  [[nodiscard]] bool is_guarded() const { return rules_.made_by == Rules::MadeBy::period_guard; }
   [[nodiscard]] bool more_exist(const Counter& counter) const;
 
   // A counter's segments.
@@ -181,6 +182,7 @@ class SharedCounters : public Counters {
   void refuse(Counter& counter, Finding reason);
 
   // shared_counters_admin.cpp
+  [[nodiscard]] bool awaits_repair(const std::string& name, const Counter& counter) const;
   void start_raise(const std::string& name, Counter& counter, std::uint64_t above,
                    const SharedProgress& progress);
   void repair_keys(std::uint64_t above);

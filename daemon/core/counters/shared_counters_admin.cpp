@@ -31,8 +31,9 @@ Outcome<std::string> SharedCounters::raise(const std::string& name, Day day, std
 
   if (!progress->result) {
     // Any host may have issued IDs since an earlier raise, so repeating that one repairs nothing.
-    const std::uint64_t raised_before = counter->saved.record().floor_on(day);
-    if (counter->is<Lost>() && above <= raised_before) {
+    const std::uint64_t raised_before =
+        std::max(counter->saved.record().floor_on(day), is_guarded() ? floor : 0);
+    if (awaits_repair(name, *counter) && above <= raised_before) {
       return Refusal{Code::unavailable,
                      fmt::format("{}, with an N above {}", loss_finding(name).text(), raised_before)};
     }
@@ -53,13 +54,22 @@ Outcome<std::string> SharedCounters::raise(const std::string& name, Day day, std
       moved.end - 1);
 }
 
+// Whether status reports a loss that a raise of this counter would repair. A serial's own counter stands for
+// all of its keys.
+bool SharedCounters::awaits_repair(const std::string& name, const Counter& counter) const {
+  if (!is_guarded()) return counter.is<Lost>();
+  const auto finding = problem(name, counter);
+  return (finding && finding->code == "counter_lost") || (name == generator_.name && !lists_.lost.empty());
+}
+
 // An admin who doesn't know of a loss, or a script that raises to the same value at every deployment, must
 // not paper it over. So unless the loss has been reported, or the raise goes past all that this host has
-// seen, the counter is held to what it was.
+// seen, the counter is held to what it was. A guard has vouched that its counter exists, so one that is
+// missing was lost, even if this host has never seen it.
 void SharedCounters::start_raise(const std::string& name, Counter& counter, std::uint64_t above,
                                  const SharedProgress& progress) {
-  const bool repairs = counter.is<Lost>() || progress->repairs_loss;
-  const bool may_repair = repairs || above >= counter.seen;
+  const bool repairs = awaits_repair(name, counter) || progress->repairs_loss;
+  const bool may_repair = repairs || (above >= counter.seen && (counter.seen > 0 || !is_guarded()));
   const RaiseCounter job{store_key(name, counter.saved.record().day),
                          repairs ? std::max(above + 1, counter.seen) - 1 : above, may_repair};
   progress->with_store = true;
@@ -88,6 +98,7 @@ void SharedCounters::start_raise(const std::string& name, Counter& counter, std:
 // The repair of a serial covers all of its keys, so what the store showed of them before the loss is now only
 // a floor.
 void SharedCounters::repair_keys(std::uint64_t above) {
+  counters_.find_all();
   for (const auto& entry : counters_.all_active()) {
     const std::string& name = entry.first;
     if (name == generator_.name) continue;

@@ -25,7 +25,7 @@ Finding missing_counter(const config::Generator& generator, const std::string& n
 }
 
 Finding SharedCounters::loss_finding(const std::string& name) const {
-  const bool stands_for_keys = generator_.create_keys && name == generator_.name;
+  const bool stands_for_keys = (generator_.create_keys || generator_.needs_key()) && name == generator_.name;
   return {
       "counter_lost",
       fmt::format("the store {} lost data: the counter of {}{} is missing or lower than before",
@@ -33,7 +33,7 @@ Finding SharedCounters::loss_finding(const std::string& name) const {
       fmt::format("find the highest ID that any host issued{}, add a margin for the segments they hold, "
                   "and run `idmint raise {} --above N` here{}",
                   stands_for_keys ? " under any key" : "", name,
-                  stands_for_keys
+                  stands_for_keys && generator_.create_keys
                       ? "; give every host start_after: N too, since a key that was lost looks new"
                       : "")};
 }
@@ -59,8 +59,7 @@ void SharedCounters::track(const std::string& name, const Counter& counter) {
     }
   };
   // A key that the store never had is some client's mistake, and no problem of the daemon's.
-  const bool is_known =
-      name == generator_.name || counter.seen > 0 || rules_.made_by == Rules::MadeBy::period_guard;
+  const bool is_known = name == generator_.name || counter.seen > 0 || is_guarded();
   keep_in(lists_.lost, counter.is<Lost>());
   keep_in(lists_.troubled,
           counter.is<Paused>() || counter.is<RowLocked>() || (counter.is<Refused>() && is_known));

@@ -91,12 +91,6 @@ IdSettings change_settings(const config::Generator& generator, const IdSettings&
 
   const std::uint64_t bound = issued_below(generator.name, state);
   if (bound == 0) return after;
-  if (before.traits().is_serial() != after.traits().is_serial()) {
-    throw BadInput(
-        "{}: {} has issued IDs as a {}, and a serial's texts can't be kept apart from another type's IDs; "
-        "change it back, and give the new type a new name",
-        generator.origin, quote(generator.name), name_of(before.type));
-  }
   if (!after.store.empty() && same_counters(before, after) && same_timestamps(before, after)) {
     check_wider_share(generator, before, after);
     return after;
@@ -124,8 +118,19 @@ IdSettings change_settings(const config::Generator& generator, const IdSettings&
           : "");
 }
 
+// A floor counts too, since a serial would read another type's as a date.
+void check_serial_type(const config::Generator& generator, const IdSettings& before, const Snapshot& state) {
+  if (before.traits().is_serial() == generator.traits().is_serial()) return;
+  if (before.floor.value_or(0) == 0 && issued_below(generator.name, state) == 0) return;
+  throw BadInput(
+      "{}: {} has been in use as a {}, and a serial's texts can't be kept apart from another type's IDs; "
+      "change it back, and give the new type a new name",
+      generator.origin, quote(generator.name), name_of(before.type));
+}
+
 void record_settings(const config::Generator& generator, const config::Node& node, Snapshot& state) {
   const auto saved = state.settings.find(generator.name);
+  if (saved != state.settings.end()) check_serial_type(generator, saved->second, state);
   if (generator.traits().is_serial()) record_format(generator, state);
   if (saved == state.settings.end()) {
     // A snowflake with no node, or whose time field has ended, issues nothing: its layout is still free to

@@ -30,16 +30,13 @@ void record_format(const config::Generator& generator, Snapshot& state) {
   SerialRecord& record = state.serials[generator.name];
   if (record.format == format.text()) return;
   const auto settings = state.settings.find(generator.name);
+  // A state that replaces a lost one can't know how far another format has got, so an admin must say again.
+  if (settings != state.settings.end() && generator.store.empty() &&
+      (record.format.empty() || !SerialFormat{record.format}.reads_like(format)))
+    settings->second.floor_covers = {};
   if (!record.format.empty() && settings != state.settings.end()) {
     // The counts go on under a new format, unless they are now of another length of period.
     const bool counts_go_on = SerialFormat{record.format}.period() == format.period();
-    if (!counts_go_on && generator.store.empty() &&
-        (!state.host.copied.empty() || settings->second.floor_is_unknown(state.host))) {
-      throw BadInput(
-          "{}: the format of {} can't change yet, since the state may not know its latest IDs; start "
-          "with the old one, and do what `idmint status` says first",
-          generator.origin, quote(generator.name));
-    }
     counts_go_on ? note_as_earlier(generator.name, state) : retire_format(generator.name, state);
   }
   for (const auto& [text, highest] : record.earlier_formats) {

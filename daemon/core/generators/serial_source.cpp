@@ -41,6 +41,20 @@ void SerialSource::enter(Day period) {
   edit_floor().move_up(Serial{period}.number());
 }
 
+// No counter is made in the store for a key that would be refused.
+Outcome<std::uint64_t> SerialSource::open_in_store(const std::string& name, const Want& want) {
+  if (!counters_->make_room(name, period_)) return too_many_keys(config());
+  return guard_->open(name, period_, want);
+}
+
+// An admin does not wait in the counter's queue, which is all that the guard wakes.
+Outcome<> SerialSource::open_for_admin(const std::string& name) {
+  const Outcome<std::uint64_t> opened = open_in_store(name, {.asked_at = never});
+  if (opened) return {};
+  const auto* wait = std::get_if<Wait>(&opened.blocked());
+  return wait != nullptr ? Wait{wait->until, wait->reason, wait->on_timeout} : opened.blocked();
+}
+
 Outcome<Run> SerialSource::take(const std::string& name, const Want& want) {
   if (auto refusal = gate_.follow_date()) return *std::move(refusal);
   const Day period = present_period();
@@ -49,9 +63,7 @@ Outcome<Run> SerialSource::take(const std::string& name, const Want& want) {
 
   std::uint64_t floor = floor_in(period);
   if (guard_) {
-    // No counter is made in the store for a key that would be refused.
-    if (!counters_->make_room(name, period)) return too_many_keys(config());
-    Outcome<std::uint64_t> shared_floor = guard_->open(name, period, want);
+    Outcome<std::uint64_t> shared_floor = open_in_store(name, want);
     if (!shared_floor) return shared_floor.blocked();
     floor = std::max(floor, *shared_floor);
   }
@@ -89,10 +101,12 @@ std::optional<Refusal> SerialSource::check_raise(Serial above) const {
                     "never come back from there; check the ID",
                     format_date(above.period), quote(config().name)));
   }
-  // Any host may have issued IDs since an earlier raise, so repeating that one repairs nothing.
-  if (guard_ && guard_->is_lost() && above.number() <= floor().value()) {
-    return Refusal{Code::unavailable, fmt::format("{}; N must be above {}", guard_->problem()->text(),
-                                                  config().show(*floor().value()))};
+  // Any host may have issued IDs since an earlier raise, so repeating that one repairs nothing. Nor does
+  // the raise above 0 that sets a serial up, in a period that this host has not used yet.
+  const std::uint64_t known = std::max(floor().value().value_or(0), Serial{above.period}.number());
+  if (guard_ && guard_->is_lost() && above.number() <= known) {
+    return Refusal{Code::unavailable,
+                   fmt::format("{}; N must be above {}", guard_->problem()->text(), config().show(known))};
   }
   return std::nullopt;
 }
@@ -111,6 +125,8 @@ Outcome<std::string> SerialSource::raise(const std::string& name, std::uint64_t 
       if (const auto finding = guard_->problem();
           finding && (guard_->is_lost() ? !progress->repairs_loss : !is_whole))
         return finding->as_refusal(Code::unavailable);
+      // A store that has not been set up is repaired like one that has lost everything.
+      progress->repairs_loss = guard_->needs_restoring();
     }
     if (const auto finding = lack_of_text(present_period())) return finding->as_refusal(Code::exhausted);
     const Serial target = above <= Serial::max_count ? Serial{present_period(), above} : Serial::of(above);
@@ -122,21 +138,19 @@ Outcome<std::string> SerialSource::raise(const std::string& name, std::uint64_t 
   const Serial target = Serial::of(*progress->target);
   enter(std::max(present_period(), target.period));
   const std::uint64_t count = target.period == period_ ? target.count : 0;
+  if (guard_ && !progress->repairs_loss) {
+    if (auto opened = open_for_admin(name); !opened) return opened.blocked();
+  }
   Outcome<std::string> moved = counters_->raise(name, period_, count, floor_in(period_), progress);
   if (!moved) return moved;
   if (is_whole) {
     if (auto raised = edit_floor().raise(target.number(), true, gate_.clock().boot()); !raised)
       return raised.blocked();
   }
-  if (guard_ && is_whole) {
+  if (progress->repairs_loss) {
     if (auto restored = guard_->restore(target); !restored) return restored.blocked();
-  }
-  if (guard_) {
     // The counter needs its mark, or it would look new if it were lost before its first use.
-    if (auto marked = guard_->open(name, period_, {.asked_at = never}); !marked) {
-      const auto* wait = std::get_if<Wait>(&marked.blocked());
-      return wait != nullptr ? Wait{wait->until, wait->reason, wait->on_timeout} : marked.blocked();
-    }
+    if (auto marked = open_for_admin(name); !marked) return marked.blocked();
   }
   return fmt::format("{}{}{}", *moved, is_whole && config().needs_key() ? "; this covers every key" : "",
                      format().period() == SerialFormat::Period::forever
@@ -150,7 +164,12 @@ void SerialSource::describe(GeneratorReport& own, Report& report) const {
       guard_ && guard_->problem() ? guard_->problem() : lack_of_text(period);
   if (problem) report.problems.push_back(*problem);
   counters_->describe(period, floor_in(period), own, report);
-  if (period <= std::max(period_at(gate_.clock().now() + 1min), Day{})) return;
+  const Day by_clock = std::max(period_at(gate_.clock().now() + 1min), Day{});
+  if (period <= by_clock) return;
+  const std::string way_back =
+      guard_ && format().period_of(guard_->earliest_period()) > by_clock
+          ? "the generator another name, since a raise has put that date in the store"
+          : fmt::format("run `idmintd --rewind --drop-floor {}`", config().name);
   report.problems.push_back(
       {"date_ahead",
        fmt::format("{} is in the period from {}, and the date in {} is {}", quote(config().name),
@@ -158,8 +177,8 @@ void SerialSource::describe(GeneratorReport& own, Report& report) const {
                    format_date(config().zone.date_at(gate_.clock().now()))),
        fmt::format(
            "check the clock and the zone. Its IDs stay unique, and keep that date until it has passed; "
-           "to leave it sooner, give the format another prefix and run `idmintd --rewind --drop-floor {}`",
-           config().name)});
+           "to leave it sooner, give the format another prefix and {}",
+           way_back)});
 }
 
 }  // namespace idmint::core

@@ -39,6 +39,8 @@ class SerialSource final : public Source {
   [[nodiscard]] std::optional<Finding> lack_of_text(Day period) const;
   [[nodiscard]] std::optional<Refusal> check_raise(Serial above) const;
   void enter(Day period);
+  Outcome<std::uint64_t> open_in_store(const std::string& name, const Want& want);
+  Outcome<> open_for_admin(const std::string& name);
 
   TickGate& gate_;
   std::unique_ptr<Counters> counters_;

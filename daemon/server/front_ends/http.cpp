@@ -19,8 +19,9 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::string_view ids_path = "/v1/ids/";
 constexpr std::uint32_t max_count = 10'000;
-constexpr std::size_t max_id_bytes =
-    39;  // a UUID in quotes, and a comma; longer texts are counted as they come
+
+// This is a UUID in quotes, and a comma. Longer texts are counted as they come.
+constexpr std::size_t max_id_bytes = 39;
 
 // These need no password.
 constexpr std::array<std::string_view, 3> public_paths{"/healthz", "/readyz", "/metrics"};
@@ -200,7 +201,11 @@ class HttpFrontEnd final : public FrontEnd {
       const std::string id = format_id(grant.form, text, grant.run.at(i), key);
       ids_ += ids_.empty() ? R"({"ids":[)" : ",";
       // Only a serial has people's own text in it.
-      text != nullptr&& text->format ? ids_ += Json(id).dump() : ids_.append("\"").append(id) += '"';
+      if (text != nullptr && text->format) {
+        ids_ += Json(id).dump();
+      } else {
+        ids_.append("\"").append(id).append("\"");
+      }
     }
     missing_ -= grant.run.count;
     if (missing_ == 0) {
