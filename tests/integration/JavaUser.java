@@ -42,8 +42,10 @@ public final class JavaUser {
                 return takeInThreads(words[0], Integer.parseInt(words[1]), Integer.parseInt(words[2]));
             case "beside-waiting-virtual-threads":
                 return besideWaitingVirtualThreads();
-            case "ready":
+            case "ping":
                 ids.ping();
+                return "answered";
+            case "ready":
                 ids.checkReady();
                 return "ready";
             case "decode":

@@ -173,7 +173,8 @@ def test_an_interrupted_call_waits_for_the_daemon_and_keeps_its_interrupt(daemon
 def test_virtual_threads_pin_no_carrier_and_ride_out_interrupts_and_restarts(connected, java_21):
     daemon, start = connected
     one_carrier = [f"-Djdk.virtualThreadScheduler.{setting}=1" for setting in ("parallelism", "maxPoolSize")]
-    user = start(runtime=java_21, options=one_carrier)
+    # A thread that parks while pinned then prints its stack, where an answer is expected.
+    user = start(runtime=java_21, options=[*one_carrier, "-Djdk.tracePinnedThreads=full"])
     daemon.pause()
     assert user.ask("beside-waiting-virtual-threads") == "3 are waiting"
     daemon.resume()
@@ -183,11 +184,21 @@ def test_virtual_threads_pin_no_carrier_and_ride_out_interrupts_and_restarts(con
 def test_readiness_spends_no_id_and_gives_the_reason(host, java):
     daemon = host("generators: {count: {type: sequence}, snowflake: {type: snowflake}}").init().start()
     user = java(daemon.socket, "count:eu")
-    assert user.ask("ready") == "ready" and user.ask("next") == "1"
+    assert user.ask("ping") == "answered" and user.ask("ready") == "ready" and user.ask("next") == "1"
     assert java(daemon.socket).ask("ready").startswith("4 false ")
     assert java(daemon.socket, 'count","count').ask("ready").startswith("3 false ")
     daemon.stop()
     assert user.ask("ready").startswith("64 true ")
+
+
+def test_a_client_that_lacks_the_password_is_not_ready(listening, java):
+    def answers(daemon):
+        env = over_tcp(daemon, password_file=False)
+        user = java(env["IDMINT_SOCKET"], env=env)
+        return [user.ask("ping"), user.ask("ready")]
+
+    assert all(re.match("13 false .*password", answer) for answer in answers(listening()))
+    assert answers(listening(password=None)) == ["answered", "ready"]
 
 
 def assert_decodes_as_the_cli(user, layout, id, ask_cli):

@@ -41,6 +41,9 @@ final class Connection {
     private final Waiter waiter = new Waiter();
     private Link link;
 
+    // It is kept from call to call, or each thread in the queue for this connection would wait out the grace in turn.
+    private long deniedFor;
+
     Connection(String address, Path passwordFile) {
         this.address = address;
         this.isTcp = address.startsWith(Dialer.TCP_SCHEME);
@@ -50,7 +53,6 @@ final class Connection {
     /** {@code body} makes the request's body from the milliseconds that the daemon may take. */
     Reply exchange(int code, IntFunction<byte[]> body, long deadline, IfAbsent ifAbsent) {
         long longestPause = isTcp ? LONGEST_TCP_PAUSE_NANOS : LONGEST_PAUSE_NANOS;
-        long deniedFor = 0;
         try {
             for (long pause = FIRST_PAUSE_NANOS; ; pause = Math.min(2 * pause, longestPause)) {
                 boolean wasConnected = link != null;
@@ -74,6 +76,11 @@ final class Connection {
         }
     }
 
+    /** Returns whether the daemon may want a password that this connection doesn't have. */
+    boolean mayLackPassword() {
+        return isTcp && passwordFile == null;
+    }
+
     void close() {
         if (link != null) {
             link.close();
@@ -94,6 +101,7 @@ final class Connection {
         try {
             if (link == null) {
                 link = new Dialer(waiter).dial(address, deadline);
+                deniedFor = 0;
                 logIn(deadline);
             }
             // The daemon gives up a little sooner, so that its reason arrives in time.

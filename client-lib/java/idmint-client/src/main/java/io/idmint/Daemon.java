@@ -62,14 +62,19 @@ final class Daemon {
         }
     }
 
+    /** PING and READY need no password, so they would pass a client that can get no ID. STATUS does need it. */
     void ping(long deadline) {
+        int code = connection.mayLackPassword() ? STATUS : PING;
         connection
-                .exchange(PING, timeoutMillis -> new byte[0], deadline, IfAbsent.GIVE_UP)
+                .exchange(code, timeoutMillis -> new byte[0], deadline, IfAbsent.GIVE_UP)
                 .body();
     }
 
     void checkReady(String name, long deadline) {
         nameBytes(name, null);
+        if (connection.mayLackPassword()) {
+            ping(deadline);
+        }
         byte[] body = ("{\"names\":[" + Json.quote(withoutKey(name)) + "]}").getBytes(UTF_8);
         connection
                 .exchange(READY, timeoutMillis -> body, deadline, IfAbsent.GIVE_UP)

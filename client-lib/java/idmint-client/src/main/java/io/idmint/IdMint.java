@@ -7,6 +7,7 @@ import java.time.Duration;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.ObjLongConsumer;
 
 /**
  * IDs from one generator of idmintd, over one connection. Make one, keep it, and share it among threads.
@@ -24,6 +25,8 @@ public final class IdMint implements IdSource {
     private static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(5);
 
     private final String generator;
+    private final String socket;
+    private final Path passwordFile;
     private final long timeoutNanos;
     private final Batches batches = new Batches();
 
@@ -51,8 +54,10 @@ public final class IdMint implements IdSource {
 
     private IdMint(Builder settings) {
         generator = settings.generator;
+        socket = settings.socket;
+        passwordFile = settings.passwordFile;
         timeoutNanos = settings.timeout.toNanos();
-        daemon = new Daemon(new Connection(settings.socket, settings.passwordFile));
+        daemon = newDaemon();
         makesUuid4 = "uuid4".equals(generator);
     }
 
@@ -117,24 +122,15 @@ public final class IdMint implements IdSource {
 
     @Override
     public void checkReady() {
-        long deadline = lock();
-        try {
-            if (!makesUuid4) {
-                daemon.checkReady(generator, deadline);
-            }
-        } finally {
-            asking.unlock();
+        checkOpen();
+        if (!makesUuid4) {
+            probe((asked, deadline) -> asked.checkReady(generator, deadline));
         }
     }
 
     /** Returns if the daemon answers, whatever its health. It does not wait for a daemon that is down. */
     public void ping() {
-        long deadline = lock();
-        try {
-            daemon.ping(deadline);
-        } finally {
-            asking.unlock();
-        }
+        probe(Daemon::ping);
     }
 
     @Override
@@ -221,6 +217,27 @@ public final class IdMint implements IdSource {
     private UUID uuid4() {
         checkOpen();
         return UUID.randomUUID();
+    }
+
+    /** A call that has the connection may wait long for a daemon that is down, so a probe then opens another. */
+    private void probe(ObjLongConsumer<Daemon> request) {
+        long deadline = System.nanoTime() + timeoutNanos;
+        boolean hasLock = !asking.hasQueuedThreads() && asking.tryLock();
+        Daemon asked = hasLock ? daemon : newDaemon();
+        try {
+            checkOpen();
+            request.accept(asked, deadline);
+        } finally {
+            if (hasLock) {
+                asking.unlock();
+            } else {
+                asked.hangUp();
+            }
+        }
+    }
+
+    private Daemon newDaemon() {
+        return new Daemon(new Connection(socket, passwordFile));
     }
 
     /** Takes the lock, and returns the deadline of a call that began before waiting for it. */

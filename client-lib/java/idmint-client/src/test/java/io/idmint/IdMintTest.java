@@ -144,6 +144,19 @@ class IdMintTest {
     }
 
     @Test
+    void aProbeDoesNotWaitBehindACallThatWaitsForTheDaemon() throws Exception {
+        ids = daemon.client("orders").timeout(Duration.ofDays(1)).build();
+        Future<Long> id = call(ids::nextId);
+        daemon.read();
+        daemon.stopListening();
+        assertEquals(Failure.NO_DAEMON, assertThrows(Failure.class, ids::ping).code());
+        assertEquals(
+                Failure.NO_DAEMON, assertThrows(Failure.class, ids::checkReady).code());
+        daemon.grant(100, 1, HOUR_MILLIS);
+        assertEquals(100, id.get());
+    }
+
+    @Test
     void aRefusalKeepsItsCodeAndCannotForgeALineOfALog() throws Exception {
         Future<Long> id = call(ids::nextId);
         daemon.read();

@@ -74,9 +74,13 @@ final class StandIn implements AutoCloseable {
         }
     }
 
+    void stopListening() throws IOException {
+        listener.close();
+    }
+
     @Override
     public void close() throws IOException {
         hangUp();
-        listener.close();
+        stopListening();
     }
 }
