@@ -45,7 +45,9 @@ class Jackson2Configuration {
             if (shape.isNumeric()) {
                 return new NumberSerializers.LongSerializer(Long.class);
             }
-            boolean isId = property != null && JsonIds.isId(property.getName(), property.getAnnotation(IdMintId.class));
+            boolean isId = property != null
+                    && !property.getType().isMapLikeType()
+                    && JsonIds.isId(property.getName(), property.getAnnotation(IdMintId.class));
             return isId || shape == JsonFormat.Shape.STRING ? ToStringSerializer.instance : this;
         }
 

@@ -28,6 +28,8 @@ class MybatisPlusConfiguration {
     /** A session factory that the app builds, as for a second database, never looks for that bean. */
     @Bean
     static BeanPostProcessor idMintMybatisPlusPostProcessor(ObjectProvider<IdentifierGenerator> generator) {
+        // A bean may call IdWorker before there is any factory. Post-processors are made before every such bean.
+        IdWorker.setIdentifierGenerator(entity -> generator.getObject().nextId(entity));
         return new BeanPostProcessor() {
             @Override
             public Object postProcessAfterInitialization(Object bean, String name) {

@@ -33,6 +33,8 @@ class JsonTest {
 
     record Amount(long paid) {}
 
+    record Counted(Map<Long, Long> stockByItemId) {}
+
     record Wrapper<T>(T data) {}
 
     record KeptNumber(
@@ -51,6 +53,7 @@ class JsonTest {
                 Arguments.of(new Listed(List.of(1L)), "{'itemIds':['1']}"),
                 Arguments.of(new Arrayed(new long[] {1}), "{'ids':['1']}"),
                 Arguments.of(new Amount(SAFE), "{'paid':9007199254740991}"),
+                Arguments.of(new Counted(Map.of(1L, 5L)), "{'stockByItemId':{'1':5}}"),
                 Arguments.of(new Wrapper<>(SAFE + 1), "{'data':'9007199254740992'}"),
                 Arguments.of(Map.of("x", -SAFE - 1), "{'x':'-9007199254740992'}"),
                 Arguments.of(new long[] {1, SAFE + 1}, "[1,'9007199254740992']"),

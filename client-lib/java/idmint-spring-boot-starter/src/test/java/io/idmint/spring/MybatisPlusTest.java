@@ -159,6 +159,14 @@ class MybatisPlusTest {
                 });
     }
 
+    @Test
+    void servesIdWorkerBeforeThereIsASessionFactory() {
+        IdWorker.setIdentifierGenerator(new DefaultIdentifierGenerator(1, 1));
+        Apps.IN_MEMORY
+                .withBean("takenAtStart", Long.class, () -> IdWorker.getId())
+                .run(app -> assertThat(Apps.generatorsUsed(app)).isEqualTo(List.of("snowflake")));
+    }
+
     /** docs/spring.md gives these properties, and this sum, for running the two side by side. */
     @Test
     void whenSwitchedOffItLeavesMybatisPlusOnItsPinnedNode() {
