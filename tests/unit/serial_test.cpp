@@ -136,6 +136,14 @@ TEST_CASE("a new format that could write an issued text is refused, also after a
   CHECK_THROWS_WITH(restart_with(host, local(format)), says("could write a text"));
 }
 
+TEST_CASE("a key can hold any prefix, so only a suffix sets such a format's texts apart") {
+  Story host{local(by_key)};
+  text(host, "no:a");
+  CHECK_THROWS_WITH(restart_with(host, local(cat('Z', by_key))), says("another suffix"));
+  restart_with(host, local(cat(by_key, 'Z')));
+  CHECK(text(host, "no:a") == "a-260301-2Z");
+}
+
 TEST_CASE("counts go on under a new prefix or width, and where an earlier format left off") {
   Story host{local()};
   CHECK(text(host) == "S20260301-001");

@@ -47,7 +47,7 @@ void record_format(const config::Generator& generator, Snapshot& state) {
     } else if (earlier.can_meet(format)) {
       throw BadInput(
           "{}: the format of {}, {}, could write a text that it has issued as {}; change it back, or set the "
-          "new texts apart, as with another prefix",
+          "new texts apart, as with another prefix, or another suffix if it starts with {{key}}",
           generator.origin, quote(generator.name), quote(format.text()), quote(text));
     }
   }
