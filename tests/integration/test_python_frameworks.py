@@ -93,6 +93,15 @@ def test_django_migrates_without_a_daemon_and_saves_in_every_way(scratch, daemon
     assert daemon.id("sequence:invoices") == 5
 
 
+def test_the_quick_start_for_django(scratch, daemon):
+    (script,) = doc_blocks("quickstart.md", "Django", "sh")
+    after_pip = script.partition("./client-lib/python\n")[2]
+    env = daemon.client_environment(PYTHONPATH=PYTHON_CLIENT, PYTHONDONTWRITEBYTECODE=1)
+    env["PATH"] = f"{frameworks().parent}:{env['PATH']}"
+    before = daemon.id()
+    assert before < int(succeed(run("bash", "-ec", after_pip, env=env, cwd=scratch())).split()[-1]) < daemon.id()
+
+
 def test_a_wheel_serves_django_under_a_preloading_gunicorn_through_a_kill(
     scratch, cleanup, host, checkout, venv, free_port
 ):
