@@ -113,13 +113,13 @@ class Client:
         return self.ids(1, *key, **options)[0]
 
     def id_in_the_end(self, *key):
-        """Tries again after a timeout, which a slow machine can cause, or while the daemon is busy."""
+        """Tries again while the daemon is busy, and when a slow machine or disk outlasts a short timeout."""
 
         def attempt():
             try:
                 return self.id(*key)
             except Refused as error:
-                if error.code not in (wire.TIMEOUT, wire.BUSY):
+                if error.code not in (wire.TIMEOUT, wire.BUSY) and "state to be saved" not in error.message:
                     raise
 
         return wait_for(attempt, "an ID", seconds=120)
