@@ -5,7 +5,9 @@ import sys
 import footprint
 import java
 import many_keys
+import offline
 import ports
+import python_client
 import speed
 import texts
 from crowds import allow_many_descriptors
@@ -22,7 +24,10 @@ USUAL = [
     ports.http,
     speed.uuids,
     java.java,
+    python_client.python_client,
     texts.serials,
+    offline.decode_find,
+    offline.backfill,
     speed.fleet,
     speed.latency,
     footprint.idle,

@@ -10,10 +10,13 @@ from servers import Postgres, stores_config
 def serials(rig, report):
     store = rig.new_store(Postgres)
     serial = 'type: serial, format: "SO{yyyy}{MM}{dd}-{n:8}", zone: Asia/Shanghai, store: pg'
-    shared = rig.new_daemon(
-        stores_config(pg=store.settings())
-        + f"generators: {{usual: {{{serial}}}, strict: {{{serial}, segment: 1}}, counter: {{type: sequence, store: pg}}}}"
-    )
+    generators = f"""
+generators:
+  usual:   {{{serial}}}
+  strict:  {{{serial}, segment: 1}}
+  counter: {{type: sequence, store: pg}}
+"""
+    shared = rig.new_daemon(stores_config(pg=store.settings()) + generators)
     for name in ("usual", "strict", "counter"):
         succeed(shared.cli("raise", name, "--above", 0))
     in_store = functools.partial(rig.case, daemon=shared)
