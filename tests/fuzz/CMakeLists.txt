@@ -7,6 +7,7 @@ foreach(target config layouts network replies requests state texts)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
   else()
     add_library(fuzz_${target} OBJECT ${target}.cpp)
+    target_compile_options(fuzz_${target} PRIVATE -O0)
   endif()
 endforeach()
 

@@ -13,4 +13,5 @@ target_link_libraries(scenarios PRIVATE idmint::idmint Threads::Threads)
 set_target_properties(scenarios PROPERTIES C_STANDARD 11)
 
 add_executable(run_jobs run_jobs.cpp)
+target_compile_options(run_jobs PRIVATE -O0)  # it takes far longer to optimise than to run
 target_link_libraries(run_jobs PRIVATE idmint_config idmint_stores nlohmann_json::nlohmann_json)
