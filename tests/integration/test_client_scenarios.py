@@ -159,12 +159,6 @@ def client(start, daemon):
     return start(IDMINT_SOCKET=daemon.socket)
 
 
-def known_fault(request, client, reason):
-    """The scenario still runs for that client, and fails once the client passes it."""
-    if request.node.callspec.params["driver"] == client:
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
-
-
 def requests_of(client, daemon):
     (seen,) = (each for each in daemon.status()["clients"]["busiest"] if each["pid"] == client.process.pid)
     return seen["requests"]
@@ -421,8 +415,7 @@ def test_replies_that_this_daemon_would_not_send(outcome):
     assert "\x1b" not in caught.value.message
 
 
-def test_text_from_a_daemon_that_is_too_old(request, outcome):
-    known_fault(request, "c", "it passes on the daemon's words, which don't say that text is the cause")
+def test_text_from_a_daemon_that_is_too_old(outcome):
     with refused(2, "newer"):
         outcome("text", wire.frame(wire.UNSUPPORTED, b"unknown request code 7; upgrade idmintd"))
 
