@@ -19,7 +19,7 @@ generators:
 
 SNOWFLAKES = {"cosIdSnowflake": "CosId's Snowflake", "hutool": "Hutool", "myBatisPlus": "MyBatis-Plus"}
 SHARED = ["idmintSnowflake", *SNOWFLAKES, "idmintCounter", "cosIdSegmentChain"]
-ALONE = [*SHARED, "idmintCounterInBatches", "clock"]
+ALONE = [*SHARED, "idmintCounterInBatches", "clock", "newArray"]
 
 
 def one_round(daemon, benchmarks, threads):
@@ -52,4 +52,6 @@ def java(rig, report):
             report.compare(f"Java nextId, snowflake, {threads}", times["idmintSnowflake"], name, times[peer], 1)
         report.compare(f"Java nextId, counter, {threads}", times["idmintCounter"], chain, times["cosIdSegmentChain"])
     report.compare("Java nextId, counter, one thread", alone["idmintCounter"], "a bare System.nanoTime", alone["clock"])
-    report.compare("Java nextIds(500), counter", alone["idmintCounterInBatches"], chain, alone["cosIdSegmentChain"], 5)
+    in_batches = "Java nextIds(500), counter", alone["idmintCounterInBatches"]
+    report.compare(*in_batches, chain, alone["cosIdSegmentChain"], 5)
+    report.compare(*in_batches, "a bare new long[500]", alone["newArray"])

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 from harness import TWITTER_EPOCH, clean_environment, memory_kib
-from report import duration, in_turns, mib, multiple, with_spread
+from report import in_turns, mib, multiple, with_spread
 from rig import BIN
 
 LINES = 5_000_000
@@ -43,25 +43,36 @@ def timed(command, source, count):
 def measure(rig, report, name, command, peer_name, peer, block):
     """Gives the peak memory with LINES lines, and with ten times as many."""
     small, large = (write_lines(rig.folder() / "input", count, block) for count in (LINES, 10 * LINES))
-    times = in_turns({"idmint": lambda: timed(command, small, LINES), "peer": lambda: timed(peer, small, LINES)}, 3)
+    peaks_kib = {}
+
+    def ours(source, count):
+        figures = timed(command, source, count)
+        peaks_kib[count] = figures["peak_kib"]
+        return figures
+
+    contenders = {
+        "peer": lambda: timed(peer, small, LINES),
+        "idmint": lambda: ours(small, LINES),
+        "tenfold": lambda: ours(large, 10 * LINES),
+    }
+    times = in_turns(contenders, 3)
     report.comparing()
     report.compare(f"{name}, {LINES:,} lines", times["idmint"], peer_name, times["peer"])
 
     usual = statistics.median(times["idmint"])
-    peak_kib = timed(command, small, LINES)["peak_kib"]
-    tenfold = timed(command, large, 10 * LINES)
-    growth = tenfold["ns"] / usual
+    peak_kib, tenfold_peak_kib = peaks_kib[LINES], peaks_kib[10 * LINES]
+    growth = statistics.median(times["tenfold"]) / usual
     report.heading(name, "time", "peak memory", "goal")
     report.row(
         f"{LINES:,} lines", with_spread(times["idmint"]), mib(peak_kib), report.verdict(name, usual <= 5e9, "5 s")
     )
     report.row(
         f"{10 * LINES:,} lines",
-        f"{duration(tenfold['ns'])}, {multiple(growth)}",
-        mib(tenfold["peak_kib"]),
+        f"{with_spread(times['tenfold'])}, {multiple(growth)}",
+        mib(tenfold_peak_kib),
         report.verdict(f"{name} at ten times the size", growth <= 12, "10×, within a fifth"),
     )
-    return peak_kib, tenfold["peak_kib"]
+    return peak_kib, tenfold_peak_kib
 
 
 def decode_find(rig, report):

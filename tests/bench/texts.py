@@ -22,14 +22,14 @@ generators:
     in_store = functools.partial(rig.case, daemon=shared)
     times = in_turns(
         {
-            "serial": lambda: rig.case("next-text", "serial", 30_000),
-            "sequence": lambda: rig.case("next", "counter", 30_000, 1, 1),
-            "usual": lambda: in_store("next-text", "usual", 30_000),
-            "stored sequence": lambda: in_store("next", "counter", 30_000, 1, 1),
-            "strict": lambda: in_store("next-text", "strict", 300),
-            "typeid": lambda: rig.case("next-text", "typeid", 300_000),
+            "serial": lambda: rig.case("next-text", "serial", 10_000),
+            "sequence": lambda: rig.case("next", "counter", 10_000, 1, 1),
+            "usual": lambda: in_store("next-text", "usual", 10_000),
+            "stored sequence": lambda: in_store("next", "counter", 10_000, 1, 1),
+            "strict": lambda: in_store("next-text", "strict", 50),
+            "typeid": lambda: rig.case("next-text", "typeid", 100_000),
         },
-        11,
+        51,
     )
     report.comparing()
     within = round(1 / 1.2, 3)

@@ -73,6 +73,13 @@ public class Generators {
         return System.nanoTime();
     }
 
+    /** Nor can one that returns a new array be faster than this. */
+    @Benchmark
+    @OperationsPerInvocation(BATCH)
+    public long[] newArray() {
+        return new long[BATCH];
+    }
+
     /** Gives CosId every advantage: long segments, from a store that takes no time. */
     private static final class SegmentsInMemory implements IdSegmentDistributor {
         private final AtomicLong maxId = new AtomicLong();
