@@ -39,6 +39,28 @@ Figures next_text(const Arguments& arguments) {
   return {{"ns", nanoseconds_since(start) / static_cast<double>(count)}};
 }
 
+// TEXT_NAME NUMBER_NAME COUNT: the median time of a call of each. A round trip's time depends on whether the
+// daemon is polling at that moment, so the two take turns call by call.
+Figures text_and_number(const Arguments& arguments) {
+  Generator of_texts{arguments.at(0)};
+  Generator of_numbers{arguments.at(1)};
+  std::vector<std::string> texts(std::stoul(arguments.at(2)));
+  std::vector<std::uint64_t> numbers(texts.size());
+  std::vector<double> text_waits(texts.size());
+  std::vector<double> number_waits(texts.size());
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    auto asked = Clock::now();
+    texts[i] = of_texts.next_text();
+    text_waits[i] = nanoseconds_since(asked);
+    asked = Clock::now();
+    numbers[i] = of_numbers.next();
+    number_waits[i] = nanoseconds_since(asked);
+  }
+  require_distinct(texts);
+  require_distinct(numbers);
+  return {{"text", percentiles(text_waits).at("p50")}, {"number", percentiles(number_waits).at("p50")}};
+}
+
 // NAME BLOCK ROUNDS. Each block is checked between the timed calls.
 Figures fill(const Arguments& arguments) {
   Generator generator{arguments.at(0)};
@@ -152,8 +174,10 @@ Figures paced(const Arguments& arguments) {
 }  // namespace
 
 Cases library_cases() {
-  return {{"next", next},     {"next-uuid", next_uuid}, {"next-text", next_text}, {"fill", fill},
-          {"greedy", greedy}, {"crowd", crowd},         {"paced", paced}};
+  return {{"next", next},           {"next-uuid", next_uuid},
+          {"next-text", next_text}, {"fill", fill},
+          {"greedy", greedy},       {"crowd", crowd},
+          {"paced", paced},         {"text-and-number", text_and_number}};
 }
 
 }  // namespace idmint::bench

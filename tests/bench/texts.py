@@ -1,9 +1,7 @@
 """What IDs cost as text."""
 
-import functools
-
 from harness import succeed
-from report import in_turns
+from report import ROUNDS, in_turns
 from servers import Postgres, stores_config
 
 
@@ -19,21 +17,22 @@ generators:
     shared = rig.new_daemon(stores_config(pg=store.settings()) + generators)
     for name in ("usual", "strict", "counter"):
         succeed(shared.cli("raise", name, "--above", 0))
-    in_store = functools.partial(rig.case, daemon=shared)
+
+    def beside_a_sequence(case, name, daemon):
+        rounds = [rig.case("text-and-number", name, "counter", 20_000, daemon=daemon) for _ in range(ROUNDS)]
+        ours, theirs = ([figures[kind] for figures in rounds] for kind in ("text", "number"))
+        report.compare(case, ours, "a sequence's", theirs, round(1 / 1.2, 3))
+
+    report.comparing()
+    beside_a_sequence("a local serial's round trip", "serial", rig.daemon)
+    beside_a_sequence("the same on PostgreSQL", "usual", shared)
     times = in_turns(
         {
-            "serial": lambda: rig.case("next-text", "serial", 10_000),
-            "sequence": lambda: rig.case("next", "counter", 10_000, 1, 1),
-            "usual": lambda: in_store("next-text", "usual", 10_000),
-            "stored sequence": lambda: in_store("next", "counter", 10_000, 1, 1),
-            "strict": lambda: in_store("next-text", "strict", 50),
-            "typeid": lambda: rig.case("next-text", "typeid", 100_000),
-        },
-        51,
+            "strict": lambda: rig.case("next-text", "strict", 300, daemon=shared),
+            "nextval": lambda: rig.case("postgres-nextval", 15_000, rig.postgres),
+            "typeid": lambda: rig.case("next-text", "typeid", 300_000),
+            "uuid7": lambda: rig.case("next-uuid", "uuid7", 300_000),
+        }
     )
-    report.comparing()
-    within = round(1 / 1.2, 3)
-    report.compare("a serial's round trip", times["serial"], "a sequence's", times["sequence"], within)
-    report.compare("the same on PostgreSQL", times["usual"], "a sequence's there", times["stored sequence"], within)
-    report.compare("the same with segment: 1", times["strict"], "the usual segments", times["usual"])
-    report.compare("a buffered TypeID", times["typeid"], "a sequence's round trip", times["sequence"])
+    report.compare("the same with segment: 1", times["strict"], "PostgreSQL nextval", times["nextval"])
+    report.compare("a buffered TypeID", times["typeid"], "a buffered uuid7", times["uuid7"])
