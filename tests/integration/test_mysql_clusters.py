@@ -32,7 +32,8 @@ def test_a_galera_node_that_lags_is_waited_for(host, server, cleanup):
         assert "counter_lost" not in daemon.problems()
 
     await_store(daemon, "up")
-    assert_distinct(before, await_ids(daemon, "users", 500), first.take("users"))
+    # On the other node, this take could meet the daemon's next one, and Galera would roll it back.
+    assert_distinct(before, await_ids(daemon, "users", 500), second.take("users"))
     await_ok(daemon)
 
 
