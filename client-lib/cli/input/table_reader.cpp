@@ -130,6 +130,7 @@ bool TableReader::choose_separator(std::string_view line) {
     const bool bordered = separator == '|' && line.starts_with('|') && trim(line).ends_with('|');
     const std::vector<std::string> cells = cells_of(line.substr(bordered ? 1 : 0), separator);
     std::vector<std::size_t> places;
+    places.reserve(columns_.size());
     for (const std::string& column : columns_)
       places.push_back(only_digits(column) ? *to_number(column) - 1 : place_of(column, cells));
     if (std::ranges::max(places) >= cells.size()) continue;

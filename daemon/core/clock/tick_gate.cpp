@@ -62,7 +62,7 @@ Outcome<UnixMs> TickGate::time_to_follow() {
 }
 
 std::optional<Refusal> TickGate::obstacle() const {
-  if (auto refusal = rollback_refusal()) return *std::move(refusal);
+  if (auto refusal = rollback_refusal()) return refusal;
   // This is the reserve that time_to_follow() falls back on, which a daemon that has been idle may not use.
   const bool has_reserve = watermark_.durable() > std::max(watermark_.furthest_cursor(), idle_until_) &&
                            clock_.now() - last_followed_ <= Watermark::idle_after;

@@ -111,23 +111,28 @@ std::optional<Refusal> SerialSource::check_raise(Serial above) const {
   return std::nullopt;
 }
 
+// Finds out whether this raise is to repair the store.
+Outcome<> SerialSource::look_for_loss(bool is_whole, RaiseProgress& progress) {
+  if (!progress.look) {
+    progress.look = guard_->next_look();
+    progress.repairs_loss = is_whole && guard_->is_lost();
+  }
+  if (auto looked = guard_->look(*progress.look); !looked) return looked;
+  // An admin who doesn't know of a loss must not paper it over, and one key can't speak for the rest.
+  if (const auto finding = guard_->problem();
+      finding && (guard_->is_lost() ? !progress.repairs_loss : !is_whole))
+    return finding->as_refusal(Code::unavailable);
+  // A store that has not been set up is repaired like one that has lost everything.
+  progress.repairs_loss = guard_->needs_restoring();
+  return {};
+}
+
 Outcome<std::string> SerialSource::raise(const std::string& name, std::uint64_t above,
                                          const SharedProgress& progress) {
   const bool is_whole = name == config().name;
   if (!progress->target) {
-    if (guard_) {
-      if (!progress->look) {
-        progress->look = guard_->next_look();
-        progress->repairs_loss = is_whole && guard_->is_lost();
-      }
-      if (auto looked = guard_->look(*progress->look); !looked) return looked.blocked();
-      // An admin who doesn't know of a loss must not paper it over, and one key can't speak for the rest.
-      if (const auto finding = guard_->problem();
-          finding && (guard_->is_lost() ? !progress->repairs_loss : !is_whole))
-        return finding->as_refusal(Code::unavailable);
-      // A store that has not been set up is repaired like one that has lost everything.
-      progress->repairs_loss = guard_->needs_restoring();
-    }
+    if (auto looked = guard_ ? look_for_loss(is_whole, *progress) : Outcome<>{}; !looked)
+      return looked.blocked();
     if (const auto finding = lack_of_text(present_period())) return finding->as_refusal(Code::exhausted);
     const Serial target = above <= Serial::max_count ? Serial{present_period(), above} : Serial::of(above);
     if (auto refusal = check_raise(target)) return *std::move(refusal);

@@ -41,6 +41,7 @@ class SerialSource final : public Source {
   void enter(Day period);
   Outcome<std::uint64_t> open_in_store(const std::string& name, const Want& want);
   Outcome<> open_for_admin(const std::string& name);
+  Outcome<> look_for_loss(bool is_whole, RaiseProgress& progress);
 
   TickGate& gate_;
   std::unique_ptr<Counters> counters_;
