@@ -40,7 +40,8 @@ def cached_root(release):
     """With systemd, Redis and what the packages depend on, since there is no network once it has booted."""
     needs = ["systemd, systemd-sysv, dbus, redis-server", dependencies(package())]
     if release == OWN_RELEASE:
-        needs.append(dependencies(package(build=RELEASED.build)))
+        # Between them, these have the libraries that the package brings itself, and an install from source does not.
+        needs += [dependencies(package(build=RELEASED.build)), "libdate-tz3"]
     root = CACHE / f"{release}-{hashlib.sha256(repr(needs).encode()).hexdigest()[:12]}"
     if not root.exists():
         draft = root.with_suffix(".new")

@@ -71,6 +71,8 @@ def test_it_serves_with_only_a_config_mounted(image, scratch, cleanup):
     cleanup.callback(daemon.kill)
     wait_for(lambda: daemon.exec("idmint", "ping").returncode == 0, "the daemon")
     assert len(set(succeed(daemon.exec("idmint", "next", "uuid7", "-n", 3)).split())) == 3
+    decoded = daemon.exec("idmint", "decode", 1098230906194546688, "--zone", "Asia/Shanghai")
+    assert "2019-02-20T22:40:26.837+08:00" in succeed(decoded)
     daemon.process.terminate()
     assert daemon.process.wait(30) == 0, daemon.log()
 

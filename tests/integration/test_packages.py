@@ -48,6 +48,15 @@ def test_the_manuals_install_works_as_printed(bare):
 
 
 @each_release
+def test_a_serial_finds_its_zone_inside_the_sandbox(machine):
+    serial = '{type: serial, format: "{yyyy}{MM}{dd}-{n}", zone: Pacific/Kiritimati}'
+    machine.sh(f"echo 'generators: {{order_no: {serial}}}' >>{CONFIG}; systemctl restart idmint")
+    today = "date -u -d '+14 hours' +%Y%m%d-1"
+    before, text, after = machine.sh(f"{today}; idmint next order_no; {today}").split()
+    assert text in (before, after)
+
+
+@each_release
 def test_either_package_has_the_library_and_they_come_and_go_in_any_order(bare):
     # A daemon that dpkg doesn't know of stands for one that runs elsewhere.
     bare.sh("""
