@@ -1,9 +1,18 @@
 #include "tests/simulation/fake_store.hpp"
 
+#include "daemon/core/fleet/claim_token.hpp"
 #include "protocol/base/overloaded.hpp"
 
 namespace idmint::sim {
 namespace {
+
+// A host that died before it saved its mark comes back as a new owner, and the record forgets the old one.
+bool is_same_owner(const core::NodeRecord& old, const core::NodeRecord& next) {
+  const auto mark = [](const core::NodeRecord& record) {
+    return core::ClaimToken::read(record.token).value_or(core::ClaimToken{}).mark;
+  };
+  return old.owner == next.owner && mark(old) == mark(next);
+}
 
 std::string without_prefix(const std::string& key) {
   constexpr std::string_view prefix = "counters/";
@@ -48,7 +57,7 @@ core::JobResult FakeStore::apply(const core::Job& job) {
                           if (held == nodes.end() && swap.expected) return core::Nodes{};
                           if (held != nodes.end() && held->second.until != swap.expected)
                             return core::Nodes{held->second};
-                          if (held == nodes.end() || held->second.owner != swap.record.owner)
+                          if (held == nodes.end() || !is_same_owner(held->second, swap.record))
                             owned_from[node] = swap.expected.value_or(UnixMs{});
                           return core::Nodes{nodes[node] = swap.record};
                         },
