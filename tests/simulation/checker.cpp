@@ -15,7 +15,7 @@ bool has_problem(const Machine& machine, std::string_view code) {
 }
 
 // Only a daily counter's store key has a date in it.
-bool is_daily(const core::Add& add) { return add.key.find(':') != std::string::npos; }
+bool is_daily(const std::string& store_key) { return store_key.find(':') != std::string::npos; }
 
 void check_fresh(const Machine& machine, const config::Generator& generator, std::uint64_t id) {
   const Millis tick = generator.layout.tick();
@@ -107,11 +107,16 @@ void Checker::on_started(const Host& host) {
   if (said && !host.ever_copied) throw Violation("a false alarm: state_copied");
 }
 
-void Checker::on_notices(const core::Notices& notices) const {
+void Checker::on_notices(const Host& host, const core::Notices& notices) {
   for (const core::Notice& notice : notices) {
     if ((notice.text.find("lost data") != std::string::npos && !counters_lost) ||
         (notice.text.find("lost its record") != std::string::npos && !nodes_lost))
       throw Violation("a false alarm: " + notice.text);
+    // A daily count starts again after an alarm, which may come sooner than one is expected.
+    if (notice.text.find("a second time") == std::string::npos) continue;
+    std::erase_if(highest_counts_, [&host](const auto& entry) {
+      return std::get<0>(entry.first) == host.index && is_daily(std::get<2>(entry.first));
+    });
   }
 }
 
@@ -122,7 +127,8 @@ std::vector<core::Add> Checker::adds_that_show_loss(const Host& host, const core
   for (std::size_t i = 0; many != nullptr && i < many->adds.size(); ++i) {
     const core::Add& add = many->adds[i];
     const core::AddResult& added = std::get<core::Added>(result).at(i);
-    const auto highest = highest_counts_.find({host.index, is_daily(add) ? host.era : host.memory, add.key});
+    const auto highest =
+        highest_counts_.find({host.index, is_daily(add.key) ? host.era : host.memory, add.key});
     if (highest == highest_counts_.end() || std::holds_alternative<core::Locked>(added)) continue;
     const auto* segment = std::get_if<core::Segment>(&added);
     if (segment == nullptr || segment->first <= highest->second) showing.push_back(add);
@@ -144,7 +150,7 @@ bool Checker::shows_lost_claim(const Host& host, const core::Job& job, const cor
 }
 
 void Checker::expect_alarm(const Host& host, const core::Add& add) {
-  if (is_daily(add)) {
+  if (is_daily(add.key)) {
     // The result of a day that has ended is not used. After an alarm, a day's count starts again.
     highest_counts_.erase({host.index, host.era, add.key});
     const core::Report report = host.machine.report();
@@ -153,7 +159,7 @@ void Checker::expect_alarm(const Host& host, const core::Add& add) {
                        })->counters->store_keys;
     if (!add.key.ends_with(keys.at("day").substr(keys.at("day").find(':')))) return;
   }
-  expect_alarm(host, add.key, is_daily(add) ? "duplicates_possible" : "counter_lost");
+  expect_alarm(host, add.key, is_daily(add.key) ? "duplicates_possible" : "counter_lost");
 }
 
 void Checker::expect_alarm(const Host& host, const std::string& lost, std::string_view code) {

@@ -35,7 +35,7 @@ class Checker {
   void on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const;
   void on_waited(const std::string& name, Millis in_daemon, Millis uptime) const;
   static void on_started(const Host& host);
-  void on_notices(const core::Notices& notices) const;
+  void on_notices(const Host& host, const core::Notices& notices);
 
   // Whether a result that the store has just given is enough for that host to know of a loss.
   [[nodiscard]] std::vector<core::Add> adds_that_show_loss(const Host& host, const core::Job& job,

@@ -145,7 +145,7 @@ void World::carry_out(Host& host) {
   if (!host.machine.running()) return;
   const core::Effects effects = std::exchange(host.machine.effects, {});
   for (const core::Notice& notice : effects.notices) note(host, notice.text);
-  if (!effects.notices.empty()) checker.on_notices(effects.notices);
+  if (!effects.notices.empty()) checker.on_notices(host, effects.notices);
   for (const core::Answer& given : effects.answers) answer(host, given);
   for (const core::StoreJob& job : effects.jobs) send_to_store(host, job);
   if (effects.save) {
