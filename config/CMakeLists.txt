@@ -1,12 +1,13 @@
 find_package(yaml-cpp REQUIRED)
 
 add_library(idmint_config STATIC
-  reader/generators.cpp reader/listen.cpp reader/modes.cpp reader/node.cpp reader/reader.cpp reader/section.cpp
-  reader/stores.cpp reader/text_forms.cpp reader/yaml.cpp)
+  reader/documents.cpp reader/files.cpp reader/generators.cpp reader/listen.cpp reader/modes.cpp reader/node.cpp
+  reader/reader.cpp reader/section.cpp reader/stores.cpp reader/text_forms.cpp reader/yaml.cpp
+  writer/settings.cpp writer/yaml.cpp)
 target_link_libraries(idmint_config
-  PUBLIC idmint_protocol
+  PUBLIC idmint_protocol nlohmann_json::nlohmann_json
   PRIVATE Boost::headers $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 # The config goes in as an example, so that an install never replaces the one in use.
-install(FILES idmint.yaml mysql.sql postgres.sql DESTINATION ${CMAKE_INSTALL_DATADIR}/idmint)
+install(FILES idmint.yaml idmint.schema.json mysql.sql postgres.sql DESTINATION ${CMAKE_INSTALL_DATADIR}/idmint)
 install(DIRECTORY kubernetes DESTINATION ${CMAKE_INSTALL_DATADIR}/idmint)

@@ -84,6 +84,13 @@ struct Progression {
 // No host takes more IDs than this from a store at once.
 inline constexpr std::uint64_t most_per_segment = 1U << 24U;
 
+// Who may borrow a generator's cursor.
+enum class Lend : std::uint8_t {
+  user,   // one Unix user at a time
+  group,  // all who may connect
+  off,
+};
+
 struct Generator {
   std::string name;
   std::string origin;  // "file:line", for messages
@@ -91,6 +98,7 @@ struct Generator {
   Millis prefetch = 10ms;
   std::optional<std::uint64_t> start_after;
   std::optional<std::uint64_t> max_rate;  // IDs a second, for each user
+  Lend lend = Lend::user;
 
   Layout layout;                       // a daily's epoch has its utc_offset taken off
   std::chrono::minutes utc_offset{0};  // daily
@@ -161,15 +169,25 @@ struct Listen {
   [[nodiscard]] bool has_password() const { return !password_file.empty() || !password_credential.empty(); }
 };
 
+enum class LogLevel : std::uint8_t { debug, info, warning, error };
+enum class LogFormat : std::uint8_t { text, json };
+
+struct Log {
+  LogLevel level = LogLevel::info;
+  LogFormat format = LogFormat::text;
+};
+
 enum class State : std::uint8_t { durable, ephemeral };
 
 struct Config {
-  std::string file;  // empty if none was read
+  std::string file;                   // empty if none was read
+  std::vector<std::string> drop_ins;  // the files that were read after it
   bool development = false;
   std::string socket{default_socket};  // With --dev it may be empty, for none.
   unsigned socket_mode = 0660;
   std::string socket_group;  // empty for the daemon's own
   Listen listen;
+  Log log;
   State state = State::durable;
   std::string state_dir = "/var/lib/idmint";
   std::size_t max_connections = 32'768;

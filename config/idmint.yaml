@@ -1,6 +1,8 @@
+# yaml-language-server: $schema=/usr/share/idmint/idmint.schema.json
 # idmintd's settings. Each commented-out setting shows its default, or an example.
 # /usr/share/doc/idmint/configuration.md describes every setting.
-# After a change:  idmintd --check && systemctl restart idmint
+# Files in idmint.yaml.d/*.yaml add to this one. `idmintd --print-config` shows the result.
+# After a change:  idmint reload
 
 # Snowflake IDs need a node number (worker ID, machine ID) that no other host has: 0 to 1023 in the default layout.
 # There is no default, because two hosts with the same number would make the same IDs.
@@ -27,6 +29,8 @@
 
 #max_connections: 32768
 #max_connections_per_user: 24576      # three quarters of max_connections
+
+#log: {level: info, format: text}     # debug, info, warning or error; text or json
 
 #clock:
 #  on_rollback: continue              # if the clock moves backwards: continue, or refuse

@@ -4,14 +4,16 @@
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
-#include <sstream>
 #include <system_error>
 
 #include <CLI/CLI.hpp>
 
 #include "config/reader/reader.hpp"
+#include "config/writer/writer.hpp"
 #include "daemon/commands/commands.hpp"
-#include "daemon/runtime/systemd.hpp"
+#include "daemon/commands/service_check.hpp"
+#include "daemon/runtime/log.hpp"
+#include "daemon/server/refused_start.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint {
@@ -24,7 +26,9 @@ struct Flags {
   bool development = false;
   bool init = false;
   bool check = false;
+  bool print_config = false;
   bool ephemeral = false;
+  bool in_service = false;
   bool rewind = false;
   bool yes = false;
   commands::CheckOptions checks;
@@ -60,6 +64,8 @@ void describe(CLI::App& app, Flags& flags) {
       ->needs(check);
   app.add_flag("--ephemeral", flags.ephemeral, "Fail the check if losing the state could repeat IDs")
       ->needs(check);
+  // systemd/check-service passes it. The empty group keeps it out of the help.
+  app.add_flag("--in-service", flags.in_service)->needs(check)->group("");
   auto* rewind =
       app.add_flag("--rewind", flags.rewind, "Say how to come back from a far-future time, and exit");
   rewind->excludes(init, check);
@@ -68,6 +74,8 @@ void describe(CLI::App& app, Flags& flags) {
       ->allow_extra_args(false)
       ->needs(rewind);
   app.add_flag("--yes", flags.yes, "Carry out the rewind")->needs(rewind);
+  app.add_flag("--print-config", flags.print_config, "Print the settings in effect, as a config, and exit")
+      ->excludes(init, check, rewind);
   app.add_flag("--dev", flags.development,
                "For laptops and tests: needs no setup, and listens on 127.0.0.1:7390 (TCP) and :7391 (HTTP)")
       ->excludes(init, check, rewind);
@@ -84,33 +92,59 @@ std::optional<config::Override> override_from(const Text& flag, const char* flag
   return config::Override{value, variable};
 }
 
+// Half a config may still be a valid one, so a failed write must not pass for a success.
+int print_config(const config::Config& config) {
+  if (std::cout << config::to_yaml(config) << std::flush) return EXIT_SUCCESS;
+  std::cerr << "idmintd: cannot write the config: " << error_text(errno) << '\n';
+  return EX_IOERR;
+}
+
+// A check that is given settings of its own is not about the service.
+std::optional<int> check_in_service(const Flags& flags) {
+  const auto is_set = [](const char* variable) { return override_from({}, "", variable).has_value(); };
+  if (!flags.check || flags.in_service || (flags.config && flags.config != config::default_file) ||
+      flags.socket || flags.state_dir || flags.node || flags.tcp || flags.http ||
+      is_set("IDMINT_STATE_DIR") || is_set("IDMINT_NODE") || is_set("IDMINT_TCP") || is_set("IDMINT_HTTP"))
+    return std::nullopt;
+  std::vector<std::string> passed;
+  if (flags.checks.strict) passed.emplace_back("--strict");
+  if (flags.checks.online) passed.emplace_back("--online");
+  if (flags.ephemeral) passed.emplace_back("--ephemeral");
+  return commands::check_in_service(std::move(passed));
+}
+
 int run(const Flags& flags) {
+  if (const auto status = check_in_service(flags)) return *status;
   auto socket = override_from(flags.socket, "--socket", "IDMINT_SOCKET");
   // A shell that points its clients at the TCP port may also start the daemon.
   if (socket && !flags.socket && socket->text.starts_with(tcp_scheme)) socket.reset();
-  const config::Config config = config::load_config(
-      flags.config,
-      {socket, override_from(flags.state_dir, "--state-dir", "IDMINT_STATE_DIR"),
-       override_from(flags.node, "--node", "IDMINT_NODE"), override_from(flags.tcp, "--tcp", "IDMINT_TCP"),
-       override_from(flags.http, "--http", "IDMINT_HTTP"), flags.development});
+  const config::Overrides overrides{socket,
+                                    override_from(flags.state_dir, "--state-dir", "IDMINT_STATE_DIR"),
+                                    override_from(flags.node, "--node", "IDMINT_NODE"),
+                                    override_from(flags.tcp, "--tcp", "IDMINT_TCP"),
+                                    override_from(flags.http, "--http", "IDMINT_HTTP"),
+                                    flags.development};
+  const auto load = [file = flags.config, overrides] { return config::load_config(file, overrides); };
+  const config::Config config = load();
   if (flags.init) {
     commands::init_state(config,
                          flags.not_before ? std::optional{parse_time(*flags.not_before)} : std::nullopt);
   } else if (flags.check) {
     if (flags.ephemeral) config::check_needs_no_state(config);
+    if (flags.in_service) commands::check_service_can_start(config);
     commands::check_config(config, flags.checks);
+  } else if (flags.print_config) {
+    return print_config(config);
   } else if (flags.rewind) {
     commands::rewind_state(config, flags.drop_floors, flags.yes);
   } else {
-    return commands::run_daemon(config);
+    return commands::run_daemon(config, load);
   }
   return EXIT_SUCCESS;
 }
 
 int fail(int status, const std::string& message) {
-  const char* level = runtime::logs_to_journal() ? "<3>" : "";
-  std::istringstream lines{"idmintd: " + message};
-  for (std::string line; std::getline(lines, line);) std::cerr << level << printable(line) << '\n';
+  runtime::log_fatal("idmintd: " + message);
   return status;
 }
 
@@ -121,7 +155,7 @@ int main(int argc, char** argv) try {
   // A vanished reader and a file size limit are errors to handle, not reasons to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGHUP, SIG_IGN);  // there is no reload
+  std::signal(SIGHUP, SIG_IGN);  // until the server can reload
   // Were standard error closed, a state file would take its number, and the log would be written into it.
   while (idmint::Descriptor filler{::open("/dev/null", O_RDWR)}) {
     if (filler.get() > STDERR_FILENO) break;
@@ -136,7 +170,7 @@ int main(int argc, char** argv) try {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : EX_USAGE;
   }
-  return idmint::run(flags);
+  return idmint::server::run_or_tell_clients([&flags] { return idmint::run(flags); });
 } catch (const idmint::BadInput& error) {
   return idmint::fail(EX_CONFIG, error.what());  // trying again would not help
 } catch (const std::system_error& error) {

@@ -1,10 +1,11 @@
-install(FILES metrics/alerts.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/idmint)
+install(FILES metrics/alerts.yaml metrics/dashboard.json DESTINATION ${CMAKE_INSTALL_DATADIR}/idmint)
 if(NOT IDMINT_WITH_SYSTEMD)
   return()
 endif()
 
 set(unit_dir lib/systemd/system)
 install(FILES idmint.socket idmint-tcp.socket idmint-http.socket metrics/idmint-metrics.timer DESTINATION ${unit_dir})
+install(PROGRAMS check-service DESTINATION libexec/idmint)
 install(CODE "file(READ [[${CMAKE_CURRENT_SOURCE_DIR}/sandbox.conf]] sandbox)")
 idmint_install_template(idmint.service.in ${unit_dir})
 idmint_install_template(metrics/idmint-metrics.service.in ${unit_dir})

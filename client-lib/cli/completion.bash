@@ -31,7 +31,7 @@ _idmint_candidates() {
     -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before | --for) ;;
     --drop-floor | --tcp | --http | --column | --key-column | --sql) ;;
     *)
-      if [[ $word != -* && ${command[0]-} =~ ^(next|raise|ready)$ ]]; then
+      if [[ $word != -* && ${command[0]-} =~ ^(next|raise|ready|pause|resume)$ ]]; then
         _idmint_generators "$program"
       else
         "$program" "${command[@]}" --help 2>/dev/null | sed -En 's/^ +(-., *)?(--[a-z-]+).*/\2/p'

@@ -19,11 +19,11 @@ std::uint64_t parse_count(std::string_view text) { return parse_number(text, 1, 
 
 // Values stay text until our own parsers see them: CLI11's would read "010" as eight.
 struct Arguments {
-  Text socket, timeout;
+  Text socket, timeout, paused_name;
   std::string name = "snowflake";
   std::string count = "1";
   std::string span = "10s";
-  std::string above, folder, program;
+  std::string folder, program;
   std::vector<std::string> names, command;
   RunFlags run;
   FormatFlags format;
@@ -31,6 +31,7 @@ struct Arguments {
   RangeFlags range;
   BackfillFlags backfill;
   StatusFlags status;
+  RaiseFlags raise;
   bool json = false;
   bool raw = false;
   bool moved = false;
@@ -228,9 +229,24 @@ class CommandLine {
     CLI::App& raise_floor =
         add("raise", "Make a generator's or a key's later IDs greater than a given one; it never lowers",
             "sudo idmint raise invoices --above 52000",
-            [this] { return raise(args_.target(), args_.name, args_.above); });
+            [this] { return raise(args_.target(), args_.name, args_.raise); });
     raise_floor.add_option("NAME", args_.name, "A generator, or GENERATOR:KEY")->type_name("")->required();
-    raise_floor.add_option("--above", args_.above, "The highest ID in use")->type_name("ID")->required();
+    raise_floor.add_option("--above", args_.raise.above, "The highest ID in use")
+        ->type_name("ID")
+        ->required();
+    raise_floor.add_flag("--dry-run", args_.raise.dry_run,
+                         "Show the old and the new value, and raise nothing");
+    raise_floor.add_flag("-y,--yes", args_.raise.yes, "Don't ask before a huge jump or a new key");
+
+    add_text(add("pause", "Issue no IDs until `resume`, even after a restart; requests wait at first",
+                 "sudo idmint pause invoices", [this] { return pause(args_.target(), args_.paused_name); }),
+             "NAME", "", args_.paused_name, "A generator (default: all)");
+    add_text(add("resume", "End a pause", "sudo idmint resume",
+                 [this] { return resume(args_.target(), args_.paused_name); }),
+             "NAME", "", args_.paused_name, "A generator (default: all)");
+
+    add("reload", "Have the daemon read its config again; prints what changed, or why nothing did (exit 1)",
+        "sudo idmint reload", [this] { return reload(args_.target()); });
 
     add("accept-clock", "Trust a clock that has jumped far ahead; IDs can't come back from that time",
         "date -u && sudo idmint accept-clock", [this] { return accept_clock(args_.target()); });

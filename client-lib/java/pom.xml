@@ -18,6 +18,7 @@
     <!-- The same sources then give the same jars. -->
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <maven.compiler.release>8</maven.compiler.release>
+    <junixsocket.version>2.10.1</junixsocket.version>
   </properties>
 
   <build>

@@ -96,7 +96,7 @@ int idmint_open(const char* name, const idmint_options* options_or_null, idmint_
 
 int idmint_next(idmint_generator* generator, uint64_t* id) {
   if (generator == nullptr || id == nullptr) return fail_on_null();
-  const Run run = generator->take_buffered(Form::integer, 1);
+  const Run run = generator->take_at_once(Form::integer, 1);
   if (run.count == 0) return idmint_fill(generator, id, 1);
   *id = run.first;
   return IDMINT_OK;
@@ -115,8 +115,8 @@ int idmint_next_for(idmint_generator* generator, const char* key, uint64_t* id) 
 int idmint_fill(idmint_generator* generator, uint64_t* ids, size_t count) {
   if (generator == nullptr || (ids == nullptr && count > 0)) return fail_on_null();
   while (count > 0) {
-    Grant grant{
-        generator->take_buffered(Form::integer, static_cast<uint32_t>(std::min<size_t>(count, UINT32_MAX)))};
+    Grant grant{generator->take_at_once(
+        Form::integer, static_cast<uint32_t>(std::min<size_t>(count, idmint::max_run_count)))};
     if (const int error = grant.run.count > 0 ? IDMINT_OK : take_slowly(*generator, false, count, grant)) {
       std::fill_n(ids, count, 0);
       return error;
@@ -134,7 +134,7 @@ int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]) {
   if (generator == nullptr || uuid == nullptr) return fail_on_null();
   Grant grant{.form = Form::uuid4};
   if (!generator->needs_no_daemon()) {
-    grant = {.run = generator->take_buffered(Form::uuid7, 1), .form = Form::uuid7};
+    grant = {.run = generator->take_at_once(Form::uuid7, 1), .form = Form::uuid7};
     if (const int error = grant.run.count > 0 ? IDMINT_OK : take_slowly(*generator, true, 1, grant))
       return error;
   }

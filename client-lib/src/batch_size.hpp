@@ -31,6 +31,9 @@ class BatchSize {
     window_ = window;
   }
 
+  // These came straight from a lent cursor, after the last run.
+  void on_taken_directly(std::uint32_t count) { granted_ += count; }
+
  private:
   std::uint32_t size_ = 0;
   std::uint32_t granted_ = 0;

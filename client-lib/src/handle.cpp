@@ -20,9 +20,10 @@ std::variant<Grant, Refusal> Handle::take(std::size_t wanted, bool wants_uuids) 
   const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
   const std::lock_guard lock{shared_->lock};
   const Form form = wants_uuids ? Form::uuid7 : Form::integer;
-  if (const Run run = take_buffered(form, count); run.count > 0) return Grant{.run = run, .form = form};
-  return check_kind(refill({name_, shared_->buffer, shared_->batch, count, wants_uuids}, deadline),
-                    wants_uuids);
+  if (const Run run = take_at_once(form, count); run.count > 0) return Grant{.run = run, .form = form};
+  return check_kind(
+      refill({name_, shared_->buffer, shared_->batch, count, wants_uuids, &shared_->loan}, deadline),
+      wants_uuids);
 }
 
 std::variant<Grant, Refusal> Handle::take_for(std::string_view key) {
@@ -53,8 +54,11 @@ std::variant<std::string, Refusal> Handle::take_text(std::optional<std::string_v
   const std::lock_guard lock{shared_->lock};
   if (const auto text = texts.take(name, coarse_now())) return std::string{*text};
 
-  // The numbers that are buffered would be lower than these texts.
-  if (!key) shared_->buffer.close();
+  // The numbers that are buffered would be lower than these texts, and those of the loan higher.
+  if (!key) {
+    shared_->buffer.close();
+    shared_->loan.shut();
+  }
   if (KeyBuffers* numbers = key ? key_buffers_.if_made() : nullptr) numbers->slot_for(*key).drop(*key);
   const std::uint32_t count = texts.close(name, std::chrono::steady_clock::now().time_since_epoch());
   Instant asked_at{};
@@ -78,7 +82,8 @@ std::variant<std::string, Refusal> Handle::name_with(std::string_view key) const
   return name;
 }
 
-std::variant<std::string, Refusal> Handle::ask(NextRequest request, Deadline deadline, Instant& asked_at) {
+std::variant<std::string, Refusal> Handle::ask(NextRequest request, Deadline deadline, Instant& asked_at,
+                                               Connection::Passed* passed) {
   if (!std::exchange(shared_->owns_connection, true)) connection_.close_if_still_ours();
   return connection_.exchange(
       [&](std::string& out, Millis left) {
@@ -86,7 +91,7 @@ std::variant<std::string, Refusal> Handle::ask(NextRequest request, Deadline dea
         request.timeout = left;
         put_request(out, request);
       },
-      deadline, Connection::IfAbsent::keep_trying);
+      deadline, Connection::IfAbsent::keep_trying, passed);
 }
 
 std::variant<Grant, Refusal> Handle::check_kind(std::variant<Grant, Refusal> taken, bool wants_uuids) const {
@@ -98,20 +103,16 @@ std::variant<Grant, Refusal> Handle::check_kind(std::variant<Grant, Refusal> tak
 
 std::variant<Grant, Refusal> Handle::refill(const Refill& what, Deadline deadline) {
   if (TextBuffer* texts = texts_.if_made()) texts->drop(what.name);
-  const std::uint32_t dropped = what.buffer.close();
-  const std::uint32_t count =
-      std::max(what.wanted, what.batch.next(std::chrono::steady_clock::now().time_since_epoch(), dropped));
-  Instant asked_at{};
-  auto reply = ask({.count = count, .name = what.name}, deadline, asked_at);
-  if (auto* refusal = std::get_if<Refusal>(&reply)) {
-    if (refusal->code == Code::text_only)
-      return Refusal{Code::wrong_kind, refusal->message + "; use idmint_next_text"};
-    if (refusal->code != Code::made_by_client) return std::move(*refusal);
-    needs_no_daemon_ = true;
-    return Grant{.run = {.count = what.wanted}, .form = Form::uuid4};
+  if (what.loan != nullptr) {
+    what.loan->shut();
+    what.batch.on_taken_directly(what.loan->count_direct_takes());
   }
-  std::optional<Grant> grant = read_grant(std::get<std::string>(reply));
-  if (!grant || grant->run.count > count) return connection_.bad_reply();
+  const std::uint32_t dropped = what.buffer.close();
+  const std::uint32_t batch = what.batch.next(std::chrono::steady_clock::now().time_since_epoch(), dropped);
+  Instant asked_at{};
+  auto fetched = fetch(what, batch, deadline, asked_at);
+  auto* grant = std::get_if<Grant>(&fetched);
+  if (grant == nullptr || needs_no_daemon_) return fetched;
   what.batch.on_granted(grant->run.count, grant->window);
 
   // The caller takes its share before the window is looked at, so a late reply is never wasted on it.
@@ -119,8 +120,40 @@ std::variant<Grant, Refusal> Handle::refill(const Refill& what, Deadline deadlin
   const Run run = grant->run;
   grant->run.count =
       what.wants_uuids == (grant->form != Form::integer) ? std::min(what.wanted, run.count) : 0;
-  what.buffer.publish({run.at(grant->run.count), run.stride, run.count - grant->run.count}, grant->form,
-                      asked_at + grant->window);
+  const std::uint32_t left = run.count - grant->run.count;
+  what.buffer.publish({run.at(grant->run.count), run.stride, left}, grant->form, asked_at + grant->window);
+  if (what.loan != nullptr && left == 0) what.loan->open();
+  return fetched;
+}
+
+// Takes a run from the lent cursor if it can, and otherwise asks the daemon.
+std::variant<Grant, Refusal> Handle::fetch(const Refill& what, std::uint32_t batch, Deadline deadline,
+                                           Instant& asked_at) {
+  const std::uint32_t count = std::max(what.wanted, batch);
+  if (what.loan != nullptr) {
+    // A small batch would save nothing, and could be wasted.
+    const Form form = what.wants_uuids ? Form::uuid7 : Form::integer;
+    asked_at = coarse_now();
+    const Run run = what.loan->take(form, batch < BorrowedCursor::check_every ? what.wanted : count);
+    if (run.count > 0) return Grant{run, what.loan->window(), form};
+  }
+
+  // A program that asks only once would pay for the pages and gain nothing.
+  const bool can_borrow =
+      what.loan != nullptr && !connection_.is_tcp() && std::exchange(shared_->has_asked, true);
+  Connection::Passed pages;
+  auto reply = ask({.count = count, .name = what.name, .can_borrow = can_borrow}, deadline, asked_at,
+                   can_borrow ? &pages : nullptr);
+  if (auto* refusal = std::get_if<Refusal>(&reply)) {
+    if (refusal->code == Code::text_only)
+      return Refusal{Code::wrong_kind, refusal->message + "; use idmint_next_text"};
+    if (refusal->code != Code::made_by_client) return std::move(*refusal);
+    needs_no_daemon_ = true;
+    return Grant{.run = {.count = what.wanted}, .form = Form::uuid4};
+  }
+  const std::optional<Grant> grant = read_grant(std::get<std::string>(reply));
+  if (!grant || grant->run.count > count) return connection_.bad_reply();
+  if (grant->loan && can_borrow) what.loan->replace(*grant->loan, pages[0], pages[1]);
   return *grant;
 }
 

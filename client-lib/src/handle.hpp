@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "client-lib/src/batch_size.hpp"
+#include "client-lib/src/borrowed_cursor.hpp"
 #include "client-lib/src/key_buffers.hpp"
 #include "client-lib/src/run_buffer.hpp"
 #include "client-lib/src/text_buffer.hpp"
@@ -21,17 +22,19 @@ inline Instant coarse_now() {
   return std::chrono::seconds{time.tv_sec} + Instant{time.tv_nsec};
 }
 
-// One generator, one connection and one buffer, shared by any number of threads. Once it is asked for a
-// key or for text, it also has buffers for those.
+// One generator, one connection, one loan and one buffer, shared by any number of threads. Once it is asked
+// for a key or for text, it also has buffers for those.
 class Handle {
  public:
   Handle(std::string name, std::string socket, Millis timeout);
   Handle(Handle&&) = delete;
+  ~Handle() { shared_->loan.unmap(); }
 
   [[nodiscard]] bool needs_no_daemon() const { return needs_no_daemon_; }
 
-  // The fast path: up to `wanted` buffered values, or none.
-  Run take_buffered(Form form, std::uint32_t wanted) {
+  // The fast path: up to `wanted` values from the lent cursor or else the buffer, or none.
+  Run take_at_once(Form form, std::uint32_t wanted) {
+    if (shared_->loan.is_open()) return shared_->loan.take_directly(form, wanted);
     return shared_->buffer.take(form, wanted, coarse_now());
   }
 
@@ -46,11 +49,13 @@ class Handle {
   std::variant<std::string, Refusal> take_text(std::optional<std::string_view> key);
 
  private:
-  // A child of fork finds all of this zeroed: no IDs, no held lock, and no claim on the connection.
+  // A child of fork finds all of this zeroed: no IDs, no loan, no held lock, and no claim on the connection.
   struct Shared {
     RunBuffer buffer;
+    BorrowedCursor loan;
     alignas(64) BatchSize batch;
     bool owns_connection = false;
+    bool has_asked = false;
     TicketLock lock;
   };
 
@@ -60,11 +65,15 @@ class Handle {
     BatchSize& batch;
     std::uint32_t wanted = 1;
     bool wants_uuids = false;
+    BorrowedCursor* loan = nullptr;  // Only the handle's own name has one.
   };
 
   [[nodiscard]] std::variant<std::string, Refusal> name_with(std::string_view key) const;
-  std::variant<std::string, Refusal> ask(NextRequest request, Deadline deadline, Instant& asked_at);
+  std::variant<std::string, Refusal> ask(NextRequest request, Deadline deadline, Instant& asked_at,
+                                         Connection::Passed* passed = nullptr);
   std::variant<Grant, Refusal> refill(const Refill& what, Deadline deadline);
+  std::variant<Grant, Refusal> fetch(const Refill& what, std::uint32_t batch, Deadline deadline,
+                                     Instant& asked_at);
   [[nodiscard]] std::variant<Grant, Refusal> check_kind(std::variant<Grant, Refusal> taken,
                                                         bool wants_uuids) const;
 

@@ -1,6 +1,7 @@
 #include "config/reader/parts.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "protocol/base/text.hpp"
@@ -33,14 +34,15 @@ Generator with_defaults(std::string_view name, Type type) {
 std::vector<std::string> keys_of(Type type) {
   switch (type) {
     case Type::snowflake:
-      return {"type", "layout", "epoch", "tick", "start_after", "prefetch", "max_rate", "text"};
+      return {"type", "layout", "epoch", "tick", "start_after", "prefetch", "max_rate", "text", "lend"};
     case Type::sequence:
       return {"type",  "increment",  "offset", "start_after",      "max",      "max_keys", "prefetch",
-              "store", "key_format", "scope",  "accept_data_loss", "max_rate", "segment",  "create_keys"};
+              "store", "key_format", "scope",  "accept_data_loss", "max_rate", "segment",  "create_keys",
+              "lend"};
     case Type::daily:
       return {"type",     "epoch", "utc_offset", "increment", "offset",   "start_after", "max_keys",
-              "prefetch", "store", "key_format", "scope",     "max_rate", "segment"};
-    case Type::uuid7: return {"type", "prefetch", "max_rate", "text", "prefix"};
+              "prefetch", "store", "key_format", "scope",     "max_rate", "segment",     "lend"};
+    case Type::uuid7: return {"type", "prefetch", "max_rate", "text", "prefix", "lend"};
     case Type::serial:
       return {"type",     "format",   "zone",  "increment",  "offset", "start_after",      "max",
               "max_keys", "prefetch", "store", "key_format", "scope",  "accept_data_loss", "max_rate",
@@ -198,42 +200,51 @@ Generator read_generator(const Section& section, const std::vector<Store>& store
   }
   if (const auto entry = section.find("prefetch")) generator.prefetch = entry->duration(0ms, max_prefetch);
   if (const auto entry = section.find("max_rate")) generator.max_rate = entry->number(1, highest_rate);
+  if (const auto entry = section.find("lend")) generator.lend = entry->choice<Lend>();
   read_sharing(section, stores, generator);
   return generator;
 }
 
 }  // namespace
 
-std::vector<Generator> read_generators(const std::optional<Section>& section,
-                                       const std::vector<Store>& stores, State state) {
+std::vector<Generator> read_generators(const Documents& root, const std::vector<Store>& stores, State state) {
+  const std::optional<Section> section = root.find_map("generators");
   std::vector<Generator> generators;
-  const std::vector<Section> entries = section ? section->entries() : std::vector<Section>{};
-  for (const Section& entry : entries) {
-    if (generators.size() == max_generators)
+  const auto add_default = [&](Type type) {
+    if (!section || !section->find(name_of(type))) generators.push_back(with_defaults(name_of(type), type));
+  };
+  if (const auto own = root.main().find("generators"); !own || own->entries().empty()) {
+    for (const Type type : {Type::snowflake, Type::sequence, Type::daily, Type::uuid7})
+      if (state == State::durable || !traits_of(type).has_counter()) add_default(type);
+  }
+  std::size_t room = max_generators - generators.size();
+  for (const Section& entry : section ? section->entries() : std::vector<Section>{}) {
+    if (entry.key() != "uuid4" && room-- == 0)
       entry.refuse("more than {} generators; use keys, like orders:refund", max_generators);
     generators.push_back(read_generator(entry, stores));
   }
-  if (entries.empty()) {
-    for (const Type type : {Type::snowflake, Type::sequence, Type::daily, Type::uuid7}) {
-      if (state == State::durable || !traits_of(type).has_counter())
-        generators.push_back(with_defaults(name_of(type), type));
-    }
-  }
-  if (std::ranges::find(generators, "uuid4", &Generator::name) == generators.end())
-    generators.push_back(with_defaults("uuid4", Type::uuid4));
+  add_default(Type::uuid4);
   return generators;
 }
 
-std::vector<std::string> read_retired(const Section& section, const std::vector<Generator>& generators) {
-  if (section.is_empty_list()) return {};
-  if (section.is_scalar() && section.text().find(',') != std::string::npos)
-    section.refuse("write several names as a list, like [daily, sequence]");
-  return texts_of(section.items(), [&](const Section& item) {
-    if (std::ranges::count(generators, item.line_of_text(), &Generator::name) > 0)
-      section.refuse("{} is still a generator; take it out of this list, or leave it out of `generators`",
-                     quote(item.text()));
-    return item.text();
-  });
+std::vector<std::string> read_retired(const Documents& root, const std::vector<Generator>& generators) {
+  std::vector<std::string> names;
+  std::map<std::string, Section> in_earlier_files;
+  for (const Section& list : root.find_all("retired")) {
+    if (list.is_empty_list()) continue;
+    if (list.is_scalar() && list.text().find(',') != std::string::npos)
+      list.refuse("write several names as a list, like [daily, sequence]");
+    for (const Section& item : list.items()) {
+      const std::string& name = names.emplace_back(item.line_of_text());
+      if (const auto found = std::ranges::find(generators, name, &Generator::name); found != generators.end())
+        list.refuse("{} is still a generator ({}); take it out of this list, or leave it out of `generators`",
+                    quote(name), found->origin);
+      if (const auto first = in_earlier_files.find(name); first != in_earlier_files.end())
+        refuse_set_twice(fmt::format("{} under `retired`", quote(name)), first->second, item);
+    }
+    for (const Section& item : list.items()) in_earlier_files.emplace(item.text(), item);
+  }
+  return names;
 }
 
 }  // namespace idmint::config

@@ -16,20 +16,26 @@ std::optional<HostPort> parse_listen_address(std::string_view text) {
       quote(text));
 }
 
-Listen read_listen(const Section& section) {
+PasswordSource read_password_source(const Section& section) {
   if (const auto entry = section.find("password"))
     entry->refuse("a password does not belong in this file; use password_file or password_credential");
-  section.allow_only({"tcp", "http", "password_file", "password_credential"});
-  Listen listen;
-  if (const auto entry = section.find("tcp")) listen.tcp = entry->parse(parse_listen_address);
-  if (const auto entry = section.find("http")) listen.http = entry->parse(parse_listen_address);
-  if (const auto entry = section.find("password_file")) listen.password_file = entry->line_of_text();
+  PasswordSource source;
+  if (const auto entry = section.find("password_file")) source.file = entry->line_of_text();
   if (const auto entry = section.find("password_credential")) {
-    listen.password_credential = entry->line_of_text();
-    if (!listen.password_file.empty()) entry->refuse("give password_file or password_credential, not both");
-    if (listen.password_credential.find('/') != std::string::npos)
+    source.credential = entry->line_of_text();
+    if (!source.file.empty()) entry->refuse("give password_file or password_credential, not both");
+    if (source.credential.find('/') != std::string::npos)
       entry->refuse("this is a credential's name; for a path, use password_file");
   }
+  return source;
+}
+
+Listen read_listen(const Section& section) {
+  const PasswordSource password = read_password_source(section);
+  section.allow_only({"tcp", "http", "password_file", "password_credential"});
+  Listen listen{.password_file = password.file, .password_credential = password.credential};
+  if (const auto entry = section.find("tcp")) listen.tcp = entry->parse(parse_listen_address);
+  if (const auto entry = section.find("http")) listen.http = entry->parse(parse_listen_address);
   return listen;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/highest_node.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::config {
@@ -48,11 +49,9 @@ NodePool read_pool(const Section& section, const Config& config) {
     store_entry.refuse(
         "Redis can forget a claim and give one number to two hosts; use etcd, MySQL or PostgreSQL");
 
-  std::uint64_t most = max_id;
-  for (const Generator& generator : config.generators)
-    if (generator.traits().needs_node) most = std::min(most, generator.layout.max_node());
-  NodePool pool{.store = store.name, .to = most == max_id ? Layout{}.max_node() : most};
-  if (const auto entry = section.find("to")) pool.to = entry->number(0, most);
+  const std::optional<std::uint64_t> most = highest_node(config);
+  NodePool pool{.store = store.name, .to = most.value_or(Layout{}.max_node())};
+  if (const auto entry = section.find("to")) pool.to = entry->number(0, most.value_or(max_id));
   if (const auto entry = section.find("from")) pool.from = entry->number(0, pool.to);
   if (const auto entry = section.find("window")) pool.window = entry->duration(1s, std::chrono::days{30});
   return pool;

@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "config/reader/documents.hpp"
 #include "config/reader/section.hpp"
 
 // The readers of the config's main parts.
 namespace idmint::config {
 
-// Reads `generators`. Without it, there is one of each type that the state allows. uuid4 is always among
-// them.
-std::vector<Generator> read_generators(const std::optional<Section>& section,
-                                       const std::vector<Store>& stores, State state);
+// Reads `generators`. Unless the main file lists any, there is also one of each type that the state allows.
+// uuid4 is always among them.
+std::vector<Generator> read_generators(const Documents& root, const std::vector<Store>& stores, State state);
 
 // Reads one generator's `text` and `prefix`, or its `format`.
 std::optional<TextForm> read_text_form(const Section& section, Type type);
@@ -30,7 +30,14 @@ std::vector<Store> read_stores(const Section& section);
 const Store& find_store(const Section& entry, const std::vector<Store>& stores);
 
 // The names under `retired`, none of which may be a generator still.
-std::vector<std::string> read_retired(const Section& section, const std::vector<Generator>& generators);
+std::vector<std::string> read_retired(const Documents& root, const std::vector<Generator>& generators);
+
+// Reads password_file and password_credential, as `listen` and each store have them.
+struct PasswordSource {
+  std::string file;
+  std::string credential;
+};
+PasswordSource read_password_source(const Section& section);
 
 Listen read_listen(const Section& section);
 

@@ -1,9 +1,9 @@
 #include "config/reader/reader.hpp"
 
-#include <cerrno>
 #include <charconv>
-#include <fstream>
+#include <span>
 
+#include "config/reader/documents.hpp"
 #include "config/reader/parts.hpp"
 #include "config/reader/section.hpp"
 #include "protocol/base/descriptor.hpp"
@@ -12,7 +12,6 @@
 namespace idmint::config {
 namespace {
 
-constexpr std::size_t max_file_bytes = 1U << 20U;
 constexpr std::uint64_t most_connections = 1'000'000;
 
 std::string parse_path(std::string_view text) {
@@ -44,13 +43,20 @@ unsigned parse_mode(std::string_view text) {
 Clock read_clock(const Section& section) {
   section.allow_only({"on_rollback", "max_lead", "max_jump", "max_downtime"});
   Clock clock;
-  if (const auto entry = section.find("on_rollback"))
-    clock.on_rollback = static_cast<OnRollback>(entry->choice({"continue", "refuse"}));
+  if (const auto entry = section.find("on_rollback")) clock.on_rollback = entry->choice<OnRollback>();
   if (const auto entry = section.find("max_lead")) clock.max_lead = entry->duration(0ms, 24h);
   if (const auto entry = section.find("max_jump")) clock.max_jump = entry->duration(1s, Millis::max());
   if (const auto entry = section.find("max_downtime"))
     clock.max_downtime = entry->duration(1s, Millis::max());
   return clock;
+}
+
+Log read_log(const Section& section) {
+  section.allow_only({"level", "format"});
+  Log log;
+  if (const auto entry = section.find("level")) log.level = entry->choice<LogLevel>();
+  if (const auto entry = section.find("format")) log.format = entry->choice<LogFormat>();
+  return log;
 }
 
 template <typename Parser>
@@ -77,21 +83,19 @@ void apply(const Overrides& overrides, Config& config) {
 
 }  // namespace
 
-Config parse_config(std::string_view bytes, const std::string& file, const Overrides& overrides) {
-  if (bytes.size() > max_file_bytes) throw BadInput("{}: larger than 1 MiB; is this the config file?", file);
-  const YAML::Node tree = parse_yaml(bytes, file);
-  const Section root{tree.IsNull() ? YAML::Node{YAML::NodeType::Map} : tree, file};
+Config parse_files(const std::vector<File>& files, const Overrides& overrides) {
+  const Documents root{files};
   root.allow_only({"socket", "socket_mode", "socket_group", "state_dir", "max_connections",
                    "max_connections_per_user", "node", "clock", "generators", "stores", "retired", "listen",
-                   "state"});
+                   "state", "log"});
 
-  Config config{.file = file};
+  Config config{.file = files.front().name, .drop_ins = texts_of(std::span{files}.subspan(1), &File::name)};
   if (const auto entry = root.find("socket")) config.socket = entry->parse(parse_socket_path);
   if (const auto entry = root.find("socket_mode")) config.socket_mode = entry->parse(parse_mode);
   if (const auto entry = root.find("socket_group")) config.socket_group = entry->line_of_text();
-  if (const auto entry = root.find("listen")) config.listen = read_listen(*entry);
-  if (const auto entry = root.find("state"))
-    config.state = static_cast<State>(entry->choice({"durable", "ephemeral"}));
+  if (const auto entry = root.find_map("listen")) config.listen = read_listen(*entry);
+  if (const auto entry = root.find_map("log")) config.log = read_log(*entry);
+  if (const auto entry = root.find("state")) config.state = entry->choice<State>();
   if (const auto entry = root.find("state_dir")) {
     if (config.state == State::ephemeral)
       entry->refuse("`state: ephemeral` keeps nothing; remove one of the two");
@@ -101,10 +105,10 @@ Config parse_config(std::string_view bytes, const std::string& file, const Overr
     config.max_connections = entry->number(1, most_connections);
   if (const auto entry = root.find("max_connections_per_user"))
     config.max_connections_per_user = entry->number(1, most_connections);
-  if (const auto entry = root.find("clock")) config.clock = read_clock(*entry);
-  if (const auto entry = root.find("stores")) config.stores = read_stores(*entry);
-  config.generators = read_generators(root.find("generators"), config.stores, config.state);
-  if (const auto entry = root.find("retired")) config.retired = read_retired(*entry, config.generators);
+  if (const auto entry = root.find_map("clock")) config.clock = read_clock(*entry);
+  if (const auto entry = root.find_map("stores")) config.stores = read_stores(*entry);
+  config.generators = read_generators(root, config.stores, config.state);
+  config.retired = read_retired(root, config.generators);
   if (const auto entry = root.find("node")) config.node = read_node(*entry, config);
   apply(overrides, config);
   check_node_fits(config.node, config.generators);
@@ -112,20 +116,13 @@ Config parse_config(std::string_view bytes, const std::string& file, const Overr
   return config;
 }
 
+Config parse_config(std::string_view bytes, const std::string& file, const Overrides& overrides) {
+  return parse_files({{file, std::string{bytes}}}, overrides);
+}
+
 Config load_config(const std::optional<std::string>& file, const Overrides& overrides) {
   if (!file && overrides.development) return parse_config("", "", overrides);
-  const std::string path = file.value_or(std::string{default_file});
-  std::ifstream stream{path, std::ios::binary};
-  if (!stream && !file && errno == ENOENT) return parse_config("", "", overrides);
-
-  std::string bytes(max_file_bytes + 1, '\0');
-  if (stream) stream.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
-  if (!stream.is_open() || stream.bad()) {
-    throw BadInput("cannot read the config {}: {}; check the path and its permissions", quote(path),
-                   error_text(errno));
-  }
-  bytes.resize(static_cast<std::size_t>(stream.gcount()));
-  return parse_config(bytes, printable(path), overrides);
+  return parse_files(read_files(file), overrides);
 }
 
 }  // namespace idmint::config

@@ -11,7 +11,14 @@ void Section::refuse(std::string_view message) const {
   throw BadInput("{}: {}{}", origin(), key().empty() ? "" : printable(key()) + ": ", message);
 }
 
+Section Section::with_entries(std::vector<Section> entries) const {
+  Section joined = *this;
+  joined.entries_ = std::make_shared<const std::vector<Section>>(std::move(entries));
+  return joined;
+}
+
 std::vector<Section> Section::entries() const {
+  if (entries_) return *entries_;
   if (value_.IsNull()) refuse("the value is empty; fill it in or remove the key");
   if (!is_map()) refuse("expected keys with values here, like `key: value`");
   std::vector<Section> entries;

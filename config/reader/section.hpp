@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "config/reader/yaml.hpp"
+#include "config/words.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
 
@@ -36,6 +38,9 @@ class Section {
   [[nodiscard]] Section require(std::string_view key) const;
   void allow_only(const std::vector<std::string>& keys) const;
 
+  // The same map with these entries in place of its own. They may come from several files.
+  [[nodiscard]] Section with_entries(std::vector<Section> entries) const;
+
   // As a list. A single value is a list of one.
   [[nodiscard]] std::vector<Section> items() const;
   [[nodiscard]] bool is_empty_list() const { return value_.IsSequence() && value_.size() == 0; }
@@ -47,6 +52,10 @@ class Section {
   [[nodiscard]] const std::string& text() const;
   [[nodiscard]] std::uint64_t number(std::uint64_t min, std::uint64_t max) const;
   [[nodiscard]] std::size_t choice(const std::vector<std::string>& words) const;
+  template <typename Enum>
+  [[nodiscard]] Enum choice() const {
+    return static_cast<Enum>(choice(words_of<Enum>()));
+  }
 
   template <typename Parser>
   [[nodiscard]] auto parse(Parser parser) const {
@@ -63,6 +72,7 @@ class Section {
   const std::string* file_;
   std::string key_;
   int line_;
+  std::shared_ptr<const std::vector<Section>> entries_;  // null unless with_entries() gave them
 };
 
 }  // namespace idmint::config

@@ -136,24 +136,16 @@ constexpr std::array<TypeReader, std::variant_size_v<Server>> type_readers{{
     {Etcd::type, read_etcd},
 }};
 
-void read_login(const Section& section, Store& store) {
-  read_text(section, "user", store.user);
-  read_text(section, "password_file", store.password_file);
-  read_text(section, "password_credential", store.password_credential);
-  if (!store.password_file.empty() && !store.password_credential.empty())
-    section.refuse("give password_file or password_credential, not both");
-  if (store.password_credential.find('/') != std::string::npos)
-    section.refuse("password_credential is a credential's name; for a path, use password_file");
-}
-
 Store read_store(const Section& section) {
   if (const auto refusal = check_name(section.key())) section.refuse(refusal->message);
-  if (const auto entry = section.find("password"))
-    entry->refuse("a password does not belong in this file; use password_file or password_credential");
-  Store store{.name = section.key(), .origin = section.origin()};
+  const PasswordSource password = read_password_source(section);
+  Store store{.name = section.key(),
+              .origin = section.origin(),
+              .password_file = password.file,
+              .password_credential = password.credential};
   const TypeReader& reader =
       type_readers.at(section.require("type").choice(texts_of(type_readers, &TypeReader::type)));
-  read_login(section, store);
+  read_text(section, "user", store.user);
   if (const auto entry = section.find("tls")) store.tls = read_tls(*entry);
   if (const auto entry = section.find("timeout")) store.timeout = entry->duration(10ms, 1min);
   store.server = reader.read(section, store);

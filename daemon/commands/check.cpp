@@ -1,10 +1,9 @@
 #include <cstdio>
 
 #include "daemon/commands/commands.hpp"
-#include "daemon/commands/pod_volume.hpp"
+#include "daemon/commands/service_check.hpp"
 #include "daemon/core/fleet/pool_move.hpp"
 #include "daemon/core/generators/config_check.hpp"
-#include "daemon/core/generators/config_warnings.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/server/listeners.hpp"
 #include "daemon/server/login.hpp"
@@ -29,9 +28,10 @@ void check_config(const config::Config& config, CheckOptions options) {
              config.state == config::State::ephemeral
                  ? ", and needs no state"
                  : (saved ? ", and fits the state in " : "; there is no state yet in ") + config.state_dir);
+  for (const std::string& file : config.drop_ins) fmt::print("  It includes {}.\n", file);
 
-  std::vector<core::Finding> warnings = core::config_warnings(config, before, now);
-  if (auto warning = state_ends_with_pod(config)) warnings.push_back(*std::move(warning));
+  std::vector<core::Finding> warnings = warnings_about(config, before, now);
+  if (auto warning = files_closed_to_daemon(config)) warnings.push_back(*std::move(warning));
   const std::vector<std::string> faults =
       options.online ? check_stores(config, state, warnings) : std::vector<std::string>{};
   if (config.node.pool && !options.online &&
@@ -46,7 +46,8 @@ void check_config(const config::Config& config, CheckOptions options) {
   if (std::ranges::any_of(warnings,
                           [](const core::Finding& warning) { return warning.code.ends_with("_given_up"); }))
     fmt::print(
-        "Those figures grow while the old config runs. The log has the last ones after the restart.\n");
+        "Those figures grow while the old config runs. The log has the last ones after the reload or "
+        "restart.\n");
   const bool lacks_node = config.needs_node() && !config.node.number && !config.node.pool;
   if (lacks_node)
     fmt::print(

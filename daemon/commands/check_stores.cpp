@@ -1,4 +1,6 @@
 // The part of `idmintd --check` that --online adds.
+#include <utility>
+
 #include "daemon/commands/commands.hpp"
 #include "daemon/core/counters/period_guard.hpp"
 #include "daemon/core/fleet/pool_move.hpp"
@@ -87,10 +89,31 @@ void check_counters(const config::Generator& generator, const core::Snapshot& st
     fmt::print("  {}:KEY counts in {}.\n", generator.name, generator.key_format.render("KEY", day));
 }
 
+// No record has this number or this time, so the swap changes nothing. A SQL server still refuses it to a
+// user who may only read.
+void check_may_claim(stores::Store& store) {
+  run_or_throw(store, core::Swap{end_of_time, {.node = max_id, .until = end_of_time}});
+}
+
+bool is_full(const config::NodePool& pool, const core::Nodes& nodes) {
+  const auto is_held = [&, now = runtime::wall_time()](const core::NodeRecord& record) {
+    return pool.contains(record.node) && record.until > now;
+  };
+  return std::cmp_greater(std::ranges::count_if(nodes, is_held), pool.to - pool.from);
+}
+
 void check_pool(const config::Config& config, const core::PoolRecord& saved, stores::Store& store,
                 std::vector<core::Finding>& warnings) {
   const auto nodes = std::get<core::Nodes>(run_or_throw(store, core::ListNodes{}));
   fmt::print("  It has records of {} node numbers.\n", nodes.size());
+  check_may_claim(store);
+  const config::NodePool& pool = config.node.pool.value();
+  if (!(saved.claim && pool.contains(saved.claim->node)) && is_full(pool, nodes)) {
+    warnings.push_back(
+        {"no_node",
+         fmt::format("other hosts have claimed all node numbers from {} to {}", pool.from, pool.to),
+         "widen the range under `node:`, or stop a host that `idmint nodes` lists"});
+  }
   const core::PoolRecord configured = core::configured_pool(config);
   if (saved.address != configured.address) {
     if (!core::is_same_store(saved, nodes)) throw BadInput(core::unsafe_move(saved, configured).text());

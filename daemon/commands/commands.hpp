@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "daemon/core/base/report.hpp"
@@ -8,8 +9,18 @@
 // What idmintd can be told to do. Each throws, with cause and fix, when it refuses.
 namespace idmint::commands {
 
-int run_daemon(const config::Config& config);
+// Reads the config as the start did, for a reload. It is called on another thread.
+using LoadConfig = std::function<config::Config()>;
+
+int run_daemon(const config::Config& config, const LoadConfig& load);
 void init_state(const config::Config& config, std::optional<UnixMs> not_before);
+
+// What is risky about the config's files and the state's folder, whatever the state holds.
+std::vector<core::Finding> warnings_about_files(const config::Config& config);
+
+// All that is allowed, but risky, in taking up this config with that state.
+std::vector<core::Finding> warnings_about(const config::Config& config, const core::Snapshot& state,
+                                          UnixMs now);
 
 struct CheckOptions {
   bool strict = false;  // Warnings fail too.

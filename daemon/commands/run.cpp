@@ -1,10 +1,10 @@
 #include <climits>
+#include <filesystem>
 #include <random>
 
+#include "config/highest_node.hpp"
 #include "daemon/commands/commands.hpp"
-#include "daemon/commands/pod_volume.hpp"
 #include "daemon/core/generators/config_check.hpp"
-#include "daemon/core/generators/config_warnings.hpp"
 #include "daemon/disk/memory_disk.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/system_clock.hpp"
@@ -17,7 +17,7 @@ namespace {
 std::vector<std::unique_ptr<stores::Store>> make_stores(const config::Config& config) {
   std::vector<std::unique_ptr<stores::Store>> made;
   made.reserve(config.stores.size());
-  for (const config::Store& store : config.stores) made.push_back(stores::make_store(store));
+  for (const config::Store& store : config.stores) made.push_back(stores::make_store_without_password(store));
   return made;
 }
 
@@ -33,50 +33,59 @@ core::Identity identify(std::string instance) {
 }
 
 // It is random, so that two developers who share a database seldom meet, and it stays with the state.
-config::Node pick_node(const config::Config& config, const core::Snapshot& state) {
-  std::uint64_t most = max_id;
-  for (const config::Generator& generator : config.generators)
-    if (generator.traits().needs_node) most = std::min(most, generator.layout.max_node());
-  if (most == max_id) return {};
-  return {state.host.fixed_node.value_or(random_number()) % (most + 1), "--dev"};
+config::Node pick_node(const config::Config& config, std::optional<std::uint64_t> last) {
+  const std::optional<std::uint64_t> most = config::highest_node(config);
+  if (!most) return {};
+  return {last.value_or(random_number()) % (*most + 1), "--dev"};
 }
 
-int serve_from(disk::Disk& disk, std::string instance, config::Config config) {
+// A second read of a pipe would hang, or find it empty and take that for the default config.
+server::ReadConfig config_reader(const config::Config& config, const LoadConfig& load) {
+  std::error_code ignored;
+  if (std::filesystem::is_fifo(config.file, ignored) || config.file == "/dev/stdin") return nullptr;
+  return [load](const config::Config& running) {
+    config::Config files = load();
+    if (files.development && !files.node.number) files.node = pick_node(files, running.node.number);
+    return server::ConfigFiles{files, warnings_about_files(files)};
+  };
+}
+
+int serve_from(disk::Disk& disk, std::string instance, config::Config config, const LoadConfig& load) {
   disk::StateCopies copies{disk};
   core::Snapshot state = state_of(config, copies);
   if (config.development) {
     state.host.copied.clear();
-    if (!config.node.number) config.node = pick_node(config, state);
+    if (!config.node.number) config.node = pick_node(config, state.host.fixed_node);
   }
   runtime::DriverDeps deps{config, core::apply_config(config, std::move(state), runtime::wall_time()),
                            identify(std::move(instance)), copies, make_stores(config)};
   server::Login login = server::Login::from(config);
   server::Listeners listeners{config};
-  std::vector<core::Finding> warnings = core::config_warnings(config, *copies.state(), runtime::wall_time());
-  if (auto warning = state_ends_with_pod(config)) warnings.push_back(*std::move(warning));
+  std::vector<core::Finding> warnings = warnings_about(config, *copies.state(), runtime::wall_time());
   for (const core::Finding& warning : warnings)
-    runtime::log(core::Severity::warning, fmt::format("{} ({})", warning.text(), warning.code));
+    runtime::log(core::Severity::warning, fmt::format("{} ({})", warning.text(), warning.code), warning.code);
   for (std::size_t copy = 0; copy < 2; ++copy) {
     if (copies.faults().at(copy).empty()) continue;
     runtime::log(core::Severity::warning, fmt::format("{} is {}; repairing it from the other copy",
                                                       disk::copy_names.at(copy), copies.faults().at(copy)));
   }
-  return server::serve(std::move(deps), listeners, std::move(login));
+  return server::serve(std::move(deps), listeners, std::move(login), config_reader(config, load));
 }
 
 }  // namespace
 
-int run_daemon(const config::Config& config) {
+int run_daemon(const config::Config& config, const LoadConfig& load) {
+  runtime::configure_log(config.log);
   core::Snapshot fresh = core::fresh_state(runtime::wall_time(), std::nullopt);
   fresh.host.development = config.development;
   if (config.state == config::State::ephemeral) {
     disk::MemoryDisk memory{disk::encode_state({1, fresh})};
-    return serve_from(memory, fmt::format("memory/{}", random_number()), config);
+    return serve_from(memory, fmt::format("memory/{}", random_number()), config, load);
   }
   if (config.development && !peek_at_state(config, false)) create_state(config, fresh);
   disk::StateDirectory directory =
       open_directory(config, disk::StateDirectory::Access::own, disk::this_machine());
-  return serve_from(directory, directory.instance(), config);
+  return serve_from(directory, directory.instance(), config, load);
 }
 
 }  // namespace idmint::commands

@@ -4,13 +4,15 @@
 #include <utility>
 
 #include "daemon/core/generators/config_warnings.hpp"
+#include "daemon/core/state/pauses.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
 
-Engine::Engine(const config::Config& config, const Snapshot& start, Now now, const Identity& identity)
+Engine::Engine(const config::Config& config, const Snapshot& start, Now now, const Identity& identity,
+               PageMaker* pages)
     : development_(config.development),
       state_(config.state),
       random_(identity.seed),
@@ -26,48 +28,54 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
             Pool{{config, identity, gate_, saves_, store, random_, notices_}, NodeLister{store}});
       }()),
       nodes_(pool_ ? static_cast<NodeSource&>(pool_->claims) : fixed_node_),
-      waiting_(
-          [this](Waiter& waiter) {
-            return std::visit([&](const auto& request) { return attempt(request, waiter); }, waiter.request);
-          },
-          [this](const Waiter& waiter, const Wait* wait) { on_given_up(waiter, wait); }),
+      waiting_([this](Waiter& waiter) { return attempt(waiter); },
+               [this](const Waiter& waiter, const Wait* wait) { on_given_up(waiter, wait); }),
       generators_(config, start, {gate_, saves_, nodes_, stores_, waiting_, random_, notices_}),
+      loans_(pages, gate_, random_, notices_),
       removed_generators_(removed_generators(config, start)) {
   HostRecord& host = saves_.edit_host();
   host.started = true;
   if (config.needs_node() || host.fixed_node != config.node.number)
     host.fixed_node = config.needs_node() ? config.node.number : std::nullopt;
   if (host.fixed_node) host.nodes_used.insert(*host.fixed_node);
+  if (const auto& pool = config.node.pool) census_.emplace(*pool, clock_, store_named(stores_, pool->store));
+  if (const auto paused = pause_finding(host, generator_names()))
+    notices_.push_back(paused->as_notice(Severity::warning));
 }
 
 void Engine::step(Now now, Event&& event, Effects& effects) {
   clock_.observe(now, notices_);
   // A client that comes or goes changes nothing for those who wait.
-  if (!std::holds_alternative<Asked>(event) && !std::holds_alternative<Gone>(event))
-    waiting_.wake_all(Awaits::any_event);
+  const bool is_clients = std::holds_alternative<Asked>(event) || std::holds_alternative<Gone>(event);
+  if (!is_clients) waiting_.wake_all(Awaits::any_event);
   if (std::holds_alternative<Saved>(event)) waiting_.wake_all(Awaits::save);
   std::visit(Overloaded{
-                 [&](Asked& asked) { on_asked(std::move(asked), effects); },
-                 [&](Gone& gone) { waiting_.leave(gone.ticket); },
+                 [&](Asked& asked) { on_asked(std::move(asked), now.boot, effects); },
+                 [&](Gone& gone) { on_gone(gone.ticket); },
                  [&](Saved& saved) { gate_.end_save(saved.error, notices_); },
                  [&](Done& done) { stores_.at(done.store).end_job(now.boot, done.result, notices_); },
-                 [&](Stop&) { on_stop(); },
+                 [&](Stop& stop) { on_stop(stop); },
+                 [&](Reloaded& reloaded) { last_reload_ = std::move(reloaded); },
                  [](Wake&) {},
              },
              event);
+  // What a store or the disk has just said may lengthen a loan, or forbid it.
+  if (!is_clients || now.boot >= loans_.next_review()) loans_.review();
   do {
     waiting_.serve(now.boot, effects.answers);
     start_due_work(effects);
   } while (waiting_.has_woken());
 
+  loans_.report_taken(effects.taken);
   std::ranges::move(notices_, std::back_inserter(effects.notices));
   notices_.clear();
 }
 
-void Engine::on_asked(Asked&& asked, Effects& effects) {
-  if (last_save_) return;
+void Engine::on_asked(Asked&& asked, BootMs asked_at, Effects& effects) {
+  if (stopping_) return;
   auto* next = std::get_if<Next>(&asked.request);
-  const auto* raise = std::get_if<Raise>(&asked.request);
+  const auto* preview = std::get_if<PreviewRaise>(&asked.request);
+  const auto* raise = preview != nullptr ? &preview->raise : std::get_if<Raise>(&asked.request);
   if (next != nullptr || raise != nullptr) {
     if (auto refusal = generators_.check(next != nullptr ? next->name : raise->name)) {
       effects.answers.push_back({asked.ticket, *std::move(refusal)});
@@ -75,8 +83,9 @@ void Engine::on_asked(Asked&& asked, Effects& effects) {
     }
   }
 
+  Generator* generator = next != nullptr ? &generators_.at(next->name) : nullptr;
   if (next != nullptr) {
-    auto refusal = generators_.at(next->name).check(split_name(next->name).key, next->wants_numbers);
+    auto refusal = generator->check(split_name(next->name).key, next->wants_numbers);
     if (next->count == 0) refusal = Refusal{Code::invalid, "the count is 0; ask for at least one ID"};
     if (refusal) {
       effects.answers.push_back({asked.ticket, *std::move(refusal)});
@@ -86,22 +95,27 @@ void Engine::on_asked(Asked&& asked, Effects& effects) {
 
   // No name starts with a colon, so admin requests never share a queue with requests for IDs.
   std::string queue = next != nullptr
-                          ? generators_.at(next->name).queue
+                          ? generator->queue
                           : fmt::format(":{}{}", asked.request.index(), raise != nullptr ? raise->name : "");
   if (queue.empty()) queue = next->name;
 
   const BootMs now = clock_.boot();
-  const BootMs deadline = now + std::min(asked.timeout, max_timeout);
+  const BootMs deadline = asked_at + std::min(asked.timeout, max_timeout);
   if (!asked.asker) asked.asker = unknown_asker_;
   Takers::Share share;
   if (next != nullptr) {
-    Takers& takers = generators_.at(next->name).takers;
-    share = takers.reserve(*asked.asker, std::min(next->count, max_run_count), now, deadline);
+    share = generator->takers.reserve(*asked.asker, std::min(next->count, max_run_count), now, deadline);
     next->count = share.count;
+    if (share.from == now) share.from = asked_at;
   }
-  waiting_.enter(queue,
-                 {asked.ticket, std::move(asked.request), std::move(asked.asker), now, deadline, share.from},
-                 effects.answers);
+  waiting_.enter(
+      queue, {asked.ticket, std::move(asked.request), std::move(asked.asker), asked_at, deadline, share.from},
+      effects.answers);
+}
+
+void Engine::on_gone(Ticket ticket) {
+  waiting_.leave(ticket);
+  loans_.leave(ticket);
 }
 
 void Engine::on_given_up(const Waiter& waiter, const Wait* wait) {
@@ -115,6 +129,7 @@ void Engine::on_given_up(const Waiter& waiter, const Wait* wait) {
 }
 
 std::optional<Refusal> Engine::awaits_admin(const Generator& generator) const {
+  if (auto refusal = pause_refusal(saves_.host(), generator.config().name)) return refusal;
   if (generator.rests_on_state && !saves_.host().copied.empty())
     return state_copied(saves_.host()).as_refusal(Code::unavailable);
   if (const Floor& floor = generator.source->floor(); floor.is_unknown())
@@ -122,9 +137,22 @@ std::optional<Refusal> Engine::awaits_admin(const Generator& generator) const {
   return std::nullopt;
 }
 
+std::vector<std::string> Engine::generator_names() const {
+  return texts_of(generators_.all(), [](const Generator& generator) { return generator.config().name; });
+}
+
+// An admin's request may move a cursor or forbid its use, so every loan ends first.
+Outcome<Reply> Engine::attempt(Waiter& waiter) {
+  if (is_held_by_reload(waiter)) return saves_.wait_for_disk(clock_.boot());
+  const Request& request = waiter.request;
+  if (!std::holds_alternative<Next>(request) && !std::holds_alternative<Ready>(request) &&
+      !std::holds_alternative<ListNodeHolders>(request) && !std::holds_alternative<Reload>(request))
+    loans_.end_all();
+  return std::visit([&](const auto& own) { return attempt(own, waiter); }, request);
+}
+
 Outcome<Reply> Engine::attempt(const Ready& ready, Waiter& /*waiter*/) {
-  const auto name_of = [](const Generator& generator) { return generator.config().name; };
-  for (const std::string& name : ready.names.empty() ? texts_of(generators_.all(), name_of) : ready.names) {
+  for (const std::string& name : ready.names.empty() ? generator_names() : ready.names) {
     if (auto refusal = generators_.check(name)) return Blocked{*std::move(refusal)};
     if (!split_name(name).key.empty())
       return Blocked{
@@ -140,6 +168,8 @@ Outcome<Reply> Engine::attempt(const Ready& ready, Waiter& /*waiter*/) {
 }
 
 Outcome<Run> Engine::take_run(Generator& generator, const std::string& name, const Want& want) {
+  if (const auto wait = pause_wait(saves_.host(), generator.config().name, clock_.now(), clock_.boot()))
+    return Blocked{*wait};
   if (auto refusal = awaits_admin(generator)) return Blocked{*std::move(refusal)};
   Outcome<Run> run = generator.source->take(name, want);
   if (run) {
@@ -151,7 +181,9 @@ Outcome<Run> Engine::take_run(Generator& generator, const std::string& name, con
 
 Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
   Generator& generator = generators_.at(next.name);
+  Loan* loan = loans_.recall(generator, next.name);
   Outcome<Run> run = take_run(generator, next.name, {next.count, waiter.queue_length, waiter.asked_at});
+  loans_.release(loan, run && waiter.queue_length == 1);
   if (run || std::holds_alternative<Refusal>(run.blocked()))
     generator.takers.settle(waiter.asker, next.count, run ? run->count : 0);
   if (!run) return run.blocked();
@@ -169,23 +201,40 @@ Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
   if (generator.needs_key)
     run->first =
         config.layout.with_caller_value(run->first, to_number(split_name(next.name).key).value_or(0));
-  return Grant{*run, config.prefetch > 0ms ? config.prefetch + waited : 0ms, config.traits().form,
-               config.text ? &*config.text : nullptr};
+  return Grant{
+      *run, config.prefetch > 0ms ? config.prefetch + waited : 0ms, config.traits().form,
+      config.text ? &*config.text : nullptr,
+      next.can_borrow ? loans_.lend(generator, next.name, waiter.ticket, waiter.asker) : std::nullopt};
 }
 
-void Engine::on_stop() {
-  if (last_save_) return;
+void Engine::on_stop(const Stop& stop) {
+  if (stopping_) return;
+  if (stop.for_reload) {
+    if (!trial_save_) trial_save_ = saves_.save_by(clock_.boot());
+    return;
+  }
+  stopping_ = true;
+  trial_save_.reset();
   waiting_.clear();
   for (StoreQueue& store : stores_) store.stop();
-  for (const Generator& generator : generators_.all()) generator.source->stop();
+  end_issuing();
   if (pool_) pool_->claims.stop();
+}
+
+// Every stop comes through here, whether it is for good or for a reload.
+void Engine::end_issuing() {
+  if (last_save_) return;
+  loans_.end_all();
+  for (const Generator& generator : generators_.all()) generator.source->stop();
   last_save_ = gate_.stop();
 }
 
 void Engine::start_due_work(Effects& effects) {
-  effects.wake = waiting_.next_alarm();
+  effects.wake = std::min(waiting_.next_alarm(), loans_.next_review());
   if (pool_) pool_->claims.advance(effects.wake);
-  effects.stopped = last_save_ && saves_.is_durable(*last_save_) && (!pool_ || pool_->claims.stopped());
+  if (trial_save_) advance_reload(effects);
+  effects.stopped =
+      stopping_ && last_save_ && saves_.is_durable(*last_save_) && (!pool_ || pool_->claims.stopped());
 
   for (std::size_t store = 0; store < stores_.size(); ++store) {
     auto job = stores_[store].begin_due_job(clock_.boot(), effects.wake);
@@ -207,6 +256,7 @@ Report Engine::report() const {
   Report report;
   if (development_) report.warnings.push_back(in_development());
   const HostRecord& host = saves_.host();
+  if (auto paused = pause_finding(host, generator_names())) report.problems.push_back(*std::move(paused));
   for (const auto& [what, span] : host.possible_duplicates)
     report.problems.push_back(duplicates_finding(what, span));
   if (!host.copied.empty())
@@ -214,7 +264,10 @@ Report Engine::report() const {
   report.nodes_used = host.nodes_used;
   gate_.describe(has_timestamps, report);
   nodes_.describe(needs_node, report);
+  if (census_) report.nodes_free = census_->free();
   for (const StoreQueue& store : stores_) store.describe(clock_.boot(), report);
+
+  loans_.describe(report);
 
   std::vector<const config::Generator*> counters_in_use;
   for (const Generator& generator : generators_.all()) {
@@ -223,6 +276,7 @@ Report Engine::report() const {
     GeneratorReport own{.config = generator.config(), .issued = generator.issued, .floor = floor.value()};
     if (own.config.traits().unique_by_chance()) own.unique_by = "chance";
     generator.source->describe(own, report);
+    if (own.counters && floor.is_unknown()) own.counters->positions.clear();
     if (own.counters && own.counters->in_use) counters_in_use.push_back(&generator.config());
     report.generators.push_back(std::move(own));
   }

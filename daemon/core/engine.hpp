@@ -7,7 +7,9 @@
 #include "daemon/core/events.hpp"
 #include "daemon/core/fleet/node_claims.hpp"
 #include "daemon/core/fleet/node_list.hpp"
+#include "daemon/core/fleet/pool_census.hpp"
 #include "daemon/core/generators/registry.hpp"
+#include "daemon/core/lending/loans.hpp"
 #include "daemon/core/wait_queues.hpp"
 
 namespace idmint::core {
@@ -17,20 +19,27 @@ namespace idmint::core {
 //
 // It is serving until Stop, then stopping until its last save is durable and its node's claim is dealt with.
 // Only the engine holds requests that must wait. Every run of IDs leaves through one place, where it must be
-// below the durable limit and above the run before it, or the process aborts.
+// below the durable limit and above the run before it, or the process aborts. Only borrowers
+// take IDs elsewhere, on the terms of a Loan.
 class Engine {
  public:
   static constexpr Millis max_timeout = 1min;
 
   // `start` comes from apply_config(). The first step must be Wake, and its save must be done before any
-  // Asked.
-  Engine(const config::Config& config, const Snapshot& start, Now now, const Identity& identity);
+  // Asked. With no `pages`, it lends no cursor.
+  Engine(const config::Config& config, const Snapshot& start, Now now, const Identity& identity,
+         PageMaker* pages = nullptr);
   Engine(Engine&&) = delete;
 
   void step(Now now, Event&& event, Effects& effects);
 
+  // For a reload, in place of the first step. `start` was the state that `old` left, and `old` must not be
+  // used again. The save that this asks for is of the whole state, and requests wait for it.
+  void take_over(Engine& old, Now now, Effects& effects);
+
   // As of the last step.
   [[nodiscard]] Report report() const;
+  [[nodiscard]] UnixMs trusted_time() const { return clock_.now(); }
 
  private:
   // For a node number that comes from a store.
@@ -39,24 +48,38 @@ class Engine {
     NodeLister lister;
   };
 
-  void on_asked(Asked&& asked, Effects& effects);
+  void on_asked(Asked&& asked, BootMs asked_at, Effects& effects);
+  void on_gone(Ticket ticket);
   void on_given_up(const Waiter& waiter, const Wait* wait);
-  void on_stop();
+  void on_stop(const Stop& stop);
+  void end_issuing();
   void start_due_work(Effects& effects);
 
+  Outcome<Reply> attempt(Waiter& waiter);
   Outcome<Reply> attempt(const Next& next, Waiter& waiter);
   Outcome<Reply> attempt(const Ready& ready, Waiter& waiter);
   [[nodiscard]] std::optional<Refusal> awaits_admin(const Generator& generator) const;
   Outcome<Run> take_run(Generator& generator, const std::string& name, const Want& want);
 
-  // The admin's requests are in engine_admin.cpp.
+  // The admin's requests are in engine_raise.cpp and engine_admin.cpp.
   Outcome<Reply> attempt(const Raise& raise, Waiter& waiter);
+  Outcome<Reply> attempt(const PreviewRaise& preview, Waiter& waiter);
+  Outcome<std::uint64_t> begin_raise(const Raise& raise, Waiter& waiter);
+  Outcome<Reply> attempt(const Pause& pause, Waiter& waiter);
+  Outcome<Reply> attempt(const Resume& resume, Waiter& waiter);
+  [[nodiscard]] std::optional<Refusal> check_whole(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> generator_names() const;
   Outcome<Reply> attempt(const AcceptClock& accept, Waiter& waiter);
   Outcome<Reply> attempt(const Acknowledge& acknowledge, Waiter& waiter);
   Outcome<Reply> attempt(const Adopt& adopt, Waiter& waiter);
   Outcome<Reply> attempt(const ListNodeHolders& list, Waiter& waiter);
   Outcome<Reply> change_once(Waiter& waiter, const std::function<std::string()>& change);
   std::string adopt_restored();
+
+  // Reloads are in engine_reload.cpp.
+  Outcome<Reply> attempt(const Reload& reload, Waiter& waiter);
+  void advance_reload(Effects& effects);
+  [[nodiscard]] bool is_held_by_reload(const Waiter& waiter) const;
 
   bool development_;
   config::State state_;
@@ -71,10 +94,15 @@ class Engine {
   NodeSource& nodes_;  // one of those two
   WaitQueues waiting_;
   Registry generators_;
+  Loans loans_;
+  std::optional<PoolCensus> census_;
   std::shared_ptr<const Asker> unknown_asker_ =
       std::make_shared<Asker>(Asker{"an unknown user", "any process"});
   std::optional<Finding> removed_generators_;
-  std::optional<SaveNumber> last_save_;  // set by Stop
+  std::optional<SaveNumber> last_save_;   // Once it is set, nothing is issued.
+  std::optional<SaveNumber> trial_save_;  // set while a stop for a reload is under way
+  Reloaded last_reload_;
+  bool stopping_ = false;  // for good
 };
 
 }  // namespace idmint::core

@@ -1,28 +1,9 @@
 // What the engine does for an admin.
 #include "daemon/core/engine.hpp"
+#include "daemon/core/state/pauses.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 
 namespace idmint::core {
-namespace {
-
-// The number that an admin means. For a serial, that is one of its texts or else a count.
-Outcome<std::uint64_t> number_to_pass(const Raise& raise, const config::Generator& generator) {
-  if (!generator.traits().is_serial()) {
-    if (raise.above) return *raise.above;
-    return Refusal{Code::invalid, fmt::format("{} is not an integer ID", quote(raise.text))};
-  }
-  const std::string_view key = split_name(raise.name).key;
-  const auto reading = generator.serial().read(raise.text);
-  if (reading && (key.empty() || key == reading->key)) return reading->serial.number();
-  const auto count = raise.text.empty() ? raise.above : to_number(raise.text);
-  if (!reading && count && *count <= Serial::max_count) return *count;
-  return Refusal{
-      Code::invalid,
-      fmt::format("{} is not an ID of {}, whose format is {}; give one, or a count in the present period",
-                  quote(raise.text), quote(raise.name), quote(generator.serial().text()))};
-}
-
-}  // namespace
 
 // Makes a change at the request's first attempt, and confirms it with the change's own words once it is
 // durable.
@@ -32,42 +13,46 @@ Outcome<Reply> Engine::change_once(Waiter& waiter, const std::function<std::stri
     waiter.change = {saves_.save_by(clock_.boot()), std::move(confirmation)};
   }
   const auto& [save, confirmation] = *waiter.change;
-  if (!saves_.is_durable(save)) return saves_.wait_for(save, clock_.boot());
-  return confirmation;
+  if (saves_.is_durable(save)) return confirmation;
+  Blocked blocked = saves_.wait_for(save, clock_.boot());
+  if (auto* refusal = std::get_if<Refusal>(&blocked))
+    refusal->message += ". The change is in force, but a restart undoes it until the disk has answered";
+  else
+    std::get<Wait>(blocked).reason =
+        "the change to be saved, though it is in force already; check the state's disk";
+  return blocked;
 }
 
-Outcome<Reply> Engine::attempt(const Raise& raise, Waiter& waiter) {
-  Generator& generator = generators_.at(raise.name);
-  const config::Generator& config = generator.config();
-  if (config.traits().unique_by_chance())
-    return Blocked{Refusal{Code::invalid, fmt::format("{} makes UUIDs; only integer generators can be raised",
-                                                      quote(raise.name))}};
+// Refuses a name that is neither empty nor a generator's own.
+std::optional<Refusal> Engine::check_whole(const std::string& name) const {
+  if (name.empty()) return std::nullopt;
+  if (auto refusal = generators_.check(name)) return refusal;
+  if (split_name(name).key.empty()) return std::nullopt;
+  return Refusal{Code::invalid, "only a whole generator can be paused; leave out the colon and the key"};
+}
 
-  // A store keeps a sequence's raise. Any other would be confirmed, and then forgotten at the next start.
-  if (state_ == config::State::ephemeral && !development_ && config.traits().has_timestamp()) {
-    return Blocked{
-        Refusal{Code::unsupported,
-                fmt::format("with `state: ephemeral`, this would not outlast the daemon; give {} a "
-                            "start_after in the config",
-                            quote(config.name))}};
+// It holds from the first attempt, and so before it is confirmed.
+Outcome<Reply> Engine::attempt(const Pause& pause, Waiter& waiter) {
+  if (auto refusal = check_whole(pause.name)) return Blocked{*std::move(refusal)};
+  return change_once(waiter, [&] {
+    std::string message = core::pause(saves_.edit_host(), pause.name, clock_.now());
+    if (!pause.name.empty() && generators_.at(pause.name).config().traits().form == Form::uuid4)
+      message += "; clients that make these UUIDs themselves go on";
+    if (state_ == config::State::ephemeral)
+      message += "; the state is in memory, so a restart ends the pause";
+    return message;
+  });
+}
+
+Outcome<Reply> Engine::attempt(const Resume& resume, Waiter& waiter) {
+  // A generator that has left the config may still have a pause.
+  if (!waiter.change && !saves_.host().paused.contains(resume.name)) {
+    if (auto refusal = check_whole(resume.name)) return Blocked{*std::move(refusal)};
   }
-
-  if (!waiter.raise) waiter.raise = std::make_shared<RaiseProgress>();
-  Outcome<std::uint64_t> above = number_to_pass(raise, config);
-  if (!above) return above.blocked();
-  Outcome<std::string> remark = generator.source->raise(raise.name, *above, waiter.raise);
-  if (!remark) return remark.blocked();
-  const std::string_view key = split_name(raise.name).key;
-  std::string message =
-      fmt::format("{} now issues only IDs above {}{}", quote(raise.name),
-                  config.show(waiter.raise->target.value_or(*above), key.empty() ? "KEY" : key),
-                  config.store.empty() ? "" : " on this host");
-  if (!remark->empty()) message += "; " + *remark;
-  if (generator.rests_on_state && !saves_.host().copied.empty())
-    message += "; it is still refused until you run `idmint adopt`";
-  if (generator.source->floor().is_unknown())
-    message += fmt::format("; it is still refused until {} itself is raised", quote(config.name));
-  return Confirmation{message};
+  return change_once(waiter, [&] {
+    waiting_.wake_all(Awaits::resume);
+    return core::resume(saves_.edit_host(), resume.name, generator_names());
+  });
 }
 
 Outcome<Reply> Engine::attempt(const AcceptClock& /*accept*/, Waiter& waiter) {

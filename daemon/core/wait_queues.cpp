@@ -1,6 +1,7 @@
 #include "daemon/core/wait_queues.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "protocol/base/text.hpp"
 
@@ -40,15 +41,24 @@ void WaitQueues::enter(const std::string& queue, Waiter&& waiter, std::vector<An
   IDMINT_ASSERT(is_new);
   Entry& entry = added->second;
   if (is_held) return set_alarm(entry, entry.waiter.held_until);
+  if (wait && wait->awaits == Awaits::resume) return set_aside(entry, *wait, now);
   join(entry);
   if (wait) await(queue, *wait, now);
 }
 
 void WaitQueues::join(Entry& entry) {
+  take_out(entry);
   Queue& queue = queues_[entry.queue];
   entry.place = queue.tickets.insert(queue.tickets.end(), entry.waiter.ticket);
   queue.ids_wanted += ids_wanted_by(entry.waiter);
   set_alarm(entry, never);
+}
+
+void WaitQueues::set_aside(Entry& entry, const Wait& wait, BootMs now) {
+  take_out(entry);
+  entry.aside = wait;
+  aside_.emplace(entry.waiter.asked_at, entry.waiter.ticket);
+  set_alarm(entry, std::max(wait.until, now + 1ms));
 }
 
 void WaitQueues::await(const std::string& name, const Wait& wait, BootMs now) {
@@ -76,17 +86,21 @@ void WaitQueues::give_up(Entry& entry) {
   remove(entry);
 }
 
+// Afterwards the request is neither in its queue nor set aside.
+void WaitQueues::take_out(Entry& entry) {
+  if (std::exchange(entry.aside, std::nullopt)) aside_.erase({entry.waiter.asked_at, entry.waiter.ticket});
+  if (!entry.place) return;
+  Queue& queue = queues_.at(entry.queue);
+  queue.tickets.erase(*std::exchange(entry.place, std::nullopt));
+  queue.ids_wanted -= ids_wanted_by(entry.waiter);
+  if (!queue.tickets.empty()) return;
+  queues_.erase(entry.queue);
+  awaiting_any_event_.erase(entry.queue);
+  awaiting_save_.erase(entry.queue);
+}
+
 void WaitQueues::remove(Entry& entry) {
-  if (entry.place) {
-    Queue& queue = queues_.at(entry.queue);
-    queue.tickets.erase(*entry.place);
-    queue.ids_wanted -= ids_wanted_by(entry.waiter);
-    if (queue.tickets.empty()) {
-      queues_.erase(entry.queue);
-      awaiting_any_event_.erase(entry.queue);
-      awaiting_save_.erase(entry.queue);
-    }
-  }
+  take_out(entry);
   const Ticket ticket = entry.waiter.ticket;
   alarms_.erase({entry.alarm, ticket});
   entries_.erase(ticket);
@@ -97,6 +111,14 @@ void WaitQueues::wake(const std::string& queue) {
 }
 
 void WaitQueues::wake_all(Awaits event) {
+  if (event == Awaits::resume) {
+    while (!aside_.empty()) {
+      Entry& entry = entries_.at(aside_.begin()->second);
+      join(entry);
+      wake(entry.queue);
+    }
+    return;
+  }
   std::set<std::string>& awaiting = event == Awaits::save ? awaiting_save_ : awaiting_any_event_;
   woken_.insert(woken_.end(), awaiting.begin(), awaiting.end());
   awaiting.clear();
@@ -112,9 +134,9 @@ void WaitQueues::serve(BootMs now, std::vector<Answer>& answers) {
 void WaitQueues::serve_queue(const std::string& name, BootMs now, std::vector<Answer>& answers) {
   for (auto queue = queues_.find(name); queue != queues_.end(); queue = queues_.find(name)) {
     Entry& first = entries_.at(queue->second.tickets.front());
-    if (const auto wait = try_answer(first.waiter, queue->second.tickets.size(), answers))
-      return await(name, *wait, now);
-    remove(first);
+    const auto wait = try_answer(first.waiter, queue->second.tickets.size(), answers);
+    if (wait && wait->awaits != Awaits::resume) return await(name, *wait, now);
+    wait ? set_aside(first, *wait, now) : remove(first);
   }
 }
 
@@ -127,11 +149,20 @@ void WaitQueues::on_alarm(Ticket ticket, BootMs now, std::vector<Answer>& answer
   const auto found = entries_.find(ticket);
   if (found == entries_.end() || found->second.waiter.deadline > now) return;
   Entry& late = found->second;
-  const Wait& wait = late.place ? queues_.at(late.queue).wait : for_rate;
+  const Wait wait = late.place ? queues_.at(late.queue).wait : late.aside.value_or(for_rate);
   answers.push_back({ticket, Refusal{wait.on_timeout,
                                      fmt::format("after {}, still waiting for {}",
                                                  format_roughly(now - late.waiter.asked_at), wait.reason)}});
   give_up(late);
+}
+
+std::vector<Waiter> WaitQueues::take_all() {
+  std::vector<Waiter> all;
+  all.reserve(entries_.size());
+  for (auto& [ticket, entry] : entries_) all.push_back(std::move(entry.waiter));
+  clear();
+  std::ranges::sort(all, {}, [](const Waiter& waiter) { return std::pair{waiter.asked_at, waiter.ticket}; });
+  return all;
 }
 
 std::uint64_t WaitQueues::ids_wanted(const std::string& queue) const {

@@ -35,7 +35,7 @@ class WaitQueues final : public Waiters {
  public:
   using Attempt = std::function<Outcome<Reply>(Waiter&)>;
 
-  // For a request whose time ran out, or whose client left. Its `Wait` is null if it was still held.
+  // For a request whose time ran out, or whose client left. Its `Wait` is null if it was in no queue.
   using OnGivenUp = std::function<void(const Waiter&, const Wait*)>;
 
   WaitQueues(Attempt attempt, OnGivenUp on_given_up)
@@ -57,6 +57,9 @@ class WaitQueues final : public Waiters {
 
   [[nodiscard]] std::uint64_t ids_wanted(const std::string& queue) const override;
   [[nodiscard]] BootMs next_alarm() const { return alarms_.empty() ? never : alarms_.begin()->first; }
+
+  // All requests, oldest first. It leaves none.
+  std::vector<Waiter> take_all();
   void clear() { *this = WaitQueues{attempt_, on_given_up_}; }
 
  private:
@@ -69,8 +72,9 @@ class WaitQueues final : public Waiters {
   struct Entry {
     Waiter waiter;
     std::string queue;
-    std::optional<std::list<Ticket>::iterator> place;  // none while it is held
+    std::optional<std::list<Ticket>::iterator> place;  // none while it is held, or set aside
     BootMs alarm = never;                              // its deadline, or an earlier time to try it again
+    std::optional<Wait> aside;                         // while it awaits a resume
   };
 
   // Answers the request, or else gives what it waits for.
@@ -78,6 +82,8 @@ class WaitQueues final : public Waiters {
   void serve_queue(const std::string& name, BootMs now, std::vector<Answer>& answers);
   void on_alarm(Ticket ticket, BootMs now, std::vector<Answer>& answers);
   void join(Entry& entry);
+  void set_aside(Entry& entry, const Wait& wait, BootMs now);
+  void take_out(Entry& entry);
   void await(const std::string& name, const Wait& wait, BootMs now);
   void set_alarm(Entry& entry, BootMs time);
   void give_up(Entry& entry);
@@ -90,6 +96,7 @@ class WaitQueues final : public Waiters {
   std::set<std::pair<BootMs, Ticket>> alarms_;
   std::set<std::string> awaiting_any_event_;
   std::set<std::string> awaiting_save_;
+  std::set<std::pair<BootMs, Ticket>> aside_;  // in the order in which they came
   std::vector<std::string> woken_;
 };
 

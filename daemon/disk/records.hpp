@@ -30,6 +30,7 @@ enum Tag : std::uint8_t {
   other_keys = 9,
   development = 10,
   serial = 11,
+  paused = 12,
   first_optional = 128,
   uuid_generators = 128,
 };

@@ -85,6 +85,7 @@ void StateCopies::save(const core::Snapshot& changes) {
     image_->update(generation_, changes);
   } else {
     image_.emplace(StateCopy{generation_, changes, loaded_->binding, loaded_->unknown});
+    unknown_ = std::move(loaded_->unknown);
     loaded_.reset();
   }
   bind();
@@ -97,6 +98,17 @@ void StateCopies::save(const core::Snapshot& changes) {
     overwrite(1 - valid_, !was_synced.at(1 - valid_), changed_blocks);
     valid_ = 1 - valid_;
   }
+}
+
+core::Snapshot StateCopies::current() const {
+  return std::get<StateCopy>(decode_state(image_.value().bytes())).snapshot;
+}
+
+// The save puts the binding back before it writes anything.
+void StateCopies::replace(const core::Snapshot& whole) {
+  image_.emplace(StateCopy{generation_, whole, {}, unknown_});
+  synced_ = {};
+  save({.host = whole.host, .drop_keys_before = whole.drop_keys_before});
 }
 
 // A copy that was deleted or damaged since the last save is written first, and in full. To read all of it

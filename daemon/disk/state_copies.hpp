@@ -49,6 +49,11 @@ class StateCopies {
   // and the next save writes them too.
   void save(const core::Snapshot& changes);
 
+  // For a reload, after the first save: the state with all changes so far, and a save that leaves out
+  // whatever `whole` lacks.
+  [[nodiscard]] core::Snapshot current() const;
+  void replace(const core::Snapshot& whole);
+
  private:
   bool looks_intact(std::size_t copy);
   void bind();
@@ -56,7 +61,8 @@ class StateCopies {
 
   Disk& disk_;
   std::optional<StateCopy> loaded_;
-  std::optional<StateImage> image_;  // from the first save on
+  std::optional<StateImage> image_;       // from the first save on
+  decltype(StateCopy::unknown) unknown_;  // likewise
   std::uint64_t generation_ = 0;
   MachineId machine_;
   std::array<std::string, 2> faults_;

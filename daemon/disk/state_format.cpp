@@ -20,6 +20,7 @@ bool read_record(const Record& record, StateCopy& copy) {
   read_if(Tag::binding, fields_of(copy.binding));
   core::Snapshot& state = copy.snapshot;
   if (record.tag == Tag::development) read_if(Tag::development, std::tie(state.host.development));
+  read_if(Tag::paused, std::tie(state.host.paused));
   if (record.tag == Tag::counter) read_if(Tag::counter, fields_of(state.counter(record.name)));
   if (record.tag == Tag::settings)
     read_if(Tag::settings, fields_of(state.settings[std::string{record.name}]));

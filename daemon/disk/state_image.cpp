@@ -38,6 +38,8 @@ void for_each_record(std::uint64_t generation, const core::Snapshot& state, cons
   RecordWriter record;
   for_each_host_record(generation, state.host, [&](Tag tag, auto fields) { visit(record(tag, "", fields)); });
   if (state.host.development) visit(record(Tag::development, "", state.host.development));
+  // A reader that knows no pauses must refuse the state, though only while there is one.
+  if (!state.host.paused.empty()) visit(record(Tag::paused, "", state.host.paused));
   // These come first, so that a reader which knows no serials meets their tag before their type.
   for (const auto& [name, serial] : state.serials) visit(record(Tag::serial, name, serial));
   for (const auto& [name, settings] : state.settings) visit(record(Tag::settings, name, settings));
@@ -82,6 +84,10 @@ StateImage::StateImage(const StateCopy& copy)
 
 void StateImage::update(std::uint64_t generation, const core::Snapshot& changes) {
   if (!changes.drop_keys_before.empty()) drop_keys(changes.drop_keys_before);
+  if (changes.host.paused.empty()) {
+    if (const auto offset = offsets_.find(encoded(std::tuple{std::uint8_t{Tag::paused}, std::string_view{}})))
+      remove(*offset);
+  }
   for_each_record(generation, changes, [this](std::string_view record) { put_record(record); });
 }
 
@@ -147,10 +153,14 @@ void StateImage::drop_keys(const core::Snapshot::ByGenerator<core::Day>& before)
 void StateImage::put_record(std::string_view record) {
   if (const auto offset = offsets_.find(tag_and_name(record))) {
     if (record_at(*offset).size() == record.size()) return replace(*offset, record);
-    offsets_.erase(*offset);
-    replace(*offset, encoded(std::uint8_t{Tag::unused}));
+    remove(*offset);
   }
   append(record);
+}
+
+void StateImage::remove(std::uint32_t offset) {
+  offsets_.erase(offset);
+  replace(offset, encoded(std::uint8_t{Tag::unused}));
 }
 
 void StateImage::append(std::string_view record) {

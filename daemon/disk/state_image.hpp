@@ -26,6 +26,7 @@ class StateImage {
  private:
   void put_record(std::string_view record);
   void append(std::string_view record);
+  void remove(std::uint32_t offset);
   void replace(std::size_t offset, std::string_view bytes);
   void drop_keys(const core::Snapshot::ByGenerator<core::Day>& before);
   void index_all(std::size_t records);

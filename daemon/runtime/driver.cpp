@@ -1,15 +1,10 @@
 #include "daemon/runtime/driver.hpp"
 
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
-#include <deque>
 #include <utility>
 
-#include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
-
-#include "daemon/runtime/memory.hpp"
+#include "daemon/runtime/log.hpp"
 #include "daemon/runtime/system_clock.hpp"
 
 namespace idmint::runtime {
@@ -18,41 +13,26 @@ namespace {
 constexpr Millis look_every = 1s;
 constexpr Millis look_after_notice = 100ms;  // so that a burst of notices costs one report
 
-std::chrono::microseconds timed_save(disk::StateCopies& state, const core::Snapshot& changes) {
+std::chrono::microseconds timed_save(disk::StateCopies& state, const core::Snapshot& changes, bool is_whole) {
   const auto started = read_clock(CLOCK_BOOTTIME);
-  state.save(changes);
-  return std::chrono::ceil<std::chrono::microseconds>(read_clock(CLOCK_BOOTTIME) - started);
+  is_whole ? state.replace(changes) : state.save(changes);
+  const auto took = std::chrono::ceil<std::chrono::microseconds>(read_clock(CLOCK_BOOTTIME) - started);
+  if (logs_debug()) log_debug(fmt::format("saved the state in {} us", took.count()));
+  return took;
 }
 
 }  // namespace
 
-struct Driver::Threads {
-  explicit Threads(std::size_t store_count) {
-    prepare_memory();
-    // New threads inherit this mask. A signal must reach the event loop even while one of them is stuck on a
-    // frozen disk.
-    sigset_t all{};
-    sigset_t before{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    while (pools.size() <= store_count) pools.emplace_back(1);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  }
-
-  boost::asio::thread_pool& disk() { return pools.back(); }
-
-  std::deque<boost::asio::thread_pool> pools;  // One for each store, and then the disk's.
-};
-
-Driver::Driver(DriverDeps deps, Post post)
+Driver::Driver(DriverDeps deps, Post post, std::size_t most_loans)
     : post_(std::move(post)),
       state_(deps.state),
-      stores_(std::move(deps.stores)),
-      engine_(deps.config, deps.start, read_clocks(), deps.identity),
-      threads_(std::make_unique<Threads>(stores_.size())) {
-  engine_.step(read_clocks(), core::Wake{}, effects_);
+      identity_(deps.identity),
+      pages_(most_loans),
+      engine_(std::make_unique<core::Engine>(deps.config, deps.start, read_clocks(), identity_, &pages_)),
+      stores_(lanes_for(std::move(deps.stores))) {
+  engine_->step(read_clocks(), core::Wake{}, effects_);
   if (const auto changes = std::exchange(effects_.save, std::nullopt))
-    last_save_took_ = timed_save(state_, *changes);
+    last_save_took_ = timed_save(state_, *changes, false);
   step(core::Saved{});
 }
 
@@ -60,11 +40,19 @@ Driver::~Driver() = default;
 
 void Driver::step(core::Event&& event) noexcept try {
   const core::Now now = read_clocks();
-  notices_.log_counts(std::holds_alternative<core::Stop>(event) ? core::never : now.boot);
-  engine_.step(now, std::move(event), effects_);
+  measurements_.clock_steps.observe(now);
+  const auto* stop = std::get_if<core::Stop>(&event);
+  const bool is_last = stop != nullptr && !stop->for_reload;
+  if (is_last) replacement_.reset();
+  notices_.log_counts(is_last ? core::never : now.boot);
+  engine_->step(now, std::move(event), effects_);
   carry_out_effects();
   if (now.boot >= look_at_) look_at_health();
 } catch (const std::exception& error) {
+  abort_in_change(error);
+}
+
+void Driver::abort_in_change(const std::exception& error) {
   // The log would allocate, and the lack of memory is the likeliest cause.
   std::fprintf(
       stderr,
@@ -77,7 +65,7 @@ void Driver::step(core::Event&& event) noexcept try {
 // Most problems end with no event, as when a lead passes. So after each sign of one, the driver looks once a
 // second until status is ok.
 core::Report Driver::look_at_health() {
-  core::Report report = engine_.report();
+  core::Report report = engine_->report();
   const bool was_degraded = std::exchange(degraded_, !report.problems.empty());
   look_at_ = degraded_ ? read_clocks().boot + look_every : core::never;
   if (was_degraded && !degraded_)
@@ -95,33 +83,61 @@ void Driver::carry_out_effects() {
   }
   effects_.jobs.clear();
   effects_.notices.clear();
+
+  if (std::exchange(effects_.may_hand_over, false)) check_replacement();
+  // Whoever hears of it steps the engine, so that must wait until this step is over.
+  if (auto reason = std::exchange(effects_.reload_refused, std::nullopt))
+    post_([this, reason] { end_replacement({.refusal = reason}); });
 }
 
-void Driver::start_save(core::Snapshot changes) {
+Driver::StoreLanes Driver::lanes_for(std::vector<std::unique_ptr<stores::Store>> stores) {
+  StoreLanes lanes;
+  for (std::unique_ptr<stores::Store>& store : stores)
+    lanes.emplace_back(std::make_unique<StoreLane>())->store = std::move(store);
+  return lanes;
+}
+
+void Driver::run_on(Worker& thread, std::function<Then()> work) {
+  thread.run([this, work = std::move(work)] {
+    post_([this, then = work()] {
+      --calls_in_flight_;
+      then();
+    });
+  });
   ++calls_in_flight_;
-  boost::asio::post(threads_->disk(), [this, changes = std::move(changes)] {
+}
+
+void Driver::start_save(core::Snapshot changes, bool is_whole) {
+  run_on(disk_, [this, changes = std::move(changes), is_whole, engine = engine_number_]() -> Then {
     core::Saved saved;
     std::optional<std::chrono::microseconds> took;
     try {
-      took = timed_save(state_, changes);
+      took = timed_save(state_, changes, is_whole);
     } catch (const std::exception& error) {
       saved.error = error.what();
     }
-    post_([this, saved, took] {
-      --calls_in_flight_;
+    return [this, saved, took, engine] {
       last_save_took_ = took.value_or(last_save_took_);
-      step(saved);
-    });
+      if (engine == engine_number_) step(saved);
+    };
   });
 }
 
 void Driver::start_job(const core::StoreJob& job) {
-  ++calls_in_flight_;
-  boost::asio::post(threads_->pools.at(job.store), [this, job] {
-    post_([this, done = core::Done{job.store, stores_[job.store]->run(job.job)}] {
-      --calls_in_flight_;
-      step(done);
-    });
+  StoreLane& lane = *stores_.at(job.store);
+  run_on(lane.thread, [this, job, &store = *lane.store, engine = engine_number_]() -> Then {
+    const auto started = read_clock(CLOCK_BOOTTIME);
+    core::JobResult result = store.run(job.job);
+    const auto took = std::chrono::ceil<Histogram::Duration>(read_clock(CLOCK_BOOTTIME) - started);
+    if (logs_debug()) {
+      const auto* error = std::get_if<core::StoreError>(&result);
+      log_debug(fmt::format("a job for the store {} took {} us{}{}", quote(store.config().name), took.count(),
+                            error != nullptr ? ", and failed: " : "", error != nullptr ? error->what() : ""));
+    }
+    return [this, engine, name = store.config().name, took, done = core::Done{job.store, std::move(result)}] {
+      measurements_.store_latency[name].add(took);
+      if (engine == engine_number_) step(done);
+    };
   });
 }
 

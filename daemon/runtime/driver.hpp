@@ -2,12 +2,17 @@
 
 #include <chrono>
 #include <functional>
+#include <list>
 #include <memory>
 #include <vector>
 
 #include "daemon/core/engine.hpp"
+#include "daemon/core/generators/reload_check.hpp"
 #include "daemon/disk/state_copies.hpp"
+#include "daemon/runtime/measurements.hpp"
 #include "daemon/runtime/notice_log.hpp"
+#include "daemon/runtime/shared_pages.hpp"
+#include "daemon/runtime/worker.hpp"
 #include "daemon/stores/store.hpp"
 
 namespace idmint::runtime {
@@ -21,6 +26,14 @@ struct DriverDeps {
   std::vector<std::unique_ptr<stores::Store>> stores;  // in the config's order
 };
 
+// A config to take up in place of the running one.
+struct Replacement {
+  std::shared_ptr<const config::Config> running;
+  std::shared_ptr<const config::Config> next;
+  std::vector<std::unique_ptr<stores::Store>> stores;  // in the order of `next`
+  std::function<void(const core::ReloadCheck&)> then;  // It is not called after a Stop.
+};
+
 // Steps the engine with the real clocks, and carries out its saves, jobs and notices. It knows no socket.
 //
 // Only the event loop's thread calls it. The disk and each store have a thread of their own for their
@@ -31,8 +44,11 @@ class Driver {
   // Runs a task on the event loop's thread. The other threads call it.
   using Post = std::function<void(std::function<void()>)>;
 
+  // What work on another thread leaves for the event loop to do.
+  using Then = std::function<void()>;
+
   // Makes the first save before it returns, and throws if that fails.
-  Driver(DriverDeps deps, Post post);
+  Driver(DriverDeps deps, Post post, std::size_t most_loans);
   Driver(Driver&&) = delete;
   ~Driver();  // It waits for the calls in flight.
 
@@ -43,11 +59,21 @@ class Driver {
   // Gives the reply if it is ready at once. If not, it comes from take_answers() later.
   std::optional<core::Reply> ask(core::Asked&& asked);
   std::vector<core::Answer> take_answers();
+  std::vector<core::Taken> take_lent_counts() { return std::exchange(effects_.taken, {}); }
+  [[nodiscard]] SharedPages& pages() { return pages_; }
+
+  // Stops the engine, and starts another with the new config if that fits the state, and else with the
+  // running one. Only one may be under way. If it throws, nothing has changed.
+  void replace_engine(Replacement replacement);
+
+  // For work that may block, and is neither the disk's nor a store's. It must not throw.
+  void run_aside(std::function<Then()> work) { run_on(aside_, std::move(work)); }
 
   [[nodiscard]] core::Report report();
   [[nodiscard]] NoticeLog& notices() { return notices_; }
   [[nodiscard]] const NoticeLog& notices() const { return notices_; }
   [[nodiscard]] std::chrono::microseconds last_save_took() const { return last_save_took_; }
+  [[nodiscard]] const Measurements& measurements() const { return measurements_; }
   [[nodiscard]] core::BootMs wake() const { return std::min({effects_.wake, look_at_, notices_.wake()}); }
   [[nodiscard]] bool stopped() const { return effects_.stopped; }
 
@@ -55,26 +81,49 @@ class Driver {
   [[nodiscard]] bool busy() const { return calls_in_flight_ > 0; }
 
  private:
-  struct Threads;
+  struct StoreLane {
+    std::unique_ptr<stores::Store> store;
+    Worker thread;  // Last, so that it ends before the store.
+  };
+  using StoreLanes = std::vector<std::unique_ptr<StoreLane>>;
+
+  static StoreLanes lanes_for(std::vector<std::unique_ptr<stores::Store>> stores);
+  [[noreturn]] static void abort_in_change(const std::exception& error);
+  void run_on(Worker& thread, std::function<Then()> work);
 
   void carry_out_effects();
   core::Report look_at_health();
-  void start_save(core::Snapshot changes);
+  void start_save(core::Snapshot changes, bool is_whole = false);
   void start_job(const core::StoreJob& job);
+
+  // driver_reload.cpp
+  void check_replacement();
+  void hand_over(core::ReloadCheck check) noexcept;
+  void end_replacement(const core::ReloadCheck& check);
+  void retire(std::unique_ptr<StoreLane> lane);
 
   Post post_;
   disk::StateCopies& state_;
-  std::vector<std::unique_ptr<stores::Store>> stores_;
+  core::Identity identity_;
 
-  core::Engine engine_;
+  SharedPages pages_;
+  std::unique_ptr<core::Engine> engine_;
+  std::uint64_t engine_number_ = 0;  // A result goes only to the engine that asked for it.
+  std::optional<Replacement> replacement_;
   core::Effects effects_;
   NoticeLog notices_;
+  Measurements measurements_;
   std::chrono::microseconds last_save_took_{};
   std::size_t calls_in_flight_ = 0;
   bool degraded_ = false;
   core::BootMs look_at_ = core::never;
 
-  std::unique_ptr<Threads> threads_;  // Last, so that they end before what they use.
+  // The threads are last, so that they end before what they use.
+  StoreLanes stores_;
+  StoreLanes next_stores_;  // the replacement's
+  std::list<std::unique_ptr<StoreLane>> retired_stores_;
+  Worker disk_;
+  Worker aside_;
 };
 
 }  // namespace idmint::runtime

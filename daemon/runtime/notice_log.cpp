@@ -17,7 +17,7 @@ constexpr Millis longest_delay = 10min;
 }  // namespace
 
 void NoticeLog::record(core::Notice notice, core::Now now) {
-  log(notice.severity, notice.text);
+  log(notice);
   keep({now.wall, std::move(notice)});
 }
 
@@ -27,7 +27,7 @@ void NoticeLog::record_repeated(std::string_view topic, core::Notice notice, cor
   if (series.count == 0 || now.boot - series.last_at > longest_delay) series = {.since = now.wall};
   series.last_at = now.boot;
   if (++series.count <= logged_in_full) {
-    log(notice.severity, notice.text);
+    log(notice);
   } else if (series.log_at == core::never) {
     series.delay = std::clamp(series.delay * 8, shortest_delay, longest_delay);
     series.log_at = now.boot + series.delay;
@@ -46,7 +46,7 @@ void NoticeLog::log_counts(core::BootMs until) {
   for (auto& [topic, series] : series_) {
     if (series.log_at != core::never && series.log_at <= until) {
       series.log_at = core::never;
-      log(series.last.severity, series.last.text);
+      log(series.last);
     }
     wake_ = std::min(wake_, series.log_at);
   }

@@ -1,5 +1,6 @@
 #include "daemon/runtime/systemd.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #ifdef IDMINT_WITH_SYSTEMD
 #include <systemd/sd-daemon.h>
@@ -22,17 +23,28 @@ bool logs_to_journal() {
 
 #ifdef IDMINT_WITH_SYSTEMD
 
+namespace {
+
+bool& ready() {
+  static bool announced = false;
+  return announced;
+}
+
+}  // namespace
+
+bool is_socket_activated() { return sd_listen_fds(0) > 0; }
+
 std::vector<InheritedSocket> inherited_sockets() {
   const char* all_names = std::getenv("LISTEN_FDNAMES");
   std::istringstream names{all_names != nullptr ? all_names : ""};
-  std::vector<InheritedSocket> sockets(static_cast<std::size_t>(std::max(sd_listen_fds(1), 0)));
+  std::vector<InheritedSocket> sockets(static_cast<std::size_t>(std::max(sd_listen_fds(0), 0)));
   int number = SD_LISTEN_FDS_START;
   for (auto& [name, socket] : sockets) {
     if (sd_is_socket_unix(number, SOCK_STREAM, 1, nullptr, 0) <= 0 &&
         sd_is_socket_inet(number, AF_UNSPEC, SOCK_STREAM, 1, 0) <= 0)
       throw BadInput("a socket unit must have only ListenStream=, with a path or an address, and Accept=no");
     std::getline(names, name, ':');
-    socket = Descriptor{number++};
+    socket = Descriptor{::fcntl(number++, F_DUPFD_CLOEXEC, 0)};
   }
   return sockets;
 }
@@ -46,12 +58,19 @@ std::optional<Millis> heartbeat_interval() {
 }
 
 void notify_alive(const std::string& summary) {
+  ready() = true;
   sd_notify(0, fmt::format("READY=1\nWATCHDOG=1\nSTATUS={}", printable(summary)).c_str());
 }
 
 void notify_stopping() { sd_notify(0, "STOPPING=1\nSTATUS=stopping"); }
 
+bool has_been_ready() { return ready(); }
+
+void notify_status(const std::string& summary) { sd_notify(0, ("STATUS=" + printable(summary)).c_str()); }
+
 #else
+
+bool is_socket_activated() { return false; }
 
 // Clients would otherwise wait on a socket that nobody serves.
 std::vector<InheritedSocket> inherited_sockets() {
@@ -64,6 +83,8 @@ std::vector<InheritedSocket> inherited_sockets() {
 std::optional<Millis> heartbeat_interval() { return std::nullopt; }
 void notify_alive(const std::string& /*summary*/) {}
 void notify_stopping() {}
+bool has_been_ready() { return false; }
+void notify_status(const std::string& /*summary*/) {}
 
 #endif
 

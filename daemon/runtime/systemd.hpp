@@ -15,7 +15,9 @@ struct InheritedSocket {
   Descriptor socket;
 };
 
-// The listening sockets that systemd holds for us. Throws BadInput if one is unusable.
+bool is_socket_activated();
+
+// Copies of the listening sockets that systemd holds for us. Throws BadInput if one is unusable.
 std::vector<InheritedSocket> inherited_sockets();
 
 bool logs_to_journal();
@@ -26,5 +28,9 @@ std::optional<Millis> heartbeat_interval();
 // Says that the daemon is ready, feeds the watchdog, and sets the line in `systemctl status`.
 void notify_alive(const std::string& summary);
 void notify_stopping();
+bool has_been_ready();
+
+// Only sets that line, which stays after the daemon has ended.
+void notify_status(const std::string& summary);
 
 }  // namespace idmint::runtime

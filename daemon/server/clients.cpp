@@ -15,16 +15,27 @@ std::size_t kept_back(const config::Config& config, std::size_t descriptors) {
 
 }  // namespace
 
-Clients::Clients(const config::Config& config, std::size_t descriptors)
-    : descriptors_(descriptors - kept_back(config, descriptors)),
-      limit_(std::min(config.max_connections, descriptors_)),
-      limit_per_user_(config.max_connections_per_user.value_or(limit_ - limit_ / 4)) {}
+Clients::Clients(const config::Config& config, std::size_t descriptors) : all_descriptors_(descriptors) {
+  set_limits(config);
+}
+
+void Clients::set_limits(const config::Config& config) {
+  descriptors_ = all_descriptors_ - kept_back(config, all_descriptors_);
+  limit_ = std::min(config.max_connections, descriptors_);
+  limit_per_user_ = config.max_connections_per_user.value_or(limit_ - limit_ / 4);
+}
 
 // Spare connections use the descriptors that no slot has taken, and a few of those that were kept back.
 std::size_t Clients::spare_limit() const {
   constexpr std::size_t least = 4;
   constexpr std::size_t most = 256;
-  return std::min(descriptors_ - slots_taken_ + least, most);
+  return std::min(descriptors_ - std::min(slots_taken_, descriptors_) + least, most);
+}
+
+std::size_t Clients::most_of_one_user() const {
+  std::size_t most = 0;
+  for (const auto& [user, slots] : slots_by_user_) most = std::max(most, slots);
+  return most;
 }
 
 Clients::Process& Clients::join(const Peer& peer) {
@@ -33,9 +44,10 @@ Clients::Process& Clients::join(const Peer& peer) {
     // All that can throw comes before the first change.
     const std::string command = peer.command();
     const auto asker = std::make_shared<const core::Asker>(core::Asker{
-        peer.user(), peer.process
-                         ? fmt::format("pid {}{}{}", peer.process->pid, command.empty() ? "" : ", ", command)
-                         : "on the network"});
+        peer.user(),
+        peer.process ? fmt::format("pid {}{}{}", peer.process->pid, command.empty() ? "" : ", ", command)
+                     : "on the network",
+        peer.may_be_anyone()});
     auto rank = Ranking{{0, nullptr}}.extract(0);
     found = processes_.emplace(peer, Process{peer, command, asker}).first;
     rank.mapped() = &found->second;

@@ -41,6 +41,9 @@ class Clients {
   // `descriptors` is how many the process may have open.
   Clients(const config::Config& config, std::size_t descriptors);
 
+  // Connections that are past a lowered limit stay.
+  void set_limits(const config::Config& config);
+
   // The reference holds until the process's last connection has left.
   Process& join(const Peer& peer);
   void leave(Process& process);
@@ -52,16 +55,20 @@ class Clients {
   void count_ids(Process& process, std::uint64_t count);
 
   [[nodiscard]] std::size_t connections() const { return slots_taken_; }
+  [[nodiscard]] std::size_t descriptors() const { return descriptors_; }
   [[nodiscard]] std::size_t limit() const { return limit_; }
+  [[nodiscard]] std::size_t most_of_one_user() const;
+  [[nodiscard]] std::size_t limit_per_user() const { return limit_per_user_; }
   [[nodiscard]] std::size_t spare_limit() const;
   // For connections that have yet to log in. They must never crowd out the others.
   [[nodiscard]] std::size_t stranger_limit() const { return std::clamp<std::size_t>(limit_ / 4, 1, 1024); }
   [[nodiscard]] std::vector<const Process*> busiest(std::size_t count) const;
 
  private:
-  std::size_t descriptors_;  // for clients
-  std::size_t limit_;
-  std::size_t limit_per_user_;
+  std::size_t all_descriptors_;
+  std::size_t descriptors_ = 0;  // for clients
+  std::size_t limit_ = 0;
+  std::size_t limit_per_user_ = 0;
   std::size_t slots_taken_ = 0;
   std::map<std::string, std::size_t> slots_by_user_;
   std::map<Peer, Process> processes_;

@@ -4,6 +4,7 @@
 #include <new>
 #include <utility>
 
+#include "daemon/runtime/memory.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/server/status.hpp"
 #include "protocol/base/text.hpp"
@@ -54,6 +55,8 @@ bool Dispatcher::proceed(core::Ticket ticket, Connection& connection) {
   }
   session.end_turn();
 
+  if (const auto pages = driver_.pages().descriptors(session.take_pages_to_pass()))
+    session.on_sent(link.send_with(session.output(), *pages));
   if (!session.output().empty()) {
     const std::optional<std::size_t> sent = link.send(session.output());
     if (!sent) return false;
@@ -108,6 +111,7 @@ void Dispatcher::on_alarm() {
 bool Dispatcher::on_connected(core::Ticket ticket, const Peer& peer, Via via,
                               const std::shared_ptr<Link>& link) {
   connections_.try_emplace(ticket, ticket, peer, via, *this, link);
+  share_descriptors();
   bool is_settled = false;
   serve(ticket, [&](Connection& connection) {
     Session& session = connection.session;
@@ -121,6 +125,10 @@ bool Dispatcher::on_connected(core::Ticket ticket, const Peer& peer, Via via,
     if (!is_settled || session.is_stranger()) session.on_input(connection.link->receive());
   });
   return is_settled;
+}
+
+void Dispatcher::share_descriptors() {
+  driver_.pages().keep_within(clients_.descriptors() - std::min(connections_.size(), clients_.descriptors()));
 }
 
 // The oldest goes, so that connections which stay silent can't keep out one that has the password.
@@ -155,16 +163,38 @@ void Dispatcher::on_ready(core::Ticket ticket) {
   serve(ticket, [](Connection&) {});
 }
 
+void Dispatcher::count_lent_ids() {
+  for (const core::Taken& taken : driver_.take_lent_counts()) {
+    const auto found = connections_.find(taken.ticket);
+    if (found != connections_.end()) found->second.session.on_taken(taken.count);
+  }
+}
+
 void Dispatcher::dispatch_replies() {
+  count_lent_ids();
   for (auto answers = driver_.take_answers(); !answers.empty(); answers = driver_.take_answers()) {
     for (const core::Answer& answer : answers)
       serve(answer.ticket, [&](Connection& connection) { connection.session.on_reply(answer.reply); });
   }
 }
 
+std::optional<core::Reply> Dispatcher::ask(core::Asked&& asked) {
+  if (auto* reload = std::get_if<core::Reload>(&asked.request)) reload->round = reloader_.reload();
+  return driver_.ask(std::move(asked));
+}
+
+void Dispatcher::on_reloaded(const Login& login) {
+  login_.use_password_of(login);
+  clients_.set_limits(config_);
+  requests_.follow(config_.generators);
+}
+
+bool Dispatcher::has_statuses_to_send() const {
+  return (!want_status_.empty() || !get_status_.empty()) && !reloader_.is_looking();
+}
+
 bool Dispatcher::has_costly_work() const {
-  return !want_status_.empty() || !get_status_.empty() ||
-         (!large_requests_.empty() && budget_.may_start_large_request());
+  return has_statuses_to_send() || (!large_requests_.empty() && budget_.may_start_large_request());
 }
 
 void Dispatcher::do_some_costly_work() {
@@ -175,13 +205,20 @@ void Dispatcher::do_some_costly_work() {
 
 // One rendering serves all who had asked by the time it was made, so each sees all that came before it asked.
 void Dispatcher::send_some_statuses() {
-  if (get_status_.empty()) {
+  if (get_status_.empty() && !want_status_.empty()) {
     std::swap(get_status_, want_status_);
     status_.clear();
+    if (!runtime::memory_is_short()) if_memory_allows([this] { reloader_.look_at_files(); });
   }
+  if (reloader_.is_looking()) return;
   for (std::size_t bytes = 0; !get_status_.empty() && bytes < status_bytes_a_round; bytes += status_.size()) {
     serve(get_status_.pop(), [this](Connection& connection) {
-      if (status_.empty()) status_ = status_json(driver_.report(), driver_, config_, endpoints_, clients_);
+      if (status_.empty()) {
+        core::Report report = driver_.report();
+        if (const auto& warning = reloader_.config_changed()) report.warnings.push_back(*warning);
+        count_lent_ids();
+        status_ = status_json(report, driver_, config_, endpoints_, clients_, requests_);
+      }
       connection.session.on_status(status_);
     });
   }
@@ -235,7 +272,8 @@ void Dispatcher::close(core::Ticket ticket) {
   alarms_.erase({closed.mapped().alarm_at, ticket});
   Session& session = closed.mapped().session;
   closed.mapped().link->close();
-  if (session.waits_for_engine()) driver_.step(core::Gone{ticket});
+  share_descriptors();
+  if (session.waits_for_engine() || session.has_borrowed()) driver_.step(core::Gone{ticket});
   if_memory_allows([&] { session.on_hang_up(); });
 }
 

@@ -8,6 +8,7 @@
 
 #include "daemon/runtime/driver.hpp"
 #include "daemon/server/link.hpp"
+#include "daemon/server/reloader.hpp"
 #include "daemon/server/session.hpp"
 #include "daemon/server/ticket_queue.hpp"
 
@@ -24,13 +25,16 @@ namespace idmint::server {
 class Dispatcher final : public Service {
  public:
   // `descriptors` is how many the process may have open.
-  Dispatcher(const config::Config& config, runtime::Driver& driver, Login login,
+  Dispatcher(const config::Config& config, runtime::Driver& driver, Reloader& reloader, Login login,
              std::vector<Endpoint> endpoints, std::size_t descriptors)
       : config_(config),
         driver_(driver),
+        reloader_(reloader),
         login_(std::move(login)),
         endpoints_(std::move(endpoints)),
-        clients_(config, descriptors) {}
+        clients_(config, descriptors) {
+    requests_.follow(config.generators);
+  }
 
   // Gives false if it may have pushed out an older connection.
   bool on_connected(core::Ticket ticket, const Peer& peer, Via via, const std::shared_ptr<Link>& link);
@@ -50,12 +54,15 @@ class Dispatcher final : public Service {
   [[nodiscard]] bool has_costly_work() const;
   void do_some_costly_work();
 
+  // The config that it refers to has changed.
+  void on_reloaded(const Login& login);
+
   // Closes every connection, and stops the engine.
   void stop();
 
   [[nodiscard]] const Clients& clients() const { return clients_; }
 
-  std::optional<core::Reply> ask(core::Asked&& asked) override { return driver_.ask(std::move(asked)); }
+  std::optional<core::Reply> ask(core::Asked&& asked) override;
   [[nodiscard]] core::BootMs now() const override;
   void record(core::Notice notice) override;
   void record_repeated(std::string_view topic, core::Notice notice) override;
@@ -66,7 +73,8 @@ class Dispatcher final : public Service {
                std::shared_ptr<Link> socket)
         : link(std::move(socket)),
           session(ticket, peer, via,
-                  {dispatcher, dispatcher.clients_, dispatcher.budget_, dispatcher.login_}) {}
+                  {dispatcher, dispatcher.clients_, dispatcher.budget_, dispatcher.login_,
+                   dispatcher.requests_}) {}
 
     std::shared_ptr<Link> link;
     Session session;
@@ -79,17 +87,22 @@ class Dispatcher final : public Service {
   [[nodiscard]] bool proceed(core::Ticket ticket, Connection& connection);
   void turn_away(core::Ticket ticket, const Refusal& refusal);
   void end_one_spare();
+  void share_descriptors();
   void make_room_for_stranger();
   void set_alarm(core::Ticket ticket, Connection& connection);
+  void count_lent_ids();
   void close_stalled();
   void send_some_statuses();
+  [[nodiscard]] bool has_statuses_to_send() const;
 
   const config::Config& config_;
   runtime::Driver& driver_;
+  Reloader& reloader_;
   Login login_;
   std::vector<Endpoint> endpoints_;
   Clients clients_;
   BufferBudget budget_;
+  RequestCounts requests_;
   std::unordered_map<core::Ticket, Connection> connections_;
 
   std::set<std::pair<core::BootMs, core::Ticket>> alarms_;

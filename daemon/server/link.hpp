@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string_view>
@@ -14,6 +15,9 @@ class Link {
 
   // Gives how many bytes the socket took, or nothing if the client is gone.
   virtual std::optional<std::size_t> send(std::string_view bytes) = 0;
+
+  // Sends a loan's descriptors too. It gives 0 after any failure, and the bytes can then be sent alone.
+  virtual std::size_t send_with(std::string_view bytes, const std::array<int, 2>& descriptors) = 0;
 
   // Gives some of the bytes that have come, if any have. They last until the next call.
   virtual std::string_view receive() = 0;

@@ -64,7 +64,7 @@ Login::Verdict Login::judge(const Peer& peer, std::string_view guess, core::Boot
   return {turn,
           Refusal{Code::unauthorized,
                   "the password is wrong; it is the first line of the daemon's `listen.password_file`, as of "
-                  "the daemon's start"}};
+                  "the daemon's start or last reload"}};
 }
 
 }  // namespace idmint::server

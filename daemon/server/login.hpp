@@ -33,6 +33,9 @@ class Login {
   // Reads the password. Throws BadInput.
   static Login from(const config::Config& config);
 
+  // Those who have logged in stay so, and wrong guesses still count.
+  void use_password_of(const Login& other) { password_ = other.password_; }
+
   // What a peer is told until it has logged in; nothing if it need not.
   [[nodiscard]] std::optional<Refusal> refusal_for(const Peer& peer) const;
 

@@ -19,21 +19,23 @@ bool all_users_are_mapped() {
 }
 
 // In a user namespace, the kernel shows every user who is not mapped into it as one uid, usually that of
-// `nobody`. If that is the daemon's own, then a peer with the same uid may be anyone.
-bool own_uid_is_ambiguous() {
-  static const bool ambiguous = [] {
+// `nobody`. A peer with that uid may be anyone.
+bool is_ambiguous(uid_t uid) {
+  static const std::optional<uid_t> ambiguous = [] {
     uid_t overflow_uid = 0;
     if (!(std::ifstream{"/proc/sys/kernel/overflowuid"} >> overflow_uid)) overflow_uid = 65534;
-    return ::geteuid() == overflow_uid && !all_users_are_mapped();
+    return all_users_are_mapped() ? std::nullopt : std::optional{overflow_uid};
   }();
-  return ambiguous;
+  return uid == ambiguous;
 }
 
 }  // namespace
 
 bool Peer::is_admin() const {
-  return process && (process->uid == 0 || (process->uid == ::geteuid() && !own_uid_is_ambiguous()));
+  return process && (process->uid == 0 || (process->uid == ::geteuid() && !may_be_anyone()));
 }
+
+bool Peer::may_be_anyone() const { return process && is_ambiguous(process->uid); }
 
 std::string Peer::user() const {
   return process ? fmt::format("uid {}", process->uid) : "address " + address;
@@ -61,7 +63,7 @@ std::optional<Peer> peer_of(int socket) {
 std::string how_to_be_admin(const Peer& peer) {
   if (peer.is_on_network())
     return "no admin request is taken over the network; run it on the daemon's host, on its Unix socket";
-  if (!own_uid_is_ambiguous()) return "only root or the daemon's own user may do this; run it with sudo";
+  if (!is_ambiguous(::geteuid())) return "only root or the daemon's own user may do this; run it with sudo";
   return fmt::format(
       "only root in the daemon's user namespace may do this, since the daemon runs as uid {}, as which all "
       "users from outside that namespace appear too; run it as that root, or give the daemon another uid",

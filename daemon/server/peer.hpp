@@ -24,6 +24,7 @@ struct Peer {
 
   [[nodiscard]] bool is_on_network() const { return !process; }
   [[nodiscard]] bool is_admin() const;
+  [[nodiscard]] bool may_be_anyone() const;
   [[nodiscard]] std::string user() const;     // such as "uid 1000" or "address 10.0.0.7"; limits go by this
   [[nodiscard]] std::string command() const;  // empty if it can't be seen
 

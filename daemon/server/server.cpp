@@ -20,6 +20,7 @@
 #include "daemon/server/dispatcher.hpp"
 #include "daemon/server/network.hpp"
 #include "daemon/server/status.hpp"
+#include "protocol/base/passing.hpp"
 #include "protocol/base/spinner.hpp"
 #include "protocol/base/text.hpp"
 
@@ -54,6 +55,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
       : server_(server), socket_(std::move(socket)), ticket_(ticket) {}
 
   std::optional<std::size_t> send(std::string_view bytes) override;
+  std::size_t send_with(std::string_view bytes, const std::array<int, 2>& descriptors) override;
   std::string_view receive() override;
   void await_input() override;
   void await_writable() override;
@@ -78,28 +80,37 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
 // The event loop, with its listening sockets, timers and signals.
 class Server {
  public:
-  Server(runtime::DriverDeps deps, Listeners& listeners, Login login)
+  Server(runtime::DriverDeps deps, Listeners& listeners, Login login, ReadConfig read_config)
       : config_(deps.config),
         listeners_(listeners),
-        driver_(std::move(deps),
-                [this](std::function<void()> task) {
-                  asio::post(io_, [this, task = std::move(task)] {
-                    task();
-                    follow_up();
-                  });
-                }),
-        dispatcher_(config_, driver_, std::move(login), listeners.endpoints(), raise_descriptor_limit()) {}
+        driver_(
+            std::move(deps),
+            [this](std::function<void()> task) {
+              asio::post(io_, [this, task = std::move(task)] {
+                task();
+                follow_up();
+              });
+            },
+            runtime::SharedPages::most_for(raise_descriptor_limit())),
+        reloader_(config_, std::move(read_config), driver_,
+                  [this](const config::Config& config, const Login& new_login) {
+                    config_ = config;
+                    dispatcher_.on_reloaded(new_login);
+                  }),
+        dispatcher_(config_, driver_, reloader_, std::move(login), listeners.endpoints(),
+                    raise_descriptor_limit()) {}
 
   int run() {
     for (const Endpoint& endpoint : listeners_.endpoints())
       accept(acceptors_.emplace_back(io_, endpoint.via, listeners_.take_socket(acceptors_.size())));
     signals_.async_wait([this](Error, int) { stop(); });
+    await_reload_signal();
     runtime::log(Severity::info,
                  fmt::format("idmintd {} is listening on {}; {}", IDMINT_VERSION,
                              join(texts_of(listeners_.endpoints(), &Endpoint::address), ", "), summary()));
     if (const auto interval = runtime::heartbeat_interval()) send_heartbeat(*interval);
     follow_up();
-    for (Spinner spinner; !io_.stopped();)
+    for (Spinner spinner{Spinner::for_request}; !io_.stopped();)
       if (!spinner.spin([this] { return io_.poll() > 0; })) io_.run_one();
 
     const int status = driver_.stopped() ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -107,7 +118,10 @@ class Server {
                  driver_.stopped()
                      ? "stopped"
                      : "the disk or a store did not answer, so this stop counts as a crash, which is safe");
-    if (driver_.busy()) std::_Exit(status);
+    if (driver_.busy()) {
+      runtime::flush_log();
+      std::_Exit(status);
+    }
     return status;
   }
 
@@ -115,7 +129,8 @@ class Server {
   void follow_up() {
     dispatcher_.dispatch_replies();
     if (driver_.stopped()) io_.stop();
-    if (const core::BootMs wake = std::min(driver_.wake(), dispatcher_.wake()); wake < alarm_at_)
+    if (const core::BootMs wake = std::min({driver_.wake(), dispatcher_.wake(), reloader_.wake()});
+        wake < alarm_at_)
       set_alarm(wake);
     if (dispatcher_.has_costly_work() && !std::exchange(costly_work_posted_, true)) {
       asio::post(io_, [this] {
@@ -142,6 +157,14 @@ class Server {
   };
 
   std::string summary() { return status_line(driver_.report(), dispatcher_.clients()); }
+
+  void await_reload_signal() {
+    reload_signal_.async_wait([this](Error error, int) {
+      if (error || stopping_) return;
+      reloader_.reload();
+      await_reload_signal();
+    });
+  }
 
   // An alarm that rings early costs one idle step, so it is never moved later.
   void set_alarm(core::BootMs time) {
@@ -213,21 +236,24 @@ class Server {
     stopping_ = true;
     listeners_.remove_file();
     for (Acceptor& acceptor : acceptors_) acceptor.socket.close();
+    reloader_.stop();
     dispatcher_.stop();
     follow_up();
     stop_timer_.expires_after(max_stop_delay);
     stop_timer_.async_wait([this](Error) { io_.stop(); });
   }
 
-  const config::Config& config_;
+  config::Config config_;  // as of the last reload
   Listeners& listeners_;
   asio::io_context io_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};  // other threads only post to it
   asio::signal_set signals_{io_, SIGTERM, SIGINT};
+  asio::signal_set reload_signal_{io_, SIGHUP};
   std::deque<Acceptor> acceptors_;
   asio::steady_timer alarm_{io_};
   asio::steady_timer heartbeat_{io_};
   asio::steady_timer stop_timer_{io_};
   runtime::Driver driver_;
+  Reloader reloader_;
   Dispatcher dispatcher_;
 
   core::Ticket last_ticket_ = 0;
@@ -242,6 +268,11 @@ std::optional<std::size_t> Connection::send(std::string_view bytes) {
   Error error;
   const std::size_t sent = socket_.write_some(asio::buffer(bytes), error);
   return !error || error == asio::error::would_block ? std::optional{sent} : std::nullopt;
+}
+
+std::size_t Connection::send_with(std::string_view bytes, const std::array<int, 2>& descriptors) {
+  const ssize_t sent = writing_ ? 0 : idmint::send_with(socket_.native_handle(), bytes, descriptors);
+  return static_cast<std::size_t>(std::max<ssize_t>(sent, 0));
 }
 
 // An error or the end of the input shows again at the next await_input().
@@ -307,8 +338,8 @@ void Connection::resume(bool& awaited, bool failed, std::optional<std::string_vi
 
 }  // namespace
 
-int serve(runtime::DriverDeps deps, Listeners& listeners, Login login) {
-  return Server{std::move(deps), listeners, std::move(login)}.run();
+int serve(runtime::DriverDeps deps, Listeners& listeners, Login login, ReadConfig read_config) {
+  return Server{std::move(deps), listeners, std::move(login), std::move(read_config)}.run();
 }
 
 }  // namespace idmint::server

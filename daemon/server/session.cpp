@@ -20,24 +20,35 @@ void drop_front(std::string& buffer, std::size_t bytes) {
   if (buffer.capacity() > std::max(kept_capacity, 4 * buffer.size())) buffer.shrink_to_fit();
 }
 
+std::string describe(const core::Raise& raise) {
+  return fmt::format("raise {} above {}", quote(raise.name),
+                     raise.above ? std::to_string(*raise.above) : quote(raise.text));
+}
+
+std::string with_name(const std::string& action, const std::string& name) {
+  return name.empty() ? action : action + ' ' + quote(name);
+}
+
 // Empty for a request that anyone may make. Every kind is named, so that a new one can't be left open to all
 // by default.
 std::string admin_action(const core::Request& request) {
-  return std::visit(Overloaded{
-                        [](const core::Next&) -> std::string { return ""; },
-                        [](const core::Ready&) -> std::string { return ""; },
-                        [](const core::ListNodeHolders&) -> std::string { return ""; },
-                        [](const core::Raise& raise) {
-                          return fmt::format("raise {} above {}", quote(raise.name),
-                                             raise.above ? std::to_string(*raise.above) : quote(raise.text));
-                        },
-                        [](const core::AcceptClock&) -> std::string { return "accept-clock"; },
-                        [](const core::Acknowledge&) -> std::string { return "acknowledge"; },
-                        [](const core::Adopt& adopt) -> std::string {
-                          return adopt.restored ? "adopt --restored" : "adopt --moved";
-                        },
-                    },
-                    request);
+  return std::visit(
+      Overloaded{
+          [](const core::Next&) -> std::string { return ""; },
+          [](const core::Ready&) -> std::string { return ""; },
+          [](const core::ListNodeHolders&) -> std::string { return ""; },
+          [](const core::Raise& raise) { return describe(raise); },
+          [](const core::PreviewRaise& preview) { return "a dry run of " + describe(preview.raise); },
+          [](const core::Pause& pause) { return with_name("pause", pause.name); },
+          [](const core::Resume& resume) { return with_name("resume", resume.name); },
+          [](const core::AcceptClock&) -> std::string { return "accept-clock"; },
+          [](const core::Reload&) -> std::string { return "reload"; },
+          [](const core::Acknowledge&) -> std::string { return "acknowledge"; },
+          [](const core::Adopt& adopt) -> std::string {
+            return adopt.restored ? "adopt --restored" : "adopt --moved";
+          },
+      },
+      request);
 }
 
 }  // namespace
@@ -49,6 +60,7 @@ Session::Session(core::Ticket ticket, const Peer& peer, Via via, const Deps& dep
       budget_(deps.budget),
       login_(deps.login),
       via_(via),
+      meter_(deps.requests),
       until_login_(login_.refusal_for(peer)),
       limits_(service_.now()),
       process_(clients_.join(peer)) {}
@@ -181,10 +193,10 @@ bool Session::admit(std::string_view input) {
 
 void Session::choose_front_end(bool binary) {
   if (via_ == Via::http) {
-    front_end_ = make_http_front_end(until_login_, login_.is_near(process_.peer));
+    front_end_ = make_http_front_end(meter_, until_login_, login_.is_near(process_.peer));
     return;
   }
-  front_end_ = binary ? make_binary_front_end() : make_redis_front_end(ticket_, until_login_);
+  front_end_ = binary ? make_binary_front_end(meter_) : make_redis_front_end(meter_, ticket_, until_login_);
   process_.speaks_binary = process_.speaks_binary || binary;
 }
 
@@ -202,6 +214,7 @@ bool Session::request_is_large() const {
 
 void Session::on_reply(const core::Reply& reply) {
   waits_for_engine_ = false;
+  meter_.end_wait();
   write(reply);
   run_request();
 }
@@ -213,6 +226,11 @@ void Session::on_status(std::string_view json) {
 }
 
 void Session::on_hang_up() {
+  // Many clients have a shorter timeout of their own, and leave before they can be refused.
+  if (waits_for_engine_ && meter_.is_for_ids()) {
+    meter_.end_wait();
+    meter_.count(Code::timeout);
+  }
   if (!admin_action_.empty())
     record_admin_action(core::Severity::warning,
                         "its client left before the answer; it may still take effect");
@@ -223,15 +241,18 @@ void Session::run_request() {
     const std::optional<core::Reply> reply = submit(*std::move(next_ask_));
     next_ask_.reset();
     waits_for_engine_ = !reply;
-    if (reply) write(*reply);
+    reply ? write(*reply) : meter_.begin_wait();
   }
 }
 
 std::optional<core::Reply> Session::submit(Ask&& ask) {
   ++process_.requests;
+  if (const auto* next = std::get_if<core::Next>(&ask.request)) meter_.note_name(next->name);
   const bool asks_if_ready = std::holds_alternative<core::Ready>(ask.request);
   if (until_login_ && !asks_if_ready) return *until_login_;
-  if (!std::holds_alternative<core::Next>(ask.request)) {
+  if (auto* next = std::get_if<core::Next>(&ask.request)) {
+    next->can_borrow = next->can_borrow && via_ == Via::socket;
+  } else {
     std::string action = admin_action(ask.request);
     if (!action.empty() && !process_.peer.is_admin()) {
       Refusal refusal{Code::not_admin, how_to_be_admin(process_.peer)};
@@ -241,6 +262,8 @@ std::optional<core::Reply> Session::submit(Ask&& ask) {
       return refusal;
     }
     admin_action_ = std::move(action);
+    // A reload logs its own outcome, as it must after a signal.
+    if (std::holds_alternative<core::Reload>(ask.request)) record_admin_action(core::Severity::info, "begun");
   }
   std::optional<core::Reply> reply =
       service_.ask({ticket_, std::move(ask.request), ask.timeout, process_.asker});
@@ -255,7 +278,11 @@ std::optional<core::Reply> Session::submit(Ask&& ask) {
 }
 
 void Session::write(const core::Reply& reply) {
-  if (const auto* grant = std::get_if<Grant>(&reply)) clients_.count_ids(process_, grant->run.count);
+  if (const auto* grant = std::get_if<Grant>(&reply)) {
+    on_taken(grant->run.count);
+    if (grant->loan) pages_to_pass_ = grant->loan->pages;
+    has_borrowed_ = has_borrowed_ || grant->loan;
+  }
   if (!admin_action_.empty()) {
     const auto* refusal = std::get_if<Refusal>(&reply);
     refusal != nullptr

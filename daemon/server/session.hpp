@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "daemon/server/buffer_budget.hpp"
 #include "daemon/server/clients.hpp"
@@ -50,6 +51,7 @@ class Session {
     Clients& clients;
     BufferBudget& budget;
     Login& login;
+    RequestCounts& requests;
   };
 
   Session(core::Ticket ticket, const Peer& peer, Via via, const Deps& deps);
@@ -80,11 +82,16 @@ class Session {
   [[nodiscard]] std::string_view output() const { return std::string_view{output_}.substr(sent_); }
   void on_sent(std::size_t bytes);
 
+  // The number of the loan's pages that must go with the output, once; or 0.
+  std::uint64_t take_pages_to_pass() { return std::exchange(pages_to_pass_, 0); }
+  void on_taken(std::uint64_t count) { clients_.count_ids(process_, count); }
+
   // Tells the budget what the session holds, which is best done after its output has been sent.
   void account();
 
   [[nodiscard]] bool has_slot() const { return has_slot_; }
   [[nodiscard]] bool waits_for_engine() const { return waits_for_engine_; }
+  [[nodiscard]] bool has_borrowed() const { return has_borrowed_; }
   [[nodiscard]] bool waits() const { return waits_for_engine_ || waits_for_status_ || verdict_; }
   [[nodiscard]] Via via() const { return via_; }
   [[nodiscard]] bool is_stranger() const { return until_login_.has_value(); }
@@ -113,6 +120,7 @@ class Session {
   BufferBudget& budget_;
   Login& login_;
   const Via via_;
+  RequestMeter meter_;
   std::unique_ptr<FrontEnd> front_end_;  // chosen by the listener and the first byte
 
   std::string input_;
@@ -129,6 +137,8 @@ class Session {
 
   std::optional<Ask> next_ask_;
   std::string admin_action_;  // the one under way, for the log
+  std::uint64_t pages_to_pass_ = 0;
+  bool has_borrowed_ = false;
   bool has_slot_ = false;
   bool has_turn_ = false;
   bool waits_for_engine_ = false;

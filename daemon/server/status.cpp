@@ -8,6 +8,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/core/fleet/node_history.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {
@@ -47,11 +48,37 @@ Json health_json(const core::HealthReport& health) {
           {"last_ago_ms", value_of(health.last_ago)}};
 }
 
-Json generator_json(const core::GeneratorReport& generator) {
+Json steps_json(const runtime::ClockSteps& steps) {
+  return {{"forward", steps.forward()}, {"back", steps.back()}};
+}
+
+Json histogram_json(const runtime::Histogram& histogram) {
+  const auto in_ms = [](auto duration) {
+    return std::chrono::duration<double, std::milli>{duration}.count();
+  };
+  return {{"bounds_ms", list_of(runtime::Histogram::bounds, in_ms)},
+          {"counts", histogram.counts},
+          {"sum_ms", in_ms(histogram.sum)}};
+}
+
+// A code is there before its first request, so that Prometheus can see the rise from 0.
+Json requests_json(const RequestCounts::ByCode& counts) {
+  Json json;
+  for (std::size_t number = 0; number < counts.size(); ++number) {
+    const auto code = static_cast<Code>(number);
+    const bool is_expected =
+        code <= Code::text_only && code != Code::not_admin && code != Code::made_by_client;
+    if (is_expected || counts.at(number) > 0) json[std::string{name_of(code)}] = counts.at(number);
+  }
+  return json;
+}
+
+Json generator_json(const core::GeneratorReport& generator, const RequestCounts& requests) {
   const config::Generator& config = generator.config;
   Json json{{"name", config.name},
             {"type", name_of(config.type)},
             {"issued", generator.issued},
+            {"requests", requests_json(requests.of(config.name))},
             {"prefetch_ms", config.prefetch.count()},
             {"scope", generator.unique_by.empty() ? "host" : "fleet"},
             {"unique_by", text_or_null(generator.unique_by)},
@@ -75,6 +102,13 @@ Json generator_json(const core::GeneratorReport& generator) {
     json["store_keys"] = list_of(counters->store_keys, [](const auto& entry) -> Json {
       return {{"name", entry.first}, {"store_key", entry.second}};
     });
+    const auto own = counters->positions.find(config.name);
+    json["position"] = own != counters->positions.end() ? Json(std::to_string(own->second)) : Json{};
+    json["key_positions"] = Json::array();
+    for (const auto& [name, position] : counters->positions) {
+      if (name != config.name)
+        json["key_positions"].push_back({{"name", name}, {"position", std::to_string(position)}});
+    }
     json["keys"] = counters->keys;
     json["max_keys"] = config.max_keys;
     json["left"] = std::to_string(counters->left);  // too large for a JavaScript number
@@ -85,9 +119,12 @@ Json generator_json(const core::GeneratorReport& generator) {
   return json;
 }
 
-Json store_json(const core::StoreReport& store) {
+Json store_json(const core::StoreReport& store, const runtime::Measurements& measured) {
   Json json{{"name", store.config.name}, {"type", store.config.type()}, {"address", store.config.address()}};
   json.update(health_json(store.health));
+  const auto latency = measured.store_latency.find(store.config.name);
+  json["latency"] =
+      histogram_json(latency != measured.store_latency.end() ? latency->second : runtime::Histogram{});
   return json;
 }
 
@@ -102,6 +139,20 @@ Json process_json(const Clients::Process* process) {
           {"issued", process->ids()}};
 }
 
+Json loan_json(const core::LoanReport& loan) {
+  return {{"name", loan.name},
+          {"holder", loan.holder},
+          {"open", loan.is_open},
+          {"borrowers", loan.borrowers},
+          {"issued", loan.taken},
+          {"busiest", list_of(loan.busiest, [](const core::LoanReport::Borrower& borrower) -> Json {
+             return {{"user", borrower.asker.user},
+                     {"process", borrower.asker.process},
+                     {"generator", borrower.generator},
+                     {"issued", borrower.taken}};
+           })}};
+}
+
 Json endpoint_json(const Endpoint& endpoint) {
   return {{"type", name_of(endpoint.via)}, {"address", endpoint.address}};
 }
@@ -111,6 +162,10 @@ Json event_json(const runtime::PastNotice& event) {
   return {{"time", format_time(event.time)},
           {"level", levels.at(static_cast<std::size_t>(event.notice.severity))},
           {"message", event.notice.text}};
+}
+
+Json tenure_json(const core::Tenure& tenure) {
+  return {{"host", tenure.host}, {"from", format_time(tenure.from)}, {"until", format_time(tenure.until)}};
 }
 
 // Lines of "generator=layout".
@@ -138,11 +193,14 @@ bool layouts_differ(const std::string& ours, const std::string& theirs) {
 
 std::string status_json(const core::Report& report, const runtime::Driver& driver,
                         const config::Config& config, const std::vector<Endpoint>& endpoints,
-                        const Clients& clients) {
+                        const Clients& clients, const RequestCounts& requests) {
   constexpr std::size_t busiest_shown = 20;
   Json disk = health_json(report.disk);
   disk["last_took_ms"] = std::chrono::duration<double, std::milli>{driver.last_save_took()}.count();
   const auto& pool = config.node.pool;
+  const runtime::Measurements& measured = driver.measurements();
+  const auto with_requests = [&](const auto& generator) { return generator_json(generator, requests); };
+  const auto with_latency = [&](const auto& store) { return store_json(store, measured); };
   return dump({{"state", report.problems.empty() ? "ok" : "degraded"},
                {"problems", list_of(report.problems, finding_json)},
                {"warnings", list_of(report.warnings, finding_json)},
@@ -150,15 +208,18 @@ std::string status_json(const core::Report& report, const runtime::Driver& drive
                {"node_source", text_or_null(report.node_origin)},
                {"node_store", pool ? Json(pool->store) : Json{}},
                {"node_pool", pool ? Json{{"from", pool->from}, {"to", pool->to}} : Json{}},
+               {"nodes_free", value_of(report.nodes_free)},
                {"nodes_used", report.nodes_used},
                {"claim_until", value_of(report.claim_until)},
                {"version", IDMINT_VERSION},
                {"pid", ::getpid()},
                {"config", text_or_null(config.file)},
+               {"drop_ins", config.drop_ins},
                {"state_dir", config.state == config::State::durable ? Json(config.state_dir) : Json{}},
                {"listeners", list_of(endpoints, endpoint_json)},
                {"time", format_time(report.now)},
                {"clock", format_time(report.clock)},
+               {"clock_steps", steps_json(measured.clock_steps)},
                {"uptime_ms", report.uptime.count()},
                {"lead_ms", report.lead.count()},
                {"watermark", format_time(report.watermark)},
@@ -166,9 +227,14 @@ std::string status_json(const core::Report& report, const runtime::Driver& drive
                {"clients",
                 {{"connections", clients.connections()},
                  {"limit", clients.limit()},
+                 {"most_of_one_user", clients.most_of_one_user()},
+                 {"limit_per_user", clients.limit_per_user()},
                  {"busiest", list_of(clients.busiest(busiest_shown), process_json)}}},
-               {"generators", list_of(report.generators, generator_json)},
-               {"stores", list_of(report.stores, store_json)},
+               {"other_requests", requests_json(requests.of_no_generator())},
+               {"waits", histogram_json(requests.waits())},
+               {"generators", list_of(report.generators, with_requests)},
+               {"stores", list_of(report.stores, with_latency)},
+               {"loans", list_of(report.loans, loan_json)},
                {"events", list_of(driver.notices().recent(), event_json)}});
 }
 
@@ -190,8 +256,9 @@ std::string nodes_json(const core::NodeList& list) {
             {"host", record.owner},
             {"until", format_time(record.until)},
             {"held", record.until > list.now},
-            {"layout_differs", layouts_differ(list.own_layouts, record.layouts)},
-            {"layouts", record.layouts}};
+            {"layout_differs", layouts_differ(list.own_layouts, layouts_in(record))},
+            {"layouts", layouts_in(record)},
+            {"history", list_of(history_in(record), tenure_json)}};
   }));
 }
 

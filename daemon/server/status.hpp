@@ -5,12 +5,13 @@
 #include "daemon/runtime/driver.hpp"
 #include "daemon/server/clients.hpp"
 #include "daemon/server/endpoint.hpp"
+#include "daemon/server/request_counts.hpp"
 
 namespace idmint::server {
 
 std::string status_json(const core::Report& report, const runtime::Driver& driver,
                         const config::Config& config, const std::vector<Endpoint>& endpoints,
-                        const Clients& clients);
+                        const Clients& clients, const RequestCounts& requests);
 std::string status_line(const core::Report& report, const Clients& clients);
 std::string nodes_json(const core::NodeList& list);
 

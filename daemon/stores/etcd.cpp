@@ -255,7 +255,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
                      {"layouts", record.layouts},
                      {"token", record.token}};
     std::optional<Entry> held = get(key);
-    const bool as_expected = held ? job.expected == node_record(*held).until : !job.expected;
+    const bool as_expected = held ? job.applies_to(node_record(*held)) : !job.expected;
     if (as_expected && put_if_unchanged(key, value.dump(), held)) return {record};
     return held ? core::Nodes{node_record(*held)} : core::Nodes{};
   }

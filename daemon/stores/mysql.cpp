@@ -281,11 +281,14 @@ class Mysql final : public SqlStore {
     const std::string columns =
         fmt::format("until_ms = {}, owner = {}, layouts = {}, token = {}", unix_ms(record.until),
                     literal(record.owner), literal(record.layouts), literal(record.token));
+    const std::string same_token =
+        job.expected_token.empty() ? "" : " AND token = " + literal(job.expected_token);
     const std::string write =
-        job.expected ? fmt::format("UPDATE `{}` SET {} WHERE node = {} AND until_ms = {}",
-                                   server_.nodes_table, columns, record.node, unix_ms(*job.expected))
-                     : fmt::format("INSERT INTO `{}` SET node = {}, {} ON DUPLICATE KEY UPDATE node = node",
-                                   server_.nodes_table, record.node, columns);
+        job.expected
+            ? fmt::format("UPDATE `{}` SET {} WHERE node = {} AND until_ms = {}{}", server_.nodes_table,
+                          columns, record.node, unix_ms(*job.expected), same_token)
+            : fmt::format("INSERT INTO `{}` SET node = {}, {} ON DUPLICATE KEY UPDATE node = node",
+                          server_.nodes_table, record.node, columns);
     const std::string read = fmt::format("{} WHERE node = {} FOR UPDATE", selecting_nodes(), record.node);
     core::Nodes stored =
         nodes_in(connection_.transact({write, read}).value().at(1).rows, server_.nodes_table);

@@ -205,9 +205,11 @@ class Postgres final : public SqlStore {
         {node, std::to_string(unix_ms(record.until)), record.owner, record.layouts, record.token}};
     if (job.expected) {
       write.sql = fmt::format(
-          R"(UPDATE "{}" SET until_ms = $2, owner = $3, layouts = $4, token = $5 WHERE node = $1 AND until_ms = $6)",
+          R"(UPDATE "{}" SET until_ms = $2, owner = $3, layouts = $4, token = $5
+             WHERE node = $1 AND until_ms = $6 AND $7::text IN ('', token))",
           server_.nodes_table);
       write.parameters.push_back(std::to_string(unix_ms(*job.expected)));
+      write.parameters.push_back(job.expected_token);
     }
     return nodes_in(run({write, {selecting_nodes() + " WHERE node = $1", {node}}}).at(1),
                     server_.nodes_table);

@@ -47,9 +47,13 @@ Interface& as(Store& store) {
 
 }  // namespace
 
-Store::Store(config::Store config) : config_(std::move(config)), password_(password_of(config_)) {}
+Store::Store(config::Store config) : config_(std::move(config)) {}
 
-const std::string& Store::read_password() { return password_ = password_of(config_); }
+const std::string& Store::read_password() try {
+  return password_ = password_of(config_);
+} catch (const BadInput& error) {
+  throw needs_admin(error.what());
+}
 
 core::JobResult Store::run(const core::Job& job) {
   using core::JobResult;
@@ -99,7 +103,19 @@ std::unique_ptr<Store> make_of_type(const config::Store& config, const auto& /*s
   throw BadInput("this idmintd was built without {}; build it with that store's option on", config.type());
 }
 
+std::optional<std::string> password_fault(const config::Store& config) try {
+  password_of(config);
+  return std::nullopt;
+} catch (const BadInput& error) {
+  return fmt::format("{}: {}: {}", config.origin, config.name, error.what());
+}
+
 std::unique_ptr<Store> make_store(const config::Store& config) {
+  if (const auto fault = password_fault(config)) throw BadInput(*fault);
+  return make_store_without_password(config);
+}
+
+std::unique_ptr<Store> make_store_without_password(const config::Store& config) {
   try {
     if (config.tls) check_readable(*config.tls);
     return std::visit([&](const auto& server) { return make_of_type(config, server); }, config.server);

@@ -62,6 +62,13 @@ class Store {
 // unreadable. It starts the client library, which is not safe from several threads at once.
 std::unique_ptr<Store> make_store(const config::Store& config);
 
+// The same for a daemon, which must go on serving all that does not need this store. If the password can't be
+// read, the store's jobs fail until it can.
+std::unique_ptr<Store> make_store_without_password(const config::Store& config);
+
+// Why the password can't be read now, if it can't.
+std::optional<std::string> password_fault(const config::Store& config);
+
 #ifdef IDMINT_WITH_REDIS
 std::unique_ptr<Store> make_of_type(const config::Store& config, const config::Redis& server);
 #endif

@@ -10,7 +10,12 @@ namespace idmint {
 // because it is slow, idle or short of a core, polling backs off to one wait in a thousand.
 class Spinner {
  public:
-  static constexpr std::chrono::microseconds moment{64};
+  // A client waits for a reply that is sure to come, perhaps from a daemon that must first wake up.
+  static constexpr std::chrono::microseconds for_reply{64};
+  // The daemon polls no longer than a sleep would cost it, so only a client that never pauses keeps it awake.
+  static constexpr std::chrono::microseconds for_request{10};
+
+  explicit Spinner(std::chrono::microseconds moment) : moment_(moment) {}
 
   // Whether `ready` came true. If not, the caller should sleep.
   template <typename Ready>
@@ -19,7 +24,7 @@ class Spinner {
       --skips_;
       return false;
     }
-    const auto until = std::chrono::steady_clock::now() + moment;
+    const auto until = std::chrono::steady_clock::now() + moment_;
     do {
       if (ready()) {
         penalty_ -= penalty_ / 8;
@@ -31,6 +36,7 @@ class Spinner {
   }
 
  private:
+  std::chrono::microseconds moment_;
   unsigned skips_ = 0;
   unsigned penalty_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <numeric>
+#include <sstream>
 
 namespace idmint {
 namespace {
@@ -28,6 +29,16 @@ std::string_view trim(std::string_view text) {
   const std::size_t first = text.find_first_not_of(spaces);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(spaces) - first + 1);
+}
+
+std::string on_one_line(std::string_view text) {
+  std::string joined;
+  std::istringstream lines{std::string{text}};
+  for (std::string line; std::getline(lines, line);) {
+    if (!joined.empty()) joined += joined.ends_with(':') || joined.ends_with('.') ? " " : "; ";
+    joined += printable(trim(line));
+  }
+  return joined;
 }
 
 std::string to_lower(std::string_view text) {

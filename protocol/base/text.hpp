@@ -37,7 +37,8 @@ std::string join(const auto& parts, std::string_view separator) {
   return fmt::to_string(fmt::join(parts, separator));
 }
 std::string_view trim(std::string_view text);
-std::string to_lower(std::string_view text);  // only its ASCII letters
+std::string on_one_line(std::string_view text);  // and printable
+std::string to_lower(std::string_view text);     // only its ASCII letters
 
 // Decimal digits and nothing else, so "010" is ten.
 std::optional<std::uint64_t> to_number(std::string_view digits);

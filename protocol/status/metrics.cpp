@@ -11,6 +11,15 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+// It stands for every name that is not in the config. No generator's name has a colon.
+constexpr const char* no_generator = ":other";
+
+// Null if there is none, as in the status of an older daemon.
+const Json& field_of(const Json& object, const char* key) {
+  static const Json none;
+  return object.contains(key) ? object.at(key) : none;
+}
+
 std::string label(std::string_view name, const Json& value) {
   std::string text = fmt::format("{}=\"", name);
   for (const char byte : printable(value.get<std::string>())) {
@@ -35,14 +44,23 @@ class Metrics {
   // A null value makes no sample.
   void add(std::string_view name, std::string_view help, const Json& value, std::string_view labels = "") {
     if (value.is_null()) return;
-    const std::string full_name = fmt::format("idmint_{}", name);
-    std::string& lines = by_name_[full_name];
-    if (lines.empty()) {
-      lines = fmt::format("# HELP {} {}\n# TYPE {}{}", full_name, help, full_name,
-                          name.ends_with("_total") ? " counter\n" : " gauge\n");
+    lines_of(name, help, name.ends_with("_total") ? "counter" : "gauge") += sample(name, "", labels, value);
+  }
+
+  // Status counts each bucket by itself, and Prometheus wants all that is within the bucket's bound.
+  void add_histogram(std::string_view name, std::string_view help, const Json& histogram,
+                     std::string_view labels = "") {
+    if (histogram.is_null()) return;
+    std::string& lines = lines_of(name, help, "histogram");
+    const Json& bounds = histogram.at("bounds_ms");
+    std::uint64_t count = 0;
+    for (std::size_t i = 0; i <= bounds.size(); ++i) {
+      count += histogram.at("counts").at(i).get<std::uint64_t>();
+      const std::string bound = label("le", i < bounds.size() ? seconds(bounds.at(i)).dump() : "+Inf");
+      lines += sample(name, "_bucket", labels.empty() ? bound : fmt::format("{},{}", labels, bound), count);
     }
-    lines += fmt::format("{}{} {}\n", full_name, labels.empty() ? "" : fmt::format("{{{}}}", labels),
-                         value.dump());
+    lines += sample(name, "_sum", labels, seconds(histogram.at("sum_ms")));
+    lines += sample(name, "_count", labels, count);
   }
 
   [[nodiscard]] std::string text() const {
@@ -52,6 +70,19 @@ class Metrics {
   }
 
  private:
+  std::string& lines_of(std::string_view name, std::string_view help, std::string_view type) {
+    std::string& lines = by_name_[std::string{name}];
+    if (lines.empty())
+      lines = fmt::format("# HELP idmint_{0} {1}\n# TYPE idmint_{0} {2}\n", name, help, type);
+    return lines;
+  }
+
+  static std::string sample(std::string_view name, std::string_view suffix, std::string_view labels,
+                            const Json& value) {
+    return fmt::format("idmint_{}{}{} {}\n", name, suffix,
+                       labels.empty() ? "" : fmt::format("{{{}}}", labels), value.dump());
+  }
+
   std::map<std::string, std::string> by_name_;
 };
 
@@ -59,6 +90,32 @@ void add_findings(Metrics& metrics, std::string_view name, std::string_view help
   std::map<std::string, int> counts;
   for (const Json& finding : findings) ++counts[finding.at("code")];
   for (const auto& [code, count] : counts) metrics.add(name, help, count, label("code", code));
+}
+
+void add_requests(Metrics& metrics, const std::string& generator_label, const Json& by_code) {
+  for (const auto& [code, count] : by_code.items()) {
+    metrics.add("requests_total", "Requests for IDs, and refusals of logins, connections and bad input.",
+                count, fmt::format("{},{}", generator_label, label("code", code)));
+  }
+}
+
+void add_pool(Metrics& metrics, const Json& status) {
+  const Json& pool = field_of(status, "node_pool");
+  if (pool.is_null()) return;
+  const std::string store = label("store", status.at("node_store"));
+  metrics.add("node_pool_size", "Node numbers in the pool.",
+              pool.at("to").get<std::uint64_t>() - pool.at("from").get<std::uint64_t>() + 1, store);
+  metrics.add("node_pool_free", "Node numbers that no host held when the pool was last read.",
+              field_of(status, "nodes_free"), store);
+}
+
+// A loan's name may have a key, which clients choose, so these have no labels.
+void add_loans(Metrics& metrics, const Json& loans) {
+  if (loans.is_null()) return;
+  std::uint64_t borrowers = 0;
+  for (const Json& loan : loans) borrowers += loan.at("borrowers").get<std::uint64_t>();
+  metrics.add("loans", "Cursors that are lent.", loans.size());
+  metrics.add("borrowers", "Connections that have borrowed a cursor.", borrowers);
 }
 
 void add_host(Metrics& metrics, const Json& status) {
@@ -86,18 +143,37 @@ void add_host(Metrics& metrics, const Json& status) {
               seconds(saves.at("last_took_ms")));
   metrics.add("connections", "Open client connections.", clients.at("connections"));
   metrics.add("connections_limit", "The most connections allowed.", clients.at("limit"));
+  metrics.add("user_connections", "Open connections of the user or address that has the most.",
+              field_of(clients, "most_of_one_user"));
+  metrics.add("user_connections_limit", "The most connections allowed to one user or address.",
+              field_of(clients, "limit_per_user"));
+  for (const auto& [direction, count] : field_of(status, "clock_steps").items())
+    metrics.add("clock_steps_total", "Steps of the clock by over a second.", count,
+                label("direction", direction));
+  add_requests(metrics, label("generator", no_generator), field_of(status, "other_requests"));
+  metrics.add_histogram("wait_seconds", "How long requests for IDs waited in the daemon.",
+                        field_of(status, "waits"));
 }
 
 void add_generator(Metrics& metrics, const Json& generator) {
   const std::string name = label("generator", generator.at("name"));
-  const auto field = [&generator](const char* key) { return generator.value(key, Json{}); };
+  const auto field = [&generator](const char* key) -> const Json& { return field_of(generator, key); };
   metrics.add("generator_info", "A generator's type, and where its IDs are unique.", 1,
               fmt::format("{},{},{}", name, label("type", field("type")), label("scope", field("scope"))));
+  add_requests(metrics, name, field("requests"));
   if (field("type") == "uuid4") return;  // made by the clients, unseen
   metrics.add("issued_total", "IDs handed to clients.", field("issued"), name);
   metrics.add("runs_out_timestamp_seconds", "When the time field ends.", unix_seconds(field("runs_out")),
               name);
   metrics.add("used_ratio", "The share of its range that the fullest counter has used.", field("used"), name);
+  if (const Json& position = field("position"); position.is_string()) {
+    metrics.add("position", "The value that the generator's own counter goes on above.",
+                to_number(position.get<std::string>()).value_or(0), name);
+  }
+  if (field("store").is_string()) {
+    metrics.add("generator_store_info", "The store that a generator counts in.", 1,
+                fmt::format("{},{}", name, label("store", field("store"))));
+  }
   metrics.add("keys", "Keys in use.", field("keys"), name);
   metrics.add("keys_limit", "The most keys allowed.", field("max_keys"), name);
   metrics.add("reserve_ids", "IDs in hand from the shared store.", field("reserve"), name);
@@ -111,6 +187,8 @@ void add_store(Metrics& metrics, const Json& store) {
               name);
   metrics.add("store_calls_total", "Calls to the store.", store.at("calls"), name);
   metrics.add("store_failures_total", "Calls that failed.", store.at("failures"), name);
+  metrics.add_histogram("store_latency_seconds", "How long calls to the store took, even those that failed.",
+                        field_of(store, "latency"), name);
 }
 
 }  // namespace
@@ -120,6 +198,8 @@ std::string status_metrics(const std::optional<Json>& status) {
   metrics.add("up", "Whether the daemon answered.", status ? 1 : 0);
   if (status) {
     add_host(metrics, *status);
+    add_pool(metrics, *status);
+    add_loans(metrics, field_of(*status, "loans"));
     for (const Json& generator : status->at("generators")) add_generator(metrics, generator);
     for (const Json& store : status->at("stores")) add_store(metrics, store);
   }

@@ -10,5 +10,6 @@ inline constexpr const char* text = "text";    // `above` as it was written, whi
 inline constexpr const char* how = "how";      // "moved" or "restored"
 inline constexpr const char* timeout_ms = "timeout_ms";
 inline constexpr const char* message = "message";
+inline constexpr const char* warnings = "warnings";
 
 }  // namespace idmint::admin_key

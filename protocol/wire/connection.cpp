@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "protocol/base/descriptor.hpp"
+#include "protocol/base/passing.hpp"
 #include "protocol/base/printable.hpp"
 #include "protocol/wire/address.hpp"
 #include "protocol/wire/frame.hpp"
@@ -59,6 +59,21 @@ Refusal explain_tcp(const std::string& address, int error) {
           "cannot connect to " + where + ": " + cause + "; check this process's limits and its firewall"};
 }
 
+// The group is given by number, since a container doesn't know the host's names. A process can't tell for
+// sure what runs it, so every way is named.
+std::string how_to_join_group(const std::string& socket) {
+  constexpr gid_t unmapped = 65'534;  // as a user namespace shows a group that it doesn't have
+  struct stat status{};
+  const std::string gid = ::stat(socket.c_str(), &status) == 0 && status.st_gid != unmapped
+                              ? std::to_string(status.st_gid)
+                              : "GID";
+  return "give this process the socket's group, and start it again: in a pod, `supplementalGroups: [" + gid +
+         "]`; in a container, `--group-add " + gid +
+         "`; in a systemd service, DynamicUser or not, "
+         "`SupplementaryGroups=" +
+         gid + "`; for a user, `usermod -aG idmint USER` and a new login";
+}
+
 }  // namespace
 
 std::string socket_path(const char* given) {
@@ -76,11 +91,11 @@ Connection::Connection(std::string path) : path_(std::move(path)) {
 bool Connection::is_tcp() const { return path_.starts_with(tcp_scheme); }
 
 std::variant<std::string, Refusal> Connection::exchange(const Request& request, Deadline deadline,
-                                                        IfAbsent if_absent) {
+                                                        IfAbsent if_absent, Passed* passed) {
   const Millis longest_pause = is_tcp() ? longest_tcp_retry_pause : longest_retry_pause;
   Millis denied_for{0};
   for (Millis pause{0};; pause = std::clamp(pause * 2, Millis{1}, longest_pause)) {
-    Result result = try_once(request, deadline);
+    Result result = try_once(request, deadline, passed);
     if (auto* body = std::get_if<std::string>(&result)) return std::move(*body);
     if (auto* refusal = std::get_if<Refusal>(&result)) return std::move(*refusal);
     close_if_still_ours();  // or a late reply would be taken for the next one
@@ -95,7 +110,7 @@ std::variant<std::string, Refusal> Connection::exchange(const Request& request, 
   }
 }
 
-Connection::Result Connection::try_once(const Request& request, Deadline deadline) {
+Connection::Result Connection::try_once(const Request& request, Deadline deadline, Passed* passed) {
   if (!is_ours(socket_)) {
     socket_ = -1;
     if (const int error = connect(deadline); error != 0) return error;
@@ -108,7 +123,7 @@ Connection::Result Connection::try_once(const Request& request, Deadline deadlin
   const Millis left = until(deadline);
   std::string frame;
   request(frame, std::max(left - std::min(left / 5, Millis{100}), Millis{1}));
-  return round_trip(frame, deadline);
+  return round_trip(frame, deadline, passed);
 }
 
 int Connection::connect(Deadline deadline) {
@@ -135,7 +150,7 @@ Connection::Result Connection::log_in(Deadline deadline) {
   return refusal != nullptr && refusal->code == Code::unsupported ? Result{""} : result;
 }
 
-Connection::Result Connection::round_trip(const std::string& frame, Deadline deadline) {
+Connection::Result Connection::round_trip(const std::string& frame, Deadline deadline, Passed* passed) {
   // A daemon that turns a connection away says why and hangs up, so a failed send still has a reply.
   if (::send(socket_, frame.data(), frame.size(), MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET)
     return errno;
@@ -143,7 +158,7 @@ Connection::Result Connection::round_trip(const std::string& frame, Deadline dea
   std::string bytes;
   std::optional<Header> header;
   while (!header || bytes.size() < header_bytes + header->body_bytes) {
-    if (const int error = receive(bytes, deadline); error != 0) return error;
+    if (const int error = receive(bytes, deadline, passed); error != 0) return error;
     header = read_header(bytes);
     if (header ? header->body_bytes > max_reply_bytes : static_cast<std::uint8_t>(bytes[0]) != frame_magic)
       return bad_reply();
@@ -157,11 +172,12 @@ Connection::Result Connection::round_trip(const std::string& frame, Deadline dea
   return Refusal{code, printable(bytes)};
 }
 
-int Connection::receive(std::string& bytes, Deadline deadline) {
+int Connection::receive(std::string& bytes, Deadline deadline, Passed* passed) {
   std::array<char, 2048> buffer;
   ssize_t count = 0;
   const auto received = [&] {
-    count = ::recv(socket_, buffer.data(), buffer.size(), 0);
+    count = passed != nullptr ? receive_with(socket_, buffer, *passed)
+                              : ::recv(socket_, buffer.data(), buffer.size(), 0);
     return count >= 0 || (errno != EAGAIN && errno != EINTR);
   };
   for (bool done = spinner_.spin(received); !done;) {
@@ -203,12 +219,8 @@ Refusal Connection::explain(int error) const {
     return {Code::invalid, "a socket's path has 1 to " + std::to_string(SocketAddress::max_path_bytes) +
                                " bytes, unlike " + quote(path_)};
   }
-  if (error == EACCES || error == EPERM) {
-    return {Code::no_permission,
-            "permission denied on the socket " + path +
-                "; add this user to the socket's group (`usermod -aG idmint USER`), then log in or "
-                "restart the service again"};
-  }
+  if (error == EACCES || error == EPERM)
+    return {Code::no_permission, "permission denied on the socket " + path + "; " + how_to_join_group(path_)};
   if (error == ETIMEDOUT || error == EAGAIN) {
     return {Code::timeout, "idmintd at " + path +
                                " did not answer in time; see `systemctl status idmint` and the daemon's log"};

@@ -2,12 +2,14 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <functional>
 #include <string>
 #include <variant>
 
+#include "protocol/base/descriptor.hpp"
 #include "protocol/base/spinner.hpp"
 #include "protocol/base/time.hpp"
 #include "protocol/wire/dial.hpp"
@@ -27,12 +29,18 @@ class Connection {
   // Appends a request frame. `left` is how long the daemon may take over it.
   using Request = std::function<void(std::string& out, Millis left)>;
 
+  // The descriptors that came with a reply, if any did.
+  using Passed = std::array<Descriptor, 2>;
+
   explicit Connection(std::string path);
   Connection(Connection&&) = delete;
   ~Connection() { close_if_still_ours(); }
 
   // Gives the reply's body. A daemon that goes away is sent the request again when it is back.
-  std::variant<std::string, Refusal> exchange(const Request& request, Deadline deadline, IfAbsent if_absent);
+  std::variant<std::string, Refusal> exchange(const Request& request, Deadline deadline, IfAbsent if_absent,
+                                              Passed* passed = nullptr);
+
+  [[nodiscard]] bool is_tcp() const;
 
   // Safe when the program has closed the descriptor and given its number to another file.
   void close_if_still_ours();
@@ -43,18 +51,17 @@ class Connection {
   // A reply's body, a refusal, or an error number from the socket.
   using Result = std::variant<std::string, Refusal, int>;
 
-  Result try_once(const Request& request, Deadline deadline);
+  Result try_once(const Request& request, Deadline deadline, Passed* passed);
   int connect(Deadline deadline);
   Result log_in(Deadline deadline);
-  [[nodiscard]] bool is_tcp() const;
   [[nodiscard]] bool is_ours(int socket) const;
-  Result round_trip(const std::string& frame, Deadline deadline);
-  int receive(std::string& bytes, Deadline deadline);
+  Result round_trip(const std::string& frame, Deadline deadline, Passed* passed = nullptr);
+  int receive(std::string& bytes, Deadline deadline, Passed* passed);
   [[nodiscard]] Refusal explain(int error) const;
 
   const std::string path_;
   std::string password_file_;  // It is read at each login, so the password can change.
-  Spinner spinner_;
+  Spinner spinner_{Spinner::for_reply};
   // These are plain atomics, since a fork can copy them in the middle of any change.
   std::atomic<int> socket_ = -1;
   std::atomic<ino_t> inode_ = 0;

@@ -4,6 +4,7 @@
 
 #include "protocol/base/bytes.hpp"
 #include "protocol/base/printable.hpp"
+#include "protocol/wire/loan.hpp"
 
 namespace idmint {
 namespace {
@@ -28,11 +29,12 @@ void put_request(std::string& out, Op op, std::string_view body) {
 }
 
 void put_request(std::string& out, const NextRequest& request) {
-  put_header(out, request.op, 0, 9 + request.name.size());
+  put_header(out, request.op, 0, 9 + request.name.size() + (request.can_borrow ? 1 : 0));
   put<std::uint32_t>(out, request.count);
   put_millis(out, request.timeout);
   put<std::uint8_t>(out, static_cast<std::uint8_t>(request.name.size()));
   out += request.name;
+  if (request.can_borrow) put<std::uint8_t>(out, loan::version);
 }
 
 void put_reply(std::string& out, std::string_view body) {
@@ -41,12 +43,15 @@ void put_reply(std::string& out, std::string_view body) {
 }
 
 void put_reply(std::string& out, const Grant& grant) {
-  put_header(out, Code::ok, 0, 25);
+  put_header(out, Code::ok, 0, grant.loan ? 31 : 25);
   put<std::uint64_t>(out, grant.run.first);
   put<std::uint64_t>(out, grant.run.stride);
   put<std::uint32_t>(out, grant.run.count);
   put_millis(out, grant.window);
   put<std::uint8_t>(out, static_cast<std::uint8_t>(grant.form));
+  if (!grant.loan) return;
+  put<std::uint16_t>(out, grant.loan->tally);
+  put_millis(out, grant.loan->prefetch);
 }
 
 void put_reply(std::string& out, const TextGrant& grant) {
@@ -74,16 +79,20 @@ std::optional<Header> read_header(std::string_view bytes) {
 
 std::optional<NextRequest> read_next_request(std::string_view body) {
   ByteReader in{body};
-  const NextRequest request{in.get<std::uint32_t>(), Millis{in.get<std::uint32_t>()},
-                            in.take(in.get<std::uint8_t>())};
-  return in.ok() ? std::optional{request} : std::nullopt;
+  NextRequest request{in.get<std::uint32_t>(), Millis{in.get<std::uint32_t>()},
+                      in.take(in.get<std::uint8_t>())};
+  if (!in.ok()) return std::nullopt;
+  request.can_borrow = in.get<std::uint8_t>() == loan::version;
+  return request;
 }
 
 std::optional<Grant> read_grant(std::string_view body) {
   ByteReader in{body};
   const Run run{in.get<std::uint64_t>(), in.get<std::uint64_t>(), in.get<std::uint32_t>()};
-  const Grant grant{run, Millis{in.get<std::uint32_t>()}, static_cast<Form>(in.get<std::uint8_t>())};
+  Grant grant{run, Millis{in.get<std::uint32_t>()}, static_cast<Form>(in.get<std::uint8_t>())};
   if (!in.ok() || grant.form > Form::uuid7 || run.count == 0 || run.first > max_id) return std::nullopt;
+  if (const LoanNote note{in.get<std::uint16_t>(), Millis{in.get<std::uint32_t>()}}; in.ok())
+    grant.loan = note;
   const bool rises = run.count == 1 || (run.stride > 0 && (max_id - run.first) / run.stride >= run.count - 1);
   return rises ? std::optional{grant} : std::nullopt;
 }

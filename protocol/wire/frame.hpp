@@ -36,7 +36,11 @@ enum class Op : std::uint8_t {
   accept_clock = 16,
   raise = 17,
   adopt = 18,
-  acknowledge = 19
+  acknowledge = 19,
+  reload = 20,
+  pause = 21,
+  resume = 22,
+  preview_raise = 23
 };
 
 struct Header {
@@ -50,6 +54,14 @@ struct NextRequest {
   Millis timeout = default_timeout;
   std::string_view name;
   Op op = Op::next;  // or next_text
+  bool can_borrow = false;
+};
+
+// Says that the descriptors of a loan's pages (loan.hpp) come with the reply.
+struct LoanNote {
+  std::uint16_t tally = 0;  // which of the cursor's is this borrower's
+  Millis prefetch{};        // the window for runs that it takes
+  std::uint64_t pages = 0;  // their number; only in the daemon
 };
 
 struct TextForm;
@@ -59,6 +71,7 @@ struct Grant {
   Millis window{};  // how long the run may be kept, counted from when it was asked for
   Form form = Form::integer;
   const TextForm* text = nullptr;  // the generator's, if it has one; only in the daemon
+  std::optional<LoanNote> loan;
 };
 
 struct TextGrant {

@@ -151,33 +151,26 @@ Figures crowd(const Arguments& arguments) {
   return {{"ns", each}};
 }
 
-// NAME PER_SECOND COUNT: one caller at a steady pace. It sleeps between calls unless they are too close.
+// NAME PER_SECOND COUNT
 Figures paced(const Arguments& arguments) {
   Generator generator{arguments.at(0)};
-  const std::chrono::nanoseconds pace = std::chrono::nanoseconds{1s} / std::stol(arguments.at(1));
-  std::vector<std::uint64_t> ids(std::stoul(arguments.at(2)));
-  std::vector<double> waits(ids.size());
-  static_cast<void>(generator.next());  // connects
-  auto due = Clock::now();
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    due += pace;
-    if (pace >= 1ms) std::this_thread::sleep_until(due);
-    auto asked = Clock::now();
-    while (asked < due) asked = Clock::now();
-    ids[i] = generator.next();
-    waits[i] = nanoseconds_since(asked);
-  }
-  require_distinct(ids);
-  return percentiles(waits);
+  return time_paced(std::stoul(arguments.at(2)), std::stol(arguments.at(1)),
+                    [&] { return generator.next(); });
+}
+
+// NAME PER_SECOND COUNT
+Figures paced_uuid(const Arguments& arguments) {
+  Generator generator{arguments.at(0)};
+  return time_paced(std::stoul(arguments.at(2)), std::stol(arguments.at(1)),
+                    [&] { return generator.next_uuid().bytes; });
 }
 
 }  // namespace
 
 Cases library_cases() {
-  return {{"next", next},           {"next-uuid", next_uuid},
-          {"next-text", next_text}, {"fill", fill},
-          {"greedy", greedy},       {"crowd", crowd},
-          {"paced", paced},         {"text-and-number", text_and_number}};
+  return {{"next", next},   {"next-uuid", next_uuid},   {"next-text", next_text},
+          {"fill", fill},   {"greedy", greedy},         {"crowd", crowd},
+          {"paced", paced}, {"paced-uuid", paced_uuid}, {"text-and-number", text_and_number}};
 }
 
 }  // namespace idmint::bench

@@ -70,4 +70,27 @@ Figures time_each(std::size_t count, std::size_t threads, Take take) {
   return {{"ns", took.count() / static_cast<double>(each * threads)}};
 }
 
+// The times of one caller's calls at a steady pace, after two that connect and borrow. It sleeps between
+// calls unless they are too close.
+template <typename Take>
+Figures time_paced(std::size_t count, std::int64_t per_second, Take take) {
+  const auto pace = std::chrono::nanoseconds{std::chrono::seconds{1}} / per_second;
+  std::vector<decltype(take())> ids{take(), take()};
+  ids.resize(count);
+  std::vector<double> waits(count);
+  auto due = Clock::now();
+  for (std::size_t i = 0; i < count; ++i) {
+    due += pace;
+    if (pace >= std::chrono::milliseconds{1}) std::this_thread::sleep_until(due);
+    auto asked = Clock::now();
+    while (asked < due) asked = Clock::now();
+    const auto id = take();
+    const double took = nanoseconds_since(asked);
+    ids[i] = id;
+    waits[i] = took;
+  }
+  require_distinct(std::move(ids));
+  return percentiles(std::move(waits));
+}
+
 }  // namespace idmint::bench

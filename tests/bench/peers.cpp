@@ -48,6 +48,12 @@ Figures mutex_snowflake(const Arguments& arguments) {
                    [&](std::size_t) { return snowflake.next(); });
 }
 
+// COUNT PER_SECOND
+Figures paced_mutex_snowflake(const Arguments& arguments) {
+  MutexSnowflake snowflake;
+  return time_paced(count_in(arguments), std::stol(arguments.at(1)), [&] { return snowflake.next(); });
+}
+
 Figures compare_and_swap(const Arguments& arguments) {
   std::atomic<std::uint64_t> counter = 0;
   return time_each(count_in(arguments), 1, [&](std::size_t) {
@@ -126,10 +132,15 @@ Figures postgres_nextval(const Arguments& arguments) {
 }  // namespace
 
 Cases peer_cases() {
-  return {{"mutex-snowflake", mutex_snowflake}, {"compare-and-swap", compare_and_swap},
-          {"libuuid-time", libuuid_time},       {"libuuid-random", libuuid_random},
-          {"boost-random", boost_random},       {"redis-incr", redis_incr},
-          {"mariadb-insert", mariadb_insert},   {"postgres-nextval", postgres_nextval}};
+  return {{"mutex-snowflake", mutex_snowflake},
+          {"paced-mutex-snowflake", paced_mutex_snowflake},
+          {"compare-and-swap", compare_and_swap},
+          {"libuuid-time", libuuid_time},
+          {"libuuid-random", libuuid_random},
+          {"boost-random", boost_random},
+          {"redis-incr", redis_incr},
+          {"mariadb-insert", mariadb_insert},
+          {"postgres-nextval", postgres_nextval}};
 }
 
 }  // namespace idmint::bench

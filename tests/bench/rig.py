@@ -16,9 +16,10 @@ CONFIG = """
 node: 1
 generators:
   snowflake: {type: snowflake}
-  patient:   {type: snowflake, prefetch: 1s}
+  unlent:    {type: snowflake, lend: off, epoch: 2020-01-01T00:00:00Z}
   wide:      {type: snowflake, layout: "time:41,node:1,sequence:21"}
-  counter:   {type: sequence, max_keys: 100000}
+  sequence:  {type: sequence}
+  counter:   {type: sequence, max_keys: 100000, lend: off}
   daily:     {type: daily}
   uuid7:     {type: uuid7}
   typeid:    {type: uuid7, text: typeid, prefix: cus}

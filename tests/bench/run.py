@@ -2,6 +2,7 @@
 
 import sys
 
+import callers
 import footprint
 import java
 import many_keys
@@ -15,6 +16,8 @@ from report import Report
 from rig import BIN, Rig
 
 USUAL = [
+    callers.callers,
+    callers.daemon_cpu,
     speed.buffered,
     speed.threads,
     speed.ceiling,
@@ -29,7 +32,6 @@ USUAL = [
     offline.decode_find,
     offline.backfill,
     speed.fleet,
-    speed.latency,
     footprint.idle,
     footprint.keys,
     footprint.connections,

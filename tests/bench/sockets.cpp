@@ -175,7 +175,7 @@ Figures tenants(const Arguments& arguments) {
   std::array<epoll_event, 64> events{};
   Buffer buffer{};
   std::string replies;
-  Spinner spinner;
+  Spinner spinner{Spinner::for_request};
   int ready = 0;
   const auto await = [&](int timeout_ms) {
     ready = ::epoll_wait(poller.get(), events.data(), events.size(), timeout_ms);

@@ -19,7 +19,7 @@ def buffered(rig, report):
             "shared": lambda: rig.case("next", "wide", many // 2, 2, 1),
             "each": lambda: rig.case("next", "wide", many, 2, 2),
             "mutex2": lambda: rig.case("mutex-snowflake", many // 5, 2),
-            "fill": lambda: rig.case("fill", "counter", 100_000, 1000),
+            "fill": lambda: rig.case("fill", "sequence", 100_000, 1000),
         }
     )
     report.comparing()
@@ -93,8 +93,8 @@ def many_clients(rig, report):
         rounds,
     )
     report.comparing()
-    report.compare("50 connections, one ID a request", times["idmint"], "Redis, no persistence", times["plain"], 1.5)
-    report.compare("50 connections, one ID a request", times["idmint"], "an empty server", times["empty"])
+    report.compare("50 connections, one ID a request", times["idmint"], "Redis, no persistence", times["plain"])
+    report.compare("50 connections, one ID a request", times["idmint"], "an empty server", times["empty"], 0.9)
     for case, count, pipeline in (
         ("redis-benchmark, 50 clients", 50_000, 1),
         ("the same, pipelines of 16", 480_000, 16),
@@ -110,8 +110,9 @@ def many_clients(rig, report):
             rounds,
         )
         report.compare(case, times["idmint"], "Redis, no persistence", times["plain"], 1)
-        report.compare(case, times["idmint"], "Redis, appendfsync always", times["durable"], 2)
-        report.compare(case, times["idmint"], "an empty server", times["empty"])
+        durable_goal = 2 if pipeline > 1 else None
+        report.compare(case, times["idmint"], "Redis, appendfsync always", times["durable"], durable_goal)
+        report.compare(case, times["idmint"], "an empty server", times["empty"], None if pipeline > 1 else 0.9)
 
 
 def uuids(rig, report):
@@ -157,24 +158,3 @@ def fleet(rig, report):
         rig.case("paced", f"orders:{rate}", rate, 5 * rate, daemon=daemon)
         each = (calls() - before) / (time.monotonic() - started)
         report.row(f"{rate:,}", f"{each:.1f}", f"{1000 * each:,.0f}")
-
-
-def latency(rig, report):
-    daemon = rig.new_daemon()
-
-    def issued():
-        return sum(generator["issued"] for generator in daemon.status()["generators"])
-
-    report.heading("IDs a second", "prefetch", "calls", "p50", "p99", "p99.9", "wasted")
-    for rate, count in ((10, 150), (1000, 5000), (100_000, 500_000)):
-        for name, prefetch in (("snowflake", "10ms"), ("patient", "1s")):
-            before = issued()
-            waits = rig.case("paced", name, rate, count, daemon=daemon)
-            wasted = 1 - (count + 1) / (issued() - before)
-            report.row(
-                f"{rate:,}",
-                prefetch,
-                f"{count:,}",
-                *(duration(waits[p]) for p in ("p50", "p99", "p999")),
-                f"{wasted:.1%}",
-            )

@@ -12,7 +12,7 @@ def serials(rig, report):
 generators:
   usual:   {{{serial}}}
   strict:  {{{serial}, segment: 1}}
-  counter: {{type: sequence, store: pg}}
+  counter: {{type: sequence, store: pg, lend: off}}
 """
     shared = rig.new_daemon(stores_config(pg=store.settings()) + generators)
     for name in ("usual", "strict", "counter"):

@@ -48,9 +48,9 @@ def test_next_status_and_nodes(idmint, fleet_member):
     (record,) = json.loads(succeed(idmint(fleet_member, "nodes", "--json")))
     assert (record["node"], record["held"], record["layout_differs"]) == (7, True, False)
     assert record["host"] in succeed(idmint(fleet_member, "nodes"))
-    assert f"host={record['host']}" in succeed(
-        idmint(fleet_member, "decode", "--generator", "snowflake", taken["snowflake"][0])
-    )
+    # The released daemon doesn't know since when a host has had its number.
+    decoded = succeed(idmint(fleet_member, "decode", "--generator", "snowflake", taken["snowflake"][0]))
+    assert (f"host={record['host']}" in decoded) == (fleet_member.version == CURRENT)
 
 
 def test_raise(idmint, fleet_member):

@@ -8,7 +8,18 @@ import signal
 import pytest
 
 from fleet import await_ids, await_refusal, count_of, node_of, raise_above
-from harness import DAY, HOUR, RELEASED, assert_distinct, increasing, preload, succeed, twitter_seconds, wait_for
+from harness import (
+    CURRENT,
+    DAY,
+    HOUR,
+    RELEASED,
+    assert_distinct,
+    increasing,
+    preload,
+    succeed,
+    twitter_seconds,
+    wait_for,
+)
 from scenes import (
     LOCAL_GENERATORS,
     LOCAL_NAMES,
@@ -18,6 +29,7 @@ from scenes import (
     lose_counter,
     parse_id,
 )
+from terminal import on_terminal
 
 each_ending = pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
 
@@ -148,6 +160,30 @@ def test_released_and_current_daemons_share_counters_and_a_pool_of_nodes(host, n
     for daemon in fleet:
         records = json.loads(succeed(daemon.cli("nodes", "--json")))
         assert [(record["held"], record["layout_differs"]) for record in records] == [(True, False)] * 2
+
+
+def test_decode_names_no_host_for_the_time_before_the_release_last_had_a_number(host, node_store):
+    create_stored_sequences(node_store)
+    config = full_config(node_store, "{store: shared, from: 5, to: 5}")
+    ids = []
+    for version in (CURRENT, RELEASED):
+        daemon = host(config, version=version).init().start()
+        ids += await_ids(daemon)
+        daemon.stop()
+    last = host(config).init().start()
+    ids += await_ids(last)
+    decoded = succeed(last.cli("decode", "--generator", "snowflake", *ids)).splitlines()
+    assert ["host=" in line for line in decoded] == [False, False, True]
+
+
+def test_the_release_takes_no_dry_run_for_a_raise_and_is_raised_from_a_terminal(host):
+    daemon = host(version=RELEASED).init().start()
+    for command in (["raise", "sequence", "--above", 500, "--dry-run"], ["pause"]):
+        refused = daemon.cli(*command, version=CURRENT)
+        assert refused.returncode == 1 and "upgrade" in refused.stderr
+    assert daemon.id("sequence") == 1
+    assert on_terminal(daemon, "", "raise", "sequence", "--above", 500)[0] == 0
+    assert daemon.id("sequence") == 501
 
 
 def test_a_kill_at_any_point_of_the_move_to_the_new_format_loses_nothing(host):

@@ -61,7 +61,8 @@ void fuzz(std::string_view input) {
   server::Clients clients{{}, 1000};
   server::BufferBudget budget;
   server::Login login{std::string{has_password ? password : ""}, false};
-  server::Session session{1, peer, via, {service, clients, budget, login}};
+  server::RequestCounts requests;
+  server::Session session{1, peer, via, {service, clients, budget, login, requests}};
 
   for (Needs needs = Needs::input; needs != Needs::closing && (needs != Needs::input || !input.empty());) {
     if (needs == Needs::input) {

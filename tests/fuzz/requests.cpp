@@ -43,8 +43,9 @@ std::size_t converse(std::string_view input, std::size_t piece) {
   server::Clients clients{{}, 1000};
   server::BufferBudget budget;
   server::Login login;
+  server::RequestCounts requests;
   server::Session session{
-      1, {server::UnixProcess{1, 0}}, server::Via::socket, {service, clients, budget, login}};
+      1, {server::UnixProcess{1, 0}}, server::Via::socket, {service, clients, budget, login, requests}};
   std::size_t replied = 0;
   using Needs = server::Session::Needs;
   for (Needs needs = Needs::input; needs != Needs::closing && (needs != Needs::input || !input.empty());) {

@@ -2,24 +2,30 @@ import io.idmint.IdLayout;
 import io.idmint.IdMint;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Paths;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 
 /** JavaUser GENERATOR SOCKET TIMEOUT_MS: uses one IdMint as each line of input says, and answers with a line. */
 public final class JavaUser {
+    private static final BufferedReader INPUT =
+            new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     private static IdMint ids;
 
     public static void main(String[] arguments) throws Exception {
         ids = new IdMint(arguments[0], Paths.get(arguments[1]), Duration.ofMillis(Long.parseLong(arguments[2])));
-        BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-        for (String line; (line = input.readLine()) != null; ) {
+        for (String line; (line = INPUT.readLine()) != null; ) {
             try {
                 System.out.println(obey(line.split(" ")));
             } catch (IdMint.Failure failure) {
@@ -39,7 +45,19 @@ public final class JavaUser {
                 return ids.nextId() + " " + Thread.interrupted();
             case "threads":
             case "virtual-threads":
-                return takeInThreads(words[0], Integer.parseInt(words[1]), Integer.parseInt(words[2]));
+                AtomicLong highest = new AtomicLong();
+                return inThreads(words[0], Integer.parseInt(words[1]), () -> take(Integer.parseInt(words[2]), highest));
+            case "join-crowd":
+                return joinCrowd(Integer.parseInt(words[1]), words[2]);
+            case "text":
+                return ids.nextText();
+            case "uuid":
+                return ids.nextUuid();
+            case "batch":
+                return Arrays.toString(ids.nextIds(Integer.parseInt(words[1])));
+            case "collect-garbage":
+                System.gc();
+                return "collected";
             case "beside-waiting-virtual-threads":
                 return besideWaitingVirtualThreads();
             case "ping":
@@ -65,13 +83,34 @@ public final class JavaUser {
         return name.equals("own") ? ids.layout() : IdLayout.of(name);
     }
 
-    /** Interrupts them all the while, and fails if a call gets less than one that ended before it began. */
-    private static List<List<Long>> takeInThreads(String kind, int threadCount, int each) throws Exception {
+    /** Takes IDs until the next line of input, each above what the processes of programs/crowd.cpp had before. */
+    private static List<List<Long>> joinCrowd(int threadCount, String boardFile) throws Exception {
+        ByteBuffer board;
+        try (FileChannel file = FileChannel.open(Paths.get(boardFile))) {
+            board = file.map(FileChannel.MapMode.READ_ONLY, 0, 8).order(ByteOrder.nativeOrder());
+        }
         AtomicLong highest = new AtomicLong();
+        FutureTask<String> told = new FutureTask<>(INPUT::readLine);
+        start(told);
+        return inThreads("threads", threadCount, () -> {
+            List<Long> taken = new ArrayList<>();
+            while (!told.isDone()) {
+                highest.accumulateAndGet(board.getLong(0), Math::max);
+                taken.addAll(take(100, highest));
+                Thread.interrupted();
+                LockSupport.parkNanos(1_000_000);
+            }
+            return taken;
+        });
+    }
+
+    /** Interrupts them all the while. */
+    private static List<List<Long>> inThreads(String kind, int threadCount, Callable<List<Long>> work)
+            throws Exception {
         List<FutureTask<List<Long>>> tasks = new ArrayList<>();
         List<Thread> threads = new ArrayList<>();
         for (int i = 0; i < threadCount; i++) {
-            FutureTask<List<Long>> task = new FutureTask<>(() -> take(each, highest));
+            FutureTask<List<Long>> task = new FutureTask<>(work);
             tasks.add(task);
             threads.add(kind.equals("threads") ? start(task) : startVirtual(task));
         }
@@ -84,14 +123,16 @@ public final class JavaUser {
         return lists;
     }
 
+    /** Fails if a call gets less than one that ended before it began. */
     private static List<Long> take(int count, AtomicLong highest) {
         List<Long> taken = new ArrayList<>();
         while (taken.size() < count) {
             long before = highest.get();
-            long id = taken.size() % 100 == 0 ? ids.nextIds(3)[1] : ids.nextId();
-            if (id <= before) throw new AssertionError(id + " came after " + before);
-            highest.accumulateAndGet(id, Math::max);
-            taken.add(id);
+            for (long id : taken.size() % 100 == 0 ? ids.nextIds(3) : new long[] {ids.nextId()}) {
+                if (id <= before) throw new AssertionError(id + " came after " + before);
+                highest.accumulateAndGet(id, Math::max);
+                taken.add(id);
+            }
         }
         return taken;
     }

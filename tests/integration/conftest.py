@@ -1,8 +1,8 @@
 import pytest
 
-pytest.register_assert_rewrite("container", "harness", "pods", "servers", "wire")
+pytest.register_assert_rewrite("container", "harness", "pods", "reloads", "servers", "wire")
 
-from container import bare, machine, release  # noqa: E402, F401
+from container import bare, installed, machine, release, reused  # noqa: E402, F401
 from hosts import cleanup, daemon, host, scratch  # noqa: E402, F401
 from image import image  # noqa: E402, F401
 from jobs import jobs  # noqa: E402, F401

@@ -4,8 +4,10 @@ import array
 import contextlib
 import functools
 import hashlib
+import itertools
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +21,7 @@ CACHE = Path(os.environ.get("IDMINT_ROOT_CACHE", "/var/cache/idmint-tests"))
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
 INSTALL = "dpkg -i /opt/build/idmint_*.deb 2>&1"
 CONFIG = "/etc/idmint/idmint.yaml"
+BOOTS = itertools.count()
 
 # A package runs on the release that it was built on, and on later ones.
 OWN_RELEASE = platform.freedesktop_os_release().get("VERSION_CODENAME")
@@ -113,7 +116,8 @@ class Container:
 
     @contextlib.contextmanager
     def booted(self):
-        cgroups = [tree / f"idmint-test-{os.getpid()}" for tree in systemd_cgroups()]
+        name = f"idmint-test-{os.getpid()}-{next(BOOTS)}"
+        cgroups = [tree / name for tree in systemd_cgroups()]
         for cgroup in cgroups:
             cgroup.mkdir()
         nspawn = subprocess.Popen(
@@ -122,6 +126,8 @@ class Container:
                 "--quiet",
                 "--directory",
                 self.root,
+                "--machine",
+                name,
                 "--boot",
                 "--private-network",
                 "--register=no",
@@ -155,14 +161,20 @@ def release():
     return OWN_RELEASE
 
 
-@pytest.fixture
-def bare(release):
-    """Freshly booted, with the packages in /opt/build, and the users `member` and `stranger`."""
+@contextlib.contextmanager
+def fresh_machine(release):
     with Container(roots()[release]).booted() as machine:
         machine.sh("mkdir /opt/build; echo 127.0.0.1 localhost >/etc/hosts; useradd member; useradd stranger")
         for name in ("idmint", "libidmint1"):
             shutil.copy(package(name), machine.file("/opt/build"))
         shutil.copy(BIN / "hammer", machine.file("/usr/local/bin"))
+        yield machine
+
+
+@pytest.fixture
+def bare(release):
+    """Freshly booted, with the packages in /opt/build, and the users `member` and `stranger`."""
+    with fresh_machine(release) as machine:
         yield machine
         print(machine.sh("journalctl --no-pager --unit 'idmint*'"))  # shown if the test failed
 
@@ -173,6 +185,37 @@ def machine(bare):
     bare.sh(INSTALL)
     bare.sh(f"sed -i 's/^#node: 39/node: 39/' {CONFIG}; systemctl restart idmint; usermod -aG idmint member")
     return bare
+
+
+@pytest.fixture(scope="module")
+def installed():
+    with fresh_machine(OWN_RELEASE) as machine:
+        machine.sh(f"{INSTALL}; usermod -aG idmint member")
+        yield machine
+
+
+@pytest.fixture
+def reused(installed):
+    """As `machine`, with a new config, state and journal, but booted once for all the tests of a file."""
+    installed.sh(f"""
+        systemctl stop idmint.socket idmint idmint-metrics.timer
+        rm -rf /etc/idmint/* /var/lib/idmint/* /srv/* /etc/systemd/system/idmint.service.d
+        sed 's/^#node: 39/node: 39/' /usr/share/idmint/idmint.yaml >{CONFIG}
+        journalctl --quiet --rotate --vacuum-time 1us
+        systemctl daemon-reload; idmintd --init; systemctl start idmint""")
+    yield installed
+    print(installed.sh("journalctl --no-pager --unit 'idmint*'"))
+
+
+def show(machine, name, unit="idmint"):
+    return machine.sh(f"systemctl show --value --property {name} {unit}")
+
+
+def drop_in(*lines):
+    """A command that adds these lines to the service."""
+    folder = "/etc/systemd/system/idmint.service.d"
+    write = f"printf '%s\\n' '[Service]' {shlex.join(lines)} >{folder}/test.conf"
+    return f"mkdir -p {folder}; {write}; systemctl daemon-reload"
 
 
 class Load:

@@ -1,6 +1,7 @@
 """Real daemons in scratch folders, and the programs that talk to them."""
 
 import array
+import contextlib
 import dataclasses
 import datetime
 import glob
@@ -250,7 +251,14 @@ class Daemon:
             self.stop() if SANITIZER else self.kill()
         assert "Sanitizer" not in self.log() and "runtime error" not in self.log(), self.log()
 
+    def _is_writing_log(self):
+        """A thread of its own writes the log, and sleeps only when no line is waiting."""
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            threads = [path.read_text() for path in Path(f"/proc/{self.process.pid}/task").glob("*/stat")]
+            return any(re.search(r"\(idmintd-log\) [RD]", thread) for thread in threads)
+
     def log(self):
+        wait_for(lambda: not (self.process and self._is_writing_log()), "the log to be written")
         return self.log_file.read_text() if self.log_file.exists() else ""
 
     def client_environment(self, **extra):

@@ -40,6 +40,7 @@ generators:
   snowflake: {type: snowflake}
   exact:     {type: sequence}
   brief:     {type: sequence, prefetch: 300ms}
+  unlent:    {type: sequence, lend: off}
   kept:      {type: sequence, prefetch: 1h}
   stepped:   {type: sequence, prefetch: 1h, increment: 10, offset: 5}
   ordered:   {type: uuid7}
@@ -258,9 +259,13 @@ def test_restarts_and_kills_go_unnoticed(start, listening, transport):
 
     daemon.kill()
     ids += client.ids(3, meanwhile=lambda: (time.sleep(0.1), daemon.start()))
+    assert increasing([*ids, daemon.id("exact")])
+
+    # A borrower would not ask the paused daemon.
+    ids = client.open("unlent").ids(3)
     daemon.pause()
     ids += client.ids(3, meanwhile=lambda: (await_unread_request(daemon), daemon.kill().start()))
-    assert increasing([*ids, daemon.id("exact")])
+    assert increasing([*ids, daemon.id("unlent")])
 
 
 # Errors. After each, the handle is still usable.
@@ -348,10 +353,17 @@ def test_permission_denied_does_not_wait_for_the_timeout(start, daemon):
     daemon.socket.chmod(0)
     # In a user namespace of its own, even root is bound by a file's mode.
     client = start(["unshare", "--user"], IDMINT_SOCKET=daemon.socket).open("exact", FOREVER_MS)
-    with refused(65, "permission denied", "usermod -aG idmint"):
+    with refused(65, "permission denied", "usermod -aG idmint", "supplementalGroups: [GID]"):
         client.id()
     daemon.socket.chmod(0o660)
     assert client.id() == 1
+
+
+def test_permission_denied_names_the_group_for_a_pod_a_container_and_a_service(start, daemon):
+    daemon.socket.chmod(0)
+    client = start(["unshare", "--map-group=7390"], IDMINT_SOCKET=daemon.socket).open("exact")
+    with refused(65, "supplementalGroups: [7390]", "--group-add 7390", "DynamicUser", "SupplementaryGroups=7390"):
+        client.id()
 
 
 def test_a_process_that_is_out_of_descriptors(client):

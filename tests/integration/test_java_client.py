@@ -8,7 +8,10 @@ import glob
 import json
 import os
 import re
+import resource
 import subprocess
+import time
+import uuid
 import zipfile
 from pathlib import Path
 
@@ -16,8 +19,9 @@ import pytest
 
 import jars
 import wire
-from harness import ROOT, assert_distinct, clean_environment, cli, run, succeed, unix_seconds
-from languages import from_maven
+from borrowers import Crowd
+from harness import ROOT, assert_distinct, clean_environment, cli, increasing, run, succeed, unix_seconds, wait_for
+from languages import await_unread_request, from_maven
 from network import over_tcp
 
 JAVA = os.environ.get("JAVA_RUNTIME", "java")
@@ -30,18 +34,18 @@ def version_of(java):
     return int(re.search(r"java\.specification\.version = (?:1\.)?(\d+)", settings)[1])
 
 
+def junixsocket():
+    version = re.search(r"junixsocket-core</artifactId>\s*<version>(.*?)<", MANUAL)[1]
+    parts = "common", "native-common"
+    return ":".join(str(from_maven(f"com.kohlschutter.junixsocket:junixsocket-{part}:{version}")) for part in parts)
+
+
 @pytest.fixture(scope="session")
 def class_path(tmp_path_factory):
     """Where the JDK has Unix sockets, the client's jar is all that it gets."""
     folder = tmp_path_factory.mktemp("classes")
     succeed(run("javac", "--release", 8, "-cp", jars.client(), "-d", folder, Path(__file__).with_name("JavaUser.java")))
-    if version_of(JAVA) >= 16:
-        return f"{folder}:{jars.client()}"
-    version = re.search(r"junixsocket-core</artifactId>\s*<version>(.*?)<", MANUAL)[1]
-    parts = [
-        from_maven(f"com.kohlschutter.junixsocket:junixsocket-{part}:{version}") for part in ("common", "native-common")
-    ]
-    return ":".join(map(str, [folder, jars.client(), *parts]))
+    return f"{folder}:{jars.client()}" + ("" if version_of(JAVA) >= 16 else f":{junixsocket()}")
 
 
 class Java:
@@ -60,27 +64,29 @@ class Java:
         self.tell(line)
         return self.answer()
 
+    def ids(self, count):
+        return [int(self.ask("next")) for _ in range(count)]
+
+    def lent_pages(self):
+        return Path(f"/proc/{self.process.pid}/maps").read_text().count("memfd:idmint-")
+
+    def descriptors(self):
+        return {int(name) for name in os.listdir(f"/proc/{self.process.pid}/fd")}
+
 
 @pytest.fixture
 def java(class_path, cleanup):
-    def start(address, generator="snowflake", runtime=JAVA, options=(), env=None):
+    def start(address, generator="snowflake", runtime=JAVA, options=(), env=None, borrows=False, prefix=(), **more):
+        path = f"{class_path}:{junixsocket()}" if borrows else class_path
+        jvm = runtime, "-XX:TieredStopAtLevel=1", *options, "-cp", path
         process = cleanup.enter_context(
             subprocess.Popen(
-                [
-                    runtime,
-                    "-XX:TieredStopAtLevel=1",
-                    *options,
-                    "-cp",
-                    class_path,
-                    "JavaUser",
-                    generator,
-                    address,
-                    "30000",
-                ],
+                [*prefix, *jvm, "JavaUser", generator, address, "30000"],
                 env=clean_environment(**env or {}),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 encoding="utf-8",
+                **more,
             )
         )
         cleanup.callback(process.kill)
@@ -89,12 +95,12 @@ def java(class_path, cleanup):
     return start
 
 
-@pytest.fixture(params=["unix", "tcp"])
+@pytest.fixture(params=["unix", "borrowing", "tcp"])
 def connected(request, listening, java):
     """Gives a daemon, and a way to start JVMs that use it."""
     daemon = listening()
     env = over_tcp(daemon) if request.param == "tcp" else {"IDMINT_SOCKET": daemon.socket}
-    return daemon, functools.partial(java, env["IDMINT_SOCKET"], env=env)
+    return daemon, functools.partial(java, env["IDMINT_SOCKET"], env=env, borrows=request.param != "unix")
 
 
 @pytest.fixture(scope="session")
@@ -202,9 +208,9 @@ def test_a_client_that_lacks_the_password_is_not_ready(listening, java):
 
 
 def assert_decodes_as_the_cli(user, layout, id, ask_cli):
-    time, fields = user.ask(f"decode {layout} {id}").split(" ", 1)
+    made, fields = user.ask(f"decode {layout} {id}").split(" ", 1)
     expected = json.loads(succeed(ask_cli("decode", id)))
-    assert unix_seconds(time) == unix_seconds(expected["time"])
+    assert unix_seconds(made) == unix_seconds(expected["time"])
     decoded = {name: int(value) for name, value in re.findall(r"(@?\w+)=(\d+)", fields) if name != "time"}
     assert decoded == {name: int(value) for name, value in expected["fields"].items()}
 
@@ -250,3 +256,165 @@ def test_a_generators_own_layout_decodes_as_in_the_cli(host, java, settings):
 def test_a_generator_without_a_layout_says_so(daemon, java):
     assert java(daemon.socket, "sequence").ask("decode own 1").startswith('66 false "sequence" is a sequence generator')
     assert java(daemon.socket, "absent").ask("decode own 1").startswith("3 false ")
+
+
+# Lent cursors.
+
+LENT = """
+node: 39
+generators:
+  flake:   {type: snowflake}
+  coarse:  {type: snowflake, layout: "time:39,sequence:8,node:16", tick: 10ms, prefetch: 0}
+  day:     {type: daily, prefetch: 0}
+  ordered: {type: uuid7}
+  seq:     {type: sequence}
+  unlent:  {type: sequence, lend: off}
+  kept:    {type: sequence, prefetch: 1h}
+  stepped: {type: sequence, increment: 10, offset: 5}
+  last:    {type: sequence, start_after: 9223372036854775707}
+"""
+
+
+@pytest.fixture
+def lender(host):
+    if version_of(JAVA) < 9:
+        pytest.skip("Java 8 does not borrow")
+    return host(LENT).init().start()
+
+
+def lent_to(user, daemon):
+    """How many IDs it has taken from the present loan."""
+    borrowers = [borrower for loan in daemon.status()["loans"] for borrower in loan["busiest"]]
+    return sum(each["issued"] for each in borrowers if re.search(rf"pid {user.process.pid}\b", each["process"]))
+
+
+@pytest.mark.parametrize("name", ["flake", "coarse", "day", "ordered"])
+def test_a_slow_caller_borrows_timestamps_in_order_with_the_daemons_and_is_counted(lender, java, name):
+    user = java(lender.socket, name, borrows=True)
+    verb, parse = ("uuid", uuid.UUID) if name == "ordered" else ("next", int)
+    ours, all_ids = [], []
+    for _ in range(8):
+        time.sleep(0.02)
+        ours.append(user.ask(verb))
+        all_ids += [ours[-1], *lender.lines(name)]
+    assert increasing([parse(id) for id in all_ids])
+    assert user.lent_pages() == 2 and lent_to(user, lender) >= 4
+    assert sum(generator["issued"] for generator in lender.status()["generators"]) == 16
+    if name in ("flake", "coarse"):
+        first, last = (
+            json.loads(succeed(lender.cli("decode", "--generator", name, "--json", ours[i]))) for i in (0, -1)
+        )
+        assert last["node"] == first["node"] == 39
+        assert 0.1 < unix_seconds(last["time"]) - unix_seconds(first["time"]) < 120
+
+
+def test_a_borrower_keeps_to_the_increment_and_the_maximum(lender, java):
+    user = java(lender.socket, "stepped", borrows=True)
+    assert user.ids(5) + json.loads(user.ask("batch 90")) + user.ids(2) == list(range(5, 975, 10))
+    assert lent_to(user, lender) > 0
+    assert user.ask("uuid").startswith("66 false ")
+
+    user = java(lender.socket, "last", borrows=True)
+    assert user.ids(5) == list(range(2**63 - 100, 2**63 - 95)) and lent_to(user, lender) == 3
+    assert json.loads(user.ask("batch 95")) == list(range(2**63 - 95, 2**63))
+    assert user.ask("next").startswith(f"{wire.EXHAUSTED} false ")
+
+
+def test_text_and_lent_numbers_stay_in_order(lender, java):
+    user = java(lender.socket, "kept", borrows=True)
+    ids = [int(user.ask(verb)) for _ in range(5) for verb in ["next"] * 9 + ["text"] * 9]
+    assert increasing(ids) and lent_to(user, lender) > 0
+
+
+def test_interrupted_threads_and_libidmint_count_one_sequence_through_restarts_and_a_kill(lender, java, cleanup):
+    crowd = Crowd(lender, cleanup, "seq").add(2, 2000)
+    user = java(lender.socket, "seq", borrows=True)
+
+    def go_on_together():
+        wait_for(lambda: lent_to(user, lender) > 1000, "the JVM to borrow", seconds=120)
+        crowd.await_above(crowd.highest() + 1000)
+
+    user.tell(f"join-crowd 4 {crowd.file}")
+    for _ in range(3):
+        go_on_together()
+        lender.stop().start()
+    go_on_together()
+    before_the_kill = lender.id("seq")
+    go_on_together()
+    lender.kill().start()
+    go_on_together()
+    lists = [*json.loads(user.ask("enough")), *crowd.ids()]
+    assert len(lists) == 6 and all(map(increasing, lists))
+    assert_distinct(*lists)
+    assert sorted(id for ids in lists for id in ids if id <= before_the_kill) == list(range(1, before_the_kill))
+
+
+def test_interrupts_cost_no_reply_on_a_socket_of_junixsocket(lender, java):
+    taken = json.loads(java(lender.socket, "unlent", borrows=True).ask("threads 2 3000"))
+    assert sorted(sum(taken, [])) == list(range(1, 6001))
+
+
+def test_a_borrower_stops_when_the_terms_run_out_and_when_the_daemon_dies(lender, java):
+    user = java(lender.socket, "seq", borrows=True)
+    assert user.ids(3) == [1, 2, 3] and lent_to(user, lender) == 1
+    lender.pause()
+    time.sleep(3.1)
+    user.tell("next")
+    await_unread_request(lender)
+    lender.resume()
+    assert user.answer() == "4" and user.ids(1) == [5]
+    lender.kill().start()
+    assert lender.id("seq") < user.ids(1)[0]
+
+
+def test_ended_loans_leave_no_descriptor_and_their_pages_go_with_the_garbage(lender, java):
+    user = java(lender.socket, "seq", borrows=True)
+    assert user.ids(3) == [1, 2, 3]
+    held = len(user.descriptors())
+    for above in range(100, 900, 100):
+        succeed(lender.cli("raise", "seq", "--above", above))
+        if above % 200:
+            lender.stop().start()
+        assert user.ask("interrupted") == f"{above + 1} true"
+        assert user.ids(2) == [above + 2, above + 3] and lent_to(user, lender) == 2
+    assert len(user.descriptors()) <= held
+    wait_for(lambda: user.ask("collect-garbage") and user.lent_pages() == 2, "old pages to be unmapped")
+    assert user.ask("close") == "closed" and "IllegalStateException" in user.ask("next")
+    wait_for(lambda: user.ask("collect-garbage") and user.lent_pages() == 0, "the last pages to be unmapped")
+
+
+def test_a_jvm_with_no_room_for_the_descriptors_loses_no_id(lender, java):
+    user = java(lender.socket, "seq", borrows=True)
+    assert user.ids(1) == [1]
+    resource.prlimit(user.process.pid, resource.RLIMIT_NOFILE, (3, 3))
+    assert user.ids(5) == [2, 3, 4, 5, 6] and user.lent_pages() == 0
+
+
+def test_junixsocket_passes_on_why_a_connection_is_turned_away(host, java):
+    daemon = host("max_connections_per_user: 1").init().start()
+    user = java(daemon.socket, "sequence", borrows=True)
+
+    def fill_the_place():
+        connection = daemon.connect()
+        return connection if wire.ask(connection, wire.next_frame("sequence")).code == wire.OK else connection.close()
+
+    with wait_for(fill_the_place, "a place"):
+        assert all(user.ask("next").startswith(f"{wire.BUSY} true ") for _ in range(20))
+
+
+@pytest.mark.parametrize("mount", [None, "noexec", "ro"], ids=["no junixsocket", "noexec", "read-only"])
+def test_a_jvm_that_cannot_borrow_is_served_over_the_socket_and_says_nothing(lender, java, scratch, mount):
+    if version_of(JAVA) < 16:
+        pytest.skip("before Java 16 the socket itself needs junixsocket")
+    folder = scratch()
+    script = f'mount -t tmpfs -o {mount} none {folder} && cd {folder} && exec "$@"'
+    user = java(
+        lender.socket,
+        "seq",
+        borrows=bool(mount),
+        prefix=["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"] if mount else [],
+        options=[f"-Djava.io.tmpdir={folder}", f"-Duser.home={folder}"],
+        stderr=subprocess.STDOUT,
+    )
+    assert user.ids(5) == [1, 2, 3, 4, 5]
+    assert user.lent_pages() == 0 and lender.status()["loans"] == []

@@ -145,7 +145,8 @@ def test_a_socket_that_takes_the_connections_number_is_left_alone(daemon, key):
     assert scenario(daemon, "reuse-descriptor", "sequence", **key) == [str(id) for id in range(1, 106)]
 
 
-def test_so_is_one_that_takes_it_while_a_call_waits(daemon, cleanup):
+def test_so_is_one_that_takes_it_while_a_call_waits(host, cleanup):
+    daemon = host("generators: {sequence: {type: sequence, lend: off}}").init().start()
     command = [BIN / "scenarios", "reuse-descriptor-during-a-call", "sequence"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     process = cleanup.enter_context(subprocess.Popen(command, env=daemon.client_environment(), **pipes))

@@ -12,7 +12,7 @@ RULES = ROOT / "systemd/metrics/alerts.yaml"
 
 def metrics(daemon, exit_status=0):
     result = daemon.cli("status", "--prometheus")
-    assert result.returncode == exit_status, result
+    assert exit_status in (result.returncode, None), result
     succeed(run("promtool", "check", "metrics", stdin=result.stdout))
     samples = [line.rsplit(" ", 1) for line in result.stdout.splitlines() if not line.startswith("#")]
     assert len(dict(samples)) == len(samples)
@@ -105,3 +105,8 @@ def test_names_stay_text(host):
     daemon = host(f"generators: {{{json.dumps(name, ensure_ascii=False)}: {{type: sequence}}}}").init().start()
     daemon.ids(name, 3)
     assert metrics(daemon)['idmint_issued_total{generator="a\\"}\\\\n订单"}'] == 3
+
+
+def test_a_pause_only_warns(daemon):
+    succeed(daemon.cli("pause", "sequence"))
+    assert alerts(daemon.folder, metrics(daemon, 1)) - {"IdmintSlowSaves"} == {"IdmintPaused"}

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from fleet import await_ids, await_ok, await_refusal, await_store, node_of, pool_config, unix_ms
-from harness import HOUR, assert_distinct, increasing, succeed, unix_seconds, wait_for
+from harness import HOUR, assert_distinct, increasing, preload, succeed, unix_seconds, wait_for
 from proxy import Proxy
 from servers import Etcd
 
@@ -150,6 +150,12 @@ def test_hosts_whose_claims_were_forgotten_say_so_and_keep_their_numbers(host, n
     assert [await_node(daemon) for daemon in daemons] == nodes and sorted(node_store.claims()) == sorted(nodes)
 
 
+def test_a_renewal_does_not_overwrite_another_hosts_claim_with_the_same_end(host, node_store):
+    daemon = host(pool_config(node_store.settings())).init().start()
+    node_store.set_token(await_node(daemon), "1.0.0.0")
+    wait_for(lambda: "lost its record of node" in daemon.log(), "the renewal to fail", 60)
+
+
 def test_a_host_moved_to_another_pool_leaves_its_old_claim_behind(host, node_store):
     daemon = host(pool_config(node_store.settings(), "to: 511")).init().start()
     before = await_ids(daemon, count=10000)
@@ -238,6 +244,29 @@ def test_nodes_and_decode_name_the_holders(host, node_store):
     assert ["differs" in row for row in rows] == [False, False, True]
     assert f"host={name}" in succeed(ours.cli("decode", "--generator", "snowflake", ids[0]))
     assert "host" not in json.loads(succeed(ours.cli("decode", "--generator", "snowflake", "--json", ids[0] | 9 << 12)))
+
+
+def test_decode_names_the_host_that_made_an_id_after_its_number_has_changed_hands(host, node_store):
+    def start(name):
+        """It has a host name of its own, and the pool's one number."""
+        env = {"LD_PRELOAD": preload("name_shim"), "HOST_NAME": name}
+        return host(pool_config(node_store.settings(), "from: 5, to: 5"), env=env).init().start()
+
+    first = start("first host")
+    ids = await_ids(first)
+    first.kill().start()
+    ids += await_ids(first)
+    first.stop()
+    second = start("second")
+    ids += await_ids(second)
+    before_any_claim = ids[0] - (3_600_000 << 22)
+
+    decoded = succeed(second.cli("decode", "--generator", "snowflake", "--json", before_any_claim, *ids))
+    hosts = [json.loads(line).get("host") for line in decoded.splitlines()]
+    assert hosts == [None, "first host", "first host", "second"]
+    (record,) = json.loads(succeed(second.cli("nodes", "--json")))
+    assert [tenure["host"] for tenure in record["history"]] == ["first host", "second"]
+    assert record["layouts"].startswith("snowflake=") and "\n" not in record["layouts"]
 
 
 def test_twenty_daemons_start_at_once_and_outlive_etcds_leader(host, server):

@@ -24,10 +24,14 @@ def test_the_package_is_whole_and_names_no_path_of_this_machine(scratch):
     files = unpack("idmint", folder)
     assert {path.name for path in files} >= {
         *("idmintd", "idmint", "libidmint.so.1", "libidmint.a", "idmint.hpp", "idmint.pc", "idmint-config.cmake"),
-        *("idmint.1.gz", "idmintd.8.gz", "idmint.yaml", "alerts.yaml", "operating.md"),
+        *("idmint.1.gz", "idmintd.8.gz", "idmint.yaml", "operating.md"),
+        *("alerts.yaml", "dashboard.json", "idmint.schema.json"),
     }
+    assert list((folder / "etc/idmint/idmint.yaml.d").iterdir()) == []
     for path in files:
         assert bytes(ROOT) + b"/" not in path.read_bytes(), path
+    (manual,) = set(re.findall(r"file:///(.*)#", (folder / "usr/share/idmint/alerts.yaml").read_text()))
+    assert (folder / manual).exists()
     dynamic = succeed(run("readelf", "--dynamic", *folder.glob("usr/bin/*")))
     assert set(re.findall(r"PATH\).*\[(.*)\]", dynamic)) == {"$ORIGIN/../lib/idmint"}
 
@@ -42,7 +46,7 @@ def test_the_librarys_package_is_small_and_needs_only_the_runtimes(scratch):
 @each_release
 def test_the_manuals_install_works_as_printed(bare):
     (steps,) = doc_blocks("operating.md", "Install", "sh")
-    id = int(bare.sh("cd /opt\n" + steps.replace("USER", "member")).split()[-1])
+    id = int(bare.sh("cd /opt\n" + steps.replace("USER", "member") * 2).split()[-1])
     assert id >> 12 & 1023 == 39
     assert int(bare.sh("idmint next", "member")) > id
 

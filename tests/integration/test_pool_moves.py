@@ -33,6 +33,40 @@ def test_a_move_to_another_store_is_refused_until_the_pools_are_apart(claimed, s
     assert node_of(await_ids(daemon.start())[0]) == 512 and daemon.problems() == []
 
 
+@pytest.fixture
+def two_claimed(host, server):
+    """The hosts with nodes 0 and 1, their store, and the settings of another."""
+    etcd = server(Etcd).start()
+    hosts = [host(pool_config(etcd.settings(), "to: 1")).init() for _ in range(2)]
+    assert [node_of(await_ids(daemon.start())[0]) for daemon in hosts] == [0, 1]
+    return hosts[0], etcd, etcd.settings() | {"prefix": "/other/"}
+
+
+def test_reloads_do_not_move_a_host_onto_a_number_that_is_held_in_the_old_store(two_claimed):
+    daemon, etcd, other = two_claimed
+    daemon.configure(pool_config(etcd.settings(), "to: 0"))
+    assert daemon.cli("reload").returncode == 0
+    daemon.configure(pool_config(other, "from: 2"))
+    assert "a reload can't move the pool" in daemon.cli("reload").stderr
+    daemon.configure(pool_config(other, "from: 1"))
+    assert "overlap" in daemon.cli("reload").stderr
+    assert node_of(daemon.id()) == 0
+    assert "overlap" in daemon.stop().idmintd().stderr
+
+
+@pytest.mark.parametrize("has_claimed", [False, True])
+def test_a_killed_host_remembers_the_numbers_that_were_held_in_the_old_store(two_claimed, has_claimed):
+    daemon, etcd, other = two_claimed
+    daemon.stop().configure(pool_config(etcd.settings(), "to: 0"))
+    if has_claimed:
+        assert node_of(await_ids(daemon.start())[0]) == 0
+    else:
+        etcd.kill()
+        daemon.start()
+    daemon.kill().configure(pool_config(other, "from: 1"))
+    assert "overlap" in daemon.idmintd("--check").stderr
+
+
 def test_a_fixed_number_inside_the_old_pool_gets_a_warning(claimed):
     daemon, _ = claimed
     daemon.configure("node: 0")

@@ -98,8 +98,10 @@ def test_the_quick_start_for_django(scratch, daemon):
     after_pip = script.partition("./client-lib/python\n")[2]
     env = daemon.client_environment(PYTHONPATH=PYTHON_CLIENT, PYTHONDONTWRITEBYTECODE=1)
     env["PATH"] = f"{frameworks().parent}:{env['PATH']}"
-    before = daemon.id()
-    assert before < int(succeed(run("bash", "-ec", after_pip, env=env, cwd=scratch())).split()[-1]) < daemon.id()
+    folder = scratch()
+    for _ in range(2):
+        before = daemon.id()
+        assert before < int(succeed(run("bash", "-ec", after_pip, env=env, cwd=folder)).split()[-1]) < daemon.id()
 
 
 def test_a_wheel_serves_django_under_a_preloading_gunicorn_through_a_kill(

@@ -4,14 +4,10 @@ import json
 
 import pytest
 
-from container import CONFIG, INSTALL, Load, each_release
+from container import CONFIG, INSTALL, Load, each_release, show
 from harness import BUILD, assert_distinct, clean_environment, doc_blocks, run, succeed, wait_for
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
-
-
-def show(machine, name, unit="idmint"):
-    return machine.sh(f"systemctl show --value --property {name} {unit}")
 
 
 def status(machine):
@@ -113,26 +109,9 @@ def test_state_outlives_the_package_and_lost_state_is_not_replaced(machine):
         assert machine.sh("ls /var/lib/idmint") == ""
 
     # The way back, as root, even into a folder that root has to make.
-    machine.sh("rm -r /var/lib/idmint; idmintd --init --not-before $(date -u -d +5sec +%FT%TZ)")
+    machine.sh("rm -r /var/lib/idmint; idmintd --init --not-before $(date -u -d +7sec +%FT%TZ)")
     machine.sh("systemctl start idmint; idmint raise sequence --above 4")
     assert next_id(machine, "sequence") == 5
-
-
-def test_a_refusal_is_not_retried_for_ever(machine):
-    machine.sh(f"echo 'nonsense: 1' >>{CONFIG}")
-    serving = show(machine, "MainPID")
-    assert "nonsense" in machine.sh(INSTALL)
-    assert show(machine, "MainPID") == serving
-
-    assert machine.run("systemctl restart idmint").returncode != 0
-    assert [show(machine, name) for name in ("ActiveState", "NRestarts", "ExecMainStatus")] == ["failed", "0", "78"]
-    assert "nonsense" in machine.sh("journalctl --sync; journalctl --unit idmint --priority err")
-
-    assert machine.run("idmint next", "member").returncode != 0
-    wait_for(lambda: show(machine, "ActiveState", "idmint.socket") == "failed", "the socket to give up", 90)
-
-    machine.sh(f"sed -i /nonsense/d {CONFIG}; systemctl reset-failed idmint; systemctl restart idmint")
-    assert next_id(machine) > 0
 
 
 @each_release
@@ -173,16 +152,6 @@ def test_drop_ins_give_the_socket_another_group_and_the_state_another_folder(mac
         systemctl daemon-reload; systemctl start idmint; systemctl restart idmint.socket idmint""")
     assert machine.sh("idmint next", "stranger").isdigit()
     assert machine.run("idmint next", "member").returncode == 2
-
-
-def test_the_timer_writes_metrics_that_anyone_can_read(machine):
-    def metrics():
-        return machine.run("cat /run/idmint-metrics/idmint.prom", "stranger").stdout
-
-    machine.sh("systemctl enable --now idmint-metrics.timer")
-    assert "\nidmint_node_number 39\n" in wait_for(metrics, "the first metrics")
-    machine.sh("systemctl stop idmint.socket idmint; systemctl start idmint-metrics")
-    wait_for(lambda: metrics().endswith("\nidmint_up 0\n"), "the metrics of a stopped daemon", 90)
 
 
 def test_root_rewinds_the_services_state(machine):

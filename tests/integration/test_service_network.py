@@ -43,10 +43,12 @@ def test_from_the_config_and_then_with_a_credential(machine):
     listen, protect, _ = steps()
     assert not is_listening(machine, 7390) and not is_listening(machine, 7391)
 
-    machine.sh(listen)
+    machine.sh(listen * 2)
     assert machine.sh(OVER_TCP, "stranger").isdigit()
     assert post(machine)[1]["ids"][0].isdigit()
 
+    machine.sh(protect)
+    password = machine.sh(f"cat {PASSWORD}")
     machine.sh(protect)
     assert "Permission denied" in machine.run(f"cat {PASSWORD}", "idmint").stderr
     before = machine.sh("systemctl show --value --property MainPID idmint")
@@ -55,7 +57,6 @@ def test_from_the_config_and_then_with_a_credential(machine):
 
     assert "password" in machine.run(OVER_TCP, "stranger").stderr
     assert machine.sh(f"IDMINT_PASSWORD_FILE={PASSWORD} {OVER_TCP}").isdigit()
-    password = machine.sh(f"cat {PASSWORD}")
     assert post(machine)[0] == 401 and post(machine, password)[0] == 200
     assert password not in machine.sh("journalctl --sync; journalctl")
 
@@ -87,7 +88,7 @@ def test_the_socket_units_follow_the_main_one_and_go_with_the_package(machine):
     listen, _, activate = steps()
     machine.sh(listen + activate)  # The units take over the ports that the daemon has open.
     assert machine.sh(f"systemctl is-active {SOCKET_UNITS}").split() == ["active", "active"]
-    machine.sh(f"sed -i '/^listen:/,$d' {CONFIG}")
+    machine.sh(f"rm {CONFIG}.d/listen.yaml")
     machine.sh("systemctl stop idmint.socket idmint")
     wait_for(lambda: not is_listening(machine, 7390) and not is_listening(machine, 7391), "the ports to close")
     machine.sh("systemctl start idmint")
@@ -110,6 +111,6 @@ def test_a_socket_unit_off_loopback_needs_a_password(machine):
     assert machine.run(f"systemctl daemon-reload; {activate}").returncode != 0
     assert "password" in machine.sh("journalctl --sync; journalctl --unit idmint --priority err")
 
-    machine.sh(f"printf 'listen:\\n' >>{CONFIG}; {protect}")
+    machine.sh(protect)
     assert "password" in machine.run(OVER_TCP, "stranger").stderr
     assert machine.sh(f"IDMINT_PASSWORD_FILE={PASSWORD} {OVER_TCP}").isdigit()

@@ -134,6 +134,7 @@ def test_the_order_service_inserts_through_kills(boot, listening, postgres, scra
     assert re.search(rf":: Spring Boot :: +\(v{boot}\.", service.log.read_text())
     check_health(service, daemon)
     receipts = place_orders_through_kills(service, daemon)
+    assert [loan["name"] for loan in daemon.status()["loans"]] == ([] if boot == 3 else ["snowflake"])
 
     # The JSON has each row's ID digit for digit, as a string.
     orders = [(receipt["id"], receipt["number"]) for receipt in receipts]

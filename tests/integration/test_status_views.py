@@ -105,6 +105,11 @@ def test_watch_shows_rates_and_clients_and_outlasts_a_restart(daemon, terminal):
     watch.wait_for_line(r"^sequence +▁+[▁-█]*█[▁-█]* +0 +0$")
 
 
+def test_a_wide_watch_shows_positions(daemon, terminal):
+    daemon.ids("sequence", 3)
+    terminal(daemon, "status", "--watch", columns=100).wait_for_line(r"^sequence +▁+ +3 +0 +3$")
+
+
 @pytest.mark.parametrize("ending", ["q", signal.SIGINT, signal.SIGTERM])
 def test_watch_leaves_the_terminal_as_it_was(daemon, terminal, ending):
     watch = terminal(daemon, "status", "--watch")
@@ -163,9 +168,9 @@ def test_the_manual_has_every_field_metric_and_code(host, scratch):
     wait_for(lambda: daemon.status()["clients"]["busiest"], "the client")
     core = "".join(path.read_text() for path in (ROOT / "daemon/core").rglob("*.?pp"))
     codes = set(re.findall(r'(?:finding\(|code = |\{)"([a-z_]+)"[,;]', core))
-    metrics = set(re.findall(r"^idmint_(\w+)", daemon.cli("status", "--prometheus").stdout, re.M))
+    metrics = set(re.findall(r"^# TYPE idmint_(\w+)", daemon.cli("status", "--prometheus").stdout, re.M))
     assert {"no_node", "disk_stalled", "running_out"} <= codes
 
     config_warnings = (ROOT / "docs/configuration.md").read_text().split("## Checking a config")[1]
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/operating.md").read_text() + config_warnings))
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/monitoring.md").read_text() + config_warnings))
     assert (fields(daemon.status()) | codes | metrics) - documented == set()

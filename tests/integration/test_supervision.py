@@ -1,6 +1,7 @@
 """What the daemon tells a service manager, and who may use its socket. test_service.py has the real systemd."""
 
 import os
+import re
 import shutil
 import socket
 import stat
@@ -40,6 +41,35 @@ def test_a_request_queues_while_no_daemon_runs(host, held_socket):
             assert wire.as_run(wire.read_reply(connection)).first == expected
         daemon.stop()
     assert "no effect" not in daemon.log()
+
+
+def test_a_refusal_to_start_is_told_to_those_who_wait(host, held_socket):
+    daemon = host("nonsense: 1")
+    listening = held_socket(daemon)
+    requests = [wire.frame(wire.STATUS), b"INCR sequence\r\n", wire.next_frame("sequence", timeout_ms=60_000)]
+    status, redis, patient = connections = [daemon.connect() for _ in requests]
+    for connection, request in zip(connections, requests):
+        connection.sendall(request)
+    spawn_on(daemon, listening)
+    with status, redis, patient:
+        reply = wire.read_reply(status)
+        assert reply.code == wire.UNAVAILABLE and b"nonsense" in reply.body
+        assert re.fullmatch(rb"-ERR idmintd refuses to start: .*nonsense.*\r\n", redis.recv(4096))
+        assert patient.recv(4096) == b""  # It connects again, until its time is nearly up.
+    assert daemon.process.wait(60) == 78 and "nonsense" in daemon.log()
+    daemon.process = None
+
+
+@pytest.mark.parametrize("name, start", [("tcp", b"-ERR "), ("http", b"HTTP/1.1 503 ")])
+def test_the_network_is_not_told_why_the_daemon_refuses_to_start(host, name, start):
+    daemon = host("nonsense: 1", env={"LISTEN_FDNAMES": name})
+    with socket.create_server(("127.0.0.1", 0)) as listening, socket.create_connection(listening.getsockname()) as peer:
+        peer.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        spawn_on(daemon, listening)
+        reply = peer.recv(4096)
+    assert daemon.process.wait(60) == 78
+    daemon.process = None
+    assert reply.startswith(start) and b"refuses to start" in reply and b"nonsense" not in reply
 
 
 def test_settings_that_an_inherited_socket_overrules_are_logged(host, held_socket):
@@ -142,3 +172,16 @@ def test_the_sockets_group_takes_ids_but_is_no_admin(host):
         assert denied.returncode == 1 and "sudo" in denied.stderr
     assert daemon.id("sequence") == 2
     assert daemon.log().count(f"by uid {user}, pid ") == 2
+
+
+@pytest.mark.root
+def test_roots_check_warns_of_a_file_that_the_states_owner_cannot_read(host, scratch):
+    (password := scratch() / "password").write_text("open-sesame-open-sesame")
+    password.chmod(0o600)
+    daemon = host(f"node: 39\nlisten: {{password_file: {password}}}").init()
+    succeed(daemon.idmintd("--check", "--strict"))
+    os.chown(daemon.state, 64001, 64001)
+    checked = daemon.idmintd("--check", "--strict")
+    assert checked.returncode == 78 and "file_unreadable" in checked.stdout and str(password) in checked.stdout
+    os.chown(password, 64001, 64001)
+    succeed(daemon.idmintd("--check", "--strict"))

@@ -83,6 +83,7 @@ def test_redis_clients_log_in_with_auth_or_hello(listening):
 def test_no_admin_request_works_over_the_network(listening, password):
     daemon = listening(password=password)
     bodies = {wire.RAISE: {"name": "sequence", "above": "500"}, wire.ADOPT: {"how": "restored"}}
+    bodies[wire.PREVIEW_RAISE] = bodies[wire.RAISE]
     with daemon.tcp.connect() as connection:
         wire.ask(connection, LOG_IN)
         codes = {
@@ -90,6 +91,7 @@ def test_no_admin_request_works_over_the_network(listening, password):
             for code in range(16, 256)
         }
     known = (wire.ACCEPT_CLOCK, wire.RAISE, wire.ADOPT, wire.ACKNOWLEDGE)
+    known += (wire.PAUSE, wire.RESUME, wire.PREVIEW_RAISE, wire.RELOAD)
     assert codes == {code: wire.NOT_ADMIN if code in known else wire.UNSUPPORTED for code in codes}
     assert daemon.id("sequence") == 1
 

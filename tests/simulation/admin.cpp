@@ -21,6 +21,7 @@ void with_daemon_stopped(World& world, Host& host, const std::function<void()>& 
 // The state no longer knows the settings of "own" either, so that goes on to a new table.
 void forget(World& world, Host& host) {
   ++host.memory;
+  host.pauses = {};
   ++host.era;
   if (!host.settings.own.empty()) world.configure(host, {host.settings.node, host.settings.offset, ""});
 }
@@ -82,7 +83,22 @@ void raise_something(World& world, Host& host) {
         generator->layout.tick_at(world.true_time() + world.dice.between(0s, world.dice.pick({1s, 30s}))));
   // A raise says that no unrecorded ID is higher, so it is only for a counter that status doesn't ask about.
   if (host.memory > 0 && generator->name == "seq") above += world.checker.highest_sequence_id();
+  if (world.dice.one_in(2)) world.ask(host, core::PreviewRaise{{name, above}});
   world.ask(host, core::Raise{name, above}, {}, world.dice.pick<Millis>({5ms, default_timeout}));
+}
+
+void pause_something(World& world, Host& host) {
+  if (world.scenario.gentle) return;
+  const auto any = [&world] {
+    return std::string{world.dice.one_in(2) ? "" : split_name(world.scenario.any_name(world.dice)).generator};
+  };
+  const std::string name = any();
+  world.ask(host, core::Pause{name}, [&world, &host](const std::optional<core::Reply>& reply) {
+    if (reply && world.faults_on && world.dice.one_in(3)) world.end(host, world.dice.one_in(2));
+  });
+  world.after(
+      world.dice.between(0ms, world.dice.pick<Millis>({10ms, 2s, 7s})),
+      [&world, &host, ended = world.dice.one_in(4) ? any() : name] { world.ask(host, core::Resume{ended}); });
 }
 
 void accept_wrong_clock_and_rewind(World& world, Host& host) {
@@ -140,6 +156,7 @@ void follow_status(World& world, Host& host) {
   // A clone that has its original's node number and offset is left to refuse.
   if (codes.contains("state_copied") && (world.scenario.fleet || host.copy != Host::Copy::clone))
     world.ask(host, core::Adopt{host.copy != Host::Copy::clone});
+  if (codes.contains("paused")) world.ask(host, core::Resume{});
   if (codes.contains("duplicates_possible") && world.dice.one_in(2)) world.ask(host, core::Acknowledge{});
   if (codes.contains("counter_unknown")) {
     raise("seq", world.checker.highest_sequence_id());

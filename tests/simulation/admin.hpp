@@ -8,6 +8,9 @@ namespace idmint::sim {
 // Raises any of the run's generators or keys. A timestamp may go up to half a minute ahead.
 void raise_something(World& world, Host& host);
 
+// Pauses one generator or all, and a while later resumes that or another. The daemon may die in between.
+void pause_something(World& world, Host& host);
+
 // Accepts a clock that is far ahead, and a while later corrects it and rewinds.
 void accept_wrong_clock_and_rewind(World& world, Host& host);
 

@@ -5,7 +5,12 @@
 
 namespace idmint::sim {
 
-App::App(World& world, Host& host, std::string name) : world_(world), host_(host), name_(std::move(name)) {
+App::App(World& world, Host& host, std::string name)
+    : world_(world),
+      host_(host),
+      name_(std::move(name)),
+      can_borrow_(!world.dice.one_in(3)),
+      client_(world.new_client(world.dice.one_in(4) ? "uid 2" : "uid 1")) {
   world_.after(world_.dice.between(0ms, 1s), [this] { call(); });
 }
 
@@ -20,12 +25,37 @@ void App::call() {
   called_at_ = world_.time;
   if (const Run run = buffer_.take(buffer_.form(), 1, coarse_now()); run.count > 0) return give(run.first);
   count_ = batch_.next(world_.time, buffer_.close());
-  refill();
+  take_lent();
+}
+
+void App::take_lent() {
+  const config::Generator* generator = host_.generator(name_);
+  if (!pages_ || generator == nullptr) return refill();
+  asked_at_ = coarse_now();
+  go_on_taking(std::make_shared<Taking>(pages_, loan_.tally, world_.dice.one_in(2) ? count_ : 1),
+               {*generator, host_.life}, host_.era);
+}
+
+void App::go_on_taking(const std::shared_ptr<Taking>& taking, const Checker::LentCall& lent_call,
+                       std::size_t era) {
+  // An admin who makes a host forget its IDs stops the programs that are about to use one.
+  if (host_.era != era) return refill();
+  Dice& dice = world_.dice;
+  const std::size_t steps = dice.one_in(6) ? dice.below(Taking::steps_before_swap + 1) : Taking::to_the_end;
+  const std::optional<Run> run = taking->go_on(world_.clocks_of(host_).wall, steps);
+  if (!run) {
+    return world_.after(dice.between(0ms, dice.pick<Millis>({2ms, 2ms, 100ms, 5s})),
+                        [=, this] { go_on_taking(taking, lent_call, era); });
+  }
+  if (run->count == 0) return refill();
+  world_.note(host_, name_, " lends ", run->count, " from ", run->first);
+  world_.checker.on_lent(host_, name_, *run, {lent_call.generator, lent_call.life, taking->time_read()});
+  on_granted({*run, loan_.prefetch, pages_->terms.shape.form});
 }
 
 void App::refill() {
   asked_at_ = coarse_now();
-  world_.ask(host_, core::Next{name_, count_},
+  world_.ask(host_, client_, core::Next{.name = name_, .count = count_, .can_borrow = can_borrow_},
              [this](const std::optional<core::Reply>& reply) { on_reply(reply); });
 }
 
@@ -33,11 +63,19 @@ void App::on_reply(const std::optional<core::Reply>& reply) {
   if (!reply) return refill();
   const auto* grant = std::get_if<Grant>(&*reply);
   if (grant == nullptr) return world_.after(100ms, [this] { call(); });
+  if (grant->loan) {
+    loan_ = *grant->loan;
+    pages_ = host_.machine.pages->find(loan_.pages);
+  }
+  on_granted(*grant);
+}
+
+void App::on_granted(const Grant& grant) {
   granted_at_ = world_.time;
-  batch_.on_granted(grant->run.count, grant->window);
-  buffer_.publish({grant->run.at(1), grant->run.stride, grant->run.count - 1}, grant->form,
-                  asked_at_ + grant->window);
-  give(grant->run.first);
+  batch_.on_granted(grant.run.count, grant.window);
+  buffer_.publish({grant.run.at(1), grant.run.stride, grant.run.count - 1}, grant.form,
+                  asked_at_ + grant.window);
+  give(grant.run.first);
 }
 
 void App::give(std::uint64_t id) {

@@ -8,21 +8,30 @@
 
 namespace idmint::sim {
 
-// A program with one handle, on the library's real buffer and batch sizing. It calls in bursts.
+// A program with one handle, on the library's real buffer, batch sizing and way of taking from a lent cursor.
+// It calls in bursts, and may be paused at any step of a take.
 class App {
  public:
   App(World& world, Host& host, std::string name);
 
  private:
   void call();
+  void take_lent();
+  void go_on_taking(const std::shared_ptr<Taking>& taking, const Checker::LentCall& lent_call,
+                    std::size_t era);
   void refill();
   void on_reply(const std::optional<core::Reply>& reply);
+  void on_granted(const Grant& grant);
   void give(std::uint64_t id);
   [[nodiscard]] Millis coarse_now() const { return world_.time - world_.time % kernel_tick; }
 
   World& world_;
   Host& host_;
   std::string name_;
+  bool can_borrow_;
+  World::Client client_;
+  std::shared_ptr<LentPages> pages_;
+  LoanNote loan_;
   client::RunBuffer buffer_;
   client::BatchSize batch_;
 

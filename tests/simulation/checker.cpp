@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/core/fleet/node_history.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
 #include "tests/support/cat.hpp"
@@ -35,9 +36,25 @@ void check_fresh(const Machine& machine, const config::Generator& generator, std
 }  // namespace
 
 void Checker::on_grant(const Host& host, const std::string& name, const Grant& grant) {
-  const auto& generator = *std::ranges::find(host.machine.config.generators, split_name(name).generator,
-                                             &config::Generator::name);
-  const Run& run = grant.run;
+  const config::Generator& generator = *host.generator(name);
+  check_run(host, generator, name, grant.run);
+  if (generator.traits().has_timestamp()) check_fresh(host.machine, generator, grant.run.first);
+}
+
+void Checker::on_lent(const Host& host, const std::string& name, const Run& run, const LentCall& call) {
+  lent_ids += run.count;
+  // A swap that was about to be made when the daemon died may still win, like a reply that was on its way.
+  call.life == host.life ? check_run(host, call.generator, name, run)
+                         : check_unique(host, call.generator, name, run);
+  if (!call.generator.traits().has_timestamp()) return;
+  const Millis lead = call.generator.layout.time_of(run.first) - call.wall;
+  if (lead <= -call.generator.layout.tick() || lead > host.machine.config.clock.max_lead)
+    throw Violation(cat("not fresh: a borrower of ", name, " is ", lead.count(), " ms ahead of the clock"));
+}
+
+void Checker::check_run(const Host& host, const config::Generator& generator, const std::string& name,
+                        const Run& run) {
+  if (host.pauses.contains(generator.name)) throw Violation(cat(name, " gave an ID while it was paused"));
   if (generator.traits().is_serial()) {
     check_serials(host, generator, name, run);
     if (name == "own") return;
@@ -50,12 +67,7 @@ void Checker::on_grant(const Host& host, const std::string& name, const Grant& g
   if (run.first <= generator.start_after)
     throw Violation(cat(name, " gave ", run.first, ", which is not above its start_after"));
 
-  if (generator.name == "seq") highest_sequence_id_ = std::max(highest_sequence_id_, run.last());
-  if (generator.traits().has_timestamp()) {
-    check_fresh(host.machine, generator, run.first);
-    latest_timestamps_[host.index] =
-        std::max(latest_timestamps_[host.index], generator.layout.time_of(run.last()));
-  }
+  if (generator.name == "seq" && generator.store.empty()) check_no_gap(host, name, run);
   if (generator.store.empty() || generator.traits().is_serial()) return;
   const bool by_day = generator.traits().is_daily();
   const core::Day day =
@@ -79,6 +91,34 @@ void Checker::check_unique(const Host& host, const config::Generator& generator,
     if (!is_new && (!hosts_may_meet || std::exchange(earlier->second, issuer) == issuer))
       throw Violation(cat("not unique: ", name, " repeated ", run.at(i)));
   }
+  note_for_admin(host, generator, run);
+}
+
+void Checker::note_for_admin(const Host& host, const config::Generator& generator, const Run& run) {
+  if (generator.traits().needs_node && host.machine.config.node.pool)
+    makers_.emplace(generator.layout.node_of(run.first), generator.layout.time_of(run.first),
+                    host.machine.host_name);
+  if (generator.name == "seq") highest_sequence_id_ = std::max(highest_sequence_id_, run.last());
+  if (generator.traits().has_timestamp()) {
+    latest_timestamps_[host.index] =
+        std::max(latest_timestamps_[host.index], generator.layout.time_of(run.last()));
+  }
+}
+
+void Checker::check_no_gap(const Host& host, const std::string& name, const Run& run) {
+  const auto is_raise = [](const auto& entry) {
+    return std::holds_alternative<core::Raise>(entry.second.request);
+  };
+  if (std::ranges::any_of(host.pending, is_raise)) return;
+  std::uint64_t& next = next_in_sequence_.try_emplace({host.index, host.life, name}, run.first).first->second;
+  if (run.first != next)
+    throw Violation(cat("a gap: ", name, " went on from ", run.first, ", and not from ", next));
+  next = run.at(run.count);
+}
+
+void Checker::allow_gap(const Host& host) {
+  std::erase_if(next_in_sequence_,
+                [&host](const auto& entry) { return std::get<0>(entry.first) == host.index; });
 }
 
 void Checker::check_serials(const Host& host, const config::Generator& generator, const std::string& name,
@@ -95,6 +135,18 @@ void Checker::check_serials(const Host& host, const config::Generator& generator
       throw Violation(cat("not unique: ", name, " repeated ", earlier->first));
   }
   highest_serials_[generator.name] = std::max(highest_serials_[generator.name], run.last());
+}
+
+void Checker::check_makers(const FakeStore& store) const {
+  if (nodes_lost) return;
+  std::map<std::uint64_t, core::NodeHistory> histories;
+  for (const auto& [node, record] : store.nodes) histories[node] = history_in(record);
+  for (const auto& [node, time, maker] : makers_) {
+    for (const core::Tenure& tenure : histories[node]) {
+      if (tenure.from <= time && time < tenure.until && tenure.host != maker)
+        throw Violation(cat("the history of node ", node, " names ", tenure.host, " for an ID of ", maker));
+    }
+  }
 }
 
 void Checker::on_raised(const Host& host, const core::Raise& raise) {
@@ -149,10 +201,18 @@ bool Checker::shows_lost_claim(const Host& host, const core::Job& job, const cor
           store.owned_from.at(swap->record.node) < swap->expected);
 }
 
+void Checker::on_loss_shown(const Host& host, const std::vector<core::Add>& lost_counters, bool lost_claim) {
+  // After an alarm a day's count starts again, also if the alarm is one that can't be checked.
+  for (const core::Add& add : lost_counters)
+    if (is_daily(add.key)) highest_counts_.erase({host.index, host.era, add.key});
+  if (host.stopping || host.reloads_to) return;
+  for (const core::Add& add : lost_counters) expect_alarm(host, add);
+  if (lost_claim) expect_alarm(host, "its claim", "duplicates_possible");
+}
+
 void Checker::expect_alarm(const Host& host, const core::Add& add) {
   if (is_daily(add.key)) {
-    // The result of a day that has ended is not used. After an alarm, a day's count starts again.
-    highest_counts_.erase({host.index, host.era, add.key});
+    // The result of a day that has ended is not used.
     const core::Report report = host.machine.report();
     const auto& keys = std::ranges::find(report.generators, "day", [](const auto& own) {
                          return own.config.name;

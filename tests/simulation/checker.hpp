@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -31,6 +32,21 @@ class Checker {
   void on_grant(const Host& host, const std::string& name, const Grant& grant);
   void on_raised(const Host& host, const core::Raise& raise);
 
+  // The same for a run that a borrower has taken, in a call that began under these circumstances.
+  struct LentCall {
+    config::Generator generator;
+    std::uint64_t life;
+    UnixMs wall;
+  };
+  void on_lent(const Host& host, const std::string& name, const Run& run, const LentCall& call);
+
+  // The history of a node number may name no host for an ID, but never a wrong one.
+  void check_makers(const FakeStore& store) const;
+
+  // A local sequence skips nothing within one process, however often that reloads, unless it is raised or
+  // a borrower writes over its cursor.
+  void allow_gap(const Host& host);
+
   // Available and Loud.
   void on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const;
   void on_waited(const std::string& name, Millis in_daemon, Millis uptime) const;
@@ -42,8 +58,7 @@ class Checker {
                                                            const core::JobResult& result) const;
   [[nodiscard]] bool shows_lost_claim(const Host& host, const core::Job& job, const core::JobResult& result,
                                       const FakeStore& store) const;
-  void expect_alarm(const Host& host, const core::Add& add);
-  void expect_alarm(const Host& host, const std::string& lost, std::string_view code);
+  void on_loss_shown(const Host& host, const std::vector<core::Add>& lost_counters, bool lost_claim);
 
   // Ordered, for every ID that a caller gets.
   void on_returned(const Host& host, const std::string& name, std::uint64_t id, Millis started, Millis now,
@@ -62,6 +77,9 @@ class Checker {
   // seen what it lost, and an admin's repair does not know of other hosts' segments.
   bool serials_may_meet = false;
   std::uint64_t ids = 0;
+  std::uint64_t lent_ids = 0;
+  std::uint64_t scribbles = 0;  // on an open loan
+  std::uint64_t reloads = 0;
   std::uint64_t alarms = 0;  // that were due, and were given
 
  private:
@@ -73,10 +91,16 @@ class Checker {
     std::uint64_t highest;  // of all that had been returned by then
   };
 
+  void check_run(const Host& host, const config::Generator& generator, const std::string& name,
+                 const Run& run);
   void check_unique(const Host& host, const config::Generator& generator, const std::string& name,
                     const Run& run);
   void check_serials(const Host& host, const config::Generator& generator, const std::string& name,
                      const Run& run);
+  void note_for_admin(const Host& host, const config::Generator& generator, const Run& run);
+  void check_no_gap(const Host& host, const std::string& name, const Run& run);
+  void expect_alarm(const Host& host, const core::Add& add);
+  void expect_alarm(const Host& host, const std::string& lost, std::string_view code);
 
   bool gentle_;
   std::map<Place, std::unordered_map<std::uint64_t, std::size_t>>
@@ -85,8 +109,11 @@ class Checker {
   std::map<std::string, std::uint64_t> highest_serials_;
   std::map<Place, std::vector<Returned>> returned_;
   std::map<Place, std::uint64_t> floors_;
-  std::map<Place, std::uint64_t> highest_counts_;  // by store key
+  std::map<Place, std::uint64_t> next_in_sequence_;  // by the host's life
+  std::map<Place, std::uint64_t> highest_counts_;    // by store key
   std::map<std::size_t, UnixMs> latest_timestamps_;
+  // A node, a tick, and the host that used it.
+  std::set<std::tuple<std::uint64_t, UnixMs, std::string>> makers_;
   std::uint64_t highest_sequence_id_ = 0;
 };
 

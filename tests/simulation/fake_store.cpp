@@ -55,7 +55,7 @@ core::JobResult FakeStore::apply(const core::Job& job) {
                           const std::uint64_t node = swap.record.node;
                           const auto held = nodes.find(node);
                           if (held == nodes.end() && swap.expected) return core::Nodes{};
-                          if (held != nodes.end() && held->second.until != swap.expected)
+                          if (held != nodes.end() && !swap.applies_to(held->second))
                             return core::Nodes{held->second};
                           if (held == nodes.end() || !is_same_owner(held->second, swap.record))
                             owned_from[node] = swap.expected.value_or(UnixMs{});

@@ -35,6 +35,15 @@ void restart_loop(World& world, Host& host) {
   }
 }
 
+// They come beside the other faults, and some straight after each other.
+void reload_soon(World& world, Host& host) {
+  Millis at{0};
+  for (std::size_t left = 1 + world.dice.below(4); left > 0; --left) {
+    at += world.dice.between(0ms, world.dice.pick({20ms, 500ms}));
+    world.after(at, [&world, &host] { world.reload(host); });
+  }
+}
+
 void harm_disk(World& world, Host& host) {
   Dice& dice = world.dice;
   FakeDisk& disk = host.machine.disk;
@@ -146,6 +155,7 @@ Host* act_as_admin(World& world, Host& host) {
 Host* inject_fault(World& world) {
   Dice& dice = world.dice;
   Host& host = world.hosts[dice.below(world.hosts.size())];
+  if (dice.one_in(4)) reload_soon(world, host);
   const std::size_t kinds = world.scenario.gentle ? 5 : 12;
   switch (dice.below(world.scenario.fleet ? 15 : kinds)) {
     case 0:
@@ -160,7 +170,7 @@ Host* inject_fault(World& world) {
       world.note(host, "is paused");
       host.paused_until = world.time + dice.between(10ms, 8s);
       break;
-    case 9: hang_up(world, host); break;
+    case 9: dice.one_in(2) ? hang_up(world, host) : pause_something(world, host); break;
     case 10:
     case 11: return act_as_admin(world, host);
     default: harm_store(world);

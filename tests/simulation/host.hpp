@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <optional>
 
+#include "protocol/wire/names.hpp"
+#include "tests/simulation/expected_pauses.hpp"
 #include "tests/simulation/machine.hpp"
 #include "tests/simulation/scenario.hpp"
 
@@ -24,6 +27,13 @@ struct Host {
   // What has been done to its state that no admin has dealt with yet.
   enum class Copy : std::uint8_t { none, clone, restored };
 
+  // Of a name that may have a key. It is null if the config has none.
+  [[nodiscard]] const config::Generator* generator(const std::string& name) const {
+    const auto& all = machine.config.generators;
+    const auto found = std::ranges::find(all, split_name(name).generator, &config::Generator::name);
+    return found != all.end() ? &*found : nullptr;
+  }
+
   std::size_t index;
   Machine machine;
   HostSettings settings;  // as of its last start
@@ -34,7 +44,8 @@ struct Host {
   Millis disk_frozen_until{0};
   bool crash_cuts_power = false;
   bool stopping = false;
-  bool in_repair = false;  // An admin has it stopped.
+  std::optional<HostSettings> reloads_to;  // while a reload is under way
+  bool in_repair = false;                  // An admin has it stopped.
 
   Copy copy = Copy::none;
   bool ever_copied = false;
@@ -46,6 +57,7 @@ struct Host {
   Millis started_at{0};
   core::BootMs alarm = core::never;
   std::map<core::Ticket, Pending> pending;
+  ExpectedPauses pauses;
 };
 
 }  // namespace idmint::sim

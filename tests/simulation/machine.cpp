@@ -5,6 +5,7 @@
 
 #include "config/reader/reader.hpp"
 #include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/generators/reload_check.hpp"
 #include "daemon/core/generators/rewind.hpp"
 
 namespace idmint::sim {
@@ -38,7 +39,7 @@ void Machine::start() {
   copied_ = copies_->state()->host.copied;
   auto engine =
       std::make_unique<core::Engine>(config, core::apply_config(config, *copies_->state(), now.wall), now,
-                                     core::Identity{host_name, instance_, dice_.any()});
+                                     core::Identity{host_name, instance_, dice_.any()}, pages.get());
   effects = {};
   engine->step(now, core::Wake{}, effects);
   copies_->save(std::exchange(effects.save, std::nullopt).value());
@@ -46,7 +47,22 @@ void Machine::start() {
   step(core::Saved{});
 }
 
+std::optional<std::string> Machine::hand_over(const config::Config& next) {
+  const core::ReloadCheck check =
+      core::check_reload(config, next, copies_->current(), engine_->trusted_time());
+  if (!check.refusal) config = next;
+  const auto old = std::exchange(
+      engine_, std::make_unique<core::Engine>(
+                   config, check.start, now, core::Identity{host_name, instance_, dice_.any()}, pages.get()));
+  ++engine_number_;
+  effects = {};
+  engine_->take_over(*old, now, effects);
+  next_save_is_whole_ = true;
+  return check.refusal;
+}
+
 void Machine::kill() {
+  next_save_is_whole_ = false;
   engine_.reset();
   effects = {};
 }
@@ -60,7 +76,7 @@ void Machine::lose_power() {
 void Machine::save(const core::Snapshot& changes) {
   core::Saved saved;
   try {
-    copies_->save(changes);
+    std::exchange(next_save_is_whole_, false) ? copies_->replace(changes) : copies_->save(changes);
   } catch (const std::system_error& error) {
     saved.error = error.what();
   }

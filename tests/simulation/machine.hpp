@@ -6,6 +6,7 @@
 
 #include "daemon/core/engine.hpp"
 #include "tests/simulation/fake_disk.hpp"
+#include "tests/simulation/fake_pages.hpp"
 
 namespace idmint::sim {
 
@@ -26,6 +27,12 @@ class Machine {
   void lose_power();
   [[nodiscard]] bool running() const { return engine_ != nullptr; }
 
+  // As the driver does once `effects.may_hand_over` is set. It gives why the running config stays, if it
+  // does. The results of the old engine's jobs and saves must be dropped, and engine_number() tells which
+  // those are.
+  std::optional<std::string> hand_over(const config::Config& next);
+  [[nodiscard]] std::uint64_t engine_number() const { return engine_number_; }
+
   // What a step asks for piles up in `effects`.
   void step(core::Event event) { engine_->step(now, std::move(event), effects); }
 
@@ -42,6 +49,7 @@ class Machine {
   config::Config config;
   core::Now now;
   FakeDisk disk;
+  std::unique_ptr<FakePages> pages = std::make_unique<FakePages>();  // The engine points to it.
   core::Effects effects;
 
  private:
@@ -50,6 +58,8 @@ class Machine {
   std::string copied_;
   std::unique_ptr<disk::StateCopies> copies_;
   std::unique_ptr<core::Engine> engine_;
+  std::uint64_t engine_number_ = 0;
+  bool next_save_is_whole_ = false;
 };
 
 }  // namespace idmint::sim

@@ -11,6 +11,7 @@
 #include "protocol/base/text.hpp"
 #include "tests/simulation/app.hpp"
 #include "tests/simulation/faults.hpp"
+#include "tests/simulation/vandal.hpp"
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
@@ -55,7 +56,10 @@ void expect_recovery(World& world) {
 struct Totals {
   std::atomic<std::uint64_t> runs = 0;
   std::atomic<std::uint64_t> ids = 0;
+  std::atomic<std::uint64_t> lent_ids = 0;
+  std::atomic<std::uint64_t> scribbles = 0;
   std::atomic<std::uint64_t> alarms = 0;
+  std::atomic<std::uint64_t> reloads = 0;
 };
 
 // For a run that ends in one of the daemon's own assertions.
@@ -70,10 +74,13 @@ void run(std::uint64_t seed, bool verbose, Totals& totals) {
   cat("Replay it: ./dev simulate --seed ", seed, '\n').copy(replay_line.data(), replay_line.size() - 1);
   World world{seed, verbose};
   std::deque<App> apps;
+  std::deque<Vandal> vandals;
   const auto add_apps = [&](Host& host) {
     for (std::size_t count = 1 + world.dice.below(3); count > 0; --count) {
       apps.emplace_back(world, host, world.scenario.any_name(world.dice));
     }
+    if (!world.scenario.gentle && world.dice.one_in(4))
+      vandals.emplace_back(world, host, world.scenario.any_name(world.dice));
   };
   while (world.hosts.size() < world.scenario.hosts) {
     Host& host = world.add_host();
@@ -88,8 +95,12 @@ void run(std::uint64_t seed, bool verbose, Totals& totals) {
     if (Host* clone = inject_fault(world)) add_apps(*clone);
   }
   expect_recovery(world);
+  world.checker.check_makers(world.store);
   ++totals.runs;
   totals.ids += world.checker.ids;
+  totals.lent_ids += world.checker.lent_ids;
+  totals.scribbles += world.checker.scribbles;
+  totals.reloads += world.checker.reloads;
   totals.alarms += world.checker.alarms;
 }
 
@@ -132,7 +143,8 @@ int simulate(std::span<char*> arguments) {
     for (std::jthread& thread : threads) thread = std::jthread{work};
   }
   if (failed) return 1;
-  std::cout << totals.runs << " runs from seed " << first << ", " << totals.ids << " IDs and "
+  std::cout << totals.runs << " runs from seed " << first << ", " << totals.ids << " IDs (" << totals.lent_ids
+            << " lent), " << totals.scribbles << " scribbles, " << totals.reloads << " reloads and "
             << totals.alarms << " alarms checked, no violation\n";
   return 0;
 }

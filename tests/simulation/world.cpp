@@ -48,9 +48,9 @@ void World::configure(Host& host, const HostSettings& settings) const {
   host.machine.config = scenario.config(settings);
 }
 
-void World::set_clocks(Host& host) const {
+core::Now World::clocks_of(const Host& host) const {
   const Millis elapsed = time + time * host.drift_per_mille / 1000;
-  host.machine.now = {scenario.starts_at + elapsed + host.clock_error, core::BootMs{1h} + elapsed};
+  return {scenario.starts_at + elapsed + host.clock_error, core::BootMs{1h} + elapsed};
 }
 
 // Runs an action on the daemon's event loop, unless the process has ended by then.
@@ -107,7 +107,33 @@ void World::stop(Host& host) {
   });
 }
 
+void World::reload(Host& host) {
+  if (!host.machine.running()) return;
+  in_process(host, 0ms, [this, &host] {
+    if (host.stopping || host.reloads_to) return;
+    HostSettings& next = host.reloads_to.emplace(host.settings);
+    if (scenario.uses("own") && dice.one_in(2)) next.own = scenario.any_own(dice);
+    if (dice.one_in(3)) next.zone = Scenario::any_zone(dice);
+    note(host, "begins a reload, with own: ", next.own);
+    host.machine.step(core::Stop{.for_reload = true});
+  });
+}
+
+void World::hand_over(Host& host) {
+  if (host.stopping) return;
+  const HostSettings next = std::exchange(host.reloads_to, std::nullopt).value();
+  config::Config config = scenario.config(next);
+  if (dice.one_in(2)) config.retired = {"own"};
+  const std::optional<std::string> refusal = host.machine.hand_over(config);
+  note(host, refusal.value_or("has reloaded"));
+  if (refusal && next.own == host.settings.own)
+    throw Violation("an unchanged config was refused: " + *refusal);
+  if (!refusal) host.settings = next;
+  ++checker.reloads;
+}
+
 void World::end(Host& host, bool power_cut) {
+  host.reloads_to.reset();
   power_cut ? host.machine.lose_power() : host.machine.kill();
   ++host.life;
   host.stopping = false;
@@ -122,13 +148,32 @@ void World::end(Host& host, bool power_cut) {
 
 void World::ask(Host& host, core::Request request, OnReply on_reply, Millis timeout) {
   if (!on_reply) on_reply = [](const std::optional<core::Reply>& /*reply*/) {};
+  ask(host, Client{++last_ticket_}, std::move(request), std::move(on_reply), timeout);
+}
+
+World::Client World::new_client(std::string user) {
+  return {++last_ticket_, std::make_shared<core::Asker>(core::Asker{std::move(user)})};
+}
+
+void World::leave(Host& host, const Client& client) {
+  if (!host.machine.running()) return;
+  in_process(host, 0ms, [&host, ticket = client.ticket] { host.machine.step(core::Gone{ticket}); });
+}
+
+void World::ask(Host& host, const Client& client, core::Request request, OnReply on_reply, Millis timeout) {
   if (!host.machine.running() || host.stopping)
     return after(20ms, [on_reply = std::move(on_reply)] { on_reply({}); });
-  const core::Ticket ticket = ++last_ticket_;
-  host.pending[ticket] = {request, time, std::move(on_reply)};
-  in_process(host, dice.between(0ms, 1ms), [&host, ticket, timeout, request = std::move(request)] {
-    host.pending.at(ticket).arrived = true;
-    host.machine.step(core::Asked{ticket, request, timeout});
+  const core::Ticket ticket = client.ticket;
+  if (std::holds_alternative<core::Raise>(request)) checker.allow_gap(host);
+  host.pauses.on_asked(ticket, request);
+  host.pending[ticket] = {request, time,
+                          [&host, ticket, on_reply = std::move(on_reply)](std::optional<core::Reply> reply) {
+                            host.pauses.on_ended(ticket);
+                            on_reply(std::move(reply));
+                          }};
+  in_process(host, dice.between(0ms, 1ms), [&host, client, timeout, request = std::move(request)] {
+    host.pending.at(client.ticket).arrived = true;
+    host.machine.step(core::Asked{client.ticket, request, timeout, client.asker});
   });
 }
 
@@ -150,8 +195,12 @@ void World::carry_out(Host& host) {
   for (const core::StoreJob& job : effects.jobs) send_to_store(host, job);
   if (effects.save) {
     const Millis took = std::max(dice.between(0ms, 5ms), host.disk_frozen_until - time);
-    in_process(host, took, [&host, changes = *effects.save] { host.machine.save(changes); });
+    in_process(host, took, [&host, changes = *effects.save, engine = host.machine.engine_number()] {
+      if (host.machine.engine_number() == engine) host.machine.save(changes);
+    });
   }
+  if (effects.reload_refused) host.reloads_to.reset();
+  if (effects.may_hand_over) in_process(host, dice.between(0ms, 5ms), [this, &host] { hand_over(host); });
   if (effects.stopped) return end(host, false);
   if (effects.wake >= host.alarm) return;
   host.alarm = effects.wake;
@@ -176,6 +225,7 @@ void World::answer(Host& host, const core::Answer& answer) {
     }
   } else if (const auto* done = std::get_if<core::Confirmation>(&answer.reply)) {
     note(host, done->message);
+    host.pauses.on_confirmed(answer.ticket, pending.request, host.machine.config);
     if (const auto* raise = std::get_if<core::Raise>(&pending.request)) checker.on_raised(host, *raise);
     if (std::holds_alternative<core::Adopt>(pending.request)) host.copy = Host::Copy::none;
   }
@@ -185,16 +235,20 @@ void World::answer(Host& host, const core::Answer& answer) {
 
 // A job that was sent is applied even if its sender has given up, or died.
 void World::send_to_store(Host& host, const core::StoreJob& job) {
-  const auto fail_after = [this, &host](Millis delay) {
-    in_process(host, delay,
-               [&host] { host.machine.step(core::Done{0, core::StoreError::no_answer("no answer")}); });
+  const auto is_awaited = [&host, engine = host.machine.engine_number()] {
+    return host.machine.engine_number() == engine;
+  };
+  const auto fail_after = [this, &host, is_awaited](Millis delay) {
+    in_process(host, delay, [&host, is_awaited] {
+      if (is_awaited()) host.machine.step(core::Done{0, core::StoreError::no_answer("no answer")});
+    });
   };
   if (time < store_down_until) return fail_after(dice.one_in(4) ? store_timeout : 1ms);
   if (time < store_flaky_until && dice.one_in(2)) {
     after(dice.between(0ms, dice.pick<Millis>({5ms, 8s})), [this, job] { store.apply(job.job); });
     return fail_after(dice.one_in(4) ? store_timeout : 10ms);
   }
-  after(dice.between(0ms, 3ms), [this, &host, job, life = host.life] {
+  after(dice.between(0ms, 3ms), [this, &host, job, is_awaited, life = host.life] {
     const core::Done done{0, store.apply(job.job)};
     const bool is_late = time < std::max(store_flaky_until, store_slow_until);
     const Millis delay =
@@ -202,11 +256,10 @@ void World::send_to_store(Host& host, const core::StoreJob& job) {
     const auto lost_counters = checker.adds_that_show_loss(host, job.job, done.result);
     const bool lost_claim = checker.shows_lost_claim(host, job.job, done.result, store);
     if (host.life != life) return;
-    in_process(host, delay, [this, &host, done, lost_counters, lost_claim] {
+    in_process(host, delay, [this, &host, done, is_awaited, lost_counters, lost_claim] {
+      if (!is_awaited()) return;
       host.machine.step(done);
-      if (host.stopping) return;
-      for (const core::Add& add : lost_counters) checker.expect_alarm(host, add);
-      if (lost_claim) checker.expect_alarm(host, "its claim", "duplicates_possible");
+      checker.on_loss_shown(host, lost_counters, lost_claim);
     });
   });
 }

@@ -17,6 +17,12 @@ namespace idmint::sim {
 // to.
 class World {
  public:
+  // A connection that lasts for many requests, as a borrower's does.
+  struct Client {
+    core::Ticket ticket = 0;
+    std::shared_ptr<const core::Asker> asker;
+  };
+
   World(std::uint64_t seed, bool verbose);
 
   void after(Millis delay, std::function<void()> action) { agenda_.emplace(time + delay, std::move(action)); }
@@ -28,14 +34,20 @@ class World {
 
   Host& add_host();
   void ask(Host& host, core::Request request, OnReply on_reply = {}, Millis timeout = default_timeout);
-  void hang_up(Host& host);  // for the client that has waited longest
+  Client new_client(std::string user);
+  void ask(Host& host, const Client& client, core::Request request, OnReply on_reply,
+           Millis timeout = default_timeout);
+  void leave(Host& host, const Client& client);  // It has no request under way.
+  void hang_up(Host& host);                      // for the client that has waited longest
   void stop(Host& host);
+  void reload(Host& host);  // often with other settings
 
   // Ends the process, and has it started again a little later, as systemd would.
   void end(Host& host, bool power_cut);
   void start(Host& host);
   void configure(Host& host, const HostSettings& settings) const;
-  void set_clocks(Host& host) const;
+  void set_clocks(Host& host) const { host.machine.now = clocks_of(host); }
+  [[nodiscard]] core::Now clocks_of(const Host& host) const;
   [[nodiscard]] UnixMs true_time() const { return scenario.starts_at + time; }
 
   Dice dice;
@@ -54,6 +66,7 @@ class World {
  private:
   void in_process(Host& host, Millis delay, std::function<void()> action);
   void carry_out(Host& host);
+  void hand_over(Host& host);
   void answer(Host& host, const core::Answer& answer);
   void send_to_store(Host& host, const core::StoreJob& job);
 

@@ -2,9 +2,10 @@ find_package(Catch2 REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 add_executable(unit_tests
+  admin_test.cpp lending_test.cpp
   client_test.cpp config_check_test.cpp config_test.cpp copied_state_test.cpp counter_test.cpp
   limits_test.cpp many_keys_test.cpp network_test.cpp node_claims_test.cpp property_test.cpp protocol_test.cpp run_check_test.cpp
-  serial_test.cpp session_test.cpp shared_counters_test.cpp state_test.cpp stored_serial_test.cpp story.cpp
+  reload_test.cpp serial_test.cpp session_test.cpp shared_counters_test.cpp state_test.cpp stored_serial_test.cpp story.cpp
   time_test.cpp)
 target_link_libraries(unit_tests PRIVATE idmint_fakes idmint_server idmint::idmint rapidcheck)
 target_compile_options(unit_tests PRIVATE -O0)  # they take far longer to optimise than to run

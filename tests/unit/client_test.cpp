@@ -127,7 +127,7 @@ TEST_CASE("with no window every ID is a round trip") {
 }
 
 TEST_CASE("polling that never pays is soon all but given up, and comes back when it does") {
-  Spinner spinner;
+  Spinner spinner{Spinner::for_reply};
   const auto waits_with_polling = [&](bool pays) {
     int count = 0;
     for (int wait = 0; wait < 10'000; ++wait) {

@@ -154,7 +154,7 @@ TEST_CASE("a fault that needs an admin is tried ever more rarely, even if probes
   CHECK(failures_in(1h) < 40);
   CHECK(failures_in(1h) <= 12);
   if (retry == core::Retry::ever_more_rarely) CHECK(failures_in(24h * 365) < 20);
-  CHECK_THAT(host.refusal("g").message, says("it is read-only") && says("restart idmintd"));
+  CHECK_THAT(host.refusal("g").message, says("it is read-only") && says("idmint reload"));
 }
 
 TEST_CASE("past days' keys are freed, and a full generator is a problem") {

@@ -49,6 +49,18 @@ TEST_CASE("a host whose clock falls behind issues nothing in the last owner's ti
   CHECK(second.id() > last);
 }
 
+TEST_CASE("free numbers are counted unasked, and more rarely in a pool with more records") {
+  Story host{pool(999)};
+  CHECK(host.status().nodes_free == 999U);
+  for (std::uint64_t node = 900; node < 1100; ++node) host.store->nodes[node] = {node, noon + 60s};
+  host.pass(11s);
+  CHECK(host.status().nodes_free == 899U);
+  host.pass(90s);  // Those claims have ended, but 201 records are read only every 100 s.
+  CHECK(host.status().nodes_free == 899U);
+  host.pass(20s);
+  CHECK(host.status().nodes_free == 999U);
+}
+
 TEST_CASE("a new claim is short, and renewals grow it to the window") {
   Story host{pool(3)};
   CHECK(host.store->nodes.at(0).until == noon + 30s);
@@ -149,6 +161,49 @@ TEST_CASE("a host that has narrowed its own pool still keeps clear of the number
   host.stop();
   host.configure("stores: {t: {type: etcd, endpoints: 'http://other.invalid'}}\nnode: {store: t, to: 1}");
   CHECK_THROWS_WITH(host.start(), says("overlap"));
+}
+
+TEST_CASE("a narrower pool does not make a host forget the old one before it has saved what is held there") {
+  Story host{pool(1)};
+  const Story other{pool(1), noon, host.store};
+  const bool resumes_claim = GENERATE(false, true);
+  if (resumes_claim) {
+    host.kill();
+  } else {
+    host.stop();
+  }
+  host.configure(pool(0));
+  host.store_down = true;
+  host.start();
+  host.kill();
+  host.configure("stores: {t: {type: etcd, endpoints: 'http://other.invalid'}}\nnode: {store: t, from: 1}");
+  CHECK_THROWS_WITH(host.start(), says("overlap"));
+}
+
+TEST_CASE(
+    "a stop without the store keeps what the run has seen there, and otherwise takes the config's word") {
+  Story host{pool(1)};
+  const Story other{pool(1), noon, host.store};
+  host.stop();
+  host.configure(pool(0));
+  const bool saw_records = GENERATE(false, true);
+  host.store_down = !saw_records;
+  host.start();
+  host.store_down = true;
+  host.stop();
+  CHECK(host.stored_state().host.pool->to == (saw_records ? 1 : 0));
+}
+
+TEST_CASE("a renewal that arrives late leaves another host's claim alone, though it ends as ours did") {
+  Story host{pool(0)};
+  host.store_hung = true;
+  host.pass(4s);
+  const core::Job late = host.effects.jobs.at(0).job;
+  core::NodeRecord& record = host.store->nodes.at(0);
+  REQUIRE(std::get<core::Swap>(late).expected == record.until);
+  const std::string theirs = record.token = core::ClaimToken{1, noon + 4s}.text();
+  host.store->apply(late);
+  CHECK(record.token == theirs);
 }
 
 TEST_CASE("a retired number can be claimed once its time has passed, and only for later ticks") {

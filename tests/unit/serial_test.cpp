@@ -172,6 +172,16 @@ TEST_CASE("start_after and raise take a serial's text, and hold for that period 
   CHECK(text(host, "no:c") == "c-260303-8");
 }
 
+TEST_CASE("a raise that waits for the disk is not confirmed by the end of its period") {
+  Story host{local(by_key), parse_time("2026-03-01T23:59:40Z")};
+  CHECK(text(host, "no:b") == "b-260301-1");
+  host.disk_frozen = true;
+  const core::Ticket raise = host.send(core::Raise{"no:b", std::nullopt, "b-260301-900"});
+  host.step_clock(30s);
+  host.pass(10s);
+  CHECK(std::holds_alternative<Refusal>(host.replies.at(raise)));
+}
+
 TEST_CASE("a local serial whose state was lost waits for its last text") {
   Story host{local()};
   host.stop();

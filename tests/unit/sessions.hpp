@@ -26,7 +26,8 @@ struct Sessions final : Service {
 
   // A new session, whose ticket is its place in `all`, after it has served what it can of the input.
   Session& send(std::string_view input, const Peer& peer = process(0, 0), Via via = Via::socket) {
-    Session& session = all.emplace_back(all.size(), peer, via, Session::Deps{*this, clients, budget, login});
+    Session& session =
+        all.emplace_back(all.size(), peer, via, Session::Deps{*this, clients, budget, login, requests});
     session.on_input(input);
     session.advance();
     session.account();
@@ -40,6 +41,7 @@ struct Sessions final : Service {
   Clients clients;
   BufferBudget budget;
   Login login;
+  RequestCounts requests;
   std::deque<Session> all;
 };
 

@@ -2,6 +2,7 @@
 #include "client-lib/cli/commands/ids.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
+#include "client-lib/cli/terminal/question.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/connection.hpp"
 #include "protocol/wire/names.hpp"
@@ -35,6 +36,32 @@ int command(const Target& target, Op op, const Json& body) try {
               fmt::format("{}. It may still take effect, and is safe to run again", failure.what()).c_str()};
 }
 
+// An empty name, as an unset variable in a script gives, must not stand for all generators.
+Json one_or_all(const Text& name) {
+  if (!name) return Json::object();
+  if (const auto refusal = check_name(*name)) throw BadInput(refusal->message);
+  return {{admin_key::name, *name}};
+}
+
+// The plan, and a line for each of its warnings.
+std::string describe_plan(const Json& plan) {
+  std::string text = printable(plan.value(admin_key::message, "")) + '\n';
+  for (const Json& warning : plan.value(admin_key::warnings, Json::array())) {
+    text += fmt::format("warning: {}; {}\n", printable(warning.value(admin_key::message, "")),
+                        printable(warning.value("cure", "")));
+  }
+  return text;
+}
+
+// Asks only if the daemon has a warning. One that is too old for a preview has none.
+bool admin_agrees(const Target& target, const Json& body) try {
+  const Json plan = ask_daemon(target, Op::preview_raise, body);
+  return !plan.contains(admin_key::warnings) || ask_yes_or_no(describe_plan(plan) + "Raise it?");
+} catch (const Error& failure) {
+  if (failure.code() != IDMINT_ERR_UNSUPPORTED) throw;
+  return true;
+}
+
 }  // namespace
 
 Error error_of(const Refusal& refusal) { return {static_cast<int>(refusal.code), refusal.message.c_str()}; }
@@ -55,16 +82,28 @@ Json ask_daemon(const Target& target, Op op, const Json& body) {
   return json;
 }
 
-int raise(const Target& target, const std::string& name, const std::string& above) {
+int raise(const Target& target, const std::string& name, const RaiseFlags& flags) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
-  Json body{{admin_key::name, name}, {admin_key::text, printable(trim(above))}};
+  Json body{{admin_key::name, name}, {admin_key::text, printable(trim(flags.above))}};
   try {
-    body[admin_key::above] = std::to_string(read_integer_id(above));
+    body[admin_key::above] = std::to_string(read_integer_id(flags.above));
   } catch (const BadInput&) {
     if (!is_serial(target, name)) throw;  // Only the daemon can read a serial.
   }
+  if (flags.dry_run) {
+    print(describe_plan(ask_daemon(target, Op::preview_raise, body)) + "nothing was raised\n");
+    return 0;
+  }
+  if (!flags.yes && can_ask() && !admin_agrees(target, body)) {
+    complain("nothing was raised; --yes skips the question");
+    return 1;
+  }
   return command(target, Op::raise, body);
 }
+
+int pause(const Target& target, const Text& name) { return command(target, Op::pause, one_or_all(name)); }
+
+int resume(const Target& target, const Text& name) { return command(target, Op::resume, one_or_all(name)); }
 
 int accept_clock(const Target& target) { return command(target, Op::accept_clock, Json::object()); }
 

@@ -41,6 +41,12 @@ struct BackfillFlags {
   Text node, column, key_column;
 };
 
+struct RaiseFlags {
+  std::string above;
+  bool dry_run = false;
+  bool yes = false;
+};
+
 struct StatusFlags {
   bool json = false;
   bool prometheus = false;
@@ -68,7 +74,10 @@ int run(const RunFlags& flags, const std::vector<std::string>& command);
 int decode(const Target& target, const FormatFlags& format, const DecodeFlags& flags, bool json);
 int range(const Target& target, const FormatFlags& format_flags, const RangeFlags& flags, bool json);
 int backfill(const Target& target, const FormatFlags& format_flags, const BackfillFlags& flags);
-int raise(const Target& target, const std::string& name, const std::string& above);
+int raise(const Target& target, const std::string& name, const RaiseFlags& flags);
+int pause(const Target& target, const Text& name);
+int resume(const Target& target, const Text& name);
+int reload(const Target& target);
 int accept_clock(const Target& target);
 int adopt(const Target& target, bool restored);
 int acknowledge(const Target& target);

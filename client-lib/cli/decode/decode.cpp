@@ -14,7 +14,13 @@ namespace {
 Decoder::Hosts ask_for_hosts(const Target& target) {
   Decoder::Hosts hosts;
   try {
-    for (const Json& node : ask_daemon(target, Op::nodes)) hosts[node.at("node")] = node.at("host");
+    for (const Json& node : ask_daemon(target, Op::nodes)) {
+      // Release 0.1.0 gives only the last holder, who may not be the one that made an ID.
+      for (const Json& tenure : node.value("history", Json::array())) {
+        hosts[node.at("node")].push_back({tenure.at("host"), parse_time(tenure.at("from").get<std::string>()),
+                                          parse_time(tenure.at("until").get<std::string>())});
+      }
+    }
   } catch (const Error& failure) {
     complain(fmt::format("hosts can't be named: {}", failure.what()));
   }

@@ -93,8 +93,10 @@ void Decoder::add_number(std::uint64_t number, Spelling spelling, Decoded& decod
   for (const Field& field : layout.fields())
     if (&field != &layout.time()) decoded.fields.emplace_back(field.name, field.of(number));
   if (layout.max_node() > 0) decoded.node = layout.node_of(number);
-  if (const auto host = hosts_.find(decoded.node.value_or(0)); host != hosts_.end())
-    decoded.host = host->second;
+  if (const auto node = hosts_.find(decoded.node.value_or(0)); node != hosts_.end()) {
+    for (const Tenure& tenure : node->second)
+      if (tenure.from <= decoded.time && decoded.time < tenure.until) decoded.host = tenure.host;
+  }
   if (is_default_) add_layout_hint(number, spelling, decoded);
 }
 

@@ -25,7 +25,13 @@ std::optional<UnixMs> time_in(const UuidBytes& uuid);
 
 class Decoder {
  public:
-  using Hosts = std::map<std::uint64_t, std::string>;  // by node number
+  // This host made a node's IDs that are dated in [from, until).
+  struct Tenure {
+    std::string host;
+    UnixMs from;
+    UnixMs until;
+  };
+  using Hosts = std::map<std::uint64_t, std::vector<Tenure>>;  // by node number
 
   // `is_default` says that nobody chose the format, so that a hint at another may help.
   Decoder(IdFormat format, bool is_default, Hosts hosts)

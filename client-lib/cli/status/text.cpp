@@ -1,5 +1,7 @@
 #include "client-lib/cli/status/views.hpp"
 
+#include <map>
+
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
 
@@ -40,6 +42,31 @@ std::string node_line(const Json& status) {
                      until.is_null() ? "" : ", claimed until " + text(until));
 }
 
+std::string clock_line(const Json& status) {
+  std::string line = text(status.value("clock", status.at("time")));
+  if (line != text(status.at("time"))) line += ", but the trusted time is " + text(status.at("time"));
+  const Json steps = status.value("clock_steps", Json::object());
+  if (steps.value("forward", 0) > 0 || steps.value("back", 0) > 0)
+    line += fmt::format("; steps: {} forward, {} back", count(steps.at("forward")), count(steps.at("back")));
+  return line;
+}
+
+// Such as "500 unknown_name, 2 busy". It is empty if nothing was refused.
+std::string refusals(const Json& status) {
+  std::map<std::string, std::uint64_t> by_code;
+  const auto add = [&by_code](const Json& requests) {
+    for (const auto& [code, number] : requests.items())
+      if (code != "ok" && number > 0) by_code[code] += number.get<std::uint64_t>();
+  };
+  add(status.value("other_requests", Json::object()));
+  for (const Json& generator : status.at("generators")) add(generator.value("requests", Json::object()));
+  return join(texts_of(by_code,
+                       [](const auto& entry) {
+                         return fmt::format("{} {}", with_commas(entry.second), printable(entry.first));
+                       }),
+              ", ");
+}
+
 std::string room(const Json& generator) {
   std::vector<std::string> parts;
   if (!generator.at("runs_out").is_null())
@@ -55,13 +82,14 @@ std::string room(const Json& generator) {
 }
 
 Table generators_table(const Json& generators) {
-  Table table{{"GENERATOR", "TYPE", "ISSUED", "UNIQUE ACROSS", "ROOM"}};
+  Table table{{"GENERATOR", "TYPE", "ISSUED", "UNIQUE ACROSS", "ROOM", "POSITION"}};
   for (const Json& generator : generators) {
     const Json& by = generator.at("unique_by");
     // Random UUIDs are made by the clients, unseen.
     table.push_back({generator.at("name"), generator.at("type"),
                      generator.at("type") == "uuid4" ? "-" : count(generator.at("issued")),
-                     by.is_null() ? "this host" : "the fleet, by " + text(by), room(generator)});
+                     by.is_null() ? "this host" : "the fleet, by " + text(by), room(generator),
+                     position_text(generator)});
   }
   return table;
 }
@@ -100,6 +128,29 @@ Table store_keys_table(const Json& generators) {
   return table;
 }
 
+Table key_positions_table(const Json& generators) {
+  Table table{{"KEY", "POSITION"}};
+  for (const Json& generator : generators) {
+    for (const Json& counter : generator.value("key_positions", Json::array()))
+      table.push_back({counter.at("name"), position_text(counter)});
+  }
+  return table;
+}
+
+Table borrowers_table(const Json& loans) {
+  Table table{{"LENT CURSOR", "TO", "BORROWER", "ISSUED"}};
+  for (const Json& loan : loans) {
+    for (const Json& borrower : loan.at("busiest")) {
+      table.push_back(
+          {loan.at("name"), borrower.at("user"), borrower.at("process"), count(borrower.at("issued"))});
+    }
+    if (const auto more = loan.at("borrowers").get<std::uint64_t>() - loan.at("busiest").size(); more > 0)
+      table.push_back(
+          {loan.at("name"), loan.at("holder"), fmt::format("and {} more", with_commas(more)), ""});
+  }
+  return table;
+}
+
 Table events_table(const Json& events) {
   Table table{{"RECENTLY", ""}};
   for (std::size_t i = events.size() - std::min(events.size(), events_shown); i < events.size(); ++i)
@@ -108,6 +159,12 @@ Table events_table(const Json& events) {
 }
 
 }  // namespace
+
+// It has no commas, since an admin compares it with IDs and pastes it into `raise`.
+std::string position_text(const Json& counter) {
+  if (!counter.contains("position")) return "-";
+  return counter.at("position").is_null() ? "unknown" : text(counter.at("position"));
+}
 
 std::string status_summary(const Json& status, std::size_t columns) {
   const bool ok = status.at("state") == "ok";
@@ -122,9 +179,14 @@ std::string status_summary(const Json& status, std::size_t columns) {
   out += fmt::format(
       "\nnode       {}\nclock      {}\nlead       {} ahead of the clock\nlast save  {} ago, took {:.1f} ms\n"
       "clients    {} connected, of at most {}\n",
-      node_line(status), text(status.value("clock", status.at("time"))), roughly(status.at("lead_ms")),
-      roughly(saves.at("last_ago_ms")), saves.at("last_took_ms").get<double>(),
-      count(clients.at("connections")), count(clients.at("limit")));
+      node_line(status), clock_line(status), roughly(status.at("lead_ms")), roughly(saves.at("last_ago_ms")),
+      saves.at("last_took_ms").get<double>(), count(clients.at("connections")), count(clients.at("limit")));
+  if (const std::string refused = refusals(status); !refused.empty())
+    out += fmt::format("refused    {}\n", refused);
+  if (const Json free = status.value("nodes_free", Json{}); !free.is_null()) {
+    out += fmt::format("pool       {} free, of nodes {} to {}\n", count(free),
+                       text(status.at("node_pool").at("from")), text(status.at("node_pool").at("to")));
+  }
   for (const Json& listener : status.value("listeners", Json::array()))
     if (listener.at("type") != "socket") out += fmt::format("listens    {}\n", text(listener.at("address")));
   if (status.at("state_dir").is_null()) out += "state      in memory only\n";
@@ -140,11 +202,12 @@ std::string status_stores_and_events(const Json& status) {
 
 std::string status_text(const Json& status) {
   constexpr std::size_t unwrapped = SIZE_MAX;  // so that grep finds a whole message
-  const Table store_keys = store_keys_table(status.at("generators"));
-  return fmt::format("{}\n{}{}{}", status_summary(status, unwrapped),
-                     format_table(generators_table(status.at("generators"))),
-                     store_keys.size() > 1 ? '\n' + format_table(store_keys) : "",
-                     status_stores_and_events(status));
+  const Json& generators = status.at("generators");
+  std::string out = status_summary(status, unwrapped) + '\n' + format_table(generators_table(generators));
+  for (const Table& table : {key_positions_table(generators), store_keys_table(generators),
+                             borrowers_table(status.value("loans", Json::array()))})
+    if (table.size() > 1) out += '\n' + format_table(table);
+  return out + status_stores_and_events(status);
 }
 
 }  // namespace idmint::cli

@@ -13,6 +13,8 @@ std::string status_text(const Json& status);
 std::string status_summary(const Json& status, std::size_t columns);
 std::string status_stores_and_events(const Json& status);
 
+std::string position_text(const Json& counter);  // of a generator, or of one of its keys
+
 // Shows rates and clients once a second until the user leaves. It outlasts the daemon's restarts.
 void watch_status(const Target& target);
 

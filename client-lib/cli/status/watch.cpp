@@ -73,15 +73,18 @@ class Activity {
   }
 
   [[nodiscard]] std::string generators(std::size_t columns) const {
+    const bool shows_positions = columns >= 90;
     Table table{{"GENERATOR", "ISSUED", "IDS/S"}};
+    if (shows_positions) table.back().emplace_back("POSITION");
     for (const Json& generator : latest_.at("generators")) {
       if (generator.at("type") == "uuid4") continue;  // made by the clients, unseen
       const auto rate = rate_of(generator, "/generators", "name");
       table.push_back(
           {generator.at("name"), with_commas(generator.at("issued")), rate ? with_commas(*rate) : "-"});
+      if (shows_positions) table.back().push_back(position_text(generator));
     }
     // The sparklines go beside the names, where growing numbers don't move them.
-    constexpr std::size_t room_for_numbers = 32;
+    const std::size_t room_for_numbers = shows_positions ? 53 : 32;
     std::size_t taken = 0;
     for (const auto& row : table) taken = std::max(taken, row[0].size() + room_for_numbers);
     const std::size_t width = std::clamp<std::size_t>(columns - std::min(columns, taken), 10, rates_kept);

@@ -25,7 +25,7 @@ enum idmint_error {
   IDMINT_ERR_NO_NODE = 4,        /* the host has no node number */
   IDMINT_ERR_EXHAUSTED = 5,      /* the generator has run out */
   IDMINT_ERR_CLOCK_ROLLBACK = 6, /* the clock went back, and on_rollback is refuse */
-  IDMINT_ERR_UNAVAILABLE = 7,    /* the disk or a store has failed */
+  IDMINT_ERR_UNAVAILABLE = 7,    /* the disk or a store has failed, or an admin has paused it */
   IDMINT_ERR_TIMEOUT = 8,        /* no answer in time */
   IDMINT_ERR_NOT_ADMIN = 9,      /* an admin request from another user */
   IDMINT_ERR_TOO_MANY_KEYS = 10, /* a new key past max_keys */
@@ -87,7 +87,7 @@ IDMINT_API void idmint_close(idmint_generator* generator);
 /* The cause and fix of this thread's last error. Never NULL; valid until the thread's next error. */
 IDMINT_API const char* idmint_last_error(void);
 
-/* Nonzero if the same call may succeed later with nobody's help. */
+/* Nonzero if the same call may succeed later, as after an outage or a pause. */
 IDMINT_API int idmint_error_is_transient(int error);
 
 /* Writes 36 characters, in lower case with hyphens, and a NUL. */

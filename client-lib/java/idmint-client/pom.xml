@@ -18,12 +18,11 @@
 
   <dependencies>
     <dependency>
-      <!-- The Unix socket before Java 16. -->
+      <!-- Lent cursors, and the Unix socket before Java 16. -->
       <groupId>com.kohlschutter.junixsocket</groupId>
       <artifactId>junixsocket-core</artifactId>
-      <version>2.10.1</version>
+      <version>${junixsocket.version}</version>
       <type>pom</type>
-      <scope>runtime</scope>
       <optional>true</optional>
     </dependency>
     <dependency>

@@ -37,6 +37,14 @@
       <artifactId>idmint-client</artifactId>
       <version>${project.version}</version>
     </dependency>
+    <dependency>
+      <!-- With this the client borrows cursors. Where its native part can't load, the JDK's socket is used. -->
+      <groupId>com.kohlschutter.junixsocket</groupId>
+      <artifactId>junixsocket-core</artifactId>
+      <version>${junixsocket.version}</version>
+      <type>pom</type>
+      <scope>runtime</scope>
+    </dependency>
 
     <!-- The app brings whichever of these it uses, in its own versions. -->
     <dependency>

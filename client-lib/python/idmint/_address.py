@@ -12,6 +12,7 @@ from ._errors import Code, Error, is_printable, printable
 _DEFAULT_SOCKET = "/run/idmint/idmint.sock"
 _MAX_PATH_BYTES = 107
 _MAX_PASSWORD_BYTES = 512
+_UNMAPPED_GID = 65534  # as a user namespace shows a group that it doesn't have
 _TCP = re.compile(r"tcp://(?:\[([^ /@\[\]]+)\]|([^ /@\[\]:]+)):([0-9]{1,5})/?")
 
 _MAY_COME_BACK = {
@@ -29,6 +30,20 @@ _MAY_COME_BACK = {
 def may_come_back(error: OSError) -> bool:
     """The daemon is not there, is too busy to accept, or went away in the middle of a request."""
     return isinstance(error, socket.gaierror) or error.errno in _MAY_COME_BACK
+
+
+def _how_to_join_group(path: str) -> str:
+    """The group is given by number, since a container doesn't know the host's names."""
+    try:
+        number = os.stat(path).st_gid
+    except OSError:
+        number = _UNMAPPED_GID
+    gid = "GID" if number == _UNMAPPED_GID else str(number)
+    return (
+        f"give this process the socket's group, and start it again: in a pod, `supplementalGroups: [{gid}]`; in a "
+        f"container, `--group-add {gid}`; in a systemd service, DynamicUser or not, `SupplementaryGroups={gid}`; for a "
+        "user, `usermod -aG idmint USER` and a new login"
+    )
 
 
 class Address:
@@ -105,11 +120,7 @@ class Address:
         if "://" in path and error.errno == errno.ENOENT:
             return self._malformed()
         if isinstance(error, PermissionError):
-            return Error(
-                Code.NO_PERMISSION,
-                f"permission denied on the socket {path}; add this user to the socket's group "
-                "(`usermod -aG idmint USER`), then log in or restart the service again",
-            )
+            return Error(Code.NO_PERMISSION, f"permission denied on the socket {path}; {_how_to_join_group(self.text)}")
         if error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
             return Error(
                 Code.TIMEOUT,

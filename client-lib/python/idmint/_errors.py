@@ -56,5 +56,5 @@ class Error(Exception):
 
     @property
     def transient(self) -> bool:
-        """Whether the same call may succeed later with nobody's help."""
+        """Whether the same call may succeed later, as after an outage or a pause."""
         return self.code in _TRANSIENT

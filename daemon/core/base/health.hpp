@@ -18,9 +18,9 @@ class Health {
  public:
   static constexpr Millis stalls_after = 200ms;
 
-  // `name` and `fix` go into messages. Calls that fail or hang for `down_after` are an outage.
-  Health(std::string name, std::string fix, Millis down_after)
-      : name_(std::move(name)), fix_(std::move(fix)), down_after_(down_after) {}
+  // `code`, `name` and `fix` go into messages. Calls that fail or hang for `down_after` are an outage.
+  Health(std::string code, std::string name, std::string fix, Millis down_after)
+      : code_(std::move(code)), name_(std::move(name)), fix_(std::move(fix)), down_after_(down_after) {}
 
   // When the next job may start. Failures back off.
   [[nodiscard]] BootMs free_at() const { return busy_ ? never : retry_at_; }
@@ -39,7 +39,8 @@ class Health {
     IDMINT_ASSERT(busy_);
     busy_ = false;
     if (error) {
-      if (!failing()) notices.push_back({Severity::error, fmt::format("{} failed: {}", name_, *error)});
+      if (!failing())
+        notices.push_back({Severity::error, fmt::format("{} failed: {}", name_, *error), code_});
       last_error_ = error->empty() ? "no reason given" : *error;
       ++failures_;
       backoff_ = next_pause(backoff_, retry);
@@ -50,8 +51,9 @@ class Health {
     // A store that is always far away gets a line a minute, and not one for each job.
     if (failing() || down(now) || (stalled(now) && now >= mention_delay_at_)) {
       mention_delay_at_ = now + 1min;
-      notices.push_back({Severity::warning, fmt::format("{} answered after {}", name_,
-                                                        format_roughly(now - unanswered_since_))});
+      notices.push_back({Severity::warning,
+                         fmt::format("{} answered after {}", name_, format_roughly(now - unanswered_since_)),
+                         code_});
     }
     // It takes two successes in a row, or a store that passes probes and fails writes would get no rest.
     if (!failing()) backoff_ = 0ms;
@@ -61,6 +63,7 @@ class Health {
     retry_at_ = now;
   }
 
+  [[nodiscard]] bool busy() const { return busy_; }
   [[nodiscard]] bool failing() const { return !last_error_.empty(); }
   [[nodiscard]] bool stalled(BootMs now) const {
     return failing() || now >= unanswered_since_ + stalls_after;
@@ -88,7 +91,7 @@ class Health {
                       : fmt::format("{} has not answered for {}", name_, lasting),
             failing() && needs_admin_
                 ? fmt::format("once that is corrected, service resumes at the next try, in {}, or at once if "
-                              "you restart idmintd",
+                              "you run `idmint reload`",
                               format_roughly(std::max(retry_at_ - now, 0ms)))
                 : fix_};
   }
@@ -99,9 +102,22 @@ class Health {
     return report;
   }
 
+  // After a reload the counts go on. So does an outage of the same place, unless the admin may just have
+  // mended it; the next try is at once either way.
+  void take_over(const Health& old, bool is_same_place) {
+    calls_ = old.calls_;
+    failures_ = old.failures_;
+    if (!is_same_place || (old.failing() && old.needs_admin_)) return;
+    unanswered_since_ = old.unanswered_since_;
+    mention_delay_at_ = old.mention_delay_at_;
+    last_error_ = old.last_error_;
+    succeeded_at_ = old.succeeded_at_;
+  }
+
  private:
   static constexpr BootMs answered = never - 1h;
 
+  std::string code_;
   std::string name_;
   std::string fix_;
   Millis down_after_;

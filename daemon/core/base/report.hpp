@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "daemon/core/base/asker.hpp"
 
 // What the core tells people: notices for the log, and the report behind `status`.
 namespace idmint::core {
@@ -17,6 +18,7 @@ enum class Severity : std::uint8_t { info, warning, error };
 struct Notice {
   Severity severity = Severity::info;
   std::string text;
+  std::string code;  // of the problem or warning in `status` that it is about, if any
 };
 
 using Notices = std::vector<Notice>;
@@ -29,6 +31,7 @@ struct Finding {
 
   [[nodiscard]] std::string text() const { return message + "; " + fix; }
   [[nodiscard]] Refusal as_refusal(Code refusal_code) const { return {refusal_code, text()}; }
+  [[nodiscard]] Notice as_notice(Severity severity) const { return {severity, text(), code}; }
 };
 
 struct CounterReport {
@@ -37,6 +40,9 @@ struct CounterReport {
   double used = 0;         // and its share used, from 0 to 1
 
   bool in_use = false;
+
+  // By name, for the generator's own counter, the fullest and a few more: each goes on above this value.
+  std::map<std::string, std::uint64_t> positions;
 
   // With a shared store: the store keys of the first few counters, by name.
   std::map<std::string, std::string> store_keys;
@@ -68,6 +74,21 @@ struct StoreReport {
   HealthReport health;
 };
 
+struct LoanReport {
+  struct Borrower {
+    Asker asker;
+    std::string generator;
+    std::uint64_t taken = 0;
+  };
+
+  std::string name;
+  std::string holder;
+  bool is_open = false;
+  std::size_t borrowers = 0;
+  std::uint64_t taken = 0;
+  std::vector<Borrower> busiest;
+};
+
 struct Report {
   std::vector<Finding> problems;  // a generator can't issue, or can't keep a promise
   std::vector<Finding> warnings;
@@ -76,6 +97,7 @@ struct Report {
   std::string node_origin;
   std::set<std::uint64_t> nodes_used;
   std::optional<UnixMs> claim_until;
+  std::optional<std::uint64_t> nodes_free;  // in the pool
 
   UnixMs now;    // the trusted time
   UnixMs clock;  // what the system clock reads
@@ -86,6 +108,7 @@ struct Report {
 
   std::vector<GeneratorReport> generators;
   std::vector<StoreReport> stores;
+  std::vector<LoanReport> loans;
 };
 
 }  // namespace idmint::core

@@ -76,6 +76,22 @@ Outcome<> TickGate::admit_tick(UnixMs start) {
   return saves_.wait_for_disk(clock_.boot());
 }
 
+// A borrower can't know of every rollback, so none is left to it where they must be refused.
+std::optional<UnixMs> TickGate::lendable_until() const {
+  const bool is_plain = clock_.confirmed() == clock_.wall() && clock_.rollback() == 0ms;
+  if (!is_plain || rules_.on_rollback == config::OnRollback::refuse) return std::nullopt;
+  // The watermark is far ahead after a raise, and a borrower must not be able to take other cursors there.
+  return std::min(watermark_.stall_reserve_starts(), clock_.now() + Watermark::ahead_of_clock);
+}
+
+// It does not confirm the clock, since a step that has come meanwhile has dated nothing.
+void TickGate::note_lent_tick(UnixMs start) {
+  const bool is_admitted = watermark_.admit(start);
+  IDMINT_ASSERT(is_admitted && !stopping_);
+  watermark_.note_request(clock_.boot());
+  last_followed_ = std::max(last_followed_, start);
+}
+
 std::optional<Snapshot> TickGate::begin_due_save(BootMs& wake) {
   // A restart must not turn a refused jump into downtime, which has a larger allowance.
   const bool jumped = clock_.jump() > 0ms;

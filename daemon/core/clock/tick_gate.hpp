@@ -28,6 +28,8 @@ class TickGate {
  public:
   TickGate(const config::Clock& rules, TrustedClock& clock, SaveTracker& saves);
 
+  void take_over(const TickGate& old);
+
   [[nodiscard]] const config::Clock& rules() const { return rules_; }
   [[nodiscard]] const TrustedClock& clock() const { return clock_; }
   [[nodiscard]] const Watermark& watermark() const { return watermark_; }
@@ -44,6 +46,13 @@ class TickGate {
 
   // Lets a cursor use the tick that begins at `start`.
   Outcome<> admit_tick(UnixMs start);
+
+  // Borrowers may follow the system clock, and use the ticks that start before this time. It is nothing while
+  // the clock needs watching.
+  [[nodiscard]] std::optional<UnixMs> lendable_until() const;
+
+  // A borrower has used the tick that begins at `start`.
+  void note_lent_tick(UnixMs start);
 
   // Starts a save if one is due, and otherwise lowers `wake` to when one will be.
   std::optional<Snapshot> begin_due_save(BootMs& wake);

@@ -18,10 +18,12 @@ TrustedClock::TrustedClock(const config::Clock& rules, const HostRecord& saved, 
       highest_(saved.clock),
       boot_(now.boot) {
   follow(1min, {highest_, boot_, boot_ + 1h});
-  if (jump() > 0ms) notices.push_back({Severity::error, jump_finding().text()});
+  if (jump() > 0ms) notices.push_back(jump_finding().as_notice(Severity::error));
   if (rollback() > 0ms) {
-    notices.push_back({Severity::warning, fmt::format("the clock went back by {}, to {}",
-                                                      format_roughly(rollback()), format_time(wall_))});
+    notices.push_back(
+        {Severity::warning,
+         fmt::format("the clock went back by {}, to {}", format_roughly(rollback()), format_time(wall_)),
+         "clock_rollback"});
   }
 }
 
@@ -39,13 +41,15 @@ void TrustedClock::observe(Now now, Notices& notices) {
   follow(smallest_step, {std::max(highest_, confirmed()), boot_ + 1min, boot_ + 24h});
 
   if (jump() > 0ms && !had_jumped) {
-    notices.push_back({Severity::error, jump_finding().text()});
+    notices.push_back(jump_finding().as_notice(Severity::error));
   } else if (std::chrono::abs(step) > smallest_step || (rollback() > 0ms && was_behind_by == 0ms)) {
-    notices.push_back(
-        {Severity::warning, fmt::format("the clock went {} by {}, to {}", step > 0ms ? "forward" : "back",
-                                        format_roughly(std::chrono::abs(step)), format_time(wall_))});
+    notices.push_back({Severity::warning,
+                       fmt::format("the clock went {} by {}, to {}", step > 0ms ? "forward" : "back",
+                                   format_roughly(std::chrono::abs(step)), format_time(wall_)),
+                       step < 0ms ? "clock_rollback" : ""});
   }
-  if (jump() == 0ms && had_jumped) notices.push_back({Severity::info, "the clock is back within bounds"});
+  if (jump() == 0ms && had_jumped)
+    notices.push_back({Severity::info, "the clock is back within bounds", "clock_jump"});
 }
 
 // Moves the trusted time to the wall clock, if that is allowed. A move of more than `least_step` starts

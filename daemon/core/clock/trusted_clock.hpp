@@ -20,6 +20,7 @@ class TrustedClock {
 
   TrustedClock(const config::Clock& rules, const HostRecord& saved, Now now, Notices& notices);
 
+  void take_over(const TrustedClock& old);
   void observe(Now now, Notices& notices);
 
   // Ends a step's trial, because an ID is about to be dated by it.

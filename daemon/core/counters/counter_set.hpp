@@ -1,6 +1,9 @@
 #pragma once
 
 #include <deque>
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -46,6 +49,23 @@ class CounterSet {
       ++keys_;
     }
     return &active_.emplace(name, Counter{record != nullptr ? *record : CounterRecord{}}).first->second;
+  }
+
+  // A copy of the counter as find() would give it on `day`, or nothing if there would be no room for it.
+  [[nodiscard]] std::optional<Counter> peek(const std::string& name, Day day) const {
+    if (const Counter* counter = active(name); counter != nullptr && (day <= day_ || name == generator_.name))
+      return *counter;
+    const CounterRecord* record = loaded_.find(split_name(name).key);
+    if ((record == nullptr || record->day < day) && keys(day) >= generator_.max_keys) return std::nullopt;
+    return Counter{record != nullptr ? *record : CounterRecord{}};
+  }
+
+  // Whether the counter has been found or was loaded, with a record of that day.
+  [[nodiscard]] bool has(const std::string& name, Day day) const {
+    const Counter* counter = active(name);
+    const CounterRecord* record =
+        counter != nullptr ? &counter->saved.record() : loaded_.find(split_name(name).key);
+    return record != nullptr && record->day == day && day >= day_;
   }
 
   // Makes each key of the present day active.
@@ -98,6 +118,25 @@ class CounterSet {
   }
   [[nodiscard]] Fullest fullest(Day day) const {
     return day > fullest_.day ? Fullest{generator_.name, day} : fullest_;
+  }
+
+  // Where the generator's own counter, the fullest and those of `names` stand on `day`. `next_of` gives the
+  // value that a counter goes on from, or 0 if that is not known.
+  template <typename NextOf>
+  [[nodiscard]] std::map<std::string, std::uint64_t> positions(Day day, std::set<std::string> names,
+                                                               NextOf next_of) const {
+    if (day > day_) names.clear();
+    names.insert({generator_.name, fullest(day).name});
+    std::map<std::string, std::uint64_t> positions;
+    for (const std::string& name : names) {
+      const Counter* counter = active(name);
+      const CounterRecord* record = loaded_.find(split_name(name).key);
+      if (counter == nullptr && (record == nullptr || record->day < day_)) continue;
+      if (const std::uint64_t next = counter != nullptr ? next_of(*counter) : next_of(Counter{*record});
+          next > 0)
+        positions[name] = next - 1;
+    }
+    return positions;
   }
 
  private:

@@ -31,6 +31,36 @@ std::uint64_t largest_segment(const config::Generator& generator, std::uint64_t 
   return std::clamp<std::uint64_t>(generator.max / generator.progression.increment / 256, 1, most);
 }
 
+std::vector<Finding> raise_warnings(const config::Generator& generator, const std::string& name, bool exists,
+                                    std::uint64_t before, std::uint64_t after) {
+  std::vector<Finding> warnings;
+  if (!exists && name != generator.name) {
+    warnings.push_back({"new_key",
+                        fmt::format("{} has no counter{} yet, so this would make one", quote(name),
+                                    generator.traits().is_serial() ? " in this period" : ""),
+                        "check how the key is spelt"});
+  }
+  // A first raise to the size of a large table is no mistake. An ID with a timestamp in it is far larger.
+  constexpr std::uint64_t always_plausible = 1'000'000'000;
+  const std::uint64_t jump = after - before;
+  const std::uint64_t left = std::max(generator.max, after) - before;
+  if (jump > left / 2 || (jump > always_plausible && jump / 10 > before)) {
+    warnings.push_back({"huge_jump",
+                        fmt::format("this would skip {} values, and leave {}; it can't be undone",
+                                    fmt::group_digits(jump), fmt::group_digits(left - jump)),
+                        fmt::format("check that the ID is one of {}", quote(name))});
+  }
+  return warnings;
+}
+
+std::optional<Segment> lendable_part(const config::Generator& generator, Segment values, std::uint64_t kept) {
+  const config::Progression& progression = generator.progression;
+  const std::uint64_t count = progression.count_in(values.first, std::min(values.end, generator.max + 1));
+  if (progression.count_in(values.first, generator.max + 1) == count) kept = std::max<std::uint64_t>(kept, 1);
+  if (count <= kept) return std::nullopt;
+  return Segment{values.first, values.first + (count - kept - 1) * progression.increment + 1};
+}
+
 Refusal too_many_keys(const config::Generator& generator) {
   return {Code::too_many_keys,
           fmt::format("{} has its max_keys of {} keys; use one of those, or raise max_keys in the config",

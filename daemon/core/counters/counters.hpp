@@ -4,8 +4,10 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "config/config.hpp"
+#include "daemon/core/base/offer.hpp"
 #include "daemon/core/base/run_check.hpp"
 #include "daemon/core/fleet/jobs.hpp"
 #include "daemon/core/state/save_tracker.hpp"
@@ -20,6 +22,10 @@ struct RaiseProgress {
   std::optional<AddResult> result;
   SaveNumber save = 0;  // which carries that result
 
+  // For a preview.
+  BootMs read_again_at;               // a counter whose row was locked
+  std::optional<Finding> found_loss;  // It was not known when the admin asked.
+
   // For a serial.
   std::optional<std::uint64_t> look;    // the first of its guard's that began after the admin asked
   std::optional<std::uint64_t> target;  // It stays the same if the period changes meanwhile.
@@ -27,6 +33,12 @@ struct RaiseProgress {
 };
 
 using SharedProgress = std::shared_ptr<RaiseProgress>;
+
+// What a raise would do.
+struct RaisePlan {
+  std::string change;             // with the old value and the new
+  std::vector<Finding> warnings;  // why it may be a mistake
+};
 
 // What a request for IDs wants.
 struct Want {
@@ -71,7 +83,21 @@ class Counters {
   virtual Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above,
                                      std::uint64_t floor, const SharedProgress& progress) = 0;
 
+  // Refuses what raise() would. It moves no counter, and takes no room for a key.
+  virtual Outcome<RaisePlan> plan_raise(const std::string& name, Day day, std::uint64_t above,
+                                        std::uint64_t floor, const SharedProgress& progress) = 0;
+
+  // The values that take() would give next, as far as it would do nothing else; see Source::offer().
+  [[nodiscard]] virtual std::optional<Segment> offer(const std::string& name, Day day,
+                                                     std::uint64_t floor) = 0;
+
+  // Gives no value up to `last` on that day.
+  virtual void skip_past(const std::string& name, Day day, std::uint64_t last) = 0;
+
   virtual void stop() {}
+
+  // Keeps what `old` had in hand at a reload. It is of the same class, and its values mean the same.
+  virtual void take_over(const Counters& /*old*/) {}
   virtual void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const = 0;
 
   // How often a store has been seen to go back, after which it gives values again.
@@ -140,6 +166,14 @@ class SegmentSize {
 
 // The most that one segment may be, so that a crash can't waste much of a small range.
 std::uint64_t largest_segment(const config::Generator& generator, std::uint64_t most);
+
+// The warnings about a raise that moves the counter `name` from `before` to `after`.
+std::vector<Finding> raise_warnings(const config::Generator& generator, const std::string& name, bool exists,
+                                    std::uint64_t before, std::uint64_t after);
+
+// What may be lent of `values`, whose first is the generator's. The last `kept` stay with the daemon, so that
+// it is asked in time to reserve more. So does the counter's very last, so that it sees the end.
+std::optional<Segment> lendable_part(const config::Generator& generator, Segment values, std::uint64_t kept);
 
 Refusal too_many_keys(const config::Generator& generator);
 Finding counter_exhausted(const config::Generator& generator, const std::string& name);

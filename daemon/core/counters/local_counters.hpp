@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "daemon/core/clock/trusted_clock.hpp"
@@ -20,10 +21,11 @@ class LocalCounters final : public Counters {
         counters_(generator_, start, saves),
         past_keys_(start.other_keys_of(generator_.name)),
         in_use_(past_keys_.peak.highest > 0) {
-    start.counters_of(generator_.name)
-        .for_each([this](std::string_view /*key*/, const CounterRecord& record) {
-          in_use_ = in_use_ || record.peak.highest > 0;
-        });
+    start.counters_of(generator_.name).for_each([this](std::string_view key, const CounterRecord& record) {
+      if (shown_.size() < most_shown && record.day == counters_.day())
+        shown_.insert(counter_name(generator_.name, key));
+      in_use_ = in_use_ || record.peak.highest > 0;
+    });
   }
 
   Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, const Want& want) override {
@@ -79,6 +81,7 @@ class LocalCounters final : public Counters {
     if (!progress->before) {
       progress->before = counter->next_on(day, floor) - 1;
       counter->saved.raise_floor(above);
+      show_if_room(name);
       counter->saved.propose(name, 0, clock_.boot(), saves_);
       counters_.note_next(name, day, counter->next_on(day, floor));
     }
@@ -86,6 +89,33 @@ class LocalCounters final : public Counters {
       return saves_.wait_for(counter->saved.save(), clock_.boot());
     return fmt::format("its counter was at {}, and is now at {}", *progress->before,
                        std::max(*progress->before, above));
+  }
+
+  Outcome<RaisePlan> plan_raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
+                                const SharedProgress& /*progress*/) override {
+    const std::optional<Counter> counter = counters_.peek(name, day);
+    if (!counter) return too_many_keys(generator_);
+    const std::uint64_t before = counter->next_on(day, floor) - 1;
+    const std::uint64_t after = std::max(before, above);
+    return RaisePlan{fmt::format("its counter is at {}, and would be at {}", before, after),
+                     raise_warnings(generator_, name, counters_.has(name, day), before, after)};
+  }
+
+  [[nodiscard]] std::optional<Segment> offer(const std::string& name, Day day, std::uint64_t floor) override {
+    const Counter* counter = counters_.active(name);
+    if (counter == nullptr || counter->saved.record().day != day) return std::nullopt;
+    const std::uint64_t durable = counter->saved.durable_limit(saves_);
+    const bool has_reserved = counter->saved.record().limit > durable || durable > generator_.max;
+    return lendable_part(generator_,
+                         {generator_.progression.first_from(counter->next_on(day, floor)), durable},
+                         has_reserved ? 0 : counter->size.last() / 2);
+  }
+
+  void skip_past(const std::string& name, Day day, std::uint64_t last) override {
+    Counter* counter = counters_.active(name);
+    if (counter == nullptr || counter->saved.record().day != day) return;
+    counter->next = std::max(counter->next, last + 1);
+    counters_.note_next(name, day, counter->next);
   }
 
   // Lowers each limit to just past what was issued, so that a clean stop leaves no gap.
@@ -103,6 +133,8 @@ class LocalCounters final : public Counters {
       fullest = {generator_.name, day, next};
     describe_fullest(fullest.name, fullest.next, counters_.keys(day), own, report);
     own.counters->in_use = in_use_;
+    own.counters->positions =
+        counters_.positions(day, shown_, [&](const Counter& counter) { return counter.next_on(day, floor); });
 
     const config::Progression& progression = generator_.progression;
     if (progression.increment > 1)
@@ -110,6 +142,8 @@ class LocalCounters final : public Counters {
   }
 
  private:
+  static constexpr std::size_t most_shown = 10;
+
   struct Counter {
     explicit Counter(const CounterRecord& loaded) : next(loaded.limit), saved(loaded) {}
 
@@ -126,7 +160,7 @@ class LocalCounters final : public Counters {
 
   // Null when there is no room for a new key.
   Counter* find(const std::string& name, Day day) {
-    counters_.move_to(day);
+    if (counters_.move_to(day)) shown_.clear();
     Counter* counter = counters_.find(name);
     if (counter != nullptr && day > counter->saved.record().day) {
       counter->next = 0;
@@ -142,6 +176,11 @@ class LocalCounters final : public Counters {
     const std::uint64_t limit = std::min(from + size * generator_.progression.increment, generator_.max + 1);
     counter.saved.propose(name, limit, clock_.boot() + max_delay, saves_);
     in_use_ = true;
+    show_if_room(name);
+  }
+
+  void show_if_room(const std::string& name) {
+    if (shown_.size() < most_shown) shown_.insert(name);
   }
 
   config::Generator generator_;
@@ -151,6 +190,7 @@ class LocalCounters final : public Counters {
   CounterSet<Counter> counters_;
   CounterRecord past_keys_;
   bool in_use_;
+  std::set<std::string> shown_;  // Status gives their positions.
 };
 
 }  // namespace idmint::core

@@ -19,7 +19,7 @@ class SharedSequenceCounters : public SharedCounters {
   void on_loss(const std::string& name, Counter& counter) override {
     counter.condition = Lost{};
     remember(name, counter);
-    deps().notices.push_back({Severity::error, loss_finding(name).text()});
+    deps().notices.push_back(loss_finding(name).as_notice(Severity::error));
     if (generator().create_keys) stop_making_keys();
   }
 

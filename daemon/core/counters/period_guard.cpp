@@ -246,7 +246,7 @@ bool PeriodGuard::accept_witness(const AddResult& result) {
   if (segment == nullptr ? record_.witness.seen > 0 : segment->first < record_.witness.seen) {
     opened_.clear();
     remember(record_.witness.seen, true);
-    deps_.notices.push_back({Severity::error, problem()->text()});
+    deps_.notices.push_back(problem()->as_notice(Severity::error));
     return false;
   }
   is_missing_ = segment == nullptr;

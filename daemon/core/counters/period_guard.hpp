@@ -35,6 +35,8 @@ class PeriodGuard {
   // has raised all of the period's keys above.
   Outcome<std::uint64_t> open(const std::string& name, Day period, const Want& want);
 
+  void take_over(const PeriodGuard& old);
+
   // An admin has vouched only for this period and later ones.
   [[nodiscard]] Day earliest_period() const { return Serial::of(record_.witness.seen).period; }
 

@@ -201,6 +201,29 @@ Run SharedCounters::issue(Counter& counter, const Want& want) {
   return run;
 }
 
+// A borrower can't be held to a segment's expiry, nor to the order across hosts that `segment: 1` promises.
+std::optional<Segment> SharedCounters::offer(const std::string& name, Day /*day*/, std::uint64_t floor) {
+  const Counter* counter = counters_.active(name);
+  if (rules_.segment_expires_after || generator_.segment == 1U || counter == nullptr || counter->is<Lost>() ||
+      counter->held.empty())
+    return std::nullopt;
+  const Segment& values = counter->held.front().values;
+  if (values.first <= std::max(floor, floor_of(*counter)) ||
+      values.end > counter->saved.durable_limit(deps_.saves))
+    return std::nullopt;
+  const bool has_asked = counter->held.size() > 1 || ids_held(*counter) < counter->size.last() / 2;
+  return lendable_part(generator_, values, has_asked ? 0 : counter->size.last() / 2);
+}
+
+void SharedCounters::skip_past(const std::string& name, Day /*day*/, std::uint64_t last) {
+  Counter* counter = counters_.active(name);
+  if (counter == nullptr || counter->held.empty()) return;
+  HeldSegment& segment = counter->held.front();
+  counter->issued_lately += ids_in({segment.values.first, std::min(last + 1, segment.values.end)});
+  skip_to(segment, last + 1);
+  track(name, *counter);
+}
+
 RunBounds SharedCounters::bounds(const std::string& name) {
   Counter& counter = *counters_.active(name);
   return {counter.check, counter.saved.durable_limit(deps_.saves)};

@@ -57,7 +57,12 @@ class SharedCounters : public Counters {
   [[nodiscard]] RunBounds bounds(const std::string& name) override;
   Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
                              const SharedProgress& progress) override;
+  Outcome<RaisePlan> plan_raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
+                                const SharedProgress& progress) override;
+  [[nodiscard]] std::optional<Segment> offer(const std::string& name, Day day, std::uint64_t floor) override;
+  void skip_past(const std::string& name, Day day, std::uint64_t last) override;
   void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const override;
+  void take_over(const Counters& old) override;
 
  protected:
   struct Rules {
@@ -182,6 +187,9 @@ class SharedCounters : public Counters {
   void refuse(Counter& counter, Finding reason);
 
   // shared_counters_admin.cpp
+  [[nodiscard]] std::optional<Refusal> check_repair(const std::string& name, const Counter& counter, Day day,
+                                                    std::uint64_t above, std::uint64_t floor) const;
+  Outcome<> read_for_admin(const std::string& name, Day day, const SharedProgress& progress);
   [[nodiscard]] bool awaits_repair(const std::string& name, const Counter& counter) const;
   void start_raise(const std::string& name, Counter& counter, std::uint64_t above,
                    const SharedProgress& progress);

@@ -6,6 +6,11 @@
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
+namespace {
+
+constexpr Millis retry_locked_after = 20ms;
+
+}  // namespace
 
 Finding SharedCounters::harm_finding(const std::string& name, const config::Generator& other,
                                      std::uint64_t above) const {
@@ -30,13 +35,7 @@ Outcome<std::string> SharedCounters::raise(const std::string& name, Day day, std
     return harm_finding(name, *other, above).as_refusal(Code::invalid);
 
   if (!progress->result) {
-    // Any host may have issued IDs since an earlier raise, so repeating that one repairs nothing.
-    const std::uint64_t raised_before =
-        std::max(counter->saved.record().floor_on(day), is_guarded() ? floor : 0);
-    if (awaits_repair(name, *counter) && above <= raised_before) {
-      return Refusal{Code::unavailable,
-                     fmt::format("{}, with an N above {}", loss_finding(name).text(), raised_before)};
-    }
+    if (auto refusal = check_repair(name, *counter, day, above, floor)) return *std::move(refusal);
     // While the store is down the admin is told so, and nothing may be left to happen later.
     if (!counter->job_in_flight && !deps_.store.health().down(now()))
       start_raise(name, *counter, above, progress);
@@ -52,6 +51,87 @@ Outcome<std::string> SharedCounters::raise(const std::string& name, Day day, std
       "which may be lower",
       quote(store_key(name, day)), moved.first == 0 ? "missing" : fmt::format("at {}", moved.first - 1),
       moved.end - 1);
+}
+
+Outcome<RaisePlan> SharedCounters::plan_raise(const std::string& name, Day day, std::uint64_t above,
+                                              std::uint64_t floor, const SharedProgress& progress) {
+  if (auto read = read_for_admin(name, day, progress); !read) return read.blocked();
+  std::optional<Counter> counter = counters_.peek(name, day);
+  // find() gives the room of a key that the store never had to a new one.
+  if (!counter && !lists_.unknown.empty()) counter.emplace(CounterRecord{});
+  if (!counter) return too_many_keys(generator_);
+  start_again(*counter, day);
+  above = std::max(above, floor);
+  if (const config::Generator* other =
+          narrow_neighbour(deps_.all_generators, generator_, store_key(name, day), counter->seen, above))
+    return harm_finding(name, *other, above).as_refusal(Code::invalid);
+  if (auto refusal = check_repair(name, *counter, day, above, floor)) return *std::move(refusal);
+
+  const auto* stored = std::get_if<Segment>(&*progress->result);
+  // After a loss, this host knows of higher values than the store does.
+  const std::uint64_t before = std::max({stored != nullptr ? stored->end : 0, counter->seen, floor + 1}) - 1;
+  const std::uint64_t after = std::max(before, above);
+  return RaisePlan{
+      fmt::format("the store key {} is {}, and would be at {}", quote(store_key(name, day)),
+                  stored != nullptr ? fmt::format("at {}", std::max(stored->end, {1}) - 1) : "missing",
+                  after),
+      raise_warnings(generator_, name, stored != nullptr || counter->seen > 0, before, after)};
+}
+
+// Succeeds once `progress` has what the store shows of the counter. A loss that this brings to light is
+// reported like any other. Nothing else comes of it, so a misspelt key is not made.
+Outcome<> SharedCounters::read_for_admin(const std::string& name, Day day, const SharedProgress& progress) {
+  if (progress->result) {
+    const auto* error = std::get_if<StoreError>(&*progress->result);
+    if (error == nullptr) return {};
+    return Refusal{Code::unavailable, error->what()};
+  }
+  const auto wait = [&]() -> Blocked {
+    if (progress->read_again_at == BootMs{} || deps_.store.health().stalled(now()))
+      return deps_.store.wait_for_job(now());
+    return Wait{now() + retry_locked_after,
+                "its row in the store, which is locked; end the transaction that holds the lock"};
+  };
+  if (now() < progress->read_again_at) return wait();
+  Counter* counter = counters_.has(name, day) ? find(name) : nullptr;
+  if (progress->with_store || deps_.store.health().down(now()) ||
+      (counter != nullptr && counter->job_in_flight))
+    return wait();
+
+  const auto look_for_loss = [this, name, progress](Counter& known, const AddResult& result) {
+    const auto* stored = std::get_if<Segment>(&result);
+    const bool is_lower = stored != nullptr ? stored->first < known.seen
+                                            : std::holds_alternative<Missing>(result) && known.seen > 0;
+    if (!is_lower || known.is<Lost>()) return;
+    accept_reading(name, known, result);
+    progress->found_loss = loss_finding(name);
+  };
+  progress->with_store = true;
+  deps_.store.submit(
+      AddMany{{Add{store_key(name, day)}}},
+      [this, progress,
+       then = counter != nullptr ? in_flight(name, *counter, look_for_loss) : nullptr](const JobResult& job) {
+        const auto* added = std::get_if<Added>(&job);
+        const AddResult result = added != nullptr ? added->at(0) : std::get<StoreError>(job);
+        if (then) then(result);
+        progress->with_store = false;
+        if (std::holds_alternative<Locked>(result)) {
+          progress->read_again_at = now() + retry_locked_after;
+        } else if (error_in(job, StoreError::Kind::no_answer) == nullptr) {
+          progress->result = result;
+        }
+      });
+  return wait();
+}
+
+// Any host may have issued IDs since an earlier raise, so repeating that one repairs nothing.
+std::optional<Refusal> SharedCounters::check_repair(const std::string& name, const Counter& counter, Day day,
+                                                    std::uint64_t above, std::uint64_t floor) const {
+  const std::uint64_t raised_before =
+      std::max(counter.saved.record().floor_on(day), is_guarded() ? floor : 0);
+  if (!awaits_repair(name, counter) || above > raised_before) return std::nullopt;
+  return Refusal{Code::unavailable,
+                 fmt::format("{}, with an N above {}", loss_finding(name).text(), raised_before)};
 }
 
 // Whether status reports a loss that a raise of this counter would repair. A serial's own counter stands for

@@ -150,6 +150,12 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
     if (keys > 0 && counters.store_keys.size() < store_keys_shown)
       counters.store_keys[name] = store_key(name, day);
   }
+  counters.positions = counters_.positions(day, lists_.shown, [&](const Counter& counter) -> std::uint64_t {
+    const CounterRecord& record = counter.saved.record();
+    if (day > record.day || counter.seen == 0) return 0;  // Only the store knows.
+    return std::max({counter.held.empty() ? counter.seen : counter.held.front().values.first, floor + 1,
+                     record.floor_on(day) + 1});
+  });
   counters.reserve = lists_.reserve.total(now());
   counters.reserve_lasts = reserve_lasts();
 

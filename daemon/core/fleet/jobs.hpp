@@ -59,6 +59,13 @@ struct ListNodes {};
 struct Swap {
   std::optional<UnixMs> expected;
   NodeRecord record;
+  // If there is one, the record must have this token too. A host that changes its own claim gives it, since a
+  // swap can be held up until another host has a claim with the very same end.
+  std::string expected_token;
+
+  [[nodiscard]] bool applies_to(const NodeRecord& stored) const {
+    return expected == stored.until && (expected_token.empty() || expected_token == stored.token);
+  }
 };
 
 using Job = std::variant<Probe, AddMany, RaiseCounter, ListNodes, Swap>;

@@ -24,6 +24,13 @@ std::string snowflake_layouts(const config::Config& config) {
   return join(layouts, "\n");
 }
 
+Millis longest_tick(const config::Config& config) {
+  Millis longest{0};
+  for (const config::Generator& generator : config.generators)
+    if (generator.traits().needs_node) longest = std::max(longest, generator.layout.tick());
+  return longest;
+}
+
 }  // namespace
 
 NodeClaims::NodeClaims(const config::Config& config, Identity identity, const TickGate& gate,
@@ -32,6 +39,7 @@ NodeClaims::NodeClaims(const config::Config& config, Identity identity, const Ti
       configured_(configured_pool(config)),
       identity_(std::move(identity)),
       layouts_(snowflake_layouts(config)),
+      longest_tick_(longest_tick(config)),
       gate_(gate),
       saves_(saves),
       store_(store),
@@ -82,7 +90,7 @@ void NodeClaims::advance(BootMs& wake) {
     if (is_due(unclaimed->retry_at)) list();
   } else if (const auto* unconfirmed = std::get_if<Unconfirmed>(&state_)) {
     // It may have been applied, and then the record's token will show that.
-    if (is_due(unconfirmed->retry_at)) swap(Swapping{unconfirmed->attempt});
+    if (is_due(unconfirmed->retry_at)) start_swap(Swapping{unconfirmed->attempt});
   } else if (std::holds_alternative<Holding>(state_)) {
     // Renewing after a tenth of the window leaves nine tenths to ride out an outage.
     if (is_due(boot() + (claims_.back().until - present() - window_ * 9 / 10))) renew();
@@ -94,9 +102,12 @@ void NodeClaims::advance(BootMs& wake) {
   if (!stopped() && is_due(stop_deadline_)) state_ = Stopped{};
 }
 
-NodeRecord NodeClaims::record(const Claim& claim, std::uint64_t lineage) {
+NodeRecord NodeClaims::record(const Claim& claim, std::uint64_t lineage, NodeHistory history) {
   const ClaimToken token{saved().mark, claim.from, lineage, static_cast<std::uint32_t>(random_())};
-  return {claim.node, claim.until, identity_.host_name, layouts_, token.text()};
+  // An ID is dated at the start of its tick.
+  history = extended(std::move(history), {identity_.host_name, claim.from, claim.until},
+                     gate_.clock().steady() - longest_tick_);
+  return {claim.node, claim.until, identity_.host_name, with_history(layouts_, history), token.text()};
 }
 
 // An earlier run of this instance may have been killed between winning an interval and saving it. Once this
@@ -123,7 +134,7 @@ void NodeClaims::on_listed(const JobResult& result) {
       state_ = Unclaimed{pause(unsafe_move(saved(), configured_))};
       return;
     }
-    notices_.push_back({Severity::warning, new_address(saved(), configured_).text()});
+    notices_.push_back(new_address(saved(), configured_).as_notice(Severity::warning));
   }
   if (!store_checked_ && has_forgotten_claim(saved(), *nodes)) {
     // The loss may have come during our last claim. And any number that looks free now may be another host's,
@@ -133,15 +144,14 @@ void NodeClaims::on_listed(const JobResult& result) {
   }
   store_checked_ = true;
   saved().address = configured_.address;
-  saved().from = pool_.from;
-  saved().to = pool_.to;
+  note_numbers_held(*nodes);
 
   for (const NodeRecord& record : *nodes) {
     if (is_inherited(record) && record.until > present()) return hold(record);
   }
   if (const std::optional<Swap> chosen = choose(*nodes)) {
     last_error_.reset();
-    return swap({*chosen});
+    return start_swap({*chosen});
   }
   state_ = Unclaimed{pause(
       {"no_node", fmt::format("no node number is free: all from {} to {} are claimed", pool_.from, pool_.to),
@@ -149,7 +159,7 @@ void NodeClaims::on_listed(const JobResult& result) {
 }
 
 BootMs NodeClaims::pause(Finding reason) {
-  if (!last_error_) notices_.push_back({Severity::error, reason.text()});
+  if (!last_error_) notices_.push_back(reason.as_notice(Severity::error));
   last_error_ = std::move(reason);
   return boot() + 1s;
 }
@@ -165,17 +175,20 @@ BootMs NodeClaims::pause_if_refused(const JobResult& result) {
 // In order of preference: our last number, one that nobody has had, and the one that has been free longest.
 std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
   const Rewind& rewind = saves_.host().rewind;
-  const auto take = [&](std::uint64_t node, std::optional<UnixMs> old_until, std::uint64_t lineage) {
+  const auto take = [&](std::uint64_t node, std::optional<UnixMs> old_until, std::uint64_t lineage,
+                        NodeHistory history) {
     // A host keeps the window that it has earned for as long as it keeps its number.
     window_ = std::min(std::max(first_window, node == preferred_node_ ? saved().window : 0ms), pool_.window);
     const UnixMs from =
         std::max(old_until.value_or(UnixMs{}), rewind.retired_nodes.contains(node) ? rewind.from : UnixMs{});
-    return Swap{old_until, record({node, from, std::max(present(), from) + window_}, lineage)};
+    return Swap{old_until,
+                record({node, from, std::max(present(), from) + window_}, lineage, std::move(history))};
   };
   const auto take_over = [&](const NodeRecord& old) {
-    return take(old.node, old.until, ClaimToken::read(old.token).value_or(ClaimToken{}).lineage);
+    return take(old.node, old.until, ClaimToken::read(old.token).value_or(ClaimToken{}).lineage,
+                history_in(old));
   };
-  const auto take_new = [&](std::uint64_t node) { return take(node, std::nullopt, random_() | 1U); };
+  const auto take_new = [&](std::uint64_t node) { return take(node, std::nullopt, random_() | 1U, {}); };
 
   // A retired number counts as taken, since the store has no record of one that was fixed.
   std::set<std::uint64_t> taken;
@@ -203,13 +216,36 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
   return take_over(free[scatter % free.size()]);
 }
 
+// A swap replaces the whole record, so the history in it must be read before an earlier run's claim is
+// renewed.
 void NodeClaims::renew() {
-  const Claim& claim = claims_.back();
+  if (!history_) {
+    if (std::exchange(is_recalling_, true)) return;
+    return store_.submit_urgent(ListNodes{}, [this](const JobResult& result) {
+      is_recalling_ = false;
+      if (error_in(result, StoreError::Kind::no_answer) != nullptr) return;
+      const auto* nodes = std::get_if<Nodes>(&result);
+      if (nodes != nullptr) note_numbers_held(*nodes);
+      recall_history(nodes != nullptr ? *nodes : Nodes{});
+    });
+  }
   window_ = std::min(window_ * 2, pool_.window);
-  swap({{claim.until, record({claim.node, claim.from, present() + window_}, saved().lineage)}, true});
+  start_swap({moving_end_to(present() + window_), true});
 }
 
-void NodeClaims::swap(const Swapping& attempt) {
+Swap NodeClaims::moving_end_to(UnixMs until) {
+  const Claim& claim = claims_.back();
+  return {claim.until, record({claim.node, claim.from, until}, saved().lineage, *history_), token_};
+}
+
+void NodeClaims::recall_history(const Nodes& nodes) {
+  const auto record = std::ranges::find(nodes, claims_.back().node, &NodeRecord::node);
+  const bool is_found = record != nodes.end() && record->until == claims_.back().until;
+  history_ = is_found ? history_in(*record) : NodeHistory{};
+  token_ = is_found ? record->token : "";
+}
+
+void NodeClaims::start_swap(const Swapping& attempt) {
   IDMINT_ASSERT(attempt.swap.expected < attempt.swap.record.until);
   state_ = attempt;
   store_.submit_urgent(attempt.swap,
@@ -242,6 +278,8 @@ void NodeClaims::hold(const NodeRecord& won) {
   }
   last_error_.reset();
   state_ = Holding{};
+  history_ = history_in(won);
+  token_ = won.token;
   saved().claim_mark = token.mark;
   saved().lineage = token.lineage;
   saved().window = window_;
@@ -299,6 +337,8 @@ SaveNumber NodeClaims::save(const Claim& claim) {
 // If the store can't be reached, the next start needs the saved claim. So the store is tried before it is
 // erased.
 void NodeClaims::stop() {
+  // A store that is gone for good can't say which numbers are held, so the admin's range must do.
+  if (!has_seen_records_ && saved().address == configured_.address) note_numbers_held({});
   const std::optional<std::string> renewal_token = pending_renewal_token();
   if ((!renewal_token && !std::holds_alternative<Holding>(state_)) || store_.health().stalled(boot())) {
     state_ = Stopped{};
@@ -310,6 +350,7 @@ void NodeClaims::stop() {
     state_ = Stopped{};
     const auto* nodes = std::get_if<Nodes>(&result);
     if (nodes == nullptr || boot() >= stop_deadline_) return;
+    if (!history_) recall_history(*nodes);
     take_up_renewal(*nodes, renewal_token);
     erase_claim(*nodes);
   });
@@ -323,14 +364,21 @@ void NodeClaims::take_up_renewal(const Nodes& nodes, const std::optional<std::st
   if (record->token == renewal_token || is_inherited(*record)) hold(*record);
 }
 
-void NodeClaims::erase_claim(const Nodes& nodes) {
-  // The next start may be on another store. It must then keep clear of all that is still held in this one,
-  // whatever our own range is.
+// The next start may be on another store. It must then keep clear of all that is still held in this one,
+// whatever our own range is. This run may be killed, so it notes that whenever it has seen the records.
+void NodeClaims::note_numbers_held(const Nodes& nodes) {
+  has_seen_records_ = true;
+  saved().from = pool_.from;
+  saved().to = pool_.to;
   for (const NodeRecord& record : nodes) {
     if (record.until <= gate_.clock().steady()) continue;
     saved().from = std::min(saved().from, record.node);
     saved().to = std::max(saved().to, record.node);
   }
+}
+
+void NodeClaims::erase_claim(const Nodes& nodes) {
+  note_numbers_held(nodes);
   saved().disown();
   state_ = Erasing{save({.node = claims_.back().node})};
 }
@@ -341,7 +389,7 @@ void NodeClaims::give_back() {
   state_ = GivingBack{};
   const Claim& claim = claims_.back();
   const UnixMs unused_from = std::clamp(gate_.watermark().at_stop(), claim.from, claim.until);
-  const Swap swap{claim.until, record({claim.node, claim.from, unused_from}, saved().lineage)};
+  const Swap swap = moving_end_to(unused_from);
   store_.submit_urgent(swap, [this, swap](const JobResult& result) { on_given_back(swap.record, result); });
 }
 

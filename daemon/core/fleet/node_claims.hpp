@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "daemon/core/clock/tick_gate.hpp"
+#include "daemon/core/fleet/node_history.hpp"
 #include "daemon/core/fleet/node_source.hpp"
 #include "daemon/core/fleet/store_queue.hpp"
 
@@ -53,6 +54,9 @@ class NodeClaims final : public NodeSource {
   // Does what is due, and lowers `wake` to when more will be.
   void advance(BootMs& wake);
 
+  // Whether both claim the same numbers from the same store.
+  [[nodiscard]] bool has_pool_of(const NodeClaims& other) const;
+
   void stop();
   [[nodiscard]] bool stopped() const { return std::holds_alternative<Stopped>(state_); }
 
@@ -89,7 +93,8 @@ class NodeClaims final : public NodeSource {
   [[nodiscard]] UnixMs present() const;
   [[nodiscard]] std::optional<std::string> pending_renewal_token() const;
   [[nodiscard]] PoolRecord& saved() { return *saves_.edit_host().pool; }
-  [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t lineage);
+  [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t lineage, NodeHistory history);
+  [[nodiscard]] Swap moving_end_to(UnixMs until);  // of the last claim
   [[nodiscard]] bool is_inherited(const NodeRecord& record) const;
   [[nodiscard]] bool overlaps(const Claim& claim, const Nodes& stored) const;
   [[nodiscard]] std::optional<Swap> choose(const Nodes& nodes);
@@ -98,12 +103,14 @@ class NodeClaims final : public NodeSource {
   void list();
   void on_listed(const JobResult& result);
   void renew();
-  void swap(const Swapping& attempt);
+  void recall_history(const Nodes& nodes);
+  void start_swap(const Swapping& attempt);
   void on_swapped(const Swapping& attempt, const JobResult& result);
   void hold(const NodeRecord& won);
   void report_loss(std::uint64_t node, TimeSpan span);
   void on_lost(const Swapping& attempt, const Nodes& stored);
   void take_up_renewal(const Nodes& nodes, const std::optional<std::string>& renewal_token);
+  void note_numbers_held(const Nodes& nodes);
   void erase_claim(const Nodes& nodes);
   void give_back();
   void on_given_back(const NodeRecord& written, const JobResult& result);
@@ -118,6 +125,7 @@ class NodeClaims final : public NodeSource {
   PoolRecord configured_;
   Identity identity_;
   std::string layouts_;
+  Millis longest_tick_;
   const TickGate& gate_;
   SaveTracker& saves_;
   StoreQueue& store_;
@@ -127,11 +135,15 @@ class NodeClaims final : public NodeSource {
   State state_;
   std::deque<Claim> claims_;  // Oldest first. Only the last is ever renewed.
   Millis window_;
+  std::optional<NodeHistory> history_;  // in the last claim's record; unknown for a claim of an earlier run
+  std::string token_;                   // likewise; empty if it is unknown
+  bool is_recalling_ = false;
   UnixMs highest_tick_wanted_;
   std::optional<std::uint64_t> preferred_node_;
   bool lost_a_race_ = false;
   bool has_won_ = false;        // a swap, in this run
   bool store_checked_ = false;  // against the saved claim
+  bool has_seen_records_ = false;
   std::optional<Finding> last_error_;
   BootMs stop_deadline_ = never;
 };

@@ -34,11 +34,13 @@ class FixedNode final : public NodeSource {
     if (needed && !node_.number) report.problems.push_back(unset());
   }
 
+  [[nodiscard]] std::optional<std::uint64_t> number() const { return node_.number; }
+
  private:
   static Finding unset() {
     return {"no_node", "this host has no node number, and snowflake IDs need one",
             "set `node:` in the config (or IDMINT_NODE, or --node) to a number that no other host has, and "
-            "restart idmintd"};
+            "run `idmint reload`, or restart idmintd if it is not in the config"};
   }
 
   config::Node node_;

@@ -36,8 +36,13 @@ void apply_pool(const config::Config& config, HostRecord& host) {
   // Format 1 of the state has only the store's name.
   const bool same_store =
       old.table.empty() ? old.store == now.store : old.table == now.table && old.address == now.address;
-  if (!old.claim || same_store) {
+  if (!old.claim) {
     host.pool = now;
+  } else if (same_store) {
+    // Other hosts may still hold numbers of the old range. NodeClaims narrows it once it knows better.
+    host.pool = now;
+    host.pool->from = std::min(old.from, now.from);
+    host.pool->to = std::max(old.to, now.to);
   } else if (old.to < now.from || now.to < old.from) {
     host.pool = configured_pool(config);
   } else if (old.store != now.store || old.table != now.table) {

@@ -28,10 +28,12 @@ std::size_t next_job_size(std::size_t most, std::size_t last, Millis took) {
 
 StoreQueue::StoreQueue(config::Store config)
     : config_(std::move(config)),
-      health_(fmt::format("the store {} ({} at {})", quote(config_.name), config_.type(), config_.address()),
+      health_("store_down",
+              fmt::format("the store {} ({} at {})", quote(config_.name), config_.type(), config_.address()),
               "bring it back or correct its settings, and service resumes by itself", down_after) {}
 
 std::optional<Job> StoreQueue::begin_due_job(BootMs now, BootMs& wake) {
+  if (is_held_) return std::nullopt;
   if (now >= probe_at_ && !stopping_) {
     probe_at_ = never;
     submit(Probe{}, [this](const JobResult& result) { on_probed(result); });
@@ -100,7 +102,7 @@ void StoreQueue::end_job(BootMs now, const JobResult& result, Notices& notices) 
 
   if (fault == nullptr && now < slow_until_ && now >= mention_slow_at_) {
     mention_slow_at_ = now + 1min;
-    notices.push_back({Severity::warning, slow_finding().text()});
+    notices.push_back(slow_finding().as_notice(Severity::warning));
   }
 }
 
@@ -128,6 +130,7 @@ void StoreQueue::on_probed(const JobResult& result) {
 
 void StoreQueue::stop() {
   stopping_ = true;
+  is_held_ = false;
   queue_.clear();
   due_adds_.clear();
   in_flight_ = nullptr;

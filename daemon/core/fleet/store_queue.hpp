@@ -45,6 +45,14 @@ class StoreQueue {
   // Drops what has not started, and ends the probes.
   void stop();
 
+  // Starts no more jobs, until the next stop().
+  void hold() { is_held_ = true; }
+
+  void take_over(const StoreQueue& old);
+
+  // Whether its counters and node numbers are surely the other's, whatever the login.
+  [[nodiscard]] bool is_same_place(const StoreQueue& other) const;
+
   // A request has failed, or a segment was of no use, because the store took `waited`.
   void note_too_slow(Millis waited, BootMs now);
 
@@ -80,6 +88,7 @@ class StoreQueue {
   std::vector<std::function<void()>> probe_listeners_;
   std::string risk_;
   bool stopping_ = false;
+  bool is_held_ = false;
 
   BootMs slow_until_;
   BootMs mention_slow_at_;

@@ -5,7 +5,7 @@
 #include "config/config.hpp"
 #include "daemon/core/state/snapshot.hpp"
 
-// Holds a config against the state before each start.
+// Holds a config against the state before each start and reload.
 //
 // Limits keep a generator's numbers from repeating only while its settings give them the same meaning. So the
 // state remembers each generator's IdSettings, even after it has left the config. A change is accepted only

@@ -57,7 +57,7 @@ void check_store_change(const config::Generator& generator, const Snapshot& stat
        fmt::format(
            "{} moves to another counter, and any host that goes on with the old settings will repeat its IDs",
            quote(generator.name)),
-       "stop it on every host before you start it on any"});
+       "pause or stop it on every host before you start it on any"});
 }
 
 void check_offset(const config::Generator& generator, const Snapshot& state, Findings& findings) {
@@ -178,7 +178,7 @@ std::vector<Finding> config_warnings(const config::Config& config, const Snapsho
   return findings;
 }
 
-std::optional<Finding> removed_generators(const config::Config& config, const Snapshot& state) {
+std::set<std::string> missing_generators(const config::Config& config, const Snapshot& state) {
   std::set<std::string> names = state.host.uuid_generators;
   for (const auto& [name, settings] : state.settings) {
     if (!is_configured(config, name) && highest_issued(name, state)) names.insert(name);
@@ -186,6 +186,11 @@ std::optional<Finding> removed_generators(const config::Config& config, const Sn
   std::erase_if(names, [&](const std::string& name) {
     return is_configured(config, name) || std::ranges::count(config.retired, name) > 0;
   });
+  return names;
+}
+
+std::optional<Finding> removed_generators(const config::Config& config, const Snapshot& state) {
+  const std::set<std::string> names = missing_generators(config, state);
   if (names.empty()) return std::nullopt;
   return Finding{"generator_removed",
                  fmt::format("requests are refused for generators that this host has served, and that are no "

@@ -13,6 +13,7 @@ namespace idmint::core {
 std::vector<Finding> config_warnings(const config::Config& config, const Snapshot& state, UnixMs now);
 
 // The generators that were in use, and have left the config without being listed under `retired`.
+std::set<std::string> missing_generators(const config::Config& config, const Snapshot& state);
 std::optional<Finding> removed_generators(const config::Config& config, const Snapshot& state);
 
 // For local counters that are in use. Nothing keeps their IDs from those of another host, unless they have an

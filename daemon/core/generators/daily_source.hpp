@@ -51,7 +51,28 @@ class DailySource final : public TimestampSource {
     return {count.check, std::min(layout().lower_bound(second_) + count.durable_limit, watermark_limit())};
   }
 
+  // It ends with the day, so that no count is dated by another.
+  [[nodiscard]] std::optional<Offer> offer(const std::string& name) override {
+    const std::optional<UnixMs> until = gate().lendable_until();
+    const Day day = day_of(second_);
+    const std::optional<Segment> counts = counters_->offer(name, day, 0);
+    if (!until || !counts) return std::nullopt;
+    const UnixMs day_ends = day + std::chrono::days{1} - config().utc_offset;
+    const Tick limit = std::min(layout().first_tick_from(std::min(*until, day_ends)), layout().end_tick());
+    return second_ < limit ? std::optional{Offer{{second_, counts->first}, {limit, counts->end}}}
+                           : std::nullopt;
+  }
+
+  void skip_past(const std::string& name, Place last) override {
+    gate().note_lent_tick(layout().start_of(last.tick));
+    skip_to(last.tick);
+    counters_->skip_past(name, day_of(last.tick), last.count);
+  }
+
   void stop() override { counters_->stop(); }
+  void take_over(const Source& old) override {
+    counters_->take_over(*dynamic_cast<const DailySource&>(old).counters_);
+  }
 
   void describe(GeneratorReport& own, Report& report) const override {
     TimestampSource::describe(own, report);

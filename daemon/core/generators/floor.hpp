@@ -35,6 +35,7 @@ class Floor {
     if (settings_.floor.value_or(0) >= above) return;
     settings_.floor = above;
     saves_.write(name_, settings_);
+    save_ = saves_.save_by(never);
   }
 
   [[nodiscard]] Finding unknown_finding() const {

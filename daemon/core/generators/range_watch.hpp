@@ -26,7 +26,8 @@ class RangeWatch {
                                                      quote(name), generator.max);
     notices.push_back({has_ended ? Severity::error : Severity::warning,
                        fmt::format("{}; {}; {}, and `max_rate` can hold back a runaway client", what,
-                                   takers.biggest(), end.fix)});
+                                   takers.biggest(), end.fix),
+                       has_ended ? end.code : "running_out"});
   }
 
  private:

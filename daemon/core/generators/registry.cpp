@@ -25,6 +25,10 @@ class CountOnlySource final : public Source {
                              const SharedProgress& /*progress*/) override {
     return {};
   }
+  Outcome<RaisePlan> plan_raise(const std::string& /*name*/, std::uint64_t /*above*/,
+                                const SharedProgress& /*progress*/) override {
+    return {};
+  }
   void describe(GeneratorReport& /*own*/, Report& /*report*/) const override {}
 
  private:

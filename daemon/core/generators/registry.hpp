@@ -44,6 +44,9 @@ class Registry {
 
   Registry(const config::Config& config, const Snapshot& start, const Deps& deps);
 
+  // For a reload. `same_stores` names those whose place has not changed.
+  void take_over(Registry& old, bool same_node, const std::vector<std::string>& same_stores);
+
   // Refuses a name that is malformed or unknown, or that has a key where none is allowed.
   [[nodiscard]] std::optional<Refusal> check(std::string_view name) const;
 

@@ -29,12 +29,7 @@ class SequenceSource final : public Source {
 
   Outcome<std::string> raise(const std::string& name, std::uint64_t above,
                              const SharedProgress& progress) override {
-    if (above >= config().max) {
-      return Refusal{
-          Code::invalid,
-          fmt::format("{} has no ID above {}, as its max is {}; check the ID, or raise `max` first",
-                      quote(name), above, config().max)};
-    }
+    if (above >= config().max) return past_max(name, above);
     Outcome<std::string> moved = counters_->raise(name, Day{}, above, floor_value(), progress);
     if (!moved || name != config().name || !config().store.empty()) return moved;
     if (!saves_.host().replaces_lost_state()) return *moved + "; each key is a counter of its own";
@@ -44,7 +39,27 @@ class SequenceSource final : public Source {
     return *moved + "; the state was lost or restored, so this covers every key too";
   }
 
+  Outcome<RaisePlan> plan_raise(const std::string& name, std::uint64_t above,
+                                const SharedProgress& progress) override {
+    if (above >= config().max) return past_max(name, above);
+    Outcome<RaisePlan> plan = counters_->plan_raise(name, Day{}, above, floor_value(), progress);
+    if (plan && name == config().name && config().store.empty() && saves_.host().replaces_lost_state())
+      plan->change += "; the state was lost or restored, so this covers every key too";
+    return plan;
+  }
+
+  [[nodiscard]] std::optional<Offer> offer(const std::string& name) override {
+    const std::optional<Segment> values = counters_->offer(name, Day{}, floor_value());
+    return values ? std::optional{Offer{{0, values->first}, {1, values->end}}} : std::nullopt;
+  }
+  void skip_past(const std::string& name, Place last) override {
+    counters_->skip_past(name, Day{}, last.count);
+  }
+
   void stop() override { counters_->stop(); }
+  void take_over(const Source& old) override {
+    counters_->take_over(*dynamic_cast<const SequenceSource&>(old).counters_);
+  }
 
   void describe(GeneratorReport& own, Report& report) const override {
     counters_->describe(Day{}, floor_value(), own, report);
@@ -52,6 +67,12 @@ class SequenceSource final : public Source {
 
  private:
   [[nodiscard]] std::uint64_t floor_value() const { return floor().value().value_or(0); }
+
+  [[nodiscard]] Refusal past_max(const std::string& name, std::uint64_t above) const {
+    return {Code::invalid,
+            fmt::format("{} has no ID above {}, as its max is {}; check the ID, or raise `max` first",
+                        quote(name), above, config().max)};
+  }
 
   const TrustedClock& clock_;
   const SaveTracker& saves_;

@@ -127,16 +127,21 @@ Outcome<> SerialSource::look_for_loss(bool is_whole, RaiseProgress& progress) {
   return {};
 }
 
+Outcome<> SerialSource::choose_target(std::uint64_t above, RaiseProgress& progress) const {
+  if (const auto finding = lack_of_text(present_period())) return finding->as_refusal(Code::exhausted);
+  const Serial target = above <= Serial::max_count ? Serial{present_period(), above} : Serial::of(above);
+  if (auto refusal = check_raise(target)) return *std::move(refusal);
+  progress.target = target.number();
+  return {};
+}
+
 Outcome<std::string> SerialSource::raise(const std::string& name, std::uint64_t above,
                                          const SharedProgress& progress) {
   const bool is_whole = name == config().name;
   if (!progress->target) {
     if (auto looked = guard_ ? look_for_loss(is_whole, *progress) : Outcome<>{}; !looked)
       return looked.blocked();
-    if (const auto finding = lack_of_text(present_period())) return finding->as_refusal(Code::exhausted);
-    const Serial target = above <= Serial::max_count ? Serial{present_period(), above} : Serial::of(above);
-    if (auto refusal = check_raise(target)) return *std::move(refusal);
-    progress->target = target.number();
+    if (auto chosen = choose_target(above, *progress); !chosen) return chosen.blocked();
   }
 
   // Every count of a later period is above an ID of an earlier one.
@@ -148,8 +153,9 @@ Outcome<std::string> SerialSource::raise(const std::string& name, std::uint64_t 
   }
   Outcome<std::string> moved = counters_->raise(name, period_, count, floor_in(period_), progress);
   if (!moved) return moved;
-  if (is_whole) {
-    if (auto raised = edit_floor().raise(target.number(), true, gate_.clock().boot()); !raised)
+  // A target in an earlier period is passed only once the disk has the present one.
+  if (is_whole || target.period < period_) {
+    if (auto raised = edit_floor().raise(target.number(), is_whole, gate_.clock().boot()); !raised)
       return raised.blocked();
   }
   if (progress->repairs_loss) {
@@ -161,6 +167,40 @@ Outcome<std::string> SerialSource::raise(const std::string& name, std::uint64_t 
                      format().period() == SerialFormat::Period::forever
                          ? ""
                          : fmt::format("; that is for the period from {}", format_date(period_)));
+}
+
+Outcome<RaisePlan> SerialSource::plan_raise(const std::string& name, std::uint64_t above,
+                                            const SharedProgress& progress) {
+  if (guard_ && !progress->target) {
+    if (!progress->look) {
+      progress->look = guard_->next_look();
+      progress->repairs_loss = guard_->is_lost();
+    }
+    if (auto looked = guard_->look(*progress->look); !looked) return looked.blocked();
+    const std::optional<Finding> problem = guard_->problem();
+    if (problem && name != config().name) return problem->as_refusal(Code::unavailable);
+    if (guard_->is_lost() && !progress->repairs_loss) progress->found_loss = problem;
+  }
+  if (!progress->target) {
+    if (auto chosen = choose_target(above, *progress); !chosen) return chosen.blocked();
+  }
+
+  const Serial target = Serial::of(*progress->target);
+  const Day period = std::max(present_period(), target.period);
+  Outcome<RaisePlan> plan = counters_->plan_raise(name, period, target.period == period ? target.count : 0,
+                                                  floor_in(period), progress);
+  if (!plan) return plan;
+  if (name == config().name && config().needs_key()) plan->change += "; this covers every key";
+  if (format().period() != SerialFormat::Period::forever)
+    plan->change += fmt::format("; that is for the period from {}", format_date(period));
+  if (period > present_period()) {
+    plan->warnings.push_back(
+        {"huge_jump",
+         fmt::format("this would move the date of {} ahead to {}, and it never goes back",
+                     quote(config().name), format_date(period)),
+         "check the date in the ID"});
+  }
+  return plan;
 }
 
 void SerialSource::describe(GeneratorReport& own, Report& report) const {

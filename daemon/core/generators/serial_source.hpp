@@ -26,9 +26,12 @@ class SerialSource final : public Source {
   // `above` is a serial's number, or else a count in the present period.
   Outcome<std::string> raise(const std::string& name, std::uint64_t above,
                              const SharedProgress& progress) override;
+  Outcome<RaisePlan> plan_raise(const std::string& name, std::uint64_t above,
+                                const SharedProgress& progress) override;
 
   void skip_until(UnixMs time) override { period_ = std::max(period_, period_at(time)); }
   void stop() override { counters_->stop(); }
+  void take_over(const Source& old) override;
   void describe(GeneratorReport& own, Report& report) const override;
 
  private:
@@ -42,6 +45,7 @@ class SerialSource final : public Source {
   Outcome<std::uint64_t> open_in_store(const std::string& name, const Want& want);
   Outcome<> open_for_admin(const std::string& name);
   Outcome<> look_for_loss(bool is_whole, RaiseProgress& progress);
+  Outcome<> choose_target(std::uint64_t above, RaiseProgress& progress) const;
 
   TickGate& gate_;
   std::unique_ptr<Counters> counters_;

@@ -41,11 +41,23 @@ class Source {
   virtual Outcome<std::string> raise(const std::string& name, std::uint64_t above,
                                      const SharedProgress& progress) = 0;
 
+  // Says what raise() would do, or refuses as it would.
+  virtual Outcome<RaisePlan> plan_raise(const std::string& name, std::uint64_t above,
+                                        const SharedProgress& progress) = 0;
+
+  // What may be lent of the cursor as it stands, if anything. Borrowers have taken up to `last` of an offer
+  // when skip_past() is called.
+  [[nodiscard]] virtual std::optional<Offer> offer(const std::string& /*name*/) { return std::nullopt; }
+  virtual void skip_past(const std::string& /*name*/, Place /*last*/) {}
+
   // Dates no later number before `time`.
   virtual void skip_until(UnixMs /*time*/) {}
 
   // Writes what a clean stop keeps. Nothing is taken afterwards.
   virtual void stop() {}
+
+  // Keeps the segments that `old` had from its store at a reload. Its numbers mean the same.
+  virtual void take_over(const Source& /*old*/) {}
 
   virtual void describe(GeneratorReport& own, Report& report) const = 0;
 

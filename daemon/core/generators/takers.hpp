@@ -30,6 +30,8 @@ class Takers {
   // Ends a request that was given a share of `reserved`.
   void settle(const std::shared_ptr<const Asker>& asker, std::uint32_t reserved, std::uint32_t taken);
 
+  void take_over(Takers& old) { users_ = std::move(old.users_); }
+
   [[nodiscard]] std::size_t users() const { return users_.size(); }
 
   // Words for the log; empty if nobody has taken an ID.

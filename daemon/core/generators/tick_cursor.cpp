@@ -52,6 +52,27 @@ Outcome<Run> TickCursor::take(const Layout& asker, std::uint32_t count, std::siz
   return run;
 }
 
+std::optional<Offer> TickCursor::offer(const Layout& asker) {
+  const std::optional<UnixMs> until = gate_.lendable_until();
+  const UnixMs start = layout_.start_of(next_tick());
+  if (!until || start >= *until) return std::nullopt;
+  Outcome<Claim> claim = nodes_.claim_for(start);
+  if (!claim || claim->node != node_ || claim->from > start) return std::nullopt;
+  const Tick limit = std::min(layout_.first_tick_from(std::min(*until, claim->until)), asker.end_tick());
+  if (next_tick() >= limit) return std::nullopt;
+  return Offer{
+      {next_tick(), left_ > 0 ? per_tick() - left_ : 0}, {limit, per_tick()}, layout_.compose(0, node_, 0)};
+}
+
+void TickCursor::skip_past(Place last) {
+  IDMINT_ASSERT(last.tick >= unopened_ - 1);
+  gate_.note_lent_tick(layout_.start_of(last.tick));
+  skip_to(last.tick);
+  unopened_ = last.tick + 1;
+  left_ = per_tick() - 1 - last.count;
+  next_id_ = layout_.compose(last.tick, node_, last.count) + (std::uint64_t{1} << layout_.sequence().shift);
+}
+
 std::optional<Refusal> TickCursor::lack_of_node() {
   // The steady time leaves out a step that is on trial, which only an ID may carry into the claim.
   const Outcome<Claim> claim =
@@ -84,11 +105,11 @@ Outcome<> TickCursor::open(Tick tick, bool overflowed, const Layout& asker) {
   IDMINT_ASSERT(start < claim.until && claim.node <= layout_.max_node());
 
   // A random start spreads id % shards when each tick sees only a few IDs.
-  const std::uint64_t per_tick = layout_.sequence().max() + 1;
-  const std::uint64_t first = overflowed ? 0 : random_() % (per_tick / 2);
+  const std::uint64_t first = overflowed ? 0 : random_() % (per_tick() / 2);
   unopened_ = tick + 1;
-  next_id_ = layout_.compose(tick, claim.node, first);
-  left_ = per_tick - first;
+  node_ = claim.node;
+  next_id_ = layout_.compose(tick, node_, first);
+  left_ = per_tick() - first;
   return {};
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "daemon/core/base/offer.hpp"
 #include "daemon/core/base/run_check.hpp"
 #include "daemon/core/clock/tick_gate.hpp"
 #include "daemon/core/fleet/node_source.hpp"
@@ -22,8 +23,15 @@ class TickCursor {
   // Why the next tick would have no node number.
   [[nodiscard]] std::optional<Refusal> lack_of_node();
 
+  // As those of Source.
+  [[nodiscard]] std::optional<Offer> offer(const Layout& asker);
+  void skip_past(Place last);
+
   // Makes `tick` the lowest that is still used.
   void skip_to(Tick tick);
+
+  // Goes on where `old` stopped at a reload. It has the same layout and node number.
+  void take_over(const TickCursor& old);
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] Tick next_tick() const { return left_ > 0 ? unopened_ - 1 : unopened_; }
@@ -31,6 +39,7 @@ class TickCursor {
   [[nodiscard]] RunCheck& check() { return check_; }
 
  private:
+  [[nodiscard]] std::uint64_t per_tick() const { return layout_.sequence().max() + 1; }
   void advance_horizon();
   Outcome<> open(Tick tick, bool overflowed, const Layout& asker);
 
@@ -41,7 +50,8 @@ class TickCursor {
   RunCheck check_;
 
   Tick unopened_ = 0;
-  std::uint64_t next_id_ = 0;  // in the open tick, whose node was fixed when it opened
+  std::uint64_t node_ = 0;     // of the open tick, fixed when it opened
+  std::uint64_t next_id_ = 0;  // in that tick
   std::uint64_t left_ = 0;
 
   UnixMs horizon_;  // no tick that starts after it may open yet

@@ -26,6 +26,11 @@ class TickSource final : public TimestampSource {
     return {cursor_.check(), watermark_limit()};
   }
 
+  [[nodiscard]] std::optional<Offer> offer(const std::string& /*name*/) override {
+    return cursor_.offer(layout());
+  }
+  void skip_past(const std::string& /*name*/, Place last) override { cursor_.skip_past(last); }
+
   void describe(GeneratorReport& own, Report& report) const override {
     TimestampSource::describe(own, report);
     if (report.node && layout().max_node() > 0) own.unique_by = "node " + std::to_string(*report.node);

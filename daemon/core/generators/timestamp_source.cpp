@@ -6,11 +6,15 @@
 
 namespace idmint::core {
 
+std::optional<Refusal> TimestampSource::check_raise(std::uint64_t above) const {
+  return check_reachable(layout(), above,
+                         std::max(gate_.clock().now() + gate_.rules().max_jump, gate_.watermark().durable()));
+}
+
 Outcome<std::string> TimestampSource::raise(const std::string& name, std::uint64_t above,
                                             const SharedProgress& progress) {
   const UnixMs now = gate_.clock().now();
-  const UnixMs latest = std::max(now + gate_.rules().max_jump, gate_.watermark().durable());
-  if (auto refusal = check_reachable(layout(), above, latest)) return *std::move(refusal);
+  if (auto refusal = check_raise(above)) return *std::move(refusal);
   if (!progress->before) progress->before = floor().value().value_or(0);
   const Tick tick = layout().first_tick_above(above);
   skip_to(tick);
@@ -24,6 +28,26 @@ Outcome<std::string> TimestampSource::raise(const std::string& name, std::uint64
   if (lead <= gate_.rules().max_lead) return moved;
   return fmt::format("{}; they are dated {} ahead, as all of this host's will be after a restart", moved,
                      format_roughly(lead));
+}
+
+Outcome<RaisePlan> TimestampSource::plan_raise(const std::string& /*name*/, std::uint64_t above,
+                                               const SharedProgress& /*progress*/) {
+  if (auto refusal = check_raise(above)) return *std::move(refusal);
+  const std::uint64_t before = floor().value().value_or(0);
+  RaisePlan plan{fmt::format("its floor is at {}, and would be at {}", before, std::max(before, above))};
+
+  // Another host's latest ID may well be some seconds ahead.
+  const UnixMs dated = layout().time_of(above);
+  const UnixMs now = gate_.clock().now();
+  if (dated >
+      std::max(now, layout().start_of(next_tick())) + std::max<Millis>(gate_.rules().max_lead, 1min)) {
+    plan.warnings.push_back(
+        {"huge_jump",
+         fmt::format("its IDs would be dated {} ahead, from {}, as would all of this host's after a restart",
+                     format_roughly(dated - now), format_time(dated)),
+         fmt::format("check that the ID is one of {}", quote(config().name))});
+  }
+  return plan;
 }
 
 std::optional<Refusal> TimestampSource::obstacle() {

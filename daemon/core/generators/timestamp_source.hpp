@@ -17,6 +17,8 @@ class TimestampSource : public Source {
   // Moves on to the first tick above the ID, has the watermark pass that tick, and saves the ID as the floor.
   Outcome<std::string> raise(const std::string& name, std::uint64_t above,
                              const SharedProgress& progress) override;
+  Outcome<RaisePlan> plan_raise(const std::string& name, std::uint64_t above,
+                                const SharedProgress& progress) override;
 
   [[nodiscard]] std::optional<Refusal> obstacle() override;
 
@@ -37,6 +39,8 @@ class TimestampSource : public Source {
   [[nodiscard]] virtual Tick next_tick() const = 0;
 
  private:
+  [[nodiscard]] std::optional<Refusal> check_raise(std::uint64_t above) const;
+
   TickGate& gate_;
 };
 

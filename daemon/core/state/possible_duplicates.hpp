@@ -20,7 +20,7 @@ inline void report_possible_duplicates(const std::string& what, TimeSpan span, B
   const auto [entry, is_new] = saves.edit_host().possible_duplicates.try_emplace(what, span);
   entry->second = {std::min(entry->second.from, span.from), std::max(entry->second.until, span.until)};
   saves.save_by(now);
-  if (is_new) notices.push_back({Severity::error, duplicates_finding(what, span).text()});
+  if (is_new) notices.push_back(duplicates_finding(what, span).as_notice(Severity::error));
 }
 
 }  // namespace idmint::core

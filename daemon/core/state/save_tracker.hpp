@@ -26,7 +26,8 @@ class SaveTracker {
   // been rewritten.
   explicit SaveTracker(const Snapshot& start)
       : changes_(start),
-        disk_("the disk under the state", "free or repair it, and service resumes by itself", 2s) {}
+        disk_("disk_stalled", "the disk under the state", "free or repair it, and service resumes by itself",
+              2s) {}
 
   [[nodiscard]] const HostRecord& host() const { return changes_.host; }
 
@@ -59,6 +60,7 @@ class SaveTracker {
   }
 
   [[nodiscard]] const Health& disk() const { return disk_; }
+  void take_over(const SaveTracker& old) { disk_.take_over(old.disk_, true); }
 
  private:
   friend class TickGate;

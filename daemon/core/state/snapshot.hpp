@@ -79,6 +79,9 @@ struct HostRecord {
   std::map<std::string, TimeSpan> possible_duplicates;  // by what and why, until an admin acknowledges them
   std::set<std::string> uuid_generators;                // those that were used; the others have IdSettings
 
+  // The generators that an admin has paused, each with the time. The empty name stands for all.
+  std::map<std::string, UnixMs> paused;
+
   [[nodiscard]] bool replaces_lost_state() const { return lost_until != UnixMs{}; }
   [[nodiscard]] bool is_retired(std::uint64_t node) const {
     return watermark < rewind.from && rewind.retired_nodes.contains(node);

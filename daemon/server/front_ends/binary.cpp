@@ -18,7 +18,8 @@ std::variant<Ask, Refusal> read_next(std::string_view body, bool as_text) {
   if (!request)
     return Refusal{Code::invalid, "the NEXT body is too short; send count, timeout, name length and name"};
   return Ask{core::Next{std::string{request->name},
-                        as_text ? std::min(request->count, max_text_count) : request->count, !as_text},
+                        as_text ? std::min(request->count, max_text_count) : request->count, !as_text,
+                        request->can_borrow && !as_text},
              request->timeout == 0ms ? default_timeout : request->timeout};
 }
 
@@ -29,6 +30,10 @@ class JsonBody {
 
   [[nodiscard]] std::string text(const char* key) const {
     return field(key).is_string() ? field(key).get<std::string>() : "";
+  }
+
+  [[nodiscard]] bool has_text_or_lacks(const char* key) const {
+    return json_.is_object() && (!json_.contains(key) || !text(key).empty());
   }
 
   [[nodiscard]] std::optional<std::vector<std::string>> texts(const char* key) const {
@@ -53,12 +58,22 @@ class JsonBody {
   Json json_;
 };
 
-std::variant<Ask, Refusal> read_raise(const JsonBody& body) {
+std::variant<Ask, Refusal> read_raise(const JsonBody& body, bool is_preview) {
   const auto above = to_number(body.text(admin_key::above));
   if (!above && body.text(admin_key::text).empty())
     return Refusal{Code::invalid, R"(the RAISE body must be like {"name": "orders", "above": "1000"})"};
   const std::string text = body.text(body.text(admin_key::text).empty() ? admin_key::above : admin_key::text);
-  return body.ask(core::Raise{body.text(admin_key::name), above, text});
+  const core::Raise raise{body.text(admin_key::name), above, text};
+  return is_preview ? body.ask(core::PreviewRaise{raise}) : body.ask(raise);
+}
+
+// A body that can't be read must not be taken for one that means all generators.
+template <typename Request>
+std::variant<Ask, Refusal> read_pause_or_resume(const JsonBody& body) {
+  if (!body.has_text_or_lacks(admin_key::name))
+    return Refusal{Code::invalid,
+                   R"(the body of PAUSE or RESUME must be like {"name": "orders"}, or {} for all)"};
+  return body.ask(Request{body.text(admin_key::name)});
 }
 
 std::variant<Ask, Refusal> read_adopt(const JsonBody& body) {
@@ -81,10 +96,14 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
   switch (static_cast<Op>(header.code)) {
     case Op::next: return read_next(body, false);
     case Op::next_text: return read_next(body, true);
-    case Op::raise: return read_raise(JsonBody{body});
+    case Op::raise: return read_raise(JsonBody{body}, false);
+    case Op::preview_raise: return read_raise(JsonBody{body}, true);
+    case Op::pause: return read_pause_or_resume<core::Pause>(JsonBody{body});
+    case Op::resume: return read_pause_or_resume<core::Resume>(JsonBody{body});
     case Op::adopt: return read_adopt(JsonBody{body});
     case Op::acknowledge: return JsonBody{body}.ask(core::Acknowledge{});
     case Op::accept_clock: return JsonBody{body}.ask(core::AcceptClock{});
+    case Op::reload: return JsonBody{body}.ask(core::Reload{});
     case Op::nodes: return JsonBody{body}.ask(core::ListNodeHolders{});
     case Op::ready: return read_ready(JsonBody{body});
     case Op::ping:
@@ -94,8 +113,19 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
   return Refusal{Code::unsupported, fmt::format("unknown request code {}; upgrade idmintd", header.code)};
 }
 
+std::string confirmation_json(const core::Confirmation& done) {
+  Json json{{admin_key::message, done.message}};
+  for (const core::Finding& warning : done.warnings) {
+    json[admin_key::warnings].push_back(
+        {{"code", warning.code}, {admin_key::message, warning.message}, {"cure", warning.fix}});
+  }
+  return json.dump();
+}
+
 class BinaryFrontEnd final : public FrontEnd {
  public:
+  explicit BinaryFrontEnd(RequestMeter& meter) : meter_(meter) {}
+
   Step read(std::string_view input, std::string& output) override {
     if (input.size() < header_bytes) return {};
     const std::optional<Header> header = read_header(input);
@@ -121,18 +151,20 @@ class BinaryFrontEnd final : public FrontEnd {
       if (is(Op::next_text)) text_key_ = split_name(std::get<core::Next>(ask->request).name).key;
       return {length, std::move(*ask)};
     }
-    put_reply(output, std::get<Refusal>(request));
+    refuse(output, std::get<Refusal>(request));
     return {length};
   }
 
   Step on_verdict(const std::optional<Refusal>& refusal, std::string& output) override {
-    refusal ? put_reply(output, *refusal) : put_reply(output, "{}");
+    refusal ? refuse(output, *refusal) : put_reply(output, "{}");
     return {};
   }
 
   void write_status(std::string_view json, std::string& output) override { put_reply(output, json); }
 
   std::optional<Ask> write(const core::Reply& reply, std::string& output) override {
+    const Code code = std::holds_alternative<Refusal>(reply) ? std::get<Refusal>(reply).code : Code::ok;
+    if (meter_.is_for_ids() || code == Code::unauthorized) meter_.count(code);
     std::visit(Overloaded{
                    [&](const Grant& grant) {
                      if (text_key_) return put_texts(grant, output);
@@ -141,15 +173,15 @@ class BinaryFrontEnd final : public FrontEnd {
                                                "this name means random UUIDs; make them in the client"});
                    },
                    [&](const Refusal& refusal) { put_reply(output, refusal); },
-                   [&](const core::Confirmation& done) {
-                     put_reply(output, Json{{admin_key::message, done.message}}.dump());
-                   },
+                   [&](const core::Confirmation& done) { put_reply(output, confirmation_json(done)); },
                    [&](const core::NodeList& list) { put_reply(output, nodes_json(list)); },
                },
                reply);
     text_key_.reset();
     return std::nullopt;
   }
+
+  void write_last(const Refusal& refusal, std::string& output) override { refuse(output, refusal); }
 
   [[nodiscard]] bool may_pass_limit(std::string_view input, bool from_admin) const override {
     if (input.size() < 2) return true;
@@ -169,16 +201,24 @@ class BinaryFrontEnd final : public FrontEnd {
     put_reply(output, written);
   }
 
-  static Step hang_up(std::string& output, std::string message) {
-    put_reply(output, Refusal{Code::invalid, std::move(message)});
+  void refuse(std::string& output, const Refusal& refusal) {
+    meter_.count(refusal.code);
+    put_reply(output, refusal);
+  }
+
+  Step hang_up(std::string& output, std::string message) {
+    refuse(output, Refusal{Code::invalid, std::move(message)});
     return {.then = Then::close};
   }
 
+  RequestMeter& meter_;
   std::optional<std::string> text_key_;  // that of the request under way, if it is for text
 };
 
 }  // namespace
 
-std::unique_ptr<FrontEnd> make_binary_front_end() { return std::make_unique<BinaryFrontEnd>(); }
+std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter) {
+  return std::make_unique<BinaryFrontEnd>(meter);
+}
 
 }  // namespace idmint::server

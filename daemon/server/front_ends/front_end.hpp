@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "daemon/core/events.hpp"
+#include "daemon/server/request_counts.hpp"
 
 namespace idmint::server {
 
@@ -16,6 +17,9 @@ struct Ask {
 };
 
 // Translates between one connection's bytes and the engine's requests. It does no I/O.
+//
+// It counts each request for IDs that it answers, and each refusal of a login, of a connection or of what it
+// can't read. A health check or an admin's request that fails is no sign that programs lack IDs.
 class FrontEnd {
  public:
   enum class Then : std::uint8_t { go_on, send_status, send_metrics, log_in, close };
@@ -48,7 +52,7 @@ class FrontEnd {
   virtual void write_status(std::string_view json, std::string& output) = 0;
 
   // Says why the connection is about to be closed, whether or not a request is under way.
-  virtual void write_last(const Refusal& refusal, std::string& output) { write(refusal, output); }
+  virtual void write_last(const Refusal& refusal, std::string& output) = 0;
 
   // Whether the reply that has just been written was to be the last.
   [[nodiscard]] virtual bool has_ended() const { return false; }
@@ -62,11 +66,12 @@ class FrontEnd {
 
 // `until_login` is what a client is told before it has logged in, if it must. The session holds every front
 // end to that for IDs and the status.
-std::unique_ptr<FrontEnd> make_binary_front_end();
-std::unique_ptr<FrontEnd> make_redis_front_end(std::uint64_t connection_id,
+std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter);
+std::unique_ptr<FrontEnd> make_redis_front_end(RequestMeter& meter, std::uint64_t connection_id,
                                                std::optional<Refusal> until_login);
 
 // `is_near` is from Login.
-std::unique_ptr<FrontEnd> make_http_front_end(std::optional<Refusal> until_login, bool is_near);
+std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, std::optional<Refusal> until_login,
+                                              bool is_near);
 
 }  // namespace idmint::server

@@ -46,8 +46,8 @@ int status_of(Code code) {
 // Serves what docs/openapi.json describes.
 class HttpFrontEnd final : public FrontEnd {
  public:
-  HttpFrontEnd(std::optional<Refusal> until_login, bool is_near)
-      : until_login_(std::move(until_login)), is_near_(is_near) {}
+  HttpFrontEnd(RequestMeter& meter, std::optional<Refusal> until_login, bool is_near)
+      : meter_(meter), until_login_(std::move(until_login)), is_near_(is_near) {}
 
   Step read(std::string_view input, std::string& out) override {
     http::RequestReader::Progress progress = reader_.read(input);
@@ -75,7 +75,13 @@ class HttpFrontEnd final : public FrontEnd {
   std::optional<Ask> write(const core::Reply& reply, std::string& out) override {
     if (const auto* grant = std::get_if<Grant>(&reply)) return add_ids(*grant, out);
     const auto* refusal = std::get_if<Refusal>(&reply);
-    refusal != nullptr ? refuse(out, *refusal) : answer(out, {.body = "{\"state\":\"ready\"}\n"});
+    if (refusal == nullptr) {
+      answer(out, {.body = "{\"state\":\"ready\"}\n"});
+    } else if (target_.path == "/readyz") {
+      put_error(out, *refusal);
+    } else {
+      refuse(out, *refusal);
+    }
     return std::nullopt;
   }
 
@@ -116,6 +122,8 @@ class HttpFrontEnd final : public FrontEnd {
     if (!target)
       return refuse(out, {Code::invalid, "a % in a URL needs two hex digits; write a % itself as %25"});
     target_ = *std::move(target);
+    if (target_.path.starts_with(ids_path))
+      meter_.note_name(std::string_view{target_.path}.substr(ids_path.size()));
 
     if (request_.is_from_web_page)
       return refuse(out, {Code::unauthorized, "web pages may not use idmint; take IDs on your server"}, 403);
@@ -209,6 +217,7 @@ class HttpFrontEnd final : public FrontEnd {
     }
     missing_ -= grant.run.count;
     if (missing_ == 0) {
+      meter_.count(Code::ok);
       answer(out, {.body = ids_.append("]}\n")});
     } else if (const auto left = std::chrono::ceil<Millis>(deadline_ - Clock::now()); left > 0ms) {
       return ask_for_ids(left);
@@ -220,6 +229,12 @@ class HttpFrontEnd final : public FrontEnd {
   }
 
   Step refuse(std::string& out, const Refusal& refusal, int status = 0, std::string_view more_headers = "") {
+    meter_.count(refusal.code);
+    return put_error(out, refusal, status, more_headers);
+  }
+
+  Step put_error(std::string& out, const Refusal& refusal, int status = 0,
+                 std::string_view more_headers = "") {
     if (status == 0) status = status_of(refusal.code);
     if (status == 401) more_headers = "WWW-Authenticate: Bearer\r\n";
     if (status == 503) more_headers = "Retry-After: 1\r\n";
@@ -240,6 +255,7 @@ class HttpFrontEnd final : public FrontEnd {
     return {};
   }
 
+  RequestMeter& meter_;
   const std::optional<Refusal> until_login_;
   const bool is_near_;
   std::optional<std::string> accepted_password_;
@@ -258,8 +274,9 @@ class HttpFrontEnd final : public FrontEnd {
 
 }  // namespace
 
-std::unique_ptr<FrontEnd> make_http_front_end(std::optional<Refusal> until_login, bool is_near) {
-  return std::make_unique<HttpFrontEnd>(std::move(until_login), is_near);
+std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, std::optional<Refusal> until_login,
+                                              bool is_near) {
+  return std::make_unique<HttpFrontEnd>(meter, std::move(until_login), is_near);
 }
 
 }  // namespace idmint::server

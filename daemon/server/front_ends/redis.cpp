@@ -104,12 +104,13 @@ void describe(const Command& command, std::string& out) {
 // Serves IDs to stock Redis clients, and says just enough else for their handshakes and health checks.
 class RedisFrontEnd final : public FrontEnd {
  public:
-  RedisFrontEnd(std::uint64_t id, std::optional<Refusal> until_login)
-      : id_(id), until_login_(std::move(until_login)) {}
+  RedisFrontEnd(RequestMeter& meter, std::uint64_t id, std::optional<Refusal> until_login)
+      : meter_(meter), id_(id), until_login_(std::move(until_login)) {}
 
   Step read(std::string_view input, std::string& out) override {
     const resp::CommandReader::Progress progress = words_.read(input);
     if (!progress.error.empty()) {
+      meter_.count(Code::invalid);
       refuse(out, "Protocol error: " + progress.error);
       return {.then = Then::close};
     }
@@ -120,11 +121,15 @@ class RedisFrontEnd final : public FrontEnd {
     const Command* command = find_command(name);
     if (const std::optional<std::string_view> password = password_in(name))
       return {progress.consumed, {}, Then::log_in, std::string{*password}};
+    if (command != nullptr && command->takes_ids && words_.size() > 1) meter_.note_name(words_[1]);
     if (until_login_ && !is_one_of(name, {"auth", "quit"})) {
+      meter_.count(until_login_->code);
       resp::put_error(out, "NOAUTH " + until_login_->message);
     } else if (command == nullptr) {
+      meter_.count(Code::unsupported);
       refuse(out, why_not(name));
     } else if (!command->accepts(words_.size())) {
+      meter_.count(Code::invalid);
       refuse(out, fmt::format("wrong number of arguments for '{}' command{}", name,
                               command->takes_ids ? "; send INCR name, GET name or MGET name name ..." : ""));
     } else if (command->takes_ids) {
@@ -139,6 +144,7 @@ class RedisFrontEnd final : public FrontEnd {
 
   Step on_verdict(const std::optional<Refusal>& refusal, std::string& out) override {
     if (refusal) {
+      meter_.count(refusal->code);
       resp::put_error(out, (refusal->code == Code::unauthorized ? "WRONGPASS " : "ERR ") + refusal->message);
     } else {
       until_login_.reset();
@@ -150,18 +156,25 @@ class RedisFrontEnd final : public FrontEnd {
 
   void write_status(std::string_view /*json*/, std::string& /*out*/) override {}  // No command asks for it.
 
-  void write_last(const Refusal& refusal, std::string& out) override { refuse(out, refusal.message); }
+  void write_last(const Refusal& refusal, std::string& out) override {
+    meter_.count(refusal.code);
+    refuse(out, refusal.message);
+  }
 
   std::optional<Ask> write(const core::Reply& reply, std::string& out) override {
     const auto* grant = std::get_if<Grant>(&reply);
     if (grant == nullptr) {
       const auto& refusal = std::get<Refusal>(reply);
+      meter_.count(refusal.code);
       refuse(out, refusal.message + (refusal.code == Code::text_only ? "; use GET" : ""));
       --commands_left_;
     } else if (wanted_ == Wanted::batch) {
       if (auto ask = continue_batch(*grant, out)) return ask;
+      meter_.count(Code::ok);
       --commands_left_;
     } else {
+      const bool can_be_shown = wanted_ == Wanted::text || grant->form == Form::integer;
+      meter_.count(can_be_shown ? Code::ok : Code::invalid, grant->run.count);
       put_one_for_each(*grant, out);
       commands_left_ -= grant->run.count;
     }
@@ -203,6 +216,7 @@ class RedisFrontEnd final : public FrontEnd {
 
   std::optional<Ask> begin_taking(std::string_view command, std::string& out) {
     if (command == "incrby" && words_[2] != "1") {
+      meter_.count(Code::invalid);
       refuse(out,
              "INCRBY takes only 1: more would promise a contiguous block, and less could repeat an ID; "
              "for a batch, use MGET with the name repeated");
@@ -343,6 +357,7 @@ class RedisFrontEnd final : public FrontEnd {
     }
   }
 
+  RequestMeter& meter_;
   std::uint64_t id_;
   std::optional<Refusal> until_login_;
   resp::CommandReader words_;
@@ -358,9 +373,9 @@ class RedisFrontEnd final : public FrontEnd {
 
 }  // namespace
 
-std::unique_ptr<FrontEnd> make_redis_front_end(std::uint64_t connection_id,
+std::unique_ptr<FrontEnd> make_redis_front_end(RequestMeter& meter, std::uint64_t connection_id,
                                                std::optional<Refusal> until_login) {
-  return std::make_unique<RedisFrontEnd>(connection_id, std::move(until_login));
+  return std::make_unique<RedisFrontEnd>(meter, connection_id, std::move(until_login));
 }
 
 }  // namespace idmint::server

@@ -1,4 +1,4 @@
-foreach(shim advice_shim disk_shim nfs_shim random_shim timerfd_shim)
+foreach(shim advice_shim disk_shim name_shim nfs_shim random_shim timerfd_shim)
   add_library(${shim} SHARED ${shim}.c)
 endforeach()
 
@@ -15,3 +15,9 @@ set_target_properties(scenarios PROPERTIES C_STANDARD 11)
 add_executable(run_jobs run_jobs.cpp)
 target_compile_options(run_jobs PRIVATE -O0)  # it takes far longer to optimise than to run
 target_link_libraries(run_jobs PRIVATE idmint_config idmint_stores nlohmann_json::nlohmann_json)
+
+# These are static, so that a copy runs as another user.
+add_executable(crowd crowd.cpp)
+add_executable(library_driver ../client_drivers/driver.c)
+target_link_libraries(crowd PRIVATE idmint::static)
+target_link_libraries(library_driver PRIVATE idmint::static)

@@ -91,6 +91,12 @@ class Etcd(Server):
             for pair in pairs
         }
 
+    def set_token(self, node, token):
+        key = to_base64(f"idmint/nodes/{node}")
+        (pair,) = self.post("kv/range", key=key)["kvs"]
+        record = json.loads(base64.b64decode(pair["value"])) | {"token": token}
+        self.post("kv/put", key=key, value=to_base64(json.dumps(record)))
+
     def forget_claims(self):
         self.post("kv/deleterange", key=to_base64("idmint/nodes/"), range_end=to_base64("idmint/nodes0"))
 

@@ -41,5 +41,8 @@ class SqlServer(Server):
     def claims(self):
         return dict(self.sql("SELECT node, until_ms FROM idmint_nodes"))
 
+    def set_token(self, node, token):
+        self.sql("UPDATE idmint_nodes SET token = %s WHERE node = %s", token, node)
+
     def forget_claims(self):
         self.sql("DELETE FROM idmint_nodes")

@@ -15,7 +15,8 @@ final class Batch {
 
     static final int NONE = -1;
     static final int MAX_COUNT = 1 << 20;
-    static final Batch EMPTY = new Batch(new Request(null, 0, 0), 0, null, 0, 0, 0, null);
+    private static final Request UNASKED = new Request(null, 0, 0);
+    static final Batch EMPTY = new Batch(UNASKED, 0, null, 0, 0, 0, null);
 
     // Unlike a run, texts take memory each, and many keys may have a batch at once.
     private static final int MAX_TEXTS = 1000;
@@ -62,6 +63,11 @@ final class Batch {
 
     static Batch ofRun(Request request, long windowNanos, Kind kind, int count, long first, long stride) {
         return new Batch(request, windowNanos, kind, count, first, stride, null);
+    }
+
+    /** These are all the caller's, so they have no window. */
+    static Batch ofLentRun(Kind kind, int count, long first, long stride) {
+        return ofRun(UNASKED, 0, kind, count, first, stride);
     }
 
     static Batch ofTexts(Request request, long windowNanos, String[] texts) {
@@ -125,7 +131,7 @@ final class Batch {
      * Two threads that take without pause would spend their time passing the count between their cores. It is faster
      * for both if the one that lost a race leaves the other alone for a moment.
      */
-    private static void backOff() {
+    static void backOff() {
         long since = System.nanoTime();
         long waited = 0;
         while (waited < BACK_OFF_NANOS) {

@@ -9,7 +9,9 @@ import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ClosedByInterruptException;
 import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.function.IntFunction;
 
 /**
@@ -22,7 +24,11 @@ final class Connection {
         GIVE_UP
     }
 
-    private static final byte MAGIC = (byte) 0xD1;
+    static final byte MAGIC = (byte) 0xD1;
+
+    /** As a user namespace shows a group that it doesn't have. */
+    private static final int UNMAPPED_GID = 65_534;
+
     private static final int LOG_IN = 6;
     private static final int HEADER_BYTES = 8;
     private static final int USUAL_REPLY_BYTES = 64;
@@ -37,6 +43,7 @@ final class Connection {
 
     private final String address;
     private final boolean isTcp;
+    private final boolean canBorrow;
     private final Path passwordFile;
     private final Waiter waiter = new Waiter();
     private Link link;
@@ -47,6 +54,8 @@ final class Connection {
     Connection(String address, Path passwordFile) {
         this.address = address;
         this.isTcp = address.startsWith(Dialer.TCP_SCHEME);
+        // This may load a native library, which is slow, so it is done before any call's timeout runs.
+        this.canBorrow = !isTcp && UnixSockets.CAN_BORROW;
         this.passwordFile = isTcp ? passwordFile : null;
     }
 
@@ -79,6 +88,15 @@ final class Connection {
     /** Returns whether the daemon may want a password that this connection doesn't have. */
     boolean mayLackPassword() {
         return isTcp && passwordFile == null;
+    }
+
+    boolean canBorrow() {
+        return canBorrow;
+    }
+
+    /** Returns the loan that came with the last reply, which was a success, or null. */
+    Loan receiveLoan(int tally) {
+        return link.receiveLoan(tally);
     }
 
     void close() {
@@ -158,15 +176,26 @@ final class Connection {
         return new Reply(Byte.toUnsignedInt(frame.get(1)), frame.getShort(2), replyBody, sentAt);
     }
 
+    /** The group is given by number, since a container doesn't know the host's names. */
+    private String howToJoinGroup() {
+        int number;
+        try {
+            number = (Integer) Files.getAttribute(Paths.get(address), "unix:gid");
+        } catch (IOException | UnsupportedOperationException unknown) {
+            number = UNMAPPED_GID;
+        }
+        String gid = number == UNMAPPED_GID ? "GID" : Integer.toUnsignedString(number);
+        return "give this process the socket's group, and start it again: in a pod, `supplementalGroups: [" + gid
+                + "]`; in a container, `--group-add " + gid + "`; in a systemd service, DynamicUser or not,"
+                + " `SupplementaryGroups=" + gid + "`; for a user, `usermod -aG idmint USER` and a new login";
+    }
+
     private Failure explain(IOException error) {
         String where = Reply.printable(address);
         Failure failure;
         if (error instanceof AccessDeniedException) {
             failure = new Failure(
-                    Failure.NO_PERMISSION,
-                    false,
-                    "permission denied on the socket " + where + "; add this user to the socket's group"
-                            + " (`usermod -aG idmint USER`), then log in or restart the service again");
+                    Failure.NO_PERMISSION, false, "permission denied on the socket " + where + "; " + howToJoinGroup());
         } else if (error instanceof SocketTimeoutException) {
             String advice = isTcp ? "check the network, and see" : "see `systemctl status idmint` and";
             failure = new Failure(

@@ -25,8 +25,11 @@ final class Daemon {
     private static final int MADE_BY_CLIENT = 12;
     private static final int TEXT_ONLY = 14;
     private static final int MAX_NAME_BYTES = 128;
+    private static final int LOAN_NOTE_BYTES = 6;
 
     private final Connection connection;
+    private boolean hasAsked;
+    private Loan loan;
 
     Daemon(Connection connection) {
         this.connection = connection;
@@ -35,14 +38,10 @@ final class Daemon {
     /** Returns 1 to {@code count} IDs, or null for a uuid4 generator. Numbers come in the generator's own kind. */
     Batch next(String generator, String key, Kind kind, int count, long deadline) {
         byte[] name = nameBytes(generator, key);
+        boolean borrows = asksForLoan(key, kind);
         Reply reply = connection.exchange(
                 kind == Kind.TEXT ? NEXT_TEXT : NEXT,
-                timeoutMillis -> Reply.littleEndian(9 + name.length)
-                        .putInt(count)
-                        .putInt(timeoutMillis)
-                        .put((byte) name.length)
-                        .put(name)
-                        .array(),
+                timeoutMillis -> nextBody(name, count, timeoutMillis, borrows),
                 deadline,
                 IfAbsent.KEEP_TRYING);
         if (reply.code == MADE_BY_CLIENT && kind != Kind.TEXT) {
@@ -56,10 +55,15 @@ final class Daemon {
         }
         Batch.Request request = new Batch.Request(key, count, reply.requestSentAt);
         try {
-            return kind == Kind.TEXT ? readTexts(request, reply.body()) : readRun(request, reply.body());
+            return kind == Kind.TEXT ? readTexts(request, reply.body()) : readRun(request, reply.body(), borrows);
         } catch (BufferUnderflowException tooShort) {
             throw connection.badReply();
         }
+    }
+
+    /** Returns the latest loan of the generator's cursor, which may have ended, or null. */
+    Loan loan() {
+        return loan;
     }
 
     /** PING and READY need no password, so they would pass a client that can get no ID. STATUS does need it. */
@@ -103,6 +107,7 @@ final class Daemon {
     }
 
     void hangUp() {
+        loan = null;
         connection.close();
     }
 
@@ -143,7 +148,23 @@ final class Daemon {
                 .withTick(Duration.ofMillis(((Number) settings.get("tick_ms")).longValue()));
     }
 
-    private Batch readRun(Batch.Request request, ByteBuffer body) {
+    /** A program that asks only once would pay for the pages and gain nothing. */
+    private boolean asksForLoan(String key, Kind kind) {
+        if (key != null || kind == Kind.TEXT || !connection.canBorrow()) {
+            return false;
+        }
+        boolean isFirst = !hasAsked;
+        hasAsked = true;
+        return !isFirst;
+    }
+
+    private static byte[] nextBody(byte[] name, int count, int timeoutMillis, boolean borrows) {
+        ByteBuffer body = Reply.littleEndian(9 + name.length + (borrows ? 1 : 0));
+        body.putInt(count).putInt(timeoutMillis).put((byte) name.length).put(name);
+        return (borrows ? body.put(Loan.VERSION) : body).array();
+    }
+
+    private Batch readRun(Batch.Request request, ByteBuffer body, boolean borrows) {
         long first = body.getLong();
         long stride = body.getLong();
         int count = readCount(request, body);
@@ -152,6 +173,9 @@ final class Daemon {
         boolean rises = count == 1 || stride > 0 && (Long.MAX_VALUE - first) / stride >= count - 1;
         if (first < 0 || !rises || form != 0 && form != 1) {
             throw connection.badReply();
+        }
+        if (borrows && body.remaining() >= LOAN_NOTE_BYTES) {
+            loan = connection.receiveLoan(Short.toUnsignedInt(body.getShort()));
         }
         return Batch.ofRun(request, windowNanos, form == 0 ? Kind.INTEGER : Kind.UUID7, count, first, stride);
     }

@@ -19,6 +19,9 @@ import java.util.function.ObjLongConsumer;
  *
  * <p>A call waits for the daemon for up to the timeout, during which a restart goes unnoticed. An interrupt does not
  * end a call, and is still pending after it. No thread is started, and a virtual thread that waits frees its carrier.
+ *
+ * <p>With junixsocket on the class path, on Java 9 and later, it borrows the generator's cursor, and most calls then
+ * make no round trip.
  */
 public final class IdMint implements IdSource {
     private static final String DEFAULT_SOCKET = "/run/idmint/idmint.sock";
@@ -33,6 +36,7 @@ public final class IdMint implements IdSource {
     // The lock is fair, so those ahead of a caller have earlier deadlines than it has, and it can't starve.
     private final ReentrantLock asking = new ReentrantLock(true);
     private final Daemon daemon;
+    private volatile Loan loan;
     private volatile boolean makesUuid4;
     private volatile boolean closed;
 
@@ -138,6 +142,8 @@ public final class IdMint implements IdSource {
         asking.lock();
         try {
             closed = true;
+            shutLoan();
+            loan = null;
             batches.clear();
             daemon.hangUp();
         } finally {
@@ -147,6 +153,11 @@ public final class IdMint implements IdSource {
 
     /** The fast path: one reading of the clock and one atomic step, with no lock and no allocation. */
     private long nextValue(String key, Kind kind) {
+        Loan lent = loanFor(key);
+        long value = lent == null ? Loan.NONE : lent.takeOne(kind);
+        if (value != Loan.NONE) {
+            return value;
+        }
         Batch batch = batches.find(key);
         int index = batch.take(kind, 1);
         if (index != Batch.NONE) {
@@ -172,11 +183,16 @@ public final class IdMint implements IdSource {
     }
 
     private Slice take(String key, Kind kind, int wanted) {
-        Slice slice = takeBuffered(key, kind, wanted);
+        Slice slice = takeAtOnce(key, kind, wanted);
         return slice != null ? slice : refill(key, kind, wanted);
     }
 
-    private Slice takeBuffered(String key, Kind kind, int wanted) {
+    private Slice takeAtOnce(String key, Kind kind, int wanted) {
+        Loan lent = loanFor(key);
+        Batch run = lent == null ? null : lent.takeRun(kind, wanted);
+        if (run != null) {
+            return new Slice(run, 0, wanted);
+        }
         Batch batch = batches.find(key);
         int from = batch.take(kind, wanted);
         return from == Batch.NONE ? null : new Slice(batch, from, wanted);
@@ -186,7 +202,8 @@ public final class IdMint implements IdSource {
     private Slice refill(String key, Kind kind, int wanted) {
         long deadline = lock();
         try {
-            Slice slice = takeBuffered(key, kind, wanted); // The thread before this one may have refilled it.
+            openLoanIfBatchIsSpent();
+            Slice slice = takeAtOnce(key, kind, wanted); // The thread before this one may have refilled it.
             if (slice != null) {
                 return slice;
             }
@@ -202,6 +219,9 @@ public final class IdMint implements IdSource {
     }
 
     private Batch ask(String key, Kind kind, int wanted, long deadline) {
+        if (key == null) {
+            shutLoan();
+        }
         int count = Math.max(wanted, batches.find(key).nextCount(kind));
         Batch batch = daemon.next(generator, key, kind, count, deadline);
         if (batch == null) {
@@ -211,7 +231,26 @@ public final class IdMint implements IdSource {
         // The caller's share is set aside whatever the time, so a late reply is never wasted on it.
         batch.setAside(batch.kind == kind ? wanted : 0);
         batches.put(batch);
+        loan = daemon.loan();
+        openLoanIfBatchIsSpent();
         return batch;
+    }
+
+    /** Only the generator's own IDs are lent. */
+    private Loan loanFor(String key) {
+        return key == null ? loan : null;
+    }
+
+    private void shutLoan() {
+        if (loan != null) {
+            loan.shut();
+        }
+    }
+
+    private void openLoanIfBatchIsSpent() {
+        if (loan != null && batches.find(null).isSpent()) {
+            loan.open();
+        }
     }
 
     private UUID uuid4() {
@@ -377,7 +416,7 @@ public final class IdMint implements IdSource {
             return code;
         }
 
-        /** Returns whether the same call may succeed later with nobody's help. */
+        /** Returns whether the same call may succeed later, as after an outage or a pause. */
         public boolean isTransient() {
             return tryAgain;
         }

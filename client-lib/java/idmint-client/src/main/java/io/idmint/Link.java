@@ -8,6 +8,7 @@ import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
+import java.nio.channels.ByteChannel;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
@@ -23,7 +24,7 @@ final class Link {
     private final Spinner spinner = new Spinner();
     private SocketChannel channel;
     private Selector selector;
-    private SelectionKey reading;
+    private ByteChannel bytes;
 
     private Link(Waiter waiter) {
         this.waiter = waiter;
@@ -39,6 +40,7 @@ final class Link {
             if (address.getClass() == InetSocketAddress.class) {
                 link.setUpTcp();
             }
+            link.bytes = UnixSockets.JUNIXSOCKET.made(address) ? new Junixsocket(link.channel) : link.channel;
             isConnected = true;
             return link;
         } finally {
@@ -70,7 +72,7 @@ final class Link {
                 waiter.await(selector, since, deadline);
             }
         }
-        reading = channel.register(selector, SelectionKey.OP_READ);
+        channel.register(selector, SelectionKey.OP_READ);
     }
 
     /**
@@ -89,7 +91,7 @@ final class Link {
     void send(ByteBuffer frame) {
         waiter.setInterruptAside();
         try {
-            channel.write(frame); // This takes all of it, since it is small and nothing else is in flight.
+            bytes.write(frame); // This takes all of it, since it is small and nothing else is in flight.
         } catch (IOException ignored) {
             // A daemon that turns a connection away says why first, so the caller reads on.
         }
@@ -98,17 +100,19 @@ final class Link {
     /** Adds at least one byte to the buffer. */
     void receive(ByteBuffer into, long deadline) throws IOException {
         long since = System.nanoTime();
-        int count = spinner.read(channel, into);
-        boolean wasReady = false;
-        // At the end of the stream junixsocket reads 0 bytes. It tells only by saying once that the channel is ready,
-        // after which it drops the key.
-        while (count == 0 && !wasReady && reading.isValid()) {
-            wasReady = waiter.await(selector, since, deadline);
-            count = channel.read(into);
+        int count = spinner.read(bytes, into);
+        while (count == 0) {
+            waiter.await(selector, since, deadline);
+            count = bytes.read(into);
         }
-        if (count <= 0) {
+        if (count < 0) {
             throw new EOFException("it hung up");
         }
+    }
+
+    /** Returns the loan that came with the last reply, or null. It is only for a socket of junixsocket. */
+    Loan receiveLoan(int tally) {
+        return ((Junixsocket) bytes).receiveLoan(tally);
     }
 
     @SuppressWarnings("try") // The resources are named only to be closed.

@@ -1,6 +1,7 @@
 package io.idmint;
 
 import io.idmint.IdMint.Failure;
+import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.net.ProtocolFamily;
@@ -9,7 +10,10 @@ import java.net.StandardProtocolFamily;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Path;
 
-/** The two ways to a Unix socket. Both are found by reflection, since Java 8 without dependencies has neither. */
+/**
+ * The two ways to a Unix socket. Both are found by reflection, since Java 8 without dependencies has neither. The JDK's
+ * comes first, unless junixsocket can get a loan.
+ */
 enum UnixSockets {
     JDK("java.net.UnixDomainSocketAddress") {
         @Override
@@ -29,6 +33,8 @@ enum UnixSockets {
         }
     };
 
+    static final boolean CAN_BORROW = canBorrow();
+
     private final String addressClass;
 
     UnixSockets(String addressClass) {
@@ -36,6 +42,9 @@ enum UnixSockets {
     }
 
     static UnixSockets available() {
+        if (CAN_BORROW) {
+            return JUNIXSOCKET;
+        }
         for (UnixSockets way : values()) {
             if (way.isPresent()) {
                 return way;
@@ -67,11 +76,43 @@ enum UnixSockets {
         }
     }
 
+    boolean made(SocketAddress address) {
+        return address.getClass().getName().equals(addressClass);
+    }
+
+    private static boolean canBorrow() {
+        try {
+            return JUNIXSOCKET.isPresent()
+                    && (!JDK.isPresent() || mayLoadNativeLibrary())
+                    && Pages.haveAtomics()
+                    && Junixsocket.canBorrow();
+        } catch (IOException | RuntimeException | LinkageError unusable) {
+            return false;
+        }
+    }
+
+    /**
+     * junixsocket unpacks its native library into a temporary file. Where that can't be written or run, it tries the
+     * home and working directories and prints a stack trace, which a program that has the JDK's sockets is spared.
+     */
+    private static boolean mayLoadNativeLibrary() throws IOException {
+        if (System.getProperty("org.newsclub.net.unix.library.override") != null) {
+            return true;
+        }
+        String folder = System.getProperty("org.newsclub.net.unix.library.tmpdir");
+        File trial = File.createTempFile("idmint", null, folder == null ? null : new File(folder));
+        try {
+            return trial.setExecutable(true) && trial.canExecute();
+        } finally {
+            trial.delete();
+        }
+    }
+
     private boolean isPresent() {
         try {
             Class.forName(addressClass, false, UnixSockets.class.getClassLoader());
             return true;
-        } catch (ClassNotFoundException absent) {
+        } catch (ClassNotFoundException | LinkageError absent) {
             return false;
         }
     }

@@ -40,8 +40,8 @@ final class Waiter {
         setInterruptAside();
     }
 
-    /** Waits until the selector's channel may be ready, and returns whether it is known to be. */
-    boolean await(Selector selector, long since, long deadline) throws IOException {
+    /** Waits until the selector's channel may be ready. */
+    void await(Selector selector, long since, long deadline) throws IOException {
         long now = System.nanoTime();
         if (deadline - now <= 0) {
             throw new SocketTimeoutException();
@@ -51,13 +51,12 @@ final class Waiter {
             // again after a quarter of the time waited so far.
             long pause = Math.max(SHORTEST_POLL_NANOS, Math.min((now - since) / 4, LONGEST_POLL_NANOS));
             sleep(Math.min(pause, deadline - now));
-            return false;
+            return;
         }
         setInterruptAside();
-        boolean isReady = selector.select(NANOSECONDS.toMillis(deadline - now) + 1) > 0;
+        selector.select(NANOSECONDS.toMillis(deadline - now) + 1);
         selector.selectedKeys().clear();
         setInterruptAside();
-        return isReady;
     }
 
     private static boolean isOnVirtualThread() {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/core/fleet/jobs.hpp"
+
+// Which hosts have had a node number, and when. It is for people, and no claim depends on it.
+//
+// A record has it in `layouts`, the only column with room, as lines that start with a colon. Release 0.1.0
+// takes those for generators that it doesn't have. It replaces them all when it writes the record, so a
+// history can have gaps, and is never out of date.
+namespace idmint::core {
+
+// If an ID has this node number and is dated in [from, until), this host made it.
+struct Tenure {
+  std::string host;
+  UnixMs from;
+  UnixMs until;
+};
+
+// Oldest first. Tenures don't overlap.
+using NodeHistory = std::vector<Tenure>;
+
+inline constexpr std::size_t most_tenures = 16;
+
+[[nodiscard]] NodeHistory history_in(const NodeRecord& record);
+[[nodiscard]] std::string layouts_in(const NodeRecord& record);
+[[nodiscard]] std::string with_history(std::string layouts, const NodeHistory& history);
+
+// The history once `claim` is in the record. Its host has dated nothing before `first_used` under that claim,
+// unless the history says so already.
+[[nodiscard]] NodeHistory extended(NodeHistory history, const Tenure& claim, UnixMs first_used);
+
+}  // namespace idmint::core

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "daemon/core/clock/trusted_clock.hpp"
+#include "daemon/core/fleet/store_queue.hpp"
+
+namespace idmint::core {
+
+// Counts the pool's free numbers now and then, for status. No claim depends on it.
+//
+// It reads only after a probe that succeeded, so it adds nothing to the tries of a store that is down. Each
+// host has a record, so a pause that grows with the records keeps a fleet of any size to two reads a second.
+class PoolCensus {
+ public:
+  static constexpr Millis pause_per_record = 500ms;
+
+  PoolCensus(config::NodePool pool, const TrustedClock& clock, StoreQueue& store)
+      : pool_(std::move(pool)), clock_(clock), store_(store) {
+    store.after_each_probe([this] { read_if_due(); });
+  }
+  PoolCensus(PoolCensus&&) = delete;
+
+  // As of the last read. To let its claims expire here would count those that have been renewed since.
+  [[nodiscard]] std::optional<std::uint64_t> free() const { return free_; }
+
+  // For a reload, with the same pool.
+  void take_over(const PoolCensus& old) {
+    free_ = old.free_;
+    if (old.due_at_ != never) due_at_ = old.due_at_;
+  }
+
+ private:
+  void read_if_due() {
+    if (clock_.boot() < due_at_) return;
+    due_at_ = never;
+    store_.submit(ListNodes{}, [this](const JobResult& result) { on_read(result); });
+  }
+
+  void on_read(const JobResult& result) {
+    due_at_ = clock_.boot();
+    const auto* nodes = std::get_if<Nodes>(&result);
+    if (nodes == nullptr) return;
+    due_at_ += pause_per_record * std::ssize(*nodes);
+    const auto held =
+        static_cast<std::uint64_t>(std::ranges::count_if(*nodes, [this](const NodeRecord& record) {
+          return pool_.contains(record.node) && record.until > clock_.now();
+        }));
+    const std::uint64_t size = pool_.to - pool_.from + 1;
+    free_ = size - std::min(held, size);
+  }
+
+  config::NodePool pool_;
+  const TrustedClock& clock_;
+  StoreQueue& store_;
+  BootMs due_at_;
+  std::optional<std::uint64_t> free_;
+};
+
+}  // namespace idmint::core

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "daemon/core/generators/registry.hpp"
+#include "daemon/core/lending/loan.hpp"
+
+namespace idmint::core {
+
+// Decides who borrows which cursor and for how long, and counts what they take. Loan keeps the IDs unique.
+//
+// A cursor has one loan at a time, and that has one holder: a user, or with `lend: group` everyone. Each of
+// the holder's connections that asks becomes a borrower. The loan ends when they have all gone or are idle,
+// and a later one gets new pages.
+//
+// `name` is a generator's, with its key if it has one.
+class Loans {
+ public:
+  static constexpr Millis reviewed_every = 1s;
+  static constexpr Millis yields_after = 5s;  // without use, if another user wants it
+  static constexpr Millis ends_after = Watermark::idle_after;
+  static constexpr Millis barred_for = 10min;  // after spoiling a loan
+
+  // With no `pages`, nothing is lent.
+  Loans(PageMaker* pages, const TickGate& gate, Random& random, Notices& notices)
+      : pages_(pages), gate_(gate), random_(random), notices_(notices) {}
+
+  // The cursor's loan, if it has one. Its word is out of the borrowers' reach until release().
+  [[nodiscard]] Loan* recall(const Generator& generator, const std::string& name);
+
+  // Borrowers go on only if the source has issued a run, and no request is left waiting for them to overtake.
+  void release(Loan* loan, bool goes_on);
+
+  // For a connection that has just been served and can borrow. It gives nothing if the connection already has
+  // the cursor's loan, or may not have it.
+  std::optional<LoanNote> lend(Generator& generator, const std::string& name, Ticket ticket,
+                               const std::shared_ptr<const Asker>& asker);
+  void leave(Ticket ticket);
+
+  // Counts what was taken, renews terms, and ends the loans that are over.
+  void review();
+  [[nodiscard]] BootMs next_review() const { return lent_.empty() ? never : review_at_; }
+  void end_all();
+
+  // For a reload. The loans have ended, but whoever spoiled one stays barred.
+  void take_over(const Loans& old) { barred_ = old.barred_; }
+
+  // Adds to `taken` what has been counted since the last call.
+  void report_taken(std::vector<Taken>& taken);
+  void describe(Report& report) const;
+
+ private:
+  // It keeps its tally after its connection has closed, until another needs the place.
+  struct Borrower {
+    Ticket ticket = 0;  // 0 once it has gone
+    Generator* generator = nullptr;
+    std::shared_ptr<const Asker> asker;
+    std::uint64_t tally = 0;  // as last read
+    std::uint64_t taken = 0;
+  };
+
+  struct Lent {
+    std::unique_ptr<Loan> loan;
+    std::string name;
+    std::string holder;
+    Tick end_tick = 0;  // Generators that share a cursor may differ in this.
+    BootMs used_at;
+    std::vector<Borrower> borrowers;
+    std::size_t connected = 0;
+    std::uint64_t counted = 0;
+    std::uint64_t most_taken = 0;  // as of the last review
+  };
+
+  struct Seat {
+    Lent* lent;
+    std::size_t index;
+  };
+
+  using ByCursor = std::unordered_map<std::string, Lent>;
+
+  Lent* find_or_make(Generator& generator, const std::string& name, const std::string& holder);
+  void count(Lent& lent);
+  ByCursor::iterator end(ByCursor::iterator entry);
+  [[nodiscard]] BootMs now() const { return gate_.clock().boot(); }
+
+  PageMaker* pages_;
+  const TickGate& gate_;
+  Random& random_;
+  Notices& notices_;
+
+  ByCursor lent_;
+  std::unordered_map<Ticket, Seat> seats_;
+  std::map<std::string, std::pair<BootMs, Finding>> barred_;  // holders, each until when and why
+  std::vector<Taken> taken_;
+  BootMs review_at_;
+};
+
+}  // namespace idmint::core

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "daemon/core/lending/pages.hpp"
+
+namespace idmint::sim {
+
+// A loan's memory, which a borrower keeps for as long as it likes.
+struct LentPages {
+  loan::Terms terms;
+  loan::Cursor cursor;
+};
+
+class FakePages final : public core::PageMaker {
+ public:
+  std::unique_ptr<core::Pages> make_pages() override {
+    std::erase_if(made_, [](const auto& entry) { return entry.second.expired(); });
+    const auto memory = std::make_shared<LentPages>();
+    memory->terms.lender = 1;
+    made_[++last_number_] = memory;
+    return std::make_unique<Held>(last_number_, memory);
+  }
+
+  // Null if nobody has them any more.
+  [[nodiscard]] std::shared_ptr<LentPages> find(std::uint64_t number) const {
+    const auto found = made_.find(number);
+    return found != made_.end() ? found->second.lock() : nullptr;
+  }
+
+ private:
+  class Held final : public core::Pages {
+   public:
+    Held(std::uint64_t number, std::shared_ptr<LentPages> memory)
+        : number_(number), memory_(std::move(memory)) {}
+
+    [[nodiscard]] std::uint64_t number() const override { return number_; }
+    [[nodiscard]] loan::Terms& terms() override { return memory_->terms; }
+    [[nodiscard]] loan::Cursor& cursor() override { return memory_->cursor; }
+
+   private:
+    std::uint64_t number_;
+    std::shared_ptr<LentPages> memory_;
+  };
+
+  std::map<std::uint64_t, std::weak_ptr<LentPages>> made_;
+  std::uint64_t last_number_ = 0;
+};
+
+// One call of the library's loan::take(), which can be paused before any read and before its swap. It goes on
+// by running again from the start, and is given again what it had read.
+class Taking {
+ public:
+  static constexpr std::size_t to_the_end = SIZE_MAX;
+  static constexpr std::size_t steps_before_swap = 8;
+
+  Taking(std::shared_ptr<LentPages> pages, std::uint16_t tally, std::uint32_t wanted)
+      : pages_(std::move(pages)), tally_(tally), wanted_(wanted) {}
+
+  // Gives nothing if it has been paused again, and an empty run if the daemon must be asked.
+  std::optional<Run> go_on(UnixMs wall, std::size_t steps = to_the_end) {
+    wall_ = wall;
+    steps_left_ = steps;
+    replayed_ = 0;
+    is_paused_ = false;
+    const Run run = loan::take(pages_->terms, pages_->cursor, wanted_, *this);
+    pages_->cursor.tallies.at(tally_) += run.count;
+    return is_paused_ ? std::nullopt : std::optional{run};
+  }
+
+  [[nodiscard]] UnixMs time_read() const { return UnixMs{Millis{seen_.front()}}; }
+
+  // These are for loan::take().
+  std::int64_t now_ms(bool /*precise*/) { return step(wall_.time_since_epoch().count()); }
+  template <typename Value>
+  Value read(const std::atomic<Value>& shared) {
+    return step(shared.load());
+  }
+  bool may_take() { return step(true) && !is_paused_; }
+
+ private:
+  template <typename Value>
+  Value step(Value present) {
+    if (replayed_ < seen_.size()) return static_cast<Value>(seen_[replayed_++]);
+    is_paused_ = is_paused_ || steps_left_-- == 0;
+    if (is_paused_) return Value{};  // which soon ends this run of it
+    seen_.push_back(static_cast<std::uint64_t>(present));
+    ++replayed_;
+    return present;
+  }
+
+  std::shared_ptr<LentPages> pages_;
+  std::uint16_t tally_;
+  std::uint32_t wanted_;
+  std::vector<std::uint64_t> seen_;
+  UnixMs wall_;
+  std::size_t steps_left_ = 0;
+  std::size_t replayed_ = 0;
+  bool is_paused_ = false;
+};
+
+}  // namespace idmint::sim
