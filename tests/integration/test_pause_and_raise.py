@@ -19,9 +19,9 @@ A_SNOWFLAKE = 1098230906194546688
 def test_a_pause_lasts_through_a_kill_and_a_waiting_request_is_served_at_the_resume(daemon):
     assert daemon.id("sequence") == 1
     assert "`idmint resume sequence`" in succeed(daemon.cli("pause", "sequence"))
+    assert 'pause "sequence" by uid' in daemon.log()  # The kill would lose a line that is not yet written.
     daemon.kill().start()
     assert daemon.problems() == ["paused"] and 'an admin has paused "sequence"' in daemon.log()
-    assert 'pause "sequence" by uid' in daemon.log()
     assert "paused" in daemon.cli("ready").stderr and daemon.cli("ready", "snowflake").returncode == 0
 
     with daemon.connect() as waiting, daemon.connect() as impatient:

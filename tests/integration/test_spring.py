@@ -110,6 +110,16 @@ def place_orders_through_kills(service, daemon):
     return receipts
 
 
+def order_until_borrowing(service, daemon, receipts):
+    """After a kill, the cursor is lent only once the clock has come near it."""
+
+    def borrows():
+        receipts.append(service.place_order())
+        return daemon.status()["loans"]
+
+    wait_for(borrows, "the service to borrow")
+
+
 @pytest.mark.parametrize("boot", [3, 4])
 def test_the_order_service_inserts_through_kills(boot, listening, postgres, scratch, free_port, cleanup):
     project = scratch() / "orders"
@@ -134,6 +144,8 @@ def test_the_order_service_inserts_through_kills(boot, listening, postgres, scra
     assert re.search(rf":: Spring Boot :: +\(v{boot}\.", service.log.read_text())
     check_health(service, daemon)
     receipts = place_orders_through_kills(service, daemon)
+    if boot == 4:
+        order_until_borrowing(service, daemon, receipts)
     assert [loan["name"] for loan in daemon.status()["loans"]] == ([] if boot == 3 else ["snowflake"])
 
     # The JSON has each row's ID digit for digit, as a string.
