@@ -18,7 +18,6 @@ def launch(daemon, cleanup, program, *arguments, user=None, env=(), **options):
     path = BIN / program
     if user is not None:
         daemon.folder.chmod(0o1777)
-        daemon.folder.parent.chmod(0o755)
         path = shutil.copy(path, daemon.folder / f"{program}-{user}")
         options |= {"user": user, "group": user}
     process = subprocess.Popen(
