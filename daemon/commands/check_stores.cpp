@@ -1,8 +1,7 @@
 // The part of `idmintd --check` that --online adds.
-#include <utility>
-
 #include "daemon/commands/commands.hpp"
 #include "daemon/core/counters/period_guard.hpp"
+#include "daemon/core/fleet/pool_census.hpp"
 #include "daemon/core/fleet/pool_move.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/stores/store.hpp"
@@ -95,20 +94,14 @@ void check_may_claim(stores::Store& store) {
   run_or_throw(store, core::Swap{end_of_time, {.node = max_id, .until = end_of_time}});
 }
 
-bool is_full(const config::NodePool& pool, const core::Nodes& nodes) {
-  const auto is_held = [&, now = runtime::wall_time()](const core::NodeRecord& record) {
-    return pool.contains(record.node) && record.until > now;
-  };
-  return std::cmp_greater(std::ranges::count_if(nodes, is_held), pool.to - pool.from);
-}
-
 void check_pool(const config::Config& config, const core::PoolRecord& saved, stores::Store& store,
                 std::vector<core::Finding>& warnings) {
   const auto nodes = std::get<core::Nodes>(run_or_throw(store, core::ListNodes{}));
   fmt::print("  It has records of {} node numbers.\n", nodes.size());
   check_may_claim(store);
   const config::NodePool& pool = config.node.pool.value();
-  if (!(saved.claim && pool.contains(saved.claim->node)) && is_full(pool, nodes)) {
+  if (!(saved.claim && pool.contains(saved.claim->node)) &&
+      core::free_numbers(pool, nodes, runtime::wall_time()) == 0) {
     warnings.push_back(
         {"no_node",
          fmt::format("other hosts have claimed all node numbers from {} to {}", pool.from, pool.to),

@@ -62,8 +62,7 @@ int serve_from(disk::Disk& disk, std::string instance, config::Config config, co
   server::Login login = server::Login::from(config);
   server::Listeners listeners{config};
   std::vector<core::Finding> warnings = warnings_about(config, *copies.state(), runtime::wall_time());
-  for (const core::Finding& warning : warnings)
-    runtime::log(core::Severity::warning, fmt::format("{} ({})", warning.text(), warning.code), warning.code);
+  for (const core::Finding& warning : warnings) runtime::log(warning.as_config_warning());
   for (std::size_t copy = 0; copy < 2; ++copy) {
     if (copies.faults().at(copy).empty()) continue;
     runtime::log(core::Severity::warning, fmt::format("{} is {}; repairing it from the other copy",

@@ -40,7 +40,6 @@ Driver::~Driver() = default;
 
 void Driver::step(core::Event&& event) noexcept try {
   const core::Now now = read_clocks();
-  measurements_.clock_steps.observe(now);
   const auto* stop = std::get_if<core::Stop>(&event);
   const bool is_last = stop != nullptr && !stop->for_reload;
   if (is_last) replacement_.reset();
@@ -135,7 +134,7 @@ void Driver::start_job(const core::StoreJob& job) {
                             error != nullptr ? ", and failed: " : "", error != nullptr ? error->what() : ""));
     }
     return [this, engine, name = store.config().name, took, done = core::Done{job.store, std::move(result)}] {
-      measurements_.store_latency[name].add(took);
+      store_latency_[name].add(took);
       if (engine == engine_number_) step(done);
     };
   });

@@ -3,13 +3,14 @@
 #include <chrono>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "daemon/core/engine.hpp"
 #include "daemon/core/generators/reload_check.hpp"
 #include "daemon/disk/state_copies.hpp"
-#include "daemon/runtime/measurements.hpp"
+#include "daemon/runtime/histogram.hpp"
 #include "daemon/runtime/notice_log.hpp"
 #include "daemon/runtime/shared_pages.hpp"
 #include "daemon/runtime/worker.hpp"
@@ -25,6 +26,9 @@ struct DriverDeps {
   disk::StateCopies& state;
   std::vector<std::unique_ptr<stores::Store>> stores;  // in the config's order
 };
+
+// By the store's name. It lasts as long as the process, as counters that Prometheus reads should.
+using StoreLatency = std::map<std::string, Histogram>;
 
 // A config to take up in place of the running one.
 struct Replacement {
@@ -73,7 +77,7 @@ class Driver {
   [[nodiscard]] NoticeLog& notices() { return notices_; }
   [[nodiscard]] const NoticeLog& notices() const { return notices_; }
   [[nodiscard]] std::chrono::microseconds last_save_took() const { return last_save_took_; }
-  [[nodiscard]] const Measurements& measurements() const { return measurements_; }
+  [[nodiscard]] const StoreLatency& store_latency() const { return store_latency_; }
   [[nodiscard]] core::BootMs wake() const { return std::min({effects_.wake, look_at_, notices_.wake()}); }
   [[nodiscard]] bool stopped() const { return effects_.stopped; }
 
@@ -112,7 +116,7 @@ class Driver {
   std::optional<Replacement> replacement_;
   core::Effects effects_;
   NoticeLog notices_;
-  Measurements measurements_;
+  StoreLatency store_latency_;
   std::chrono::microseconds last_save_took_{};
   std::size_t calls_in_flight_ = 0;
   bool degraded_ = false;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "daemon/runtime/systemd.hpp"
+#include "daemon/server/front_ends/resp.hpp"
 #include "daemon/server/network.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/frame.hpp"
@@ -39,9 +40,12 @@ std::string reply_to(std::string_view request, bool is_http, std::string_view me
         "Retry-After: 1\r\nConnection: close\r\n\r\n{}",
         body.size(), body);
   }
-  if (static_cast<std::uint8_t>(request.front()) != frame_magic) return fmt::format("-ERR {}\r\n", message);
   std::string reply;
-  if (!can_wait(request)) put_reply(reply, Refusal{Code::unavailable, std::string{message}});
+  if (static_cast<std::uint8_t>(request.front()) != frame_magic) {
+    resp::put_error(reply, fmt::format("ERR {}", message));
+  } else if (!can_wait(request)) {
+    put_reply(reply, Refusal{Code::unavailable, std::string{message}});
+  }
   return reply;
 }
 

@@ -124,8 +124,9 @@ void Reloader::apply(const Prepared& prepared, const core::ReloadCheck& check) {
   warnings.insert(warnings.end(), check.warnings.begin(), check.warnings.end());
   std::vector<std::string> lines;
   for (const core::Finding& warning : warnings) {
-    lines.push_back(fmt::format("{} ({})", warning.text(), warning.code));
-    driver_.notices().record({Severity::warning, lines.back(), warning.code}, runtime::read_clocks());
+    const core::Notice notice = warning.as_config_warning();
+    lines.push_back(notice.text);
+    driver_.notices().record(notice, runtime::read_clocks());
   }
   if (!lines.empty()) message += "\nwarning: " + first_few(lines, most_lines, "\nwarning: ");
   end_round(true, message);

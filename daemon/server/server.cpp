@@ -91,14 +91,14 @@ class Server {
                 follow_up();
               });
             },
-            runtime::SharedPages::most_for(raise_descriptor_limit())),
+            runtime::SharedPages::most_for(descriptor_limit_)),
         reloader_(config_, std::move(read_config), driver_,
                   [this](const config::Config& config, const Login& new_login) {
                     config_ = config;
                     dispatcher_.on_reloaded(new_login);
                   }),
-        dispatcher_(config_, driver_, reloader_, std::move(login), listeners.endpoints(),
-                    raise_descriptor_limit()) {}
+        dispatcher_(config_, driver_, reloader_, std::move(login), listeners.endpoints(), descriptor_limit_) {
+  }
 
   int run() {
     for (const Endpoint& endpoint : listeners_.endpoints())
@@ -252,6 +252,7 @@ class Server {
   asio::steady_timer alarm_{io_};
   asio::steady_timer heartbeat_{io_};
   asio::steady_timer stop_timer_{io_};
+  const std::size_t descriptor_limit_ = raise_descriptor_limit();
   runtime::Driver driver_;
   Reloader reloader_;
   Dispatcher dispatcher_;

@@ -247,10 +247,11 @@ void Session::run_request() {
 
 std::optional<core::Reply> Session::submit(Ask&& ask) {
   ++process_.requests;
-  if (const auto* next = std::get_if<core::Next>(&ask.request)) meter_.note_name(next->name);
+  auto* next = std::get_if<core::Next>(&ask.request);
+  if (next != nullptr) meter_.note_name(next->name);
   const bool asks_if_ready = std::holds_alternative<core::Ready>(ask.request);
   if (until_login_ && !asks_if_ready) return *until_login_;
-  if (auto* next = std::get_if<core::Next>(&ask.request)) {
+  if (next != nullptr) {
     next->can_borrow = next->can_borrow && via_ == Via::socket;
   } else {
     std::string action = admin_action(ask.request);

@@ -48,9 +48,7 @@ Json health_json(const core::HealthReport& health) {
           {"last_ago_ms", value_of(health.last_ago)}};
 }
 
-Json steps_json(const runtime::ClockSteps& steps) {
-  return {{"forward", steps.forward()}, {"back", steps.back()}};
-}
+Json steps_json(core::ClockSteps steps) { return {{"forward", steps.forward}, {"back", steps.back}}; }
 
 Json histogram_json(const runtime::Histogram& histogram) {
   const auto in_ms = [](auto duration) {
@@ -119,12 +117,11 @@ Json generator_json(const core::GeneratorReport& generator, const RequestCounts&
   return json;
 }
 
-Json store_json(const core::StoreReport& store, const runtime::Measurements& measured) {
+Json store_json(const core::StoreReport& store, const runtime::StoreLatency& latencies) {
   Json json{{"name", store.config.name}, {"type", store.config.type()}, {"address", store.config.address()}};
   json.update(health_json(store.health));
-  const auto latency = measured.store_latency.find(store.config.name);
-  json["latency"] =
-      histogram_json(latency != measured.store_latency.end() ? latency->second : runtime::Histogram{});
+  const auto latency = latencies.find(store.config.name);
+  json["latency"] = histogram_json(latency != latencies.end() ? latency->second : runtime::Histogram{});
   return json;
 }
 
@@ -198,9 +195,8 @@ std::string status_json(const core::Report& report, const runtime::Driver& drive
   Json disk = health_json(report.disk);
   disk["last_took_ms"] = std::chrono::duration<double, std::milli>{driver.last_save_took()}.count();
   const auto& pool = config.node.pool;
-  const runtime::Measurements& measured = driver.measurements();
   const auto with_requests = [&](const auto& generator) { return generator_json(generator, requests); };
-  const auto with_latency = [&](const auto& store) { return store_json(store, measured); };
+  const auto with_latency = [&](const auto& store) { return store_json(store, driver.store_latency()); };
   return dump({{"state", report.problems.empty() ? "ok" : "degraded"},
                {"problems", list_of(report.problems, finding_json)},
                {"warnings", list_of(report.warnings, finding_json)},
@@ -219,7 +215,7 @@ std::string status_json(const core::Report& report, const runtime::Driver& drive
                {"listeners", list_of(endpoints, endpoint_json)},
                {"time", format_time(report.now)},
                {"clock", format_time(report.clock)},
-               {"clock_steps", steps_json(measured.clock_steps)},
+               {"clock_steps", steps_json(report.clock_steps)},
                {"uptime_ms", report.uptime.count()},
                {"lead_ms", report.lead.count()},
                {"watermark", format_time(report.watermark)},

@@ -110,6 +110,7 @@ TEST_CASE("a reload is no downtime, and follows a jump only if max_jump is raise
   CHECK(host.problems() == Codes{"clock_jump"});
   reload(host, cat(local, "\nclock: {max_jump: 60d}"));
   CHECK(host.problems().empty());
+  CHECK(host.status().clock_steps.forward == 1);
 }
 
 TEST_CASE("a reload that does not fit the state, or drops a generator in use, changes nothing") {

@@ -32,6 +32,11 @@ struct Finding {
   [[nodiscard]] std::string text() const { return message + "; " + fix; }
   [[nodiscard]] Refusal as_refusal(Code refusal_code) const { return {refusal_code, text()}; }
   [[nodiscard]] Notice as_notice(Severity severity) const { return {severity, text(), code}; }
+
+  // Status may never show a warning about the config, so its line names the code that the manual lists.
+  [[nodiscard]] Notice as_config_warning() const {
+    return {Severity::warning, text() + " (" + code + ")", code};
+  }
 };
 
 struct CounterReport {
@@ -89,6 +94,12 @@ struct LoanReport {
   std::vector<Borrower> busiest;
 };
 
+// How often the wall clock has been set by over a second, since the process started.
+struct ClockSteps {
+  std::uint64_t forward = 0;
+  std::uint64_t back = 0;
+};
+
 struct Report {
   std::vector<Finding> problems;  // a generator can't issue, or can't keep a promise
   std::vector<Finding> warnings;
@@ -101,6 +112,7 @@ struct Report {
 
   UnixMs now;    // the trusted time
   UnixMs clock;  // what the system clock reads
+  ClockSteps clock_steps;
   Millis uptime{};
   Millis lead{};  // of the next timestamp over the clock
   UnixMs watermark;

@@ -160,6 +160,7 @@ void TickGate::note_lead(Millis tick, UnixMs next, Report& report) const {
 void TickGate::describe(bool has_timestamps, Report& report) const {
   report.now = clock_.now();
   report.clock = clock_.wall();
+  report.clock_steps = clock_.steps();
   report.uptime = clock_.boot() - started_at_;
   report.watermark = watermark_.durable();
   report.disk = saves_.disk().report(clock_.boot());

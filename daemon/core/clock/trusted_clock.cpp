@@ -33,6 +33,8 @@ void TrustedClock::observe(Now now, Notices& notices) {
   const Millis was_behind_by = rollback();
   const Millis elapsed = now.boot - boot_;
   const Millis step = now.wall - wall_ - elapsed;
+  if (step > smallest_step) ++steps_.forward;
+  if (step < -smallest_step) ++steps_.back;
 
   boot_ = now.boot;
   wall_ = now.wall;

@@ -50,6 +50,7 @@ class TrustedClock {
   [[nodiscard]] Millis rollback() const { return std::max(highest_ - now_, 0ms); }
   [[nodiscard]] Millis jump() const { return wall_ - now_; }
   [[nodiscard]] Finding jump_finding() const;
+  [[nodiscard]] ClockSteps steps() const { return steps_; }
 
  private:
   struct Trial {
@@ -68,6 +69,7 @@ class TrustedClock {
   UnixMs highest_;
   BootMs boot_;
   std::optional<Trial> trial_;
+  ClockSteps steps_;
 };
 
 }  // namespace idmint::core

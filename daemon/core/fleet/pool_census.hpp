@@ -9,6 +9,13 @@
 
 namespace idmint::core {
 
+inline std::uint64_t free_numbers(const config::NodePool& pool, const Nodes& nodes, UnixMs now) {
+  const auto held = static_cast<std::uint64_t>(std::ranges::count_if(
+      nodes, [&](const NodeRecord& record) { return pool.contains(record.node) && record.until > now; }));
+  const std::uint64_t size = pool.to - pool.from + 1;
+  return size - std::min(held, size);
+}
+
 // Counts the pool's free numbers now and then, for status. No claim depends on it.
 //
 // It reads only after a probe that succeeded, so it adds nothing to the tries of a store that is down. Each
@@ -44,12 +51,7 @@ class PoolCensus {
     const auto* nodes = std::get_if<Nodes>(&result);
     if (nodes == nullptr) return;
     due_at_ += pause_per_record * std::ssize(*nodes);
-    const auto held =
-        static_cast<std::uint64_t>(std::ranges::count_if(*nodes, [this](const NodeRecord& record) {
-          return pool_.contains(record.node) && record.until > clock_.now();
-        }));
-    const std::uint64_t size = pool_.to - pool_.from + 1;
-    free_ = size - std::min(held, size);
+    free_ = free_numbers(pool_, *nodes, clock_.now());
   }
 
   config::NodePool pool_;
