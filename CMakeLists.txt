@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(idmint VERSION 0.1.0 DESCRIPTION "Unique database keys for every program on a host" LANGUAGES C CXX)
+project(idmint VERSION 0.2.0 DESCRIPTION "Unique database keys for every program on a host" LANGUAGES C CXX)
 
 option(IDMINT_BUILD_PROGRAMS "Build idmintd and idmint; without them nothing but a compiler is needed"
        ${PROJECT_IS_TOP_LEVEL})

@@ -5,7 +5,7 @@
 
   <groupId>io.idmint</groupId>
   <artifactId>idmint-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <description>Java clients of idmintd, which hands out unique database keys</description>
 
