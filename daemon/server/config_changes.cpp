@@ -9,28 +9,28 @@ namespace idmint::server {
 namespace {
 
 // Its keys are sorted, so the order in which the files name things makes no difference.
-using Json = nlohmann::json;
+using Settings = nlohmann::json;  // whose keys have no order
 
-Json settings(const config::Config& config) {
-  Json all = config::settings_of(config);
-  for (const char* section : {"generators", "stores"}) all.emplace(section, Json::object());
+Settings settings(const config::Config& config) {
+  Settings all = config::settings_of(config);
+  for (const char* section : {"generators", "stores"}) all.emplace(section, Settings::object());
   return all;
 }
 
-std::string show(const Json& value) {
+std::string show(const Settings& value) {
   if (value.is_null()) return "not set";
   return printable(value.is_string() ? value.get<std::string>()
-                                     : value.dump(-1, ' ', false, Json::error_handler_t::replace));
+                                     : value.dump(-1, ' ', false, Settings::error_handler_t::replace));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): settings are at most four deep
-void compare(const std::string& path, const Json& before, const Json& after,
+void compare(const std::string& path, const Settings& before, const Settings& after,
              std::vector<std::string>& lines) {
   if (before == after) return;
   if (before.is_object() && after.is_object()) {
     const std::string prefix = path.empty() ? "" : path + '.';
     for (const auto& entry : before.items())
-      compare(prefix + printable(entry.key()), entry.value(), after.value(entry.key(), Json{}), lines);
+      compare(prefix + printable(entry.key()), entry.value(), after.value(entry.key(), Settings{}), lines);
     for (const auto& entry : after.items())
       if (!before.contains(entry.key())) compare(prefix + printable(entry.key()), {}, entry.value(), lines);
   } else if (after.contains("type")) {
@@ -65,7 +65,7 @@ ConfigChanges compare_configs(const config::Config& running, const config::Confi
   next.state_dir = running.state_dir;
   check_needs_no_new_state(next);
 
-  const Json reloaded = settings(next);
+  const Settings reloaded = settings(next);
   compare("", settings(running), reloaded, changes.on_reload);
   compare("", reloaded, settings(files), changes.on_restart);
   return changes;

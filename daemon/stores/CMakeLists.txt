@@ -5,6 +5,9 @@ option(IDMINT_WITH_ETCD "Build the etcd store (libcurl)" ON)
 
 add_library(idmint_stores STATIC sql_store.cpp store.cpp)
 target_link_libraries(idmint_stores PUBLIC idmint_core PRIVATE Boost::headers)
+# Each store is a batch of its own, so that the client libraries' headers never meet.
+set_target_properties(idmint_stores PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(sql_store.cpp store.cpp PROPERTIES UNITY_GROUP common)
 
 # The store is NAME.cpp, and NAME_connection.cpp if it has one.
 function(idmint_add_store name package)
@@ -18,6 +21,7 @@ function(idmint_add_store name package)
   endif()
   file(GLOB sources ${name}.cpp ${name}_connection.cpp)
   target_sources(idmint_stores PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
   target_compile_definitions(idmint_stores PRIVATE IDMINT_WITH_${upper})
   target_link_libraries(idmint_stores PRIVATE PkgConfig::${name} ${ARGN})
 endfunction()

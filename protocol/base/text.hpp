@@ -16,6 +16,8 @@
 // none of it.
 namespace idmint {
 
+inline constexpr std::string_view decimal_digits = "0123456789";
+
 // Text or a file that a person has to correct. The message gives the cause and the fix.
 struct BadInput : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -15,8 +15,6 @@ namespace {
 
 namespace chrono = std::chrono;
 
-constexpr std::string_view digits = "0123456789";
-
 struct Unit {
   std::string_view name;
   Millis length;
@@ -83,7 +81,7 @@ UnixMs parse_time(std::string_view text) {
 
 Millis parse_duration(std::string_view text) {
   if (text == "0") return 0ms;
-  const std::size_t unit_at = std::min(text.find_first_not_of(digits), text.size());
+  const std::size_t unit_at = std::min(text.find_first_not_of(decimal_digits), text.size());
   const auto number = to_number(text.substr(0, unit_at));
   const auto* unit = std::ranges::find(duration_units, trim(text.substr(unit_at)), &Unit::name);
   if (!number || unit == duration_units.end()) {

@@ -11,7 +11,6 @@ namespace {
 
 namespace chrono = std::chrono;
 
-constexpr std::string_view digits = "0123456789";
 constexpr std::size_t widest_count = 20;
 
 // With the widest count and the longest key, a text then stays within max_text_bytes.
@@ -78,7 +77,7 @@ void SerialFormat::check_parts() const {
   const auto count = std::ranges::find(parts_, Kind::count, &Part::kind);
   const auto key = std::ranges::find(parts_, Kind::key, &Part::kind);
   const auto separates = [](const Part& part) {
-    return part.shape.find_first_not_of(digits) != std::string::npos;
+    return part.shape.find_first_not_of(decimal_digits) != std::string::npos;
   };
   if (std::none_of(std::min(count, key), std::max(count, key), separates)) {
     throw BadInput(
@@ -183,7 +182,7 @@ struct SerialFormat::Step {
   bool repeats = false;  // any number of times, or not at all
 
   [[nodiscard]] bool allows(char other) const {
-    if (takes == Takes::digit) return digits.find(other) != std::string_view::npos;
+    if (takes == Takes::digit) return decimal_digits.find(other) != std::string_view::npos;
     return takes == Takes::anything || letter == other;
   }
   [[nodiscard]] bool overlaps(const Step& other) const {

@@ -7,7 +7,7 @@ namespace {
 
 constexpr const char* daily = "type: daily, store: s, epoch: 2022-01-01T00:00:00Z";
 
-std::string generator(const std::string& settings) {
+std::string many_keys(const std::string& settings) {
   return cat(store_line, "generators: {g: {", settings, "}}");
 }
 std::uint64_t count_of(std::uint64_t id) { return id & UINT32_MAX; }
@@ -39,7 +39,7 @@ std::size_t notices_with(const Story& host, const std::string& words) {
 }
 
 TEST_CASE("one job carries all counters that are due, and none whose client has gone") {
-  Story host{generator(daily)};
+  Story host{many_keys(daily)};
   host.store_hung = true;
   host.send(core::Next{"g:first"});
   for (int key = 0; key < 500; ++key) host.send(core::Next{cat("g:", key), 3});
@@ -71,7 +71,7 @@ TEST_CASE("the next in a queue is served when the first has gone") {
 }
 
 TEST_CASE("a locked or refused key delays no other, and status follows the store") {
-  Story host{generator(daily)};
+  Story host{many_keys(daily)};
   for (const char* name : {"g:locked", "g:refused"}) host.id(name);
   host.store->locked = {"locked:2026:03:01"};
   host.store->refused = {"refused:2026:03:01"};
@@ -91,7 +91,7 @@ TEST_CASE("a locked or refused key delays no other, and status follows the store
 }
 
 TEST_CASE("jobs that are too large to finish before their segments expire get smaller") {
-  Story host{generator(daily)};
+  Story host{many_keys(daily)};
   host.store_hung = true;
   for (int key = 0; key < 1000; ++key) host.send(core::Next{cat("g:", key)}, 30s);
   while (host.replies.size() < 1000) {
@@ -103,7 +103,7 @@ TEST_CASE("jobs that are too large to finish before their segments expire get sm
 }
 
 TEST_CASE("a request waits through a short lock") {
-  Story host{generator(daily)};
+  Story host{many_keys(daily)};
   host.store->locked = {"g:2026:03:01"};
   const core::Ticket ticket = host.send(core::Next{"g"});
   host.pass(20ms);
@@ -113,7 +113,7 @@ TEST_CASE("a request waits through a short lock") {
 }
 
 TEST_CASE("a store is slow when its segments come too late, or requests fail while they wait for it") {
-  Story host{generator(daily)};
+  Story host{many_keys(daily)};
   const auto [timeout, delay, is_slow] = GENERATE(table<Millis, Millis, bool>(
       {{1min, 2100ms, true}, {1s, 1200ms, true}, {5s, 1200ms, false}, {10ms, 30ms, false}}));
   host.store_hung = true;
@@ -131,7 +131,7 @@ TEST_CASE("a store is slow when its segments come too late, or requests fail whi
 }
 
 TEST_CASE("a fault that needs an admin is tried ever more rarely, even if probes pass") {
-  Story host{generator("type: sequence, store: s")};
+  Story host{many_keys("type: sequence, store: s")};
   const core::Retry retry = GENERATE(core::Retry::rarely, core::Retry::ever_more_rarely);
   const bool probes_pass = GENERATE(false, true);
   host.store_hung = true;
@@ -158,7 +158,7 @@ TEST_CASE("a fault that needs an admin is tried ever more rarely, even if probes
 }
 
 TEST_CASE("past days' keys are freed, and a full generator is a problem") {
-  Story host{generator(cat(GENERATE(as<std::string>{}, "type: daily", daily), ", max_keys: 50"))};
+  Story host{many_keys(cat(GENERATE(as<std::string>{}, "type: daily", daily), ", max_keys: 50"))};
   const bool restarts = GENERATE(false, true);
   for (int day = 0; day < 5; ++day) {
     for (int key = 0; key < 50; ++key) REQUIRE(count_of(host.id(cat("g:", day * 25 + key))) == 1);
@@ -173,7 +173,7 @@ TEST_CASE("past days' keys are freed, and a full generator is a problem") {
 }
 
 TEST_CASE("after a rewind, a key whose record was dropped does not count again") {
-  Story host{generator("type: daily")};
+  Story host{many_keys("type: daily")};
   const std::uint64_t highest = host.ids("g:old", 100).back();
   host.pass(24h);
   host.id("g:new");
@@ -190,7 +190,7 @@ TEST_CASE("after a rewind, a key whose record was dropped does not count again")
 }
 
 TEST_CASE("after a rewind, a key keeps its floor while days pass") {
-  Story host{generator("type: daily"), noon + 48h};
+  Story host{many_keys("type: daily"), noon + 48h};
   host.ids("g:key", 100);
   host.stop();
   host.step_clock(-48h);
@@ -202,7 +202,7 @@ TEST_CASE("after a rewind, a key keeps its floor while days pass") {
 }
 
 TEST_CASE("a second rewind protects the days that a dropped key counted before the first") {
-  Story host{generator("type: daily"), noon + 48h};
+  Story host{many_keys("type: daily"), noon + 48h};
   const std::uint64_t highest = host.ids("g:key", 100).back();
   const auto rewind = [&host] {
     host.stop();
@@ -220,8 +220,8 @@ TEST_CASE("a second rewind protects the days that a dropped key counted before t
 }
 
 TEST_CASE("a stored daily counter leaves its day's store key when a new utc_offset takes the day back") {
-  const std::string after = generator("type: daily, store: s, epoch: 2021-01-01T00:00:00Z");
-  Story host{generator(cat(daily, ", utc_offset: '+13:00'"))};
+  const std::string after = many_keys("type: daily, store: s, epoch: 2021-01-01T00:00:00Z");
+  Story host{many_keys(cat(daily, ", utc_offset: '+13:00'"))};
   const std::string name = GENERATE("g", "g:key");
   host.id(name);
   host.stop();
@@ -233,8 +233,8 @@ TEST_CASE("a stored daily counter leaves its day's store key when a new utc_offs
 }
 
 TEST_CASE("with a store, an increment and an offset, hosts issue only their own values") {
-  Story one{generator("type: sequence, store: s, increment: 3, offset: 2")};
-  Story other{generator("type: sequence, store: s, increment: 3, offset: 2"), noon, one.store};
+  Story one{many_keys("type: sequence, store: s, increment: 3, offset: 2")};
+  Story other{many_keys("type: sequence, store: s, increment: 3, offset: 2"), noon, one.store};
   one.raise("g", 100);
   other.pass(1s);
   CHECK(one.ids("g", 3) == Ids{101, 104, 107});
@@ -247,22 +247,22 @@ TEST_CASE("with a store, an increment and an offset, hosts issue only their own 
 }
 
 TEST_CASE("a stored sequence takes over the other offsets only above a new start_after") {
-  Story host{generator("type: sequence, store: s, increment: 2, offset: 2, start_after: 10")};
+  Story host{many_keys("type: sequence, store: s, increment: 2, offset: 2, start_after: 10")};
   host.raise("g", 0);
   host.ids("g", 5000);
   host.stop();
-  host.configure(generator("type: sequence, store: s, start_after: 10"));
+  host.configure(many_keys("type: sequence, store: s, start_after: 10"));
   CHECK_THROWS_WITH(host.start(), says("stop that writer"));
   // Hosts that still have the old settings may have carried this one past the other writer's highest ID.
-  host.configure(generator("type: sequence, store: s, start_after: 900"));
+  host.configure(many_keys("type: sequence, store: s, start_after: 900"));
   host.start();
   const Ids ids = host.ids("g", 2);
   CHECK((ids[0] > 10'000 && ids[1] == ids[0] + 1));
 }
 
 TEST_CASE("segment: 1 gives order across hosts, also after a request that failed") {
-  Story one{generator("type: sequence, store: s, segment: 1")};
-  Story other{generator("type: sequence, store: s, segment: 1"), noon, one.store};
+  Story one{many_keys("type: sequence, store: s, segment: 1")};
+  Story other{many_keys("type: sequence, store: s, segment: 1"), noon, one.store};
   one.raise("g", 0);
   other.pass(1s);
   for (std::uint64_t id = 1; id <= 10; ++id) REQUIRE((id % 3 == 0 ? one : other).take("g", 5).last() == id);
@@ -277,7 +277,7 @@ TEST_CASE("segment: 1 gives order across hosts, also after a request that failed
 }
 
 TEST_CASE("a host never takes more than `segment` at once") {
-  Story host{generator("type: sequence, store: s, segment: 10")};
+  Story host{many_keys("type: sequence, store: s, segment: 10")};
   host.raise("g", 0);
   host.store_hung = true;
   for (int round = 0; round < 5; ++round, answer_one_job(host)) {
@@ -287,7 +287,7 @@ TEST_CASE("a host never takes more than `segment` at once") {
 }
 
 TEST_CASE("create_keys makes a key only while the generator's own counter is whole") {
-  Story host{generator("type: sequence, store: s, create_keys: true, start_after: 500")};
+  Story host{many_keys("type: sequence, store: s, create_keys: true, start_after: 500")};
   CHECK_THAT(host.refusal("g:a").message, says("idmint raise g --above"));
   CHECK(host.store->counters.empty());
   host.raise("g", 0);
@@ -301,7 +301,7 @@ TEST_CASE("create_keys makes a key only while the generator's own counter is who
 }
 
 TEST_CASE("a host that never used a key sees that the store was rolled back to before it was made") {
-  const std::string config = generator("type: sequence, store: s, create_keys: true");
+  const std::string config = many_keys("type: sequence, store: s, create_keys: true");
   Story maker{config};
   maker.raise("g", 0);
   Story other{config, noon, maker.store};
@@ -313,7 +313,7 @@ TEST_CASE("a host that never used a key sees that the store was rolled back to b
 }
 
 TEST_CASE("after one key is lost, none is made until the generator is raised, and then only above that") {
-  Story host{generator("type: sequence, store: s, create_keys: true")};
+  Story host{many_keys("type: sequence, store: s, create_keys: true")};
   host.raise("g", 0);
   host.id("g:a");
   host.crash_and_start();
@@ -328,16 +328,16 @@ TEST_CASE("after one key is lost, none is made until the generator is raised, an
 
 TEST_CASE("a new host on a wiped store says how to keep lost keys from starting again") {
   const std::string settings = "type: sequence, store: s, create_keys: true";
-  Story old{generator(settings)};
+  Story old{many_keys(settings)};
   old.raise("g", 0);
   old.id("g:a");
   old.store->counters.clear();
-  Story fresh{generator(settings), noon, old.store};
+  Story fresh{many_keys(settings), noon, old.store};
   CHECK_THAT(fresh.refusal("g:a").message, says("give every host start_after: N"));
 
   for (Story* host : {&fresh, &old}) {
     host->stop();
-    host->configure(generator(settings + ", start_after: 1000"));
+    host->configure(many_keys(settings + ", start_after: 1000"));
     host->start();
     host->raise("g", 1000);
   }
@@ -346,7 +346,7 @@ TEST_CASE("a new host on a wiped store says how to keep lost keys from starting 
 }
 
 TEST_CASE("a witness from before a failure makes no key") {
-  Story host{generator("type: sequence, store: s, create_keys: true")};
+  Story host{many_keys("type: sequence, store: s, create_keys: true")};
   host.raise("g", 0);
   host.store_hung = true;
   const core::Ticket ticket = host.send(core::Next{"g:a"});
@@ -360,7 +360,7 @@ TEST_CASE("a witness from before a failure makes no key") {
 }
 
 TEST_CASE("new keys that come faster than saves don't starve the generator's own counter") {
-  Story host{generator("type: sequence, store: s, create_keys: true")};
+  Story host{many_keys("type: sequence, store: s, create_keys: true")};
   host.raise("g", 0);
   host.disk_frozen = true;
   host.send(core::Next{"g:first"});
@@ -375,7 +375,7 @@ TEST_CASE("new keys that come faster than saves don't starve the generator's own
 }
 
 TEST_CASE("misspelt keys don't use up a stored sequence's room") {
-  Story host{generator("type: sequence, store: s, max_keys: 3")};
+  Story host{many_keys("type: sequence, store: s, max_keys: 3")};
   host.raise("g", 0);
   for (int key = 0; key < 20; ++key) CHECK(host.refusal(cat("g:typo", key)).code == Code::unavailable);
   CHECK(host.problems().empty());

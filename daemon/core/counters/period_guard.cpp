@@ -9,8 +9,8 @@
 namespace idmint::core {
 namespace {
 
-constexpr Millis retry_refused_after = 250ms;
-constexpr Millis retry_locked_after = 5ms;
+constexpr Millis look_again_if_refused = 250ms;
+constexpr Millis look_again_if_locked = 5ms;
 constexpr std::size_t most_in_round = 500;
 
 // It starts as the counters' keys do, so that a store's user who may use those may use it too.
@@ -258,13 +258,13 @@ bool PeriodGuard::accept_witness(const AddResult& result) {
 bool PeriodGuard::accept(const std::string& name, const AddResult& result) {
   const auto* error = std::get_if<StoreError>(&result);
   if (std::holds_alternative<Locked>(result)) {
-    setbacks_[name] = {std::nullopt, now() + retry_locked_after};
+    setbacks_[name] = {std::nullopt, now() + look_again_if_locked};
   } else if (error == nullptr) {
     setbacks_.erase(name);
     return true;
   } else if (error->kind == StoreError::Kind::refused) {
     setbacks_[name] = {rejected_counter(generator_, name.empty() ? generator_.name : name, error->what()),
-                       now() + retry_refused_after};
+                       now() + look_again_if_refused};
   }
   return false;
 }

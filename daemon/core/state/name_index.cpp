@@ -3,7 +3,6 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 namespace idmint::core {
-namespace {
 
 // Hashes and compares numbers as the names that they stand for.
 struct ByName {
@@ -17,8 +16,6 @@ struct ByName {
   std::size_t operator()(auto item) const { return std::hash<std::string_view>{}(name(item)); }
   bool operator()(auto one, auto other) const { return name(one) == name(other); }
 };
-
-}  // namespace
 
 struct NameIndex::Numbers {
   boost::unordered_flat_set<std::uint32_t, ByName, ByName> set;
