@@ -95,6 +95,7 @@ struct Generator {
   std::string name;
   std::string origin;  // "file:line", for messages
   Type type = Type::snowflake;
+  bool is_default = false;  // It exists only because the main file lists no generators.
   Millis prefetch = 10ms;
   std::optional<std::uint64_t> start_after;
   std::optional<std::uint64_t> max_rate;  // IDs a second, for each user
@@ -150,6 +151,7 @@ struct NodePool {
   std::uint64_t from = 0;
   std::uint64_t to = 0;  // inclusive
   Millis window = 10min;
+  bool states_range = false;  // `from` or `to` was given
 
   [[nodiscard]] bool contains(std::uint64_t node) const { return node >= from && node <= to; }
 };
@@ -165,6 +167,7 @@ struct Listen {
   std::optional<HostPort> http;
   std::string password_file;
   std::string password_credential;
+  bool public_metrics = false;  // Without it, /metrics is open to just those who may read the status.
 
   [[nodiscard]] bool has_password() const { return !password_file.empty() || !password_credential.empty(); }
 };
@@ -194,6 +197,7 @@ struct Config {
   std::optional<std::size_t> max_connections_per_user;  // three quarters of all, unless set
   Node node;
   Clock clock;
+  bool host_scope = false;  // `scope: host`, which the reader has passed on to every local counter
   std::vector<Generator> generators;
   std::vector<Store> stores;
   std::vector<std::string> retired;  // generators that were removed on purpose

@@ -84,10 +84,17 @@ struct Etcd {
 
 using Server = std::variant<Redis, Mysql, Postgres, Etcd>;
 
+// What is checked of the server's certificate.
+enum class TlsVerify : std::uint8_t {
+  full,  // its authority and the host's name
+  ca,    // only its authority, which is then one from ca_file
+};
+
 struct Tls {
   std::string ca_file;  // empty for the system's authorities
   std::string cert_file;
   std::string key_file;
+  TlsVerify verify = TlsVerify::full;
 };
 
 struct Store {
@@ -97,9 +104,13 @@ struct Store {
   std::string user;
   std::string password_file;
   std::string password_credential;
-  std::optional<Tls> tls;
-  bool accept_data_loss = false;  // Only a store that refuses sequences over a risk has this setting.
+  std::optional<Tls> tls;         // TLS is required, and the server's certificate is checked.
+  bool tls_off = false;           // `tls: false`
+  bool accept_data_loss = false;  // Only a store that can be set up to lose writes has this setting.
   Server server;
+
+  // With `tls` unset, MySQL and PostgreSQL use TLS if the server offers it. The others can't negotiate.
+  [[nodiscard]] bool tls_if_offered() const { return !tls && !tls_off; }
 
   [[nodiscard]] std::string_view type() const {
     return std::visit([](const auto& own) { return own.type; }, server);

@@ -31,6 +31,10 @@ template <>
 inline std::vector<std::string> words_of<State>() {
   return {"durable", "ephemeral"};
 }
+template <>
+inline std::vector<std::string> words_of<TlsVerify>() {
+  return {"full", "ca"};
+}
 
 template <typename Enum>
 std::string word_for(Enum value) {

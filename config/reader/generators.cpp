@@ -38,10 +38,11 @@ std::vector<std::string> keys_of(Type type) {
     case Type::sequence:
       return {"type",  "increment",  "offset", "start_after",      "max",      "max_keys", "prefetch",
               "store", "key_format", "scope",  "accept_data_loss", "max_rate", "segment",  "create_keys",
-              "lend"};
+              "lend",  "default"};
     case Type::daily:
-      return {"type",     "epoch", "utc_offset", "increment", "offset",   "start_after", "max_keys",
-              "prefetch", "store", "key_format", "scope",     "max_rate", "segment",     "lend"};
+      return {"type",        "epoch",    "utc_offset", "increment", "offset",
+              "start_after", "max_keys", "prefetch",   "store",     "key_format",
+              "scope",       "max_rate", "segment",    "lend",      "default"};
     case Type::uuid7: return {"type", "prefetch", "max_rate", "text", "prefix", "lend"};
     case Type::serial:
       return {"type",     "format",   "zone",  "increment",  "offset", "start_after",      "max",
@@ -201,6 +202,7 @@ Generator read_generator(const Section& section, const std::vector<Store>& store
   if (const auto entry = section.find("prefetch")) generator.prefetch = entry->duration(0ms, max_prefetch);
   if (const auto entry = section.find("max_rate")) generator.max_rate = entry->number(1, highest_rate);
   if (const auto entry = section.find("lend")) generator.lend = entry->choice<Lend>();
+  if (const auto entry = section.find("default")) generator.is_default = entry->flag();
   read_sharing(section, stores, generator);
   return generator;
 }
@@ -211,7 +213,9 @@ std::vector<Generator> read_generators(const Documents& root, const std::vector<
   const std::optional<Section> section = root.find_map("generators");
   std::vector<Generator> generators;
   const auto add_default = [&](Type type) {
-    if (!section || !section->find(name_of(type))) generators.push_back(with_defaults(name_of(type), type));
+    if (section && section->find(name_of(type))) return;
+    generators.push_back(with_defaults(name_of(type), type));
+    generators.back().is_default = type != Type::uuid4;
   };
   if (const auto own = root.main().find("generators"); !own || own->entries().empty()) {
     for (const Type type : {Type::snowflake, Type::sequence, Type::daily, Type::uuid7})

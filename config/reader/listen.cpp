@@ -32,10 +32,11 @@ PasswordSource read_password_source(const Section& section) {
 
 Listen read_listen(const Section& section) {
   const PasswordSource password = read_password_source(section);
-  section.allow_only({"tcp", "http", "password_file", "password_credential"});
+  section.allow_only({"tcp", "http", "password_file", "password_credential", "public_metrics"});
   Listen listen{.password_file = password.file, .password_credential = password.credential};
   if (const auto entry = section.find("tcp")) listen.tcp = entry->parse(parse_listen_address);
   if (const auto entry = section.find("http")) listen.http = entry->parse(parse_listen_address);
+  if (const auto entry = section.find("public_metrics")) listen.public_metrics = entry->flag();
   return listen;
 }
 

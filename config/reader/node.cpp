@@ -53,6 +53,7 @@ NodePool read_pool(const Section& section, const Config& config) {
   NodePool pool{.store = store.name, .to = most.value_or(Layout{}.max_node())};
   if (const auto entry = section.find("to")) pool.to = entry->number(0, most.value_or(max_id));
   if (const auto entry = section.find("from")) pool.from = entry->number(0, pool.to);
+  pool.states_range = section.find("from") || section.find("to");
   if (const auto entry = section.find("window")) pool.window = entry->duration(1s, std::chrono::days{30});
   return pool;
 }

@@ -87,7 +87,7 @@ Config parse_files(const std::vector<File>& files, const Overrides& overrides) {
   const Documents root{files};
   root.allow_only({"socket", "socket_mode", "socket_group", "state_dir", "max_connections",
                    "max_connections_per_user", "node", "clock", "generators", "stores", "retired", "listen",
-                   "state", "log"});
+                   "state", "log", "scope"});
 
   Config config{.file = files.front().name, .drop_ins = texts_of(std::span{files}.subspan(1), &File::name)};
   if (const auto entry = root.find("socket")) config.socket = entry->parse(parse_socket_path);
@@ -108,6 +108,10 @@ Config parse_files(const std::vector<File>& files, const Overrides& overrides) {
   if (const auto entry = root.find_map("clock")) config.clock = read_clock(*entry);
   if (const auto entry = root.find_map("stores")) config.stores = read_stores(*entry);
   config.generators = read_generators(root, config.stores, config.state);
+  if (const auto entry = root.find("scope")) {
+    config.host_scope = entry->choice({"host"}) == 0;
+    for (Generator& generator : config.generators) generator.host_scope = generator.has_local_counter();
+  }
   config.retired = read_retired(root, config.generators);
   if (const auto entry = root.find("node")) config.node = read_node(*entry, config);
   apply(overrides, config);

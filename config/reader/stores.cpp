@@ -34,13 +34,18 @@ void read_table_name(const Section& section, std::string_view key, std::string& 
 
 std::optional<Tls> read_tls(const Section& section) {
   if (!section.is_map()) return section.flag() ? std::optional{Tls{}} : std::nullopt;
-  section.allow_only({"ca_file", "cert_file", "key_file"});
+  section.allow_only({"ca_file", "cert_file", "key_file", "verify"});
   Tls tls;
   read_text(section, "ca_file", tls.ca_file);
   read_text(section, "cert_file", tls.cert_file);
   read_text(section, "key_file", tls.key_file);
   if (tls.cert_file.empty() != tls.key_file.empty())
     section.refuse("give both cert_file and key_file, or neither");
+  if (const auto entry = section.find("verify")) {
+    tls.verify = entry->choice<TlsVerify>();
+    if (tls.verify == TlsVerify::ca && tls.ca_file.empty())
+      entry->refuse("anyone can get a certificate from the system's authorities; name your own in ca_file");
+  }
   return tls;
 }
 
@@ -66,7 +71,7 @@ void refuse_port_of_socket(const Section& section) {
 
 void read_sql_server(const Section& section, const Store& store, SqlServer& server,
                      std::uint16_t usual_port) {
-  allow_keys(section, {"socket", "host", "port", "database", "table", "nodes_table"});
+  allow_keys(section, {"socket", "host", "port", "database", "table", "nodes_table", "accept_data_loss"});
   read_address(section, store, server, usual_port);
   server.database = section.require("database").line_of_text();
   read_table_name(section, "table", server.table);
@@ -116,7 +121,7 @@ Server read_etcd(const Section& section, const Store& store) {
     const bool secure = url.starts_with("https://");
     if (!secure && !url.starts_with("http://")) item.refuse("write an endpoint like https://etcd1:2379");
     if (store.tls && !secure) item.refuse("tls is set, so the endpoint must start with https://");
-    if (!store.tls && secure && section.find("tls"))
+    if (store.tls_off && secure)
       item.refuse("tls is false, but this endpoint uses it; remove `tls`, or write http://");
     if (url.ends_with('/')) url.pop_back();
     etcd.endpoints.push_back(std::move(url));
@@ -146,7 +151,10 @@ Store read_store(const Section& section) {
   const TypeReader& reader =
       type_readers.at(section.require("type").choice(texts_of(type_readers, &TypeReader::type)));
   read_text(section, "user", store.user);
-  if (const auto entry = section.find("tls")) store.tls = read_tls(*entry);
+  if (const auto entry = section.find("tls")) {
+    store.tls = read_tls(*entry);
+    store.tls_off = !store.tls;
+  }
   if (const auto entry = section.find("timeout")) store.timeout = entry->duration(10ms, 1min);
   store.server = reader.read(section, store);
   if (const auto entry = section.find("accept_data_loss")) store.accept_data_loss = entry->flag();

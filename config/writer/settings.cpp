@@ -41,6 +41,8 @@ void write_counting(Json& map, const Generator& generator) {
   if (!generator.traits().is_daily()) map["max"] = generator.max;
   map["max_keys"] = generator.max_keys;
   if (generator.host_scope) map["scope"] = "host";
+  // Or else to list it would make its lack of a scope a problem, though nobody uses it.
+  if (generator.is_default) map["default"] = true;
   if (!generator.store.empty()) {
     map["store"] = generator.store;
     map["key_format"] = generator.key_format.text;
@@ -113,6 +115,7 @@ Json write_tls(const Tls& tls) {
   put(map, "ca_file", tls.ca_file);
   put(map, "cert_file", tls.cert_file);
   put(map, "key_file", tls.key_file);
+  if (tls.verify != TlsVerify::full) map["verify"] = word_for(tls.verify);
   return map.empty() ? Json(true) : map;
 }
 
@@ -123,6 +126,7 @@ Json write_store(const Store& store) {
   put(map, "password_file", store.password_file);
   put(map, "password_credential", store.password_credential);
   if (store.tls) map["tls"] = write_tls(*store.tls);
+  if (store.tls_off) map["tls"] = false;
   if (store.accept_data_loss) map["accept_data_loss"] = true;
   map["timeout"] = format_duration(store.timeout);
   return map;
@@ -133,6 +137,18 @@ Json write_listen(const Listen& listen) {
            {"http", listen.http ? listen.http->text() : "off"}};
   put(map, "password_file", listen.password_file);
   put(map, "password_credential", listen.password_credential);
+  if (listen.public_metrics) map["public_metrics"] = true;
+  return map;
+}
+
+Json write_pool(const NodePool& pool) {
+  Json map{{"store", pool.store}};
+  // Stating a range says that the other numbers are used elsewhere, so the default must stay unsaid.
+  if (pool.states_range) {
+    map["from"] = pool.from;
+    map["to"] = pool.to;
+  }
+  map["window"] = format_duration(pool.window);
   return map;
 }
 
@@ -141,12 +157,8 @@ Json write_listen(const Listen& listen) {
 Json settings_of(const Config& config) {
   Json root = Json::object();
   put(root, "node", config.node.number);
-  if (const auto& pool = config.node.pool) {
-    root["node"] = {{"store", pool->store},
-                    {"from", pool->from},
-                    {"to", pool->to},
-                    {"window", format_duration(pool->window)}};
-  }
+  if (config.node.pool) root["node"] = write_pool(*config.node.pool);
+  if (config.host_scope) root["scope"] = "host";
   root["state"] = word_for(config.state);
   if (config.state == State::durable) root["state_dir"] = config.state_dir;
   put(root, "socket", config.socket);

@@ -51,10 +51,10 @@ def in_the_manual():
 LIMITS = {"prefetch": "2s", "max_rate": 77}
 COUNTER = LIMITS | {"increment": 9, "offset": 4, "max_keys": 3}
 STORED = {"store": "pg", "segment": 5}
-TLS = {"ca_file": "/ca", "cert_file": "/cert", "key_file": "/key"}
+TLS = {"ca_file": "/ca", "cert_file": "/cert", "key_file": "/key", "verify": "ca"}
 BY_FILE = {"user": "me", "password_file": "/secret", "timeout": "90ms"}
 BY_CREDENTIAL = {"user": "me", "password_credential": "secret", "tls": TLS}
-TABLES = {"database": "ids", "table": "counters", "nodes_table": "nodes"}
+TABLES = {"database": "ids", "table": "counters", "nodes_table": "nodes", "accept_data_loss": True}
 EVERY_KEY = [
     {
         "node": {"store": "etcd", "from": 3, "to": 9, "window": "1h"},
@@ -62,7 +62,7 @@ EVERY_KEY = [
         "socket": "/srv/ids.sock",
         "socket_mode": "0606",
         "socket_group": "apps",
-        "listen": {"tcp": "[::1]:1", "http": "127.0.0.2:2", "password_file": "/password"},
+        "listen": {"tcp": "[::1]:1", "http": "127.0.0.2:2", "password_file": "/password", "public_metrics": True},
         "max_connections": 12,
         "max_connections_per_user": 11,
         "log": {"level": "error", "format": "json"},
@@ -89,7 +89,7 @@ EVERY_KEY = [
         "stores": {
             "redis": BY_FILE | {"type": "redis", "socket": "/r", "database": 3, "accept_data_loss": True},
             "redis2": BY_CREDENTIAL | {"type": "redis", "host": "::1", "port": 1},
-            "my": BY_FILE | TABLES | {"type": "mysql", "socket": "/m"},
+            "my": BY_FILE | TABLES | {"type": "mysql", "socket": "/m", "tls": False},
             "my2": BY_CREDENTIAL | TABLES | {"type": "mysql", "host": "m", "port": 2},
             "pg": BY_FILE | TABLES | {"type": "postgres", "socket": "/p", "port": 3},
             "pg2": BY_CREDENTIAL | TABLES | {"type": "postgres", "host": "p", "tls": True},
@@ -98,7 +98,11 @@ EVERY_KEY = [
         },
     },
     {"state": "ephemeral", "listen": {"password_credential": "password"}},
-    {"node": 5},
+    {
+        "node": 5,
+        "scope": "host",
+        "generators": {type: {"type": type, "default": True} for type in ("sequence", "daily")},
+    },
 ]
 
 

@@ -50,6 +50,19 @@ def test_defaults_flags_and_the_environment_are_in_it():
     assert [settings.get("lend") for settings in printed["generators"].values()] == ["user"] * 4 + [None]
 
 
+def test_the_top_level_scope_reaches_every_local_counter():
+    counters = "{here: {type: serial, format: '{n}'}, shared: {type: sequence, store: s}, flake: {type: snowflake}}"
+    printed = printed_twice(f"scope: host\ngenerators: {counters}\nstores: {{s: {{type: redis, host: h}}}}")
+    assert [name for name, settings in printed["generators"].items() if "scope" in settings] == ["here"]
+    assert printed_twice("scope: host")["generators"]["daily"]["scope"] == "host"
+
+
+def test_what_was_left_unsaid_stays_so():
+    printed = printed_twice("node: {store: s}\nstores: {s: {type: postgres, host: h, database: d}}")
+    assert printed["node"] == {"store": "s", "window": "10m"} and "tls" not in printed["stores"]["s"]
+    assert [name for name, settings in printed["generators"].items() if "default" in settings] == ["sequence", "daily"]
+
+
 def test_a_daemon_goes_on_under_its_printed_config_with_the_same_warnings(host):
     daemon = host(
         """
