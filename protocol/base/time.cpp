@@ -22,15 +22,19 @@ struct Unit {
 
 constexpr std::array<Unit, 5> duration_units{{{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
 
-std::optional<chrono::minutes> to_utc_offset(std::string_view text) {
-  if (text == "Z" || text == "z" || text == "-00:00") return 0min;
-  std::istringstream in{std::string{text}};
-  date::fields<chrono::seconds> unused;
-  chrono::minutes offset{};
-  date::from_stream(in, "%Ez", unused, static_cast<std::string*>(nullptr), &offset);
-  // The library would also take "8" and "+08:75".
-  if (in.fail() || chrono::abs(offset) >= 24h || format_utc_offset(offset) != text) return std::nullopt;
-  return offset;
+// Z, UTC, or a sign and then 8, 08, 0800, 8:00 or 08:00, which may follow UTC or GMT.
+std::optional<chrono::minutes> to_utc_offset(std::string_view written) {
+  std::string text = to_lower(written);
+  if (text == "z" || text == "utc" || text == "gmt") return 0min;
+  if (text.starts_with("utc") || text.starts_with("gmt")) text.erase(0, 3);
+  if (!text.starts_with('+') && !text.starts_with('-')) return std::nullopt;
+  if (text.size() == 2 || text.find(':') == 2) text.insert(1, "0");
+  if (text.size() == 3) text += "00";
+  if (text.size() == 6 && text[3] == ':') text.erase(3, 1);
+  const auto hhmm = text.size() == 5 ? to_number(text.substr(1)) : std::nullopt;
+  if (!hhmm || *hhmm / 100 >= 24 || *hhmm % 100 >= 60) return std::nullopt;
+  const chrono::minutes offset{*hhmm / 100 * 60 + *hhmm % 100};
+  return text.front() == '-' ? -offset : offset;
 }
 
 UnixMs from_unix_ms(std::string_view text, std::uint64_t number) {

@@ -6,14 +6,12 @@
 
 #include "protocol/base/time.hpp"
 
-namespace date {
-class time_zone;
-}
-
 namespace idmint {
 
 // What a clock on the wall shows, in some zone.
 using LocalMs = std::chrono::local_time<Millis>;
+
+class ZoneRules;
 
 // A time zone from the system's tzdata, or a fixed offset from UTC. Its rules are read once, when it is first
 // named. The host's own zone is never used.
@@ -40,7 +38,7 @@ class Zone {
 
  private:
   std::string name_ = "UTC";
-  const date::time_zone* rules_ = nullptr;  // null for a fixed offset
+  const ZoneRules* rules_ = nullptr;  // null for a fixed offset
   std::chrono::minutes offset_{0};
 };
 
