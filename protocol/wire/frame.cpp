@@ -62,12 +62,18 @@ void put_reply(std::string& out, const TextGrant& grant) {
     put<std::uint8_t>(body, static_cast<std::uint8_t>(text.size()));
     body += text;
   }
+  if (grant.first) put<std::uint64_t>(body, *grant.first);
   put_reply(out, body);
 }
 
 void put_reply(std::string& out, const Refusal& refusal) {
   put_header(out, refusal.code, is_transient(refusal.code) ? flag_try_again : 0, refusal.message.size());
   out += refusal.message;
+}
+
+void mark_as_development(std::string& out, std::size_t start) {
+  char& low_flags = out.at(start + 2);
+  low_flags = static_cast<char>(low_flags | flag_development);
 }
 
 std::optional<Header> read_header(std::string_view bytes) {
@@ -106,6 +112,7 @@ std::optional<TextGrant> read_text_grant(std::string_view body) {
     const std::string& text = grant.texts.emplace_back(in.take(in.get<std::uint8_t>()));
     if (!in.ok() || text.empty() || !is_printable(text)) return std::nullopt;
   }
+  if (const auto first = in.get<std::uint64_t>(); in.ok()) grant.first = first;
   return grant;
 }
 

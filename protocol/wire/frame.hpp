@@ -21,6 +21,7 @@ inline constexpr std::uint8_t frame_magic = 0xD1;
 inline constexpr std::size_t header_bytes = 8;
 inline constexpr std::size_t max_request_body_bytes = 4096;
 inline constexpr std::uint16_t flag_try_again = 1;
+inline constexpr std::uint16_t flag_development = 2;  // on a development daemon's replies to requests for IDs
 inline constexpr std::uint32_t max_run_count = 1U << 20U;
 inline constexpr std::uint32_t max_text_count = 1000;  // in one reply
 inline constexpr std::size_t max_text_bytes = 255;
@@ -77,6 +78,8 @@ struct Grant {
 struct TextGrant {
   std::vector<std::string> texts;
   Millis window{};
+  std::optional<std::uint64_t>
+      first;  // the number behind the first text, by which a borrower checks the order
 };
 
 void put_request(std::string& out, Op op, std::string_view body);
@@ -85,6 +88,9 @@ void put_reply(std::string& out, std::string_view body);
 void put_reply(std::string& out, const Grant& grant);
 void put_reply(std::string& out, const TextGrant& grant);
 void put_reply(std::string& out, const Refusal& refusal);
+
+// Sets flag_development on the reply that starts at `start`.
+void mark_as_development(std::string& out, std::size_t start);
 
 // These give nothing for malformed bytes, and ignore bytes after those they know.
 std::optional<Header> read_header(std::string_view bytes);

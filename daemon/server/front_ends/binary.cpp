@@ -124,7 +124,7 @@ std::string confirmation_json(const core::Confirmation& done) {
 
 class BinaryFrontEnd final : public FrontEnd {
  public:
-  explicit BinaryFrontEnd(RequestMeter& meter) : meter_(meter) {}
+  BinaryFrontEnd(RequestMeter& meter, bool development) : meter_(meter), development_(development) {}
 
   Step read(std::string_view input, std::string& output) override {
     if (input.size() < header_bytes) return {};
@@ -164,7 +164,9 @@ class BinaryFrontEnd final : public FrontEnd {
 
   std::optional<Ask> write(const core::Reply& reply, std::string& output) override {
     const Code code = std::holds_alternative<Refusal>(reply) ? std::get<Refusal>(reply).code : Code::ok;
-    if (meter_.is_for_ids() || code == Code::unauthorized) meter_.count(code);
+    const bool is_for_ids = meter_.is_for_ids();
+    if (is_for_ids || code == Code::unauthorized) meter_.count(code);
+    const std::size_t start = output.size();
     std::visit(Overloaded{
                    [&](const Grant& grant) {
                      if (text_key_) return put_texts(grant, output);
@@ -177,6 +179,7 @@ class BinaryFrontEnd final : public FrontEnd {
                    [&](const core::NodeList& list) { put_reply(output, nodes_json(list)); },
                },
                reply);
+    if (is_for_ids && development_) mark_as_development(output, start);
     text_key_.reset();
     return std::nullopt;
   }
@@ -195,7 +198,7 @@ class BinaryFrontEnd final : public FrontEnd {
 
  private:
   void put_texts(const Grant& grant, std::string& output) const {
-    TextGrant written{.window = grant.window};
+    TextGrant written{.window = grant.window, .first = grant.run.first};
     for (std::uint32_t i = 0; i < grant.run.count; ++i)
       written.texts.push_back(format_id(grant.form, grant.text, grant.run.at(i), *text_key_));
     put_reply(output, written);
@@ -212,13 +215,18 @@ class BinaryFrontEnd final : public FrontEnd {
   }
 
   RequestMeter& meter_;
+  bool development_;
   std::optional<std::string> text_key_;  // that of the request under way, if it is for text
 };
 
 }  // namespace
 
+std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter, bool development) {
+  return std::make_unique<BinaryFrontEnd>(meter, development);
+}
+
 std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter) {
-  return std::make_unique<BinaryFrontEnd>(meter);
+  return make_binary_front_end(meter, false);
 }
 
 }  // namespace idmint::server
