@@ -1,5 +1,8 @@
 #include "tests/simulation/fake_store.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "daemon/core/fleet/claim_token.hpp"
 #include "protocol/base/overloaded.hpp"
 
@@ -19,7 +22,36 @@ std::string without_prefix(const std::string& key) {
   return key.substr(key.starts_with(prefix) ? prefix.size() : 0);
 }
 
+// By the rules of jobs.hpp, each Segment comes of a write.
+bool has_segment(const core::JobResult& result) {
+  const auto is_segment = [](const auto& given) { return std::holds_alternative<core::Segment>(given); };
+  if (const auto* added = std::get_if<core::Added>(&result)) return std::ranges::any_of(*added, is_segment);
+  return is_segment(result);
+}
+
 }  // namespace
+
+void FakeStore::cut_off_standby() {
+  if (!standby_) standby_ = static_cast<const StoreData&>(*this);
+}
+
+void FakeStore::fail_over() {
+  if (standby_) static_cast<StoreData&>(*this) = *std::exchange(standby_, std::nullopt);
+}
+
+core::JobResult FakeStore::apply(const core::Job& job) {
+  const auto* swap = std::get_if<core::Swap>(&job);
+  const bool swaps = swap != nullptr && applies(*swap);
+  core::JobResult result = run(job);
+  if (standby_ && (swaps || has_segment(result)))
+    return core::StoreError::no_answer("no standby has answered");
+  return result;
+}
+
+bool FakeStore::applies(const core::Swap& swap) const {
+  const auto held = nodes.find(swap.record.node);
+  return held != nodes.end() ? swap.applies_to(held->second) : !swap.expected;
+}
 
 core::AddResult FakeStore::add(const core::Add& job) {
   const std::string key = without_prefix(job.key);
@@ -30,7 +62,7 @@ core::AddResult FakeStore::add(const core::Add& job) {
   return core::Segment{end - job.amount, end};
 }
 
-core::JobResult FakeStore::apply(const core::Job& job) {
+core::JobResult FakeStore::run(const core::Job& job) {
   using core::JobResult;
   return std::visit(Overloaded{
                         [](const core::Probe&) -> JobResult { return core::Healthy{}; },
@@ -54,9 +86,8 @@ core::JobResult FakeStore::apply(const core::Job& job) {
                         [this](const core::Swap& swap) -> JobResult {
                           const std::uint64_t node = swap.record.node;
                           const auto held = nodes.find(node);
-                          if (held == nodes.end() && swap.expected) return core::Nodes{};
-                          if (held != nodes.end() && !swap.applies_to(held->second))
-                            return core::Nodes{held->second};
+                          if (!applies(swap))
+                            return held != nodes.end() ? core::Nodes{held->second} : core::Nodes{};
                           if (held == nodes.end() || !is_same_owner(held->second, swap.record))
                             owned_from[node] = swap.expected.value_or(UnixMs{});
                           return core::Nodes{nodes[node] = swap.record};

@@ -84,6 +84,7 @@ void lose_store_data(World& world) {
     world.store_backup = world.store;
     return;
   }
+  world.store.catch_up();
   const FakeStore older = std::exchange(world.store_backup, std::nullopt).value_or(FakeStore{});
   const bool counters = world.dice.one_in(2);
   world.note(world.hosts[0], "the store loses data of ", counters ? "counters" : "nodes");
@@ -126,13 +127,26 @@ void lock_a_row(World& world) {
   world.after(world.dice.between(1ms, 6s), [&store, key] { store.locked.erase(key); });
 }
 
+// The standby comes back, or takes over.
+void cut_off_standby(World& world) {
+  world.note(world.hosts[0], "the store's standby is cut off");
+  world.store.cut_off_standby();
+  world.after(world.dice.between(10ms, world.dice.pick<Millis>({500ms, 6s})), [&world] {
+    const bool takes_over = !world.dice.one_in(3);
+    world.note(world.hosts[0], takes_over ? "the store fails over" : "the store's standby catches up");
+    takes_over ? world.store.fail_over() : world.store.catch_up();
+  });
+}
+
 void harm_store(World& world) {
   Dice& dice = world.dice;
-  switch (dice.below(world.scenario.lossy ? 6 : 4)) {
+  switch (dice.below(world.scenario.lossy ? 8 : 6)) {
     case 0: world.store_flaky_until = world.time + dice.between(100ms, 5s); break;
     case 1: world.store_down_until = world.time + dice.between(100ms, 6s); break;
     case 2: world.store_slow_until = world.time + dice.between(100ms, 6s); break;
     case 3: lock_a_row(world); break;
+    case 4:
+    case 5: cut_off_standby(world); break;
     default: lose_store_data(world);
   }
 }

@@ -248,8 +248,12 @@ void World::send_to_store(Host& host, const core::StoreJob& job) {
     after(dice.between(0ms, dice.pick<Millis>({5ms, 8s})), [this, job] { store.apply(job.job); });
     return fail_after(dice.one_in(4) ? store_timeout : 10ms);
   }
-  after(dice.between(0ms, 3ms), [this, &host, job, is_awaited, life = host.life] {
+  after(dice.between(0ms, 3ms), [this, &host, job, is_awaited, fail_after, life = host.life] {
     const core::Done done{0, store.apply(job.job)};
+    if (std::holds_alternative<core::StoreError>(done.result)) {
+      if (host.life == life) fail_after(dice.one_in(4) ? store_timeout : 10ms);
+      return;
+    }
     const bool is_late = time < std::max(store_flaky_until, store_slow_until);
     const Millis delay =
         dice.between(time < store_slow_until ? 20ms : 0ms, is_late ? store_timeout + 500ms : 3ms);

@@ -113,7 +113,7 @@ TEST_CASE("a takeover by a fast clock raises no alarm, and an overlap does") {
   CHECK(host.problems() == (overlaps ? Codes{"duplicates_possible"} : Codes{}));
 }
 
-TEST_CASE("a released host that takes a number is an overlap only if our claim had not ended") {
+TEST_CASE("a record with a bare token is an overlap only if our claim had not ended") {
   Story host{pool(3)};
   const bool ended = GENERATE(false, true);
   host.store_down = true;
@@ -137,7 +137,7 @@ TEST_CASE("a host that starts and finds its last record gone says so") {
 
 TEST_CASE("a loss that shows when time is given back is not forgotten") {
   Story host{pool(3)};
-  host.store->nodes.at(0) = {0, noon + 40s, "a host of release 0.1.0", "", "12345"};
+  host.store->nodes.at(0) = {0, noon + 40s, "other", "", "12345"};
   host.restart();
   CHECK(host.problems() == Codes{"duplicates_possible"});
 }
@@ -291,6 +291,54 @@ TEST_CASE("a swap whose reply was lost is recognised by its token") {
   host.store_hung = false;
   host.pass(40s);
   CHECK(node_of(host.id()) == 0);
+}
+
+TEST_CASE("a claim that the store shows but never acknowledged is not used") {
+  const auto store = std::make_shared<sim::FakeStore>();
+  store->cut_off_standby();
+  Story host{pool(0), noon, store};
+  if (GENERATE(false, true)) host.crash_and_start();
+  host.pass(5s);
+  REQUIRE(store->nodes.contains(0));
+  CHECK(host.refusal().code == Code::unavailable);
+
+  GENERATE(false, true) ? store->fail_over() : store->catch_up();
+  host.pass(2s);
+  CHECK(node_of(host.id()) == 0);
+  CHECK(host.problems().empty());
+}
+
+TEST_CASE("a renewal that was never acknowledged is not used, and a failover that drops it raises no alarm") {
+  Story host{pool(0)};
+  host.store->cut_off_standby();
+  host.pass(10s);
+  if (GENERATE(false, true)) host.crash_and_start();
+  host.pass(10s);
+  REQUIRE(host.store->nodes.at(0).until > noon + 30s);
+  CHECK(host.status().claim_until == noon + 30s);
+
+  host.store->fail_over();
+  host.pass(20s);
+  CHECK(node_of(host.id()) == 0);
+  CHECK(host.problems().empty());
+}
+
+TEST_CASE("a failover in the middle of a stop, which drops an unacknowledged renewal, raises no alarm") {
+  Story host{pool(0)};
+  host.store->cut_off_standby();
+  host.store_hung = true;
+  host.pass(3s);
+  host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
+  host.crash_and_start();
+  host.step(core::Stop{});
+  host.store_hung = false;
+  host.disk_frozen = true;  // This holds the stop between its read and its give-back.
+  host.settle();
+  host.store->fail_over();
+  host.disk_frozen = false;
+  host.settle();
+  REQUIRE(host.effects.stopped);
+  CHECK(host.stored_state().host.possible_duplicates.empty());
 }
 
 TEST_CASE("a saved claim is resumed only by the instance that saved it") {

@@ -109,17 +109,17 @@ Outcome<> PeriodGuard::restore(Serial above) {
     // If IDs were issued, nothing is known of the counters of earlier periods, so no host may use those.
     const std::uint64_t earliest = above.count > 0 ? Serial{above.period}.number() : 0;
     is_busy_ = true;
-    deps_.store.submit(
-        RaiseCounter{witness_key(generator_), std::max(earliest + 1, record_.witness.seen) - 1, true},
-        [this](const JobResult& result) {
-          if (const auto* segment = std::get_if<Segment>(&result)) {
-            is_missing_ = false;
-            remember(segment->end, false);
-          } else if (const auto* error = std::get_if<StoreError>(&result)) {
-            accept("", *error);
-          }
-          end_round();
-        });
+    deps_.store.submit(RaiseCounter{witness_key(generator_), std::max(earliest + 1, record_.witness.seen) - 1,
+                                    true, !generator_.accept_data_loss},
+                       [this](const JobResult& result) {
+                         if (const auto* segment = std::get_if<Segment>(&result)) {
+                           is_missing_ = false;
+                           remember(segment->end, false);
+                         } else if (const auto* error = std::get_if<StoreError>(&result)) {
+                           accept("", *error);
+                         }
+                         end_round();
+                       });
   }
   return wait(std::nullopt, Awaits::any_event);
 }

@@ -260,7 +260,9 @@ std::optional<StoreQueue::PlannedAdd> SharedCounters::plan_add(const std::string
     // An ordinary add must first show that the counter exists. A missing one may have been lost, and only an
     // admin can know how far it had got.
     if (counter->seen > 0 && !counter->is<Refused>()) {
-      submit(name, *counter, RaiseCounter{store_key(name, counter->saved.record().day), floor},
+      submit(name, *counter,
+             RaiseCounter{store_key(name, counter->saved.record().day), floor, false,
+                          rules_.needs_durable_store},
              [this, name](Counter& asker, const AddResult& result) { accept_reading(name, asker, result); });
       return std::nullopt;
     }

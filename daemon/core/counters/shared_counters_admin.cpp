@@ -151,7 +151,8 @@ void SharedCounters::start_raise(const std::string& name, Counter& counter, std:
   const bool repairs = awaits_repair(name, counter) || progress->repairs_loss;
   const bool may_repair = repairs || (above >= counter.seen && (counter.seen > 0 || !is_guarded()));
   const RaiseCounter job{store_key(name, counter.saved.record().day),
-                         repairs ? std::max(above + 1, counter.seen) - 1 : above, may_repair};
+                         repairs ? std::max(above + 1, counter.seen) - 1 : above, may_repair,
+                         rules_.needs_durable_store};
   progress->with_store = true;
   submit(name, counter, job,
          [this, name, above, may_repair, repairs, progress](Counter& asker, const AddResult& result) {

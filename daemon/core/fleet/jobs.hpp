@@ -12,6 +12,10 @@
 #include "protocol/base/time.hpp"
 
 // What the core asks of a shared store, and what it hears back.
+//
+// A server can show a write that it never acknowledged, such as one that waited in vain for a standby, and a
+// failover then drops it. Only a later write that is acknowledged makes it last. So nothing is granted on a
+// read: the core trusts a Segment, and the token of a Swap in that Swap's own result, and nothing else.
 namespace idmint::core {
 
 struct NodeRecord {
@@ -19,7 +23,7 @@ struct NodeRecord {
   UnixMs until;
   std::string owner;    // a host name, for people
   std::string layouts;  // the owner's snowflake layouts, for people
-  std::string token;    // new for each swap; see claim_token.hpp
+  std::string token;    // new for each swap that is sent; see claim_token.hpp
 };
 
 // Checks that the store answers. Gives Healthy.
@@ -49,13 +53,15 @@ struct RaiseCounter {
   std::string key;
   std::uint64_t above = 0;
   bool create = false;
+  bool needs_durability = false;  // as for an Add
 };
 
 // Gives Nodes.
 struct ListNodes {};
 
 // Stores `record` if its node's `until` is `expected`, or it has no record and nothing is expected.
-// Gives Nodes, with that node's record as it is afterwards. It is sent to the store at most once.
+// Gives Nodes, with that node's record as it is afterwards. It is sent to the store at most once, and no
+// other has its token. So the result shows that token only if this very write was applied and acknowledged.
 struct Swap {
   std::optional<UnixMs> expected;
   NodeRecord record;
@@ -74,7 +80,8 @@ struct Healthy {
   std::string risk;  // how the store could lose acknowledged writes, if it could
 };
 
-// The values [first, end).
+// The values [first, end). A store gives one only once the counter is sure to outlast a failover at `end` or
+// above. On a server that shows unacknowledged writes, a job that moves nothing must therefore write too.
 struct Segment {
   std::uint64_t first = 0;
   std::uint64_t end = 0;

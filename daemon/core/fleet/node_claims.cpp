@@ -65,11 +65,10 @@ UnixMs NodeClaims::present() const {
   return std::max({gate_.clock().steady(), gate_.watermark().furthest_cursor(), highest_tick_wanted_});
 }
 
-std::optional<std::string> NodeClaims::pending_renewal_token() const {
+bool NodeClaims::is_renewing() const {
   const auto* unconfirmed = std::get_if<Unconfirmed>(&state_);
   const auto* attempt = unconfirmed != nullptr ? &unconfirmed->attempt : std::get_if<Swapping>(&state_);
-  if (attempt == nullptr || !attempt->is_renewal) return std::nullopt;
-  return attempt->swap.record.token;
+  return attempt != nullptr && attempt->is_renewal;
 }
 
 Outcome<Claim> NodeClaims::claim_for(UnixMs start) {
@@ -89,33 +88,38 @@ void NodeClaims::advance(BootMs& wake) {
   if (const auto* unclaimed = std::get_if<Unclaimed>(&state_)) {
     if (is_due(unclaimed->retry_at)) list();
   } else if (const auto* unconfirmed = std::get_if<Unconfirmed>(&state_)) {
-    // It may have been applied, and then the record's token will show that.
-    if (is_due(unconfirmed->retry_at)) start_swap(Swapping{unconfirmed->attempt});
+    if (is_due(unconfirmed->retry_at)) swap_again(unconfirmed->attempt);
   } else if (std::holds_alternative<Holding>(state_)) {
     // Renewing after a tenth of the window leaves nine tenths to ride out an outage.
     if (is_due(boot() + (claims_.back().until - present() - window_ * 9 / 10))) renew();
   } else if (const auto* erasing = std::get_if<Erasing>(&state_)) {
-    if (saves_.is_durable(erasing->save)) give_back();
+    if (saves_.is_durable(erasing->save)) give_back(Swap{erasing->then});
   } else if (const auto* recording = std::get_if<Recording>(&state_)) {
     if (saves_.is_durable(recording->save)) state_ = Stopped{};
   }
   if (!stopped() && is_due(stop_deadline_)) state_ = Stopped{};
 }
 
+std::string NodeClaims::new_token(UnixMs from, std::uint64_t lineage) {
+  if (!nonce_) nonce_ = static_cast<std::uint32_t>(random_());
+  return ClaimToken{saved().mark, from, lineage, *nonce_, ++swaps_made_}.text();
+}
+
 NodeRecord NodeClaims::record(const Claim& claim, std::uint64_t lineage, NodeHistory history) {
-  const ClaimToken token{saved().mark, claim.from, lineage, static_cast<std::uint32_t>(random_())};
   // An ID is dated at the start of its tick.
   history = extended(std::move(history), {identity_.host_name, claim.from, claim.until},
                      gate_.clock().steady() - longest_tick_);
-  return {claim.node, claim.until, identity_.host_name, with_history(layouts_, history), token.text()};
+  return {claim.node, claim.until, identity_.host_name, with_history(layouts_, history),
+          new_token(claim.from, lineage)};
 }
 
-// An earlier run of this instance may have been killed between winning an interval and saving it. Once this
-// run has won a swap itself, no such record is left, and its mark on a record that it did not write would be
-// a clone's.
-bool NodeClaims::is_inherited(const NodeRecord& record) const {
+// Whether the record is from a swap whose reply was lost, or from an earlier run of this instance, which may
+// have been killed before it could save. Once this run has won a swap, no record of an earlier run is left,
+// and our mark with another nonce would be a clone's.
+bool NodeClaims::is_own_unconfirmed(const NodeRecord& record) const {
   const auto token = ClaimToken::read(record.token);
-  return !has_won_ && token && token->mark == saves_.host().pool->mark && pool_.contains(record.node);
+  return token && token->mark == saves_.host().pool->mark && pool_.contains(record.node) &&
+         (!has_won_ || token->nonce == nonce_);
 }
 
 void NodeClaims::list() {
@@ -147,7 +151,7 @@ void NodeClaims::on_listed(const JobResult& result) {
   note_numbers_held(*nodes);
 
   for (const NodeRecord& record : *nodes) {
-    if (is_inherited(record) && record.until > present()) return hold(record);
+    if (is_own_unconfirmed(record) && record.until > present()) return confirm(record);
   }
   if (const std::optional<Swap> chosen = choose(*nodes)) {
     last_error_.reset();
@@ -238,6 +242,11 @@ Swap NodeClaims::moving_end_to(UnixMs until) {
   return {claim.until, record({claim.node, claim.from, until}, saved().lineage, *history_), token_};
 }
 
+Swap NodeClaims::moving_end_to(UnixMs until, const NodeRecord& own) {
+  const ClaimToken token = ClaimToken::read(own.token).value();
+  return {own.until, record({own.node, token.from, until}, token.lineage, history_in(own)), own.token};
+}
+
 void NodeClaims::recall_history(const Nodes& nodes) {
   const auto record = std::ranges::find(nodes, claims_.back().node, &NodeRecord::node);
   const bool is_found = record != nodes.end() && record->until == claims_.back().until;
@@ -252,6 +261,21 @@ void NodeClaims::start_swap(const Swapping& attempt) {
                        [this, attempt](const JobResult& result) { on_swapped(attempt, result); });
 }
 
+// With the old token, a swap that does not apply would look like a win if the old one had been applied.
+void NodeClaims::swap_again(Swapping attempt) {
+  const ClaimToken old = ClaimToken::read(attempt.swap.record.token).value();
+  attempt.swap.record.token = new_token(old.from, old.lineage);
+  start_swap(attempt);
+}
+
+// Writes over a record of our own that may not last, before any of its interval is used.
+void NodeClaims::confirm(const NodeRecord& own) {
+  const bool is_renewal = !claims_.empty() && claims_.back().node == own.node &&
+                          claims_.back().from == ClaimToken::read(own.token).value().from;
+  last_error_.reset();
+  start_swap({moving_end_to(std::max(present() + window_, own.until + 1ms), own), is_renewal});
+}
+
 void NodeClaims::on_swapped(const Swapping& attempt, const JobResult& result) {
   const auto* stored = std::get_if<Nodes>(&result);
   if (stored == nullptr) {
@@ -262,6 +286,7 @@ void NodeClaims::on_swapped(const Swapping& attempt, const JobResult& result) {
   lost_a_race_ = stored->empty() || stored->front().token != attempt.swap.record.token;
   if (lost_a_race_) return on_lost(attempt, *stored);
   has_won_ = store_checked_ = true;
+  nonce_.reset();
   hold(attempt.swap.record);
 }
 
@@ -286,9 +311,20 @@ void NodeClaims::hold(const NodeRecord& won) {
   save(claim);
 }
 
+// Whether the swap went on from an unacknowledged renewal, which a failover has dropped since.
+bool NodeClaims::is_back_at_claim(const Swap& swap, const Nodes& stored) const {
+  return swap.expected > claims_.back().until && !stored.empty() &&
+         stored.front().until == claims_.back().until;
+}
+
 void NodeClaims::on_lost(const Swapping& attempt, const Nodes& stored) {
-  if (!stored.empty() && stored.front().until > attempt.swap.expected && is_inherited(stored.front()))
-    return hold(stored.front());
+  if (!stored.empty() && is_own_unconfirmed(stored.front()) &&
+      (!attempt.is_renewal || stored.front().until > claims_.back().until))
+    return confirm(stored.front());
+  if (attempt.is_renewal && is_back_at_claim(attempt.swap, stored)) {
+    state_ = Holding{};
+    return;
+  }
   state_ = Unclaimed{};
   preferred_node_.reset();
   if (!attempt.is_renewal) return;
@@ -316,8 +352,8 @@ bool NodeClaims::overlaps(const Claim& claim, const Nodes& stored) const {
   if (stored.empty() || stored.front().until < claim.until) return true;
   if (const auto token = ClaimToken::read(stored.front().token))
     return token->from < claim.until || has_forgotten_claim(*saves_.host().pool, stored);
-  // Release 0.1.0 doesn't say where its interval starts, but it takes a number only once the claim on it has
-  // ended. If our claim is from that release too, the record may be its last renewal.
+  // A bare token doesn't say where its interval starts. If our claim is from a state of format 1, the record
+  // may be its last renewal.
   return gate_.clock().steady() < claim.until && saves_.host().pool->claim_mark != 0;
 }
 
@@ -339,29 +375,31 @@ SaveNumber NodeClaims::save(const Claim& claim) {
 void NodeClaims::stop() {
   // A store that is gone for good can't say which numbers are held, so the admin's range must do.
   if (!has_seen_records_ && saved().address == configured_.address) note_numbers_held({});
-  const std::optional<std::string> renewal_token = pending_renewal_token();
-  if ((!renewal_token && !std::holds_alternative<Holding>(state_)) || store_.health().stalled(boot())) {
+  if ((!is_renewing() && !std::holds_alternative<Holding>(state_)) || store_.health().stalled(boot())) {
     state_ = Stopped{};
     return;
   }
   state_ = Probing{};
   stop_deadline_ = boot() + max_stop_delay;
-  store_.submit_urgent(ListNodes{}, [this, renewal_token](const JobResult& result) {
+  store_.submit_urgent(ListNodes{}, [this](const JobResult& result) {
     state_ = Stopped{};
     const auto* nodes = std::get_if<Nodes>(&result);
     if (nodes == nullptr || boot() >= stop_deadline_) return;
     if (!history_) recall_history(*nodes);
-    take_up_renewal(*nodes, renewal_token);
     erase_claim(*nodes);
   });
 }
 
 // The store may have applied a renewal whose reply this run never got. Giving back the claim as it was before
 // would then fail, and the number would stay blocked, even for this host.
-void NodeClaims::take_up_renewal(const Nodes& nodes, const std::optional<std::string>& renewal_token) {
-  const auto record = std::ranges::find(nodes, claims_.back().node, &NodeRecord::node);
-  if (record == nodes.end() || record->until <= claims_.back().until) return;
-  if (record->token == renewal_token || is_inherited(*record)) hold(*record);
+Swap NodeClaims::giving_back(const Nodes& nodes) {
+  const Claim& claim = claims_.back();
+  const UnixMs unused_from = gate_.watermark().at_stop();
+  const auto found = std::ranges::find(nodes, claim.node, &NodeRecord::node);
+  if (found == nodes.end() || found->until <= claim.until || !is_own_unconfirmed(*found))
+    return moving_end_to(std::clamp(unused_from, claim.from, claim.until));
+  const UnixMs from = std::min(ClaimToken::read(found->token).value().from, found->until);
+  return moving_end_to(std::clamp(unused_from, from, found->until), *found);
 }
 
 // The next start may be on another store. It must then keep clear of all that is still held in this one,
@@ -380,25 +418,24 @@ void NodeClaims::note_numbers_held(const Nodes& nodes) {
 void NodeClaims::erase_claim(const Nodes& nodes) {
   note_numbers_held(nodes);
   saved().disown();
-  state_ = Erasing{save({.node = claims_.back().node})};
+  state_ = Erasing{save({.node = claims_.back().node}), giving_back(nodes)};
 }
 
 // This is sent once, whatever comes of it. A second could arrive after another host has claimed the same
 // interval.
-void NodeClaims::give_back() {
+void NodeClaims::give_back(const Swap& swap) {
   state_ = GivingBack{};
-  const Claim& claim = claims_.back();
-  const UnixMs unused_from = std::clamp(gate_.watermark().at_stop(), claim.from, claim.until);
-  const Swap swap = moving_end_to(unused_from);
-  store_.submit_urgent(swap, [this, swap](const JobResult& result) { on_given_back(swap.record, result); });
+  store_.submit_urgent(swap, [this, swap](const JobResult& result) { on_given_back(swap, result); });
 }
 
-void NodeClaims::on_given_back(const NodeRecord& written, const JobResult& result) {
+void NodeClaims::on_given_back(const Swap& swap, const JobResult& result) {
+  const NodeRecord& written = swap.record;
   state_ = Stopped{};
   const auto* stored = std::get_if<Nodes>(&result);
   if (stored == nullptr) return;
   if (!stored->empty() && stored->front().token == written.token) {
     // By this time the next start can tell the store from an older copy of it.
+    saved().lineage = ClaimToken::read(written.token).value().lineage;
     state_ = Recording{save({written.node, written.until, written.until})};
     return;
   }
@@ -407,7 +444,7 @@ void NodeClaims::on_given_back(const NodeRecord& written, const JobResult& resul
   const auto token = stored->empty() ? std::nullopt : ClaimToken::read(stored->front().token);
   const bool is_late_renewal =
       token && token->mark == saved().mark && stored->front().until > claims_.back().until;
-  if (is_late_renewal || !overlaps(claims_.back(), *stored)) return;
+  if (is_late_renewal || is_back_at_claim(swap, *stored) || !overlaps(claims_.back(), *stored)) return;
   report_overlap(claims_.back());
   state_ = Recording{saves_.save_by(boot())};
 }

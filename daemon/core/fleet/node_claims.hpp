@@ -26,8 +26,12 @@ struct Identity {
 // tick only inside an interval that it has won. Safety therefore rests on no clock and no timeout: a paused
 // host, or one with a wrong clock, can lose its number but can't share it.
 //
+// An interval is won only by a swap whose own result shows its own token. A record that is merely found, even
+// one that this host wrote, may never have been acknowledged, and a failover could drop it.
+//
 //   Unclaimed -> Listing -> Swapping -> Holding -> Swapping (a renewal) -> Holding ...
-//   Swapping -> Unconfirmed -> Swapping     with no answer, the same swap is sent until its result is known
+//   Swapping -> Unconfirmed -> Swapping     with no answer, the swap is sent again with a new token
+//   Swapping -> Swapping                    it found an earlier swap of ours, and goes on from that record
 //   Swapping -> Unclaimed                   another host was first; the intervals already won stay ours
 //   Holding -> Probing -> Erasing -> GivingBack -> Stopped     a clean stop
 //   GivingBack -> Recording -> Stopped      the store's answer is saved, whether it took the time or not
@@ -80,6 +84,7 @@ class NodeClaims final : public NodeSource {
   struct Probing {};
   struct Erasing {
     SaveNumber save = 0;
+    Swap then;
   };
   struct GivingBack {};
   struct Recording {
@@ -91,11 +96,14 @@ class NodeClaims final : public NodeSource {
 
   [[nodiscard]] BootMs boot() const { return gate_.clock().boot(); }
   [[nodiscard]] UnixMs present() const;
-  [[nodiscard]] std::optional<std::string> pending_renewal_token() const;
+  [[nodiscard]] bool is_renewing() const;
   [[nodiscard]] PoolRecord& saved() { return *saves_.edit_host().pool; }
   [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t lineage, NodeHistory history);
+  [[nodiscard]] std::string new_token(UnixMs from, std::uint64_t lineage);
   [[nodiscard]] Swap moving_end_to(UnixMs until);  // of the last claim
-  [[nodiscard]] bool is_inherited(const NodeRecord& record) const;
+  [[nodiscard]] Swap moving_end_to(UnixMs until, const NodeRecord& own);
+  [[nodiscard]] bool is_own_unconfirmed(const NodeRecord& record) const;
+  [[nodiscard]] bool is_back_at_claim(const Swap& swap, const Nodes& stored) const;
   [[nodiscard]] bool overlaps(const Claim& claim, const Nodes& stored) const;
   [[nodiscard]] std::optional<Swap> choose(const Nodes& nodes);
   [[nodiscard]] Finding store_down_finding() const;
@@ -105,15 +113,17 @@ class NodeClaims final : public NodeSource {
   void renew();
   void recall_history(const Nodes& nodes);
   void start_swap(const Swapping& attempt);
+  void swap_again(Swapping attempt);
+  void confirm(const NodeRecord& own);
   void on_swapped(const Swapping& attempt, const JobResult& result);
   void hold(const NodeRecord& won);
   void report_loss(std::uint64_t node, TimeSpan span);
   void on_lost(const Swapping& attempt, const Nodes& stored);
-  void take_up_renewal(const Nodes& nodes, const std::optional<std::string>& renewal_token);
+  [[nodiscard]] Swap giving_back(const Nodes& nodes);
   void note_numbers_held(const Nodes& nodes);
   void erase_claim(const Nodes& nodes);
-  void give_back();
-  void on_given_back(const NodeRecord& written, const JobResult& result);
+  void give_back(const Swap& swap);
+  void on_given_back(const Swap& swap, const JobResult& result);
   void report_overlap(const Claim& claim);
   SaveNumber save(const Claim& claim);
 
@@ -140,6 +150,8 @@ class NodeClaims final : public NodeSource {
   bool is_recalling_ = false;
   UnixMs highest_tick_wanted_;
   std::optional<std::uint64_t> preferred_node_;
+  std::optional<std::uint32_t> nonce_;  // of the swaps since the last win, if there were any
+  std::uint32_t swaps_made_ = 0;
   bool lost_a_race_ = false;
   bool has_won_ = false;        // a swap, in this run
   bool store_checked_ = false;  // against the saved claim

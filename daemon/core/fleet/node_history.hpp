@@ -7,9 +7,7 @@
 
 // Which hosts have had a node number, and when. It is for people, and no claim depends on it.
 //
-// A record has it in `layouts`, the only column with room, as lines that start with a colon. Release 0.1.0
-// takes those for generators that it doesn't have. It replaces them all when it writes the record, so a
-// history can have gaps, and is never out of date.
+// A record has it in `layouts`, the only column with room, as lines that start with a colon.
 namespace idmint::core {
 
 // If an ID has this node number and is dated in [from, until), this host made it.

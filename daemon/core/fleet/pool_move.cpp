@@ -60,7 +60,7 @@ bool has_forgotten_claim(const PoolRecord& saved, const Nodes& nodes) {
 
 bool is_same_store(const PoolRecord& saved, const Nodes& nodes) {
   if (has_forgotten_claim(saved, nodes) || is_behind(saved, nodes)) return false;
-  // A claim that release 0.1.0 made has nothing more to go by.
+  // A claim from a state of format 1 has nothing more to go by.
   return saved.claim_mark == 0 || std::ranges::any_of(nodes, [&](const NodeRecord& record) {
            const auto token = ClaimToken::read(record.token);
            return token && (token->mark == saved.claim_mark ||
