@@ -1,7 +1,7 @@
 add_library(idmint_core STATIC
   engine.cpp engine_admin.cpp engine_raise.cpp wait_queues.cpp
   lending/loan.cpp lending/loans.cpp
-  engine_reload.cpp handover.cpp
+  engine_reload.cpp
   generators/config_check.cpp generators/config_warnings.cpp generators/registry.cpp generators/rewind.cpp generators/serial_formats.cpp generators/serial_source.cpp
   generators/reload_check.cpp generators/takers.cpp generators/tick_cursor.cpp generators/timestamp_source.cpp
   counters/counters.cpp counters/period_guard.cpp counters/shared_counters.cpp counters/shared_counters_admin.cpp

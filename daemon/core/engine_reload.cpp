@@ -1,9 +1,15 @@
-// How one engine makes way for another. What each part keeps is in handover.cpp.
+// How one engine makes way for another.
 //
 //   trying the disk   it serves as usual until one more save is durable, and gives up if the disk is down.
 //                     From a later step there is no way back, and a stalled disk would hold up every ID;
 //   draining          it serves from its reserve, and stores start no job, so no segment is on its way;
 //   stopped           it issues nothing and saves as a clean stop does, but keeps its requests and claim.
+//
+// The new engine is built from the state that the old one's last save left, as at a start. Each part then
+// takes over its struct `Kept` whole, if its numbers still mean the same. So a member belongs in that struct
+// unless it comes from the config or the state, follows from the rest, or is about a job under way. That
+// repeats nothing: the old engine is never used again, and all that is kept lies below a limit that its last
+// save made durable.
 #include "daemon/core/engine.hpp"
 
 namespace idmint::core {
@@ -24,8 +30,7 @@ Outcome<Reply> Engine::attempt(const Reload& reload, Waiter& /*waiter*/) {
 // Requests wait from the old engine's last save until the new one's first has recorded its settings. A change
 // that has been made only needs the last save to be confirmed.
 bool Engine::is_held_by_reload(const Waiter& waiter) const {
-  constexpr SaveNumber first_save = 1;
-  if (!last_save_ && saves_.is_durable(first_save)) return false;
+  if (!last_save_ && saves_.has_saved_start()) return false;
   return !std::holds_alternative<Ready>(waiter.request) && !std::holds_alternative<Reload>(waiter.request) &&
          !waiter.change;
 }
@@ -82,18 +87,17 @@ void Engine::take_over(Engine& old, Now now, Effects& effects) {
   saves_.take_over(old.saves_);
   gate_.take_over(old.gate_);
   loans_.take_over(old.loans_);
-  std::vector<std::string> same_stores;
   for (StoreQueue& store : stores_) {
-    for (const StoreQueue& before : old.stores_) {
-      if (before.config().name != store.config().name) continue;
-      store.take_over(before);
-      if (store.is_same_place(before)) same_stores.push_back(store.config().name);
-    }
+    for (const StoreQueue& before : old.stores_)
+      if (before.config().name == store.config().name) store.take_over(before);
   }
   const bool same_node = pool_ ? old.pool_ && pool_->claims.has_pool_of(old.pool_->claims)
                                : !old.pool_ && fixed_node_.number() == old.fixed_node_.number();
-  if (same_node && census_) census_->take_over(old.census_.value());
-  generators_.take_over(old.generators_, same_node, same_stores);
+  if (same_node && pool_) {
+    pool_->claims.take_over(old.pool_->claims);
+    census_.value().take_over(old.census_.value());
+  }
+  generators_.take_over(old.generators_, same_node);
 
   // The first save begins before any request changes the state, which would have it copied.
   step(now, Wake{}, effects);

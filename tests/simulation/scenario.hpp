@@ -15,6 +15,8 @@ struct HostSettings {
   std::size_t offset = 1;
   std::string own;           // the settings of the generator that config changes work on; empty leaves it out
   std::string zone = "UTC";  // of the serials "no" and "keyed"
+
+  bool operator==(const HostSettings&) const = default;
 };
 
 // The settings of one run. Layouts are tiny, so that any mistake soon makes two IDs meet.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "protocol/base/text.hpp"
+#include "tests/simulation/answers.hpp"
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
@@ -123,12 +124,17 @@ void World::hand_over(Host& host) {
   if (host.stopping) return;
   const HostSettings next = std::exchange(host.reloads_to, std::nullopt).value();
   config::Config config = scenario.config(next);
-  if (dice.one_in(2)) config.retired = {"own"};
+  const bool is_same = next == host.settings && !dice.one_in(4);
+  if (is_same) config.retired = host.machine.config.retired;
+  if (!is_same && dice.one_in(2)) config.retired = {"own"};
+  const Answers before = is_same ? answers_of(host.machine) : Answers{};
+  carry_out(host);
   const std::optional<std::string> refusal = host.machine.hand_over(config);
   note(host, refusal.value_or("has reloaded"));
   if (refusal && next.own == host.settings.own)
     throw Violation("an unchanged config was refused: " + *refusal);
   if (!refusal) host.settings = next;
+  if (is_same) check_reload_changed_nothing(before, answers_of(host.machine));
   ++checker.reloads;
 }
 

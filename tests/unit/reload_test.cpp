@@ -1,5 +1,6 @@
 // Reloads: one engine stops, and another takes over.
 #include "config/reader/reader.hpp"
+#include "daemon/core/fleet/claim_token.hpp"
 #include "tests/unit/serials.hpp"
 
 namespace idmint {
@@ -270,6 +271,49 @@ TEST_CASE("a stored serial goes on through a reload while its store is down") {
   host.store_down = true;
   reload(host, serials::stored());
   CHECK(serials::text(host) == "S20260301-002");
+}
+
+std::string stored_daily(const std::string& settings = "") {
+  return cat(store_line, "generators: {day: {type: daily, store: s", settings, "}}");
+}
+
+TEST_CASE("a daily counter's pause after a loss lasts through a reload") {
+  Story host{stored_daily()};
+  const std::uint64_t before = host.id("day");
+  host.pass(3s);
+  host.store->counters.clear();
+  const core::Ticket ticket = host.send(core::Next{"day"}, 10s);
+  for (auto& [key, highest] : host.store->counters) highest += 100;  // by other hosts
+  reload(host, stored_daily(GENERATE("", ", increment: 2, offset: 1")));
+  host.pass(3s - 1ms);
+  CHECK(host.replies.empty());
+  host.pass(1ms);
+  CHECK(granted(host, ticket) > before);
+}
+
+TEST_CASE(
+    "a key that was in use before a reload keeps its room when the store loses it, and then refuses it") {
+  Story host{stored_daily(", max_keys: 1")};
+  host.id("day:a");
+  reload(host, stored_daily(", max_keys: 1"));
+  host.pass(3s);
+  const std::string key = host.store->counters.begin()->first;
+  host.store->counters.clear();
+  host.send(core::Next{"day:a"}, 1ms);
+  host.store->refused.insert(key);
+  host.pass(3s);
+  CHECK_THAT(host.refusal("day:a").message, says("no number"));
+  CHECK(host.refusal("day:b").code == Code::too_many_keys);
+  CHECK(host.status().generators.at(0).counters->keys == 1);
+}
+
+TEST_CASE("a reload keeps the rest of a claim whose number another host has taken over") {
+  Story host{fleet()};
+  core::NodeRecord& record = host.store->nodes.at(0);
+  record = {0, record.until + 1h, "other", "", core::ClaimToken{1, record.until}.text()};
+  host.pass(5s);
+  reload(host, fleet());
+  CHECK(host.layout().node_of(host.id()) == 0);
 }
 
 TEST_CASE("a stop in the middle of a reload is a clean one, and gives the claim back") {

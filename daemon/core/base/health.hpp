@@ -25,14 +25,14 @@ class Health {
   // When the next job may start. Failures back off.
   [[nodiscard]] BootMs free_at() const { return busy_ ? never : retry_at_; }
   [[nodiscard]] BootMs started_at() const { return started_at_; }
-  [[nodiscard]] std::uint64_t failures() const { return failures_; }
+  [[nodiscard]] std::uint64_t failures() const { return kept_.failures; }
 
   void begin(BootMs now) {
     IDMINT_ASSERT(!busy_);
     busy_ = true;
     started_at_ = now;
-    unanswered_since_ = std::min(unanswered_since_, now);
-    ++calls_;
+    kept_.unanswered_since = std::min(kept_.unanswered_since, now);
+    ++kept_.calls;
   }
 
   void end(BootMs now, const std::optional<std::string>& error, Notices& notices, Retry retry = Retry::soon) {
@@ -41,34 +41,34 @@ class Health {
     if (error) {
       if (!failing())
         notices.push_back({Severity::error, fmt::format("{} failed: {}", name_, *error), code_});
-      last_error_ = error->empty() ? "no reason given" : *error;
-      ++failures_;
+      kept_.last_error = error->empty() ? "no reason given" : *error;
+      ++kept_.failures;
       backoff_ = next_pause(backoff_, retry);
-      needs_admin_ = retry != Retry::soon;
+      kept_.needs_admin = retry != Retry::soon;
       retry_at_ = now + backoff_;
       return;
     }
     // A store that is always far away gets a line a minute, and not one for each job.
-    if (failing() || down(now) || (stalled(now) && now >= mention_delay_at_)) {
-      mention_delay_at_ = now + 1min;
-      notices.push_back({Severity::warning,
-                         fmt::format("{} answered after {}", name_, format_roughly(now - unanswered_since_)),
-                         code_});
+    if (failing() || down(now) || (stalled(now) && now >= kept_.mention_delay_at)) {
+      kept_.mention_delay_at = now + 1min;
+      notices.push_back(
+          {Severity::warning,
+           fmt::format("{} answered after {}", name_, format_roughly(now - kept_.unanswered_since)), code_});
     }
     // It takes two successes in a row, or a store that passes probes and fails writes would get no rest.
     if (!failing()) backoff_ = 0ms;
-    last_error_.clear();
-    unanswered_since_ = answered;
-    succeeded_at_ = now;
+    kept_.last_error.clear();
+    kept_.unanswered_since = answered;
+    kept_.succeeded_at = now;
     retry_at_ = now;
   }
 
   [[nodiscard]] bool busy() const { return busy_; }
-  [[nodiscard]] bool failing() const { return !last_error_.empty(); }
+  [[nodiscard]] bool failing() const { return !kept_.last_error.empty(); }
   [[nodiscard]] bool stalled(BootMs now) const {
-    return failing() || now >= unanswered_since_ + stalls_after;
+    return failing() || now >= kept_.unanswered_since + stalls_after;
   }
-  [[nodiscard]] bool down(BootMs now) const { return now >= unanswered_since_ + down_after_; }
+  [[nodiscard]] bool down(BootMs now) const { return now >= kept_.unanswered_since + down_after_; }
 
   [[nodiscard]] std::optional<Refusal> outage(BootMs now) const {
     return down(now) ? std::optional{finding("", now).as_refusal(Code::unavailable)} : std::nullopt;
@@ -79,17 +79,17 @@ class Health {
   [[nodiscard]] Blocked wait_or_refuse(BootMs now, std::string_view reason, Awaits awaits) const {
     if (auto refusal = outage(now)) return *std::move(refusal);
     // With no job in flight, the one that this request needs starts now.
-    const BootMs since = std::min(unanswered_since_, now);
+    const BootMs since = std::min(kept_.unanswered_since, now);
     return Wait{now < since + stalls_after ? since + stalls_after : since + down_after_, reason,
                 Code::unavailable, awaits};
   }
 
   [[nodiscard]] Finding finding(std::string code, BootMs now) const {
-    const std::string lasting = format_roughly(now - std::min(unanswered_since_, now));
+    const std::string lasting = format_roughly(now - std::min(kept_.unanswered_since, now));
     return {std::move(code),
-            failing() ? fmt::format("{} has been failing for {}: {}", name_, lasting, last_error_)
+            failing() ? fmt::format("{} has been failing for {}: {}", name_, lasting, kept_.last_error)
                       : fmt::format("{} has not answered for {}", name_, lasting),
-            failing() && needs_admin_
+            failing() && kept_.needs_admin
                 ? fmt::format("once that is corrected, service resumes at the next try, in {}, or at once if "
                               "you run `idmint reload`",
                               format_roughly(std::max(retry_at_ - now, 0ms)))
@@ -97,25 +97,32 @@ class Health {
   }
 
   [[nodiscard]] HealthReport report(BootMs now) const {
-    HealthReport report{.up = !stalled(now), .error = last_error_, .calls = calls_, .failures = failures_};
-    if (succeeded_at_) report.last_ago = now - *succeeded_at_;
+    HealthReport report{
+        .up = !stalled(now), .error = kept_.last_error, .calls = kept_.calls, .failures = kept_.failures};
+    if (kept_.succeeded_at) report.last_ago = now - *kept_.succeeded_at;
     return report;
   }
 
   // After a reload the counts go on. So does an outage of the same place, unless the admin may just have
   // mended it; the next try is at once either way.
   void take_over(const Health& old, bool is_same_place) {
-    calls_ = old.calls_;
-    failures_ = old.failures_;
-    if (!is_same_place || (old.failing() && old.needs_admin_)) return;
-    unanswered_since_ = old.unanswered_since_;
-    mention_delay_at_ = old.mention_delay_at_;
-    last_error_ = old.last_error_;
-    succeeded_at_ = old.succeeded_at_;
+    const bool goes_on = is_same_place && !(old.failing() && old.kept_.needs_admin);
+    kept_ = goes_on ? old.kept_ : Kept{.calls = old.kept_.calls, .failures = old.kept_.failures};
   }
 
  private:
   static constexpr BootMs answered = never - 1h;
+
+  // What outlasts a reload.
+  struct Kept {
+    BootMs unanswered_since = answered;  // the start of the oldest job since the last success
+    bool needs_admin = false;
+    BootMs mention_delay_at;
+    std::string last_error;
+    std::optional<BootMs> succeeded_at;
+    std::uint64_t calls = 0;
+    std::uint64_t failures = 0;
+  };
 
   std::string code_;
   std::string name_;
@@ -123,15 +130,9 @@ class Health {
   Millis down_after_;
   bool busy_ = false;
   BootMs started_at_;
-  BootMs unanswered_since_ = answered;  // the start of the oldest job since the last success
   BootMs retry_at_;
   Millis backoff_{0};
-  bool needs_admin_ = false;
-  BootMs mention_delay_at_;
-  std::string last_error_;
-  std::optional<BootMs> succeeded_at_;
-  std::uint64_t calls_ = 0;
-  std::uint64_t failures_ = 0;
+  Kept kept_;
 };
 
 }  // namespace idmint::core

@@ -22,13 +22,17 @@ TickGate::TickGate(const config::Clock& rules, TrustedClock& clock, SaveTracker&
       clock_(clock),
       saves_(saves),
       watermark_(saves.host().watermark, clock.boot()),
-      last_followed_(clock.confirmed()),
-      started_at_(clock.boot()),
-      holds_until_(clock.boot()) {
+      kept_{.last_followed = clock.confirmed(), .started_at = clock.boot(), .holds_until = clock.boot()} {
   // Each run starts past the last, so a restart loop would pile up lead unless it is waited off.
   // More than a restart can explain means that the clock went back, and that must cause no pause.
   const Millis excess = watermark_.loaded() - clock_.now() - lead_after_crash();
-  if (excess > 0ms && excess <= restart_excess) holds_until_ += excess;
+  if (excess > 0ms && excess <= restart_excess) kept_.holds_until += excess;
+}
+
+// A reload adds no lead, so it does not wait as a start does.
+void TickGate::take_over(const TickGate& old) {
+  kept_ = old.kept_;
+  watermark_.take_over(old.watermark_);
 }
 
 Millis TickGate::lead_after_crash() const {
@@ -49,23 +53,24 @@ std::optional<Refusal> TickGate::follow_date() {
 Outcome<UnixMs> TickGate::time_to_follow() {
   if (auto refusal = rollback_refusal()) return *std::move(refusal);
   watermark_.note_request(clock_.boot());
-  if (clock_.boot() < holds_until_)
-    return Wait{holds_until_, "the lead from a restart to pass; try again", Code::timeout, Awaits::nothing};
+  if (clock_.boot() < kept_.holds_until)
+    return Wait{kept_.holds_until, "the lead from a restart to pass; try again", Code::timeout,
+                Awaits::nothing};
 
   clock_.confirm();
-  if (clock_.now() - std::exchange(last_followed_, clock_.now()) > Watermark::idle_after)
-    idle_until_ = clock_.now();
+  if (clock_.now() - std::exchange(kept_.last_followed, clock_.now()) > Watermark::idle_after)
+    kept_.idle_until = clock_.now();
   const UnixMs reserve_starts = watermark_.stall_reserve_starts();
   if (clock_.now() < reserve_starts) return clock_.now();
-  if (saves_.disk().stalled(clock_.boot()) && watermark_.durable() > idle_until_) return reserve_starts;
+  if (saves_.disk().stalled(clock_.boot()) && watermark_.durable() > kept_.idle_until) return reserve_starts;
   return saves_.wait_for_disk(clock_.boot());
 }
 
 std::optional<Refusal> TickGate::obstacle() const {
   if (auto refusal = rollback_refusal()) return refusal;
   // This is the reserve that time_to_follow() falls back on, which a daemon that has been idle may not use.
-  const bool has_reserve = watermark_.durable() > std::max(watermark_.furthest_cursor(), idle_until_) &&
-                           clock_.now() - last_followed_ <= Watermark::idle_after;
+  const bool has_reserve = watermark_.durable() > std::max(watermark_.furthest_cursor(), kept_.idle_until) &&
+                           clock_.now() - kept_.last_followed <= Watermark::idle_after;
   return has_reserve ? std::nullopt : saves_.disk().outage(clock_.boot());
 }
 
@@ -89,7 +94,7 @@ void TickGate::note_lent_tick(UnixMs start) {
   const bool is_admitted = watermark_.admit(start);
   IDMINT_ASSERT(is_admitted && !stopping_);
   watermark_.note_request(clock_.boot());
-  last_followed_ = std::max(last_followed_, start);
+  kept_.last_followed = std::max(kept_.last_followed, start);
 }
 
 std::optional<Snapshot> TickGate::begin_due_save(BootMs& wake) {
@@ -117,7 +122,7 @@ void TickGate::end_save(const std::optional<std::string>& error, Notices& notice
 
 // It is a whole second, since a daily generator resumes in the watermark's own second.
 UnixMs TickGate::past_earlier_daemons() const {
-  const UnixMs started = clock_.now() - (clock_.boot() - started_at_);
+  const UnixMs started = clock_.now() - (clock_.boot() - kept_.started_at);
   return std::chrono::ceil<std::chrono::seconds>(
       std::max(started + lead_after_crash() + 1s, clock_.now() - 1s));
 }
@@ -142,7 +147,7 @@ void TickGate::note_lead(Millis tick, UnixMs next, Report& report) const {
   const Millis lead = next - clock_.now();
   report.lead = std::max(report.lead, lead);
 
-  const bool settling = clock_.boot() < started_at_ + settles_within && clock_.rollback() == 0ms;
+  const bool settling = clock_.boot() < kept_.started_at + settles_within && clock_.rollback() == 0ms;
   const Millis allowed = settling ? lead_after_crash() + restart_excess : rules_.max_lead;
   constexpr Millis rounding = 2ms;  // two clocks, each read to the millisecond
   if (lead <= allowed + tick + rounding) return;
@@ -161,7 +166,7 @@ void TickGate::describe(bool has_timestamps, Report& report) const {
   report.now = clock_.now();
   report.clock = clock_.wall();
   report.clock_steps = clock_.steps();
-  report.uptime = clock_.boot() - started_at_;
+  report.uptime = clock_.boot() - kept_.started_at;
   report.watermark = watermark_.durable();
   report.disk = saves_.disk().report(clock_.boot());
 

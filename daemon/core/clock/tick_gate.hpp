@@ -69,6 +69,14 @@ class TickGate {
   void describe(bool has_timestamps, Report& report) const;
 
  private:
+  // What outlasts a reload.
+  struct Kept {
+    UnixMs last_followed;  // the time at the last request for a timestamp
+    UnixMs idle_until;     // the end of the last long gap between two of those
+    BootMs started_at;
+    BootMs holds_until;
+  };
+
   [[nodiscard]] Millis lead_after_crash() const;
   [[nodiscard]] Finding rollback_finding() const;
 
@@ -77,10 +85,7 @@ class TickGate {
   SaveTracker& saves_;
   Watermark watermark_;
   UnixMs being_saved_;
-  UnixMs last_followed_;  // the time at the last request for a timestamp
-  UnixMs idle_until_;     // the end of the last long gap between two of those
-  BootMs started_at_;
-  BootMs holds_until_;
+  Kept kept_;
   bool stopping_ = false;
 };
 

@@ -27,6 +27,14 @@ TrustedClock::TrustedClock(const config::Clock& rules, const HostRecord& saved, 
   }
 }
 
+// A reload is no downtime, so it must not let in a jump that only max_downtime allows.
+void TrustedClock::take_over(const TrustedClock& old) {
+  const Millis max_jump = max_jump_;
+  *this = old;
+  if (allowance_ == max_jump_) allowance_ = max_jump;
+  max_jump_ = max_jump;
+}
+
 void TrustedClock::observe(Now now, Notices& notices) {
   IDMINT_ASSERT(now.boot >= boot_);
   const bool had_jumped = jump() > 0ms;

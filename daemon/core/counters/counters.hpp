@@ -96,8 +96,9 @@ class Counters {
 
   virtual void stop() {}
 
-  // Keeps what `old` had in hand at a reload. It is of the same class, and its values mean the same.
-  virtual void take_over(const Counters& /*old*/) {}
+  // For a reload. `old` is of the same class, and has the same records in the state. Local counters need
+  // nothing but those.
+  virtual void take_over(Counters& /*old*/) {}
   virtual void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const = 0;
 
   // How often a store has been seen to go back, after which it gives values again.

@@ -53,11 +53,8 @@ class SharedDailyCounters final : public SharedCounters {
   SharedDailyCounters(const config::Generator& generator, const Snapshot& start, Deps deps)
       : SharedCounters(generator, {1, expiry / 4, expiry, false, Rules::MadeBy::first_use}, start, deps) {}
 
-  [[nodiscard]] std::uint64_t losses() const override { return losses_; }
-
  private:
   void on_loss(const std::string& /*name*/, Counter& counter) override {
-    ++losses_;
     // An old segment's last second must be over before its values are used again.
     counter.condition = Paused{now() + expiry + 1s};
     counter.seen = 0;
@@ -74,8 +71,6 @@ class SharedDailyCounters final : public SharedCounters {
   }
 
   [[nodiscard]] bool wants_reading(const Counter& counter) const override { return counter.is<Refused>(); }
-
-  std::uint64_t losses_ = 0;
 };
 
 }  // namespace idmint::core

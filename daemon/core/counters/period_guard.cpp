@@ -59,20 +59,27 @@ PeriodGuard::PeriodGuard(config::Generator generator, const Snapshot& start, con
   deps_.store.after_each_probe([this] { start_round(); });
 }
 
+void PeriodGuard::take_over(PeriodGuard& old) {
+  if (!deps_.store.is_same_place(old.deps_.store)) return;
+  kept_ = std::move(old.kept_);
+  // The admin may have mended what was refused.
+  for (auto& [name, setback] : kept_.setbacks) setback.retry_at = {};
+}
+
 Outcome<std::uint64_t> PeriodGuard::open(const std::string& name, Day period, const Want& want) {
   if (record_.witness.lost) return problem()->as_refusal(Code::unavailable);
-  if (std::exchange(period_, period) != period) {
-    floor_ = 0;
-    opened_.clear();
-    setbacks_.clear();
+  if (std::exchange(kept_.period, period) != period) {
+    kept_.floor = 0;
+    kept_.opened.clear();
+    kept_.setbacks.clear();
   }
-  if (opened_.contains(name)) return floor_;
+  if (kept_.opened.contains(name)) return kept_.floor;
   // An admin may have just made the witness from another host, so an older look does not count.
-  if (is_missing_ && looked_at_ >= want.asked_at) return problem()->as_refusal(Code::unavailable);
+  if (kept_.is_missing && kept_.looked_at >= want.asked_at) return problem()->as_refusal(Code::unavailable);
 
-  std::erase_if(setbacks_, [this](const auto& entry) { return entry.second.retry_at <= now(); });
+  std::erase_if(kept_.setbacks, [this](const auto& entry) { return entry.second.retry_at <= now(); });
   for (const std::string& suffers : {std::string{}, name}) {
-    if (const auto found = setbacks_.find(suffers); found != setbacks_.end())
+    if (const auto found = kept_.setbacks.find(suffers); found != kept_.setbacks.end())
       return wait(found->second, Awaits::store);
   }
   if (!deps_.store.health().down(now())) {
@@ -91,8 +98,9 @@ Blocked PeriodGuard::wait(const std::optional<Setback>& setback, Awaits awaits) 
 }
 
 Outcome<> PeriodGuard::look(std::uint64_t number) {
-  if (look_answered_ >= number) return {};
-  if (const auto found = setbacks_.find(""); found != setbacks_.end() && now() < found->second.retry_at)
+  if (kept_.look_answered >= number) return {};
+  if (const auto found = kept_.setbacks.find("");
+      found != kept_.setbacks.end() && now() < found->second.retry_at)
     return wait(found->second, Awaits::any_event);
   if (!deps_.store.health().down(now())) start_round();
   return wait(std::nullopt, Awaits::any_event);
@@ -103,7 +111,8 @@ Outcome<> PeriodGuard::restore(Serial above) {
     if (deps_.saves.is_durable(save_)) return {};
     return deps_.saves.wait_for(save_, now());
   }
-  if (const auto found = setbacks_.find(""); found != setbacks_.end() && now() < found->second.retry_at)
+  if (const auto found = kept_.setbacks.find("");
+      found != kept_.setbacks.end() && now() < found->second.retry_at)
     return wait(found->second, Awaits::any_event);
   if (!is_busy_ && !deps_.store.health().down(now())) {
     // If IDs were issued, nothing is known of the counters of earlier periods, so no host may use those.
@@ -113,7 +122,7 @@ Outcome<> PeriodGuard::restore(Serial above) {
                                     true, !generator_.accept_data_loss},
                        [this](const JobResult& result) {
                          if (const auto* segment = std::get_if<Segment>(&result)) {
-                           is_missing_ = false;
+                           kept_.is_missing = false;
                            remember(segment->end, false);
                          } else if (const auto* error = std::get_if<StoreError>(&result)) {
                            accept("", *error);
@@ -132,9 +141,9 @@ std::optional<Finding> PeriodGuard::problem() const {
                     quote(generator_.store), quote(witness_key(generator_)), quote(generator_.name)),
         "on this host, " + how_to_raise(generator_) + ", plus a margin for the segments they hold"};
   }
-  if (is_missing_) return missing_witness(generator_);
-  const auto found = setbacks_.find("");
-  return found != setbacks_.end() ? found->second.reason : std::nullopt;
+  if (kept_.is_missing) return missing_witness(generator_);
+  const auto found = kept_.setbacks.find("");
+  return found != kept_.setbacks.end() ? found->second.reason : std::nullopt;
 }
 
 Add PeriodGuard::add_to(std::string key, std::uint64_t amount, bool create) const {
@@ -151,14 +160,14 @@ void PeriodGuard::start_round() {
 }
 
 void PeriodGuard::look_now() {
-  ++looks_begun_;
-  Round round{period_};
+  ++kept_.looks_begun;
+  Round round{kept_.period};
   // The generator's own counter counts nothing if it has keys. It is where a raise leaves their floor.
   std::vector<Add> adds{add_to(witness_key(generator_), 0),
-                        add_to(generator_.key_format.render("", period_), 0)};
+                        add_to(generator_.key_format.render("", kept_.period), 0)};
   for (auto name = waiting_.begin(); name != waiting_.end() && round.names.size() < most_in_round; ++name) {
     round.names.push_back(*name);
-    adds.push_back(add_to(mark_key(generator_, split_name(*name).key, period_), 0));
+    adds.push_back(add_to(mark_key(generator_, split_name(*name).key, kept_.period), 0));
   }
   if (round.names.empty() && !generator_.needs_key()) adds.pop_back();
   run(std::move(adds), std::move(round), &PeriodGuard::on_looked);
@@ -175,8 +184,8 @@ void PeriodGuard::run(std::vector<Add> adds, Round round, Step then) {
 
 void PeriodGuard::on_looked(Round round, const Added& results) {
   if (std::holds_alternative<Segment>(results.front()) || std::holds_alternative<Missing>(results.front())) {
-    look_answered_ = looks_begun_;
-    looked_at_ = deps_.store.health().started_at();
+    kept_.look_answered = kept_.looks_begun;
+    kept_.looked_at = deps_.store.health().started_at();
   }
   if (!accept_witness(results.front())) return end_round();
   if (generator_.needs_key()) {
@@ -184,9 +193,9 @@ void PeriodGuard::on_looked(Round round, const Added& results) {
     if (const auto* own = std::get_if<Segment>(&results.at(1))) round.floor = std::max(own->end, {1}) - 1;
   }
   // The raise may have been a repair on another host, after which any counter may have to be made again.
-  if (round.period == period_ && round.floor > floor_) {
-    floor_ = round.floor;
-    opened_.clear();
+  if (round.period == kept_.period && round.floor > kept_.floor) {
+    kept_.floor = round.floor;
+    kept_.opened.clear();
   }
   Round unmarked{round.period, {}, round.floor};
   for (std::size_t i = 0; i < round.names.size(); ++i) {
@@ -194,8 +203,8 @@ void PeriodGuard::on_looked(Round round, const Added& results) {
     if (!accept(round.names[i], mark)) continue;
     if (std::holds_alternative<Missing>(mark)) {
       unmarked.names.push_back(round.names[i]);
-    } else if (round.period == period_) {
-      opened_.insert(round.names[i]);
+    } else if (round.period == kept_.period) {
+      kept_.opened.insert(round.names[i]);
       deps_.waiters.wake(round.names[i]);
     }
   }
@@ -227,9 +236,9 @@ void PeriodGuard::on_made(Round round, const Added& results) {
 
 void PeriodGuard::on_marked(Round round,
                             const Added& results) {  // NOLINT(performance-unnecessary-value-param)
-  if (accept_witness(results.front()) && round.period == period_) {
+  if (accept_witness(results.front()) && round.period == kept_.period) {
     for (std::size_t i = 0; i < round.names.size(); ++i)
-      if (accept(round.names[i], results.at(i + 1))) opened_.insert(round.names[i]);
+      if (accept(round.names[i], results.at(i + 1))) kept_.opened.insert(round.names[i]);
   }
   end_round();
 }
@@ -244,12 +253,12 @@ bool PeriodGuard::accept_witness(const AddResult& result) {
   if (!accept("", result) || record_.witness.lost) return false;
   const auto* segment = std::get_if<Segment>(&result);
   if (segment == nullptr ? record_.witness.seen > 0 : segment->first < record_.witness.seen) {
-    opened_.clear();
+    kept_.opened.clear();
     remember(record_.witness.seen, true);
     deps_.notices.push_back(problem()->as_notice(Severity::error));
     return false;
   }
-  is_missing_ = segment == nullptr;
+  kept_.is_missing = segment == nullptr;
   if (segment != nullptr && segment->end > record_.witness.seen) remember(segment->end, false);
   return segment != nullptr;
 }
@@ -258,13 +267,14 @@ bool PeriodGuard::accept_witness(const AddResult& result) {
 bool PeriodGuard::accept(const std::string& name, const AddResult& result) {
   const auto* error = std::get_if<StoreError>(&result);
   if (std::holds_alternative<Locked>(result)) {
-    setbacks_[name] = {std::nullopt, now() + look_again_if_locked};
+    kept_.setbacks[name] = {std::nullopt, now() + look_again_if_locked};
   } else if (error == nullptr) {
-    setbacks_.erase(name);
+    kept_.setbacks.erase(name);
     return true;
   } else if (error->kind == StoreError::Kind::refused) {
-    setbacks_[name] = {rejected_counter(generator_, name.empty() ? generator_.name : name, error->what()),
-                       now() + look_again_if_refused};
+    kept_.setbacks[name] = {
+        rejected_counter(generator_, name.empty() ? generator_.name : name, error->what()),
+        now() + look_again_if_refused};
   }
   return false;
 }

@@ -35,22 +35,23 @@ class PeriodGuard {
   // has raised all of the period's keys above.
   Outcome<std::uint64_t> open(const std::string& name, Day period, const Want& want);
 
-  void take_over(const PeriodGuard& old);
+  // For a reload. Without it, a serial could not use the segments that it has while its store is down.
+  void take_over(PeriodGuard& old);
 
   // An admin has vouched only for this period and later ones.
   [[nodiscard]] Day earliest_period() const { return Serial::of(record_.witness.seen).period; }
 
   // Succeeds once that look, or a later one, has read the witness.
   Outcome<> look(std::uint64_t number);
-  [[nodiscard]] std::uint64_t next_look() const { return looks_begun_ + 1; }
+  [[nodiscard]] std::uint64_t next_look() const { return kept_.looks_begun + 1; }
 
   // Makes the witness, or moves it back up after a loss. The counters must have been raised.
   Outcome<> restore(Serial above);
 
   [[nodiscard]] bool is_lost() const { return record_.witness.lost; }
-  [[nodiscard]] bool needs_restoring() const { return is_lost() || is_missing_; }
+  [[nodiscard]] bool needs_restoring() const { return is_lost() || kept_.is_missing; }
   [[nodiscard]] std::optional<Finding> problem() const;
-  [[nodiscard]] bool has_looked() const { return look_answered_ > 0; }
+  [[nodiscard]] bool has_looked() const { return kept_.look_answered > 0; }
 
  private:
   struct Round {
@@ -63,6 +64,19 @@ class PeriodGuard {
   struct Setback {
     std::optional<Finding> reason;  // nothing for a lock, which passes by itself
     BootMs retry_at;
+  };
+
+  // What outlasts a reload, if the store is the same.
+  struct Kept {
+    bool is_missing = false;  // The store has no witness, and this host never saw one.
+    std::uint64_t looks_begun = 0;
+    std::uint64_t look_answered = 0;
+    BootMs looked_at;  // when that one began
+
+    Day period;
+    std::uint64_t floor = 0;  // of all that period's keys
+    std::unordered_set<std::string> opened;
+    std::map<std::string, Setback> setbacks;  // by counter; the witness's has the empty name
   };
 
   void start_round();
@@ -85,16 +99,8 @@ class PeriodGuard {
   SharedCounters::Deps deps_;
   SerialRecord record_;
   SaveNumber save_ = 0;
-  bool is_missing_ = false;  // The store has no witness, and this host never saw one.
-  std::uint64_t looks_begun_ = 0;
-  std::uint64_t look_answered_ = 0;
-  BootMs looked_at_;  // when that one began
-
-  Day period_;
-  std::uint64_t floor_ = 0;  // of all that period's keys
-  std::unordered_set<std::string> opened_;
+  Kept kept_;
   std::set<std::string> waiting_;
-  std::map<std::string, Setback> setbacks_;  // by counter; the witness's has the empty name
   bool is_busy_ = false;
 };
 

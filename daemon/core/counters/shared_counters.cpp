@@ -44,13 +44,40 @@ SharedCounters::SharedCounters(config::Generator generator, const Rules& rules, 
       counters_(generator_, start, deps.saves),
       new_keys_(start.other_keys_of(generator_.name)) {
   start.counters_of(generator_.name).for_each([this](std::string_view key, const CounterRecord& record) {
-    if (record.limit > 0 && lists_.shown.size() < store_keys_shown && record.day == counters_.day())
-      lists_.shown.insert(counter_name(generator_.name, key));
+    if (record.limit > 0 && kept_.shown.size() < store_keys_shown && record.day == counters_.day())
+      kept_.shown.insert(counter_name(generator_.name, key));
     if (!record.lost) return;
     const std::string name = counter_name(generator_.name, key);
     if (counters_.find(name) != nullptr) lists_.lost.insert(name);
   });
   deps_.store.after_each_probe([this] { read_after_probe(); });
+}
+
+void SharedCounters::take_over(Counters& old) {
+  auto& before = dynamic_cast<SharedCounters&>(old);
+  kept_ = std::move(before.kept_);
+  counters_.take_over(before.counters_);
+
+  const bool is_same_place = deps_.store.is_same_place(before.deps_.store);
+  const bool segments_fit = is_same_place && generator_.max == before.generator_.max &&
+                            generator_.progression == before.generator_.progression;
+  lists_ = {};
+  for (auto& [name, counter] : counters_.all_active()) {
+    forget_jobs(counter);
+    if (!is_same_place) counter.seen_at = {};
+    if (!segments_fit) counter.held.clear();
+    for (const HeldSegment& segment : counter.held)
+      lists_.reserve.add(segment.expires, ids_in(segment.values), now());
+    segments_fit ? update_lists(name, counter) : track(name, counter);
+  }
+}
+
+// The old engine's jobs will get no answer. What was refused may be asked for again at once, as the admin may
+// have mended it.
+void SharedCounters::forget_jobs(Counter& counter) {
+  counter.is_due = counter.job_in_flight = counter.wants_reading = false;
+  if (counter.is<Unmade>() || counter.is<MayBeMade>()) counter.condition = Usable{};
+  if (auto* refused = std::get_if<Refused>(&counter.condition)) refused->retry_at = {};
 }
 
 // An add of 0 reads a counter, so status sees a loss, or a fix, before a client does.
@@ -94,6 +121,8 @@ SharedCounters::Counter* SharedCounters::find(const std::string& name) {
 SharedCounters::Counter* SharedCounters::find(const std::string& name, Day day) {
   if (counters_.move_to(day)) {
     lists_ = {};
+    kept_.shown.clear();
+    kept_.refilled_last.clear();
     start_again(own(), day);
     track(generator_.name, own());
   }
@@ -111,7 +140,7 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
   const Run run = issue(*counter, want);
   track(name, *counter);
   const std::uint64_t held = ids_held(*counter);
-  one_ran_out_ = one_ran_out_ || (held == 0 && counter->size.last() > 0);
+  kept_.one_ran_out = kept_.one_ran_out || (held == 0 && counter->size.last() > 0);
   const bool may_ask = more_exist(*counter) && now() >= counter->may_ask_at();
   if (run.count > 0) {
     if (may_ask && held < counter->size.last() / 2) {
@@ -361,6 +390,7 @@ bool SharedCounters::accept_reading(const std::string& name, Counter& counter, c
     counter.condition = RowLocked{since, now() + std::clamp((now() - since) / 4, 1ms, retry_refused_after)};
   } else if (segment == nullptr ? counter.seen > 0 : segment->first < counter.seen) {
     drop_segments(counter);
+    ++kept_.losses;
     on_loss(name, counter);
   } else if (segment != nullptr) {
     counter.condition = Usable{};
@@ -381,21 +411,21 @@ void SharedCounters::hold(const std::string& name, Counter& counter, Segment seg
   counter.size = size;
   counter.issued_lately = 0;
   constexpr std::size_t refills_kept = 32;
-  if (lists_.refilled_last.size() == refills_kept) lists_.refilled_last.pop_front();
-  lists_.refilled_last.push_back(name);
+  if (kept_.refilled_last.size() == refills_kept) kept_.refilled_last.pop_front();
+  kept_.refilled_last.push_back(name);
 
   const BootMs asked_at = deps_.store.health().started_at();
   const BootMs expires = rules_.segment_expires_after ? asked_at + *rules_.segment_expires_after : never;
   // A host that is not ready gets no requests, and so no segment that would show the store to be quick again.
   constexpr Millis lateness_lasts = 15s;
-  late_until_ = now() >= expires ? now() + lateness_lasts : BootMs{};
+  kept_.late_until = now() >= expires ? now() + lateness_lasts : BootMs{};
   if (now() >= expires) return deps_.store.note_too_slow(now() - asked_at, now());
   const Segment usable{generator_.progression.first_from(segment.first),
                        std::min(segment.end, generator_.max + 1)};
   if (usable.first >= usable.end) return;
   counter.held.push_back({usable, asked_at, expires});
   lists_.reserve.add(expires, ids_in(usable), now());
-  one_ran_out_ = false;
+  kept_.one_ran_out = false;
 }
 
 // A restart then sees a loss just as this run would.

@@ -62,7 +62,8 @@ class SharedCounters : public Counters {
   [[nodiscard]] std::optional<Segment> offer(const std::string& name, Day day, std::uint64_t floor) override;
   void skip_past(const std::string& name, Day day, std::uint64_t last) override;
   void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const override;
-  void take_over(const Counters& old) override;
+  void take_over(Counters& old) override;
+  [[nodiscard]] std::uint64_t losses() const override { return kept_.losses; }
 
  protected:
   struct Rules {
@@ -143,13 +144,20 @@ class SharedCounters : public Counters {
  private:
   using OnResult = std::function<void(Counter&, const AddResult&)>;
 
-  // These are of the present day, and name only counters that are active, but for `shown`.
+  // What outlasts a reload, beside the counters themselves.
+  struct Kept {
+    std::set<std::string> shown;            // Status gives their store keys.
+    std::deque<std::string> refilled_last;  // These two are of the present day.
+    BootMs late_until;  // A segment that had expired when it came counts against readiness for a while.
+    bool one_ran_out = false;  // since a segment last came
+    std::uint64_t losses = 0;
+  };
+
+  // These follow from the active counters, and name no others.
   struct Lists {
     std::set<std::string> lost;
     std::set<std::string> troubled;  // Status may have to name these too.
     std::set<std::string> unknown;   // The store has never shown them.
-    std::set<std::string> shown;     // Status gives their store keys.
-    std::deque<std::string> refilled_last;
     Reserve reserve;
   };
 
@@ -157,6 +165,7 @@ class SharedCounters : public Counters {
   Counter* find(const std::string& name, Day day);
   Counter* find(const std::string& name);
   static void start_again(Counter& counter, Day day);
+  static void forget_jobs(Counter& counter);
   [[nodiscard]] std::string store_key(const std::string& name, Day day) const;
   [[nodiscard]] std::uint64_t floor_of(const Counter& counter) const;
   [[nodiscard]] bool is_guarded() const { return rules_.made_by == Rules::MadeBy::period_guard; }
@@ -205,6 +214,7 @@ class SharedCounters : public Counters {
 
   // shared_counters_status.cpp
   void track(const std::string& name, const Counter& counter);
+  void update_lists(const std::string& name, const Counter& counter);
   [[nodiscard]] std::optional<Finding> problem(const std::string& name, const Counter& counter) const;
   [[nodiscard]] std::vector<Finding> first_problems(Day day) const;
   [[nodiscard]] std::optional<Millis> reserve_lasts() const;
@@ -218,8 +228,7 @@ class SharedCounters : public Counters {
   std::vector<std::string> unmade_;  // They wait for the next witness.
 
   Lists lists_;
-  BootMs late_until_;         // A segment that had expired when it came counts against readiness for a while.
-  bool one_ran_out_ = false;  // since a segment last came
+  Kept kept_;
 };
 
 }  // namespace idmint::core

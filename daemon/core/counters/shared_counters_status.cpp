@@ -49,8 +49,15 @@ Refusal store_not_heard(const config::Generator& generator) {
           fmt::format("the store {} has not answered yet; ask again in a moment", quote(generator.store))};
 }
 
-// Keeps the lists that status and the search for room go by. It follows every change to a counter.
+// Keeps what status and the search for room go by. It follows every change to a counter.
 void SharedCounters::track(const std::string& name, const Counter& counter) {
+  update_lists(name, counter);
+  if (counter.seen > 0 && kept_.shown.size() < store_keys_shown) kept_.shown.insert(name);
+  counters_.note_next(name, counter.saved.record().day,
+                      counter.held.empty() ? counter.seen : counter.held.front().values.first);
+}
+
+void SharedCounters::update_lists(const std::string& name, const Counter& counter) {
   const auto keep_in = [&name](std::set<std::string>& names, bool belongs) {
     if (belongs) {
       names.insert(name);
@@ -65,9 +72,6 @@ void SharedCounters::track(const std::string& name, const Counter& counter) {
           counter.is<Paused>() || counter.is<RowLocked>() || (counter.is<Refused>() && is_known));
   keep_in(lists_.unknown,
           !is_known && counter.saved.save() == 0 && !counter.is<Paused>() && !counter.is<Lost>());
-  if (counter.seen > 0 && lists_.shown.size() < store_keys_shown) lists_.shown.insert(name);
-  counters_.note_next(name, counter.saved.record().day,
-                      counter.held.empty() ? counter.seen : counter.held.front().values.first);
 }
 
 std::optional<Finding> SharedCounters::problem(const std::string& name, const Counter& counter) const {
@@ -94,7 +98,7 @@ std::optional<Refusal> SharedCounters::obstacle(Day day, std::uint64_t floor) co
   }
   const Health& store = deps_.store.health();
   if (store.failing() || store.down(now())) return store.finding("", now()).as_refusal(Code::unavailable);
-  if (now() < late_until_) {
+  if (now() < kept_.late_until) {
     return Refusal{
         Code::unavailable,
         fmt::format("the store {} is so slow that segments have expired when they come; find what delays it",
@@ -126,7 +130,7 @@ std::vector<Finding> SharedCounters::first_problems(Day day) const {
 // Goes by the counters that were refilled last.
 std::optional<Millis> SharedCounters::reserve_lasts() const {
   std::optional<Millis> lasts;
-  for (const std::string& name : lists_.refilled_last) {
+  for (const std::string& name : kept_.refilled_last) {
     const Counter& counter = *counters_.active(name);
     if (counter.issued_lately == 0) continue;
     const double share = static_cast<double>(ids_held(counter)) / static_cast<double>(counter.issued_lately);
@@ -146,11 +150,11 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
 
   CounterReport& counters = *own.counters;
   counters.store_keys[generator_.name] = store_key(generator_.name, day);
-  for (const std::string& name : lists_.shown) {
+  for (const std::string& name : kept_.shown) {
     if (keys > 0 && counters.store_keys.size() < store_keys_shown)
       counters.store_keys[name] = store_key(name, day);
   }
-  counters.positions = counters_.positions(day, lists_.shown, [&](const Counter& counter) -> std::uint64_t {
+  counters.positions = counters_.positions(day, kept_.shown, [&](const Counter& counter) -> std::uint64_t {
     const CounterRecord& record = counter.saved.record();
     if (day > record.day || counter.seen == 0) return 0;  // Only the store knows.
     return std::max({counter.held.empty() ? counter.seen : counter.held.front().values.first, floor + 1,
@@ -162,7 +166,7 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
   const std::vector<Finding> problems = first_problems(day);
   report.problems.insert(report.problems.end(), problems.begin(), problems.end());
   const Health& health = deps_.store.health();
-  if ((one_ran_out_ || counters.reserve == 0U) && (health.failing() || health.down(now()))) {
+  if ((kept_.one_ran_out || counters.reserve == 0U) && (health.failing() || health.down(now()))) {
     Finding finding = health.finding("store_down", now());
     finding.message =
         fmt::format("{} has no IDs in reserve, and {}", quote(generator_.name), finding.message);

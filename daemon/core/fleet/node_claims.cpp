@@ -45,7 +45,7 @@ NodeClaims::NodeClaims(const config::Config& config, Identity identity, const Ti
       store_(store),
       notices_(notices),
       random_(random),
-      window_(std::min(first_window, pool_.window)) {
+      kept_{.window = std::min(first_window, pool_.window)} {
   PoolRecord& last = saved();
   // Any other instance may be a clone, whose original still uses the claim.
   const bool is_other_instance = std::exchange(last.instance, identity_.instance) != identity_.instance;
@@ -53,29 +53,45 @@ NodeClaims::NodeClaims(const config::Config& config, Identity identity, const Ti
   if (is_other_instance && last.claim && !last.claim->empty()) last.claim = {.node = last.claim->node};
   if (!last.claim || !pool_.contains(last.claim->node)) return;
 
-  preferred_node_ = last.claim->node;
+  kept_.preferred_node = last.claim->node;
   if (last.claim->empty()) return;
-  claims_.push_back(*last.claim);
-  window_ = std::clamp(std::max(last.window, last.claim->until - present()), window_, pool_.window);
+  kept_.claims.push_back(*last.claim);
+  kept_.window = std::clamp(std::max(last.window, last.claim->until - present()), kept_.window, pool_.window);
   // At a new address, the store must first show that it is the same one.
-  if (last.address == configured_.address) state_ = Holding{};
+  if (last.address == configured_.address) kept_.state = Holding{};
+}
+
+bool NodeClaims::has_pool_of(const NodeClaims& other) const {
+  return pool_.store == other.pool_.store && pool_.from == other.pool_.from && pool_.to == other.pool_.to &&
+         store_.is_same_place(other.store_);
+}
+
+// The old engine's job will get no answer. The next try is at once, as the admin may have mended something.
+void NodeClaims::take_over(const NodeClaims& old) {
+  kept_ = old.kept_;
+  kept_.window = std::min(kept_.window, pool_.window);
+  if (const Swapping* attempt = swap_under_way()) {
+    kept_.state = Unconfirmed{*attempt};
+  } else if (!std::holds_alternative<Holding>(kept_.state)) {
+    kept_.state = Unclaimed{};
+  }
 }
 
 UnixMs NodeClaims::present() const {
-  return std::max({gate_.clock().steady(), gate_.watermark().furthest_cursor(), highest_tick_wanted_});
+  return std::max({gate_.clock().steady(), gate_.watermark().furthest_cursor(), kept_.highest_tick_wanted});
 }
 
-bool NodeClaims::is_renewing() const {
-  const auto* unconfirmed = std::get_if<Unconfirmed>(&state_);
-  const auto* attempt = unconfirmed != nullptr ? &unconfirmed->attempt : std::get_if<Swapping>(&state_);
-  return attempt != nullptr && attempt->is_renewal;
+const NodeClaims::Swapping* NodeClaims::swap_under_way() const {
+  const auto* unconfirmed = std::get_if<Unconfirmed>(&kept_.state);
+  return unconfirmed != nullptr ? &unconfirmed->attempt : std::get_if<Swapping>(&kept_.state);
 }
 
 Outcome<Claim> NodeClaims::claim_for(UnixMs start) {
-  highest_tick_wanted_ = std::max(highest_tick_wanted_, start);
-  const auto claim = std::ranges::find_if(claims_, [start](const Claim& held) { return start < held.until; });
-  if (claim != claims_.end()) return *claim;
-  if (last_error_ && !store_.health().failing()) return last_error_->as_refusal(Code::no_node);
+  kept_.highest_tick_wanted = std::max(kept_.highest_tick_wanted, start);
+  const auto claim =
+      std::ranges::find_if(kept_.claims, [start](const Claim& held) { return start < held.until; });
+  if (claim != kept_.claims.end()) return *claim;
+  if (kept_.last_error && !store_.health().failing()) return kept_.last_error->as_refusal(Code::no_node);
   if (store_.health().down(boot())) return store_down_finding().as_refusal(Code::unavailable);
   return store_.wait_for_job(boot());
 }
@@ -85,24 +101,24 @@ void NodeClaims::advance(BootMs& wake) {
     if (time > boot()) wake = std::min(wake, time);
     return time <= boot();
   };
-  if (const auto* unclaimed = std::get_if<Unclaimed>(&state_)) {
+  if (const auto* unclaimed = std::get_if<Unclaimed>(&kept_.state)) {
     if (is_due(unclaimed->retry_at)) list();
-  } else if (const auto* unconfirmed = std::get_if<Unconfirmed>(&state_)) {
+  } else if (const auto* unconfirmed = std::get_if<Unconfirmed>(&kept_.state)) {
     if (is_due(unconfirmed->retry_at)) swap_again(unconfirmed->attempt);
-  } else if (std::holds_alternative<Holding>(state_)) {
+  } else if (std::holds_alternative<Holding>(kept_.state)) {
     // Renewing after a tenth of the window leaves nine tenths to ride out an outage.
-    if (is_due(boot() + (claims_.back().until - present() - window_ * 9 / 10))) renew();
-  } else if (const auto* erasing = std::get_if<Erasing>(&state_)) {
+    if (is_due(boot() + (kept_.claims.back().until - present() - kept_.window * 9 / 10))) renew();
+  } else if (const auto* erasing = std::get_if<Erasing>(&kept_.state)) {
     if (saves_.is_durable(erasing->save)) give_back(Swap{erasing->then});
-  } else if (const auto* recording = std::get_if<Recording>(&state_)) {
-    if (saves_.is_durable(recording->save)) state_ = Stopped{};
+  } else if (const auto* recording = std::get_if<Recording>(&kept_.state)) {
+    if (saves_.is_durable(recording->save)) kept_.state = Stopped{};
   }
-  if (!stopped() && is_due(stop_deadline_)) state_ = Stopped{};
+  if (!stopped() && is_due(stop_deadline_)) kept_.state = Stopped{};
 }
 
 std::string NodeClaims::new_token(UnixMs from, std::uint64_t lineage) {
-  if (!nonce_) nonce_ = static_cast<std::uint32_t>(random_());
-  return ClaimToken{saved().mark, from, lineage, *nonce_, ++swaps_made_}.text();
+  if (!kept_.nonce) kept_.nonce = static_cast<std::uint32_t>(random_());
+  return ClaimToken{saved().mark, from, lineage, *kept_.nonce, ++kept_.swaps_made}.text();
 }
 
 NodeRecord NodeClaims::record(const Claim& claim, std::uint64_t lineage, NodeHistory history) {
@@ -119,34 +135,34 @@ NodeRecord NodeClaims::record(const Claim& claim, std::uint64_t lineage, NodeHis
 bool NodeClaims::is_own_unconfirmed(const NodeRecord& record) const {
   const auto token = ClaimToken::read(record.token);
   return token && token->mark == saves_.host().pool->mark && pool_.contains(record.node) &&
-         (!has_won_ || token->nonce == nonce_);
+         (!kept_.has_won || token->nonce == kept_.nonce);
 }
 
 void NodeClaims::list() {
-  state_ = Listing{};
+  kept_.state = Listing{};
   store_.submit_urgent(ListNodes{}, [this](const JobResult& result) { on_listed(result); });
 }
 
 void NodeClaims::on_listed(const JobResult& result) {
   const auto* nodes = std::get_if<Nodes>(&result);
   if (nodes == nullptr) {
-    state_ = Unclaimed{pause_if_refused(result)};
+    kept_.state = Unclaimed{pause_if_refused(result)};
     return;
   }
   if (saved().address != configured_.address) {
     if (!is_same_store(saved(), *nodes)) {
-      state_ = Unclaimed{pause(unsafe_move(saved(), configured_))};
+      kept_.state = Unclaimed{pause(unsafe_move(saved(), configured_))};
       return;
     }
     notices_.push_back(new_address(saved(), configured_).as_notice(Severity::warning));
   }
-  if (!store_checked_ && has_forgotten_claim(saved(), *nodes)) {
+  if (!kept_.store_checked && has_forgotten_claim(saved(), *nodes)) {
     // The loss may have come during our last claim. And any number that looks free now may be another host's,
     // until that host renews it.
     const UnixMs last_renewed = std::min(gate_.watermark().loaded(), gate_.clock().steady()) - saved().window;
     report_loss(saved().claim->node, {last_renewed, present() + pool_.window});
   }
-  store_checked_ = true;
+  kept_.store_checked = true;
   saved().address = configured_.address;
   note_numbers_held(*nodes);
 
@@ -154,17 +170,17 @@ void NodeClaims::on_listed(const JobResult& result) {
     if (is_own_unconfirmed(record) && record.until > present()) return confirm(record);
   }
   if (const std::optional<Swap> chosen = choose(*nodes)) {
-    last_error_.reset();
+    kept_.last_error.reset();
     return start_swap({*chosen});
   }
-  state_ = Unclaimed{pause(
+  kept_.state = Unclaimed{pause(
       {"no_node", fmt::format("no node number is free: all from {} to {} are claimed", pool_.from, pool_.to),
        "widen the range under `node:`, or stop a host that `idmint nodes` lists; this host keeps trying"})};
 }
 
 BootMs NodeClaims::pause(Finding reason) {
-  if (!last_error_) notices_.push_back(reason.as_notice(Severity::error));
-  last_error_ = std::move(reason);
+  if (!kept_.last_error) notices_.push_back(reason.as_notice(Severity::error));
+  kept_.last_error = std::move(reason);
   return boot() + 1s;
 }
 
@@ -182,11 +198,12 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
   const auto take = [&](std::uint64_t node, std::optional<UnixMs> old_until, std::uint64_t lineage,
                         NodeHistory history) {
     // A host keeps the window that it has earned for as long as it keeps its number.
-    window_ = std::min(std::max(first_window, node == preferred_node_ ? saved().window : 0ms), pool_.window);
+    kept_.window =
+        std::min(std::max(first_window, node == kept_.preferred_node ? saved().window : 0ms), pool_.window);
     const UnixMs from =
         std::max(old_until.value_or(UnixMs{}), rewind.retired_nodes.contains(node) ? rewind.from : UnixMs{});
     return Swap{old_until,
-                record({node, from, std::max(present(), from) + window_}, lineage, std::move(history))};
+                record({node, from, std::max(present(), from) + kept_.window}, lineage, std::move(history))};
   };
   const auto take_over = [&](const NodeRecord& old) {
     return take(old.node, old.until, ClaimToken::read(old.token).value_or(ClaimToken{}).lineage,
@@ -202,13 +219,13 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
   for (const NodeRecord& old : nodes) {
     if (!pool_.contains(old.node) || !taken.insert(old.node).second) continue;
     // What a clean stop gave back can start a little ahead of the clock, as our own cursors do.
-    if (old.node == preferred_node_ && old.until <= present()) return take_over(old);
+    if (old.node == kept_.preferred_node && old.until <= present()) return take_over(old);
     if (old.until <= gate_.clock().now()) free.push_back(old);
   }
-  if (preferred_node_ && !taken.contains(*preferred_node_)) return take_new(*preferred_node_);
+  if (kept_.preferred_node && !taken.contains(*kept_.preferred_node)) return take_new(*kept_.preferred_node);
 
   // Hosts that start together all want the same number, so those who lose the race pick at random.
-  const std::uint64_t scatter = lost_a_race_ ? random_() : 0;
+  const std::uint64_t scatter = kept_.lost_a_race ? random_() : 0;
   const std::uint64_t size = pool_.to - pool_.from + 1;
   if (taken.size() < size) {
     std::uint64_t index = scatter % size;
@@ -223,7 +240,7 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
 // A swap replaces the whole record, so the history in it must be read before an earlier run's claim is
 // renewed.
 void NodeClaims::renew() {
-  if (!history_) {
+  if (!kept_.history) {
     if (std::exchange(is_recalling_, true)) return;
     return store_.submit_urgent(ListNodes{}, [this](const JobResult& result) {
       is_recalling_ = false;
@@ -233,13 +250,13 @@ void NodeClaims::renew() {
       recall_history(nodes != nullptr ? *nodes : Nodes{});
     });
   }
-  window_ = std::min(window_ * 2, pool_.window);
-  start_swap({moving_end_to(present() + window_), true});
+  kept_.window = std::min(kept_.window * 2, pool_.window);
+  start_swap({moving_end_to(present() + kept_.window), true});
 }
 
 Swap NodeClaims::moving_end_to(UnixMs until) {
-  const Claim& claim = claims_.back();
-  return {claim.until, record({claim.node, claim.from, until}, saved().lineage, *history_), token_};
+  const Claim& claim = kept_.claims.back();
+  return {claim.until, record({claim.node, claim.from, until}, saved().lineage, *kept_.history), kept_.token};
 }
 
 Swap NodeClaims::moving_end_to(UnixMs until, const NodeRecord& own) {
@@ -248,15 +265,15 @@ Swap NodeClaims::moving_end_to(UnixMs until, const NodeRecord& own) {
 }
 
 void NodeClaims::recall_history(const Nodes& nodes) {
-  const auto record = std::ranges::find(nodes, claims_.back().node, &NodeRecord::node);
-  const bool is_found = record != nodes.end() && record->until == claims_.back().until;
-  history_ = is_found ? history_in(*record) : NodeHistory{};
-  token_ = is_found ? record->token : "";
+  const auto record = std::ranges::find(nodes, kept_.claims.back().node, &NodeRecord::node);
+  const bool is_found = record != nodes.end() && record->until == kept_.claims.back().until;
+  kept_.history = is_found ? history_in(*record) : NodeHistory{};
+  kept_.token = is_found ? record->token : "";
 }
 
 void NodeClaims::start_swap(const Swapping& attempt) {
   IDMINT_ASSERT(attempt.swap.expected < attempt.swap.record.until);
-  state_ = attempt;
+  kept_.state = attempt;
   store_.submit_urgent(attempt.swap,
                        [this, attempt](const JobResult& result) { on_swapped(attempt, result); });
 }
@@ -270,74 +287,75 @@ void NodeClaims::swap_again(Swapping attempt) {
 
 // Writes over a record of our own that may not last, before any of its interval is used.
 void NodeClaims::confirm(const NodeRecord& own) {
-  const bool is_renewal = !claims_.empty() && claims_.back().node == own.node &&
-                          claims_.back().from == ClaimToken::read(own.token).value().from;
-  last_error_.reset();
-  start_swap({moving_end_to(std::max(present() + window_, own.until + 1ms), own), is_renewal});
+  const bool is_renewal = !kept_.claims.empty() && kept_.claims.back().node == own.node &&
+                          kept_.claims.back().from == ClaimToken::read(own.token).value().from;
+  kept_.last_error.reset();
+  start_swap({moving_end_to(std::max(present() + kept_.window, own.until + 1ms), own), is_renewal});
 }
 
 void NodeClaims::on_swapped(const Swapping& attempt, const JobResult& result) {
   const auto* stored = std::get_if<Nodes>(&result);
   if (stored == nullptr) {
-    state_ = Unconfirmed{attempt, pause_if_refused(result)};
+    kept_.state = Unconfirmed{attempt, pause_if_refused(result)};
     return;
   }
-  last_error_.reset();
-  lost_a_race_ = stored->empty() || stored->front().token != attempt.swap.record.token;
-  if (lost_a_race_) return on_lost(attempt, *stored);
-  has_won_ = store_checked_ = true;
-  nonce_.reset();
+  kept_.last_error.reset();
+  kept_.lost_a_race = stored->empty() || stored->front().token != attempt.swap.record.token;
+  if (kept_.lost_a_race) return on_lost(attempt, *stored);
+  kept_.has_won = kept_.store_checked = true;
+  kept_.nonce.reset();
   hold(attempt.swap.record);
 }
 
 void NodeClaims::hold(const NodeRecord& won) {
   const ClaimToken token = ClaimToken::read(won.token).value();
   const Claim claim{won.node, token.from, won.until};
-  if (!claims_.empty() && claims_.back().node == claim.node && claims_.back().from == claim.from) {
-    claims_.back() = claim;
+  if (!kept_.claims.empty() && kept_.claims.back().node == claim.node &&
+      kept_.claims.back().from == claim.from) {
+    kept_.claims.back() = claim;
   } else {
-    std::erase_if(claims_, [this](const Claim& old) { return old.until <= gate_.clock().steady(); });
-    claims_.push_back(claim);
+    std::erase_if(kept_.claims, [this](const Claim& old) { return old.until <= gate_.clock().steady(); });
+    kept_.claims.push_back(claim);
     notices_.push_back(
         {Severity::info, fmt::format("claimed node {} from the store {}", claim.node, quote(pool_.store))});
   }
-  last_error_.reset();
-  state_ = Holding{};
-  history_ = history_in(won);
-  token_ = won.token;
+  kept_.last_error.reset();
+  kept_.state = Holding{};
+  kept_.history = history_in(won);
+  kept_.token = won.token;
   saved().claim_mark = token.mark;
   saved().lineage = token.lineage;
-  saved().window = window_;
+  saved().window = kept_.window;
   save(claim);
 }
 
 // Whether the swap went on from an unacknowledged renewal, which a failover has dropped since.
 bool NodeClaims::is_back_at_claim(const Swap& swap, const Nodes& stored) const {
-  return swap.expected > claims_.back().until && !stored.empty() &&
-         stored.front().until == claims_.back().until;
+  return swap.expected > kept_.claims.back().until && !stored.empty() &&
+         stored.front().until == kept_.claims.back().until;
 }
 
 void NodeClaims::on_lost(const Swapping& attempt, const Nodes& stored) {
   if (!stored.empty() && is_own_unconfirmed(stored.front()) &&
-      (!attempt.is_renewal || stored.front().until > claims_.back().until))
+      (!attempt.is_renewal || stored.front().until > kept_.claims.back().until))
     return confirm(stored.front());
   if (attempt.is_renewal && is_back_at_claim(attempt.swap, stored)) {
-    state_ = Holding{};
+    kept_.state = Holding{};
     return;
   }
-  state_ = Unclaimed{};
-  preferred_node_.reset();
+  kept_.state = Unclaimed{};
+  kept_.preferred_node.reset();
   if (!attempt.is_renewal) return;
-  const Claim claim = claims_.back();
-  store_checked_ = true;
+  const Claim claim = kept_.claims.back();
+  kept_.store_checked = true;
   if (!overlaps(claim, stored)) {
     notices_.push_back(
         {Severity::warning, fmt::format("another host took over node {}; claiming anew", claim.node)});
     return;
   }
   // Other hosts can no longer see our claim, so it protects nothing.
-  claims_.clear();
-  preferred_node_ = claim.node;
+  kept_.claims.clear();
+  kept_.preferred_node = claim.node;
   save({.node = claim.node});
   report_overlap(claim);
 }
@@ -374,18 +392,21 @@ SaveNumber NodeClaims::save(const Claim& claim) {
 // erased.
 void NodeClaims::stop() {
   // A store that is gone for good can't say which numbers are held, so the admin's range must do.
-  if (!has_seen_records_ && saved().address == configured_.address) note_numbers_held({});
-  if ((!is_renewing() && !std::holds_alternative<Holding>(state_)) || store_.health().stalled(boot())) {
-    state_ = Stopped{};
+  if (!kept_.has_seen_records && saved().address == configured_.address) note_numbers_held({});
+  const Swapping* attempt = swap_under_way();
+  const bool has_claim =
+      attempt != nullptr ? attempt->is_renewal : std::holds_alternative<Holding>(kept_.state);
+  if (!has_claim || store_.health().stalled(boot())) {
+    kept_.state = Stopped{};
     return;
   }
-  state_ = Probing{};
+  kept_.state = Probing{};
   stop_deadline_ = boot() + max_stop_delay;
   store_.submit_urgent(ListNodes{}, [this](const JobResult& result) {
-    state_ = Stopped{};
+    kept_.state = Stopped{};
     const auto* nodes = std::get_if<Nodes>(&result);
     if (nodes == nullptr || boot() >= stop_deadline_) return;
-    if (!history_) recall_history(*nodes);
+    if (!kept_.history) recall_history(*nodes);
     erase_claim(*nodes);
   });
 }
@@ -393,7 +414,7 @@ void NodeClaims::stop() {
 // The store may have applied a renewal whose reply this run never got. Giving back the claim as it was before
 // would then fail, and the number would stay blocked, even for this host.
 Swap NodeClaims::giving_back(const Nodes& nodes) {
-  const Claim& claim = claims_.back();
+  const Claim& claim = kept_.claims.back();
   const UnixMs unused_from = gate_.watermark().at_stop();
   const auto found = std::ranges::find(nodes, claim.node, &NodeRecord::node);
   if (found == nodes.end() || found->until <= claim.until || !is_own_unconfirmed(*found))
@@ -405,7 +426,7 @@ Swap NodeClaims::giving_back(const Nodes& nodes) {
 // The next start may be on another store. It must then keep clear of all that is still held in this one,
 // whatever our own range is. This run may be killed, so it notes that whenever it has seen the records.
 void NodeClaims::note_numbers_held(const Nodes& nodes) {
-  has_seen_records_ = true;
+  kept_.has_seen_records = true;
   saved().from = pool_.from;
   saved().to = pool_.to;
   for (const NodeRecord& record : nodes) {
@@ -418,35 +439,35 @@ void NodeClaims::note_numbers_held(const Nodes& nodes) {
 void NodeClaims::erase_claim(const Nodes& nodes) {
   note_numbers_held(nodes);
   saved().disown();
-  state_ = Erasing{save({.node = claims_.back().node}), giving_back(nodes)};
+  kept_.state = Erasing{save({.node = kept_.claims.back().node}), giving_back(nodes)};
 }
 
 // This is sent once, whatever comes of it. A second could arrive after another host has claimed the same
 // interval.
 void NodeClaims::give_back(const Swap& swap) {
-  state_ = GivingBack{};
+  kept_.state = GivingBack{};
   store_.submit_urgent(swap, [this, swap](const JobResult& result) { on_given_back(swap, result); });
 }
 
 void NodeClaims::on_given_back(const Swap& swap, const JobResult& result) {
   const NodeRecord& written = swap.record;
-  state_ = Stopped{};
+  kept_.state = Stopped{};
   const auto* stored = std::get_if<Nodes>(&result);
   if (stored == nullptr) return;
   if (!stored->empty() && stored->front().token == written.token) {
     // By this time the next start can tell the store from an older copy of it.
     saved().lineage = ClaimToken::read(written.token).value().lineage;
-    state_ = Recording{save({written.node, written.until, written.until})};
+    kept_.state = Recording{save({written.node, written.until, written.until})};
     return;
   }
   // Our own mark on a longer claim is a renewal that was still on its way. On a shorter one, it is a
   // rollback.
   const auto token = stored->empty() ? std::nullopt : ClaimToken::read(stored->front().token);
   const bool is_late_renewal =
-      token && token->mark == saved().mark && stored->front().until > claims_.back().until;
-  if (is_late_renewal || is_back_at_claim(swap, *stored) || !overlaps(claims_.back(), *stored)) return;
-  report_overlap(claims_.back());
-  state_ = Recording{saves_.save_by(boot())};
+      token && token->mark == saved().mark && stored->front().until > kept_.claims.back().until;
+  if (is_late_renewal || is_back_at_claim(swap, *stored) || !overlaps(kept_.claims.back(), *stored)) return;
+  report_overlap(kept_.claims.back());
+  kept_.state = Recording{saves_.save_by(boot())};
 }
 
 Finding NodeClaims::store_down_finding() const {
@@ -459,16 +480,16 @@ void NodeClaims::describe(bool needed, Report& report) const {
   report.node_origin = "store " + pool_.store;
   if (!store_.risk().empty()) report.warnings.push_back(store_.risk_finding("node numbers"));
   const auto claim =
-      std::ranges::find_if(claims_, [this](const Claim& held) { return present() < held.until; });
-  if (claim != claims_.end()) {
+      std::ranges::find_if(kept_.claims, [this](const Claim& held) { return present() < held.until; });
+  if (claim != kept_.claims.end()) {
     report.node = claim->node;
-    report.claim_until = claims_.back().until;
-    if (last_error_) report.warnings.push_back(*last_error_);
+    report.claim_until = kept_.claims.back().until;
+    if (kept_.last_error) report.warnings.push_back(*kept_.last_error);
   } else if (needed && store_.health().stalled(boot())) {
     report.problems.push_back(store_down_finding());
   } else if (needed) {
-    report.problems.push_back(
-        last_error_.value_or(Finding{"no_node", "a node number is being claimed", "ask again in a moment"}));
+    report.problems.push_back(kept_.last_error.value_or(
+        Finding{"no_node", "a node number is being claimed", "ask again in a moment"}));
   }
 }
 

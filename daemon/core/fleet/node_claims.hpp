@@ -61,8 +61,11 @@ class NodeClaims final : public NodeSource {
   // Whether both claim the same numbers from the same store.
   [[nodiscard]] bool has_pool_of(const NodeClaims& other) const;
 
+  // For a reload, with the same pool.
+  void take_over(const NodeClaims& old);
+
   void stop();
-  [[nodiscard]] bool stopped() const { return std::holds_alternative<Stopped>(state_); }
+  [[nodiscard]] bool stopped() const { return std::holds_alternative<Stopped>(kept_.state); }
 
   // This host's snowflake layouts, which other hosts' admins are shown.
   [[nodiscard]] const std::string& layouts() const { return layouts_; }
@@ -94,9 +97,27 @@ class NodeClaims final : public NodeSource {
   using State = std::variant<Unclaimed, Listing, Swapping, Unconfirmed, Holding, Probing, Erasing, GivingBack,
                              Recording, Stopped>;
 
+  // What outlasts a reload.
+  struct Kept {
+    State state;
+    std::deque<Claim> claims;  // Oldest first. Only the last is ever renewed.
+    Millis window{0};
+    std::optional<NodeHistory> history;  // in the last claim's record; unknown for a claim of an earlier run
+    std::string token;                   // likewise; empty if it is unknown
+    UnixMs highest_tick_wanted;
+    std::optional<std::uint64_t> preferred_node;
+    std::optional<std::uint32_t> nonce;  // of the swaps since the last win, if there were any
+    std::uint32_t swaps_made = 0;
+    bool lost_a_race = false;
+    bool has_won = false;        // a swap, in this run
+    bool store_checked = false;  // against the saved claim
+    bool has_seen_records = false;
+    std::optional<Finding> last_error;
+  };
+
   [[nodiscard]] BootMs boot() const { return gate_.clock().boot(); }
   [[nodiscard]] UnixMs present() const;
-  [[nodiscard]] bool is_renewing() const;
+  [[nodiscard]] const Swapping* swap_under_way() const;
   [[nodiscard]] PoolRecord& saved() { return *saves_.edit_host().pool; }
   [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t lineage, NodeHistory history);
   [[nodiscard]] std::string new_token(UnixMs from, std::uint64_t lineage);
@@ -142,21 +163,8 @@ class NodeClaims final : public NodeSource {
   Notices& notices_;
   Random& random_;
 
-  State state_;
-  std::deque<Claim> claims_;  // Oldest first. Only the last is ever renewed.
-  Millis window_;
-  std::optional<NodeHistory> history_;  // in the last claim's record; unknown for a claim of an earlier run
-  std::string token_;                   // likewise; empty if it is unknown
+  Kept kept_;
   bool is_recalling_ = false;
-  UnixMs highest_tick_wanted_;
-  std::optional<std::uint64_t> preferred_node_;
-  std::optional<std::uint32_t> nonce_;  // of the swaps since the last win, if there were any
-  std::uint32_t swaps_made_ = 0;
-  bool lost_a_race_ = false;
-  bool has_won_ = false;        // a swap, in this run
-  bool store_checked_ = false;  // against the saved claim
-  bool has_seen_records_ = false;
-  std::optional<Finding> last_error_;
   BootMs stop_deadline_ = never;
 };
 

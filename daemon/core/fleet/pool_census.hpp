@@ -31,34 +31,37 @@ class PoolCensus {
   PoolCensus(PoolCensus&&) = delete;
 
   // As of the last read. To let its claims expire here would count those that have been renewed since.
-  [[nodiscard]] std::optional<std::uint64_t> free() const { return free_; }
+  [[nodiscard]] std::optional<std::uint64_t> free() const { return kept_.free; }
 
   // For a reload, with the same pool.
-  void take_over(const PoolCensus& old) {
-    free_ = old.free_;
-    if (old.due_at_ != never) due_at_ = old.due_at_;
-  }
+  void take_over(const PoolCensus& old) { kept_ = old.kept_; }
 
  private:
+  // What outlasts a reload.
+  struct Kept {
+    BootMs due_at;
+    std::optional<std::uint64_t> free;
+  };
+
   void read_if_due() {
-    if (clock_.boot() < due_at_) return;
-    due_at_ = never;
+    if (clock_.boot() < kept_.due_at || std::exchange(is_reading_, true)) return;
     store_.submit(ListNodes{}, [this](const JobResult& result) { on_read(result); });
   }
 
   void on_read(const JobResult& result) {
-    due_at_ = clock_.boot();
+    is_reading_ = false;
+    kept_.due_at = clock_.boot();
     const auto* nodes = std::get_if<Nodes>(&result);
     if (nodes == nullptr) return;
-    due_at_ += pause_per_record * std::ssize(*nodes);
-    free_ = free_numbers(pool_, *nodes, clock_.now());
+    kept_.due_at += pause_per_record * std::ssize(*nodes);
+    kept_.free = free_numbers(pool_, *nodes, clock_.now());
   }
 
   config::NodePool pool_;
   const TrustedClock& clock_;
   StoreQueue& store_;
-  BootMs due_at_;
-  std::optional<std::uint64_t> free_;
+  bool is_reading_ = false;
+  Kept kept_;
 };
 
 }  // namespace idmint::core

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "protocol/base/assert.hpp"
+#include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -24,6 +25,16 @@ std::size_t next_job_size(std::size_t most, std::size_t last, Millis took) {
   return took < 500ms ? std::min(most * 2, AddMany::most) : most;
 }
 
+std::string counters_place(const config::Store& store) {
+  return std::visit(
+      Overloaded{
+          [](const config::Redis& redis) { return std::to_string(redis.database.value_or(0)); },
+          [](const config::SqlServer& sql) { return fmt::format("{}.{}", quote(sql.database), sql.table); },
+          [](const config::Etcd& etcd) { return etcd.prefix; },
+      },
+      store.server);
+}
+
 }  // namespace
 
 StoreQueue::StoreQueue(config::Store config)
@@ -31,6 +42,17 @@ StoreQueue::StoreQueue(config::Store config)
       health_("store_down",
               fmt::format("the store {} ({} at {})", quote(config_.name), config_.type(), config_.address()),
               "bring it back or correct its settings, and service resumes by itself", down_after) {}
+
+bool StoreQueue::is_same_place(const StoreQueue& other) const {
+  const config::Store& theirs = other.config_;
+  return config_.type() == theirs.type() && config_.address() == theirs.address() &&
+         config_.nodes_place() == theirs.nodes_place() && counters_place(config_) == counters_place(theirs);
+}
+
+void StoreQueue::take_over(const StoreQueue& old) {
+  health_.take_over(old.health_, is_same_place(old));
+  if (is_same_place(old)) kept_ = old.kept_;
+}
 
 std::optional<Job> StoreQueue::begin_due_job(BootMs now, BootMs& wake) {
   if (is_held_) return std::nullopt;
@@ -55,12 +77,12 @@ std::optional<Job> StoreQueue::begin_due_job(BootMs now, BootMs& wake) {
 }
 
 std::optional<StoreQueue::Entry> StoreQueue::next_entry() {
-  if (queue_.empty() || (!queue_.front().is_urgent && !adds_went_last_)) {
+  if (queue_.empty() || (!queue_.front().is_urgent && !kept_.adds_went_last)) {
     std::optional<Entry> adds = plan_adds();
-    adds_went_last_ = adds.has_value();
+    kept_.adds_went_last = adds.has_value();
     if (adds || queue_.empty()) return adds;
   }
-  adds_went_last_ = false;
+  kept_.adds_went_last = false;
   Entry entry = std::move(queue_.front());
   queue_.pop_front();
   return entry;
@@ -69,7 +91,7 @@ std::optional<StoreQueue::Entry> StoreQueue::next_entry() {
 std::optional<StoreQueue::Entry> StoreQueue::plan_adds() {
   AddMany job;
   std::vector<std::function<void(const AddResult&)>> listeners;
-  while (!due_adds_.empty() && job.adds.size() < most_adds_) {
+  while (!due_adds_.empty() && job.adds.size() < kept_.most_adds) {
     const PlanAdd plan = std::move(due_adds_.front());
     due_adds_.pop_front();
     if (std::optional<PlannedAdd> planned = plan()) {
@@ -90,32 +112,32 @@ void StoreQueue::end_job(BootMs now, const JobResult& result, Notices& notices) 
   // Requests that failed in an outage are no sign that the store is slow now.
   const bool was_out = health_.failing() || health_.down(now);
   const bool kept_up = std::holds_alternative<Added>(result) && !health_.stalled(now) && due_adds_.empty() &&
-                       health_.started_at() + slow_lasts > slow_until_ + fair_wait;
-  if (was_out || kept_up) slow_until_ = {};
+                       health_.started_at() + slow_lasts > kept_.slow_until + fair_wait;
+  if (was_out || kept_up) kept_.slow_until = {};
   if (const auto* added = std::get_if<Added>(&result))
-    most_adds_ = next_job_size(most_adds_, added->size(), now - health_.started_at());
+    kept_.most_adds = next_job_size(kept_.most_adds, added->size(), now - health_.started_at());
   health_.end(now, fault != nullptr ? std::optional<std::string>{fault->what()} : std::nullopt, notices,
               fault != nullptr ? fault->retry : Retry::soon);
   if (const OnResult on_result = std::exchange(in_flight_, nullptr)) on_result(result);
   // Something must keep trying a failed store, or nothing would see it come back.
   if (fault != nullptr && probe_at_ != never) probe_at_ = now;
 
-  if (fault == nullptr && now < slow_until_ && now >= mention_slow_at_) {
-    mention_slow_at_ = now + 1min;
+  if (fault == nullptr && now < kept_.slow_until && now >= kept_.mention_slow_at) {
+    kept_.mention_slow_at = now + 1min;
     notices.push_back(slow_finding().as_notice(Severity::warning));
   }
 }
 
 void StoreQueue::note_too_slow(Millis waited, BootMs now) {
   if (waited < fair_wait) return;
-  slow_wait_ = waited;
-  slow_until_ = now + slow_lasts;
+  kept_.slow_wait = waited;
+  kept_.slow_until = now + slow_lasts;
 }
 
 Finding StoreQueue::slow_finding() const {
   return {"store_slow",
           fmt::format("the store {} is too slow: requests fail, as IDs take {} or more to come from it",
-                      quote(config_.name), format_roughly(slow_wait_)),
+                      quote(config_.name), format_roughly(kept_.slow_wait)),
           "find what delays it, or use a nearer one; a daily counter needs an answer within 2 s, and a small "
           "`segment` needs many"};
 }
@@ -124,7 +146,7 @@ void StoreQueue::on_probed(const JobResult& result) {
   probe_at_ = health_.started_at() + probe_every;
   const auto* healthy = std::get_if<Healthy>(&result);
   if (healthy == nullptr) return;
-  risk_ = healthy->risk;
+  kept_.risk = healthy->risk;
   for (const auto& listener : probe_listeners_) listener();
 }
 
@@ -137,14 +159,15 @@ void StoreQueue::stop() {
 }
 
 Finding StoreQueue::risk_finding(const std::string& user) const {
-  return {"store_may_lose_data", fmt::format("the store of {} can lose acknowledged writes: {}", user, risk_),
+  return {"store_may_lose_data",
+          fmt::format("the store of {} can lose acknowledged writes: {}", user, kept_.risk),
           "correct those settings, or accept a chance of duplicates after a loss"};
 }
 
 void StoreQueue::describe(BootMs now, Report& report) const {
   report.stores.push_back({config_, health_.report(now)});
   if (health_.stalled(now)) report.warnings.push_back(health_.finding("store_down", now));
-  if (now < slow_until_ && !health_.failing() && !health_.down(now))
+  if (now < kept_.slow_until && !health_.failing() && !health_.down(now))
     report.problems.push_back(slow_finding());
 }
 

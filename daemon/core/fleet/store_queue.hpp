@@ -61,7 +61,7 @@ class StoreQueue {
   }
   [[nodiscard]] const config::Store& config() const { return config_; }
   [[nodiscard]] const Health& health() const { return health_; }
-  [[nodiscard]] const std::string& risk() const { return risk_; }
+  [[nodiscard]] const std::string& risk() const { return kept_.risk; }
   [[nodiscard]] Finding risk_finding(const std::string& user) const;
   void describe(BootMs now, Report& report) const;
 
@@ -70,6 +70,16 @@ class StoreQueue {
     Job job;
     OnResult on_result;
     bool is_urgent = false;
+  };
+
+  // What outlasts a reload, if the store is the same. Jobs don't, and whoever still needs one asks again.
+  struct Kept {
+    bool adds_went_last = false;
+    std::size_t most_adds = AddMany::most;  // in one job
+    std::string risk;
+    BootMs slow_until;
+    BootMs mention_slow_at;
+    Millis slow_wait{0};
   };
 
   std::optional<Entry> next_entry();
@@ -81,18 +91,12 @@ class StoreQueue {
   Health health_;
   std::deque<Entry> queue_;
   std::deque<PlanAdd> due_adds_;
-  bool adds_went_last_ = false;
-  std::size_t most_adds_ = AddMany::most;  // in one job
   OnResult in_flight_;
   BootMs probe_at_;
   std::vector<std::function<void()>> probe_listeners_;
-  std::string risk_;
   bool stopping_ = false;
   bool is_held_ = false;
-
-  BootMs slow_until_;
-  BootMs mention_slow_at_;
-  Millis slow_wait_{0};
+  Kept kept_;
 };
 
 // The config reader has made sure that there is one of that name.

@@ -51,6 +51,17 @@ std::unique_ptr<Counters> make_counters(const config::Generator& generator,
   return std::make_unique<Shared>(generator, start, store_deps(generator, all, deps));
 }
 
+// Whether a counter's value means the same under both. The state then keeps its records too.
+bool have_same_counters(const config::Generator& before, const config::Generator& after) {
+  if (before.type != after.type || before.store != after.store ||
+      before.key_format.text != after.key_format.text ||
+      before.key_format.is_default != after.key_format.is_default)
+    return false;
+  if (after.traits().is_daily())
+    return before.layout.same_ids_as(after.layout) && before.utc_offset == after.utc_offset;
+  return !after.traits().is_serial() || before.serial().text() == after.serial().text();
+}
+
 }  // namespace
 
 Registry::Registry(const config::Config& config, const Snapshot& start, const Deps& deps)
@@ -64,22 +75,48 @@ Registry::Registry(const config::Config& config, const Snapshot& start, const De
   }
 }
 
+void Registry::take_over(Registry& old, bool same_node) {
+  for (SharedCursor& shared : cursors_) {
+    const bool has_node = shared.nodes != &no_node_bits_;
+    for (const SharedCursor& before : old.cursors_) {
+      if (has_node == (before.nodes != &old.no_node_bits_) && (same_node || !has_node) &&
+          shared.cursor.layout().same_ids_as(before.cursor.layout()))
+        shared.cursor.take_over(before.cursor);
+    }
+  }
+
+  for (Generator& generator : generators_) {
+    const config::Generator& config = generator.config();
+    if (const auto found = old.by_name_.find(config.name); found != old.by_name_.end()) {
+      Generator& before = *found->second;
+      std::swap<GeneratorUse>(generator, before);
+      generator.takers.set_max_rate(config.max_rate);
+      if (config.max != before.config().max) generator.range = {};
+      if (have_same_counters(before.config(), config)) generator.source->take_over(*before.source);
+    }
+    // What was kept may be behind a new floor, such as that of a generator which has just joined a cursor.
+    if (const auto floor = generator.source->floor().value(); floor && config.traits().has_timestamp())
+      generator.source->skip_until(config.layout.start_of(config.layout.first_tick_above(*floor)));
+  }
+}
+
 Generator Registry::make(const config::Generator& generator, const Snapshot& start, const Deps& deps) {
   const Floor floor{generator.name, settings_in_force(generator, start), deps.saves};
   switch (generator.traits().source) {
     case config::Source::ticks: {
       SharedCursor& shared = cursor_for(generator, deps);
-      return {std::make_unique<TickSource>(generator, floor, deps.gate, shared.cursor), shared.queue};
+      return Generator{std::make_unique<TickSource>(generator, floor, deps.gate, shared.cursor),
+                       shared.queue};
     }
     case config::Source::counter:
-      return {std::make_unique<SequenceSource>(
+      return Generator{std::make_unique<SequenceSource>(
           generator, floor, deps.gate.clock(), deps.saves,
           make_counters<SharedSequenceCounters>(generator, configs_, start, deps))};
     case config::Source::daily_counter:
-      return {std::make_unique<DailySource>(
+      return Generator{std::make_unique<DailySource>(
           generator, floor, deps.gate, make_counters<SharedDailyCounters>(generator, configs_, start, deps))};
     case config::Source::serial_counter:
-      return {std::make_unique<SerialSource>(
+      return Generator{std::make_unique<SerialSource>(
           generator, floor, deps.gate, deps.saves,
           make_counters<SharedSerialCounters>(generator, configs_, start, deps),
           generator.store.empty()
@@ -87,7 +124,7 @@ Generator Registry::make(const config::Generator& generator, const Snapshot& sta
               : std::make_unique<PeriodGuard>(generator, start, store_deps(generator, configs_, deps)))};
     case config::Source::none: break;
   }
-  return {std::make_unique<CountOnlySource>(generator, floor)};
+  return Generator{std::make_unique<CountOnlySource>(generator, floor)};
 }
 
 // Generators that would make the same IDs share one cursor, so that they never do.

@@ -13,14 +13,21 @@
 
 namespace idmint::core {
 
-struct Generator {
+// How a generator has been used. It outlasts a reload, whatever the new settings are.
+struct GeneratorUse {
+  std::uint64_t issued = 0;
+  Takers takers;
+  RangeWatch range;
+};
+
+struct Generator : GeneratorUse {
+  explicit Generator(std::unique_ptr<Source> own, std::string shared_queue = {})
+      : source(std::move(own)), queue(std::move(shared_queue)) {}
+
   std::unique_ptr<Source> source;
   std::string queue;  // Generators that share a cursor share a wait queue. Empty if each key has its own.
   bool rests_on_state = false;
   bool needs_key = false;
-  std::uint64_t issued = 0;
-  Takers takers;
-  RangeWatch range;
 
   [[nodiscard]] const config::Generator& config() const { return source->config(); }
 
@@ -44,8 +51,8 @@ class Registry {
 
   Registry(const config::Config& config, const Snapshot& start, const Deps& deps);
 
-  // For a reload. `same_stores` names those whose place has not changed.
-  void take_over(Registry& old, bool same_node, const std::vector<std::string>& same_stores);
+  // For a reload. `same_node` is whether node numbers come from where they did.
+  void take_over(Registry& old, bool same_node);
 
   // Refuses a name that is malformed or unknown, or that has a key where none is allowed.
   [[nodiscard]] std::optional<Refusal> check(std::string_view name) const;

@@ -57,8 +57,8 @@ class SequenceSource final : public Source {
   }
 
   void stop() override { counters_->stop(); }
-  void take_over(const Source& old) override {
-    counters_->take_over(*dynamic_cast<const SequenceSource&>(old).counters_);
+  void take_over(Source& old) override {
+    counters_->take_over(*dynamic_cast<SequenceSource&>(old).counters_);
   }
 
   void describe(GeneratorReport& own, Report& report) const override {

@@ -16,6 +16,12 @@ SerialSource::SerialSource(config::Generator config, Floor floor, TickGate& gate
       period_(std::max(Serial::of(this->floor().value().value_or(0)).period,
                        period_at(saves.host().lost_until))) {}
 
+void SerialSource::take_over(Source& old) {
+  const auto& before = dynamic_cast<SerialSource&>(old);
+  counters_->take_over(*before.counters_);
+  if (guard_) guard_->take_over(*before.guard_);
+}
+
 Day SerialSource::present_period() const {
   return std::max({period_, period_at(gate_.clock().now()),
                    guard_ ? format().period_of(guard_->earliest_period()) : Day{}});

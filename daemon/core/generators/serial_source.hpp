@@ -31,7 +31,7 @@ class SerialSource final : public Source {
 
   void skip_until(UnixMs time) override { period_ = std::max(period_, period_at(time)); }
   void stop() override { counters_->stop(); }
-  void take_over(const Source& old) override;
+  void take_over(Source& old) override;
   void describe(GeneratorReport& own, Report& report) const override;
 
  private:

@@ -56,8 +56,8 @@ class Source {
   // Writes what a clean stop keeps. Nothing is taken afterwards.
   virtual void stop() {}
 
-  // Keeps the segments that `old` had from its store at a reload. Its numbers mean the same.
-  virtual void take_over(const Source& /*old*/) {}
+  // Goes on where `old` stopped at a reload. It is of the same class, and its numbers mean the same.
+  virtual void take_over(Source& /*old*/) {}
 
   virtual void describe(GeneratorReport& own, Report& report) const = 0;
 

@@ -30,7 +30,7 @@ class Takers {
   // Ends a request that was given a share of `reserved`.
   void settle(const std::shared_ptr<const Asker>& asker, std::uint32_t reserved, std::uint32_t taken);
 
-  void take_over(Takers& old) { users_ = std::move(old.users_); }
+  void set_max_rate(std::optional<std::uint64_t> max_rate) { max_rate_ = max_rate; }
 
   [[nodiscard]] std::size_t users() const { return users_.size(); }
 

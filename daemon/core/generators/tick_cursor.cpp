@@ -11,23 +11,24 @@ TickCursor::TickCursor(Layout layout, TickGate& gate, NodeSource& nodes, Random&
       gate_(gate),
       nodes_(nodes),
       random_(random),
-      horizon_at_(gate.clock().boot()) {
+      kept_{.horizon_at = gate.clock().boot()} {
   skip_to(std::max(layout_.first_tick_from(gate.watermark().loaded()), Tick{0}));
 }
 
 void TickCursor::skip_to(Tick tick) {
-  if (tick < unopened_) return;
-  unopened_ = tick;
-  left_ = 0;
-  horizon_ = std::max(horizon_, layout_.start_of(tick));
+  if (tick < kept_.unopened) return;
+  kept_.unopened = tick;
+  kept_.left = 0;
+  kept_.horizon = std::max(kept_.horizon, layout_.start_of(tick));
 }
 
 // Bursts may reach max_lead past the clock. A cursor that is already further ahead may open one tick for each
 // tick of real time, and unused ones don't add up, so its lead never grows.
 void TickCursor::advance_horizon() {
-  const UnixMs paced = std::min(horizon_ + (gate_.clock().boot() - horizon_at_), layout_.start_of(unopened_));
-  horizon_ = std::max(paced, gate_.clock().now() + gate_.rules().max_lead);
-  horizon_at_ = gate_.clock().boot();
+  const UnixMs paced =
+      std::min(kept_.horizon + (gate_.clock().boot() - kept_.horizon_at), layout_.start_of(kept_.unopened));
+  kept_.horizon = std::max(paced, gate_.clock().now() + gate_.rules().max_lead);
+  kept_.horizon_at = gate_.clock().boot();
 }
 
 Outcome<Run> TickCursor::take(const Layout& asker, std::uint32_t count, std::size_t queue_length) {
@@ -36,19 +37,19 @@ Outcome<Run> TickCursor::take(const Layout& asker, std::uint32_t count, std::siz
   advance_horizon();
 
   const Tick clock_tick = layout_.tick_at(*time);
-  if (clock_tick >= unopened_ || left_ == 0) {
-    const bool overflowed = clock_tick < unopened_ && next_id_ != 0;
-    if (auto opened = open(std::max(clock_tick, unopened_), overflowed, asker); !opened)
+  if (clock_tick >= kept_.unopened || kept_.left == 0) {
+    const bool overflowed = clock_tick < kept_.unopened && kept_.next_id != 0;
+    if (auto opened = open(std::max(clock_tick, kept_.unopened), overflowed, asker); !opened)
       return opened.blocked();
-  } else if (unopened_ > asker.end_tick()) {
+  } else if (kept_.unopened > asker.end_tick()) {
     return time_exhausted(asker).as_refusal(Code::exhausted);
   }
 
-  const std::uint64_t share = (left_ - 1) / queue_length + 1;
-  const Run run{next_id_, std::uint64_t{1} << layout_.sequence().shift,
+  const std::uint64_t share = (kept_.left - 1) / queue_length + 1;
+  const Run run{kept_.next_id, std::uint64_t{1} << layout_.sequence().shift,
                 static_cast<std::uint32_t>(std::min<std::uint64_t>(count, share))};
-  next_id_ = run.at(run.count);
-  left_ -= run.count;
+  kept_.next_id = run.at(run.count);
+  kept_.left -= run.count;
   return run;
 }
 
@@ -57,20 +58,22 @@ std::optional<Offer> TickCursor::offer(const Layout& asker) {
   const UnixMs start = layout_.start_of(next_tick());
   if (!until || start >= *until) return std::nullopt;
   Outcome<Claim> claim = nodes_.claim_for(start);
-  if (!claim || claim->node != node_ || claim->from > start) return std::nullopt;
+  if (!claim || claim->node != kept_.node || claim->from > start) return std::nullopt;
   const Tick limit = std::min(layout_.first_tick_from(std::min(*until, claim->until)), asker.end_tick());
   if (next_tick() >= limit) return std::nullopt;
-  return Offer{
-      {next_tick(), left_ > 0 ? per_tick() - left_ : 0}, {limit, per_tick()}, layout_.compose(0, node_, 0)};
+  return Offer{{next_tick(), kept_.left > 0 ? per_tick() - kept_.left : 0},
+               {limit, per_tick()},
+               layout_.compose(0, kept_.node, 0)};
 }
 
 void TickCursor::skip_past(Place last) {
-  IDMINT_ASSERT(last.tick >= unopened_ - 1);
+  IDMINT_ASSERT(last.tick >= kept_.unopened - 1);
   gate_.note_lent_tick(layout_.start_of(last.tick));
   skip_to(last.tick);
-  unopened_ = last.tick + 1;
-  left_ = per_tick() - 1 - last.count;
-  next_id_ = layout_.compose(last.tick, node_, last.count) + (std::uint64_t{1} << layout_.sequence().shift);
+  kept_.unopened = last.tick + 1;
+  kept_.left = per_tick() - 1 - last.count;
+  kept_.next_id =
+      layout_.compose(last.tick, kept_.node, last.count) + (std::uint64_t{1} << layout_.sequence().shift);
 }
 
 std::optional<Refusal> TickCursor::lack_of_node() {
@@ -83,7 +86,7 @@ std::optional<Refusal> TickCursor::lack_of_node() {
 }
 
 Outcome<> TickCursor::open(Tick tick, bool overflowed, const Layout& asker) {
-  IDMINT_ASSERT(tick >= unopened_);
+  IDMINT_ASSERT(tick >= kept_.unopened);
   Claim claim;
   while (true) {
     if (tick >= asker.end_tick()) return time_exhausted(asker).as_refusal(Code::exhausted);
@@ -96,8 +99,8 @@ Outcome<> TickCursor::open(Tick tick, bool overflowed, const Layout& asker) {
   }
 
   const UnixMs start = layout_.start_of(tick);
-  if (start > horizon_) {
-    return Wait{gate_.clock().boot() + (start - horizon_),
+  if (start > kept_.horizon) {
+    return Wait{gate_.clock().boot() + (start - kept_.horizon),
                 "a free tick, as IDs are wanted faster than the layout makes them; widen its sequence field",
                 Code::timeout};
   }
@@ -106,10 +109,10 @@ Outcome<> TickCursor::open(Tick tick, bool overflowed, const Layout& asker) {
 
   // A random start spreads id % shards when each tick sees only a few IDs.
   const std::uint64_t first = overflowed ? 0 : random_() % (per_tick() / 2);
-  unopened_ = tick + 1;
-  node_ = claim.node;
-  next_id_ = layout_.compose(tick, node_, first);
-  left_ = per_tick() - first;
+  kept_.unopened = tick + 1;
+  kept_.node = claim.node;
+  kept_.next_id = layout_.compose(tick, kept_.node, first);
+  kept_.left = per_tick() - first;
   return {};
 }
 

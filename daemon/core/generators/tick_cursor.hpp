@@ -30,15 +30,29 @@ class TickCursor {
   // Makes `tick` the lowest that is still used.
   void skip_to(Tick tick);
 
-  // Goes on where `old` stopped at a reload. It has the same layout and node number.
-  void take_over(const TickCursor& old);
+  // Goes on where `old` stopped at a reload. It has the same layout and node number. From the watermark it
+  // would skip the rest of its tick, and so each reload could add a tick to the lead.
+  void take_over(const TickCursor& old) { kept_ = old.kept_; }
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] Tick next_tick() const { return left_ > 0 ? unopened_ - 1 : unopened_; }
+  [[nodiscard]] Tick next_tick() const { return kept_.left > 0 ? kept_.unopened - 1 : kept_.unopened; }
 
-  [[nodiscard]] RunCheck& check() { return check_; }
+  [[nodiscard]] RunCheck& check() { return kept_.check; }
 
  private:
+  // What outlasts a reload.
+  struct Kept {
+    RunCheck check;
+
+    Tick unopened = 0;
+    std::uint64_t node = 0;     // of the open tick, fixed when it opened
+    std::uint64_t next_id = 0;  // in that tick
+    std::uint64_t left = 0;
+
+    UnixMs horizon;  // no tick that starts after it may open yet
+    BootMs horizon_at;
+  };
+
   [[nodiscard]] std::uint64_t per_tick() const { return layout_.sequence().max() + 1; }
   void advance_horizon();
   Outcome<> open(Tick tick, bool overflowed, const Layout& asker);
@@ -47,15 +61,7 @@ class TickCursor {
   TickGate& gate_;
   NodeSource& nodes_;
   Random& random_;
-  RunCheck check_;
-
-  Tick unopened_ = 0;
-  std::uint64_t node_ = 0;     // of the open tick, fixed when it opened
-  std::uint64_t next_id_ = 0;  // in that tick
-  std::uint64_t left_ = 0;
-
-  UnixMs horizon_;  // no tick that starts after it may open yet
-  BootMs horizon_at_;
+  Kept kept_;
 };
 
 }  // namespace idmint::core

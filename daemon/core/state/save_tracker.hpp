@@ -60,7 +60,17 @@ class SaveTracker {
   }
 
   [[nodiscard]] const Health& disk() const { return disk_; }
-  void take_over(const SaveTracker& old) { disk_.take_over(old.disk_, true); }
+
+  // Whether `start` is on the disk.
+  [[nodiscard]] bool has_saved_start() const { return is_durable(first_save_); }
+
+  // The numbers go on through a reload, so that those which other parts keep still name the same saves.
+  void take_over(const SaveTracker& old) {
+    disk_.take_over(old.disk_, true);
+    begun_ = old.begun_;
+    durable_ = old.durable_;
+    first_save_ = begun_ + 1;
+  }
 
  private:
   friend class TickGate;
@@ -88,6 +98,7 @@ class SaveTracker {
 
   Snapshot changes_;
   BootMs due_;
+  SaveNumber first_save_ = 1;
   SaveNumber begun_ = 0;
   SaveNumber durable_ = 0;
   Health disk_;

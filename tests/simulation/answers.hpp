@@ -1,0 +1,19 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "tests/simulation/machine.hpp"
+
+namespace idmint::sim {
+
+// What a daemon would tell its users at this moment, one line for each fact: whether each generator is ready,
+// where it stands, and its status.
+using Answers = std::set<std::string>;
+
+Answers answers_of(Machine& machine);
+
+// Throws Violation unless they are the same.
+void check_reload_changed_nothing(const Answers& before, const Answers& after);
+
+}  // namespace idmint::sim
