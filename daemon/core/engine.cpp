@@ -18,7 +18,7 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
       random_(identity.seed),
       clock_(config.clock, start.host, now, notices_),
       saves_(start),
-      gate_(config.clock, clock_, saves_),
+      gate_(config, clock_, saves_),
       stores_(config.stores.begin(), config.stores.end()),
       fixed_node_(config.node),
       pool_([&]() -> std::unique_ptr<Pool> {

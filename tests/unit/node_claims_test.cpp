@@ -341,6 +341,20 @@ TEST_CASE("a failover in the middle of a stop, which drops an unacknowledged ren
   CHECK(host.stored_state().host.possible_duplicates.empty());
 }
 
+TEST_CASE("with ephemeral state, IDs rise through restarts, whatever the tick") {
+  const std::string yaml =
+      cat(store_line, "state: ephemeral\nnode: {store: s, to: 7}\ngenerators: {ids: {type: snowflake, ",
+          "layout: 'time:41,node:3,sequence:2', epoch: 0, tick: ", GENERATE("1ms", "1s"), "}}");
+  UnixMs wall = noon;
+  Ids ids;
+  for (const std::size_t count : Ids{1, 1, 1, 1200, 1, 1}) {
+    Story host{yaml, wall};
+    for (std::size_t taken = 0; taken < count; ++taken) ids.push_back(host.id("ids"));
+    wall = host.now.wall;
+  }
+  CHECK(increasing(ids));
+}
+
 TEST_CASE("a saved claim is resumed only by the instance that saved it") {
   Story host{pool(3)};
   host.store_down = true;

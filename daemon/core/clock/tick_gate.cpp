@@ -17,11 +17,15 @@ constexpr Millis settles_within = 10s;
 
 }  // namespace
 
-TickGate::TickGate(const config::Clock& rules, TrustedClock& clock, SaveTracker& saves)
-    : rules_(rules),
+TickGate::TickGate(const config::Config& config, TrustedClock& clock, SaveTracker& saves)
+    : rules_(config.clock),
       clock_(clock),
       saves_(saves),
-      watermark_(saves.host().watermark, clock.boot()),
+      is_watermark_guessed_(config.state == config::State::ephemeral && !config.development &&
+                            !saves.host().started),
+      watermark_(std::max(saves.host().watermark,
+                          is_watermark_guessed_ ? clock.now() + rules_.max_lead + 1ms : UnixMs{}),
+                 clock.boot()),
       kept_{.last_followed = clock.confirmed(), .started_at = clock.boot(), .holds_until = clock.boot()} {
   // Each run starts past the last, so a restart loop would pile up lead unless it is waited off.
   // More than a restart can explain means that the clock went back, and that must cause no pause.

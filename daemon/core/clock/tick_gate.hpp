@@ -26,13 +26,18 @@ namespace idmint::core {
 // is unique.
 class TickGate {
  public:
-  TickGate(const config::Clock& rules, TrustedClock& clock, SaveTracker& saves);
+  TickGate(const config::Config& config, TrustedClock& clock, SaveTracker& saves);
 
   void take_over(const TickGate& old);
 
   [[nodiscard]] const config::Clock& rules() const { return rules_; }
   [[nodiscard]] const TrustedClock& clock() const { return clock_; }
   [[nodiscard]] const Watermark& watermark() const { return watermark_; }
+
+  // Whether the loaded watermark is only a guess, as the state is ephemeral. It then lies max_lead ahead of
+  // the clock, which the last daemon's IDs can have reached. The next daemon will guess likewise, so no
+  // cursor may go further ahead than that to begin with.
+  [[nodiscard]] bool is_watermark_guessed() const { return is_watermark_guessed_; }
 
   // The time that a cursor should follow now.
   Outcome<UnixMs> time_to_follow();
@@ -83,6 +88,7 @@ class TickGate {
   config::Clock rules_;
   TrustedClock& clock_;
   SaveTracker& saves_;
+  bool is_watermark_guessed_;
   Watermark watermark_;
   UnixMs being_saved_;
   Kept kept_;

@@ -13,6 +13,7 @@ TickCursor::TickCursor(Layout layout, TickGate& gate, NodeSource& nodes, Random&
       random_(random),
       kept_{.horizon_at = gate.clock().boot()} {
   skip_to(std::max(layout_.first_tick_from(gate.watermark().loaded()), Tick{0}));
+  if (gate.is_watermark_guessed()) kept_.horizon = gate.clock().now() + gate.rules().max_lead;
 }
 
 void TickCursor::skip_to(Tick tick) {
