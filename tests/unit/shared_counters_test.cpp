@@ -124,6 +124,39 @@ TEST_CASE("a hung store delays only what needs it, and its segments last to thei
   CHECK(host.id("seq") == 33);
 }
 
+TEST_CASE("an idle sequence keeps a spare segment for an outage") {
+  Story host{shared()};
+  host.store->counters["seq"] = 100;
+  host.pass(1min);
+  CHECK(host.store->counters["seq"] == 132);
+  host.store->counters["seq"] = 500;
+  (GENERATE(true, false) ? host.store_down : host.store_hung) = true;
+  host.pass(1min);
+  CHECK(std::holds_alternative<core::Confirmation>(host.ask(core::Ready{{"seq"}})));
+  CHECK(host.id("seq") == 101);
+}
+
+TEST_CASE("a spare segment leaves no gap on one host, and does not hide a raise on another") {
+  Story host{shared()};
+  Story other{shared(), noon, host.store};
+  host.raise("seq", 10);
+  REQUIRE(host.store->counters["seq"] == 42);
+  const bool is_raised = GENERATE(false, true);
+  if (is_raised) other.raise("seq", 1000);
+  const Ids ids = host.ids("seq", 100);
+  CHECK(ids.front() == (is_raised ? 1033 : 11));
+  CHECK(ids.back() == ids.front() + 99);
+}
+
+TEST_CASE("no spare segment is taken during a pause, or with segments of one ID") {
+  const bool is_paused = GENERATE(false, true);
+  Story host{shared(is_paused ? "" : ", segment: 1")};
+  if (is_paused) host.ask(core::Pause{"seq"});
+  host.raise("seq", 10);
+  host.pass(1min);
+  CHECK(host.store->counters["seq"] == 10);
+}
+
 TEST_CASE("calls to a failing store back off") {
   Story host{shared()};
   host.store_down = true;

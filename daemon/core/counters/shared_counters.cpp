@@ -41,6 +41,7 @@ SharedCounters::SharedCounters(config::Generator generator, const Rules& rules, 
       sizing_{rules.smallest_segment,
               largest_segment(generator_, generator_.segment.value_or(config::most_per_segment)),
               rules.segment_should_last},
+      floor_at_start_(start.settings.at(generator_.name).floor.value_or(0)),
       counters_(generator_, start, deps.saves),
       new_keys_(start.other_keys_of(generator_.name)) {
   start.counters_of(generator_.name).for_each([this](std::string_view key, const CounterRecord& record) {
@@ -65,7 +66,10 @@ void SharedCounters::take_over(Counters& old) {
   for (auto& [name, counter] : counters_.all_active()) {
     forget_jobs(counter);
     if (!is_same_place) counter.seen_at = {};
-    if (!segments_fit) counter.held.clear();
+    if (!segments_fit || (counter.spare && sizing_.most == 1)) {
+      counter.held.clear();
+      counter.spare.reset();
+    }
     for (const HeldSegment& segment : counter.held)
       lists_.reserve.add(segment.expires, ids_in(segment.values), now());
     segments_fit ? update_lists(name, counter) : track(name, counter);
@@ -136,6 +140,7 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
   if (counter == nullptr) return too_many_keys(generator_);
   if (counter->is<Lost>()) return loss_finding(name).as_refusal(Code::unavailable);
   counter->floor = floor;
+  if (counter->spare && (deps_.store.health().stalled(now()) || !more_exist(*counter))) use_spare(*counter);
 
   const Run run = issue(*counter, want);
   track(name, *counter);
@@ -153,6 +158,7 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
   if (held > 0) return deps_.saves.wait_for(counter->saved.save(), now());
   if (!more_exist(*counter)) return counter_exhausted(generator_, name).as_refusal(Code::exhausted);
   const bool is_down = deps_.store.health().down(now());
+  kept_.one_ran_out = kept_.one_ran_out || is_down;
   if (may_ask && !is_down) make_due(name, *counter);
   const bool is_asking = may_ask || counter->may_ask_at() == never;
   if (counter->is<RowLocked>() && !is_down) {
@@ -206,6 +212,7 @@ void SharedCounters::skip_to(HeldSegment& segment, std::uint64_t value) {
 void SharedCounters::drop_segments(Counter& counter) {
   for (HeldSegment& segment : counter.held) skip_to(segment, segment.values.end);
   counter.held.clear();
+  counter.spare.reset();
 }
 
 Run SharedCounters::issue(Counter& counter, const Want& want) {
@@ -280,7 +287,8 @@ std::optional<StoreQueue::PlannedAdd> SharedCounters::plan_add(const std::string
   }
   const std::uint64_t wanted = ids_held(*counter) == 0 ? deps_.waiters.ids_wanted(name) : 0;
   const bool refills = (wanted > 0 || is_low) && more_exist(*counter) && now() >= counter->may_ask_at();
-  if (!refills && !is_witness && !reads) return std::nullopt;
+  if (!refills && !is_witness && !reads)
+    return wants_spare(name, *counter) ? std::optional{plan_spare(*counter)} : std::nullopt;
 
   if (const std::uint64_t floor = floor_of(*counter);
       refills && !is_witness && floor > 0 && counter->seen <= floor) {
@@ -299,7 +307,9 @@ std::optional<StoreQueue::PlannedAdd> SharedCounters::plan_add(const std::string
 
   // The size becomes the counter's only once a segment has come of it, since a retry is no sign of use.
   SegmentSize size = counter->size;
-  const std::uint64_t ids = refills ? size.next(sizing_, wanted, now()) : (is_witness ? 1 : 0);
+  std::uint64_t ids = refills ? size.next(sizing_, wanted, now()) : 0;
+  if (counter->spare && counter->spare->end == counter->seen) ids -= std::min(ids, ids_spare(*counter));
+  if (is_witness) ids = std::max<std::uint64_t>(ids, 1);
   return planned(
       name, *counter, ids,
       [this, name, refills, size, keys = is_witness ? std::exchange(unmade_, {}) : decltype(unmade_){}](
@@ -369,7 +379,8 @@ std::function<void(const AddResult&)> SharedCounters::in_flight(const std::strin
     if (asker->saved.record().day != day) return;
     on_result(*asker, result);
     track(name, *asker);
-    if (name == generator_.name && !unmade_.empty()) make_due(name, *asker);
+    const bool takes_spare = std::holds_alternative<Segment>(result) && wants_spare(name, *asker);
+    if (takes_spare || (name == generator_.name && !unmade_.empty())) make_due(name, *asker);
   };
 }
 
@@ -408,6 +419,9 @@ bool SharedCounters::accept_reading(const std::string& name, Counter& counter, c
 }
 
 void SharedCounters::hold(const std::string& name, Counter& counter, Segment segment, SegmentSize size) {
+  if (const auto spare = std::exchange(counter.spare, std::nullopt); spare && spare->end == segment.first)
+    segment.first = spare->first;
+  if (segment.first == segment.end) return;
   counter.size = size;
   counter.issued_lately = 0;
   constexpr std::size_t refills_kept = 32;
@@ -420,6 +434,10 @@ void SharedCounters::hold(const std::string& name, Counter& counter, Segment seg
   constexpr Millis lateness_lasts = 15s;
   kept_.late_until = now() >= expires ? now() + lateness_lasts : BootMs{};
   if (now() >= expires) return deps_.store.note_too_slow(now() - asked_at, now());
+  add_held(counter, segment, asked_at, expires);
+}
+
+void SharedCounters::add_held(Counter& counter, Segment segment, BootMs asked_at, BootMs expires) {
   const Segment usable{generator_.progression.first_from(segment.first),
                        std::min(segment.end, generator_.max + 1)};
   if (usable.first >= usable.end) return;

@@ -38,6 +38,10 @@ Refusal store_not_heard(const config::Generator& generator);
 //   MayBeMade   it is;
 //   Paused      the store lost data, and other hosts' old segments must expire first;
 //   Lost        the store lost data, and nothing is issued until an admin raises it, even after a restart.
+//
+// A sequence that is idle would have nothing for an outage, so its own counter takes a spare segment unasked.
+// An admin may raise the counter from another host before the first request comes. So the spare is used only
+// if the store then shows that the counter has not moved, or does not answer.
 class SharedCounters : public Counters {
  public:
   struct Deps {
@@ -114,6 +118,7 @@ class SharedCounters : public Counters {
     UnixMs seen_at;           // 0 if that was in an earlier run
     std::uint64_t floor = 0;  // the generator's, as of the last request
     std::vector<HeldSegment> held;
+    std::optional<Segment> spare;  // as the store gave it; only while none is held
     SegmentSize size;
     std::uint64_t issued_lately = 0;  // since size.last_at()
     RunCheck check;
@@ -123,6 +128,12 @@ class SharedCounters : public Counters {
       return std::holds_alternative<Condition>(condition);
     }
     [[nodiscard]] BootMs may_ask_at() const;
+
+    // Where its values go on, as far as this host knows.
+    [[nodiscard]] std::uint64_t next() const {
+      if (!held.empty()) return held.front().values.first;
+      return spare && spare->end == seen ? spare->first : seen;
+    }
   };
 
   SharedCounters(config::Generator generator, const Rules& rules, const Snapshot& start, Deps deps);
@@ -176,8 +187,15 @@ class SharedCounters : public Counters {
   [[nodiscard]] std::uint64_t ids_held(const Counter& counter) const;
   [[nodiscard]] Run issue(Counter& counter, const Want& want);
   void hold(const std::string& name, Counter& counter, Segment segment, SegmentSize size);
+  void add_held(Counter& counter, Segment segment, BootMs asked_at, BootMs expires);
   void skip_to(HeldSegment& segment, std::uint64_t value);
   void drop_segments(Counter& counter);
+
+  // shared_counters_spare.cpp
+  [[nodiscard]] bool wants_spare(const std::string& name, const Counter& counter) const;
+  StoreQueue::PlannedAdd plan_spare(Counter& counter);
+  [[nodiscard]] std::uint64_t ids_spare(const Counter& counter) const;
+  void use_spare(Counter& counter);
 
   // Its jobs with the store.
   void read_after_probe();
@@ -223,6 +241,7 @@ class SharedCounters : public Counters {
   Rules rules_;
   Deps deps_;
   SegmentSize::Rules sizing_;
+  std::uint64_t floor_at_start_;
   CounterSet<Counter> counters_;
   CounterRecord new_keys_;
   std::vector<std::string> unmade_;  // They wait for the next witness.

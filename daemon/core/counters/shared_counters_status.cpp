@@ -53,8 +53,7 @@ Refusal store_not_heard(const config::Generator& generator) {
 void SharedCounters::track(const std::string& name, const Counter& counter) {
   update_lists(name, counter);
   if (counter.seen > 0 && kept_.shown.size() < store_keys_shown) kept_.shown.insert(name);
-  counters_.note_next(name, counter.saved.record().day,
-                      counter.held.empty() ? counter.seen : counter.held.front().values.first);
+  counters_.note_next(name, counter.saved.record().day, counter.next());
 }
 
 void SharedCounters::update_lists(const std::string& name, const Counter& counter) {
@@ -91,9 +90,10 @@ std::optional<Refusal> SharedCounters::obstacle(Day day, std::uint64_t floor) co
   const Counter& counter = *counters_.active(generator_.name);
   if (day <= counter.saved.record().day) {
     if (const auto finding = problem(generator_.name, counter)) return finding->as_refusal(Code::unavailable);
-    if (ids_held(counter) > 0 && deps_.saves.is_durable(counter.saved.save())) return std::nullopt;
-    if (ids_held(counter) == 0 && generator_.progression.first_from(std::max(
-                                      {counter.seen, floor + 1, floor_of(counter) + 1})) > generator_.max)
+    const std::uint64_t ids = ids_held(counter) + ids_spare(counter);
+    if (ids > 0 && deps_.saves.is_durable(counter.saved.save())) return std::nullopt;
+    if (ids == 0 && generator_.progression.first_from(
+                        std::max({counter.seen, floor + 1, floor_of(counter) + 1})) > generator_.max)
       return counter_exhausted(generator_, generator_.name).as_refusal(Code::exhausted);
   }
   const Health& store = deps_.store.health();
@@ -157,10 +157,9 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
   counters.positions = counters_.positions(day, kept_.shown, [&](const Counter& counter) -> std::uint64_t {
     const CounterRecord& record = counter.saved.record();
     if (day > record.day || counter.seen == 0) return 0;  // Only the store knows.
-    return std::max({counter.held.empty() ? counter.seen : counter.held.front().values.first, floor + 1,
-                     record.floor_on(day) + 1});
+    return std::max({counter.next(), floor + 1, record.floor_on(day) + 1});
   });
-  counters.reserve = lists_.reserve.total(now());
+  counters.reserve = lists_.reserve.total(now()) + ids_spare(*counters_.active(generator_.name));
   counters.reserve_lasts = reserve_lasts();
 
   const std::vector<Finding> problems = first_problems(day);
