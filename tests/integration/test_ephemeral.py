@@ -1,9 +1,12 @@
 """Daemons that keep no state."""
 
+import time
+
 import pytest
 
+from borrowers import Handle
 from fleet import await_ids
-from harness import assert_distinct, succeed
+from harness import assert_distinct, increasing, succeed
 from servers import stores_config
 
 GENERATORS = """
@@ -54,9 +57,33 @@ def test_daemons_that_forget_all_and_have_the_same_frozen_clock_repeat_nothing(h
         assert assert_distinct(*ids) == 15000
 
 
+def test_a_handles_ids_rise_through_a_kill_and_a_restart(host, postgres, cleanup):
+    """A burst of 200 IDs of this layout takes half a second of timestamps."""
+    config = """
+state: ephemeral
+clock: {max_lead: 2s}
+node: {store: shared}
+generators:
+  narrow: {type: snowflake, layout: "time:41,node:10,sequence:2", tick: 10ms, epoch: 0}
+  uuid7: {type: uuid7}"""
+    daemon = host(stores_config(shared=postgres.settings()) + config).start()
+    narrow, uuid7 = Handle(daemon, cleanup, "narrow"), Handle(daemon, cleanup, "uuid7")
+    ids, uuids = [], []
+    for end in (daemon.kill, daemon.stop, None):
+        ids += narrow.ids(200)
+        uuids += uuid7.texts("uuid", 200)
+        if end:
+            end()
+            within_reach = time.time() + 2
+            daemon.start()
+            assert int(daemon.lines("uuid7")[0].replace("-", "")[:12], 16) / 1000 > within_reach
+    assert increasing(ids) and increasing(uuids)
+    assert len({id >> 2 & 1023 for id in ids}) > 1 and narrow.lent_pages()
+
+
 def test_a_raise_that_would_be_forgotten_is_refused(host, postgres):
     daemon = host(stores_config(shared=postgres.settings()) + GENERATORS).start()
     for name in ("snowflake", "orders"):
         assert "start_after" in daemon.cli("raise", name, "--above", 5).stderr
     succeed(daemon.cli("raise", "users", "--above", 500))
-    assert await_ids(daemon.kill().start(), "users") == [501]
+    assert await_ids(daemon.kill().start(), "users")[0] > 500

@@ -21,6 +21,10 @@ def ready(daemon, *names):
     return result.stderr or True
 
 
+def reserve_of(daemon, name):
+    return next(each["reserve"] for each in daemon.status()["generators"] if each["name"] == name)
+
+
 def test_it_spends_no_id_and_names_the_generator_that_is_not_ready(listening):
     daemon = listening("generators: {small: {type: sequence, max: 2}, flake: {type: snowflake}, day: {type: daily}}")
     assert '"flake" is not ready: this host has no node number' in ready(daemon)
@@ -62,13 +66,13 @@ def test_a_stored_counter_is_ready_while_it_has_a_store_or_a_reserve(listening, 
     daemon = listening(counters_config(redis.settings()))
     wait_for(lambda: "idmint raise users" in daemon.cli("ready").stderr, "the counter to be found missing")
     raise_above(daemon, "users", 0)
-    assert ready(daemon) is True and redis.highest("users") == 0
+    wait_for(lambda: reserve_of(daemon, "users"), "a reserve, though no ID was asked for")
+    assert ready(daemon) is True
 
-    daemon.id("users")
     redis.kill()
     await_refusal(daemon, "orders", "shared")
     assert "shared" in ready(daemon, "orders") and ready(daemon, "users", "snowflake") is True
-    await_refusal(daemon, "users", "shared")
+    assert await_refusal(daemon, "users", "shared") == list(range(1, 33))
     assert "shared" in ready(daemon, "users")
 
 

@@ -282,7 +282,7 @@ TEST_CASE("a host never takes more than `segment` at once") {
   host.store_hung = true;
   for (int round = 0; round < 5; ++round, answer_one_job(host)) {
     host.send(core::Next{"g", 1000});
-    CHECK(adds_in_flight(host).at(0).amount == 10);
+    CHECK(adds_in_flight(host).at(0).amount == (round == 0 ? 0 : 10));  // The spare comes first.
   }
 }
 

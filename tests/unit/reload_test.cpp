@@ -274,7 +274,8 @@ TEST_CASE("a stored serial goes on through a reload while its store is down") {
 }
 
 std::string stored_daily(const std::string& settings = "") {
-  return cat(store_line, "generators: {day: {type: daily, store: s", settings, "}}");
+  return cat(store_line, "generators: {day: {type: daily, store: s, epoch: 2022-01-01T00:00:00Z", settings,
+             "}}");
 }
 
 TEST_CASE("a daily counter's pause after a loss lasts through a reload") {
