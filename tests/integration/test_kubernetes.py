@@ -4,8 +4,10 @@ import functools
 import json
 import shutil
 import time
+import urllib.parse
 
 import pytest
+import yaml
 
 from fleet import node_of
 from harness import assert_distinct, clean_environment, cli, succeed, wait_for
@@ -68,6 +70,22 @@ def test_only_readiness_fails_while_the_store_is_down(pod, postgres, variant):
 def test_a_config_that_would_repeat_ids_stops_the_pod(pod, variant, settings, reason):
     status, output = pod(variant, **settings).try_to_start()
     assert status == 78 and reason in output
+
+
+@each_variant
+def test_a_generator_that_the_probe_does_not_name_leaves_the_pod_ready(pod, variant):
+    shipped = yaml.safe_load(manifests(variant)["ConfigMap"]["idmint"].read_text())["generators"]
+    started = pod(variant, generators=shipped | {"users": {"type": "sequence", "store": "db"}}).start()
+    wait_for(lambda: "counter_missing" in findings(started), "the counter to be found missing")
+    assert ids(started)
+    probed = urllib.parse.urlsplit(started.daemon["readinessProbe"]["httpGet"]["path"]).query
+    assert urllib.parse.parse_qs(probed) == {"generator": list(shipped)}
+
+
+def test_the_daemonsets_priority_class_has_a_quota_in_its_namespace():
+    (scope,) = manifests("daemonset")["ResourceQuota"]["spec"]["scopeSelector"]["matchExpressions"]
+    wanted = pod_spec("daemonset")["priorityClassName"]
+    assert scope == {"scopeName": "PriorityClass", "operator": "In", "values": [wanted]}
 
 
 def test_the_default_generators_stop_the_daemonset_since_two_are_local_counters(pod):

@@ -103,9 +103,9 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 3
-          # This halts a rolling update at the first node on which the new pod can't issue IDs.
+          # This halts a rolling update at the first node on which the new pod can't issue these IDs.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?generator=snowflake&generator=uuid7&generator=uuid4", port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           # There is no CPU limit, as every writer on the node would wait while it was throttled.

@@ -7,6 +7,7 @@ listen:
   http: 0.0.0.0:7391
   password_file: /etc/idmint-secret/password
 
+# The readiness probe in daemonset.yaml names these.
 generators:
   snowflake: {type: snowflake}
   uuid7: {type: uuid7}

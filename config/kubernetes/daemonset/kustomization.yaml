@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: idmint
-resources: [namespace.yaml, daemonset.yaml, service.yaml]
+resources: [namespace.yaml, quota.yaml, daemonset.yaml, service.yaml]
 images:
   - {name: idmint, newName: idmint, newTag: latest} # where you pushed it
 configMapGenerator:

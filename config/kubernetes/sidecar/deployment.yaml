@@ -41,9 +41,9 @@ spec:
             httpGet: {path: /healthz, port: 7391}
             timeoutSeconds: 5
             failureThreshold: 3
-          # The whole pod gets no traffic while it can't issue IDs.
+          # The whole pod gets no traffic while it can't issue these IDs, so name only those that the app needs.
           readinessProbe:
-            httpGet: {path: /readyz, port: 7391}
+            httpGet: {path: "/readyz?generator=snowflake&generator=uuid7&generator=uuid4", port: 7391}
             periodSeconds: 5
             timeoutSeconds: 5
           # There is no CPU limit, as the app would wait while the daemon was throttled.

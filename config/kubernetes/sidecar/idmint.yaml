@@ -10,6 +10,7 @@ listen:
   # The kubelet's probes come from outside the pod. With no password set, nobody out there gets IDs.
   http: 0.0.0.0:7391
 
+# The readiness probe in deployment.yaml names these.
 generators:
   snowflake: {type: snowflake}
   uuid7: {type: uuid7}
