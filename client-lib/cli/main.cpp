@@ -111,9 +111,11 @@ class CommandLine {
     auto* generator = add_text(command, "--generator", "NAME", format.generator,
                                "Ask the daemon for this generator's layout");
     generator->excludes(
-        add_text(command, "--layout", "LAYOUT", format.layout,
-                 fmt::format("{}, uuid7, or name:bits,... (default: twitter)",
-                             join(texts_of(presets(), &Preset::name), ", "))),
+        add_text(
+            command, "--layout", "LAYOUT", format.layout,
+            fmt::format(
+                "{}, uuid7, or name:bits,... (default: that of the daemon's snowflakes, or else twitter)",
+                join(texts_of(presets(), &Preset::name), ", "))),
         add_text(command, "--epoch", "TIME", format.epoch,
                  "RFC 3339 or Unix milliseconds (default: the layout's)"),
         add_text(command, "--tick", "DURATION", format.tick, "The time field's unit (default: the layout's)"),
@@ -236,7 +238,7 @@ class CommandLine {
         ->required();
     raise_floor.add_flag("--dry-run", args_.raise.dry_run,
                          "Show the old and the new value, and raise nothing");
-    raise_floor.add_flag("-y,--yes", args_.raise.yes, "Don't ask before a huge jump or a new key");
+    raise_floor.add_flag("-y,--yes", args_.raise.yes, "Allow a huge jump, and don't ask about a new key");
 
     add_text(add("pause", "Issue no IDs until `resume`, even after a restart; requests wait at first",
                  "sudo idmint pause invoices", [this] { return pause(args_.target(), args_.paused_name); }),

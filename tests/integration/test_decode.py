@@ -20,6 +20,7 @@ TWEET = "1098230906194546688"
 OTHER = "1307025659294674945"
 ULID = "01ARYZ6S41TSV4RRFFQ69G5FAV"
 TYPEID = "prefix_01h455vb4pex5vsknk084sn02q"
+DECODE = [BIN / "idmint", "decode", "--layout", "twitter"]
 
 
 def decode(*arguments, **options):
@@ -78,7 +79,7 @@ def test_decode_takes_ids_as_people_paste_them():
     ids=lambda value: value[:20],
 )
 def test_decode_names_the_line_of_a_bad_id_and_goes_on(bad, cause):
-    result = cli("decode", stdin=f"{DISCORD}\r\n\r\n{bad}\n{DISCORD}\n")
+    result = cli("decode", "--layout", "twitter", stdin=f"{DISCORD}\r\n\r\n{bad}\n{DISCORD}\n")
     assert result.returncode == 1 and result.stdout.count(DISCORD) == 2
     assert result.stderr.startswith("idmint: line 3: ") and cause in result.stderr
 
@@ -88,9 +89,7 @@ def test_decode_names_utf16():
 
 
 def test_decode_answers_each_line_as_it_comes():
-    with subprocess.Popen(
-        [BIN / "idmint", "decode"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as process:
+    with subprocess.Popen(DECODE, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         for id in (DISCORD, UUID7):
             print(id, file=process.stdin, flush=True)
             assert process.stdout.readline().startswith(id)
@@ -272,7 +271,7 @@ def test_find_gives_the_same_wherever_its_reads_end(scratch):
     log = scratch() / "log"
     log.write_text("".join(LOG.replace("\n", " ") + f" {'x' * dice.randrange(400)}{'7' * 30} " for _ in range(4000)))
     with open(log) as file:
-        found = subprocess.run([BIN / "idmint", "decode", "--find"], stdin=file, capture_output=True, text=True)
+        found = subprocess.run([*DECODE, "--find"], stdin=file, capture_output=True, text=True)
     assert [line.split()[0] for line in succeed(found).splitlines()] == IN_LOG * 4000
 
 
@@ -280,7 +279,7 @@ def test_find_gives_the_same_wherever_its_reads_end(scratch):
 @pytest.mark.parametrize("flags, piece", [([], b"7"), (["--find"], b"7"), (["--find"], b"a,b ")])
 def test_an_endless_line_takes_constant_memory(flags, piece):
     with subprocess.Popen(
-        [BIN / "idmint", "decode", *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        [*DECODE, *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as process:
         for _ in range(40):
             process.stdin.write(piece * (2**20 // len(piece)))
@@ -305,7 +304,8 @@ def test_text_from_the_input_never_steers_the_terminal():
 
 
 @pytest.mark.parametrize(
-    "arguments, line", [(["decode", "--find"], TWEET), (["backfill", "--layout", "uuid7"], "2020-01-01T00:00:00Z")]
+    "arguments, line",
+    [(["decode", "--find", "--layout", "twitter"], TWEET), (["backfill", "--layout", "uuid7"], "2020-01-01T00:00:00Z")],
 )
 def test_a_terminal_shows_progress(arguments, line):
     screen, terminal = pty.openpty()

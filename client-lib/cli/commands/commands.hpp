@@ -25,6 +25,8 @@ struct Target {
 struct FormatFlags {
   Text layout, epoch, tick, utc_offset, generator, zone;
   bool raw = false;  // leave out the generator's text form
+
+  [[nodiscard]] bool names_a_layout() const { return layout || epoch || tick || generator; }
 };
 
 struct DecodeFlags {

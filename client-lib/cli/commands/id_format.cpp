@@ -24,11 +24,11 @@ IdFormat integer_format(const std::string& name, std::optional<UnixMs> epoch, st
 }
 
 void add_text_form(const Json& generator, IdFormat& format) {
-  const Json text = generator.value("text", Json{});
+  const Json& text = generator.at("text");
   if (text == "base32") format.spelling = Spelling::base32;
   if (text == "ulid") format.spelling = Spelling::ulid;
   if (text == "typeid") format.spelling = Spelling::type_id;
-  if (const Json prefix = generator.value("prefix", Json{}); prefix.is_string()) format.prefix = prefix;
+  if (const Json& prefix = generator.at("prefix"); prefix.is_string()) format.prefix = prefix;
   if (!is_typeid_prefix(format.prefix))  // It goes into SQL.
     throw BadInput("the daemon gave the malformed prefix {}; check --socket", quote(format.prefix));
 }
@@ -65,6 +65,25 @@ IdFormat ask_for_format(const Target& target, std::string_view name, bool raw) {
   throw BadInput("unknown generator {}; the daemon has {}", quote(name), join(names, ", "));
 }
 
+// As `idmint next` does, it prefers the generator called snowflake. It gives nothing if the daemon has none
+// of that type.
+std::optional<IdFormat> format_of_snowflakes(const Json& status) {
+  std::vector<Json> snowflakes;
+  for (const Json& generator : status.at("generators")) {
+    if (generator.at("type") != "snowflake") continue;
+    snowflakes.insert(generator.at("name") == "snowflake" ? snowflakes.begin() : snowflakes.end(), generator);
+  }
+  if (snowflakes.empty()) return std::nullopt;
+  IdFormat format = format_of(snowflakes.front());
+  const auto differs = [&](const Json& other) { return format_of(other).label != format.label; };
+  if (std::ranges::any_of(snowflakes, differs)) {
+    format.assumption = fmt::format(
+        "assuming the layout of {} ({}), though the daemon has others; give --generator to choose",
+        quote(snowflakes.front().at("name").get<std::string>()), format.label);
+  }
+  return format;
+}
+
 // Only a daily ID holds local time. The offset would move any other ID's time the wrong way.
 std::chrono::minutes read_utc_offset(const std::string& layout, const Text& flag) {
   const std::chrono::minutes offset = parse_utc_offset(flag.value_or("Z"));
@@ -98,6 +117,21 @@ IdFormat choose_format(const Target& target, const FormatFlags& flags) {
   }
   return integer_format(layout, epoch, flags.tick ? std::optional{parse_duration(*flags.tick)} : std::nullopt,
                         read_utc_offset(layout, flags.utc_offset));
+}
+
+IdFormat choose_format_to_read(const Target& target, const FormatFlags& flags) {
+  IdFormat format = choose_format(target, flags);
+  if (flags.names_a_layout()) return format;
+  try {
+    if (auto own = format_of_snowflakes(ask_daemon(target, Op::status))) return *std::move(own);
+    format.assumption = "the daemon has no snowflake generator; give --generator or --layout";
+  } catch (const Error& failure) {
+    format.assumption =
+        failure.code() == IDMINT_ERR_NO_DAEMON ? "no daemon answers" : "the daemon can't be asked";
+    format.assumption += "; give --layout, or --generator with a daemon";
+  }
+  format.assumption = fmt::format("assuming the layout {}, since {}", format.label, format.assumption);
+  return format;
 }
 
 std::optional<Zone> choose_zone(const FormatFlags& flags) {

@@ -15,8 +15,7 @@ Decoder::Hosts ask_for_hosts(const Target& target) {
   Decoder::Hosts hosts;
   try {
     for (const Json& node : ask_daemon(target, Op::nodes)) {
-      // Release 0.1.0 gives only the last holder, who may not be the one that made an ID.
-      for (const Json& tenure : node.value("history", Json::array())) {
+      for (const Json& tenure : node.at("history")) {
         hosts[node.at("node")].push_back({tenure.at("host"), parse_time(tenure.at("from").get<std::string>()),
                                           parse_time(tenure.at("until").get<std::string>())});
       }
@@ -36,9 +35,9 @@ class DecodeCommand final : public RowHandler {
  public:
   DecodeCommand(const Target& target, const FormatFlags& flags, bool json)
       : zone_(choose_zone(flags)),
-        format_(choose_format(target, flags)),
+        format_(choose_format_to_read(target, flags)),
         expects_base32_(format_.spelling == Spelling::base32 || format_.layout.name() == "tsid"),
-        decoder_(format_, !flags.generator && !flags.layout && !flags.epoch && !flags.tick,
+        decoder_(format_, !flags.names_a_layout(),
                  format_.nodes_in_store ? ask_for_hosts(target) : Decoder::Hosts{}),
         append_(json ? append_json : append_text) {}
 
@@ -90,6 +89,8 @@ class DecodeCommand final : public RowHandler {
   void fail(std::uint64_t line, std::string_view message) override { pipe_.fail(line, message); }
 
   void show(const PastedId& id) {
+    if (!format_.assumption.empty() && std::holds_alternative<std::uint64_t>(id.value))
+      pipe_.note(std::exchange(format_.assumption, {}));
     append_(decoder_.decode(id), zone_, pipe_.output());
     ++shown_;
   }
