@@ -112,4 +112,4 @@ def warnings(daemon):
 
 
 def raise_above(daemon, name, above):
-    succeed(daemon.cli("raise", name, "--above", above))
+    succeed(daemon.cli("raise", name, "--above", above, "--yes"))

@@ -63,8 +63,18 @@ def test_raise_asks_only_on_a_terminal_and_only_about_a_likely_mistake(daemon):
     assert status == 0 and "[y/N]" not in shown and "was at 4, and is now at 52000" in shown
     assert on_terminal(daemon, "Y\n", "raise", "sequence:a", "--above", 10)[0] == 0
     assert on_terminal(daemon, "n\n", "raise", "sequence:b", "--above", 20, "--yes")[0] == 0
-    succeed(daemon.cli("raise", "sequence:c", "--above", A_SNOWFLAKE, stdin="n\n"))
-    assert [daemon.id(f"sequence:{key}") for key in "abc"] == [11, 21, A_SNOWFLAKE + 1]
+    succeed(daemon.cli("raise", "sequence:c", "--above", 30, stdin="n\n"))
+    assert [daemon.id(f"sequence:{key}") for key in "abc"] == [11, 21, 31]
+
+
+@pytest.mark.parametrize("name", ["sequence", "snowflake"])
+def test_with_no_terminal_a_huge_raise_needs_yes(daemon, name):
+    above = daemon.id() + (3_600_000 << 22)  # an hour ahead
+    refused = daemon.cli("raise", name, "--above", above, stdin="y\n")
+    assert refused.returncode == 1 and "nothing was raised" in refused.stderr and "add --yes" in refused.stderr
+    assert daemon.id(name) < above
+    succeed(daemon.cli("raise", name, "--above", above, "--yes"))
+    assert daemon.id(name) > above
 
 
 def test_a_dry_run_reads_a_stored_counter_and_makes_none(host, store):

@@ -53,13 +53,28 @@ std::string describe_plan(const Json& plan) {
   return text;
 }
 
-// Asks only if the daemon has a warning. One that is too old for a preview has none.
-bool admin_agrees(const Target& target, const Json& body) try {
-  const Json plan = ask_daemon(target, Op::preview_raise, body);
-  return !plan.contains(admin_key::warnings) || ask_yes_or_no(describe_plan(plan) + "Raise it?");
+Json plan_raise(const Target& target, const Json& body) try {
+  return ask_daemon(target, Op::preview_raise, body);
 } catch (const Error& failure) {
-  if (failure.code() != IDMINT_ERR_UNSUPPORTED) throw;
-  return true;
+  if (failure.code() != IDMINT_ERR_TIMEOUT) throw;
+  throw Error{failure.code(), fmt::format("{}. Nothing was raised", failure.what()).c_str()};
+}
+
+// A terminal is asked about any warning. Scripts make new keys and repair losses on purpose, so they are
+// stopped only by a huge jump, which is seldom meant and can't be undone.
+bool may_raise(const Json& plan) {
+  const Json warnings = plan.value(admin_key::warnings, Json::array());
+  if (can_ask()) {
+    if (warnings.empty() || ask_yes_or_no(describe_plan(plan) + "Raise it?")) return true;
+    complain("nothing was raised; --yes skips the question");
+    return false;
+  }
+  const auto huge =
+      std::ranges::find_if(warnings, [](const Json& warning) { return warning.at("code") == "huge_jump"; });
+  if (huge == warnings.end()) return true;
+  complain(fmt::format("nothing was raised: {}; {}. If the jump is meant, add --yes",
+                       huge->value(admin_key::message, ""), huge->value("cure", "")));
+  return false;
 }
 
 }  // namespace
@@ -91,13 +106,10 @@ int raise(const Target& target, const std::string& name, const RaiseFlags& flags
     if (!is_serial(target, name)) throw;  // Only the daemon can read a serial.
   }
   if (flags.dry_run) {
-    print(describe_plan(ask_daemon(target, Op::preview_raise, body)) + "nothing was raised\n");
+    print(describe_plan(plan_raise(target, body)) + "nothing was raised\n");
     return 0;
   }
-  if (!flags.yes && can_ask() && !admin_agrees(target, body)) {
-    complain("nothing was raised; --yes skips the question");
-    return 1;
-  }
+  if (!flags.yes && !may_raise(plan_raise(target, body))) return 1;
   return command(target, Op::raise, body);
 }
 
