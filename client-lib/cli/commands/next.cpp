@@ -43,8 +43,8 @@ bool print_uuids(Generator& generator, std::size_t count) try {
   return false;
 }
 
-// Only the daemon knows how a generator's IDs are written. This gives false if it is too old to write any.
-bool print_texts(const Target& target, const std::string& name, std::uint64_t count) {
+// Only the daemon knows how a generator's IDs are written.
+void print_texts(const Target& target, const std::string& name, std::uint64_t count) {
   client::Connection connection{target.socket};
   ProgressBar progress{count};
   for (std::uint64_t done = 0; done < count; progress.show(done)) {
@@ -52,16 +52,12 @@ bool print_texts(const Target& target, const std::string& name, std::uint64_t co
     const auto reply = connection.exchange(
         [&](std::string& out, Millis left) { put_request(out, {wanted, left, name, Op::next_text}); },
         std::chrono::steady_clock::now() + target.timeout, client::Connection::IfAbsent::keep_trying);
-    if (const auto* refusal = std::get_if<Refusal>(&reply)) {
-      if (refusal->code == Code::unsupported && done == 0) return false;
-      throw error_of(*refusal);
-    }
+    if (const auto* refusal = std::get_if<Refusal>(&reply)) throw error_of(*refusal);
     const std::optional<TextGrant> grant = read_text_grant(std::get<std::string>(reply));
     if (!grant || grant->texts.size() > wanted) throw error_of(connection.bad_reply());
     print(join(grant->texts, "\n") + '\n');
     done += grant->texts.size();
   }
-  return true;
 }
 
 }  // namespace
@@ -69,7 +65,10 @@ bool print_texts(const Target& target, const std::string& name, std::uint64_t co
 int next(const Target& target, const std::string& name, std::uint64_t count, bool raw) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
   // The library makes uuid4 with no daemon.
-  if (!raw && name != "uuid4" && print_texts(target, name, count)) return 0;
+  if (!raw && name != "uuid4") {
+    print_texts(target, name, count);
+    return 0;
+  }
   Generator generator{name, {target.socket, target.timeout}};
   ProgressBar progress{count};
   bool integers = true;

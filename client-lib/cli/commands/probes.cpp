@@ -15,8 +15,8 @@ int ping(const Target& target) try {
   ask_daemon(target, Op::ping);
   return 0;
 } catch (const Error& failure) {
-  // A daemon at its limit has answered, and so has one from before this request existed.
-  if (failure.code() == IDMINT_ERR_BUSY || failure.code() == IDMINT_ERR_UNSUPPORTED) return 0;
+  // A daemon at its limit has answered.
+  if (failure.code() == IDMINT_ERR_BUSY) return 0;
   throw;
 }
 

@@ -43,10 +43,10 @@ std::string node_line(const Json& status) {
 }
 
 std::string clock_line(const Json& status) {
-  std::string line = text(status.value("clock", status.at("time")));
+  std::string line = text(status.at("clock"));
   if (line != text(status.at("time"))) line += ", but the trusted time is " + text(status.at("time"));
-  const Json steps = status.value("clock_steps", Json::object());
-  if (steps.value("forward", 0) > 0 || steps.value("back", 0) > 0)
+  const Json& steps = status.at("clock_steps");
+  if (steps.at("forward") > 0 || steps.at("back") > 0)
     line += fmt::format("; steps: {} forward, {} back", count(steps.at("forward")), count(steps.at("back")));
   return line;
 }
@@ -58,8 +58,8 @@ std::string refusals(const Json& status) {
     for (const auto& [code, number] : requests.items())
       if (code != "ok" && number > 0) by_code[code] += number.get<std::uint64_t>();
   };
-  add(status.value("other_requests", Json::object()));
-  for (const Json& generator : status.at("generators")) add(generator.value("requests", Json::object()));
+  add(status.at("other_requests"));
+  for (const Json& generator : status.at("generators")) add(generator.at("requests"));
   return join(texts_of(by_code,
                        [](const auto& entry) {
                          return fmt::format("{} {}", with_commas(entry.second), printable(entry.first));
@@ -183,11 +183,11 @@ std::string status_summary(const Json& status, std::size_t columns) {
       saves.at("last_took_ms").get<double>(), count(clients.at("connections")), count(clients.at("limit")));
   if (const std::string refused = refusals(status); !refused.empty())
     out += fmt::format("refused    {}\n", refused);
-  if (const Json free = status.value("nodes_free", Json{}); !free.is_null()) {
+  if (const Json& free = status.at("nodes_free"); !free.is_null()) {
     out += fmt::format("pool       {} free, of nodes {} to {}\n", count(free),
                        text(status.at("node_pool").at("from")), text(status.at("node_pool").at("to")));
   }
-  for (const Json& listener : status.value("listeners", Json::array()))
+  for (const Json& listener : status.at("listeners"))
     if (listener.at("type") != "socket") out += fmt::format("listens    {}\n", text(listener.at("address")));
   if (status.at("state_dir").is_null()) out += "state      in memory only\n";
   return out;
@@ -204,8 +204,8 @@ std::string status_text(const Json& status) {
   constexpr std::size_t unwrapped = SIZE_MAX;  // so that grep finds a whole message
   const Json& generators = status.at("generators");
   std::string out = status_summary(status, unwrapped) + '\n' + format_table(generators_table(generators));
-  for (const Table& table : {key_positions_table(generators), store_keys_table(generators),
-                             borrowers_table(status.value("loans", Json::array()))})
+  for (const Table& table :
+       {key_positions_table(generators), store_keys_table(generators), borrowers_table(status.at("loans"))})
     if (table.size() > 1) out += '\n' + format_table(table);
   return out + status_stores_and_events(status);
 }
