@@ -74,6 +74,18 @@ int take_text(idmint_generator& generator, std::optional<std::string_view> key, 
   });
 }
 
+int first_or_fill(Run run, idmint_generator* generator, uint64_t* id) {
+  if (run.count == 0) return idmint_fill(generator, id, 1);
+  *id = run.first;
+  return IDMINT_OK;
+}
+
+// Each fast path is compiled whole, as calls within it would cost a quarter of its time. This one stands
+// apart, so that the buffer's path doesn't save registers for it.
+[[gnu::flatten, gnu::noinline]] int next_lent(idmint_generator* generator, uint64_t* id) {
+  return first_or_fill(generator->take_lent(Form::integer, 1), generator, id);
+}
+
 }  // namespace
 
 int idmint_open(const char* name, const idmint_options* options_or_null, idmint_generator** out) {
@@ -94,12 +106,10 @@ int idmint_open(const char* name, const idmint_options* options_or_null, idmint_
   });
 }
 
-int idmint_next(idmint_generator* generator, uint64_t* id) {
+[[gnu::flatten]] int idmint_next(idmint_generator* generator, uint64_t* id) {
   if (generator == nullptr || id == nullptr) return fail_on_null();
-  const Run run = generator->take_at_once(Form::integer, 1);
-  if (run.count == 0) return idmint_fill(generator, id, 1);
-  *id = run.first;
-  return IDMINT_OK;
+  if (generator->takes_from_loan()) return next_lent(generator, id);
+  return first_or_fill(generator->take_buffered(Form::integer, 1), generator, id);
 }
 
 int idmint_next_for(idmint_generator* generator, const char* key, uint64_t* id) {
@@ -130,7 +140,7 @@ int idmint_fill(idmint_generator* generator, uint64_t* ids, size_t count) {
   return IDMINT_OK;
 }
 
-int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]) {
+[[gnu::flatten]] int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]) {
   if (generator == nullptr || uuid == nullptr) return fail_on_null();
   Grant grant{.form = Form::uuid4};
   if (!generator->needs_no_daemon()) {

@@ -62,6 +62,13 @@ std::uint32_t BorrowedCursor::count_direct_takes() {
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(counted_ - before, max_run_count));
 }
 
+bool BorrowedCursor::is_repeat(std::uint64_t first_asked) {
+  // No word can take the daemon below its own earlier reply. It has been rewound or has a new state, and may
+  // never get back to these IDs.
+  if (first_asked <= std::exchange(last_asked_, first_asked)) highest_.forget();
+  return highest_.get() > 0 && first_asked <= highest_.get();
+}
+
 void BorrowedCursor::unmap() {
   if (!is_held()) return;
   ::munmap(terms_, sizeof(loan::Terms));

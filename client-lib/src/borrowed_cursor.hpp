@@ -48,6 +48,11 @@ class BorrowedCursor {
   std::uint32_t count_direct_takes();
   [[nodiscard]] Millis window() const { return window_; }
 
+  // Takes the first number of each of the daemon's replies for the handle's name, and says whether the reply
+  // would make the handle's IDs fall. That happens when the daemon has believed a word that had gone back.
+  [[nodiscard]] bool is_repeat(std::uint64_t first_asked);
+  [[nodiscard]] std::uint64_t highest_taken() const { return highest_.get(); }
+
   // No other thread may be using it.
   void unmap();
 
@@ -75,8 +80,10 @@ class BorrowedCursor {
 
   Run take(std::uint32_t wanted, std::uint64_t opening) {
     Borrower borrower{openings_, opening};
-    const Run run = loan::take(*terms_, *cursor_, wanted, borrower);
-    if (run.count > 0) tally().fetch_add(run.count, std::memory_order_relaxed);
+    const Run run = loan::take(*terms_, *cursor_, wanted, borrower, highest_);
+    if (run.count == 0) return run;
+    highest_.raise_to(run.last());
+    tally().fetch_add(run.count, std::memory_order_relaxed);
     return run;
   }
 
@@ -92,7 +99,9 @@ class BorrowedCursor {
   std::atomic<Form> form_;
   std::atomic<bool> may_buffer_;
   Millis window_;
-  std::uint64_t counted_;  // the tally, less the direct takes that have not been reported
+  std::uint64_t counted_;                // the tally, less the direct takes that have not been reported
+  std::uint64_t last_asked_;             // as given to is_repeat()
+  alignas(64) loan::HighestId highest_;  // Every take writes it, so it has a cache line to itself.
 };
 
 }  // namespace idmint::client

@@ -61,15 +61,16 @@ std::variant<std::string, Refusal> Handle::take_text(std::optional<std::string_v
   }
   if (KeyBuffers* numbers = key ? key_buffers_.if_made() : nullptr) numbers->slot_for(*key).drop(*key);
   const std::uint32_t count = texts.close(name, std::chrono::steady_clock::now().time_since_epoch());
-  Instant asked_at{};
-  auto reply = ask({.count = count, .name = name, .op = Op::next_text}, deadline, asked_at);
-  if (auto* refusal = std::get_if<Refusal>(&reply)) {
-    if (refusal->code == Code::unsupported) refusal->message.insert(0, "text IDs need a newer daemon: ");
-    return reply;
+  while (true) {
+    Instant asked_at{};
+    auto reply = ask({.count = count, .name = name, .op = Op::next_text}, deadline, asked_at);
+    if (std::holds_alternative<Refusal>(reply)) return reply;
+    const std::optional<TextGrant> grant = read_text_grant(std::get<std::string>(reply));
+    if (!grant || grant->texts.size() > count) return connection_.bad_reply();
+    if (key || !grant->first || !shared_->loan.is_repeat(*grant->first))
+      return std::string{texts.publish(*grant, asked_at)};
+    if (auto refusal = skip_repeats(deadline)) return *std::move(refusal);
   }
-  const std::optional<TextGrant> grant = read_text_grant(std::get<std::string>(reply));
-  if (!grant || grant->texts.size() > count) return connection_.bad_reply();
-  return std::string{texts.publish(*grant, asked_at)};
 }
 
 std::variant<std::string, Refusal> Handle::name_with(std::string_view key) const {
@@ -141,20 +142,49 @@ std::variant<Grant, Refusal> Handle::fetch(const Refill& what, std::uint32_t bat
   // A program that asks only once would pay for the pages and gain nothing.
   const bool can_borrow =
       what.loan != nullptr && !connection_.is_tcp() && std::exchange(shared_->has_asked, true);
-  Connection::Passed pages;
-  auto reply = ask({.count = count, .name = what.name, .can_borrow = can_borrow}, deadline, asked_at,
-                   can_borrow ? &pages : nullptr);
+  while (true) {
+    Connection::Passed pages;
+    auto reply = ask_for_run({.count = count, .name = what.name, .can_borrow = can_borrow}, deadline,
+                             asked_at, can_borrow ? &pages : nullptr);
+    const auto* grant = std::get_if<Grant>(&reply);
+    if (needs_no_daemon_) return Grant{.run = {.count = what.wanted}, .form = Form::uuid4};
+    if (grant == nullptr || what.loan == nullptr) return reply;
+    if (grant->loan && can_borrow) what.loan->replace(*grant->loan, pages[0], pages[1]);
+    if (!what.loan->is_repeat(grant->run.first)) return reply;
+    if (auto refusal = skip_repeats(deadline)) return *std::move(refusal);
+  }
+}
+
+std::variant<Grant, Refusal> Handle::ask_for_run(const NextRequest& request, Deadline deadline,
+                                                 Instant& asked_at, Connection::Passed* passed) {
+  auto reply = ask(request, deadline, asked_at, passed);
   if (auto* refusal = std::get_if<Refusal>(&reply)) {
     if (refusal->code == Code::text_only)
       return Refusal{Code::wrong_kind, refusal->message + "; use idmint_next_text"};
-    if (refusal->code != Code::made_by_client) return std::move(*refusal);
-    needs_no_daemon_ = true;
-    return Grant{.run = {.count = what.wanted}, .form = Form::uuid4};
+    if (refusal->code == Code::made_by_client) needs_no_daemon_ = true;
+    return std::move(*refusal);
   }
   const std::optional<Grant> grant = read_grant(std::get<std::string>(reply));
-  if (!grant || grant->run.count > count) return connection_.bad_reply();
-  if (grant->loan && can_borrow) what.loan->replace(*grant->loan, pages[0], pages[1]);
+  if (!grant || grant->run.count > request.count) return connection_.bad_reply();
   return *grant;
+}
+
+// Takes and drops IDs until the daemon is past those that the handle has had from its loans. So no other
+// client gets them again either.
+std::optional<Refusal> Handle::skip_repeats(Deadline deadline) {
+  for (std::uint32_t count = 1; until(deadline) > 0ms;) {
+    Instant asked_at{};
+    auto reply = ask_for_run({.count = count, .name = name_}, deadline, asked_at);
+    if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
+    const Run run = std::get<Grant>(reply).run;
+    const std::uint64_t highest = shared_->loan.highest_taken();
+    if (run.last() >= highest) return std::nullopt;
+    count = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
+        (highest - run.last()) / std::max<std::uint64_t>(run.stride, 1), 1, max_run_count));
+  }
+  return Refusal{Code::timeout, "the daemon's IDs of " + quote(name_) +
+                                    " are still below those that this handle took from its lent cursor; try "
+                                    "again, and look for a program that corrupts its memory"};
 }
 
 }  // namespace idmint::client

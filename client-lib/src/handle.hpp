@@ -34,7 +34,12 @@ class Handle {
 
   // The fast path: up to `wanted` values from the lent cursor or else the buffer, or none.
   Run take_at_once(Form form, std::uint32_t wanted) {
-    if (shared_->loan.is_open()) return shared_->loan.take_directly(form, wanted);
+    return takes_from_loan() ? take_lent(form, wanted) : take_buffered(form, wanted);
+  }
+
+  [[nodiscard]] bool takes_from_loan() const { return shared_->loan.is_open(); }
+  Run take_lent(Form form, std::uint32_t wanted) { return shared_->loan.take_directly(form, wanted); }
+  Run take_buffered(Form form, std::uint32_t wanted) {
     return shared_->buffer.take(form, wanted, coarse_now());
   }
 
@@ -74,6 +79,9 @@ class Handle {
   std::variant<Grant, Refusal> refill(const Refill& what, Deadline deadline);
   std::variant<Grant, Refusal> fetch(const Refill& what, std::uint32_t batch, Deadline deadline,
                                      Instant& asked_at);
+  std::variant<Grant, Refusal> ask_for_run(const NextRequest& request, Deadline deadline, Instant& asked_at,
+                                           Connection::Passed* passed = nullptr);
+  std::optional<Refusal> skip_repeats(Deadline deadline);
   [[nodiscard]] std::variant<Grant, Refusal> check_kind(std::variant<Grant, Refusal> taken,
                                                         bool wants_uuids) const;
 

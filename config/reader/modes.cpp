@@ -4,15 +4,6 @@
 #include "protocol/base/text.hpp"
 
 namespace idmint::config {
-namespace {
-
-// A production config may name every interface, but there it also has a password.
-HostPort on_loopback(const std::optional<HostPort>& address, std::uint16_t usual_port) {
-  if (address && address->is_loopback()) return *address;
-  return {"127.0.0.1", address ? address->port : usual_port};
-}
-
-}  // namespace
 
 void check_needs_no_state(const Config& config) {
   if (config.node.number) {
@@ -31,13 +22,13 @@ void check_needs_no_state(const Config& config) {
   }
 }
 
-// The usual socket and state are left alone, or a host's apps could take these IDs for real ones.
+// The config's socket, ports and state are left alone, or a host's apps could take these IDs for real ones.
 void adapt_for_development(Config& config) {
   config.development = true;
   config.state = State::ephemeral;
   config.socket.clear();
   config.socket_group.clear();
-  config.listen = {on_loopback(config.listen.tcp, 7390), on_loopback(config.listen.http, 7391)};
+  config.listen = {HostPort{"127.0.0.1", 7390}, HostPort{"127.0.0.1", 7391}};
   config.node.pool.reset();
   config.stores.clear();
   for (Generator& generator : config.generators) {

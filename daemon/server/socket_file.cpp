@@ -13,6 +13,8 @@
 namespace idmint::server {
 namespace {
 
+std::string lock_file_of(const std::string& socket) { return socket + ".lock"; }
+
 Descriptor new_socket() {
   return Descriptor{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
 }
@@ -22,6 +24,13 @@ Descriptor new_socket() {
 }
 
 }  // namespace
+
+bool has_served_real_daemon(const std::string& socket) {
+  struct stat status{};
+  if (::lstat(lock_file_of(socket).c_str(), &status) == 0) return status.st_size == 0;
+  // A socket unit makes no lock file, and leaves its socket behind when it stops.
+  return ::lstat(socket.c_str(), &status) == 0 && S_ISSOCK(status.st_mode);
+}
 
 std::string path_of(const Descriptor& socket) {
   sockaddr_un address{};
@@ -61,6 +70,7 @@ SocketFile::SocketFile(const config::Config& config) : path_(config.socket) {
   std::error_code ignored;  // lock_path() has the better message
   std::filesystem::create_directories(std::filesystem::path{path_}.parent_path(), ignored);
   lock_path();
+  label_lock_file(config.development);
   remove_stale_file();
 
   // The mask gives the file its mode from the start.
@@ -78,11 +88,18 @@ SocketFile::SocketFile(const config::Config& config) : path_(config.socket) {
 // Without the lock, two daemons starting at once could each take the other's new socket for a stale one.
 // NFS grants an exclusive lock only on a file that is open for writing.
 void SocketFile::lock_path() {
-  lock_ = Descriptor{::open((path_ + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
+  lock_ = Descriptor{::open(lock_file_of(path_).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)};
   if (!lock_) refuse("make a lock file beside");
   if (disk::lock_exclusively(lock_)) return;
   if (errno == EWOULDBLOCK) refuse_live(path_);
   refuse("lock the file beside");
+}
+
+void SocketFile::label_lock_file(bool development) const {
+  const std::string_view label = development ? "development\n" : "";
+  if (::ftruncate(lock_.get(), std::ssize(label)) != 0 ||
+      ::pwrite(lock_.get(), label.data(), label.size(), 0) < 0)
+    refuse("write the lock file beside");
 }
 
 void SocketFile::remove_stale_file() const {

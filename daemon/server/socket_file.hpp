@@ -11,6 +11,9 @@
 namespace idmint::server {
 
 // A Unix socket of the daemon's own making. A stale socket file is replaced, and a live one never.
+//
+// The lock file beside it stays for good. A real daemon's is empty, and a development daemon's says what it
+// is.
 class SocketFile {
  public:
   // Throws BadInput.
@@ -22,6 +25,7 @@ class SocketFile {
 
  private:
   void lock_path();
+  void label_lock_file(bool development) const;
   void remove_stale_file() const;
   [[noreturn]] void refuse(std::string_view action) const;
 
@@ -30,6 +34,9 @@ class SocketFile {
   Descriptor socket_;
   std::optional<ino_t> own_inode_;
 };
+
+// Whether a real daemon was the last to listen there, whether or not it still does.
+bool has_served_real_daemon(const std::string& socket);
 
 std::string path_of(const Descriptor& socket);
 

@@ -26,11 +26,19 @@ constexpr Millis longest_tcp_retry_pause = 100ms;  // Each try may ask a name se
 // A starting daemon sets its socket's group a moment after it makes the socket.
 constexpr Millis permission_grace = 50ms;
 
+// Like those of dial.hpp, this stands beside errno's values.
+constexpr int development_daemon = -4;
+
 // The daemon is not there, is too busy to accept, or went away in the middle of a request.
 bool may_come_back(int error) {
   return error == ENOENT || error == ECONNREFUSED || error == EAGAIN || error == ECONNRESET ||
          error == EPIPE || error == EINTR || error == EHOSTUNREACH || error == ENETUNREACH ||
-         error == ECONNABORTED || error == unknown_host;
+         error == ECONNABORTED || error == unknown_host || error == development_daemon;
+}
+
+bool asks_for_ids(std::string_view frame) {
+  const Op op{read_header(frame).value_or(Header{}).code};
+  return op == Op::next || op == Op::next_text;
 }
 
 Refusal explain_tcp(const std::string& address, int error) {
@@ -94,12 +102,14 @@ std::variant<std::string, Refusal> Connection::exchange(const Request& request, 
                                                         IfAbsent if_absent, Passed* passed) {
   const Millis longest_pause = is_tcp() ? longest_tcp_retry_pause : longest_retry_pause;
   Millis denied_for{0};
+  int error = 0;
   for (Millis pause{0};; pause = std::clamp(pause * 2, Millis{1}, longest_pause)) {
     Result result = try_once(request, deadline, passed);
     if (auto* body = std::get_if<std::string>(&result)) return std::move(*body);
     if (auto* refusal = std::get_if<Refusal>(&result)) return std::move(*refusal);
     close_if_still_ours();  // or a late reply would be taken for the next one
-    const int error = std::get<int>(result);
+    // The last try has little time, and its running out must not hide the cause.
+    if (error != development_daemon || std::get<int>(result) != ETIMEDOUT) error = std::get<int>(result);
 
     denied_for = error == EACCES ? denied_for + pause : 0ms;
     const bool worth_retrying = error == EACCES ? denied_for < permission_grace : may_come_back(error);
@@ -167,6 +177,12 @@ Connection::Result Connection::round_trip(const std::string& frame, Deadline dea
 
   bytes.erase(0, header_bytes);
   const auto code = static_cast<Code>(header->code);
+  if ((header->flags & flag_development) == 0) {
+    has_had_real_ids_ = has_had_real_ids_ || (code == Code::ok && asks_for_ids(frame));
+  } else if (has_had_real_ids_) {
+    if (passed != nullptr) *passed = {};
+    return development_daemon;
+  }
   if (code == Code::ok) return bytes;
   if (code == Code::busy || code == Code::unauthorized) close_if_still_ours();
   return Refusal{code, printable(bytes)};
@@ -211,6 +227,11 @@ Refusal Connection::bad_reply() {
 }
 
 Refusal Connection::explain(int error) const {
+  if (error == development_daemon) {
+    return {Code::no_daemon, "the daemon at " + printable(path_) +
+                                 " now runs with --dev, and its IDs could repeat the real ones that this "
+                                 "handle has had; stop it, and start the real daemon"};
+  }
   if (is_tcp()) return explain_tcp(path_, error);
   if (path_.find("://") != std::string::npos && (error == ENOENT || error == malformed_address))
     return explain_tcp(path_, malformed_address);

@@ -22,6 +22,8 @@ std::string socket_path(const char* given);
 
 // The client's end of the socket, for the library and the CLI's admin commands. It connects when it is
 // needed, and over TCP it then logs in if IDMINT_PASSWORD_FILE is set. One thread uses it at a time.
+//
+// Once it has carried a real daemon's IDs, it treats a development daemon at the same address as no daemon.
 class Connection {
  public:
   enum class IfAbsent : std::uint8_t { keep_trying, give_up };
@@ -61,6 +63,7 @@ class Connection {
 
   const std::string path_;
   std::string password_file_;  // It is read at each login, so the password can change.
+  bool has_had_real_ids_ = false;
   Spinner spinner_{Spinner::for_reply};
   // These are plain atomics, since a fork can copy them in the middle of any change.
   std::atomic<int> socket_ = -1;

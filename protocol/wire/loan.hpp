@@ -73,6 +73,39 @@ struct Cursor {
 
 static_assert(sizeof(Terms) == 96 && sizeof(Cursor) == 16'384);
 
+// The highest ID that one handle has taken from its loans. It lies in the borrower's own memory, so it shows
+// when an earlier value has been written over the word. All zeros is none.
+//
+// Raising a shared value takes a compare-and-swap, which would slow each take by a tenth. So the first thread
+// to come, which is often the only one, gets a value of its own.
+class HighestId {
+ public:
+  [[nodiscard]] std::uint64_t get() const {
+    return std::max(of_first_thread_.load(std::memory_order_acquire),
+                    of_others_.load(std::memory_order_acquire));
+  }
+
+  void raise_to(std::uint64_t id) {
+    const void* self = __builtin_thread_pointer();  // Unlike pthread_self(), it is no call.
+    const void* first = first_thread_.load(std::memory_order_relaxed);
+    if (first == self) return of_first_thread_.store(id, std::memory_order_release);
+    if (first == nullptr) first_thread_.compare_exchange_strong(first, self);
+    std::uint64_t before = of_others_.load(std::memory_order_relaxed);
+    while (before < id && !of_others_.compare_exchange_weak(before, id, std::memory_order_release)) {
+    }
+  }
+
+  void forget() {
+    of_first_thread_ = 0;
+    of_others_ = 0;
+  }
+
+ private:
+  std::atomic<const void*> first_thread_{nullptr};
+  std::atomic<std::uint64_t> of_first_thread_{0};
+  std::atomic<std::uint64_t> of_others_{0};
+};
+
 namespace detail {
 
 // A random start in the tick's lower half spreads id % shards, as the daemon's own cursor does.
@@ -105,8 +138,11 @@ inline std::uint64_t follow_clock(const Shape& shape, std::uint64_t word, std::i
 //   now_ms(precise)  the Unix time, which need only be precise if it goes into an ID
 //   read(atomic)     an acquiring load
 //   may_take()       its last word, just before the swap
+//
+// It takes no ID up to `highest`, which the caller raises before it uses the run.
 template <typename Borrower>
-Run take(const Terms& terms, Cursor& cursor, std::uint32_t wanted, Borrower& borrower) {
+Run take(const Terms& terms, Cursor& cursor, std::uint32_t wanted, Borrower& borrower,
+         const HighestId& highest = {}) {
   constexpr int most_tries = 1000;
   const Shape shape = terms.shape;  // A copy, since another thread may be mapping a new loan here.
   const std::int64_t now_ms = borrower.now_ms(shape.tick_ms != 0);
@@ -133,8 +169,15 @@ Run take(const Terms& terms, Cursor& cursor, std::uint32_t wanted, Borrower& bor
         wanted == 1 ? 1 : std::min<std::uint64_t>(wanted, (count_limit - 1 - count) / shape.increment + 1));
     const Run run{tick << shape.tick_shift | borrower.read(terms.node_bits) | count << shape.count_shift,
                   shape.increment << shape.count_shift, taken};
+    const bool is_repeat = run.first <= highest.get();
     if (!borrower.may_take()) return {};
-    if (cursor.word.compare_exchange_strong(word, start + taken * shape.increment)) return run;
+    if (is_repeat) [[unlikely]] {
+      // If another thread has moved the word on, this swap fails. Otherwise the word has gone back, and
+      // closing it makes the daemon skip all that it lent.
+      if (cursor.word.compare_exchange_strong(word, closed)) return {};
+    } else if (cursor.word.compare_exchange_strong(word, start + taken * shape.increment)) {
+      return run;
+    }
   }
   return {};
 }

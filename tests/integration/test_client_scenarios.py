@@ -12,6 +12,7 @@ import re
 import resource
 import select
 import shlex
+import shutil
 import socket
 import struct
 import subprocess
@@ -23,11 +24,13 @@ import pytest
 
 import jars
 import wire
+from borrowers import RawLoan
 from fleet import await_store
 from harness import CURRENT, HOUR, assert_distinct, clean_environment, increasing, run, succeed, wait_for
 from languages import CLIENT_PYTHON, PYTHON_CLIENT, await_unread_request
 from network import PASSWORD, in_own_network, over_tcp
 from servers import stores_config
+from test_java_client import junixsocket
 
 pytestmark = pytest.mark.unsanitized
 
@@ -59,7 +62,11 @@ generators:
 """
 
 
-@pytest.fixture(scope="session", params=["c", "java", "python", "asyncio"])
+CLIENTS = ["c", "java", "python", "asyncio"]
+BORROWERS = ["c", "java-junixsocket"]
+
+
+@pytest.fixture(scope="session", params=CLIENTS)
 def driver(request, tmp_path_factory):
     """The command that runs a client's driver."""
     folder = tmp_path_factory.mktemp("driver")
@@ -67,10 +74,11 @@ def driver(request, tmp_path_factory):
         library = f"-I{CURRENT.include}", f"-L{CURRENT.lib}", "-lidmint", f"-Wl,-rpath,{CURRENT.lib}"
         succeed(run("gcc", "-Wall", "-Werror", DRIVERS / "driver.c", *library, "-o", folder / "driver"))
         return [folder / "driver"]
-    if request.param == "java":
+    if request.param.startswith("java"):
         quick_start = "-XX:TieredStopAtLevel=1"
         succeed(run("javac", f"-J{quick_start}", "-cp", jars.client(), "-d", folder, DRIVERS / "Driver.java"))
-        return ["java", quick_start, "-XX:-UsePerfData", "-cp", f"{folder}:{jars.client()}", "Driver"]
+        path = [folder, jars.client(), *([junixsocket()] if request.param in BORROWERS else [])]
+        return ["java", quick_start, "-XX:-UsePerfData", "-cp", ":".join(map(str, path)), "Driver"]
     kind = {"python": "Generator", "asyncio": "AsyncGenerator"}[request.param]
     return ["env", f"PYTHONPATH={PYTHON_CLIENT}", "PYTHONUTF8=1", CLIENT_PYTHON, "-B", DRIVERS / "driver.py", kind]
 
@@ -268,6 +276,94 @@ def test_restarts_and_kills_go_unnoticed(start, listening, transport):
     assert increasing([*ids, daemon.id("unlent")])
 
 
+# A development daemon at a real one's address.
+
+
+def stand_in_for(real, host, config):
+    """Starts a development daemon behind the real one's socket. It takes a link, since --dev would refuse the path."""
+    development = host(config).start("--dev", "--tcp", "off", "--http", "off")
+    real.stop().socket.symlink_to(development.socket)
+    return development
+
+
+@pytest.mark.parametrize("driver", dict.fromkeys(CLIENTS + BORROWERS), indirect=True)
+def test_a_handle_that_has_had_real_ids_takes_none_from_a_development_daemon(client, daemon, host):
+    client.open("exact", timeout_ms=300)
+    last = [client.id_in_the_end() for _ in range(5)][-1]
+    development = stand_in_for(daemon, host, CONFIG)
+
+    def is_refused(verb, *key):
+        with pytest.raises(Refused) as caught:
+            client.ask(verb, 1, *key)
+        assert caught.value.transient
+        return caught.value.code == 64 and "runs with --dev" in caught.value.message
+
+    # On a slow machine the first reply can miss the timeout, and then the cause is not known.
+    for call in (["next"], ["next", "key"], ["text"]):
+        wait_for(lambda call=call: is_refused(*call), "the cause to be named")
+
+    daemon.socket.unlink()
+    daemon.start()
+    assert client.id_in_the_end() > last
+    assert development.id("exact") > 1, "the handle should have asked it"
+
+
+def test_a_call_waits_out_a_development_daemon_as_it_does_a_stopped_one(client, daemon, host):
+    assert client.open("unlent").texts(1) == ["1"]
+    development = stand_in_for(daemon, host, "generators: {other: {type: sequence}}")
+
+    def bring_the_real_one_back():
+        wait_for(lambda: development.status()["other_requests"]["unknown_name"] > 1, "the call to try again")
+        daemon.socket.unlink()
+        daemon.start()
+
+    assert client.id(meanwhile=bring_the_real_one_back) == 2
+
+
+@pytest.mark.parametrize("driver", dict.fromkeys(CLIENTS + BORROWERS), indirect=True)
+def test_a_handle_that_has_had_no_real_id_rides_out_a_development_daemons_restart(start, host):
+    development = host(CONFIG)
+    flags = "--dev", "--tcp", "off", "--http", "off"
+    client = start(IDMINT_SOCKET=development.start(*flags).socket).open("exact")
+    assert client.ids(50) == list(range(1, 51))
+    shutil.rmtree(development.stop().state)
+    assert client.ids(5, meanwhile=lambda: development.start(*flags)) == [1, 2, 3, 4, 5]
+
+
+# A stray write to a lent word.
+
+
+def take_and_write_back(client, daemon, cleanup):
+    """Gives the IDs that the client has taken since the word had the value that it now has again."""
+    client.open("exact").ids(3)
+    loan = RawLoan(cleanup.enter_context(daemon.connect()), "exact")
+    earlier = loan.cursor[0]
+    taken = client.batch(10)
+    assert loan.cursor[0] > earlier, "the client should have borrowed"
+    loan.cursor[0] = earlier
+    return taken
+
+
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+def test_a_handle_that_finds_its_word_written_back_has_the_daemon_skip_the_loan(client, daemon, cleanup):
+    taken = take_and_write_back(client, daemon, cleanup)
+    assert increasing([*taken, *client.ids(20), daemon.id("exact")])
+    assert "loan_spoiled" in daemon.findings()
+
+
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+@pytest.mark.parametrize("verb, event", [("next", "request"), ("next", "reload"), ("next", "restart"), ("text", None)])
+def test_ids_rise_though_the_daemon_has_believed_a_word_that_was_written_back(client, daemon, cleanup, verb, event):
+    taken = take_and_write_back(client, daemon, cleanup)
+    if event == "request":
+        daemon.id("exact")
+    elif event == "reload":
+        succeed(daemon.cli("reload"))
+    elif event == "restart":
+        daemon.stop().start()
+    assert increasing([*taken, *map(int, client.ask(verb, 1)), *client.ids(20), daemon.id("exact")])
+
+
 # Errors. After each, the handle is still usable.
 
 
@@ -425,11 +521,6 @@ def test_replies_that_this_daemon_would_not_send(outcome):
     with refused(42, "a later error") as caught:
         outcome("next", wire.frame(42, b"a later error\x1b[2J"))
     assert "\x1b" not in caught.value.message
-
-
-def test_text_from_a_daemon_that_is_too_old(outcome):
-    with refused(2, "newer"):
-        outcome("text", wire.frame(wire.UNSUPPORTED, b"unknown request code 7; upgrade idmintd"))
 
 
 # TCP.

@@ -2,12 +2,14 @@
 
 import json
 import signal
+import socket
 import subprocess
 import uuid
 from pathlib import Path
 
 import pytest
 
+import wire
 from harness import BIN, cli, doc_blocks, run, succeed
 from network import in_own_network, with_programs
 
@@ -40,15 +42,15 @@ def test_the_manuals_commands_need_no_setup(scratch):
 def test_a_production_config_is_served_without_its_stores_or_its_places(scratch):
     (folder := scratch()).joinpath("config").write_text(PRODUCTION)
     script = """
-        export IDMINT_SOCKET=tcp://127.0.0.1:7000
+        export IDMINT_SOCKET=tcp://127.0.0.1:7390
         idmintd --dev --config config & idmint ready --timeout 30s
         idmint next users:acme; idmint next flakes; idmint next orders
-        redis-cli -p 7000 AUTH anything; idmint status --json
+        redis-cli -p 7390 AUTH anything; idmint status --json
     """
     user, flake, order, login, status = succeed(in_own_network(script, folder)).splitlines()
     status = json.loads(status)
     assert user == "51" and int(flake) < 2**53 and int(order) % 2**32 == 1 and login == "OK"
-    assert [each["address"] for each in status["listeners"]] == ["tcp://127.0.0.1:7000", "http://127.0.0.1:7391"]
+    assert [each["address"] for each in status["listeners"]] == ["tcp://127.0.0.1:7390", "http://127.0.0.1:7391"]
     assert [each["code"] for each in status["warnings"]] == ["development"]
     assert (status["state"], status["stores"], status["state_dir"]) == ("ok", [], None)
 
@@ -81,6 +83,102 @@ def test_real_state_and_development_state_never_mix(daemon, host):
     for flags in ([], ["--check"], ["--init"]):
         refused = other.idmintd(*flags)
         assert refused.returncode == 78 and "made by --dev" in refused.stderr
+
+
+def on_own_host(script, folder):
+    """Runs a script where the ports, /run, /etc and /var/lib are the test's own, and start empty."""
+    (folder / "script").write_text(
+        f"""
+        trap 'jobs -pr | xargs -r kill' EXIT
+        for each in /run /etc /var/lib; do mount -t tmpfs none $each; done
+        run_real_daemon() {{ idmintd --init "$@" >&2; idmintd "$@" & idmint ping --timeout 30s; kill $!; wait $!; }}
+        refused() {{ timeout 30 idmintd --dev "$@" 2>&1 || echo "exit $?"; }}
+        {script}"""
+    )
+    return succeed(in_own_network("unshare --mount bash -e script", folder))
+
+
+def test_the_default_socket_is_refused_under_any_name(scratch):
+    script = """
+        refused --socket /run/idmint/idmint.sock
+        ln -s /run link; IDMINT_SOCKET=link/idmint/idmint.sock refused
+        test ! -e /run/idmint
+    """
+    lines = on_own_host(script, scratch()).splitlines()
+    assert lines[1::2] == ["exit 78"] * 2 and len(lines) == 4
+    assert all("a real daemon's socket" in line for line in lines[::2])
+
+
+@pytest.mark.parametrize(
+    "real, development, reason",
+    [
+        ("", "", "port 7390"),
+        ("", "--tcp off --http 0.0.0.0:7001", "port 7001"),
+        ("--config real.yaml", "--config real.yaml", "port 7390"),
+        ("--config real.yaml --socket s", "--config real.yaml", "port 7390"),
+        ("--config real.yaml --state-dir state", "--config real.yaml", "port 7390"),
+    ],
+)
+def test_the_ports_of_a_stopped_real_daemon_are_refused(scratch, real, development, reason):
+    (folder := scratch()).joinpath("real.yaml").write_text("listen: {tcp: 127.0.0.1:7390, http: 127.0.0.1:7001}")
+    script = f"""
+        {"" if real else "mkdir /etc/idmint; cp real.yaml /etc/idmint/idmint.yaml"}
+        {"export IDMINT_SOCKET=s" if "--socket" in real else ""}
+        run_real_daemon {real}; unset IDMINT_SOCKET
+        refused {development}
+    """
+    message, status = on_own_host(script, folder).splitlines()
+    assert reason in message and "real daemon" in message and status == "exit 78"
+
+
+def test_the_port_of_an_enabled_socket_unit_is_refused(scratch):
+    script = """
+        mkdir -p /etc/systemd/system/idmint.socket.wants; ln -s ../idmint-tcp.socket $_/idmint-tcp.socket
+        refused
+    """
+    assert "port 7390" in on_own_host(script, scratch())
+
+
+def test_a_container_may_have_the_ports_and_the_state_folder_that_its_config_names(scratch):
+    (folder := scratch()).joinpath("real.yaml").write_text("listen: {tcp: 127.0.0.1:7390}")
+    script = """
+        for start in 1 2; do
+            idmintd --dev --config real.yaml --tcp 0.0.0.0:7390 --state-dir /var/lib/idmint &
+            idmint next sequence --socket tcp://127.0.0.1:7390 --timeout 30s; kill $!; wait $!
+        done
+    """
+    assert on_own_host(script, folder).split() == ["1", "2"]
+
+
+def test_a_socket_that_a_real_daemon_has_used_is_refused(host):
+    no_ports = "--dev", "--tcp", "off", "--http", "off"
+    real, development = host().init(), host()
+    development.socket = real.socket
+
+    def assert_refused():
+        for flags, variables in ((["--socket", real.socket], {}), ([], {"IDMINT_SOCKET": real.socket})):
+            result = run(BIN / "idmintd", *no_ports, *flags, env=with_programs(**variables), timeout=30)
+            assert result.returncode == 78 and "a real daemon has used the socket" in result.stderr
+
+    development.start(*no_ports).kill().start(*no_ports).stop()
+    real.start().stop()
+    assert_refused()
+
+    Path(f"{real.socket}.lock").unlink()
+    with socket.socket(socket.AF_UNIX) as of_a_socket_unit:
+        of_a_socket_unit.bind(str(real.socket))
+    assert_refused()
+
+    real.socket.unlink()
+    development.start(*no_ports)
+
+
+def test_only_a_development_daemon_marks_its_replies(daemon, host):
+    development = host().start("--dev", "--tcp", "off", "--http", "off")
+    requests = wire.next_frame(), wire.frame(wire.NEXT_TEXT, wire.next_body("uuid7")), wire.next_frame("typo")
+    for each, flags in ((daemon, 0), (development, 2)):
+        with each.connect() as connection:
+            assert [wire.ask(connection, request).flags for request in requests] == [flags] * 3
 
 
 @pytest.mark.parametrize(

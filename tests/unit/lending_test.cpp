@@ -76,6 +76,14 @@ class Borrower {
   std::uint16_t tally_ = 0;
 };
 
+struct Unpaused {
+  UnixMs wall;
+
+  [[nodiscard]] std::int64_t now_ms(bool /*precise*/) const { return wall.time_since_epoch().count(); }
+  static auto read(const auto& shared) { return shared.load(); }
+  static bool may_take() { return true; }
+};
+
 Borrower borrow(Story& host, const std::string& name, const std::string& user = "uid 1") {
   Borrower borrower{host, name, user};
   borrower.ask();
@@ -402,6 +410,20 @@ TEST_CASE("a word outside the terms ends the loan, and all that was lent is skip
   host.pass(10min);
   borrower.ask();
   CHECK(borrower.can_take());
+}
+
+TEST_CASE("a borrower closes a word that has gone back below its highest ID", "[lending]") {
+  Story host;
+  const std::string name = GENERATE("sequence", "daily", "snowflake", "uuid7");
+  Borrower borrower = borrow(host, name);
+  const std::uint64_t earlier = borrower.pages->cursor.word;
+  loan::HighestId highest;
+  highest.raise_to(borrower.take(50).last());
+  borrower.pages->cursor.word = earlier;
+
+  Unpaused unpaused{host.now.wall};
+  CHECK(loan::take(borrower.pages->terms, borrower.pages->cursor, 1, unpaused, highest).count == 0);
+  CHECK(host.id(name) > highest.get());
 }
 
 TEST_CASE("a word that is moved off the host's offset gives no ID of another host's", "[lending]") {

@@ -53,6 +53,7 @@ class Address:
         self.text = given if given is not None else os.environ.get("IDMINT_SOCKET") or _DEFAULT_SOCKET
         self.is_tcp = self.text.startswith("tcp://")
         self._password_file = os.environ.get("IDMINT_PASSWORD_FILE") if self.is_tcp else None
+        self.has_given_real_ids = False  # This outlasts a fork and close(), and a copy of the handle has it too.
 
     def path(self) -> str:
         if not 1 <= len(os.fsencode(self.text)) <= _MAX_PATH_BYTES:
@@ -88,6 +89,13 @@ class Address:
         if len(line.encode()) > _MAX_PASSWORD_BYTES:
             raise refusal(f"has a password of more than {_MAX_PASSWORD_BYTES} bytes; shorten it")
         return line.encode()
+
+    def development_daemon(self) -> Error:
+        return Error(
+            Code.NO_DAEMON,
+            f"the daemon at {printable(self.text)} now runs with --dev, and its IDs could repeat the real ones that "
+            "this handle has had; stop it, and start the real daemon",
+        )
 
     def bad_reply(self) -> Error:
         return Error(

@@ -150,8 +150,6 @@ class Handle:
             return []
         if reply.code == _wire.TEXT_ONLY:
             raise _wrong_kind(name, Kind.TEXT)
-        if reply.code == Code.UNSUPPORTED and kind is Kind.TEXT:
-            raise Error(reply.code, f"text IDs need a newer daemon: {refusal(reply)}")
         if reply.code != _wire.OK:
             raise refusal(reply)
 

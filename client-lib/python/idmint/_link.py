@@ -35,19 +35,28 @@ class Link:
         self._idle.clear()
 
     async def exchange(self, request: Callable[[float], bytes], waiter: Waiter, deadline: float) -> _wire.Reply:
-        """`request` makes the frame for each try, from the seconds that the daemon may take."""
+        """`request` makes each try's request for IDs, from the seconds that the daemon may take."""
         longest_pause = _LONGEST_TCP_PAUSE_SECONDS if self._address.is_tcp else _LONGEST_PAUSE_SECONDS
         pause = denied_for = 0.0
+        met_development_daemon = False
         while True:
             try:
-                return await self._try_once(request, waiter, deadline)
+                reply = await self._try_once(request, waiter, deadline)
+                if self._admits(reply):
+                    return reply
+                self.close()
+                is_denied, worth_retrying, met_development_daemon = False, True, True
+                failure = self._address.development_daemon()
             except OSError as error:
                 # The kernel's errors have a number. This one is the program's, such as an alarm's TimeoutError.
                 if error.errno is None:
                     raise
                 is_denied = error.errno == errno.EACCES
                 worth_retrying = denied_for < _PERMISSION_GRACE_SECONDS if is_denied else may_come_back(error)
-                failure = self._address.explain(error)
+                # The last try has little time, and its running out must not hide the cause.
+                met_development_daemon = met_development_daemon and error.errno == errno.ETIMEDOUT
+                if not met_development_daemon:
+                    failure = self._address.explain(error)
             denied_for = denied_for + pause if is_denied else 0
             if worth_retrying:
                 await waiter.sleep(max(min(pause, deadline - now()), 0))
@@ -55,6 +64,14 @@ class Link:
             if not worth_retrying or now() >= deadline:
                 raise failure
             pause = min(max(2 * pause, 0.001), longest_pause)
+
+    def _admits(self, reply: _wire.Reply) -> bool:
+        """Once a real daemon has given IDs, a development daemon at its address counts as no daemon."""
+        if reply.is_from_development_daemon:
+            return not self._address.has_given_real_ids
+        if reply.code == _wire.OK:
+            self._address.has_given_real_ids = True
+        return True
 
     async def _try_once(self, request: Callable[[float], bytes], waiter: Waiter, deadline: float) -> _wire.Reply:
         connection = self._take_idle() or await connect(self._address, waiter, deadline)

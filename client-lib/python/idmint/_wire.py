@@ -24,6 +24,7 @@ TEXT_ONLY = 14
 MAX_COUNT = 1 << 20
 
 _MAGIC = 0xD1
+_FLAG_DEVELOPMENT = 2
 _MAX_ID = (1 << 63) - 1
 _MAX_NAME_BYTES = 128
 _MAX_REPLY_BYTES = 1 << 20
@@ -46,6 +47,7 @@ class Kind(enum.Enum):
 class Reply(NamedTuple):
     code: int
     body: bytes
+    is_from_development_daemon: bool
 
 
 class Grant(NamedTuple):
@@ -85,11 +87,11 @@ def read_reply(received: bytes) -> Reply | None:
         raise Malformed
     if len(received) < _HEADER.size:
         return None
-    _, code, _, length = _HEADER.unpack_from(received)
+    _, code, flags, length = _HEADER.unpack_from(received)
     body = received[_HEADER.size :]
     if not len(body) <= length <= _MAX_REPLY_BYTES:
         raise Malformed
-    return Reply(code, body) if len(body) == length else None
+    return Reply(code, body, bool(flags & _FLAG_DEVELOPMENT)) if len(body) == length else None
 
 
 def read_grant(body: bytes, asked_kind: Kind, asked_count: int) -> Grant:

@@ -70,8 +70,9 @@ final class Batch {
         return ofRun(UNASKED, 0, kind, count, first, stride);
     }
 
-    static Batch ofTexts(Request request, long windowNanos, String[] texts) {
-        return new Batch(request, windowNanos, Kind.TEXT, texts.length, 0, 0, texts);
+    /** {@code first} is the number behind the first text. */
+    static Batch ofTexts(Request request, long windowNanos, long first, String[] texts) {
+        return new Batch(request, windowNanos, Kind.TEXT, texts.length, first, 0, texts);
     }
 
     /** Gives the first IDs to the call that asked, before any other thread can see the batch. */
@@ -99,6 +100,12 @@ final class Batch {
 
     long value(int index) {
         return first + stride * index;
+    }
+
+    /** Returns how many more to ask for to reach that ID, or 0 if this batch has reached it. */
+    int countUpTo(long id) {
+        long behind = id - value(count - 1);
+        return behind <= 0 ? 0 : (int) Math.max(1, Math.min(behind / Math.max(stride, 1), MAX_COUNT));
     }
 
     String text(int index) {

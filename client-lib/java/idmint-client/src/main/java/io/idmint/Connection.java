@@ -17,6 +17,8 @@ import java.util.function.IntFunction;
 /**
  * Sends a request and gets its reply, connecting and logging in as often as that takes. It is for one thread at a
  * time. Deadlines are times of System.nanoTime().
+ *
+ * <p>Once it has carried a real daemon's IDs, it treats a development daemon at the same address as no daemon.
  */
 final class Connection {
     enum IfAbsent {
@@ -47,9 +49,14 @@ final class Connection {
     private final Path passwordFile;
     private final Waiter waiter = new Waiter();
     private Link link;
+    private boolean hasHadRealIds;
 
     // It is kept from call to call, or each thread in the queue for this connection would wait out the grace in turn.
     private long deniedFor;
+
+    private static final class DevelopmentDaemon extends IOException {
+        private static final long serialVersionUID = 1;
+    }
 
     Connection(String address, Path passwordFile) {
         this.address = address;
@@ -62,12 +69,17 @@ final class Connection {
     /** {@code body} makes the request's body from the milliseconds that the daemon may take. */
     Reply exchange(int code, IntFunction<byte[]> body, long deadline, IfAbsent ifAbsent) {
         long longestPause = isTcp ? LONGEST_TCP_PAUSE_NANOS : LONGEST_PAUSE_NANOS;
+        IOException cause = null;
         try {
             for (long pause = FIRST_PAUSE_NANOS; ; pause = Math.min(2 * pause, longestPause)) {
                 boolean wasConnected = link != null;
                 try {
                     return tryOnce(code, body, deadline);
                 } catch (IOException error) {
+                    // The last try has little time, and its running out must not hide the cause.
+                    if (!(cause instanceof DevelopmentDaemon && error instanceof SocketTimeoutException)) {
+                        cause = error;
+                    }
                     deniedFor = error instanceof AccessDeniedException ? deniedFor + pause : 0;
                     boolean showsAbsence = !wasConnected && !(error instanceof ClosedByInterruptException);
                     if (deniedFor > PERMISSION_GRACE_NANOS || showsAbsence && ifAbsent == IfAbsent.GIVE_UP) {
@@ -76,7 +88,7 @@ final class Connection {
                     waiter.sleep(Math.min(pause, deadline - System.nanoTime()));
                     // A try with no time left would time out, and hide the real cause.
                     if (System.nanoTime() - deadline >= 0) {
-                        throw explain(error);
+                        throw explain(cause);
                     }
                 }
             }
@@ -125,6 +137,11 @@ final class Connection {
             // The daemon gives up a little sooner, so that its reason arrives in time.
             long left = NANOSECONDS.toMillis(deadline - System.nanoTime());
             Reply reply = roundTrip(code, body.apply((int) Math.max(1, left - Math.min(left / 5, 100))), deadline);
+            if (!reply.isFromDevelopmentDaemon()) {
+                hasHadRealIds |= reply.code == Reply.OK && Daemon.asksForIds(code);
+            } else if (hasHadRealIds) {
+                throw new DevelopmentDaemon();
+            }
             isUsable = reply.code != Failure.BUSY && reply.code != Failure.UNAUTHORIZED;
             return reply;
         } finally {
@@ -196,6 +213,12 @@ final class Connection {
         if (error instanceof AccessDeniedException) {
             failure = new Failure(
                     Failure.NO_PERMISSION, false, "permission denied on the socket " + where + "; " + howToJoinGroup());
+        } else if (error instanceof DevelopmentDaemon) {
+            failure = new Failure(
+                    Failure.NO_DAEMON,
+                    true,
+                    "the daemon at " + where + " now runs with --dev, and its IDs could repeat the real ones that"
+                            + " this client has had; stop it, and start the real daemon");
         } else if (error instanceof SocketTimeoutException) {
             String advice = isTcp ? "check the network, and see" : "see `systemctl status idmint` and";
             failure = new Failure(

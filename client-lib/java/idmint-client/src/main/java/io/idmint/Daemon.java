@@ -50,9 +50,6 @@ final class Daemon {
         if (reply.code == TEXT_ONLY) {
             throw wrongKind(generator, Kind.TEXT);
         }
-        if (reply.code == Failure.UNSUPPORTED && kind == Kind.TEXT) {
-            throw new Failure(Failure.UNSUPPORTED, false, "text needs a newer daemon; upgrade idmintd");
-        }
         Batch.Request request = new Batch.Request(key, count, reply.requestSentAt);
         try {
             return kind == Kind.TEXT ? readTexts(request, reply.body()) : readRun(request, reply.body(), borrows);
@@ -109,6 +106,10 @@ final class Daemon {
     void hangUp() {
         loan = null;
         connection.close();
+    }
+
+    static boolean asksForIds(int code) {
+        return code == NEXT || code == NEXT_TEXT;
     }
 
     static Failure wrongKind(String generator, Kind made) {
@@ -191,7 +192,7 @@ final class Daemon {
             body.get(text);
             texts[i] = new String(text, UTF_8);
         }
-        return Batch.ofTexts(request, windowNanos, texts);
+        return Batch.ofTexts(request, windowNanos, body.remaining() >= Long.BYTES ? body.getLong() : 0, texts);
     }
 
     private int readCount(Batch.Request request, ByteBuffer body) {

@@ -32,6 +32,7 @@ public final class IdMint implements IdSource {
     private final Path passwordFile;
     private final long timeoutNanos;
     private final Batches batches = new Batches();
+    private final HighestId highestLent = new HighestId();
 
     // The lock is fair, so those ahead of a caller have earlier deadlines than it has, and it can't starve.
     private final ReentrantLock asking = new ReentrantLock(true);
@@ -154,7 +155,7 @@ public final class IdMint implements IdSource {
     /** The fast path: one reading of the clock and one atomic step, with no lock and no allocation. */
     private long nextValue(String key, Kind kind) {
         Loan lent = loanFor(key);
-        long value = lent == null ? Loan.NONE : lent.takeOne(kind);
+        long value = lent == null ? Loan.NONE : lent.takeOne(kind, highestLent);
         if (value != Loan.NONE) {
             return value;
         }
@@ -189,7 +190,7 @@ public final class IdMint implements IdSource {
 
     private Slice takeAtOnce(String key, Kind kind, int wanted) {
         Loan lent = loanFor(key);
-        Batch run = lent == null ? null : lent.takeRun(kind, wanted);
+        Batch run = lent == null ? null : lent.takeRun(kind, wanted, highestLent);
         if (run != null) {
             return new Slice(run, 0, wanted);
         }
@@ -224,6 +225,10 @@ public final class IdMint implements IdSource {
         }
         int count = Math.max(wanted, batches.find(key).nextCount(kind));
         Batch batch = daemon.next(generator, key, kind, count, deadline);
+        while (batch != null && key == null && highestLent.isRepeat(batch.value(0))) {
+            skipRepeats(deadline);
+            batch = daemon.next(generator, null, kind, count, deadline);
+        }
         if (batch == null) {
             makesUuid4 = true;
             return null;
@@ -234,6 +239,23 @@ public final class IdMint implements IdSource {
         loan = daemon.loan();
         openLoanIfBatchIsSpent();
         return batch;
+    }
+
+    /** Takes and drops IDs until the daemon is past those that were lent. So no other client gets them again either. */
+    private void skipRepeats(long deadline) {
+        int count = 1;
+        while (System.nanoTime() - deadline < 0) {
+            Batch dropped = daemon.next(generator, null, Kind.INTEGER, count, deadline);
+            count = dropped == null ? 0 : dropped.countUpTo(highestLent.get());
+            if (count == 0) {
+                return;
+            }
+        }
+        throw new Failure(
+                Failure.TIMEOUT,
+                true,
+                "the daemon's IDs of " + Json.quote(generator) + " are still below those that this client took from"
+                        + " its lent cursor; try again, and look for a program that corrupts its memory");
     }
 
     /** Only the generator's own IDs are lent. */

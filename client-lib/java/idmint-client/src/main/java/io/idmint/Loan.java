@@ -79,19 +79,19 @@ final class Loan {
     }
 
     /** Returns one value of that kind, or NONE. */
-    long takeOne(Kind wantedKind) {
-        return take(wantedKind, 1, null);
+    long takeOne(Kind wantedKind, HighestId highest) {
+        return take(wantedKind, 1, highest, null);
     }
 
     /** Returns 1 to {@code wanted} values of that kind, in a batch that only the caller has, or null. */
-    Batch takeRun(Kind wantedKind, int wanted) {
+    Batch takeRun(Kind wantedKind, int wanted, HighestId highest) {
         int[] count = new int[1];
-        long first = take(wantedKind, wanted, count);
+        long first = take(wantedKind, wanted, highest, count);
         return first == NONE ? null : Batch.ofLentRun(kind, count[0], first, increment << countShift);
     }
 
     /** Returns the first value, and puts how many there are in {@code taken}, unless that is null. */
-    private long take(Kind wantedKind, int wanted, int[] taken) {
+    private long take(Kind wantedKind, int wanted, HighestId highest, int[] taken) {
         long opening = openings;
         if ((opening & 1) == 0 || wantedKind != kind) {
             return NONE;
@@ -104,17 +104,25 @@ final class Loan {
             }
             long start = startAt(word, nowMillis);
             int count = start == CLOSED ? 0 : countFrom(start, wanted);
-            long nodeBits = Pages.read(terms, NODE_BITS);
+            long first =
+                    start >>> countBits << tickShift | Pages.read(terms, NODE_BITS) | (start & countMask) << countShift;
             // A fetch that had moved the word before it was read shows here, and a later one makes the swap fail.
             if (count == 0 || openings != opening) {
                 return NONE;
             }
-            if (Pages.swap(cursor, WORD, word, start + count * increment)) {
+            if (first <= highest.get()) {
+                // If another thread has moved the word on, this swap fails. Otherwise the word has gone back, and
+                // closing it makes the daemon skip all that it lent.
+                if (Pages.swap(cursor, WORD, word, CLOSED)) {
+                    return NONE;
+                }
+            } else if (Pages.swap(cursor, WORD, word, start + count * increment)) {
+                highest.raiseTo(first + ((count - 1) * increment << countShift));
                 Pages.add(cursor, tallyOffset, count);
                 if (taken != null) {
                     taken[0] = count;
                 }
-                return start >>> countBits << tickShift | nodeBits | (start & countMask) << countShift;
+                return first;
             }
             Batch.backOff();
         }

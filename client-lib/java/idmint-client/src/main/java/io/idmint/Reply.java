@@ -10,6 +10,7 @@ import java.nio.ByteOrder;
 final class Reply {
     static final int OK = 0;
     private static final int TRY_AGAIN = 1;
+    private static final int DEVELOPMENT = 2;
 
     final int code;
     final long requestSentAt;
@@ -22,6 +23,10 @@ final class Reply {
         this.flags = flags;
         this.body = body;
         this.requestSentAt = requestSentAt;
+    }
+
+    boolean isFromDevelopmentDaemon() {
+        return (flags & DEVELOPMENT) != 0;
     }
 
     /** Returns the body of a success, and throws a refusal. */

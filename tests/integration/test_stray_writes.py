@@ -1,0 +1,51 @@
+"""Threads that share a handle, while an earlier value of their lent word is written back.
+
+test_client_scenarios.py has the cases with one thread.
+"""
+
+import json
+
+import pytest
+
+from borrowers import RawLoan
+from harness import wait_for
+from test_java_client import class_path, java  # noqa: F401
+
+CONFIG = """
+generators:
+  seq: {type: sequence, scope: host}
+  day: {type: daily, prefetch: 0, scope: host}
+"""
+BUSY = 2**64 - 1
+
+
+def write_back_under_load(daemon, name):
+    """Returns once the daemon has ended the loan for it."""
+    wait_for(lambda: any(loan["issued"] for loan in daemon.status()["loans"]), "lent IDs", seconds=120)
+    with daemon.connect() as connection:
+        loan = RawLoan(connection, name)
+
+        def write_back():
+            if (word := loan.cursor[0]) not in (0, BUSY):
+                loan.cursor[0] = word - 20
+            return not loan.has_lender()
+
+        wait_for(write_back, "the loan to end")
+    assert "loan_spoiled" in daemon.findings()
+
+
+@pytest.mark.parametrize("name", ["seq", "day"])
+def test_libidmints_ids_never_fall(host, name):
+    daemon = host(CONFIG).init().start()
+    hammer = daemon.hammer(name, threads=4, pause_us=20_000)
+    write_back_under_load(daemon, name)
+    assert hammer.ids(stop=True)
+
+
+def test_javas_ids_never_fall(host, java):  # noqa: F811
+    daemon = host(CONFIG).init().start()
+    (board := daemon.folder / "board").write_bytes(bytes(8))
+    user = java(daemon.socket, "seq", borrows=True)
+    user.tell(f"join-crowd 4 {board}")
+    write_back_under_load(daemon, "seq")
+    assert any(json.loads(user.ask("stop")))
