@@ -103,6 +103,7 @@ struct Generator {
 
   Layout layout;                       // a daily's epoch has its utc_offset taken off
   std::chrono::minutes utc_offset{0};  // daily
+  bool epoch_like_date = false;        // It was written as digits, such as 202001010000, that spell a date.
 
   std::optional<TextForm> text;
   Zone zone;  // serial
@@ -120,6 +121,13 @@ struct Generator {
 
   [[nodiscard]] const TypeTraits& traits() const { return traits_of(type); }
   [[nodiscard]] bool has_local_counter() const { return traits().has_counter() && store.empty(); }
+
+  // Whether another host with the same settings would issue the same IDs, and nobody has said that there is
+  // none.
+  [[nodiscard]] bool lacks_scope() const {
+    return has_local_counter() && !host_scope && (progression.increment == 1 || !states_offset);
+  }
+
   [[nodiscard]] const SerialFormat& serial() const { return text.value().format.value(); }
 
   // Whether its IDs show a key, so that none can be made without one.
@@ -205,6 +213,13 @@ struct Config {
   // The config reader has made sure that every store which is named is there.
   [[nodiscard]] const Store& store(std::string_view name) const {
     return *std::ranges::find(stores, name, &Store::name);
+  }
+
+  [[nodiscard]] bool has_generator(std::string_view name) const {
+    return std::ranges::find(generators, name, &Generator::name) != generators.end();
+  }
+  [[nodiscard]] bool has_retired(std::string_view name) const {
+    return std::ranges::find(retired, name) != retired.end();
   }
 
   // Whether the generator's IDs stay unique only as long as this host's state is the one and only.

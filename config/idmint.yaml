@@ -6,9 +6,13 @@
 
 # Snowflake IDs need a node number (worker ID, machine ID) that no other host has: 0 to 1023 in the default layout.
 # There is no default, because two hosts with the same number would make the same IDs.
-#node: 39
-#node: {datacenter: 1, worker: 7}
+#node: NUMBER
+#node: {datacenter: NUMBER, worker: NUMBER}
 #node: {store: fleet}                 # claim a free number from a store
+
+# A sequence, daily or serial with no store and no offset counts on this host alone, so it is refused until you say
+# that no other host writes to its tables. Say so here for all of them, or on each one.
+#scope: host
 
 # Leave this folder out of backups and snapshots: an old copy has no record of the latest IDs.
 # To use another folder under systemd, also run `systemctl edit idmint` and add it to ReadWritePaths=.
@@ -39,7 +43,6 @@
 #  max_downtime: 365d                 # the same limit, for the time that the daemon was stopped
 
 # Without this setting there are snowflake, sequence, daily, uuid7 and uuid4. With it, there are only those listed.
-# A sequence, daily or serial without a store or an offset is unique on this host only; `scope: host` says that will do.
 #generators:
 #  snowflake: {type: snowflake, layout: twitter}
 #  events:    {type: snowflake, layout: sonyflake}

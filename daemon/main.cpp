@@ -82,7 +82,7 @@ void describe(CLI::App& app, Flags& flags) {
   app.footer(
       "Examples:\n  idmintd --dev\n  idmintd --init --state-dir ./state\n  idmintd --state-dir ./state "
       "--socket ./idmint.sock "
-      "--node 1");
+      "--node NUMBER");
 }
 
 std::optional<config::Override> override_from(const Text& flag, const char* flag_name, const char* variable) {

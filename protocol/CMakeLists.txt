@@ -10,7 +10,7 @@ target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections)
 if(IDMINT_BUILD_PROGRAMS)
   add_library(idmint_protocol STATIC
     base/assert.cpp base/text.cpp base/time.cpp base/zone.cpp base/zone_rules.cpp
-    ids/layout.cpp ids/presets.cpp ids/serial_format.cpp ids/text_form.cpp ids/text_ids.cpp
+    ids/backfill_runs.cpp ids/layout.cpp ids/presets.cpp ids/serial_format.cpp ids/text_form.cpp ids/text_ids.cpp
     $<TARGET_OBJECTS:idmint_protocol_objects>)
   target_link_libraries(idmint_protocol PUBLIC fmt::fmt PRIVATE date::date date::date-tz)
 

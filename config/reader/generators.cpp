@@ -66,6 +66,15 @@ Type read_type(const Section& section) {
   return static_cast<Type>(section.require("type").choice(texts_of(type_traits, &TypeTraits::name)));
 }
 
+// Twelve digits of Unix milliseconds that start with 19 or 20 are in 1976, which nobody means.
+bool looks_like_date(std::string_view text) {
+  const std::uint64_t number = to_number(text).value_or(0);
+  const auto part = [number](std::uint64_t below) { return static_cast<unsigned>(number / below % 100); };
+  const std::chrono::year_month_day date{std::chrono::year{static_cast<int>(number / 100'000'000 % 10'000)},
+                                         std::chrono::month{part(1'000'000)}, std::chrono::day{part(10'000)}};
+  return number >= 197'000'000'000 && number < 210'000'000'000 && date.ok() && part(100) < 24 && part(1) < 60;
+}
+
 Layout read_snowflake_layout(const Section& section) {
   std::optional<UnixMs> epoch;
   std::optional<Millis> tick;
@@ -190,6 +199,7 @@ Generator read_generator(const Section& section, const std::vector<Store>& store
   generator.origin = section.find("epoch").value_or(section).origin();
   if (type == Type::snowflake) generator.layout = read_snowflake_layout(section);
   if (type == Type::daily) read_daily_layout(section, generator);
+  if (const auto entry = section.find("epoch")) generator.epoch_like_date = entry->parse(looks_like_date);
   generator.text = read_text_form(section, type);
   if (const auto entry = section.find("zone"))
     generator.zone = entry->parse([](std::string_view name) { return Zone{name}; });

@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "daemon/commands/commands.hpp"
+#include "daemon/commands/pod_volume.hpp"
 #include "daemon/commands/service_check.hpp"
 #include "daemon/core/fleet/pool_move.hpp"
 #include "daemon/core/generators/config_check.hpp"
@@ -16,6 +17,7 @@ void check_config(const config::Config& config, CheckOptions options) {
   const std::optional<core::Snapshot> saved = peek_at_state(config, false);
   const core::Snapshot before = saved.value_or(core::fresh_state(now, std::nullopt));
   const core::Snapshot state = core::apply_config(config, before, now);
+  check_state_outlasts_pod(config, before);
   server::socket_group(config);
   if (config.listen.tcp) server::check_is_guarded(*config.listen.tcp, config);
   // A credential is there only under the service, so its absence here is no fault.

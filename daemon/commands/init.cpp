@@ -25,10 +25,10 @@ void init_state(const config::Config& config, std::optional<UnixMs> not_before) 
 
   const core::Snapshot state =
       core::apply_config(config, core::fresh_state(runtime::wall_time(), not_before), runtime::wall_time());
+  disk::StateDirectory::make(config.state_dir);
+  check_state_outlasts_pod(config, state);
   create_state(config, state);
   fmt::print("Created the state in {}.\n", config.state_dir);
-  if (const auto warning = state_ends_with_pod(config))
-    fmt::print("Warning: {} ({}).\n", warning->text(), warning->code);
   if (!not_before) return;
   fmt::print("No ID will be dated before {}.\n", format_time(state.host.watermark));
   if (const Millis lead = state.host.watermark - runtime::wall_time(); lead > 1h) {
@@ -38,7 +38,7 @@ void init_state(const config::Config& config, std::optional<UnixMs> not_before) 
         format_roughly(lead));
   }
   for (const config::Generator& generator : config.generators) {
-    if (!generator.has_local_counter() || generator.traits().is_daily()) continue;
+    if (!generator.has_local_counter() || generator.traits().is_daily() || generator.lacks_scope()) continue;
     fmt::print("The {} {} waits for `idmint raise {} --above N`, where N is its highest ID under any key.\n",
                name_of(generator.type), quote(generator.name), generator.name);
   }

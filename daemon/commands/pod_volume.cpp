@@ -25,7 +25,7 @@ bool is_on_empty_dir(const std::string& path) {
 
 std::optional<core::Finding> state_ends_with_pod(const config::Config& config) {
   const bool needs_state = std::ranges::any_of(config.generators, [&](const config::Generator& generator) {
-    return config.rests_on_state(generator);
+    return config.rests_on_state(generator) && !generator.lacks_scope();
   });
   if (!needs_state || config.development || !is_on_empty_dir(config.state_dir)) return std::nullopt;
   return core::Finding{
@@ -34,6 +34,11 @@ std::optional<core::Finding> state_ends_with_pod(const config::Config& config) {
                   config.state_dir),
       "use `state: ephemeral` with a store, or a volume that lasts; or --dev, if the IDs are only for a "
       "test"};
+}
+
+void check_state_outlasts_pod(const config::Config& config, const core::Snapshot& state) {
+  if (const auto fault = state_ends_with_pod(config); fault && !state.host.started)
+    throw BadInput(fault->text());
 }
 
 }  // namespace idmint::commands

@@ -4,6 +4,7 @@
 
 #include "config/highest_node.hpp"
 #include "daemon/commands/commands.hpp"
+#include "daemon/commands/pod_volume.hpp"
 #include "daemon/core/generators/config_check.hpp"
 #include "daemon/disk/memory_disk.hpp"
 #include "daemon/runtime/log.hpp"
@@ -57,6 +58,7 @@ int serve_from(disk::Disk& disk, std::string instance, config::Config config, co
     state.host.copied.clear();
     if (!config.node.number) config.node = pick_node(config, state.host.fixed_node);
   }
+  check_state_outlasts_pod(config, state);
   runtime::DriverDeps deps{config, core::apply_config(config, std::move(state), runtime::wall_time()),
                            identify(std::move(instance)), copies, make_stores(config)};
   server::Login login = server::Login::from(config);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/core/generators/config_warnings.hpp"
+#include "daemon/core/generators/holds.hpp"
 #include "daemon/core/state/pauses.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 #include "protocol/base/overloaded.hpp"
@@ -15,6 +16,7 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
                PageMaker* pages)
     : development_(config.development),
       state_(config.state),
+      node_config_(config.node),
       random_(identity.seed),
       clock_(config.clock, start.host, now, notices_),
       saves_(start),
@@ -32,7 +34,8 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
                [this](const Waiter& waiter, const Wait* wait) { on_given_up(waiter, wait); }),
       generators_(config, start, {gate_, saves_, nodes_, stores_, waiting_, random_, notices_}),
       loans_(pages, gate_, random_, notices_),
-      removed_generators_(removed_generators(config, start)) {
+      removed_generators_(removed_generators(config, start)),
+      host_only_(host_only(start)) {
   HostRecord& host = saves_.edit_host();
   host.started = true;
   if (config.needs_node() || host.fixed_node != config.node.number)
@@ -85,6 +88,7 @@ void Engine::on_asked(Asked&& asked, BootMs asked_at, Effects& effects) {
 
   Generator* generator = next != nullptr ? &generators_.at(next->name) : nullptr;
   if (next != nullptr) {
+    generator->was_asked_for = true;
     auto refusal = generator->check(split_name(next->name).key, next->wants_numbers);
     if (next->count == 0) refusal = Refusal{Code::invalid, "the count is 0; ask for at least one ID"};
     if (refusal) {
@@ -130,6 +134,7 @@ void Engine::on_given_up(const Waiter& waiter, const Wait* wait) {
 
 std::optional<Refusal> Engine::awaits_admin(const Generator& generator) const {
   if (auto refusal = pause_refusal(saves_.host(), generator.config().name)) return refusal;
+  if (generator.hold) return generator.hold->as_refusal(Code::unavailable);
   if (generator.rests_on_state && !saves_.host().copied.empty())
     return state_copied(saves_.host()).as_refusal(Code::unavailable);
   if (const Floor& floor = generator.source->floor(); floor.is_unknown())
@@ -146,7 +151,8 @@ Outcome<Reply> Engine::attempt(Waiter& waiter) {
   if (is_held_by_reload(waiter)) return saves_.wait_for_disk(clock_.boot());
   const Request& request = waiter.request;
   if (!std::holds_alternative<Next>(request) && !std::holds_alternative<Ready>(request) &&
-      !std::holds_alternative<ListNodeHolders>(request) && !std::holds_alternative<Reload>(request))
+      !std::holds_alternative<ListNodeHolders>(request) && !std::holds_alternative<Reload>(request) &&
+      !std::holds_alternative<SetAside>(request))
     loans_.end_all();
   return std::visit([&](const auto& own) { return attempt(own, waiter); }, request);
 }
@@ -158,6 +164,7 @@ Outcome<Reply> Engine::attempt(const Ready& ready, Waiter& /*waiter*/) {
       return Blocked{
           Refusal{Code::invalid, "only a whole generator can be ready; leave out the colon and the key"}};
     const Generator& generator = generators_.at(name);
+    if (ready.names.empty() && generator.is_dormant()) continue;
     std::optional<Refusal> refusal = awaits_admin(generator);
     if (!refusal) refusal = generator.source->obstacle();
     if (refusal)
@@ -251,7 +258,7 @@ Report Engine::report() const {
     has_timestamps = has_timestamps || generator.config().traits().has_timestamp() ||
                      generator.config().traits().is_serial();
     needs_node = needs_node || generator.config().traits().needs_node;
-    rests_on_state = rests_on_state || generator.rests_on_state;
+    rests_on_state = rests_on_state || (generator.rests_on_state && !generator.is_dormant());
   }
   Report report;
   if (development_) report.warnings.push_back(in_development());
@@ -269,18 +276,20 @@ Report Engine::report() const {
 
   loans_.describe(report);
 
-  std::vector<const config::Generator*> counters_in_use;
   for (const Generator& generator : generators_.all()) {
     const Floor& floor = generator.source->floor();
-    if (floor.is_unknown()) report.problems.push_back(floor.unknown_finding());
+    if (!generator.is_dormant()) {
+      if (generator.hold) report.problems.push_back(*generator.hold);
+      if (floor.is_unknown()) report.problems.push_back(floor.unknown_finding());
+    }
     GeneratorReport own{.config = generator.config(), .issued = generator.issued, .floor = floor.value()};
     if (own.config.traits().unique_by_chance()) own.unique_by = "chance";
     generator.source->describe(own, report);
+    own.is_scope_verified = own.unique_by.empty() || !generator.rests_on_state;
     if (own.counters && floor.is_unknown()) own.counters->positions.clear();
-    if (own.counters && own.counters->in_use) counters_in_use.push_back(&generator.config());
     report.generators.push_back(std::move(own));
   }
-  for (const auto& warning : {host_only(counters_in_use), removed_generators_}) {
+  for (const auto& warning : {host_only_, removed_generators_}) {
     if (warning) report.warnings.push_back(*warning);
   }
   return report;

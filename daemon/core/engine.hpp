@@ -76,6 +76,10 @@ class Engine {
   Outcome<Reply> change_once(Waiter& waiter, const std::function<std::string()>& change);
   std::string adopt_restored();
 
+  // Backfills are in engine_backfill.cpp.
+  Outcome<Reply> attempt(const SetAside& request, Waiter& waiter);
+  Outcome<> share_backfills(const SetAside& request, BackfillRuns& runs, Waiter& waiter);
+
   // Reloads are in engine_reload.cpp.
   Outcome<Reply> attempt(const Reload& reload, Waiter& waiter);
   void advance_reload(Effects& effects);
@@ -83,6 +87,7 @@ class Engine {
 
   bool development_;
   config::State state_;
+  config::Node node_config_;
   Notices notices_;
   Random random_;
   TrustedClock clock_;
@@ -99,6 +104,7 @@ class Engine {
   std::shared_ptr<const Asker> unknown_asker_ =
       std::make_shared<Asker>(Asker{"an unknown user", "any process"});
   std::optional<Finding> removed_generators_;
+  std::optional<Finding> host_only_;
   std::optional<SaveNumber> last_save_;   // Once it is set, nothing is issued.
   std::optional<SaveNumber> trial_save_;  // set while a stop for a reload is under way
   Reloaded last_reload_;

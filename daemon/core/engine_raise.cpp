@@ -57,6 +57,7 @@ Outcome<Reply> Engine::attempt(const Raise& raise, Waiter& waiter) {
   std::string message = fmt::format("{} now issues only IDs above {}", quote(raise.name),
                                     show(config, raise.name, waiter.raise->target.value_or(*above)));
   if (!remark->empty()) message += "; " + *remark;
+  if (generator.hold) message += "; it is still refused, as " + generator.hold->text();
   if (generator.rests_on_state && !saves_.host().copied.empty())
     message += "; it is still refused until you run `idmint adopt`";
   if (generator.source->floor().is_unknown())

@@ -58,13 +58,21 @@ struct Adopt {
 
 struct ListNodeHolders {};
 
+// Records a backfill's run, and so sets its node number aside. With no run, it only asks for the earlier
+// ones.
+struct SetAside {
+  std::uint64_t node = 0;
+  std::optional<BackfillRun> run;
+  BackfillRuns extended;  // See add_run().
+};
+
 // Waits for the outcome of a reload, which the edge carries out.
 struct Reload {
   std::uint64_t round = 0;  // The edge numbers its reloads, and this is the first to begin after the request.
 };
 
 using Request = std::variant<Next, Ready, Raise, AcceptClock, Acknowledge, Adopt, ListNodeHolders,
-                             PreviewRaise, Pause, Resume, Reload>;
+                             PreviewRaise, Pause, Resume, Reload, SetAside>;
 
 struct Asked {
   Ticket ticket = 0;

@@ -12,6 +12,14 @@
 
 namespace idmint::core {
 
+// How far a SetAside has got with the pool's store.
+struct SetAsideProgress {
+  BootMs list_after;  // The records must be read no earlier.
+  bool is_swapping = false;
+  bool is_stored = false;
+  std::optional<Refusal> refusal;
+};
+
 struct Waiter {
   Ticket ticket = 0;
   Request request;
@@ -23,6 +31,7 @@ struct Waiter {
 
   // What an admin's request has done in its earlier attempts.
   SharedProgress raise;
+  std::shared_ptr<SetAsideProgress> set_aside;
   std::optional<std::pair<SaveNumber, Confirmation>> change;
 };
 

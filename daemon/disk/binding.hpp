@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 // What ties a state to one machine and one set of files, so that a copy of it can be told from the original.
 //
@@ -29,6 +31,15 @@ struct Binding {
   std::array<FileId, 2> copies;
 };
 
+// An empty file beside the state, which is renamed after each save. A backup that is copied over the state's
+// files keeps their inodes, and brings back all that is in them. But it can't take a newer name away, unless
+// it also deletes that file, and then its own stamp is another file than its name says.
+struct Stamp {
+  std::uint64_t generation = 0;  // The state was durable at this one.
+  FileId named;
+  FileId found;
+};
+
 template <typename Part>
 bool differs(const Part& then, const Part& now) {
   return then != Part{} && now != Part{} && then != now;
@@ -50,6 +61,15 @@ inline std::string copied_because(const Binding& then, const Binding& now, std::
     return is_newest.at(copy) && !differs(then.copies.at(copy), now.copies.at(copy));
   };
   return is_in_place(0) || is_in_place(1) ? "" : "its files are not the ones that it was saved in";
+}
+
+// The same, by the stamps. A power cut can leave a stamp behind the state, but nothing leaves one ahead of
+// it.
+inline std::string copied_because(const std::vector<Stamp>& stamps, std::uint64_t generation) {
+  if (std::ranges::any_of(stamps, [&](const Stamp& stamp) { return stamp.generation > generation; }))
+    return "its files are older than the last ones that were saved in its folder";
+  const auto is_copy = [](const Stamp& stamp) { return differs(stamp.named, stamp.found); };
+  return !stamps.empty() && std::ranges::all_of(stamps, is_copy) ? "its folder was filled from a copy" : "";
 }
 
 }  // namespace idmint::disk

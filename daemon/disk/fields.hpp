@@ -22,6 +22,9 @@ auto fields_of(Is<core::TimeSpan> auto& span) { return std::tie(span.from, span.
 auto fields_of(Is<core::DayCounts> auto& counts) {
   return std::tie(counts.highest, counts.busiest_day, counts.others);
 }
+auto fields_of(Is<BackfillRun> auto& run) {
+  return std::tie(run.node, run.lowest_id, run.highest_id, run.rows, run.digest);
+}
 auto fields_of(Is<FileId> auto& file) { return std::tie(file.inode, file.born_ns); }
 
 auto fields_of(Is<Binding> auto& place) {

@@ -33,6 +33,9 @@ enum Tag : std::uint8_t {
   paused = 12,
   first_optional = 128,
   uuid_generators = 128,
+  unscoped_counters = 129,
+  absent_generators = 130,
+  backfills = 131,
 };
 
 inline std::uint32_t crc(std::string_view bytes, std::uint32_t so_far = 0) {
@@ -53,6 +56,21 @@ void for_each_host_record(auto& generation, auto& host, auto visit) {
   visit(Tag::pool, std::tie(host.pool));
   visit(Tag::possible_duplicates, std::tie(host.possible_duplicates));
   visit(Tag::uuid_generators, std::tie(host.uuid_generators));
+}
+
+// These are left out while they have their default value. So a reader that knows no pauses, say, refuses a
+// state only while it has one.
+void for_each_occasional_record(auto& host, auto visit) {
+  visit(Tag::development, host.development);
+  visit(Tag::paused, host.paused);
+  visit(Tag::unscoped_counters, host.unscoped_counters);
+  visit(Tag::absent_generators, host.absent_generators);
+  visit(Tag::backfills, host.backfills);
+}
+
+template <typename Value>
+bool is_default(const Value& value) {
+  return value == Value{};
 }
 
 struct Record {

@@ -36,6 +36,8 @@ bool is_valid(Disk& disk, std::size_t copy) {
 }  // namespace
 
 StateCopies::StateCopies(Disk& disk) : disk_(disk) {
+  // These are read first, since a daemon that is running may save meanwhile.
+  const std::vector<Stamp> stamps = disk.stamps();
   std::array<std::optional<std::uint64_t>, 2> generations;
   std::array<Bytes, 2> bytes{read_bytes(disk, 0), read_bytes(disk, 1)};
   // Nearly always the two are equal, and a large state takes a while to decode.
@@ -65,6 +67,7 @@ StateCopies::StateCopies(Disk& disk) : disk_(disk) {
   // The mark is saved together with the new binding, so no crash can keep the one and lose the other.
   std::string reason = copied_because(loaded_->binding, disk.binding(),
                                       {generations[0] == generation_, generations[1] == generation_});
+  if (reason.empty()) reason = copied_because(stamps, generation_);
   if (reason.empty()) return;
   core::HostRecord& host = loaded_->snapshot.host;
   host.copied = std::move(reason);
@@ -98,6 +101,7 @@ void StateCopies::save(const core::Snapshot& changes) {
     overwrite(1 - valid_, !was_synced.at(1 - valid_), changed_blocks);
     valid_ = 1 - valid_;
   }
+  disk_.stamp(generation_);
 }
 
 core::Snapshot StateCopies::current() const {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "daemon/disk/state_image.hpp"
 
@@ -29,6 +30,11 @@ class Disk {
 
   // Where the files are now.
   virtual Binding binding() = 0;
+
+  // A disk that nobody can copy files onto needs no stamps. stamp() leaves just one, as far as it can: it
+  // never fails a save.
+  virtual std::vector<Stamp> stamps() { return {}; }
+  virtual void stamp(std::uint64_t /*generation*/) {}
 };
 
 // Keeps the state in two copies, either of which is enough alone: a save is complete only when both are

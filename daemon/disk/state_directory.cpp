@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <sstream>
 #include <thread>
 
 #include "protocol/base/text.hpp"
@@ -32,6 +33,8 @@ bool write_all(int file, std::string_view bytes, std::size_t offset) {
   }
   return true;
 }
+
+constexpr std::string_view stamp_prefix = "state.saved-";
 
 }  // namespace
 
@@ -181,7 +184,64 @@ FileId StateDirectory::identify(const Descriptor& file) const {
   return id;
 }
 
+// Nothing if the file is gone. A file system that numbers its files anew may not keep birth times through a
+// rename either.
+std::optional<FileId> StateDirectory::identify_stamp(const std::string& name) const {
+  const Descriptor file{::openat(directory_.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+  if (!file) return std::nullopt;
+  const FileId id = identify(file);
+  return id.inode != 0 ? id : FileId{};
+}
+
+std::vector<std::string> StateDirectory::stamp_names() const {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator{path_}) {
+    if (std::string name = entry.path().filename(); name.starts_with(stamp_prefix))
+      names.push_back(std::move(name));
+  }
+  return names;
+}
+
+std::vector<Stamp> StateDirectory::stamps() {
+  std::vector<Stamp> stamps;
+  for (const std::string& name : stamp_names()) {
+    Stamp stamp;
+    char dash = 0;
+    std::istringstream parts{name.substr(stamp_prefix.size())};
+    if (!(parts >> stamp.generation >> dash >> stamp.named.inode >> dash >> stamp.named.born_ns)) continue;
+    stamp.found = identify_stamp(name).value_or(FileId{});
+    stamps.push_back(stamp);
+  }
+  return stamps;
+}
+
+void StateDirectory::remove_stamps() {
+  for (const std::string& name : stamp_names()) ::unlinkat(directory_.get(), name.c_str(), 0);
+}
+
+// It is not synced, so it costs a save next to nothing.
+void StateDirectory::stamp(std::uint64_t generation) try {
+  const int directory = directory_.get();
+  const auto rename_from = [&](const std::string& old) {
+    std::string name =
+        fmt::format("{}{}-{}-{}", stamp_prefix, generation, stamp_file_.inode, stamp_file_.born_ns);
+    if (::renameat(directory, old.c_str(), directory, name.c_str()) != 0) return false;
+    stamp_name_ = std::move(name);
+    return true;
+  };
+  if (!stamp_name_.empty() && (rename_from(stamp_name_) || errno != ENOENT)) return;
+
+  remove_stamps();
+  const std::string draft = fmt::format("{}new", stamp_prefix);
+  open_file(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL);
+  stamp_file_ = identify_stamp(draft).value_or(FileId{});
+  rename_from(draft);
+} catch (const std::system_error&) {
+  stamp_name_.clear();  // The next save tries again.
+}
+
 void StateDirectory::create(std::string_view bytes) {
+  remove_stamps();
   constexpr const char* draft = "state.new";
   const int directory = directory_.get();
   for (const char* name : copy_names) {

@@ -28,6 +28,8 @@ class StateDirectory final : public Disk {
   void write(std::size_t copy, std::size_t offset, std::string_view bytes) override;
   void sync(std::size_t copy, std::size_t length) override;
   Binding binding() override;
+  std::vector<Stamp> stamps() override;
+  void stamp(std::uint64_t generation) override;
 
   // Puts both copies in place, each all at once. Files that were there are kept as NAME.damaged.
   void create(std::string_view bytes);
@@ -41,6 +43,9 @@ class StateDirectory final : public Disk {
   bool open(std::size_t copy, bool create);
   Descriptor open_file(const char* name, int flags);
   [[nodiscard]] FileId identify(const Descriptor& file) const;
+  [[nodiscard]] std::optional<FileId> identify_stamp(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> stamp_names() const;
+  void remove_stamps();
   void check(bool succeeded, std::string_view action, std::string_view name) const;
 
   std::string path_;
@@ -50,6 +55,8 @@ class StateDirectory final : public Disk {
   std::array<Descriptor, 2> files_;
   std::array<std::size_t, 2> lengths_{};
   bool names_unsynced_ = true;
+  std::string stamp_name_;  // empty until this process has made one
+  FileId stamp_file_;
 };
 
 // Reads IDMINT_MACHINE_ID. Without it, it reads /etc/machine-id, and the DMI UUID from the file that

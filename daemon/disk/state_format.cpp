@@ -19,8 +19,7 @@ bool read_record(const Record& record, StateCopy& copy) {
   for_each_host_record(copy.generation, copy.snapshot.host, read_if);
   read_if(Tag::binding, fields_of(copy.binding));
   core::Snapshot& state = copy.snapshot;
-  if (record.tag == Tag::development) read_if(Tag::development, std::tie(state.host.development));
-  read_if(Tag::paused, std::tie(state.host.paused));
+  for_each_occasional_record(state.host, [&](Tag tag, auto& value) { read_if(tag, std::tie(value)); });
   if (record.tag == Tag::counter) read_if(Tag::counter, fields_of(state.counter(record.name)));
   if (record.tag == Tag::settings)
     read_if(Tag::settings, fields_of(state.settings[std::string{record.name}]));
@@ -54,6 +53,8 @@ void check_ranges(const core::Snapshot& state) {
     FieldReader::expect(state.settings.contains(name) && saved.witness.seen <= max_id);
     for (const auto& [format, highest] : saved.earlier_formats) FieldReader::expect(highest <= max_id);
   }
+  for (const auto& [name, highest] : state.host.absent_generators)
+    FieldReader::expect(state.settings.contains(name) && highest <= max_id);
   const auto check = [](std::string_view /*key*/, const core::CounterRecord& saved) {
     FieldReader::expect(std::max({saved.limit, saved.floor.highest, saved.floor.others}) <= max_id + 1);
   };

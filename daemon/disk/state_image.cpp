@@ -37,9 +37,9 @@ class RecordWriter {
 void for_each_record(std::uint64_t generation, const core::Snapshot& state, const auto& visit) {
   RecordWriter record;
   for_each_host_record(generation, state.host, [&](Tag tag, auto fields) { visit(record(tag, "", fields)); });
-  if (state.host.development) visit(record(Tag::development, "", state.host.development));
-  // A reader that knows no pauses must refuse the state, though only while there is one.
-  if (!state.host.paused.empty()) visit(record(Tag::paused, "", state.host.paused));
+  for_each_occasional_record(state.host, [&](Tag tag, const auto& value) {
+    if (!is_default(value)) visit(record(tag, "", value));
+  });
   // These come first, so that a reader which knows no serials meets their tag before their type.
   for (const auto& [name, serial] : state.serials) visit(record(Tag::serial, name, serial));
   for (const auto& [name, settings] : state.settings) visit(record(Tag::settings, name, settings));
@@ -84,10 +84,11 @@ StateImage::StateImage(const StateCopy& copy)
 
 void StateImage::update(std::uint64_t generation, const core::Snapshot& changes) {
   if (!changes.drop_keys_before.empty()) drop_keys(changes.drop_keys_before);
-  if (changes.host.paused.empty()) {
-    if (const auto offset = offsets_.find(encoded(std::tuple{std::uint8_t{Tag::paused}, std::string_view{}})))
+  for_each_occasional_record(changes.host, [this](Tag tag, const auto& value) {
+    if (!is_default(value)) return;
+    if (const auto offset = offsets_.find(encoded(std::tuple{std::uint8_t{tag}, std::string_view{}})))
       remove(*offset);
-  }
+  });
   for_each_record(generation, changes, [this](std::string_view record) { put_record(record); });
 }
 

@@ -37,6 +37,7 @@ std::string admin_action(const core::Request& request) {
           [](const core::Next&) -> std::string { return ""; },
           [](const core::Ready&) -> std::string { return ""; },
           [](const core::ListNodeHolders&) -> std::string { return ""; },
+          [](const core::SetAside&) -> std::string { return ""; },
           [](const core::Raise& raise) { return describe(raise); },
           [](const core::PreviewRaise& preview) { return "a dry run of " + describe(preview.raise); },
           [](const core::Pause& pause) { return with_name("pause", pause.name); },

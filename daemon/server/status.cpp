@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/core/fleet/node_history.hpp"
+#include "daemon/core/fleet/set_aside.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {
@@ -79,6 +80,7 @@ Json generator_json(const core::GeneratorReport& generator, const RequestCounts&
             {"requests", requests_json(requests.of(config.name))},
             {"prefetch_ms", config.prefetch.count()},
             {"scope", generator.unique_by.empty() ? "host" : "fleet"},
+            {"scope_verified", generator.is_scope_verified},
             {"unique_by", text_or_null(generator.unique_by)},
             {"runs_out", value_of(generator.runs_out)},
             {"floor", generator.floor ? Json(config.show(*generator.floor)) : Json{}},
@@ -252,7 +254,7 @@ std::string nodes_json(const core::NodeList& list) {
             {"host", record.owner},
             {"until", format_time(record.until)},
             {"held", record.until > list.now},
-            {"layout_differs", layouts_differ(list.own_layouts, layouts_in(record))},
+            {"layout_differs", !is_set_aside(record) && layouts_differ(list.own_layouts, layouts_in(record))},
             {"layouts", layouts_in(record)},
             {"history", list_of(history_in(record), tenure_json)}};
   }));

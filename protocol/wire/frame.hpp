@@ -34,6 +34,7 @@ enum class Op : std::uint8_t {
   ready = 5,
   log_in = 6,
   next_text = 7,
+  set_aside = 8,
   accept_clock = 16,
   raise = 17,
   adopt = 18,

@@ -34,7 +34,7 @@ class QuickService final : public server::Service {
   void record_repeated(std::string_view /*topic*/, core::Notice /*notice*/) override {}
 
  private:
-  sim::Machine machine_{config::parse_config("node: 1", ""), UnixMs{1'772'366'400s}, 1};
+  sim::Machine machine_{sim::host_config("node: 1"), UnixMs{1'772'366'400s}, 1};
 };
 
 // The length of the replies, when the input comes in pieces of that size.

@@ -73,8 +73,9 @@ def succeed(result):
     return result.stdout
 
 
-def cli(*arguments, version=CURRENT, **options):
-    return run(version.bin / "idmint", *arguments, **options)
+def cli(*arguments, version=CURRENT, env=None, **options):
+    """With no `env` it finds no daemon, not even one that the machine may run at the default socket."""
+    return run(version.bin / "idmint", *arguments, env=env or clean_environment(IDMINT_SOCKET="/absent"), **options)
 
 
 def wait_for(condition, what, seconds=30):
@@ -117,6 +118,13 @@ def doc_blocks(page, heading, language):
     return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
 
 
+def filled_in(block, **numbers):
+    """A recipe of the manual, with the numbers that its reader must choose for each host."""
+    for name, number in numbers.items():
+        block = re.sub(rf"\$\{{{name}:\?[^}}]*\}}|\b{name}\b", str(number), block)
+    return block
+
+
 def faketime_environment(clock_file):
     (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
     return {
@@ -130,14 +138,27 @@ def faketime_environment(clock_file):
     }
 
 
+def with_host_scope(config):
+    """The setting goes last, so that no line's number changes."""
+    indent = re.match(r" *", config.lstrip("\n"))[0]
+    if re.search(f"^{indent}scope:", config, re.MULTILINE):
+        return config
+    if config.lstrip().startswith("{"):
+        body = config.strip()[1:-1]
+        return f'{{{body}{", " if body.strip() else ""}"scope": "host"}}'
+    return f"{config}\n{indent}scope: host"
+
+
 class Daemon:
     """One host: a config, a state, a socket and, if asked for, a wall clock of its own.
 
-    `version` says whose idmintd and CLI the host has installed.
+    `version` says whose idmintd and CLI the host has installed. Unless `scoped` is false, each config gets
+    `scope: host`.
     """
 
-    def __init__(self, folder, config="node: 39", fake_clock=False, env=None, version=CURRENT):
+    def __init__(self, folder, config="node: 39", fake_clock=False, env=None, version=CURRENT, scoped=True):
         self.version = version
+        self.scoped = scoped and version is CURRENT
         self.folder = Path(folder)
         self.socket = self.folder / "s"
         self.state = self.folder / "state"
@@ -153,7 +174,7 @@ class Daemon:
             self.env |= faketime_environment(self.clock_file)
 
     def configure(self, text):
-        self.config.write_text(text + "\n")
+        self.config.write_text((with_host_scope(text) if self.scoped else text) + "\n")
 
     def upgrade(self):
         """Installs this tree's programs for the next start. The config and the state stay where they are."""

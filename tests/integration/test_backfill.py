@@ -12,7 +12,7 @@ import uuid
 import pytest
 
 from fleet import await_ids, node_of, pool_config, unix_ms
-from harness import BIN, DAY, TWITTER_EPOCH, clean_environment, cli, succeed
+from harness import BIN, DAY, TWITTER_EPOCH, assert_distinct, clean_environment, cli, succeed
 from servers import Etcd
 
 TIME = "2020-01-01T00:00:00Z"
@@ -21,9 +21,13 @@ MS = 1577836800000
 
 @pytest.fixture
 def backfill(scratch):
-    """Runs it with node 1000, where no daemon is."""
-    environment = clean_environment(IDMINT_SOCKET=scratch() / "absent")
-    return lambda stdin, *flags, node=1000: cli("backfill", "--node", node, *flags, stdin=stdin, env=environment)
+    """Runs it with node 1000, where there is no daemon and no record of an earlier run."""
+
+    def run_once(stdin, *flags, node=1000):
+        environment = clean_environment(IDMINT_SOCKET=scratch() / "absent", XDG_STATE_HOME=scratch())
+        return cli("backfill", "--node", node, *flags, stdin=stdin, env=environment)
+
+    return run_once
 
 
 def times_of(result):
@@ -164,6 +168,71 @@ def test_a_number_in_the_pool_or_in_the_stores_records_is_refused(host, server):
     assert [times_of(ours.cli("backfill", "--node", node, stdin=TIME)) for node in (9, 21)] == [[0], [0]]
 
 
+def rows(keys, at=lambda key: MS + key % 400):
+    return "key,at\n" + "".join(f"{key},{at(key)}\n" for key in keys)
+
+
+@pytest.fixture(params=["state", "pool", "no daemon"])
+def chunks(request, host, scratch):
+    """Runs backfills with node 1000. Each meets a daemon that has just started, or another host of the pool."""
+    home = scratch()
+    if request.param == "pool":
+        store = request.getfixturevalue("server")(Etcd).start()
+        fleet = [host(pool_config(store.settings(), "to: 9")).init().start() for _ in range(2)]
+    else:
+        fleet = [host().init()]
+
+    def run_chunk(stdin):
+        fleet.reverse()
+        daemon = fleet[0].start() if request.param == "state" else fleet[0]
+        environment = daemon.client_environment(XDG_STATE_HOME=home)
+        result = cli("backfill", "--node", 1000, "--column", "at", stdin=stdin, env=environment)
+        if request.param == "state":
+            daemon.kill()
+        assert bool(list(home.iterdir())) == (request.param == "no daemon")
+        return result
+
+    return run_chunk
+
+
+def assert_could_meet(result):
+    assert result.returncode != 0 and result.stdout == "" and "an earlier backfill with node 1000" in result.stderr
+
+
+def test_a_run_that_could_meet_an_earlier_one_is_refused(chunks):
+    first = succeed(chunks(rows(range(1000))))
+    assert_could_meet(chunks(rows(range(1000, 2000))))
+    assert_could_meet(chunks(rows(range(999, -1, -1))))
+    assert_could_meet(chunks(rows(range(400, 1400))))  # These have the very same times.
+    assert succeed(chunks(rows(range(1000)))) == first
+    whole = succeed(chunks(rows(range(2000))))
+    assert whole.startswith(first)
+    later = succeed(chunks(rows(range(2000, 3000), lambda key: MS + key)))
+    assert assert_distinct(whole.split(), later.split()) == 3000
+
+
+def test_a_run_with_a_bad_row_is_recorded_and_can_be_mended(chunks):
+    assert chunks(rows(range(1000), lambda key: "NULL" if key == 500 else MS + key % 400)).returncode == 1
+    assert_could_meet(chunks(rows(range(1000, 2000))))
+    assert len(succeed(chunks(rows(range(1000)))).split()) == 1000
+
+
+def test_a_daemon_that_is_stopped_may_know_of_earlier_runs(daemon):
+    result = daemon.stop().cli("backfill", "--node", 1000, stdin=TIME)
+    assert (result.returncode, result.stdout) == (2, "")
+
+
+def test_no_host_gets_a_number_that_is_set_aside(host, server):
+    daemon = host().init().start()
+    succeed(daemon.cli("backfill", "--node", 41, stdin=TIME))
+    refused = daemon.stop().idmintd("--node", 41)
+    assert refused.returncode == 78 and "set aside" in refused.stderr
+
+    store = server(Etcd).start()
+    succeed(host(pool_config(store.settings(), "to: 0")).init().start().cli("backfill", "--node", 1, stdin=TIME))
+    assert node_of(await_ids(host(pool_config(store.settings(), "from: 1")).init().start())[0]) == 2
+
+
 def test_text_forms_uuids_and_a_field_of_the_callers(host):
     daemon = host("""
         node: 39
@@ -173,8 +242,8 @@ def test_text_forms_uuids_and_a_field_of_the_callers(host):
           sharded: {type: snowflake, layout: "time:41,node:6,sequence:12,@shard:4"}""")
     daemon.init().start()
 
-    def made(name, *flags, stdin=f"{TIME}\n{TIME}\n"):
-        ids = succeed(daemon.cli("backfill", "--node", 5, "--generator", name, *flags, stdin=stdin)).split()
+    def made(name, *flags, stdin=f"{TIME}\n{TIME}\n", node=5):
+        ids = succeed(daemon.cli("backfill", "--node", node, "--generator", name, *flags, stdin=stdin)).split()
         lines = succeed(daemon.cli("decode", "--json", "--generator", name, *ids)).splitlines()
         decoded = [json.loads(line) for line in lines]
         assert [each["unix_ms"] for each in decoded] == [MS, MS] and ids[0] < ids[1]
@@ -182,7 +251,7 @@ def test_text_forms_uuids_and_a_field_of_the_callers(host):
 
     assert made("short")[0]["number"] == made("short", "--raw")[0]["id"]
     assert made("customer")[0]["id"].startswith("cus_") and uuid.UUID(made("customer", "--raw")[0]["id"]).version == 7
-    assert [each["fields"]["@shard"] for each in made("sharded:21")] == [5, 5]
-    rows = made("sharded", "--column", "at", "--key-column", "user", stdin=f"user,at\n21,{TIME}\n7,{TIME}\n")
-    assert [(each["fields"]["@shard"], each["node"]) for each in rows] == [(5, 5), (7, 5)]
+    assert [each["fields"]["@shard"] for each in made("sharded:21", node=6)] == [5, 5]
+    rows = made("sharded", "--column", "at", "--key-column", "user", stdin=f"user,at\n21,{TIME}\n7,{TIME}\n", node=7)
+    assert [(each["fields"]["@shard"], each["node"]) for each in rows] == [(5, 7), (7, 7)]
     assert "--key-column" in daemon.cli("backfill", "--node", 5, "--generator", "sharded", stdin=TIME).stderr

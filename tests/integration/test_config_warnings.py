@@ -2,40 +2,12 @@
 
 import re
 
-import pytest
-
 from harness import HOUR, assert_distinct, run, succeed
 
 
 def assert_fails_strict(daemon, *words):
     assert all(word in daemon.check() for word in words), daemon.check()
     assert daemon.idmintd("--check", "--strict").returncode == 78
-
-
-def test_a_local_counter_in_use_is_host_only_unless_the_admin_says_so(host):
-    daemon = host(
-        """
-        generators:
-          plain: {type: daily}
-          unused: {type: sequence}
-          meant: {type: sequence, scope: host}
-          apart: {type: sequence, increment: 2, offset: 1}
-          half: {type: sequence, increment: 2}"""
-    )
-    daemon.init().start().check("--strict")
-    for name in ("meant", "apart"):
-        daemon.id(name)
-    assert daemon.findings() == {}
-    daemon.id("plain:order")
-    assert re.findall(r'"\w+"', daemon.findings()["host_only"]) == ['"plain"'] and daemon.problems() == []
-    assert_fails_strict(daemon, "host_only", "scope: host")
-    daemon.id("half")
-    assert '"half"' in daemon.findings()["host_only"]
-
-
-def test_the_default_daily_is_host_only(daemon):
-    daemon.id("daily:order")
-    assert '"daily"' in daemon.findings()["host_only"]
 
 
 def test_giving_up_an_offset_names_the_start_after_that_its_next_holder_needs(host):
@@ -65,12 +37,25 @@ def test_giving_up_a_node_number_names_what_its_next_holder_needs(host):
     leading.stop().check("--strict")
 
 
-@pytest.mark.parametrize(
-    "settings, words",
-    [("layout: 'time:30,node:10,sequence:12'", "ended at 2010-11-16"), ("epoch: 202001010000", "looks like a date")],
-)
-def test_a_time_field_that_cannot_be_meant_fails_strict(host, settings, words):
-    assert_fails_strict(host(f"node: 1\ngenerators: {{g: {{type: snowflake, {settings}}}}}"), words)
+def test_a_time_field_that_has_ended_fails_strict(host):
+    config = "node: 1\ngenerators: {g: {type: snowflake, layout: 'time:30,node:10,sequence:12'}}"
+    assert_fails_strict(host(config), "ended at 2010-11-16")
+
+
+def test_an_epoch_that_spells_a_date_is_refused_unless_it_is_in_use(host):
+    def config(epoch):
+        return f"node: 1\ngenerators: {{g: {{type: snowflake, epoch: {epoch}}}}}"
+
+    daemon = host().init()
+    daemon.configure(config(202001010000))
+    for flags in ([], ["--check"]):
+        refused = daemon.idmintd(*flags)
+        assert refused.returncode == 78 and "looks like a date" in refused.stderr
+    daemon.configure(config(re.search(r"; or (\S+), if", refused.stderr)[1]))
+    last = daemon.start().id("g")
+    daemon.stop().configure(config(202001010000))
+    assert_fails_strict(daemon, "epoch_like_date")
+    assert daemon.start().id("g") > last
 
 
 def test_a_missing_node_number_fails_strict(host):
@@ -102,6 +87,16 @@ def test_state_on_a_pods_empty_dir(host):
     mount = ["unshare", "--map-root-user", "--mount", "sh", "-ec", 'mount --bind "$1" "$2"; shift 2; exec "$@"', "sh"]
     in_pod = [*mount, str(volume), str(daemon.state)]
     for flag in ("--init", "--check"):
-        assert "state_ends_with_pod" in succeed(run(*in_pod, *daemon.command(flag)))
+        refused = run(*in_pod, *daemon.command(flag))
+        assert refused.returncode == 78 and "is on an emptyDir" in refused.stderr
+
+    # An init container may know less than the daemon does.
+    daemon.configure("generators: {uuid7: {type: uuid7}}")
+    succeed(run(*in_pod, *daemon.command("--init")))
+    daemon.configure("node: 39")
+    assert run(*in_pod, *daemon.command()).returncode == 78
+
+    daemon.configure("generators: {uuid7: {type: uuid7}}")
+    daemon.start(prefix=in_pod).stop().configure("node: 39")
     assert "state_ends_with_pod" in daemon.start(prefix=in_pod).stop().log()
     assert "state_ends_with_pod" not in daemon.init().check()

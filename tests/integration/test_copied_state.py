@@ -81,6 +81,54 @@ def test_a_restored_backup_waits_for_adopt_and_then_for_raise(daemon, keeps_fold
     assert daemon.id("sequence") == daemon.id("sequence:key") == 9 and daemon.id("daily") > before["daily"]
 
 
+def copy_over(backup, state):
+    succeed(run("cp", "-a", f"{backup}/.", state))
+
+
+def copy_files_over(backup, state):
+    succeed(run("cp", "-a", backup / "state.a", backup / "state.b", state))
+
+
+def mirror(backup, state):
+    """As `rsync --inplace --delete` does."""
+    for file in state.iterdir():
+        if not (backup / file.name).exists():
+            file.unlink()
+    copy_over(backup, state)
+
+
+@pytest.mark.parametrize("restore", [copy_over, copy_files_over, mirror])
+@pytest.mark.parametrize("taken", ["stopped", "running", "paused"])
+def test_an_older_copy_that_is_written_over_the_files_is_seen(daemon, restore, taken):
+    backup = daemon.folder / "backup"
+    daemon.ids("sequence", 3)
+    if taken == "paused":
+        succeed(daemon.cli("pause"))
+    daemon.stop() if taken == "stopped" else daemon.pause()
+    succeed(run("cp", "-a", daemon.state, backup))
+    daemon.start() if taken == "stopped" else daemon.resume()
+    succeed(daemon.cli("resume"))
+    daemon.ids("sequence", 1000)
+    daemon.stop() if taken == "stopped" else daemon.kill()
+
+    inodes = [(daemon.state / name).stat().st_ino for name in ("state.a", "state.b")]
+    restore(backup, daemon.state)
+    assert [(daemon.state / name).stat().st_ino for name in ("state.a", "state.b")] == inodes
+    assert "state_copied" in daemon.check()
+    succeed(daemon.start().cli("resume"))
+    assert_refuses_as_copy(daemon)
+    assert_refuses_as_copy(daemon.kill().start())
+    succeed(daemon.cli("adopt", "--restored"))
+    assert "state_copied" not in daemon.stop().start().findings()
+
+
+def test_a_copy_that_is_current_may_be_written_over_the_files(daemon):
+    daemon.ids("sequence", 3)
+    succeed(run("cp", "-a", daemon.stop().state, daemon.folder / "backup"))
+    copy_over(daemon.folder / "backup", daemon.state)
+    assert daemon.start().id("sequence") == 4 and daemon.problems() == []
+
+
 def test_the_same_files_on_another_machine_are_a_copy(host):
     daemon = host(env={"IDMINT_MACHINE_ID": "one"}).init().start()
     daemon.stop().env["IDMINT_MACHINE_ID"] = "two"
@@ -115,7 +163,13 @@ def test_ordinary_changes_raise_no_alarm(daemon):
         (daemon.state / "draft").rename(daemon.state / name)
 
     lose_a, lose_b = (lambda: (daemon.state / "state.a").unlink()), (lambda: (daemon.state / "state.b").unlink())
-    for change in (rename, touch_and_own, lose_a, lose_b, lambda: replace("state.a"), lambda: replace("state.b")):
+
+    def lose_stamp():
+        (stamp,) = daemon.state.glob("state.saved-*")
+        stamp.unlink()
+
+    replace_a, replace_b = (lambda: replace("state.a")), (lambda: replace("state.b"))
+    for change in (rename, touch_and_own, lose_a, lose_b, replace_a, replace_b, lose_stamp):
         daemon.kill()
         change()
         assert "state_copied" not in daemon.start().findings()

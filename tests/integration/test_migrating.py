@@ -11,12 +11,13 @@ import pymysql
 import pytest
 
 from fleet import await_ids, raise_above, try_ids
-from harness import ROOT, assert_distinct, doc_blocks, run, succeed
+from harness import ROOT, assert_distinct, doc_blocks, filled_in, run, succeed
 from servers import Redis, execute, stores_config
 
 
 def blocks(heading, language):
-    return doc_blocks("migrating.md", heading, language)
+    chosen = {"SPARE_WORKER": 8, "OLD_WORKER": 7, "OFFSET": 2}
+    return [filled_in(block, **chosen) for block in doc_blocks("migrating.md", heading, language)]
 
 
 def follow(daemon, transcript):

@@ -46,7 +46,9 @@ def test_the_librarys_package_is_small_and_needs_only_the_runtimes(scratch):
 @each_release
 def test_the_manuals_install_works_as_printed(bare):
     (steps,) = doc_blocks("operating.md", "Install", "sh")
-    id = int(bare.sh("cd /opt\n" + steps.replace("USER", "member") * 2).split()[-1])
+    script = "cd /opt\n" + steps.replace("USER", "member")
+    assert "NODE_NUMBER" in bare.run(script).stderr and "no node number" in bare.run("idmint next").stderr
+    id = int(bare.sh("NODE_NUMBER=39\n" + script * 2).split()[-1])
     assert id >> 12 & 1023 == 39
     assert int(bare.sh("idmint next", "member")) > id
 

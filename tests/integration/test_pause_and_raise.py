@@ -9,7 +9,7 @@ import pytest
 
 import wire
 from fleet import await_ids, counters_config, raise_above
-from harness import BIN, DAY, assert_distinct, doc_blocks, run, succeed, twitter_seconds, wait_for
+from harness import BIN, DAY, assert_distinct, doc_blocks, filled_in, run, succeed, twitter_seconds, wait_for
 from servers import Redis
 from terminal import on_terminal
 
@@ -109,7 +109,7 @@ def follow(daemon, block, archive_folder=""):
 
 
 def drill(heading):
-    return doc_blocks("recovery.md", heading, "sh")
+    return [filled_in(block, NODE_NUMBER=41) for block in doc_blocks("recovery.md", heading, "sh")]
 
 
 def busy_clients(daemon, *names):
@@ -165,8 +165,10 @@ def test_the_drill_for_a_snapshot_that_was_taken_while_paused(daemon, scratch):
     names = ("sequence", "snowflake", "daily")
     before = [daemon.ids(name, 500) for name in names]
     daemon.kill()
-    for file in snapshot.iterdir():
+    for file in snapshot.glob("state.[ab]"):
         (daemon.state / file.name).write_bytes(file.read_bytes())
+    for stamp in daemon.state.glob("state.saved-*"):  # A rollback beneath the file system leaves no trace.
+        stamp.unlink()
 
     waiting = [daemon.hammer(name, count=500) for name in names]
     assert daemon.start().problems() == ["paused"]

@@ -67,10 +67,13 @@ def test_a_killed_host_remembers_the_numbers_that_were_held_in_the_old_store(two
     assert "overlap" in daemon.idmintd("--check").stderr
 
 
-def test_a_fixed_number_inside_the_old_pool_gets_a_warning(claimed):
+def test_a_fixed_number_inside_the_old_pool_is_refused_until_that_pool_is_retired(claimed):
     daemon, _ = claimed
     daemon.configure("node: 0")
-    assert "node_in_pool" in daemon.check()
+    refused = daemon.idmintd("--check")
+    assert refused.returncode == 78 and "node 0 is in the pool" in refused.stderr
+    daemon.configure("node: 0\nretired: [shared]")
+    daemon.check()
 
 
 def test_a_new_address_is_used_only_if_it_leads_to_the_same_store(claimed, server, cleanup):

@@ -70,13 +70,14 @@ def test_a_daemon_goes_on_under_its_printed_config_with_the_same_warnings(host):
         generators:
           half: {type: sequence, increment: 2}
           day: {type: daily, utc_offset: "+08:00", scope: host}
-          sony: {type: snowflake, layout: sonyflake}"""
+          sony: {type: snowflake, layout: sonyflake}""",
+        scoped=False,
     )
     daemon.init().start()
-    before = {name: daemon.id(name) for name in ("half", "day", "sony")}
+    before = {name: daemon.id(name) for name in ("day", "sony")}
     findings = daemon.findings()
     daemon.stop().configure(succeed(daemon.idmintd("--print-config")))
-    assert daemon.start().findings() == findings and list(findings) == ["host_only"]
+    assert daemon.start().findings() == findings and list(findings) == ["scope_needed"]
     assert all(daemon.id(name) > id for name, id in before.items())
 
 

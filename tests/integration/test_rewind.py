@@ -82,7 +82,7 @@ def test_a_mistyped_not_before_gets_a_warning_and_no_rewind(host):
 def test_a_rewind_names_a_floor_and_keeps_it_unless_told(host):
     daemon = host("generators: {daily: {type: daily}}").init().start()
     floor = daemon.id("daily") + (8 * HOUR << 32)
-    succeed(daemon.cli("raise", "daily", "--above", floor))
+    succeed(daemon.cli("raise", "daily", "--above", floor, "--yes"))
     assert "--rewind" in daemon.findings()["clock_lead"]
     plan = succeed(daemon.stop().idmintd("--rewind", "--yes"))
     assert f'keep the floor of "daily", {floor}' in plan and "--drop-floor daily" in plan

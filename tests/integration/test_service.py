@@ -158,7 +158,7 @@ def test_root_rewinds_the_services_state(machine):
     machine.sh("systemctl stop idmint.socket idmint; mv /var/lib/idmint /var/lib/idmint.old")
     machine.sh("idmintd --init; systemctl start idmint")
     six_days = 6 * 86_400_000 << 22
-    machine.sh(f"idmint raise snowflake --above {next_id(machine) + six_days}")
+    machine.sh(f"idmint raise snowflake --above {next_id(machine) + six_days} --yes")
     future = next_id(machine)
     machine.sh(f"sed -i 's/^node: 39/node: 40/' {CONFIG}; idmintd --rewind")
     assert "stop that one first" in machine.run("idmintd --rewind --yes").stderr

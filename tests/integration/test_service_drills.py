@@ -4,13 +4,13 @@ import array
 
 import pytest
 
-from harness import doc_blocks, wait_for
+from harness import doc_blocks, filled_in, wait_for
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
 
 def drill(heading):
-    return doc_blocks("recovery.md", heading, "sh")
+    return [filled_in(block, NODE_NUMBER=41) for block in doc_blocks("recovery.md", heading, "sh")]
 
 
 def start_client(machine, name):
@@ -50,10 +50,10 @@ def test_the_drills_for_moved_lost_and_cloned_state(reused):
 def test_the_drill_for_a_rewind(reused):
     """The clock can't be set here, so a raise puts the saved time ahead, and its floor has to go too."""
     future = int(reused.sh("idmint next")) + (6 * 86_400_000 << 22)
-    reused.sh(f"idmint raise snowflake --above {future}")
+    reused.sh(f"idmint raise snowflake --above {future} --yes")
     (block,) = drill("Recovering from a clock set far in the future")
     lines = block.replace("--rewind", "--rewind --drop-floor snowflake").splitlines(keepends=True)
     reused.sh("".join(lines[:3]))
     client = start_client(reused, "snowflake")
     reused.sh("".join(lines[3:]))
-    assert all(id < future and id >> 12 & 1023 == 40 for id in ids_of(reused, client))
+    assert all(id < future and id >> 12 & 1023 == 41 for id in ids_of(reused, client))

@@ -18,7 +18,7 @@ DAMAGE = {
 
 
 def files_of(daemon):
-    return {file.name: file.read_bytes() for file in daemon.state.iterdir()}
+    return {file.name: file.read_bytes() for file in daemon.state.iterdir() if not file.name.startswith("state.saved-")}
 
 
 def refused(result):

@@ -192,7 +192,7 @@ def test_a_raise_gets_its_own_result_and_its_own_timeout(host, server):
     daemon.id("users")
 
     mariadb.pause()
-    late = daemon.cli("raise", "users", "--above", 900, "--timeout", "1s")
+    late = daemon.cli("raise", "users", "--above", 900, "--timeout", "1s", "--yes")
     assert (
         late.returncode == 1 and "still waiting for a shared store" in late.stderr and "may still take" in late.stderr
     )

@@ -17,7 +17,13 @@ Machine::Machine(config::Config initial, UnixMs wall, std::uint64_t seed)
       dice_(seed),
       instance_(std::to_string(dice_.any())) {}
 
-void Machine::configure(const std::string& yaml) { config = config::parse_config(yaml, "idmint.yaml"); }
+config::Config host_config(const std::string& yaml) {
+  config::Config config = config::parse_config(yaml, "idmint.yaml");
+  for (config::Generator& generator : config.generators) generator.host_scope = true;
+  return config;
+}
+
+void Machine::configure(const std::string& yaml) { config = host_config(yaml); }
 
 void Machine::init(std::optional<UnixMs> not_before) {
   const std::string bytes =

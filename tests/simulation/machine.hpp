@@ -10,6 +10,9 @@
 
 namespace idmint::sim {
 
+// The config, with `scope: host` on every counter.
+config::Config host_config(const std::string& yaml);
+
 // The real engine and state code, on a fake disk and with clocks that are set by hand.
 class Machine {
  public:

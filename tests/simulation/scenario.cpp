@@ -95,8 +95,11 @@ config::Config Scenario::config(const HostSettings& host) const {
     return found != parsed.end() ? found->second : parsed[text] = config::parse_config(text, "idmint.yaml");
   };
   config::Config whole = parse(yaml(host));
-  if (!host.own.empty())
-    whole.generators.push_back(parse(cat("generators: {own: ", host.own, '}')).generators.front());
+  if (host.own.empty())
+    whole.retired = {"own"};
+  else
+    whole.generators.push_back(
+        parse(cat("scope: host\ngenerators: {own: ", host.own, '}')).generators.front());
   return whole;
 }
 

@@ -84,19 +84,36 @@ TEST_CASE("any start_after outlives its line, until a rewind is told to drop it"
   CHECK(host.id("g") == 6);
 }
 
-TEST_CASE("a generator that seems to have been renamed gets a warning") {
-  Story host{with_node("type: sequence")};
-  host.ids("g", 5);
+TEST_CASE("a snowflake that takes over from one with an earlier epoch is held") {
+  Story host{with_node("type: snowflake")};
+  const std::uint64_t last = host.id("g");
+  restart_with(host, "node: 3\ngenerators: {h: {type: snowflake, epoch: 2020-01-01T00:00:00Z}}");
+  CHECK_THAT(host.refusal("h").message, says("\"g\" has left the config"));
+  restart_with(host, "node: 3\ngenerators: {same: {type: snowflake}}");
+  CHECK(host.id("same") > last);
+}
+
+TEST_CASE("a daily generator that is renamed within a second goes on above its IDs") {
+  Story host{with_node("type: daily"), noon + 300ms};
+  Ids ids = host.ids("g", 5);
+  for (const std::string name : {"h", "g"}) {
+    restart_with(host, "generators: {" + name + ": {type: daily}}");
+    CHECK(host.id(name) > ids.back());
+    ids = host.ids(name, 10);
+  }
+}
+
+TEST_CASE("a floor that was accepted under a wrong clock doesn't stop the next start") {
+  Story host{with_node("type: snowflake")};
   host.stop();
-  const auto warnings_for = [&](const std::string& generators) {
-    host.configure("generators: " + generators);
-    auto warnings = core::config_warnings(host.config, host.stored_state(), host.now.wall);
-    std::erase_if(warnings, [](const core::Finding& warning) { return warning.code != "generator_renamed"; });
-    return join(texts_of(warnings, &core::Finding::text), "");
-  };
-  CHECK_THAT(warnings_for("{h: {type: sequence}}"), says("start_after: 5"));
-  CHECK(warnings_for("{h: {type: sequence, start_after: 5}}").empty());
-  CHECK(warnings_for("{g: {type: sequence}, h: {type: sequence}}").empty());
+  host.step_clock(std::chrono::days{30});
+  const Layout layout{"twitter"};
+  const std::uint64_t floor = layout.lower_bound(layout.tick_at(host.now.wall + 1h));
+  host.configure(with_node("type: snowflake, start_after: " + std::to_string(floor)));
+  host.start();
+  host.kill();
+  host.step_clock(std::chrono::days{-30});
+  CHECK_NOTHROW(host.start());
 }
 
 TEST_CASE("what has never been able to issue is free to change") {

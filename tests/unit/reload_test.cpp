@@ -24,7 +24,7 @@ void begin_reload(Story& host) {
 
 Reason finish_reload(Story& host, const std::string& yaml) {
   REQUIRE(host.effects.may_hand_over);
-  Reason refusal = host.hand_over(config::parse_config(yaml, "idmint.yaml"));
+  Reason refusal = host.hand_over(sim::host_config(yaml));
   host.settle();
   return refusal;
 }

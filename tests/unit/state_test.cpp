@@ -121,6 +121,16 @@ TEST_CASE("the golden state of a serial opens, whole") {
   CHECK(state.settings.at("no").floor == Serial{day}.number());
 }
 
+TEST_CASE("the golden records of held generators and of backfills open, and are written as they were") {
+  const std::string bytes = golden("state-v2-holds");
+  const StateCopy copy = std::get<StateCopy>(decode_state(bytes));
+  const core::HostRecord& host = copy.snapshot.host;
+  CHECK(host.unscoped_counters == std::set<std::string>{"sequence"});
+  CHECK(host.absent_generators == std::map<std::string, std::uint64_t>{{"invoices", 3}});
+  CHECK(host.backfills == BackfillRuns{{1023, 10, 20, 2, 77}});
+  CHECK(disk::encode_state(copy) == bytes);
+}
+
 TEST_CASE("only the golden development state is marked as one") {
   for (const std::string name : {"state-v1", "state-v2", "state-v2-development"})
     CHECK(std::get<StateCopy>(decode_state(golden(name))).snapshot.host.development ==

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/reader/reader.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
 
@@ -22,7 +21,7 @@ std::uint64_t seed_for(const Story::Store& store) { return static_cast<std::uint
 }  // namespace
 
 Story::Story(const std::string& yaml, UnixMs wall, Store shared)
-    : Machine(config::parse_config(yaml, "idmint.yaml"), wall, seed_for(shared)), store(std::move(shared)) {
+    : Machine(sim::host_config(yaml), wall, seed_for(shared)), store(std::move(shared)) {
   init();
   start();
 }

@@ -1,4 +1,7 @@
-#include "client-lib/cli/backfill/node_check.hpp"
+#include <deque>
+
+#include "client-lib/cli/backfill/ledger.hpp"
+#include "client-lib/cli/backfill/run_tracker.hpp"
 #include "client-lib/cli/backfill/tick_slots.hpp"
 #include "client-lib/cli/input/characters.hpp"
 #include "client-lib/cli/input/pipe.hpp"
@@ -47,20 +50,24 @@ std::uint64_t choose_key(const Layout& layout, const Text& generator, const Back
 }
 
 // Prints one line for each line of the input, so that the two can be laid side by side. It is empty if that
-// line gets no ID.
+// line gets no ID. Nothing is printed until the whole run is known to repeat no other.
 class BackfillCommand final : public RowHandler {
  public:
   BackfillCommand(IdFormat format, std::optional<Zone> zone, std::vector<std::string> columns,
-                  std::uint64_t node, std::uint64_t key)
+                  std::uint64_t node, std::uint64_t key, std::optional<Ledger> ledger)
       : format_(std::move(format)),
         times_(std::move(zone)),
         table_(std::move(columns), *this),
         node_(node),
         key_(key),
-        slots_(format_.layout.sequence().max()) {}
+        slots_(format_.layout.sequence().max()),
+        ledger_(std::move(ledger)),
+        tracker_(node, ledger_ ? ledger_->earlier() : BackfillRuns{}) {}
 
   int run() try {
     pipe_.read_into(*this);
+    if (ledger_ && tracker_.has_ids()) ledger_->record(tracker_.run(), tracker_.extended());
+    print_ids();
     if (headings_ > 1) note_count(headings_, "lines that were taken for titles or headers, and got no ID");
     note_count(gaps_, "empty lines among the times, which got no ID");
     note_count(ambiguous_, "times that came twice, as clocks went back, and were taken as the first");
@@ -75,19 +82,22 @@ class BackfillCommand final : public RowHandler {
   void feed(std::string_view piece) {
     latest_ = wall_clock() + future_beyond;
     table_.feed(piece);
-    print_rows();
+    assign_ids();
   }
 
   void finish() {
     table_.finish();
-    print_rows();
+    assign_ids();
   }
 
  private:
+  static constexpr std::uint64_t no_id = UINT64_MAX;
+
   struct Row {
     std::uint64_t line = 0;
     std::uint64_t key = 0;
     Tick wanted = 0;
+    std::uint64_t digest = 0;
     TickSlots::Slot slot;
   };
 
@@ -100,7 +110,8 @@ class BackfillCommand final : public RowHandler {
     }
     if (time > latest_)
       throw BadInput("{} is in the future; check the row, the zone and this host's clock", format_time(time));
-    rows_.emplace_back(Row{line, cells.size() > 1 ? read_key(cells[1]) : key_, layout.tick_at(time)});
+    rows_.emplace_back(Row{line, cells.size() > 1 ? read_key(cells[1]) : key_, layout.tick_at(time),
+                           RunTracker::digest_of(table_.whole_row())});
     ambiguous_ += time != other_time ? 1 : 0;
     gaps_ += std::exchange(blanks_, 0);
     among_times_ = true;
@@ -117,35 +128,50 @@ class BackfillCommand final : public RowHandler {
     rows_.emplace_back();
   }
 
-  void fail(std::uint64_t line, std::string_view message) override { pipe_.fail(line, message); }
+  void fail(std::uint64_t line, std::string_view message) override {
+    first_failed_line_ = std::min(first_failed_line_, line);
+    pipe_.fail(line, message);
+  }
 
-  void print_rows() {
+  void assign_ids() {
     // Nearly every slot misses the cache. In a loop that does nothing else, the processor waits for several
     // at once.
     for (std::optional<Row>& row : rows_)
       if (row) row->slot = slots_.take(row->wanted);
     for (const std::optional<Row>& row : rows_) {
-      if (row) print_row(*row);
-      pipe_.output() += '\n';
+      ids_.push_back(row ? id_of(*row) : no_id);
+      if (ids_.back() == no_id) continue;
+      if (row->line > first_failed_line_) tracker_.fail();
+      tracker_.add(ids_.back(), row->digest);
     }
     rows_.clear();
   }
 
-  void print_row(const Row& row) {
+  std::uint64_t id_of(const Row& row) {
     const Layout& layout = format_.layout;
     const auto [tick, sequence] = row.slot;
     if (tick >= layout.end_tick()) {
-      return fail(
-          row.line,
-          fmt::format("the layout ends at {}, with no room for this row; use another, or a later epoch",
-                      format_time(layout.start_of(layout.end_tick()))));
+      fail(row.line,
+           fmt::format("the layout ends at {}, with no room for this row; use another, or a later epoch",
+                       format_time(layout.start_of(layout.end_tick()))));
+      return no_id;
     }
-    if (layout.start_of(tick) > latest_)
-      return fail(row.line,
-                  "every tick from this row's until now is full; use another node number for the rest");
+    if (layout.start_of(tick) > latest_) {
+      fail(row.line, "every tick from this row's until now is full; use another node number for the rest");
+      return no_id;
+    }
     moved_ += tick != row.wanted ? 1 : 0;
     most_moved_ = std::max(most_moved_, tick - row.wanted);
-    append_id(layout.with_caller_value(layout.compose(tick, node_, sequence), row.key));
+    return layout.with_caller_value(layout.compose(tick, node_, sequence), row.key);
+  }
+
+  void print_ids() {
+    constexpr std::size_t piece_bytes = 65'536;
+    for (const std::uint64_t id : ids_) {
+      if (id != no_id) append_id(id);
+      pipe_.output() += '\n';
+      if (pipe_.output().size() >= piece_bytes) pipe_.flush();
+    }
   }
 
   void append_id(std::uint64_t value) {
@@ -170,9 +196,13 @@ class BackfillCommand final : public RowHandler {
   std::uint64_t node_;
   std::uint64_t key_;
   TickSlots slots_;
+  std::optional<Ledger> ledger_;  // none for UUIDs
+  RunTracker tracker_;
   Pipe pipe_;
   UnixMs latest_ = wall_clock() + future_beyond;
   std::vector<std::optional<Row>> rows_;  // of the current piece of input
+  std::deque<std::uint64_t> ids_;         // one for each line so far
+  std::uint64_t first_failed_line_ = UINT64_MAX;
 
   bool among_times_ = false;  // A time has come, and no rule or footer since.
   std::uint64_t blanks_ = 0;  // since the last time; those that end the input are no gap
@@ -190,12 +220,14 @@ int backfill(const Target& target, const FormatFlags& format_flags, const Backfi
   IdFormat format = choose_format(target, format_flags);
   const std::uint64_t node = choose_node(format, flags.node);
   const std::uint64_t key = choose_key(format.layout, format_flags.generator, flags);
-  if (!format.uuid7) check_node_is_spare(target, format.layout, node);
+  std::optional<Ledger> ledger;
+  if (!format.uuid7) ledger.emplace(target, format.layout, node);
 
   std::vector<std::string> columns;
   for (const Text& column : {flags.column, flags.key_column})
     if (column) columns.push_back(*column);
-  return BackfillCommand{std::move(format), std::move(zone), std::move(columns), node, key}.run();
+  return BackfillCommand{std::move(format), std::move(zone), std::move(columns), node, key, std::move(ledger)}
+      .run();
 }
 
 }  // namespace idmint::cli

@@ -28,6 +28,8 @@ class Pipe {
   // What is appended here is printed after the current piece.
   std::string& output() { return output_; }
 
+  void flush();
+
   void note(std::string_view message);
 
   // Reports a value that is bad, while the rest go on. `line` is 0 for an argument.
@@ -38,7 +40,6 @@ class Pipe {
 
  private:
   void read(const std::function<void(std::string_view)>& take);
-  void flush();
 
   ProgressBar progress_;
   std::string output_;

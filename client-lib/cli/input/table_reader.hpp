@@ -45,6 +45,11 @@ class TableReader {
   void feed(std::string_view piece);
   void finish();
 
+  // During RowHandler::take, all cells of the row. None if no columns were asked for.
+  [[nodiscard]] std::span<const std::string> whole_row() const {
+    return splitter_ ? splitter_->cells() : std::span<const std::string>{};
+  }
+
  private:
   void take_line(std::string_view line);
   void take_row();

@@ -81,15 +81,19 @@ std::string room(const Json& generator) {
   return parts.empty() ? "no end" : join(parts, ", ");
 }
 
+std::string unique_across(const Json& generator) {
+  const Json& by = generator.at("unique_by");
+  if (by.is_null()) return "this host";
+  return (generator.at("scope_verified") ? "the fleet, by " : "hosts, if no other has ") + text(by);
+}
+
 Table generators_table(const Json& generators) {
   Table table{{"GENERATOR", "TYPE", "ISSUED", "UNIQUE ACROSS", "ROOM", "POSITION"}};
   for (const Json& generator : generators) {
-    const Json& by = generator.at("unique_by");
     // Random UUIDs are made by the clients, unseen.
     table.push_back({generator.at("name"), generator.at("type"),
                      generator.at("type") == "uuid4" ? "-" : count(generator.at("issued")),
-                     by.is_null() ? "this host" : "the fleet, by " + text(by), room(generator),
-                     position_text(generator)});
+                     unique_across(generator), room(generator), position_text(generator)});
   }
   return table;
 }

@@ -44,8 +44,6 @@ struct CounterReport {
   std::uint64_t left = 0;  // IDs that the fullest counter has left
   double used = 0;         // and its share used, from 0 to 1
 
-  bool in_use = false;
-
   // By name, for the generator's own counter, the fullest and a few more: each goes on above this value.
   std::map<std::string, std::uint64_t> positions;
 
@@ -60,7 +58,8 @@ struct CounterReport {
 struct GeneratorReport {
   config::Generator config;
   std::uint64_t issued = 0;
-  std::string unique_by;  // what keeps hosts apart; empty if nothing does
+  std::string unique_by;          // what keeps hosts apart; empty if nothing does
+  bool is_scope_verified = true;  // It is not if that is a number which the admin gave this host.
   std::optional<std::uint64_t> floor;
   std::optional<UnixMs> runs_out;
   std::optional<CounterReport> counters;

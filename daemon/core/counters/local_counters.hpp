@@ -19,12 +19,10 @@ class LocalCounters final : public Counters {
         saves_(saves),
         sizing_{.least = 32, .most = largest_segment(generator_, 1U << 30U), .should_last = 5s},
         counters_(generator_, start, saves),
-        past_keys_(start.other_keys_of(generator_.name)),
-        in_use_(past_keys_.peak.highest > 0) {
+        past_keys_(start.other_keys_of(generator_.name)) {
     start.counters_of(generator_.name).for_each([this](std::string_view key, const CounterRecord& record) {
       if (shown_.size() < most_shown && record.day == counters_.day())
         shown_.insert(counter_name(generator_.name, key));
-      in_use_ = in_use_ || record.peak.highest > 0;
     });
   }
 
@@ -132,7 +130,6 @@ class LocalCounters final : public Counters {
         next >= fullest.next)
       fullest = {generator_.name, day, next};
     describe_fullest(fullest.name, fullest.next, counters_.keys(day), own, report);
-    own.counters->in_use = in_use_;
     own.counters->positions =
         counters_.positions(day, shown_, [&](const Counter& counter) { return counter.next_on(day, floor); });
 
@@ -175,7 +172,6 @@ class LocalCounters final : public Counters {
     const std::uint64_t size = counter.size.next(sizing_, wanted, clock_.boot());
     const std::uint64_t limit = std::min(from + size * generator_.progression.increment, generator_.max + 1);
     counter.saved.propose(name, limit, clock_.boot() + max_delay, saves_);
-    in_use_ = true;
     show_if_room(name);
   }
 
@@ -189,7 +185,6 @@ class LocalCounters final : public Counters {
   SegmentSize::Rules sizing_;
   CounterSet<Counter> counters_;
   CounterRecord past_keys_;
-  bool in_use_;
   std::set<std::string> shown_;  // Status gives their positions.
 };
 

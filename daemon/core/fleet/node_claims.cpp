@@ -6,6 +6,7 @@
 
 #include "daemon/core/fleet/claim_token.hpp"
 #include "daemon/core/fleet/pool_move.hpp"
+#include "daemon/core/fleet/set_aside.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 #include "protocol/base/assert.hpp"
 #include "protocol/base/text.hpp"
@@ -430,7 +431,7 @@ void NodeClaims::note_numbers_held(const Nodes& nodes) {
   saved().from = pool_.from;
   saved().to = pool_.to;
   for (const NodeRecord& record : nodes) {
-    if (record.until <= gate_.clock().steady()) continue;
+    if (record.until <= gate_.clock().steady() || is_set_aside(record)) continue;
     saved().from = std::min(saved().from, record.node);
     saved().to = std::max(saved().to, record.node);
   }

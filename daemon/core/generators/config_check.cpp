@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/core/fleet/pool_move.hpp"
+#include "daemon/core/generators/holds.hpp"
 #include "daemon/core/generators/serial_formats.hpp"
 #include "daemon/core/generators/timestamp_source.hpp"
 #include "protocol/base/text.hpp"
@@ -165,6 +166,50 @@ void check_epoch(const config::Generator& generator, UnixMs now, UnixMs watermar
   }
 }
 
+// Only a generator that has such an epoch already may keep it. Without lasting state, nothing shows whether
+// it has.
+void check_epoch_is_meant(const config::Generator& generator, const config::Config& config,
+                          const Snapshot& state) {
+  if (!generator.epoch_like_date || config.state == config::State::ephemeral) return;
+  const auto saved = state.settings.find(generator.name);
+  if (saved != state.settings.end() && same_timestamps(saved->second, settings_of(generator))) return;
+  throw BadInput(epoch_like_date(generator).text());
+}
+
+// A daily generator resumes within the watermark's second, where one that has left the config may have
+// counted.
+void pass_absent_generators(const config::Generator& generator, Snapshot& state) {
+  IdSettings& settings = state.settings.at(generator.name);
+  const Layout& layout = settings.layout;
+  const std::uint64_t next_second = layout.lower_bound(layout.first_tick_from(state.host.watermark));
+  for (const auto& [name, highest] : state.host.absent_generators) {
+    if (highest >= will_issue_from(settings, state.host.watermark) && highest < next_second &&
+        state.settings.at(name).traits().is_daily())
+      settings.floor = std::max(settings.floor.value_or(0), highest);
+  }
+}
+
+void check_fixed_node(const config::Config& config, const HostRecord& host) {
+  if (!config.needs_node() || !config.node.number) return;
+  const std::uint64_t node = *config.node.number;
+  if (host.is_retired(node)) {
+    throw BadInput(
+        "{}: node {} was retired by --rewind, as its IDs reach {}; use the number that replaced it",
+        config.node.origin, node, format_time(host.rewind.from));
+  }
+  if (!runs_of_node(host.backfills, node).empty())
+    throw BadInput("{}: node {} is set aside for backfills; choose another", config.node.origin, node);
+  const auto& pool = host.pool;
+  if (host.fixed_node != node && pool && !pool->table.empty() && node >= pool->from && node <= pool->to &&
+      !config.has_retired(pool->store)) {
+    throw BadInput(
+        "{}: node {} is in the pool of the store {}, from which other hosts may still claim it; choose a "
+        "number "
+        "outside {} to {} or, if no host uses that pool any more, list the store under `retired:`",
+        config.node.origin, node, quote(pool->store), pool->from, pool->to);
+  }
+}
+
 void check_floor(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
                  UnixMs now) {
   const auto floor = settings_in_force(generator, state).floor;
@@ -198,6 +243,17 @@ void check_start_date(const config::Generator& generator, const config::Clock& r
 
 }  // namespace
 
+Finding epoch_like_date(const config::Generator& generator) {
+  const UnixMs epoch = generator.layout.epoch() + generator.utc_offset;
+  return {
+      "epoch_like_date",
+      fmt::format("{}: the epoch of {}, {}, looks like a date, but is read as Unix milliseconds, which is {}",
+                  generator.origin, quote(generator.name), epoch.time_since_epoch().count(),
+                  format_time(epoch)),
+      fmt::format("write a date like 2020-01-01T00:00:00Z; or {}, if there are IDs with this epoch already",
+                  format_time(epoch))};
+}
+
 // Whole seconds, since a daily generator resumes in the watermark's own second.
 Snapshot fresh_state(UnixMs now, std::optional<UnixMs> not_before) {
   const UnixMs clock = std::chrono::floor<std::chrono::seconds>(now);
@@ -227,6 +283,12 @@ std::uint64_t issued_below(const std::string& name, const Snapshot& state) {
   return settings.layout.lower_bound(settings.layout.first_tick_from(latest));
 }
 
+std::optional<std::uint64_t> highest_issued(const std::string& name, const Snapshot& state) {
+  const std::uint64_t bound =
+      state.host.started && state.settings.contains(name) ? issued_below(name, state) : 0;
+  return bound > 0 ? std::optional{bound - 1} : std::nullopt;
+}
+
 std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark) {
   if (!settings.traits().has_timestamp()) return 0;
   const Layout& layout = settings.layout;
@@ -240,17 +302,23 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
   if (!host.started && !host.replaces_lost_state()) host.clock = std::max(host.clock, now);
   host.watermark = std::max(host.watermark, host.lost_until);
 
-  if (config.needs_node() && config.node.number && host.is_retired(*config.node.number)) {
-    throw BadInput(
-        "{}: node {} was retired by --rewind, as its IDs reach {}; use the number that replaced it",
-        config.node.origin, *config.node.number, format_time(host.rewind.from));
-  }
+  check_fixed_node(config, host);
   apply_pool(config, host);
+  record_holds(config, state);
   for (const config::Generator& generator : config.generators) {
+    const IdSettings before = settings_in_force(generator, state);
+    const bool is_new = !state.settings.contains(generator.name);
     if (generator.traits().has_timestamp()) check_epoch(generator, now, host.watermark);
+    check_epoch_is_meant(generator, config, state);
     if (generator.traits().is_serial()) check_start_date(generator, config.clock, state, now);
     if (!generator.traits().unique_by_chance()) record_settings(generator, config.node, state);
-    if (generator.traits().has_timestamp()) check_floor(generator, config.clock, state, now);
+    if (generator.traits().is_daily()) pass_absent_generators(generator, state);
+
+    // A floor that was once accepted stands, or a clock that has been corrected since would stop every start.
+    const IdSettings after = settings_in_force(generator, state);
+    const bool is_same_floor = !is_new && after.floor == before.floor && same_timestamps(before, after);
+    if (generator.traits().has_timestamp() && !is_same_floor)
+      check_floor(generator, config.clock, state, now);
   }
   return state;
 }

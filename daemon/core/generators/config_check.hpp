@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "config/config.hpp"
+#include "daemon/core/base/report.hpp"
 #include "daemon/core/state/snapshot.hpp"
 
 // Holds a config against the state before each start and reload.
@@ -22,8 +23,13 @@ IdSettings settings_in_force(const config::Generator& generator, const Snapshot&
 // No ID at or above this was issued by the generator that the state knows by this name.
 std::uint64_t issued_below(const std::string& name, const Snapshot& state);
 
+// The highest ID that the generator of that name may have issued, if it may have issued any.
+std::optional<std::uint64_t> highest_issued(const std::string& name, const Snapshot& state);
+
 // No ID below this will be issued, going by the time field alone.
 std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark);
+
+Finding epoch_like_date(const config::Generator& generator);
 
 // Checks a config against the state and the clock, and gives the state with the generators' settings in it.
 // Throws BadInput, showing the difference, if new IDs could repeat or fall below issued ones.

@@ -2,46 +2,12 @@
 
 #include "daemon/core/counters/shared_names.hpp"
 #include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/generators/holds.hpp"
 
 namespace idmint::core {
 namespace {
 
 using Findings = std::vector<Finding>;
-
-bool is_configured(const config::Config& config, const std::string& name) {
-  return std::ranges::count(config.generators, name, &config::Generator::name) > 0;
-}
-
-// The highest ID that the generator of that name may have issued, if it may have issued any.
-std::optional<std::uint64_t> highest_issued(const std::string& name, const Snapshot& state) {
-  const std::uint64_t bound =
-      state.host.started && state.settings.contains(name) ? issued_below(name, state) : 0;
-  return bound > 0 ? std::optional{bound - 1} : std::nullopt;
-}
-
-bool could_meet(const SerialFormat& format, const SerialRecord& other) {
-  return !other.format.empty() && format.can_meet(SerialFormat{other.format});
-}
-
-// A new generator that seems to replace one that has gone would count from the start.
-void check_renames(const config::Config& config, const Snapshot& state, Findings& findings) {
-  for (const auto& [name, settings] : state.settings) {
-    const auto highest = is_configured(config, name) ? std::nullopt : highest_issued(name, state);
-    for (const config::Generator& generator : config.generators) {
-      if (!highest || generator.type != settings.type || state.settings.contains(generator.name) ||
-          generator.start_after >= highest ||
-          (generator.traits().is_serial() && !could_meet(generator.serial(), state.serials.at(name))) ||
-          will_issue_from(settings_in_force(generator, state), state.host.watermark) > *highest) {
-        continue;
-      }
-      findings.push_back(
-          {"generator_renamed",
-           fmt::format("{} has gone, and the new {} knows nothing of its IDs", quote(name),
-                       quote(generator.name)),
-           fmt::format("if both feed one table, set start_after: {}", generator.show(*highest))});
-    }
-  }
-}
 
 // Hosts that have the old settings go on counting where they did, in a store or at their offsets, and know
 // nothing of the new counter.
@@ -86,14 +52,6 @@ void check_offset(const config::Generator& generator, const Snapshot& state, Fin
 void check_node(const config::Config& config, const Snapshot& state, Findings& findings) {
   const std::optional<std::uint64_t> old = state.host.fixed_node;
   if (old == config.node.number) return;
-  if (const auto& pool = state.host.pool;
-      pool && !pool->table.empty() && config.node.number >= pool->from && config.node.number <= pool->to) {
-    findings.push_back(
-        {"node_in_pool",
-         fmt::format("node {} is in the pool of the store {}, from which other hosts may still claim it",
-                     *config.node.number, quote(pool->store)),
-         "choose a number outside that pool, unless no host uses it any more"});
-  }
   // A copy doesn't know how far its original has got with the number, nor whether that still has it.
   if (!old || !state.host.copied.empty()) return;
   std::vector<std::string> floors;
@@ -127,14 +85,6 @@ void check_store_keys(const config::Config& config, Findings& findings) {
   }
 }
 
-// Twelve digits of Unix milliseconds that start with 19 or 20 are in 1976, which nobody means.
-bool looks_like_date(std::int64_t number) {
-  const auto part = [number](std::int64_t below) { return static_cast<unsigned>(number / below % 100); };
-  const std::chrono::year_month_day date{std::chrono::year{static_cast<int>(number / 100'000'000 % 10'000)},
-                                         std::chrono::month{part(1'000'000)}, std::chrono::day{part(10'000)}};
-  return number >= 197'000'000'000 && number < 210'000'000'000 && date.ok() && part(100) < 24 && part(1) < 60;
-}
-
 void check_time_field(const config::Generator& generator, UnixMs now, Findings& findings) {
   if (!generator.traits().has_timestamp()) return;
   const Layout& layout = generator.layout;
@@ -145,15 +95,7 @@ void check_time_field(const config::Generator& generator, UnixMs now, Findings& 
                      quote(generator.name), format_time(layout.start_of(layout.end_tick()))),
          "give it more bits or a longer tick or, if it has never issued an ID, a later epoch"});
   }
-  const UnixMs epoch = layout.epoch() + generator.utc_offset;
-  if (looks_like_date(epoch.time_since_epoch().count())) {
-    findings.push_back(
-        {"epoch_like_date",
-         fmt::format(
-             "{}: the epoch of {}, {}, looks like a date, but is read as Unix milliseconds, which is {}",
-             generator.origin, quote(generator.name), epoch.time_since_epoch().count(), format_time(epoch)),
-         "write a date like 2020-01-01T00:00:00Z"});
-  }
+  if (generator.epoch_like_date) findings.push_back(epoch_like_date(generator));
 }
 
 }  // namespace
@@ -163,29 +105,30 @@ std::vector<Finding> config_warnings(const config::Config& config, const Snapsho
   if (config.development) return {in_development()};
   if (!state.host.copied.empty()) findings.push_back(state_copied(state.host));
   if (auto removed = removed_generators(config, state)) findings.push_back(*std::move(removed));
-  check_renames(config, state, findings);
   check_node(config, state, findings);
   check_store_keys(config, findings);
 
-  std::vector<const config::Generator*> in_use;
+  const Snapshot applied = apply_config(config, state, now);
   for (const config::Generator& generator : config.generators) {
     check_offset(generator, state, findings);
     check_store_change(generator, state, findings);
     check_time_field(generator, now, findings);
-    if (highest_issued(generator.name, state)) in_use.push_back(&generator);
+    std::optional<Finding> hold = hold_on(generator, config, applied);
+    if (!hold && !state.settings.contains(generator.name))
+      hold = replaces_retired(generator, config, applied);
+    if (hold && !generator.is_default) findings.push_back(*std::move(hold));
   }
-  if (auto warning = host_only(in_use)) findings.push_back(*std::move(warning));
+  if (auto warning = host_only(applied)) findings.push_back(*std::move(warning));
   return findings;
 }
 
 std::set<std::string> missing_generators(const config::Config& config, const Snapshot& state) {
   std::set<std::string> names = state.host.uuid_generators;
   for (const auto& [name, settings] : state.settings) {
-    if (!is_configured(config, name) && highest_issued(name, state)) names.insert(name);
+    if (!config.has_generator(name) && highest_issued(name, state)) names.insert(name);
   }
-  std::erase_if(names, [&](const std::string& name) {
-    return is_configured(config, name) || std::ranges::count(config.retired, name) > 0;
-  });
+  std::erase_if(
+      names, [&](const std::string& name) { return config.has_generator(name) || config.has_retired(name); });
   return names;
 }
 
@@ -198,20 +141,6 @@ std::optional<Finding> removed_generators(const config::Config& config, const Sn
                              join(texts_of(names, quote), ", ")),
                  "add them under `generators:`, which replaces the default ones, or list them under "
                  "`retired:` if they are gone on purpose"};
-}
-
-std::optional<Finding> host_only(const std::vector<const config::Generator*>& in_use) {
-  std::vector<std::string> names;
-  for (const config::Generator* generator : in_use) {
-    if (generator->has_local_counter() &&
-        (generator->progression.increment == 1 || !generator->states_offset) && !generator->host_scope)
-      names.push_back(quote(generator->name));
-  }
-  if (names.empty()) return std::nullopt;
-  return Finding{"host_only",
-                 fmt::format("another host would issue the same IDs as {}", join(names, " and ")),
-                 "set `store`, or `increment` and an `offset` for each host; or `scope: host` if no other "
-                 "host writes to the same table"};
 }
 
 Finding state_copied(const HostRecord& host) {

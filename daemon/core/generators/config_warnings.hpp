@@ -16,10 +16,6 @@ std::vector<Finding> config_warnings(const config::Config& config, const Snapsho
 std::set<std::string> missing_generators(const config::Config& config, const Snapshot& state);
 std::optional<Finding> removed_generators(const config::Config& config, const Snapshot& state);
 
-// For local counters that are in use. Nothing keeps their IDs from those of another host, unless they have an
-// offset.
-std::optional<Finding> host_only(const std::vector<const config::Generator*>& in_use);
-
 Finding state_copied(const HostRecord& host);
 
 inline Finding in_development() {

@@ -4,6 +4,7 @@
 #include "daemon/core/counters/loss_policies.hpp"
 #include "daemon/core/generators/config_check.hpp"
 #include "daemon/core/generators/daily_source.hpp"
+#include "daemon/core/generators/holds.hpp"
 #include "daemon/core/generators/sequence_source.hpp"
 #include "daemon/core/generators/serial_source.hpp"
 #include "daemon/core/generators/tick_source.hpp"
@@ -70,6 +71,7 @@ Registry::Registry(const config::Config& config, const Snapshot& start, const De
     Generator& made = generators_.emplace_back(make(generator, start, deps));
     made.rests_on_state = config.rests_on_state(generator);
     made.needs_key = generator.needs_key();
+    made.hold = hold_on(generator, config, start);
     made.takers = Takers{generator.max_rate};
     by_name_[made.config().name] = &made;
   }

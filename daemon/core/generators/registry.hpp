@@ -15,6 +15,7 @@ namespace idmint::core {
 
 // How a generator has been used. It outlasts a reload, whatever the new settings are.
 struct GeneratorUse {
+  bool was_asked_for = false;
   std::uint64_t issued = 0;
   Takers takers;
   RangeWatch range;
@@ -28,8 +29,12 @@ struct Generator : GeneratorUse {
   std::string queue;  // Generators that share a cursor share a wait queue. Empty if each key has its own.
   bool rests_on_state = false;
   bool needs_key = false;
+  std::optional<Finding> hold;  // See holds.hpp.
 
   [[nodiscard]] const config::Generator& config() const { return source->config(); }
+
+  // One that the admin never wrote down, and that no client wants, is nobody's problem.
+  [[nodiscard]] bool is_dormant() const { return hold && config().is_default && !was_asked_for; }
 
   // Refuses a request whose IDs could not be shown, before any is spent on it.
   [[nodiscard]] std::optional<Refusal> check(std::string_view key, bool wants_numbers) const;

@@ -10,11 +10,13 @@ namespace {
 void check_none_dropped(const config::Config& running, const config::Config& next, const Snapshot& state) {
   std::vector<std::string> dropped;
   for (const std::string& name : missing_generators(next, state))
-    if (std::ranges::count(running.generators, name, &config::Generator::name) > 0) dropped.push_back(name);
+    if (running.has_generator(name)) dropped.push_back(name);
   if (dropped.empty()) return;
   throw BadInput(
       "the new config lacks generators that are in use: {}; add them under `generators:`, which replaces the "
-      "default ones, or list them under `retired:` if they are gone on purpose",
+      "default ones, or list them under `retired:` if they are gone on purpose. To rename one, restart "
+      "instead, and "
+      "`idmint status` gives the start_after for its new name",
       join(texts_of(dropped, quote), ", "));
 }
 

@@ -10,6 +10,7 @@
 
 #include "config/config.hpp"
 #include "daemon/core/state/counter_records.hpp"
+#include "protocol/ids/backfill_runs.hpp"
 #include "protocol/wire/names.hpp"
 
 // All that the daemon keeps on disk. Each limit in it stands ahead of what was issued, so a daemon that
@@ -81,6 +82,14 @@ struct HostRecord {
 
   // The generators that an admin has paused, each with the time. The empty name stands for all.
   std::map<std::string, UnixMs> paused;
+
+  // The local counters that were in use before they needed a scope. Nothing if no start has looked for them.
+  std::optional<std::set<std::string>> unscoped_counters;
+
+  // The generators that have left the config, or are held as their likely successors, with their highest IDs.
+  std::map<std::string, std::uint64_t> absent_generators;
+
+  BackfillRuns backfills;  // Their node numbers are set aside.
 
   [[nodiscard]] bool replaces_lost_state() const { return lost_until != UnixMs{}; }
   [[nodiscard]] bool is_retired(std::uint64_t node) const {

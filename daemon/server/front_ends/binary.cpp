@@ -89,6 +89,20 @@ std::variant<Ask, Refusal> read_ready(const JsonBody& body) {
   return body.ask(core::Ready{*std::move(names)});
 }
 
+std::variant<Ask, Refusal> read_set_aside(const JsonBody& body) try {
+  core::SetAside request{.node = parse_number(body.text(admin_key::node), 0, max_id),
+                         .extended = parse_runs(body.text(admin_key::extended))};
+  if (const BackfillRuns runs = parse_runs(body.text(admin_key::run)); !runs.empty()) {
+    request.run = *runs.begin();
+    if (runs.size() > 1 || request.run->node != request.node) throw BadInput("not one run of that node");
+  }
+  return body.ask(std::move(request));
+} catch (const BadInput&) {
+  return Refusal{
+      Code::invalid,
+      R"(the SET_ASIDE body must be like {"node": "1023", "run": "1023 LOWEST HIGHEST ROWS DIGEST"})"};
+}
+
 std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
   if (header.flags != 0)
     return Refusal{Code::unsupported,
@@ -105,6 +119,7 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
     case Op::accept_clock: return JsonBody{body}.ask(core::AcceptClock{});
     case Op::reload: return JsonBody{body}.ask(core::Reload{});
     case Op::nodes: return JsonBody{body}.ask(core::ListNodeHolders{});
+    case Op::set_aside: return read_set_aside(JsonBody{body});
     case Op::ready: return read_ready(JsonBody{body});
     case Op::ping:
     case Op::log_in:
