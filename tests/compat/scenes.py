@@ -14,13 +14,14 @@ generators:
   invoices: {{type: sequence, increment: 10, offset: 5, start_after: 37}}
   tickets: {{{DAILY}}}
   uuid7: {{type: uuid7}}
+  order_no: {{type: serial, format: "SO{{yyyy}}-{{n:6}}"}}
 """
 STORED_GENERATORS = f"""
   users: {{type: sequence, store: shared}}
   orders: {{{DAILY}, store: shared}}
 """
 
-LOCAL_NAMES = ["snowflake", "events", "invoices", "invoices:eu", "tickets", "tickets:vip", "uuid7"]
+LOCAL_NAMES = ["snowflake", "events", "invoices", "invoices:eu", "tickets", "tickets:vip", "uuid7", "order_no"]
 STORED_NAMES = ["users", "users:staff", "orders", "orders:refund"]
 
 
@@ -37,6 +38,8 @@ def create_stored_sequences(store):
 
 
 def parse_id(line):
+    if line.startswith("SO"):
+        return line
     return uuid.UUID(line) if "-" in line else int(line)
 
 

@@ -1,4 +1,4 @@
-"""Does what take_ids.c does, through the released Python binding or the package."""
+"""Does what take_ids.c does, through the Python client."""
 
 import sys
 

@@ -1,8 +1,11 @@
-"""Libraries and bindings of one version, against the daemon of another."""
+"""Programs that were built for the release, with its clients or these, against this daemon."""
 
 import collections
+import functools
+import re
 import signal
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -10,12 +13,11 @@ import pytest
 import jars
 from fleet import await_store, count_of, node_of
 from harness import CURRENT, HOUR, RELEASED, increasing, run, succeed, twitter_seconds, wait_for
-from languages import PYTHON_CLIENT
+from languages import turn_with
 from scenes import DAILY, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from servers import Redis, stores_config
 
 HERE = Path(__file__).parent
-RELEASED_EXAMPLES = RELEASED.source / "client-lib/examples"
 
 Error = collections.namedtuple("Error", "code transient message")
 
@@ -28,59 +30,43 @@ def compile_against(version, compiler, source, program):
     return program
 
 
+@functools.cache
+def released_jar():
+    java = RELEASED.source / "client-lib/java"
+    with turn_with("released jar"):
+        if not list(java.glob("idmint-client/target/*.jar")):
+            jars.maven("-f", java, "--projects", "idmint-client", "--also-make", "-Dmaven.test.skip", "package")
+    return min(java.glob("idmint-client/target/*.jar"), key=lambda path: len(path.name))
+
+
 @pytest.fixture(scope="session")
 def commands(tmp_path_factory):
-    """The command that runs each client. All of them take the arguments of take_ids.c, and print what it prints."""
+    """The command that runs each program. All of them take the arguments of take_ids.c, and print what it prints."""
     folder = tmp_path_factory.mktemp("clients")
-    succeed(run("javac", "-d", folder, RELEASED_EXAMPLES / "IdMint.java", HERE / "TakeIds.java"))
-    moved = tmp_path_factory.mktemp("moved")
-    (moved / "TakeIds.java").write_text("import io.idmint.IdMint;\n" + (HERE / "TakeIds.java").read_text())
-    succeed(run("javac", "-cp", jars.client(), moved / "TakeIds.java"))
-    return {
-        "released-c": [compile_against(RELEASED, "gcc", HERE / "take_ids.c", folder / "released")],
-        "current-c": [compile_against(CURRENT, "gcc", HERE / "take_ids.c", folder / "current")],
-        "released-python": ["/usr/bin/python3", "-B", HERE / "take_ids.py"],
-        "current-python": ["env", f"PYTHONPATH={PYTHON_CLIENT}", "/usr/bin/python3", "-B", HERE / "take_ids.py"],
-        "released-java": ["java", "-XX:TieredStopAtLevel=1", "-cp", folder, "TakeIds"],
-        "current-java": ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{moved}:{jars.client()}", "TakeIds"],
-    }
+    succeed(run("javac", "-d", folder, "-cp", released_jar(), HERE / "TakeIds.java"))
+    c_program = compile_against(RELEASED, "gcc", HERE / "take_ids.c", folder / "take_ids")
+
+    def of(version, jar):
+        python = ["env", f"PYTHONPATH={version.source}/client-lib/python", "/usr/bin/python3", "-B"]
+        return {
+            f"{version.name}-c": ["env", f"LD_LIBRARY_PATH={version.lib}", c_program],
+            f"{version.name}-python": [*python, HERE / "take_ids.py"],
+            f"{version.name}-java": ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{folder}:{jar}", "TakeIds"],
+        }
+
+    return of(RELEASED, released_jar()) | of(CURRENT, jars.client())
 
 
-class Pairing(collections.namedtuple("Pairing", "client library daemon")):
-    def __str__(self):
-        library = f"-on-{self.library.name}-library" if self.library else ""
-        return f"{self.client}{library}-with-{self.daemon.name}-daemon"
-
-
-LIBRARY_PAIRINGS = [
-    Pairing("released-c", RELEASED, CURRENT),
-    Pairing("released-c", CURRENT, CURRENT),
-    Pairing("released-c", CURRENT, RELEASED),
-    Pairing("current-c", CURRENT, RELEASED),
-    Pairing("released-python", RELEASED, CURRENT),
-    Pairing("released-python", CURRENT, CURRENT),
-    # The package has the released binding's API, so it runs the same program. It needs no library.
-    Pairing("current-python", None, CURRENT),
-    Pairing("current-python", None, RELEASED),
-]
-# The Java clients speak the protocol themselves, and need no library. The current one runs the program that was
-# written for the released class, with only an import added.
-PAIRINGS = [
-    *LIBRARY_PAIRINGS,
-    Pairing("released-java", None, CURRENT),
-    Pairing("current-java", None, CURRENT),
-    Pairing("current-java", None, RELEASED),
-]
+CLIENTS = [f"{version.name}-{language}" for version in (RELEASED, CURRENT) for language in ("c", "python", "java")]
+each_client = pytest.mark.parametrize("client", CLIENTS)
 
 
 @pytest.fixture
-def take(commands, pairing):
-    """Gives a list of IDs or an Error, from the client of the test's pairing."""
+def take(commands, client):
+    """Gives a list of IDs or an Error, from the test's client."""
 
     def take(daemon, name, count=1, kind="integer", timeout_ms=30_000):
-        libraries = pairing.library.lib if pairing.library else ""
-        env = daemon.client_environment(LD_LIBRARY_PATH=libraries, PYTHONPATH=RELEASED_EXAMPLES)
-        output = succeed(run(*commands[pairing.client], name, kind, count, timeout_ms, env=env))
+        output = succeed(run(*commands[client], name, kind, count, timeout_ms, env=daemon.client_environment()))
         if output.startswith("error "):
             _, code, transient, message = output.split(" ", 3)
             return Error(int(code), transient == "1", message)
@@ -91,11 +77,11 @@ def take(commands, pairing):
     return take
 
 
-@pytest.mark.parametrize("pairing", PAIRINGS, ids=str)
-def test_integer_ids_of_every_kind(host, server, take, pairing):
+@each_client
+def test_integer_ids_of_every_kind(host, server, take):
     store = server(Redis).start()
     create_stored_sequences(store)
-    daemon = host(full_config(store), version=pairing.daemon).init().start()
+    daemon = host(full_config(store)).init().start()
     began = time.time()
     names = ["snowflake", "events", "invoices", "invoices:eu", "tickets", "tickets:vip", *STORED_NAMES]
     taken = {name: take(daemon, name, 5000) for name in names}
@@ -111,10 +97,10 @@ def test_integer_ids_of_every_kind(host, server, take, pairing):
         assert counts[0] == 1 and increasing(counts), name
 
 
-@pytest.mark.parametrize("pairing", LIBRARY_PAIRINGS, ids=str)
-def test_uuids(host, take, pairing):
+@each_client
+def test_uuids(host, take):
     config = "generators: {ordered: {type: uuid7}, random: {type: uuid4}}"
-    daemon = host(config, version=pairing.daemon).init().start()
+    daemon = host(config).init().start()
     ordered = take(daemon, "ordered", 5000, "uuid")
     assert increasing(ordered) and {id.version for id in ordered} == {7}
     assert abs((ordered[0].int >> 80) / 1000 - time.time()) < HOUR
@@ -123,8 +109,8 @@ def test_uuids(host, take, pairing):
         assert len(set(ids)) == 5000 and {id.version for id in ids} == {4}
 
 
-@pytest.mark.parametrize("pairing", PAIRINGS, ids=str)
-def test_refusals_keep_their_codes_and_say_why(host, scratch, take, pairing):
+@each_client
+def test_refusals_keep_their_codes_and_say_why(host, scratch, take):
     config = f"""
 clock: {{on_rollback: refuse}}
 generators:
@@ -135,7 +121,7 @@ generators:
   uuid7: {{type: uuid7}}
 """
     config += stores_config(absent={"type": "redis", "socket": str(scratch() / "absent")})
-    daemon = host(config, fake_clock=True, version=pairing.daemon).init().start()
+    daemon = host(config, fake_clock=True).init().start()
 
     def expect(name, code, transient, words):
         error = take(daemon, name)
@@ -154,17 +140,17 @@ generators:
     expect("tickets", 6, True, "went back")
 
 
-@pytest.mark.parametrize("pairing", PAIRINGS, ids=str)
-def test_a_daemon_that_is_absent_or_paused(host, take, pairing):
-    daemon = host(version=pairing.daemon).init()
+@each_client
+def test_a_daemon_that_is_absent_or_paused(host, take):
+    daemon = host().init()
     assert take(daemon, "snowflake", timeout_ms=300)[:2] == (64, True)
     daemon.start().process.send_signal(signal.SIGSTOP)
     assert take(daemon, "snowflake", timeout_ms=300)[:2] == (8, True)
 
 
-@pytest.mark.parametrize("pairing", LIBRARY_PAIRINGS, ids=str)
-def test_a_bad_call(host, take, pairing):
-    daemon = host(version=pairing.daemon).init().start()
+@each_client
+def test_a_bad_call(host, take):
+    daemon = host().init().start()
     assert take(daemon, "snowflake", kind="uuid")[:2] == (66, False)
     assert take(daemon, "a\tb")[:2] == (1, False)
 
@@ -176,11 +162,10 @@ def released_hammer(tmp_path_factory):
     return compile_against(RELEASED, "g++", source, tmp_path_factory.mktemp("hammer") / "hammer")
 
 
-@pytest.mark.parametrize("library", [RELEASED, CURRENT], ids=lambda version: f"{version.name}-library")
 @pytest.mark.parametrize("name", ["snowflake", "sequence", "daily", "uuid7"])
-def test_a_running_program_rides_out_the_daemons_upgrade(host, released_hammer, library, name):
+def test_a_running_program_rides_out_the_daemons_upgrade(host, released_hammer, name):
     daemon = host(version=RELEASED).init().start()
-    hammer = daemon.hammer(name, threads=2, pause_us=1000, program=released_hammer, LD_LIBRARY_PATH=library.lib)
+    hammer = daemon.hammer(name, threads=2, pause_us=1000, program=released_hammer, LD_LIBRARY_PATH=RELEASED.lib)
 
     def await_issued():
         def issued():
@@ -192,6 +177,7 @@ def test_a_running_program_rides_out_the_daemons_upgrade(host, released_hammer, 
     await_issued()
     daemon.stop().upgrade().start()
     await_issued()
+    wait_for(lambda: daemon.status()["loans"], "the program to borrow again")
     ids = hammer.ids(stop=True)
     assert len(set(ids)) == len(ids) > 0
 
@@ -201,13 +187,13 @@ def test_the_released_cpp_program_compiles_against_this_header():
     succeed(run("g++", "-std=c++17", "-fsyntax-only", f"-I{CURRENT.include}", source))
 
 
-def test_the_jar_has_every_public_member_of_the_released_java_class(tmp_path):
-    def members(class_path, package):
-        names = f"{package}IdMint", f"{package}IdMint$Failure"
-        listing = succeed(run("javap", "-public", "-constants", "-cp", class_path, *names))
-        return {line.replace("io.idmint.", "").strip() for line in listing.splitlines() if line.startswith("  ")}
+def test_the_jar_has_every_public_member_of_the_released_one():
+    def members(jar):
+        names = [name.removesuffix(".class") for name in zipfile.ZipFile(jar).namelist() if name.startswith("io/")]
+        listing = succeed(run("javap", "-public", "-constants", "-cp", jar, *(n for n in names if n[-1] != "/")))
+        classes = re.findall(r"^public .*?(io\.idmint\.\S+).*?\{\n(.*?)^\}", listing, re.MULTILINE | re.DOTALL)
+        return {f"{name}: {member.strip()}" for name, body in classes for member in body.splitlines()}
 
-    succeed(run("javac", "-d", tmp_path, RELEASED_EXAMPLES / "IdMint.java"))
-    released = members(tmp_path, "")
-    assert "public long nextId(java.lang.String);" in released
-    assert released - members(jars.client(), "io.idmint.") == set()
+    released = members(released_jar())
+    assert "io.idmint.IdMint: public long nextId(java.lang.String);" in released
+    assert released - members(jars.client()) == set()

@@ -23,7 +23,7 @@ def test_the_shipped_config_of_the_release_gives_the_same_generators(host):
 
     def generators(version):
         config = (RELEASED.source / "config/idmint.yaml").read_text()
-        daemon = host(config, version=version).init().start()
+        daemon = host(config, version=version).init().start()  # This tree's counters get `scope: host`.
         found = {each["name"]: {key: each.get(key) for key in settings} for each in daemon.status()["generators"]}
         return found, daemon.ids("sequence", 3), daemon.id("daily") % 2**32, daemon.problems()
 

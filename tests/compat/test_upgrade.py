@@ -3,7 +3,9 @@
 import datetime
 import itertools
 import json
+import re
 import signal
+import time
 
 import pytest
 
@@ -18,6 +20,7 @@ from harness import (
     preload,
     succeed,
     twitter_seconds,
+    unix_seconds,
     wait_for,
 )
 from scenes import (
@@ -29,7 +32,6 @@ from scenes import (
     lose_counter,
     parse_id,
 )
-from terminal import on_terminal
 
 each_ending = pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
 
@@ -111,7 +113,7 @@ def test_a_claim_a_rewind_and_a_lost_counter_all_still_hold(host, node_store, en
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL], ids=["never-started", "stopped", "killed"])
 def test_state_that_replaced_a_lost_one_keeps_its_floors(host, ending):
     not_before = datetime.datetime.now(datetime.UTC).replace(microsecond=0) + datetime.timedelta(hours=1)
-    daemon = host("node: 39" + LOCAL_GENERATORS + "  waiting: {type: sequence}", version=RELEASED)
+    daemon = host("node: 39" + LOCAL_GENERATORS + "  waiting: {type: sequence, scope: host}", version=RELEASED)
     daemon.init("--not-before", not_before.isoformat())
     if ending:
         raise_above(daemon.start(), "invoices", 70_000)
@@ -162,7 +164,7 @@ def test_released_and_current_daemons_share_counters_and_a_pool_of_nodes(host, n
         assert [(record["held"], record["layout_differs"]) for record in records] == [(True, False)] * 2
 
 
-def test_decode_names_no_host_for_the_time_before_the_release_last_had_a_number(host, node_store):
+def test_decode_names_the_hosts_of_both_versions(host, node_store):
     create_stored_sequences(node_store)
     config = full_config(node_store, "{store: shared, from: 5, to: 5}")
     ids = []
@@ -173,20 +175,59 @@ def test_decode_names_no_host_for_the_time_before_the_release_last_had_a_number(
     last = host(config).init().start()
     ids += await_ids(last)
     decoded = succeed(last.cli("decode", "--generator", "snowflake", *ids)).splitlines()
-    assert ["host=" in line for line in decoded] == [False, False, True]
+    assert ["host=" in line for line in decoded] == [True] * 3
 
 
-def test_the_release_takes_no_dry_run_for_a_raise_and_is_raised_from_a_terminal(host):
+def test_a_released_host_leaves_a_backfills_number_alone(host, node_store):
+    create_stored_sequences(node_store)
+    daemon = host(full_config(node_store, "{store: shared, to: 0}")).init().start()
+    succeed(daemon.cli("backfill", "--node", 1, "--generator", "snowflake", stdin="2020-01-01T00:00:00Z"))
+    released = host(full_config(node_store, "{store: shared, from: 1}"), version=RELEASED).init().start()
+    assert node_of(await_ids(released)[0]) == 2
+
+
+@each_ending
+@pytest.mark.parametrize("used", ["sequence", "sequence:acme", "daily", "daily:acme"])
+def test_only_a_counter_that_was_in_use_goes_on_without_a_scope(host, ending, used):
     daemon = host(version=RELEASED).init().start()
-    for command in (["raise", "sequence", "--above", 500, "--dry-run"], ["pause"]):
-        refused = daemon.cli(*command, version=CURRENT)
-        assert refused.returncode == 1 and "upgrade" in refused.stderr
-    assert daemon.id("sequence") == 1
-    assert on_terminal(daemon, "", "raise", "sequence", "--above", 500)[0] == 0
-    assert daemon.id("sequence") == 501
+    ids = daemon.ids(used, 3)
+    daemon.stop(ending).upgrade()
+    name = used.partition(":")[0]
+    (unused,) = {"sequence", "daily"} - {name}
+    for _ in range(2):
+        ids += daemon.start().ids(used, 3)
+        assert daemon.problems() == [] and f'the same IDs as "{name}";' in daemon.findings()["host_only"]
+        assert "scope: host" in daemon.refusal(unused)
+        daemon.stop(ending)
+    assert increasing(ids)
+    daemon.configure("node: 39\nscope: host")
+    assert daemon.start().id(unused) and "host_only" not in daemon.findings()
 
 
-def test_a_kill_at_any_point_of_the_move_to_the_new_format_loses_nothing(host):
+def test_what_a_start_now_refuses_goes_on_where_it_was_in_use(host):
+    daemon = host("node: 39\ngenerators: {old: {type: sequence}}", version=RELEASED).init().start()
+    daemon.id("old")
+    daemon.stop().configure("node: 39\ngenerators: {new: {type: sequence}, g: {type: snowflake, epoch: 202001010000}}")
+    last = daemon.start().ids("new", 2)[-1], daemon.id("g")
+    daemon.stop().upgrade().start()
+    assert daemon.id("new") == last[0] + 1 and daemon.id("g") > last[1] and daemon.problems() == []
+
+
+def test_a_state_of_format_1_opens(host):
+    golden = (CURRENT.source / "tests/unit/golden/state-v1.hex").read_text()
+    daemon = host("node: 39\nretired: [orders]\ngenerators: {snowflake: {type: snowflake}}", fake_clock=True)
+    daemon.set_clock(unix_seconds("2026-03-01T11:00:00Z") - time.time())
+    daemon.state.mkdir()
+    for name in ("state.a", "state.b"):
+        (daemon.state / name).write_bytes(bytes.fromhex(re.sub("#.*", "", golden)))
+    for _ in ("format 1", "format 2"):
+        assert "retired by --rewind" in daemon.idmintd("--check", "--node", 3).stderr
+        assert twitter_seconds(daemon.start().id()) >= unix_seconds("2026-03-01T12:00:03Z")
+        assert daemon.status()["nodes_used"] == [3, 39]
+        daemon.stop()
+
+
+def test_a_kill_at_any_point_of_the_first_start_loses_nothing(host):
     for last_call in itertools.count(1):
         daemon = host("node: 39" + LOCAL_GENERATORS, version=RELEASED).init().start()
         before = take_some(daemon, LOCAL_NAMES)
@@ -206,14 +247,12 @@ def test_a_kill_at_any_point_of_the_move_to_the_new_format_loses_nothing(host):
             return
 
 
-def test_the_release_refuses_the_new_format_and_leaves_it_alone(host):
-    daemon = host(version=RELEASED).init().start().stop().upgrade().start()
-    last = daemon.id("sequence")
-    daemon.stop().version = RELEASED
-    for flags in ([], ["--init"], ["--init", "--not-before", "2030-01-01T00:00:00Z"]):
-        refused = daemon.idmintd(*flags)
-        assert refused.returncode == 78 and "install the later release" in refused.stderr
-    assert daemon.upgrade().start().id("sequence") == last + 1
+def test_a_host_can_go_back_to_the_release_and_forward_again(host):
+    daemon = host(version=RELEASED).init()
+    for expected, version in enumerate([RELEASED, CURRENT, RELEASED, CURRENT], 1):
+        daemon.version = version
+        assert daemon.start().id("sequence") == expected and daemon.problems() == []
+        daemon.stop()
 
 
 def test_a_fleet_is_upgraded_one_host_at_a_time_under_load(host, node_store):

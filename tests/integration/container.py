@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -21,6 +22,7 @@ CACHE = Path(os.environ.get("IDMINT_ROOT_CACHE", "/var/cache/idmint-tests"))
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
 INSTALL = "dpkg -i /opt/build/idmint_*.deb 2>&1"
 CONFIG = "/etc/idmint/idmint.yaml"
+SETTINGS = "'s/^#node: NUMBER/node: 39/; s/^#scope:/scope:/'"  # what sed makes of the shipped config
 BOOTS = itertools.count()
 
 # A package runs on the release that it was built on, and on later ones.
@@ -39,12 +41,17 @@ def dependencies(deb):
     return succeed(run("dpkg-deb", "--field", deb, "Depends")).strip()
 
 
+def brought_packages():
+    files = succeed(run("dpkg-deb", "--contents", package()))
+    return sorted(re.findall(r"/usr/share/doc/idmint/(lib[^/]+)/copyright", files))
+
+
 def cached_root(release):
     """With systemd, Redis and what the packages depend on, since there is no network once it has booted."""
     needs = ["systemd, systemd-sysv, dbus, redis-server", dependencies(package())]
     if release == OWN_RELEASE:
-        # Between them, these have the libraries that the package brings itself, and an install from source does not.
-        needs += [dependencies(package(build=RELEASED.build)), "libdate-tz3"]
+        # These have the libraries that the package brings itself, and an install from source does not.
+        needs += [dependencies(package(build=RELEASED.build)), *brought_packages()]
     root = CACHE / f"{release}-{hashlib.sha256(repr(needs).encode()).hexdigest()[:12]}"
     if not root.exists():
         draft = root.with_suffix(".new")
@@ -183,7 +190,7 @@ def bare(release):
 def machine(bare):
     """Set up as the package says."""
     bare.sh(INSTALL)
-    bare.sh(f"sed -i 's/^#node: 39/node: 39/' {CONFIG}; systemctl restart idmint; usermod -aG idmint member")
+    bare.sh(f"sed -i {SETTINGS} {CONFIG}; systemctl restart idmint; usermod -aG idmint member")
     return bare
 
 
@@ -200,7 +207,7 @@ def reused(installed):
     installed.sh(f"""
         systemctl stop idmint.socket idmint idmint-metrics.timer
         rm -rf /etc/idmint/* /var/lib/idmint/* /srv/* /etc/systemd/system/idmint.service.d
-        sed 's/^#node: 39/node: 39/' /usr/share/idmint/idmint.yaml >{CONFIG}
+        sed {SETTINGS} /usr/share/idmint/idmint.yaml >{CONFIG}
         journalctl --quiet --rotate --vacuum-time 1us
         systemctl daemon-reload; idmintd --init; systemctl start idmint""")
     yield installed

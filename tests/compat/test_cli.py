@@ -1,4 +1,4 @@
-"""The CLI of one version, against the daemon of the other."""
+"""Scripts that were written for the release, with its CLI or this one, against this daemon."""
 
 import json
 
@@ -9,9 +9,7 @@ from harness import CURRENT, DAY, RELEASED, increasing, succeed, twitter_seconds
 from scenes import LOCAL_GENERATORS, LOCAL_NAMES, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from servers import Etcd
 
-pytestmark = pytest.mark.parametrize(
-    "cli_version, daemon_version", [(RELEASED, CURRENT), (CURRENT, RELEASED)], ids=["released-cli", "released-daemon"]
-)
+pytestmark = pytest.mark.parametrize("cli_version", [RELEASED, CURRENT], ids=lambda version: f"{version.name}-cli")
 
 
 @pytest.fixture
@@ -20,11 +18,11 @@ def idmint(cli_version):
 
 
 @pytest.fixture
-def fleet_member(host, server, daemon_version):
+def fleet_member(host, server):
     """Has every kind of generator, and has claimed node 7."""
     store = server(Etcd).start()
     create_stored_sequences(store)
-    daemon = host(full_config(store, "{store: shared, from: 7}"), version=daemon_version).init().start()
+    daemon = host(full_config(store, "{store: shared, from: 7}")).init().start()
     await_ids(daemon)
     return daemon
 
@@ -48,9 +46,8 @@ def test_next_status_and_nodes(idmint, fleet_member):
     (record,) = json.loads(succeed(idmint(fleet_member, "nodes", "--json")))
     assert (record["node"], record["held"], record["layout_differs"]) == (7, True, False)
     assert record["host"] in succeed(idmint(fleet_member, "nodes"))
-    # The released daemon doesn't know since when a host has had its number.
     decoded = succeed(idmint(fleet_member, "decode", "--generator", "snowflake", taken["snowflake"][0]))
-    assert (f"host={record['host']}" in decoded) == (fleet_member.version == CURRENT)
+    assert f"host={record['host']}" in decoded
 
 
 def test_raise(idmint, fleet_member):
@@ -62,9 +59,9 @@ def test_raise(idmint, fleet_member):
 
 
 @pytest.mark.parametrize("name", ["snowflake", "events", "tickets", "uuid7"])
-def test_decode_and_range_read_a_generators_layout_as_the_release_does(host, idmint, daemon_version, name):
+def test_decode_and_range_read_a_generators_layout_as_the_release_does(host, idmint, name):
     reference = host("node: 39" + LOCAL_GENERATORS, version=RELEASED).init().start()
-    daemon = host("node: 39" + LOCAL_GENERATORS, version=daemon_version).init().start()
+    daemon = host("node: 39" + LOCAL_GENERATORS).init().start()
     (id,) = daemon.lines(name)
     for command in (["decode", id], ["range", "--from", "2026-01-01T00:00:00Z", "--to", "2026-02-01T00:00:00Z"]):
         arguments = [*command, "--generator", name, "--json"]
@@ -73,8 +70,8 @@ def test_decode_and_range_read_a_generators_layout_as_the_release_does(host, idm
         assert {field: found.get(field) for field in expected} == expected
 
 
-def test_errors_keep_their_exit_statuses(host, idmint, daemon_version):
-    daemon = host("generators: {snowflake: {type: snowflake}, small: {type: sequence, max: 1}}", version=daemon_version)
+def test_errors_keep_their_exit_statuses(host, idmint):
+    daemon = host("generators: {snowflake: {type: snowflake}, small: {type: sequence, max: 1}}")
     assert idmint(daemon, "status", "--timeout", "100ms").returncode == 2
     assert daemon.init().start().id("small") == 1
     for name, words in [("snowflake", "node"), ("small", "exhausted"), ("nothing", "nothing")]:
@@ -84,10 +81,26 @@ def test_errors_keep_their_exit_statuses(host, idmint, daemon_version):
     assert status.returncode == 1 and status.stdout.startswith("degraded") and "exhausted" in status.stdout
 
 
-def test_accept_clock(host, idmint, daemon_version):
-    daemon = host(fake_clock=True, version=daemon_version).init().start()
+def test_accept_clock(host, idmint):
+    daemon = host(fake_clock=True).init().start()
     before = daemon.id()
     daemon.set_clock(30 * DAY)
     assert twitter_seconds(daemon.id()) < twitter_seconds(before) + DAY
     succeed(idmint(daemon, "accept-clock"))
     assert twitter_seconds(daemon.id()) > twitter_seconds(before) + 29 * DAY
+
+
+def test_pause_reload_and_a_dry_run(daemon, idmint):
+    assert "nothing was raised" in succeed(idmint(daemon, "raise", "sequence", "--above", 500, "--dry-run"))
+    succeed(idmint(daemon, "pause", "sequence"))
+    assert idmint(daemon, "ready", "--timeout", "100ms").returncode == 1
+    daemon.configure("node: 39\nclock: {max_lead: 1s}")
+    assert "clock.max_lead: 250ms -> 1s" in succeed(idmint(daemon, "reload"))
+    succeed(idmint(daemon, "resume"))
+    assert succeed(idmint(daemon, "next", "sequence")) == "1\n"
+
+
+def test_a_backfill_gives_the_ids_that_it_gave(daemon, cli_version):
+    flags = ["--node", 1023, "--generator", "snowflake", "--zone", "UTC"]
+    ids = succeed(daemon.cli("backfill", *flags, stdin="2021-03-04 05:06:07\n" * 2, version=cli_version))
+    assert ids == "1367340555306004480\n1367340555306004481\n"
