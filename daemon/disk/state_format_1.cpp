@@ -1,4 +1,4 @@
-// Format 1, which release 0.1.0 wrote. It is only ever read.
+// Format 1 of the state. It is only ever read.
 #include "daemon/disk/fields.hpp"
 #include "daemon/disk/state_format.hpp"
 #include "protocol/wire/names.hpp"

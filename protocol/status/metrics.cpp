@@ -14,7 +14,7 @@ using Json = nlohmann::ordered_json;
 // It stands for every name that is not in the config. No generator's name has a colon.
 constexpr const char* no_generator = ":other";
 
-// Null if there is none, as in the status of an older daemon.
+// Null if there is none, as for a field that doesn't apply to a generator's type.
 const Json& field_of(const Json& object, const char* key) {
   static const Json none;
   return object.contains(key) ? object.at(key) : none;

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from harness import BUILD, ROOT, run, succeed
+from harness import BUILD, ROOT, filled_in, run, succeed
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def block(page, language):
@@ -24,7 +24,9 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_examples_of_text_ids_serve(host):
-    texts, sharded = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/text-ids.md").read_text(), re.S)
+    texts, sharded = re.findall(
+        r"```yaml\n(.*?)```", filled_in((ROOT / "docs/text-ids.md").read_text(), NODE_NUMBER=39), re.S
+    )
     assert host(texts).init().start().lines("customer")[0].startswith("cus_")
     assert host(sharded).init().start().id("orders:21") % 16 == 5
 

@@ -260,7 +260,7 @@ TEST_CASE("history: it follows a number through stops, crashes and renewals") {
   CHECK(history_in(host.store->nodes.at(3)).size() == 3);
 }
 
-TEST_CASE("history: it has no host for the time of a record that release 0.1.0 wrote, or for the oldest") {
+TEST_CASE("history: it has no host for the time of a record that keeps none, or for the oldest") {
   Story host{pool_of_one()};
   const std::uint64_t old = host.id();
   host.stop();
