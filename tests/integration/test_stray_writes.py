@@ -4,6 +4,7 @@ test_client_scenarios.py has the cases with one thread.
 """
 
 import json
+import struct
 
 import pytest
 
@@ -24,9 +25,13 @@ def write_back_under_load(daemon, name):
     wait_for(lambda: any(loan["issued"] for loan in daemon.status()["loans"]), "lent IDs", seconds=120)
     with daemon.connect() as connection:
         loan = RawLoan(connection, name)
+        written = [0]
 
         def write_back():
-            if (word := loan.cursor[0]) not in (0, BUSY):
+            # A word below the floor would be refused by the terms alone.
+            word, (floor,) = loan.cursor[0], struct.unpack_from("=Q", loan.terms, 16)
+            if floor + 20 < word < BUSY and word != written[-1]:
+                written.append(word - 20)
                 loan.cursor[0] = word - 20
             return not loan.has_lender()
 
