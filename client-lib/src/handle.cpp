@@ -63,7 +63,8 @@ std::variant<std::string, Refusal> Handle::take_text(std::optional<std::string_v
   const std::uint32_t count = texts.close(name, std::chrono::steady_clock::now().time_since_epoch());
   while (true) {
     Instant asked_at{};
-    auto reply = ask({.count = count, .name = name, .op = Op::next_text}, deadline, asked_at);
+    auto reply =
+        ask({.count = count, .name = name, .op = Op::next_text, .can_borrow = !key}, deadline, asked_at);
     if (std::holds_alternative<Refusal>(reply)) return reply;
     const std::optional<TextGrant> grant = read_text_grant(std::get<std::string>(reply));
     if (!grant || grant->texts.size() > count) return connection_.bad_reply();

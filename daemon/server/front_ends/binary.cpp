@@ -163,7 +163,10 @@ class BinaryFrontEnd final : public FrontEnd {
 
     auto request = read_request(*header, body);
     if (auto* ask = std::get_if<Ask>(&request)) {
-      if (is(Op::next_text)) text_key_ = split_name(std::get<core::Next>(ask->request).name).key;
+      if (is(Op::next_text)) {
+        text_key_ = split_name(std::get<core::Next>(ask->request).name).key;
+        text_is_for_borrower_ = read_next_request(body).value_or(NextRequest{}).can_borrow;
+      }
       return {length, std::move(*ask)};
     }
     refuse(output, std::get<Refusal>(request));
@@ -213,7 +216,8 @@ class BinaryFrontEnd final : public FrontEnd {
 
  private:
   void put_texts(const Grant& grant, std::string& output) const {
-    TextGrant written{.window = grant.window, .first = grant.run.first};
+    TextGrant written{.window = grant.window};
+    if (text_is_for_borrower_) written.first = grant.run.first;
     for (std::uint32_t i = 0; i < grant.run.count; ++i)
       written.texts.push_back(format_id(grant.form, grant.text, grant.run.at(i), *text_key_));
     put_reply(output, written);
@@ -232,6 +236,7 @@ class BinaryFrontEnd final : public FrontEnd {
   RequestMeter& meter_;
   bool development_;
   std::optional<std::string> text_key_;  // that of the request under way, if it is for text
+  bool text_is_for_borrower_ = false;
 };
 
 }  // namespace

@@ -38,7 +38,8 @@ final class Daemon {
     /** Returns 1 to {@code count} IDs, or null for a uuid4 generator. Numbers come in the generator's own kind. */
     Batch next(String generator, String key, Kind kind, int count, long deadline) {
         byte[] name = nameBytes(generator, key);
-        boolean borrows = asksForLoan(key, kind);
+        // No loan comes with text, but a borrower is told the first number, to check the order.
+        boolean borrows = key == null && connection.canBorrow() && (kind == Kind.TEXT || asksForLoan());
         Reply reply = connection.exchange(
                 kind == Kind.TEXT ? NEXT_TEXT : NEXT,
                 timeoutMillis -> nextBody(name, count, timeoutMillis, borrows),
@@ -150,10 +151,7 @@ final class Daemon {
     }
 
     /** A program that asks only once would pay for the pages and gain nothing. */
-    private boolean asksForLoan(String key, Kind kind) {
-        if (key != null || kind == Kind.TEXT || !connection.canBorrow()) {
-            return false;
-        }
+    private boolean asksForLoan() {
         boolean isFirst = !hasAsked;
         hasAsked = true;
         return !isFirst;
