@@ -103,12 +103,16 @@ def connected(request, listening, java):
     return daemon, functools.partial(java, env["IDMINT_SOCKET"], env=env, borrows=request.param != "unix")
 
 
+def runtime_from(version, for_what):
+    for runtime in [JAVA, *sorted(glob.glob("/usr/lib/jvm/*/bin/java"))]:
+        if version_of(runtime) >= version:
+            return runtime
+    return pytest.skip(f"{for_what} needs Java {version}, which Debian 12 lacks; name one in JAVA_RUNTIME")
+
+
 @pytest.fixture(scope="session")
 def java_21():
-    for runtime in [JAVA, *sorted(glob.glob("/usr/lib/jvm/*/bin/java"))]:
-        if version_of(runtime) >= 21:
-            return runtime
-    return pytest.skip("virtual threads need Java 21, which Debian 12 lacks; name one in JAVA_RUNTIME")
+    return runtime_from(21, "a virtual thread")
 
 
 def test_the_manuals_snippets(listening, class_path):
@@ -418,3 +422,26 @@ def test_a_jvm_that_cannot_borrow_is_served_over_the_socket_and_says_nothing(len
     )
     assert user.ids(5) == [1, 2, 3, 4, 5]
     assert user.lent_pages() == 0 and lender.status()["loans"] == []
+
+
+@pytest.mark.parametrize("is_enabled", [False, True], ids=["denied", "enabled"])
+def test_a_jvm_that_denies_native_access_borrows_only_with_leave_and_says_nothing(lender, java, is_enabled):
+    options = ["--illegal-native-access=deny", *["--enable-native-access=ALL-UNNAMED"] * is_enabled]
+    runtime = runtime_from(24, "denying native access")
+    user = java(lender.socket, "seq", runtime, options, borrows=True, stderr=subprocess.STDOUT)
+    assert [user.ask("next") for _ in range(5)] == ["1", "2", "3", "4", "5"]
+    assert user.lent_pages() == 2 * is_enabled
+
+
+def test_a_native_image_uses_the_jdks_socket_whose_methods_the_jar_lists(lender, java):
+    """There is no GraalVM to build one with, so this sets the property by which code knows that it is in an image."""
+    in_image = ["-Dorg.graalvm.nativeimage.imagecode=runtime"]
+    user = java(lender.socket, "seq", runtime_from(16, "the JDK's Unix socket"), in_image, borrows=True)
+    assert user.ids(5) == [1, 2, 3, 4, 5] and user.lent_pages() == 0
+
+    with zipfile.ZipFile(jars.client()) as jar:
+        listed = json.loads(jar.read("META-INF/native-image/io.idmint/idmint-client/reflect-config.json"))
+    assert "java.net.UnixDomainSocketAddress" in [entry["name"] for entry in listed]
+    for entry in listed:
+        declared = succeed(run("javap", entry["name"]))
+        assert all(f" {each['name']}({', '.join(each['parameterTypes'])})" in declared for each in entry["methods"])

@@ -83,10 +83,34 @@ enum UnixSockets {
     private static boolean canBorrow() {
         try {
             return JUNIXSOCKET.isPresent()
-                    && (!JDK.isPresent() || mayLoadNativeLibrary())
+                    && (!JDK.isPresent() || !isNativeImage() && hasNativeAccess() && mayLoadNativeLibrary())
                     && Pages.haveAtomics()
                     && Junixsocket.canBorrow();
         } catch (IOException | RuntimeException | LinkageError unusable) {
+            return false;
+        }
+    }
+
+    /** An image can load junixsocket's library only if it was built with that project's plugin. */
+    private static boolean isNativeImage() {
+        return System.getProperty("org.graalvm.nativeimage.imagecode") != null;
+    }
+
+    /**
+     * From Java 24, a JVM may deny native access, and junixsocket then prints a stack trace. No method says whether it
+     * will be denied or only warned of, so a library that can't exist is tried.
+     */
+    @SuppressWarnings("restricted")
+    private static boolean hasNativeAccess() {
+        try {
+            Object module = Class.class.getMethod("getModule").invoke(JUNIXSOCKET.addressType());
+            if (!(Boolean) module.getClass().getMethod("isNativeAccessEnabled").invoke(module)) {
+                System.load("/dev/null/idmint");
+            }
+            return true;
+        } catch (ReflectiveOperationException | UnsatisfiedLinkError notDenied) {
+            return true;
+        } catch (RuntimeException denied) {
             return false;
         }
     }
@@ -110,11 +134,15 @@ enum UnixSockets {
 
     private boolean isPresent() {
         try {
-            Class.forName(addressClass, false, UnixSockets.class.getClassLoader());
+            addressType();
             return true;
         } catch (ClassNotFoundException | LinkageError absent) {
             return false;
         }
+    }
+
+    private Class<?> addressType() throws ClassNotFoundException {
+        return Class.forName(addressClass, false, UnixSockets.class.getClassLoader());
     }
 
     private static IOException unwrap(ReflectiveOperationException error) {
