@@ -28,14 +28,16 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
-def build(project, goal):
-    """Gives the number of tests that ran. None has a daemon."""
+def build(project, *arguments):
+    """Gives the names of the classes whose tests ran. None finds a daemon through the environment."""
     jars.starter()
     environment = clean_environment(
         MAVEN_OPTS=f"{os.environ.get('MAVEN_OPTS', '')} {QUICK_JVM}", IDMINT_SOCKET=project / "no-daemon"
     )
-    jars.maven("-f", project, f"-DargLine={QUICK_JVM}", goal, env=environment)
-    return sum(len(ElementTree.parse(report).findall("testcase")) for report in project.glob("target/*/TEST-*.xml"))
+    jars.maven("-f", project, f"-DargLine={QUICK_JVM}", *arguments, env=environment)
+    reports = [ElementTree.parse(report) for report in project.glob("target/*/TEST-*.xml")]
+    assert not any(report.find("testcase/skipped") is not None for report in reports)
+    return {case.get("classname").split(".")[-1] for report in reports for case in report.findall("testcase")}
 
 
 class OrderService:
@@ -126,6 +128,12 @@ def test_the_order_service_inserts_through_kills(boot, listening, postgres, scra
     shutil.copytree(ROOT / "client-lib/examples/spring-orders", project, ignore=shutil.ignore_patterns("target"))
     daemon = listening("node: 39\ngenerators:\n  snowflake: {type: snowflake}\n  spent: {type: sequence, max: 1}")
     settings = ["--idmint.timeout=60s", "--orders.numbers=order_no"]
+    # Spring then builds a mapper of its own, and leaves Boot's aside.
+    edit(
+        project / "src/main/java/com/example/orders/OrdersApplication.java",
+        "@SpringBootApplication",
+        "@SpringBootApplication @org.springframework.web.servlet.config.annotation.EnableWebMvc",
+    )
     if boot == 3:
         edit(project / "pom.xml", "<version>4.2.0<", "<version>3.5.16<")
         edit(project / "pom.xml", "boot4-starter", "boot3-starter")
@@ -136,7 +144,7 @@ def test_the_order_service_inserts_through_kills(boot, listening, postgres, scra
         ]
     else:
         settings += [f"--idmint.socket={daemon.socket}"]
-    assert build(project, "package") == 1
+    assert build(project, "package") == {"OrdersTest"}
 
     service = OrderService(project, free_port(), postgres, settings)
     cleanup.callback(service.close)
@@ -160,17 +168,49 @@ def test_the_order_service_inserts_through_kills(boot, listening, postgres, scra
     assert " ERROR " not in service.log.read_text()
 
 
-def test_the_starters_own_tests_pass_on_boot_4(scratch):
+GENERATORS = """
+node: 39
+scope: host
+generators:
+  snowflake: {type: snowflake}
+  orders:    {type: snowflake}
+  customers: {type: snowflake}
+  uuid7:     {type: uuid7}
+  order_no:  {type: serial, format: "SO{yyyy}-{n:6}"}
+  buffered:  {type: sequence, prefetch: 1h, lend: off}
+"""
+
+# Maven's own build has run the others on Boot 3, and they use no daemon.
+WITH_THE_DAEMON = "**/jpa/*Test.java", "**/jdbc/*Test.java", "**/MybatisPlusSliceTest.java", "**/CheckpointTest.java"
+
+
+@pytest.mark.parametrize("boot", [3, 4])
+def test_the_starters_tests_pass_in_java_and_kotlin_with_the_daemon_and_postgres(boot, host, postgres, scratch):
+    daemon = host(GENERATORS).init().start()
     project = scratch()
-    shutil.copytree(STARTER / "src/test", project / "src/test")
-    shutil.copy(STARTER / "src/test/boot4/pom.xml", project)
-    edit(
-        project / "src/test/java/io/idmint/spring/jpa/HibernateTest.java",
-        "boot.test.autoconfigure.orm.jpa",
-        "boot.data.jpa.test.autoconfigure",
-    )
-    written = sum(len(re.findall(r"@(Parameterized)?Test\b", file.read_text())) for file in project.glob("**/*.java"))
-    assert build(project, "test") >= written > 0
+    tests = project / "src/test"
+    shutil.copytree(STARTER / "src/test", tests, ignore=shutil.ignore_patterns("app"))
+    shutil.copytree(STARTER / "src/test/app", tests, dirs_exist_ok=True)
+    (tests / "pom.xml").rename(project / "pom.xml")
+    if boot == 4:
+        slices = tests / "java/io/idmint/spring"
+        edit(slices / "jpa/JpaSlice.java", "test.autoconfigure.orm.jpa", "data.jpa.test.autoconfigure")
+        edit(slices / "jdbc/JdbcSlice.java", "test.autoconfigure.data.jdbc", "data.jdbc.test.autoconfigure")
+    patterns = WITH_THE_DAEMON if boot == 3 else ["**/*Test.java"]
+    settings = {
+        "test": ",".join(patterns),
+        "idmint.in-memory": "false",
+        "idmint.socket": daemon.socket,
+        "idmint.timeout": "60s",
+        "spring.test.database.replace": "none",
+        "spring.datasource.url": f"jdbc:postgresql://127.0.0.1:{postgres.port}/ids?user=postgres",
+    }
+    ran = build(project, f"-Pboot{boot}", *(f"-D{name}={value}" for name, value in settings.items()), "test")
+
+    files = [*tests.glob("**/*Test.kt"), *(file for pattern in patterns for file in tests.glob(pattern))]
+    assert ran == {file.stem for file in files}
+    assert all(int(each["issued"]) > 0 for each in daemon.status()["generators"] if each["name"] != "uuid4")
+    assert postgres.sql("SELECT count(*) FROM minted_zero")
 
 
 def test_the_manual_and_the_metadata_have_the_same_properties():

@@ -10,12 +10,12 @@
   </parent>
 
   <artifactId>idmint-spring-boot-starter</artifactId>
-  <description>Keys from idmintd for Hibernate and MyBatis-Plus, in Spring Boot 3 and 4</description>
+  <description>Keys from idmintd for Hibernate, Spring Data JDBC and MyBatis-Plus, in Spring Boot 3 and 4</description>
 
   <properties>
     <module.name>io.idmint.spring</module.name>
     <maven.compiler.release>17</maven.compiler.release>
-    <!-- It is built and tested on Boot 3 here. src/test/boot4 runs the same jar and tests on Boot 4. -->
+    <!-- It is built and tested on Boot 3 here. src/test/app runs the same jar and tests on Boot 4, and in Kotlin. -->
     <spring-boot.version>3.5.16</spring-boot.version>
   </properties>
 
@@ -53,8 +53,33 @@
       <scope>provided</scope>
     </dependency>
     <dependency>
+      <groupId>org.springframework.data</groupId>
+      <artifactId>spring-data-jdbc</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-webmvc</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-messaging</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>jakarta.servlet</groupId>
+      <artifactId>jakarta.servlet-api</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-actuator-autoconfigure</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.google.code.gson</groupId>
+      <artifactId>gson</artifactId>
       <scope>provided</scope>
     </dependency>
     <dependency>
@@ -101,6 +126,16 @@
       <groupId>com.baomidou</groupId>
       <artifactId>mybatis-plus-spring-boot3-starter-test</artifactId>
       <version>3.5.16</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-validation</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-webflux</artifactId>
       <scope>test</scope>
     </dependency>
     <dependency>

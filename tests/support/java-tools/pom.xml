@@ -7,7 +7,7 @@
   <artifactId>idmint-java-tools</artifactId>
   <version>0</version>
   <packaging>pom</packaging>
-  <description>The formatter and the linter that ./dev runs on all Java files, also those in no Maven project</description>
+  <description>The formatters and the linter that ./dev runs on all Java and Kotlin files, also those in no Maven project</description>
 
   <dependencies>
     <dependency>
@@ -20,6 +20,11 @@
       <groupId>com.puppycrawl.tools</groupId>
       <artifactId>checkstyle</artifactId>
       <version>12.3.1</version>
+    </dependency>
+    <dependency>
+      <groupId>com.facebook</groupId>
+      <artifactId>ktfmt</artifactId>
+      <version>0.64</version>
     </dependency>
   </dependencies>
 

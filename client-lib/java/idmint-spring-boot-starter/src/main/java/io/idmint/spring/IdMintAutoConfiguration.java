@@ -13,11 +13,14 @@ import org.springframework.context.annotation.Lazy;
 @EnableConfigurationProperties(IdMintProperties.class)
 @Import({
     JpaConfiguration.class,
+    DataJdbcConfiguration.class,
     MybatisPlusConfiguration.class,
     Boot3HealthConfiguration.class,
     Boot4HealthConfiguration.class,
+    JsonConfiguration.class,
     Jackson2Configuration.class,
-    Jackson3Configuration.class
+    Jackson3Configuration.class,
+    GsonConfiguration.class
 })
 public class IdMintAutoConfiguration {
     @Bean
@@ -27,7 +30,7 @@ public class IdMintAutoConfiguration {
     }
 
     /** It is lazy so that the default generator counts for health only in an app that uses it. */
-    @Bean(destroyMethod = "")
+    @Bean
     @Lazy
     @ConditionalOnMissingBean
     IdSource idMintSource(IdSources sources) {

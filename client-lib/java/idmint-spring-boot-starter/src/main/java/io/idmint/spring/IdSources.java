@@ -6,6 +6,9 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.commons.logging.LogFactory;
+import org.springframework.context.SmartLifecycle;
+import org.springframework.context.support.DefaultLifecycleProcessor;
+import org.springframework.core.SpringProperties;
 import org.springframework.util.StringUtils;
 
 /**
@@ -13,10 +16,17 @@ import org.springframework.util.StringUtils;
  *
  * <p>Each name has one {@link IdSource}, with its connection, until the app stops. So names should be few and fixed.
  * What varies, such as a tenant, is a key for {@link IdSource#nextId(String)}.
+ *
+ * <p>Spring stops this bean before a CRaC checkpoint, and starts it after each restore. In between, no source holds a
+ * connection or an ID, which the restored copies would share.
  */
-public final class IdSources implements AutoCloseable {
+public final class IdSources implements SmartLifecycle, AutoCloseable {
     private final IdMintProperties properties;
-    private final Map<String, IdSource> sources = new ConcurrentHashMap<>();
+    private final Map<String, SharedSource> sources = new ConcurrentHashMap<>();
+
+    // A checkpoint at the refresh comes before any bean is started, and stops none.
+    private volatile boolean isRunning = !DefaultLifecycleProcessor.ON_REFRESH_VALUE.equalsIgnoreCase(
+            SpringProperties.getProperty(DefaultLifecycleProcessor.CHECKPOINT_PROPERTY_NAME));
 
     /** Checks the settings, but does not contact the daemon, so an app may start before it does. */
     public IdSources(IdMintProperties properties) {
@@ -29,9 +39,10 @@ public final class IdSources implements AutoCloseable {
         }
     }
 
-    /** Returns the source of that generator. It belongs to the app as a whole, so don't close it. */
+    /** Returns the source of that generator. It belongs to the app as a whole, so closing it does nothing. */
     public IdSource get(String generator) {
-        return sources.computeIfAbsent(generator, properties.inMemory() ? IdMint::inMemory : this::newClient);
+        IdSource source = sources.get(generator);
+        return source != null ? source : add(generator);
     }
 
     /** Returns the source of {@code idmint.generator}. */
@@ -61,8 +72,42 @@ public final class IdSources implements AutoCloseable {
     }
 
     @Override
-    public void close() {
-        sources.values().forEach(IdSource::close);
+    public synchronized void start() {
+        isRunning = true;
+        sources.values().forEach(SharedSource::start);
+    }
+
+    @Override
+    public synchronized void stop() {
+        isRunning = false;
+        sources.values().forEach(SharedSource::stop);
+    }
+
+    @Override
+    public boolean isRunning() {
+        return isRunning;
+    }
+
+    /** It starts before the beans that take IDs, and stops after them. */
+    @Override
+    public int getPhase() {
+        return Integer.MIN_VALUE;
+    }
+
+    @Override
+    public synchronized void close() {
+        isRunning = false;
+        sources.values().forEach(SharedSource::end);
+    }
+
+    private synchronized IdSource add(String generator) {
+        SharedSource source = sources.computeIfAbsent(
+                generator,
+                name -> new SharedSource(() -> properties.inMemory() ? IdMint.inMemory(name) : newClient(name)));
+        if (isRunning) {
+            source.start();
+        }
+        return source;
     }
 
     private IdMint newClient(String generator) {

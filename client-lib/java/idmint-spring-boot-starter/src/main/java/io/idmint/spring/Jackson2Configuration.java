@@ -1,18 +1,23 @@
 package io.idmint.spring;
 
 import com.fasterxml.jackson.annotation.JsonFormat;
+import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.databind.BeanProperty;
 import com.fasterxml.jackson.databind.JsonSerializer;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.SerializerProvider;
 import com.fasterxml.jackson.databind.module.SimpleModule;
 import com.fasterxml.jackson.databind.ser.ContextualSerializer;
+import com.fasterxml.jackson.databind.ser.DefaultSerializerProvider;
+import com.fasterxml.jackson.databind.ser.std.NumberSerializer;
 import com.fasterxml.jackson.databind.ser.std.NumberSerializers;
 import com.fasterxml.jackson.databind.ser.std.StdDelegatingSerializer;
 import com.fasterxml.jackson.databind.ser.std.StdScalarSerializer;
 import com.fasterxml.jackson.databind.ser.std.ToStringSerializer;
 import com.fasterxml.jackson.databind.util.StdConverter;
 import java.io.IOException;
+import java.math.BigInteger;
 import java.util.Arrays;
 import java.util.List;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -25,25 +30,50 @@ import org.springframework.context.annotation.Bean;
 class Jackson2Configuration {
     @Bean
     SimpleModule idMintJackson2Module() {
+        return newModule();
+    }
+
+    @Bean
+    static JsonConfiguration.Library<ObjectMapper> idMintJackson2Library() {
+        return new JsonConfiguration.Library<>(ObjectMapper.class, Jackson2Configuration::withModule);
+    }
+
+    /** Binary formats and XML are left alone. Registering a module twice does nothing. */
+    private static ObjectMapper withModule(ObjectMapper mapper) {
+        if (JsonFactory.FORMAT_NAME_JSON.equals(mapper.getFactory().getFormatName())) {
+            mapper.registerModule(newModule());
+            ((DefaultSerializerProvider) mapper.getSerializerProvider()).flushCachedSerializers();
+        }
+        return mapper;
+    }
+
+    private static SimpleModule newModule() {
         return new SimpleModule("idmint")
-                .addSerializer(Long.class, new LongSerializer())
-                .addSerializer(long.class, new LongSerializer())
+                .addSerializer(
+                        Long.class, new IdSerializer<>(Long.class, new NumberSerializers.LongSerializer(Long.class)))
+                .addSerializer(
+                        long.class, new IdSerializer<>(Long.class, new NumberSerializers.LongSerializer(Long.class)))
+                .addSerializer(BigInteger.class, new IdSerializer<>(BigInteger.class, NumberSerializer.instance))
                 .addSerializer(long[].class, new StdDelegatingSerializer(new Boxer()));
     }
 
-    private static final class LongSerializer extends StdScalarSerializer<Long> implements ContextualSerializer {
+    private static final class IdSerializer<T extends Number> extends StdScalarSerializer<T>
+            implements ContextualSerializer {
         private static final long serialVersionUID = 1;
 
-        LongSerializer() {
-            super(Long.class);
+        private final transient JsonSerializer<? super T> asNumber;
+
+        IdSerializer(Class<T> type, JsonSerializer<? super T> asNumber) {
+            super(type);
+            this.asNumber = asNumber;
         }
 
         @Override
         public JsonSerializer<?> createContextual(SerializerProvider provider, BeanProperty property) {
             JsonFormat.Shape shape =
-                    findFormatOverrides(provider, property, Long.class).getShape();
+                    findFormatOverrides(provider, property, handledType()).getShape();
             if (shape.isNumeric()) {
-                return new NumberSerializers.LongSerializer(Long.class);
+                return asNumber;
             }
             boolean isId = property != null
                     && !property.getType().isMapLikeType()
@@ -52,9 +82,9 @@ class Jackson2Configuration {
         }
 
         @Override
-        public void serialize(Long value, JsonGenerator json, SerializerProvider provider) throws IOException {
+        public void serialize(T value, JsonGenerator json, SerializerProvider provider) throws IOException {
             if (JsonIds.isSafeInJavaScript(value)) {
-                json.writeNumber(value);
+                json.writeNumber(value.longValue());
             } else {
                 json.writeString(value.toString());
             }

@@ -3,9 +3,9 @@ package io.idmint.spring;
 import java.util.regex.Pattern;
 
 /**
- * Which longs {@code idmint.json.ids-as-strings} writes as strings, for both versions of Jackson.
+ * Which longs and BigIntegers {@code idmint.json.ids-as-strings} writes as strings, in every JSON library.
  *
- * <p>A property that is an ID is always a string, so its type doesn't depend on its value. Any other long is one only
+ * <p>A property that is an ID is always a string, so its type doesn't depend on its value. Any other is one only
  * if JavaScript would round it, which catches IDs in maps and wrappers, and leaves counts and amounts alone.
  */
 final class JsonIds {
@@ -20,7 +20,7 @@ final class JsonIds {
         return annotation != null || ID_NAME.matcher(propertyName).matches();
     }
 
-    static boolean isSafeInJavaScript(long value) {
-        return -MAX_SAFE_INTEGER <= value && value <= MAX_SAFE_INTEGER;
+    static boolean isSafeInJavaScript(Number value) {
+        return Math.abs(value.doubleValue()) <= MAX_SAFE_INTEGER;
     }
 }

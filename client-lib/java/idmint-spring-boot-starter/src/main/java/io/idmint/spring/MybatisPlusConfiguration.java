@@ -27,7 +27,8 @@ class MybatisPlusConfiguration {
 
     /** A session factory that the app builds, as for a second database, never looks for that bean. */
     @Bean
-    static BeanPostProcessor idMintMybatisPlusPostProcessor(ObjectProvider<IdentifierGenerator> generator) {
+    static BeanPostProcessor idMintMybatisPlusPostProcessor(
+            ObjectProvider<IdentifierGenerator> generator, ObjectProvider<IdSources> sources) {
         // A bean may call IdWorker before there is any factory. Post-processors are made before every such bean.
         IdWorker.setIdentifierGenerator(entity -> generator.getObject().nextId(entity));
         return new BeanPostProcessor() {
@@ -37,6 +38,7 @@ class MybatisPlusConfiguration {
                     GlobalConfigUtils.getGlobalConfig(factory.getConfiguration())
                             .setIdentifierGenerator(generator.getObject());
                     IdWorker.setIdentifierGenerator(generator.getObject());
+                    factory.getConfiguration().addInterceptor(new MybatisPlusInterceptor(sources.getObject()));
                 }
                 return bean;
             }

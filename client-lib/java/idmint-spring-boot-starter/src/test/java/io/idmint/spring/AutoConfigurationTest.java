@@ -25,6 +25,7 @@ class AutoConfigurationTest {
         Apps.IN_MEMORY.withPropertyValues("idmint.generator=orders").run(app -> {
             kept.add(app.getBean(IdSource.class));
             assertThat(app.getBean(IdSources.class).get("orders")).isSameAs(kept.get(0));
+            kept.get(0).close();
             assertThat(kept.get(0).nextId()).isPositive();
         });
         assertThatIllegalStateException().isThrownBy(kept.get(0)::nextId);
@@ -57,7 +58,10 @@ class AutoConfigurationTest {
     /** A class loader that only hides classes from conditions would miss a class that fails to link. */
     @ParameterizedTest
     @ValueSource(
-            strings = {"hibernate|spring-orm|mybatis|jackson|actuator|health", "hibernate|spring-orm|actuator-auto"})
+            strings = {
+                "hibernate|spring-orm|spring-data|spring-web|messaging|mybatis|jackson|gson|actuator|health",
+                "hibernate|spring-orm|spring-webmvc|actuator-auto"
+            })
     void itStartsWithoutOptionalLibraries(String absent) throws Exception {
         String classPath = Stream.of(System.getProperty("java.class.path").split(File.pathSeparator))
                 .filter(entry -> !Path.of(entry).getFileName().toString().matches(".*(" + absent + ").*"))
@@ -79,7 +83,8 @@ class AutoConfigurationTest {
                     .getDeclaredField("id")
                     .getAnnotation(IdMintId.class)
                     .value();
-            try (var app = SpringApplication.run(IdMintAutoConfiguration.class, "--idmint.json.ids-as-strings=true")) {
+            String[] settings = {"--idmint.json.ids-as-strings=true", "--spring.main.web-application-type=none"};
+            try (var app = SpringApplication.run(IdMintAutoConfiguration.class, settings)) {
                 System.out.println(app.getBean(IdSources.class).get(name).nextId());
             }
         }

@@ -6,6 +6,10 @@ import com.fasterxml.jackson.annotation.JsonFormat;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.databind.Module;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.google.gson.Gson;
+import com.google.gson.GsonBuilder;
+import com.google.gson.annotations.SerializedName;
+import java.math.BigInteger;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -23,13 +27,17 @@ class JsonTest {
 
     record Reference(Long userId) {}
 
-    record Renamed(@JsonProperty("user_id") long user) {}
+    record Renamed(
+            @JsonProperty("user_id") @SerializedName("user_id")
+            long user) {}
 
     record Annotated(@IdMintId long number) {}
 
     record Listed(List<Long> itemIds) {}
 
     record Arrayed(long[] ids) {}
+
+    record Big(BigInteger id, BigInteger total) {}
 
     record Amount(long paid) {}
 
@@ -52,17 +60,23 @@ class JsonTest {
                 Arguments.of(new Annotated(1), "{'number':'1'}"),
                 Arguments.of(new Listed(List.of(1L)), "{'itemIds':['1']}"),
                 Arguments.of(new Arrayed(new long[] {1}), "{'ids':['1']}"),
+                Arguments.of(new Big(BigInteger.ONE, BigInteger.TEN), "{'id':'1','total':10}"),
+                Arguments.of(List.of(BigInteger.TWO.pow(64)), "['18446744073709551616']"),
                 Arguments.of(new Amount(SAFE), "{'paid':9007199254740991}"),
                 Arguments.of(new Counted(Map.of(1L, 5L)), "{'stockByItemId':{'1':5}}"),
                 Arguments.of(new Wrapper<>(SAFE + 1), "{'data':'9007199254740992'}"),
                 Arguments.of(Map.of("x", -SAFE - 1), "{'x':'-9007199254740992'}"),
-                Arguments.of(new long[] {1, SAFE + 1}, "[1,'9007199254740992']"),
+                Arguments.of(new long[] {1, SAFE + 1}, "[1,'9007199254740992']"));
+    }
+
+    static Stream<Arguments> jacksonFormats() {
+        return Stream.of(
                 Arguments.of(new KeptNumber(SAFE + 1), "{'id':9007199254740992}"),
                 Arguments.of(new KeptString(1), "{'total':'1'}"));
     }
 
     @ParameterizedTest
-    @MethodSource("values")
+    @MethodSource({"values", "jacksonFormats"})
     void bothJacksonsWriteIdsAsStrings(Object value, String json) {
         Apps.IN_MEMORY.withPropertyValues("idmint.json.ids-as-strings=true").run(app -> {
             var jackson2 = new ObjectMapper().registerModule(app.getBean(Module.class));
@@ -72,6 +86,15 @@ class JsonTest {
             assertThat(List.of(jackson2.writeValueAsString(value), jackson3.writeValueAsString(value)))
                     .containsOnly(json.replace('\'', '"'));
         });
+    }
+
+    @ParameterizedTest
+    @MethodSource("values")
+    void soDoesGson(Object value, String json) {
+        Gson gson = GsonConfiguration.idMintGsonLibrary()
+                .withIds()
+                .apply(new GsonBuilder().serializeNulls().create());
+        assertThat(gson.toJson(value)).isEqualTo(json.replace('\'', '"'));
     }
 
     @Test

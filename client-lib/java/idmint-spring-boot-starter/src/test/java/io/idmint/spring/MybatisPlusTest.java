@@ -61,7 +61,7 @@ class MybatisPlusTest {
     }
 
     @TableName("t")
-    static class TextAsNumber {
+    static class TextByDefault {
         @IdMintId("customers")
         String id;
     }
@@ -84,7 +84,7 @@ class MybatisPlusTest {
 
     interface TextMapper extends BaseMapper<Text> {}
 
-    interface TextAsNumberMapper extends BaseMapper<TextAsNumber> {}
+    interface TextByDefaultMapper extends BaseMapper<TextByDefault> {}
 
     interface NarrowMapper extends BaseMapper<Narrow> {}
 
@@ -114,6 +114,8 @@ class MybatisPlusTest {
         APP.run(app -> {
             assertThat(insert(app, NamedMapper.class, new Named()).id).isPositive();
             assertThat(insert(app, TextMapper.class, new Text()).id).matches("\\d{19}");
+            assertThat(insert(app, TextByDefaultMapper.class, new TextByDefault()).id)
+                    .matches("\\d{19}");
             assertThat(Apps.generatorsUsed(app)).isEqualTo(List.of("customers", "orders"));
         });
     }
@@ -131,9 +133,7 @@ class MybatisPlusTest {
             assertThatThrownBy(() -> insert(app, NarrowMapper.class, new Narrow()))
                     .hasMessageContaining("too large for an Integer key");
             assertThatThrownBy(() -> insert(app, RoundedMapper.class, new Rounded()))
-                    .hasMessageContaining("can't fill the Double key");
-            assertThatThrownBy(() -> insert(app, TextAsNumberMapper.class, new TextAsNumber()))
-                    .hasMessageContaining("IdType.ASSIGN_UUID");
+                    .hasMessageContaining("which is a java.lang.Double");
         });
     }
 

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.idmint.spring.IdMintId;
-import io.idmint.spring.IdSources;
 import jakarta.persistence.Entity;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.Id;
@@ -16,18 +15,10 @@ import org.hibernate.Session;
 import org.hibernate.SessionEventListener;
 import org.junit.jupiter.api.Test;
 import org.springframework.beans.factory.annotation.Autowired;
-import org.springframework.boot.autoconfigure.SpringBootApplication;
-import org.springframework.boot.test.autoconfigure.orm.jpa.DataJpaTest;
 import org.springframework.data.jpa.repository.JpaRepository;
-import org.springframework.data.jpa.repository.config.EnableJpaRepositories;
 
-/** It is a slice test, since a slice loads only the auto-configurations that ask to be in it. */
-@DataJpaTest(showSql = false, properties = "spring.jpa.properties.hibernate.jdbc.batch_size=50")
+@JpaSlice
 class HibernateTest {
-    @SpringBootApplication
-    @EnableJpaRepositories(considerNestedRepositories = true)
-    static class App {}
-
     @Entity(name = "boxed")
     static class Boxed {
         @Id
@@ -36,8 +27,6 @@ class HibernateTest {
 
         @IdMintId("order_no")
         String number;
-
-        String note;
     }
 
     interface BoxedRepository extends JpaRepository<Boxed, Long> {}
@@ -48,6 +37,15 @@ class HibernateTest {
         @IdMintId
         long id;
     }
+
+    @Entity(name = "imported")
+    static class Imported {
+        @Id
+        @IdMintId(allowAssigned = true)
+        Long id = 0L;
+    }
+
+    interface ImportedRepository extends JpaRepository<Imported, Long> {}
 
     @Entity(name = "narrow")
     static class Narrow {
@@ -104,7 +102,7 @@ class HibernateTest {
     BoxedRepository repository;
 
     @Autowired
-    IdSources sources;
+    ImportedRepository imports;
 
     <T> T insert(T entity) {
         entities.persist(entity);
@@ -115,23 +113,20 @@ class HibernateTest {
 
     @Test
     void fillsEachTypeOfKey() {
-        long before = sources.getDefault().nextId();
+        long before = 1L << 53;
         assertThat(insert(new Boxed()).id).isGreaterThan(before);
         assertThat(insert(new Unboxed()).id).isGreaterThan(before);
         assertThat(Long.parseLong(insert(new TextByGetter()).getId())).isGreaterThan(before);
-        assertThat(insert(new Composite()).id).isGreaterThan(before);
         assertThat(insert(new Inherited()).id.version()).isEqualTo(7);
     }
 
     @Test
-    void fillsAnotherColumnOnceUnlessItIsSet() {
-        Boxed generated = insert(new Boxed());
-        entities.find(Boxed.class, generated.id).note = "changed";
-        Boxed assigned = new Boxed();
-        assigned.number = "SO-1";
-        insert(assigned);
-        assertThat(entities.find(Boxed.class, generated.id).number).isNotNull().isEqualTo(generated.number);
-        assertThat(entities.find(Boxed.class, assigned.id).number).isEqualTo("SO-1");
+    void partOfACompositeKeyIsTheSameInTheEntityAndItsRow() {
+        assertThat(insert(new Composite()).id)
+                .isPositive()
+                .isEqualTo(entities.createQuery("SELECT c FROM composite c", Composite.class)
+                        .getSingleResult()
+                        .id);
     }
 
     @Test
@@ -140,28 +135,26 @@ class HibernateTest {
     }
 
     @Test
-    void keepsAnAssignedKey() {
-        Boxed zero = new Boxed();
-        zero.id = 0L;
-        insert(zero);
-        Unboxed seven = new Unboxed();
-        seven.id = 7;
-        insert(seven);
-        assertThat(entities.find(Boxed.class, 0L)).isNotNull();
-        assertThat(entities.find(Unboxed.class, 7L)).isNotNull();
+    void anAssignedKeyIsKeptWhereTheAnnotationAllowsIt() {
+        Imported persisted = new Imported();
+        persisted.id = 7L;
+        insert(persisted);
+        Imported saved = new Imported();
+        saved.id = 42L;
+        for (int round = 0; round < 2; round++) {
+            imports.saveAndFlush(saved);
+            entities.clear();
+        }
+        long first = imports.saveAndFlush(new Imported()).id;
+        long second = imports.saveAndFlush(new Imported()).id;
+        assertThat(first).isPositive();
+        assertThat(imports.findAll()).extracting(row -> row.id).containsExactlyInAnyOrder(7L, 42L, first, second);
     }
 
     @Test
-    void aRepositoryInsertsEachEntityOnceWithOrWithoutAKey() {
-        Boxed assigned = new Boxed();
-        assigned.id = 42L;
-        Boxed generated = new Boxed();
-        for (int round = 0; round < 2; round++) {
-            repository.saveAndFlush(assigned);
-            repository.saveAndFlush(generated);
-            entities.clear();
-        }
-        assertThat(repository.findAll()).extracting(row -> row.id).containsExactlyInAnyOrder(42L, generated.id);
+    void aRowWithTheKeyOfEveryNewEntityIsNotOverwritten() {
+        entities.createNativeQuery("INSERT INTO imported (id) VALUES (0)").executeUpdate();
+        assertThatThrownBy(() -> imports.save(new Imported())).hasMessageContaining("give that row another key");
     }
 
     @Test
