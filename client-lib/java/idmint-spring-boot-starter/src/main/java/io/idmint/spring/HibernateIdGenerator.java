@@ -59,7 +59,11 @@ public final class HibernateIdGenerator implements BeforeExecutionGenerator, Ann
         return key;
     }
 
+    /** Returns null in an ahead-of-time build, where Spring Data starts Hibernate with no beans to read queries. */
     static IdProperty propertyOf(IdMintId annotation, Member member, GeneratorCreationContext context) {
+        if (Boolean.getBoolean("spring.aot.processing")) {
+            return null;
+        }
         Class<?> declared = member instanceof Field field ? field.getType() : ((Method) member).getReturnType();
         // The property knows what a superclass's type parameter stands for, but part of a composite key may have none.
         Property property = context.getProperty();

@@ -53,6 +53,13 @@ class HibernateSetupTest {
     }
 
     @Test
+    void anAheadOfTimeBuildNeedsNoBeans() {
+        withFactory(new ApplicationContextRunner(), Invoice.class)
+                .withSystemProperties("spring.aot.processing=true")
+                .run(app -> assertThat(app).hasNotFailed());
+    }
+
+    @Test
     void aStartWithoutTheAutoConfigurationSaysWhatIsMissing() {
         withFactory(new ApplicationContextRunner(), Invoice.class)
                 .run(app -> assertThat(app).getFailure().hasStackTraceContaining("import IdMintAutoConfiguration"));
