@@ -117,6 +117,7 @@ def test_state_that_replaced_a_lost_one_keeps_its_floors(host, ending):
     daemon.init("--not-before", not_before.isoformat())
     if ending:
         raise_above(daemon.start(), "invoices", 70_000)
+        raise_above(daemon, "order_no", 0)
         before = take_some(daemon, LOCAL_NAMES)
         daemon.stop(ending)
 
