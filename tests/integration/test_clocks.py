@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 import wire
-from harness import (
+from harness import TWITTER_EPOCH, (
     DAY,
     HOUR,
     assert_distinct,
@@ -241,3 +241,13 @@ def test_the_setting_for_a_host_with_no_clock_chip_follows_ntp(host):
         daemon.set_clock(14 * DAY)
         assert daemon.problems() == problems
         assert not problems or "clock chip" in daemon.findings()["clock_jump"]
+
+
+def test_a_floor_that_a_wrong_clock_let_in_does_not_stop_the_next_start(host):
+    daemon = host(fake_clock=True).init().start().stop()
+    floor = int((time.time() + 30 * DAY) * 1000 - TWITTER_EPOCH) << 22
+    daemon.configure(f"node: 39\ngenerators: {{snowflake: {{type: snowflake, start_after: {floor}}}}}")
+    assert daemon.idmintd("--check").returncode == 78
+    daemon.set_clock(30 * DAY)
+    daemon.start().kill().set_clock(0)
+    assert daemon.start().id() > floor
