@@ -3,13 +3,13 @@ option(IDMINT_WITH_MYSQL "Build the MySQL and MariaDB store (libmariadb)" ON)
 option(IDMINT_WITH_POSTGRES "Build the PostgreSQL store (libpq)" ON)
 option(IDMINT_WITH_ETCD "Build the etcd store (libcurl)" ON)
 
-add_library(idmint_stores STATIC sql_store.cpp store.cpp)
+add_library(idmint_stores STATIC addresses.cpp sql_store.cpp store.cpp)
 target_link_libraries(idmint_stores PUBLIC idmint_core PRIVATE Boost::headers)
 # Each store is a batch of its own, so that the client libraries' headers never meet.
 set_target_properties(idmint_stores PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(sql_store.cpp store.cpp PROPERTIES UNITY_GROUP common)
 
-# The store is NAME.cpp, and NAME_connection.cpp if it has one.
+# The store is NAME.cpp, and any NAME_*.cpp.
 function(idmint_add_store name package)
   string(TOUPPER ${name} upper)
   if(NOT IDMINT_WITH_${upper})
@@ -19,7 +19,7 @@ function(idmint_add_store name package)
   if(NOT ${name}_FOUND)
     message(FATAL_ERROR "The ${name} store needs ${package}. Install it, or pass -DIDMINT_WITH_${upper}=OFF.")
   endif()
-  file(GLOB sources ${name}.cpp ${name}_connection.cpp)
+  file(GLOB sources ${name}.cpp ${name}_*.cpp)
   target_sources(idmint_stores PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
   target_compile_definitions(idmint_stores PRIVATE IDMINT_WITH_${upper})

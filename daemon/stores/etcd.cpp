@@ -136,7 +136,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
 
  private:
   // With nothing to compare, a transaction never takes its `failure` branch.
-  core::Healthy probe() override {
+  void probe() override {
     const std::string key = server_.prefix + "probe";
     try {
       connection_.call("kv/txn", {{"failure", Json::array({touching(key)})}});
@@ -144,8 +144,10 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
       if (error.kind != StoreError::Kind::refused) throw;
       get(key);  // The user may be allowed to write only a part of the prefix.
     }
-    return {};
   }
+
+  // A majority has every write on its disks before anyone can read it.
+  std::vector<Risk> find_risks() override { return {}; }
 
   core::Added add_many(const std::vector<core::Add>& adds) override {
     core::Added added(adds.size(), core::Locked{});
@@ -231,7 +233,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
       if (!held && !job.create) return std::nullopt;
       const std::uint64_t before = held ? counter_value(held->value) : 0;
       const std::uint64_t after = std::max(before, job.above);
-      if ((held && after == before) || put_if_unchanged(key, std::to_string(after), held))
+      if (put_if_unchanged(key, std::to_string(after), held))
         return core::Segment{held ? before + 1 : 0, after + 1};
     }
     throw StoreError::no_answer("other hosts kept changing the counter first");
@@ -257,7 +259,12 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
     std::optional<Entry> held = get(key);
     const bool as_expected = held ? job.applies_to(node_record(*held)) : !job.expected;
     if (as_expected && put_if_unchanged(key, value.dump(), held)) return {record};
-    return held ? core::Nodes{node_record(*held)} : core::Nodes{};
+    if (!held) return {};
+    // libcurl sends a request again if its connection dies, and the second copy then reads what the first
+    // put.
+    core::NodeRecord stored = node_record(*held);
+    if (stored.token == record.token) throw StoreError::no_answer("the reply to a claim was lost");
+    return {std::move(stored)};
   }
 
   [[nodiscard]] std::string nodes_prefix() const { return server_.prefix + "nodes/"; }

@@ -113,11 +113,14 @@ void EtcdConnection::open() {
   curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(store_.config().timeout.count()));
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &collect);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error_.data());
+  // libcurl passes over an address that takes no connection, but not one that takes it and is then silent.
+  curl_easy_setopt(curl, CURLOPT_DNS_SHUFFLE_ADDRESSES, 1L);
   const config::Tls tls = store_.config().tls.value_or(config::Tls{});
   if (!tls.ca_file.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, tls.ca_file.c_str());
     curl_easy_setopt(curl, CURLOPT_CAPATH, static_cast<const char*>(nullptr));
   }
+  if (tls.verify == config::TlsVerify::ca) curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
   if (!tls.cert_file.empty()) {
     curl_easy_setopt(curl, CURLOPT_SSLCERT, tls.cert_file.c_str());
     curl_easy_setopt(curl, CURLOPT_SSLKEY, tls.key_file.c_str());
@@ -128,6 +131,7 @@ void EtcdConnection::open() {
 void EtcdConnection::fail(const std::string& reason, Retry retry) {
   // A cluster that was restored from a snapshot doesn't refuse a later token, but hangs on it.
   token_.reset();
+  curl_.reset();  // It would remember the order of the name's addresses.
   const std::string& endpoint = server_.endpoints[endpoint_];
   endpoint_ = (endpoint_ + 1) % server_.endpoints.size();
   throw StoreError::no_answer(server_.endpoints.size() > 1 ? fmt::format("{}: {}", endpoint, reason) : reason,

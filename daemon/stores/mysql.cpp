@@ -57,20 +57,30 @@ class Mysql final : public SqlStore {
     Clock::time_point retry_at;
   };
 
-  core::Healthy probe() override {
-    // A read-only server turns these down, which is thrown. A mere refusal is no fault of the store, which
-    // needs only one of its tables.
-    if (connection_.transact({writing_nothing(server_.table, "max_id")}).refusal)
-      connection_.transact({writing_nothing(server_.nodes_table, "token")});
-    // With a binary log, crash recovery undoes the commits that the log is missing.
-    const Result risks = run(fmt::format(
-        "SELECT 'innodb_flush_log_at_trx_commit is not 1' FROM DUAL "
-        "WHERE @@innodb_flush_log_at_trx_commit NOT IN (1, 3) "
-        "UNION ALL SELECT 'sync_binlog is not 1' FROM DUAL WHERE @@log_bin AND @@sync_binlog <> 1 "
-        "UNION ALL SELECT CONCAT(table_name, ' is not an InnoDB table') FROM information_schema.tables "
-        "WHERE table_schema = DATABASE() AND table_name IN ('{}', '{}') AND engine <> 'InnoDB'",
-        server_.table, server_.nodes_table));
-    return {join(texts_of(risks.rows, [](const Row& row) { return row.at(0); }), ", ")};
+  // A read-only server turns these down, which is thrown. A mere refusal is no fault of the store, which
+  // needs only one of its tables.
+  void probe() override {
+    if (connection_.write(probing(server_.table, "step", "biz_tag")).refusal)
+      connection_.write(probing(server_.nodes_table, "until_ms", "node"));
+  }
+
+  // Once semi-sync has fallen back, only the acknowledgement of a write brings it on again, and the server
+  // may have no other writer.
+  Statements probing(const std::string& table, std::string_view column, std::string_view key) {
+    if (!connection_.settings().has_fallen_back() || config().accept_data_loss)
+      return {writing_nothing(table, column)};
+    return touching(table, column, fmt::format("ORDER BY {} LIMIT 1", key));
+  }
+
+  std::vector<Risk> find_risks() override {
+    std::vector<Risk> risks = connection_.check_server().risks();
+    const MysqlConnection::Reply tables = connection_.read(
+        {fmt::format("SELECT table_name FROM information_schema.tables "
+                     "WHERE table_schema = DATABASE() AND table_name IN ('{}', '{}') AND engine <> 'InnoDB'",
+                     server_.table, server_.nodes_table)});
+    for (const Row& row : tables.value().at(0).rows)
+      risks.push_back({row.at(0) + " is not an InnoDB table", use_of(row.at(0), server_)});
+    return risks;
   }
 
   core::Added add_unless_locked(const std::vector<core::Add>& adds) override {
@@ -143,7 +153,7 @@ class Mysql final : public SqlStore {
     }
   }
 
-  // Runs two statements, or one, for each add, and hands `read` the result of its last. Gives the adds whose
+  // Runs some statements for each add, and hands `read` the result of its last. Gives the adds whose
   // statements ran, and left them unsettled.
   template <typename Write>
   Group transact_each(const Group& whole, Write statements_of, void (*read)(Pending&, const Result&),
@@ -154,21 +164,25 @@ class Mysql final : public SqlStore {
       const Group& group = groups.front();
       if (group.empty()) continue;
       Statements statements;
-      for (const Pending* pending : group)
+      std::vector<std::size_t> ends;  // of each add's statements
+      for (const Pending* pending : group) {
         std::ranges::move(statements_of(*pending->add), std::back_inserter(statements));
-      const std::size_t each = statements.size() / group.size();
+        ends.push_back(statements.size());
+      }
 
       const Clock::time_point started = Clock::now();
-      const MysqlConnection::Reply reply = connection_.transact(statements, isolation);
+      const MysqlConnection::Reply reply =
+          isolation.empty() ? connection_.write(statements) : connection_.read(statements, isolation);
       if (!reply.refusal) {
         for (std::size_t i = 0; i < group.size(); ++i) {
-          read(*group[i], reply.results.at((i + 1) * each - 1));
+          read(*group[i], reply.results.at(ends[i] - 1));
           if (!group[i]->is_settled) unsettled.push_back(group[i]);
         }
         continue;
       }
       if (reply.refusal->is_about_table) throw StoreError{reply.refusal->error};
-      const auto culprit = group.begin() + static_cast<std::ptrdiff_t>(reply.refusal->statement / each);
+      const auto culprit =
+          group.begin() + (std::ranges::upper_bound(ends, reply.refusal->statement) - ends.begin());
       note_failure(**culprit, *reply.refusal, Clock::now() - started);
       groups.emplace_back(group.begin(), culprit);
       if (time_wasted_ < most_time_wasted) groups.emplace_back(culprit + 1, group.end());
@@ -216,11 +230,12 @@ class Mysql final : public SqlStore {
     const std::string row =
         fmt::format("FROM `{}` WHERE biz_tag = {} FOR UPDATE", server_.table, literal(add.key));
     if (!wait && connection_.dialect().can_skip_locked)
-      return {fmt::format("SET @tag = (SELECT biz_tag {} SKIP LOCKED)", row), updating("@tag", add.amount)};
-    return {connection_.dialect().is_mariadb
-                ? briefly("SELECT 1 " + row)
-                : fmt::format("SELECT /*+ MAX_EXECUTION_TIME({}) */ 1 {}", short_wait.count(), row),
-            updating(literal(add.key), add.amount)};
+      return then_adding(fmt::format("SET @tag = (SELECT biz_tag {} SKIP LOCKED)", row), "@tag", add.amount);
+    return then_adding(
+        connection_.dialect().is_mariadb
+            ? briefly("SELECT 1 " + row)
+            : fmt::format("SELECT /*+ MAX_EXECUTION_TIME({}) */ 1 {}", short_wait.count(), row),
+        literal(add.key), add.amount);
   }
 
   // MySQL can't make an INSERT wait for less than a second.
@@ -230,7 +245,27 @@ class Mysql final : public SqlStore {
       insert = wait || !dialect.can_skip_locked ? briefly(insert)
                                                 : "SET STATEMENT innodb_lock_wait_timeout = 0 FOR " + insert;
     }
-    return {insert, updating(literal(add.key), add.amount)};
+    return then_adding(insert, literal(add.key), add.amount);
+  }
+
+  // An add of 0 must not show a value that a failover could lose.
+  [[nodiscard]] Statements then_adding(std::string first, const std::string& tag,
+                                       std::uint64_t amount) const {
+    Statements statements{std::move(first)};
+    if (amount == 0) std::ranges::move(touching_counter(tag), std::back_inserter(statements));
+    statements.push_back(updating(tag, amount));
+    return statements;
+  }
+
+  // A transaction that changes no value waits for neither the disk nor a replica. These change one and put it
+  // back, so that the commit is acknowledged only once all that it has read is safe.
+  static Statements touching(const std::string& table, std::string_view column, const std::string& rows) {
+    return {fmt::format("UPDATE `{0}` SET {1} = {1} + 1 {2}", table, column, rows),
+            fmt::format("UPDATE `{0}` SET {1} = {1} - 1 {2}", table, column, rows)};
+  }
+
+  [[nodiscard]] Statements touching_counter(const std::string& tag) const {
+    return touching(server_.table, "step", "WHERE biz_tag = " + tag);
   }
 
   static std::string briefly(const std::string& statement) {
@@ -262,9 +297,12 @@ class Mysql final : public SqlStore {
     const std::vector<Row> before = run(reading(job.key) + " FOR UPDATE").rows;
     if (before.empty() && !job.create) return std::nullopt;
     if (before.empty()) run(inserting(job.key, job.above + 1));
-    const Result update =
-        run(fmt::format("UPDATE `{}` SET max_id = LAST_INSERT_ID(GREATEST(max_id, {})) WHERE biz_tag = {}",
-                        server_.table, job.above + 1, literal(job.key)));
+    // The counter may be high enough only by an earlier raise that was never acknowledged.
+    Statements statements = touching_counter(literal(job.key));
+    statements.push_back(
+        fmt::format("UPDATE `{}` SET max_id = LAST_INSERT_ID(GREATEST(max_id, {})) WHERE biz_tag = {}",
+                    server_.table, job.above + 1, literal(job.key)));
+    const Result update = connection_.write(statements).value().back();
     if (update.matched == 0) throw row_not_kept(server_.table);
     return core::Segment{before.empty() ? 0 : to_number(before[0].at(0)).value_or(0),
                          value_after(update, job.above + 1)};
@@ -273,7 +311,7 @@ class Mysql final : public SqlStore {
   // A replica's old records would look like a loss, so this too must be a write.
   core::Nodes list_nodes() override {
     const Statements statements{writing_nothing(server_.nodes_table, "token"), selecting_nodes()};
-    return nodes_in(connection_.transact(statements).value().at(1).rows, server_.nodes_table);
+    return nodes_in(connection_.read(statements).value().at(1).rows, server_.nodes_table);
   }
 
   core::Nodes swap_node(const core::Swap& job) override {
@@ -290,8 +328,7 @@ class Mysql final : public SqlStore {
             : fmt::format("INSERT INTO `{}` SET node = {}, {} ON DUPLICATE KEY UPDATE node = node",
                           server_.nodes_table, record.node, columns);
     const std::string read = fmt::format("{} WHERE node = {} FOR UPDATE", selecting_nodes(), record.node);
-    core::Nodes stored =
-        nodes_in(connection_.transact({write, read}).value().at(1).rows, server_.nodes_table);
+    core::Nodes stored = nodes_in(connection_.write({write, read}).value().at(1).rows, server_.nodes_table);
     // In a table without its primary key, two hosts' inserts would both succeed.
     if (stored.size() > 1)
       throw StoreError::refused("make `node` the primary key of {}", server_.nodes_table);
@@ -306,7 +343,7 @@ class Mysql final : public SqlStore {
     return fmt::format("UPDATE `{0}` SET {1} = {1} WHERE 0", table, column);
   }
 
-  Result run(const std::string& statement) { return connection_.transact({statement}).value().at(0); }
+  Result run(const std::string& statement) { return connection_.write({statement}).value().at(0); }
 
   config::Mysql server_;
   MysqlConnection connection_{*this, server_};

@@ -12,21 +12,31 @@
 
 namespace idmint::stores {
 
+inline bool libmariadb_uses_openssl() {
+  const char* library = "";
+  mariadb_get_infov(nullptr, MARIADB_TLS_LIBRARY, static_cast<void*>(&library));
+  return std::string_view{library}.starts_with("OpenSSL");
+}
+
+// Whether libmariadb checks a certificate against the ca_file even when it is told not to verify it, which is
+// the only way to have it skip the name.
+inline bool libmariadb_always_checks_authority() {
+  return mysql_get_client_version() < 30400 && libmariadb_uses_openssl();
+}
+
 #ifdef IDMINT_CHECK_MYSQL_CERTIFICATE
 // Since 3.4, libmariadb skips the check of the server's name on a loopback address, and without a ca_file it
-// may accept a certificate that no authority signed. `tls` promises both checks, so while an object of this
-// class exists they are made here, before any login is sent.
+// may accept a certificate that no authority signed. So while an object of this class exists, the checks that
+// `tls` promises are made here, before any login is sent.
 //
 // A daemon that was built with 3.3 may run with 3.4, as the package does on Debian 13. So the version is
 // asked at run time, and what 3.4 added to the header is spelt out here.
 class CertificateCheck {
  public:
-  CertificateCheck(MYSQL& mysql, const std::string& host) : mysql_(mysql), host_(host) {
-    if (mysql_get_client_version() < 30401) return;
+  CertificateCheck(MYSQL& mysql, const std::string& host, bool checks_name)
+      : mysql_(mysql), host_(host), checks_name_(checks_name) {
     // A libmariadb that was built on another TLS library has no OpenSSL session, and keeps its own checks.
-    const char* library = "";
-    mariadb_get_infov(&mysql, MARIADB_TLS_LIBRARY, static_cast<void*>(&library));
-    if (!std::string_view{library}.starts_with("OpenSSL")) return;
+    if (mysql_get_client_version() < 30401 || !libmariadb_uses_openssl()) return;
     current = this;
     mysql_optionsv(&mysql, verification_callback, &verify);
   }
@@ -71,7 +81,7 @@ class CertificateCheck {
     if (result != X509_V_OK) return X509_verify_cert_error_string(result);
     const bool names_host = X509_check_ip_asc(certificate, host_.c_str(), 0) == 1 ||
                             X509_check_host(certificate, host_.data(), host_.size(), 0, nullptr) == 1;
-    return names_host ? nullptr : "it is for another host";
+    return names_host || !checks_name_ ? nullptr : "it is for another host";
   }
 
   // The callback takes no argument of ours, but it runs on the thread that connects.
@@ -79,12 +89,13 @@ class CertificateCheck {
 
   MYSQL& mysql_;
   const std::string& host_;
+  bool checks_name_;
   const char* fault_ = nullptr;
 };
 #else
 // Before 3.4, libmariadb checks the authority and the name itself, on every address.
 struct CertificateCheck {
-  CertificateCheck(MYSQL& /*mysql*/, const std::string& /*host*/) {}
+  CertificateCheck(MYSQL& /*mysql*/, const std::string& /*host*/, bool /*checks_name*/) {}
   [[nodiscard]] static const char* fault() { return nullptr; }
 };
 #endif

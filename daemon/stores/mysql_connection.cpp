@@ -8,6 +8,7 @@
 #include <map>
 
 #include "daemon/stores/mysql_certificate.hpp"
+#include "daemon/stores/mysql_greeting.hpp"
 
 namespace idmint::stores {
 namespace {
@@ -18,10 +19,18 @@ constexpr unsigned check_constraint_violated = 3819;
 constexpr unsigned impossible_string_conversion = 3988;
 constexpr unsigned cannot_convert_string = 3854;
 
+constexpr std::string_view use_the_primary = "point the store at the primary, or make this server writable";
+
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
 std::string with_fix(MYSQL* mysql, std::string_view fix) {
   return fmt::format("MySQL answered \"{}\"; {}", mysql_error(mysql), fix);
+}
+
+StoreError semi_sync_gave_up() {
+  return StoreError::no_answer(fmt::format(
+      "semi-sync has stopped waiting for its replica; see that one catches up, or turn semi-sync off{}",
+      or_accept_data_loss));
 }
 
 StoreError login_fault(MYSQL* mysql) {
@@ -50,7 +59,7 @@ std::optional<std::string_view> fix_for_server(unsigned code) {
     case ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
     case ER_READ_ONLY_MODE:
     case ER_CANT_LOCK:
-    case ER_OPEN_AS_READONLY: return "point the store at the primary, or make this server writable";
+    case ER_OPEN_AS_READONLY: return use_the_primary;
     case ER_DISK_FULL:
     case ER_RECORD_FILE_FULL: return "make room on its disk";
     case ER_USER_LIMIT_REACHED: return "raise the user's limits";
@@ -120,18 +129,48 @@ const MysqlConnection::Dialect& MysqlConnection::dialect() {
   return dialect_;
 }
 
+const MysqlSettings& MysqlConnection::settings() {
+  if (!mysql_) connect();
+  return settings_;
+}
+
+const MysqlSettings& MysqlConnection::check_server() {
+  if (mysql_) {
+    read_and_check_settings();
+  } else {
+    connect();
+  }
+  // A new connection lets this pass, so that a probe can bring semi-sync on again.
+  if (settings_.has_fallen_back() && !store_.config().accept_data_loss) fail(semi_sync_gave_up());
+  return settings_;
+}
+
+MysqlConnection::Reply MysqlConnection::write(const std::vector<std::string>& statements) {
+  return transact(statements, {}, settings().uses_semi_sync() && !store_.config().accept_data_loss);
+}
+
+MysqlConnection::Reply MysqlConnection::read(const std::vector<std::string>& statements,
+                                             std::string_view isolation) {
+  if (!mysql_) connect();
+  return transact(statements, isolation, false);
+}
+
 // A refusal leaves the transaction open until our ROLLBACK comes. If this host vanishes just then, the short
 // wait_timeout frees the locks.
 MysqlConnection::Reply MysqlConnection::transact(const std::vector<std::string>& statements,
-                                                 std::string_view isolation) {
-  if (!mysql_) connect();
+                                                 std::string_view isolation, bool checks_acknowledgement) {
   constexpr std::string_view usual_timeout = "SET SESSION wait_timeout = DEFAULT";
   std::vector<std::string> opening{"START TRANSACTION",
                                    fmt::format("SET SESSION wait_timeout = {}", timeout_seconds())};
   if (!isolation.empty())
     opening.insert(opening.begin(), fmt::format("SET TRANSACTION ISOLATION LEVEL {}", isolation));
+  std::vector<std::string> closing{"COMMIT", std::string{usual_timeout}};
+  if (checks_acknowledgement) {
+    opening.emplace_back(MysqlSettings::show_status);
+    closing.emplace_back(MysqlSettings::show_status);
+  }
   Reply reply =
-      send(fmt::format("{};\n{};\nCOMMIT; {}", join(opening, "; "), join(statements, ";\n"), usual_timeout));
+      send(fmt::format("{};\n{};\n{}", join(opening, "; "), join(statements, ";\n"), join(closing, "; ")));
   if (reply.refusal) {
     // What came after the COMMIT is not a refusal of the transaction.
     if (reply.refusal->statement > opening.size() + statements.size() ||
@@ -142,9 +181,16 @@ MysqlConnection::Reply MysqlConnection::transact(const std::vector<std::string>&
     statement = std::min(statement - std::min(statement, opening.size()), statements.size() - 1);
     return {.refusal = reply.refusal};
   }
-  if (reply.results.size() != opening.size() + statements.size() + 2)
+  if (reply.results.size() != opening.size() + statements.size() + closing.size())
     fail(needs_admin(
         "the server did not answer each statement; a proxy in front of it must allow several in one query"));
+  if (checks_acknowledgement) {
+    settings_.read(reply.results.at(opening.size() - 1).rows);
+    const std::string unacknowledged_before = settings_.unacknowledged_commits();
+    settings_.read(reply.results.back().rows);
+    if (settings_.has_fallen_back() || settings_.unacknowledged_commits() != unacknowledged_before)
+      fail(semi_sync_gave_up());
+  }
   reply.results.erase(reply.results.begin(), reply.results.begin() + std::ssize(opening));
   reply.results.resize(statements.size());
   return reply;
@@ -178,12 +224,51 @@ void MysqlConnection::connect() {
   log_in();
   try {
     set_up_session();
+    read_and_check_settings();
   } catch (const StoreError& error) {
     fail(error.kind == StoreError::Kind::refused ? needs_admin(error.what()) : error);
   }
 }
 
+void MysqlConnection::read_and_check_settings() {
+  const Reply shown = transact({MysqlSettings::show_variables, MysqlSettings::show_status}, {}, false);
+  settings_ = {};
+  for (const Result& result : shown.value()) settings_.read(result.rows);
+  // read_only doesn't bind a user with enough rights.
+  if (settings_.is_read_only()) fail(needs_admin(fmt::format("it is read-only; {}", use_the_primary)));
+  if (const auto fault = settings_.replication_fault(); fault && !store_.config().accept_data_loss)
+    fail(StoreError::no_answer(fmt::format("{}{}", *fault, or_accept_data_loss)));
+  if (settings_.uses_semi_sync()) fail_if_commits_are_stuck();
+}
+
+// A commit goes on waiting for its replica once its client has left. Each further try would leave another
+// thread waiting, until the server had no connections left for its apps.
+void MysqlConnection::fail_if_commits_are_stuck() {
+  constexpr std::size_t user = 1;
+  constexpr std::size_t seconds = 5;
+  constexpr std::size_t statement = 7;
+  const Reply threads = transact({"SHOW PROCESSLIST"}, {}, false);
+  for (const Row& thread : threads.value().at(0).rows) {
+    const bool is_ours = store_.config().user.empty() || thread.at(user) == store_.config().user;
+    if (is_ours && thread.at(statement).starts_with("COMMIT") &&
+        to_number(thread.at(seconds)).value_or(0) * 2 >= timeout_seconds()) {
+      fail(StoreError::no_answer(
+          "its commits are waiting for a semi-sync replica; bring one back, or turn semi-sync off"));
+    }
+  }
+}
+
 void MysqlConnection::log_in() {
+  const config::Store& config = store_.config();
+  const bool prefers_tls = config.tls_if_offered() && server_.socket.empty();
+  std::optional<StoreError> fault = try_to_log_in(prefers_tls || config.tls);
+  // An old server may offer only versions of TLS that this host no longer speaks.
+  if (fault && prefers_tls && mysql_errno(mysql_.get()) == CR_SSL_CONNECTION_ERROR)
+    fault = try_to_log_in(false);
+  if (fault) fail(*fault);
+}
+
+std::optional<StoreError> MysqlConnection::try_to_log_in(bool uses_tls) {
   const config::Store& config = store_.config();
   const std::string& password = store_.read_password();
   mysql_.reset(mysql_init(nullptr));
@@ -198,26 +283,36 @@ void MysqlConnection::log_in() {
   mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &no);
   mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   // Both options are always set, because since 3.4 libmariadb demands TLS unless it is told not to.
-  const my_bool use_tls = config.tls ? 1 : 0;
-  mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &use_tls);
-  mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &use_tls);
+  const bool checks_name = config.tls && config.tls->verify == config::TlsVerify::full;
+  const my_bool enforce = uses_tls ? 1 : 0;
+  const my_bool verify = checks_name || (config.tls && !libmariadb_always_checks_authority()) ? 1 : 0;
+  mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &enforce);
+  mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
+  std::optional<CertificateCheck> certificate;
   if (const auto& tls = config.tls) {
     mysql_ssl_set(mysql, or_null(tls->key_file), or_null(tls->cert_file), or_null(tls->ca_file), nullptr,
                   nullptr);
+    certificate.emplace(*mysql, server_.host, checks_name);
   }
-  CertificateCheck certificate{*mysql, server_.host};
+  std::optional<GreetingCheck> greeting;
+  if (server_.socket.empty()) greeting.emplace(*mysql, config.tls.has_value());
+
   // CLIENT_FOUND_ROWS counts the rows that an UPDATE matched, even if it adds nothing.
-  if (mysql_real_connect(mysql, or_null(server_.host), or_null(config.user), password.c_str(),
+  const bool is_logged_in =
+      mysql_real_connect(mysql, or_null(server_.host), or_null(config.user), password.c_str(),
                          server_.database.c_str(), server_.port, or_null(server_.socket),
-                         CLIENT_FOUND_ROWS | CLIENT_MULTI_STATEMENTS) == nullptr) {
-    if (const char* fault = certificate.fault()) {
-      fail(StoreError::no_answer(fmt::format("the server's certificate was refused: {}", fault),
-                                 core::Retry::ever_more_rarely));
-    }
-    fail(login_fault(mysql));
+                         CLIENT_FOUND_ROWS | CLIENT_MULTI_STATEMENTS) != nullptr;
+  if (is_logged_in ? config.tls && mysql_get_ssl_cipher(mysql) == nullptr
+                   : greeting && greeting->found_no_tls()) {
+    return StoreError::no_answer("the server does not offer TLS; turn that on, or remove `tls`",
+                                 core::Retry::ever_more_rarely);
   }
-  if (config.tls && mysql_get_ssl_cipher(mysql) == nullptr)
-    fail(needs_admin("the server does not offer TLS; turn that on, or remove `tls`"));
+  if (is_logged_in) return std::nullopt;
+  if (const char* fault = certificate ? certificate->fault() : nullptr) {
+    return StoreError::no_answer(fmt::format("the server's certificate was refused: {}", fault),
+                                 core::Retry::ever_more_rarely);
+  }
+  return login_fault(mysql);
 }
 
 void MysqlConnection::set_up_session() {

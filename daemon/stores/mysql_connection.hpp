@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/stores/mysql_settings.hpp"
 #include "daemon/stores/sql_store.hpp"
 
 namespace idmint::stores {
@@ -47,15 +48,31 @@ class MysqlConnection {
   MysqlConnection(Store& store, const config::Mysql& server) : store_(store), server_(server) {}
 
   // Runs the statements as one transaction, in one round trip. After a refusal all of it is rolled back.
-  // A proxy that sends reads to a replica keeps a transaction on the primary, so even reads come this way.
-  Reply transact(const std::vector<std::string>& statements, std::string_view isolation = {});
+  //
+  // Semi-sync reports success for a commit whose wait for a replica timed out or was killed. Only the
+  // server's status shows that, so it is read before and after, and such a commit is thrown as a fault.
+  Reply write(const std::vector<std::string>& statements);
 
+  // The same for statements that change nothing. A proxy that sends reads to a replica keeps a transaction on
+  // the primary, so these need one too.
+  Reply read(const std::vector<std::string>& statements, std::string_view isolation = {});
+
+  // Asks the server anew, and throws if no write should be sent to it.
+  const MysqlSettings& check_server();
+
+  // As they were last seen.
+  const MysqlSettings& settings();
   const Dialect& dialect();
 
  private:
   void connect();
   void log_in();
+  std::optional<StoreError> try_to_log_in(bool uses_tls);
   void set_up_session();
+  void read_and_check_settings();
+  void fail_if_commits_are_stuck();
+  Reply transact(const std::vector<std::string>& statements, std::string_view isolation,
+                 bool checks_acknowledgement);
   Reply send(const std::string& script);
   [[nodiscard]] unsigned timeout_seconds() const;
   [[noreturn]] void fail(const StoreError& error);
@@ -64,6 +81,7 @@ class MysqlConnection {
   const config::Mysql& server_;
   std::unique_ptr<MYSQL, decltype(&mysql_close)> mysql_{nullptr, mysql_close};
   Dialect dialect_;
+  MysqlSettings settings_;
 };
 
 }  // namespace idmint::stores

@@ -66,27 +66,34 @@ std::string array_of(std::vector<std::string> items) {
 
 // All adds of a job share three statements. If the server turns those down, the group is split until the adds
 // that are to blame stand alone.
+//
+// An UPDATE writes a new row even if no value changes. So an add of 0, and a raise of a counter that is high
+// enough, also wait for the standby, which then has all that they read.
 class Postgres final : public SqlStore {
  public:
   Postgres(const config::Store& config, config::Postgres server)
       : SqlStore(config), server_(std::move(server)) {}
 
  private:
-  core::Healthy probe() override {
-    const Statements risks{{R"(
-        SELECT 'fsync is off' WHERE current_setting('fsync') = 'off'
-        UNION ALL SELECT 'synchronous_commit is off' WHERE current_setting('synchronous_commit') = 'off'
-        UNION ALL SELECT 'synchronous_commit is local, so no standby is waited for'
-          WHERE current_setting('synchronous_commit') = 'local' AND current_setting('synchronous_standby_names') <> ''
-        UNION ALL SELECT relname || ' is an unlogged table' FROM pg_class
-          WHERE oid IN (to_regclass(quote_ident($1)), to_regclass(quote_ident($2))) AND relpersistence <> 'p')",
-                            {server_.table, server_.nodes_table}}};
-    // A read-only server turns the first two parts down, which is thrown. A mere refusal is no fault of the
-    // store, which needs only one of its tables.
-    const auto replies = connection_.transact(
-        {{writing_nothing(server_.table, "max_id")}, {writing_nothing(server_.nodes_table, "token")}, risks},
+  void probe() override {
+    // A read-only server turns these down, which is thrown. A mere refusal is no fault of the store, which
+    // needs only one of its tables.
+    connection_.transact(
+        {{writing_nothing(server_.table, "max_id")}, {writing_nothing(server_.nodes_table, "token")}},
         short_wait);
-    return {join(texts_of(replies.at(2).value().at(0), [](const Row& row) { return row.at(0); }), ", ")};
+    connection_.fail_if_commits_are_stuck();
+  }
+
+  std::vector<Risk> find_risks() override {
+    const Results results = run({{"SELECT 1 WHERE current_setting('fsync') = 'off'"},
+                                 {R"(SELECT relname FROM pg_class WHERE relpersistence <> 'p'
+                                     AND oid IN (to_regclass(quote_ident($1)), to_regclass(quote_ident($2))))",
+                                  {server_.table, server_.nodes_table}}});
+    std::vector<Risk> risks;
+    if (!results.at(0).empty()) risks.push_back({"fsync is off"});
+    for (const Row& row : results.at(1))
+      risks.push_back({row.at(0) + " is an unlogged table", use_of(row.at(0), server_)});
+    return risks;
   }
 
   core::Added add_unless_locked(const std::vector<core::Add>& adds) override { return add(adds, false); }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "daemon/stores/addresses.hpp"
 #include "protocol/base/descriptor.hpp"
 
 namespace idmint::stores {
@@ -23,10 +24,22 @@ std::string system_authorities() {
   return "/etc/ssl/certs/ca-certificates.crt";
 }
 
+const char* ssl_mode(const config::Store& config) {
+  if (!config.tls) return config.tls_if_offered() ? "prefer" : "disable";
+  return config.tls->verify == config::TlsVerify::ca ? "verify-ca" : "verify-full";
+}
+
+// Given any authorities, libpq checks the certificate even where TLS is only preferred.
+std::string authorities_of(const config::Store& config) {
+  if (!config.tls) return no_file;
+  return config.tls->ca_file.empty() ? system_authorities() : config.tls->ca_file;
+}
+
 std::map<std::string, std::string> settings_of(const config::Store& config, const config::Postgres& server,
-                                               const std::string& password) {
+                                               const std::string& address, const std::string& password) {
   const config::Tls tls = config.tls.value_or(config::Tls{});
   return {{"host", server.socket.empty() ? server.host : server.socket},
+          {"hostaddr", address},
           {"port", std::to_string(server.port)},
           {"dbname", server.database},
           {"user", config.user},
@@ -35,8 +48,8 @@ std::map<std::string, std::string> settings_of(const config::Store& config, cons
           {"application_name", "idmintd"},
           {"client_encoding", "UTF8"},
           {"gssencmode", "disable"},
-          {"sslmode", config.tls ? "verify-full" : "disable"},
-          {"sslrootcert", tls.ca_file.empty() ? system_authorities() : tls.ca_file},
+          {"sslmode", ssl_mode(config)},
+          {"sslrootcert", authorities_of(config)},
           {"sslcert", tls.cert_file.empty() ? no_file : tls.cert_file},
           {"sslkey", tls.key_file.empty() ? no_file : tls.key_file},
           {"sslcrl", no_file}};
@@ -51,11 +64,13 @@ std::string first_line(std::string_view message) {
   return std::string{message.substr(0, message.find('\n'))};
 }
 
-// A name can have several addresses, and libpq lists a failure for each that it tried. The last ended the
-// try.
-std::string last_failure(std::string_view message) {
+// Where TLS is only preferred, libpq follows a failure with a try without it. Either may show the cause.
+std::string failures_in(std::string_view message) {
+  std::string first = first_line(message);
   const std::size_t at = message.rfind("\nconnection to server ");
-  return first_line(at == std::string_view::npos ? message : message.substr(at + 1));
+  if (at == std::string_view::npos) return first;
+  const std::string second = first_line(message.substr(at + 1));
+  return second == first ? first : fmt::format("{}; without TLS, {}", first, second);
 }
 
 // If someone cancels a commit's wait for its standby, the commit succeeds, with only a warning.
@@ -66,7 +81,7 @@ void note_unconfirmed_commit(void* flag, const PGresult* notice) {
 
 // libpq shows a login's SQLSTATE only in its verbose message, as in "FATAL:  28P01: password ...".
 StoreError login_fault(const PGconn* connection) {
-  const std::string error = last_failure(PQerrorMessage(connection));
+  const std::string error = failures_in(PQerrorMessage(connection));
   if (contains(error, ":  28P01: ") || contains(error, "authentication failed") ||
       PQconnectionNeedsPassword(connection) != 0)
     return needs_admin(fmt::format("{}{}", error, check_login));
@@ -123,12 +138,15 @@ std::vector<PostgresConnection::Reply> PostgresConnection::transact(const std::v
   if (!connection_) connect();
   const Statement savepoint{"SAVEPOINT part"};
   const Statement undo_if_failed{"ROLLBACK TO part"};
-  // The last three timeouts free our locks if this host vanishes. The planner's statistics may be from when
-  // the table was empty, and it would then read all of it for each key.
+  // Whatever the role's defaults, the commit waits for the disk and any synchronous standby, and we hear the
+  // warning if that wait is cut short. The last three timeouts free our locks if this host vanishes. The
+  // planner's statistics may be from when the table was empty, and it would then read all of it for each key.
   const Statement settings{
-      "SELECT set_config('lock_timeout', $1, true), set_config('statement_timeout', $2, true), "
-      "set_config('idle_in_transaction_session_timeout', $2, true), set_config('tcp_user_timeout', $2, "
-      "true), "
+      "SELECT set_config('synchronous_commit', 'on', true), "
+      "set_config('client_min_messages', 'warning', true), "
+      "set_config('lock_timeout', $1, true), set_config('statement_timeout', $2, true), "
+      "set_config('idle_in_transaction_session_timeout', $2, true), "
+      "set_config('tcp_user_timeout', $2, true), "
       "set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)",
       {std::to_string(lock_timeout.count()), std::to_string(store_.config().timeout.count())}};
 
@@ -153,6 +171,20 @@ std::vector<PostgresConnection::Reply> PostgresConnection::transact(const std::v
   if (const auto refusal = receive().refusal) fail(StoreError::no_answer(refusal->error.what()));
   if (commit_is_unconfirmed_) fail(StoreError::no_answer("a commit's wait for the standby was cancelled"));
   return replies;
+}
+
+void PostgresConnection::fail_if_commits_are_stuck() {
+  // Without track_activities, a transaction's age is unknown.
+  send({{R"(SELECT current_setting('synchronous_standby_names') FROM pg_stat_activity
+            WHERE application_name = 'idmintd' AND wait_event = 'SyncRep'
+              AND coalesce(xact_start < now() - $1::int * interval '1 ms', true) LIMIT 1)",
+         {std::to_string(store_.config().timeout.count() / 2)}}});
+  const Reply reply = receive();
+  if (reply.refusal || reply.results.at(0).empty()) return;
+  fail(StoreError::no_answer(fmt::format(
+      "its commits are waiting for the synchronous standby {}; bring that back, or take it out of "
+      "synchronous_standby_names",
+      quote(reply.results[0][0].at(0)))));
 }
 
 // What does not fit the socket stays in libpq's buffer, and goes out while replies are read.
@@ -224,7 +256,12 @@ void PostgresConnection::wait_for_socket(short events) {
 }
 
 void PostgresConnection::connect() {
-  const auto settings = settings_of(store_.config(), server_, store_.read_password());
+  connect_to_any_address(server_, [this](const std::string& address) { log_in(address); });
+  fail_if_commits_are_stuck();
+}
+
+void PostgresConnection::log_in(const std::string& address) {
+  const auto settings = settings_of(store_.config(), server_, address, store_.read_password());
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const auto& [key, value] : settings) {

@@ -46,10 +46,16 @@ class PostgresConnection {
   // is undone, and the others are committed. No statement waits longer than `lock_timeout` for a lock.
   std::vector<Reply> transact(const std::vector<Statements>& parts, Millis lock_timeout);
 
+  // A commit waits for its synchronous standby for ever, even once its client has left. Each further try
+  // would leave another process waiting, until the server had no connections left for its apps. So this fails
+  // while any daemon's commit is stuck, and a new connection does nothing else first. It must be connected.
+  void fail_if_commits_are_stuck();
+
  private:
   using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
   void connect();
+  void log_in(const std::string& address);
   void send(const Statements& statements);
   Reply receive();
   Result next_result();

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <vector>
 
+#include "daemon/stores/addresses.hpp"
 #include "daemon/stores/store.hpp"
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/text.hpp"
@@ -55,6 +56,30 @@ std::string_view info_field(std::string_view info, std::string_view name) {
   if (at == std::string_view::npos) return {};
   info.remove_prefix(at + name.size() + 2);
   return info.substr(0, info.find('\r'));
+}
+
+std::vector<Risk> risks_in(std::string_view info) {
+  std::vector<Risk> risks;
+  if (info_field(info, "aof_enabled") != "1") risks.push_back({"appendonly is not yes"});
+  // Until the first rewrite has ended, there is no file that a restart would read.
+  const bool rewriting =
+      info_field(info, "aof_rewrite_in_progress") == "1" || info_field(info, "aof_rewrite_scheduled") == "1";
+  if (rewriting && info_field(info, "aof_base_size") == "0")
+    risks.push_back({"its first append-only file is still being written"});
+  if (info_field(info, "maxmemory_policy").starts_with("allkeys"))
+    risks.push_back({"maxmemory-policy evicts any key"});
+  if (info_field(info, "connected_slaves") != "0" || info_field(info, "cluster_enabled") == "1") {
+    risks.push_back({"a replica that takes over may be behind"});
+  } else if (info_field(info, "repl_backlog_active") == "1" || info_field(info, "sync_full") != "0" ||
+             info_field(info, "sync_partial_ok") != "0" ||
+             info_field(info, "master_replid2").find_first_not_of('0') != std::string_view::npos) {
+    // connected_slaves counts only the replicas that are up, and one that is down is further behind
+    // still. The backlog goes after an hour, and the counts of syncs stay.
+    risks.push_back(
+        {"it has had a replica or been one, and a replica that takes over may be behind; if there is "
+         "none, or it was a `redis-cli --rdb` backup, restart Redis"});
+  }
+  return risks;
 }
 
 // The word that names an error. Redis 6 puts that of a script's command, after a dash, inside an ERR.
@@ -126,11 +151,16 @@ void start_tls(redisContext& context, const std::string& host, const config::Tls
 
   std::unique_ptr<SSL, decltype(&SSL_free)> session{SSL_new(raw), SSL_free};
   if (!session) throw StoreError::no_answer("cannot start TLS");
-  const bool is_address = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) == 1;
+  X509_VERIFY_PARAM* checks = SSL_get0_param(session.get());
+  const bool is_address = X509_VERIFY_PARAM_set1_ip_asc(checks, host.c_str()) == 1;
   if (!is_address && (SSL_set1_host(session.get(), host.c_str()) != 1 ||
                       SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
                                const_cast<char*>(host.c_str())) != 1)) {
     throw StoreError::no_answer("cannot start TLS for that host name");
+  }
+  if (tls.verify == config::TlsVerify::ca) {
+    X509_VERIFY_PARAM_set1_ip(checks, nullptr, 0);
+    X509_VERIFY_PARAM_set1_host(checks, nullptr, 0);
   }
   errno = 0;
   if (redisInitiateSSL(&context, session.get()) != REDIS_OK) {
@@ -148,43 +178,26 @@ class Redis final : public Store, public CounterStore {
   Redis(const config::Store& config, config::Redis server) : Store(config), server_(std::move(server)) {}
 
  private:
-  core::Healthy probe() override {
-    if (context_) {
-      risk_ = find_risk();
-    } else {
-      connect();
-    }
+  void probe() override {
+    connect_if_needed();
     // Redis decides whether it takes a write before it reads the amount, so this shows that and changes
     // nothing. The key is one that the user's ACL is likely to allow.
     send({"INCRBY", last_key_, "probe"});
     receive();
-    return {risk_};
   }
 
   // All commands go out before the first reply is read, so they share one round trip.
   core::Added add_many(const std::vector<core::Add>& adds) override {
-    if (!context_) connect();
-    if (!risk_.empty() && std::ranges::any_of(adds, &core::Add::needs_durability))
-      risk_ = find_risk();  // It may have been put right.
-    const auto is_safe = [this](const core::Add& add) { return risk_.empty() || !add.needs_durability; };
-    for (const core::Add& add : adds) {
-      if (!is_safe(add)) continue;
-      send(command_for(add));
-      last_key_ = add.key;
-    }
+    connect_if_needed();
+    for (const core::Add& add : adds) send(command_for(add));
+    last_key_ = adds.back().key;
     core::Added added;
-    for (const core::Add& add : adds) {
-      added.push_back(is_safe(add) ? result_of(add, *receive())
-                                   : StoreError::refused(
-                                         "this Redis can lose acknowledged writes ({}), so correct that, or "
-                                         "set `accept_data_loss: true` on the store",
-                                         risk_));
-    }
+    for (const core::Add& add : adds) added.push_back(result_of(add, *receive()));
     return added;
   }
 
   std::optional<core::Segment> raise_counter(const core::RaiseCounter& job) override {
-    if (!context_) connect();
+    connect_if_needed();
     const RedisReply reply = call({"EVAL", std::string{raise_to}, "1", job.key, std::to_string(job.above),
                                    job.create ? "create" : "existing"});
     if (reply->elements != 2) return std::nullopt;
@@ -192,12 +205,15 @@ class Redis final : public Store, public CounterStore {
     return core::Segment{before ? *before + 1 : 0, counter_value(text_of(*reply->element[1])) + 1};
   }
 
-  void connect() {
+  void connect_if_needed() {
+    if (!context_) connect_to_any_address(server_, [this](const std::string& address) { connect(address); });
+  }
+
+  void connect(const std::string& address) {
     const auto milliseconds = config().timeout.count();
     const timeval timeout{milliseconds / 1000, milliseconds % 1000 * 1000};
-    context_.reset(server_.socket.empty()
-                       ? redisConnectWithTimeout(server_.host.c_str(), server_.port, timeout)
-                       : redisConnectUnixWithTimeout(server_.socket.c_str(), timeout));
+    context_.reset(server_.socket.empty() ? redisConnectWithTimeout(address.c_str(), server_.port, timeout)
+                                          : redisConnectUnixWithTimeout(server_.socket.c_str(), timeout));
     if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), timeout) != REDIS_OK)
       fail(connection_fault());
     try {
@@ -206,7 +222,7 @@ class Redis final : public Store, public CounterStore {
 #endif
       log_in();
       if (server_.database) call({"SELECT", std::to_string(*server_.database)});
-      risk_ = find_risk();
+      read_info();
     } catch (const StoreError& error) {
       fail(error.kind == StoreError::Kind::refused ? needs_admin(error.what()) : error);
     } catch (const std::exception& error) {
@@ -226,43 +242,35 @@ class Redis final : public Store, public CounterStore {
     fail(needs_admin(fmt::format("Redis refused the login{}{}", can_show ? ": " + error : "", check_login)));
   }
 
-  std::string find_risk() {
-    std::vector<std::string> risks;
-    try {
-      const std::string info = text_of(*call({"INFO"}));
-      if (info_field(info, "role") == "slave")
-        fail(needs_admin("it is a replica; point the store at the primary"));
-      if (info_field(info, "aof_enabled") != "1") risks.emplace_back("appendonly is not yes");
-      // Until the first rewrite has ended, there is no file that a restart would read.
-      const bool rewriting = info_field(info, "aof_rewrite_in_progress") == "1" ||
-                             info_field(info, "aof_rewrite_scheduled") == "1";
-      if (rewriting && info_field(info, "aof_base_size") == "0")
-        risks.emplace_back("its first append-only file is still being written");
-      if (info_field(info, "maxmemory_policy").starts_with("allkeys"))
-        risks.emplace_back("maxmemory-policy evicts any key");
-      if (info_field(info, "connected_slaves") != "0" || info_field(info, "cluster_enabled") == "1") {
-        risks.emplace_back("a replica that takes over may be behind");
-      } else if (info_field(info, "repl_backlog_active") == "1" || info_field(info, "sync_full") != "0" ||
-                 info_field(info, "sync_partial_ok") != "0" ||
-                 info_field(info, "master_replid2").find_first_not_of('0') != std::string_view::npos) {
-        // connected_slaves counts only the replicas that are up, and one that is down is further behind
-        // still. The backlog goes after an hour, and the counts of syncs stay.
-        risks.emplace_back(
-            "it has had a replica or been one, and a replica that takes over may be behind; if there is "
-            "none, or it was a `redis-cli --rdb` backup, restart Redis");
-      }
-      if (setting("appendfsync") != "always") risks.emplace_back("appendfsync is not always");
-      if (setting("no-appendfsync-on-rewrite") == "yes")
-        risks.emplace_back("no-appendfsync-on-rewrite is yes");
-    } catch (const StoreError& error) {
-      if (error.kind != StoreError::Kind::refused) throw;
-      risks.emplace_back("INFO or CONFIG GET is not allowed, so its settings are unknown");
-    }
-    return join(risks, ", ");
+  // Nothing if the user may not read it. A replica's old values would look like a loss, so one is refused.
+  std::optional<std::string> read_info() {
+    send({"INFO"});
+    const RedisReply reply = receive();
+    if (reply->type == REDIS_REPLY_ERROR) return std::nullopt;
+    std::string info = text_of(*reply);
+    if (info_field(info, "role") == "slave")
+      fail(needs_admin("it is a replica; point the store at the primary"));
+    return info;
   }
 
-  std::string setting(const std::string& name) {
-    const RedisReply reply = call({"CONFIG", "GET", name});
+  std::vector<Risk> find_risks() override {
+    connect_if_needed();
+    const std::optional<std::string> info = read_info();
+    const std::optional<std::string> fsync = setting("appendfsync");
+    std::vector<Risk> risks = info ? risks_in(*info) : std::vector<Risk>{};
+    if (!info || !fsync) {
+      risks.push_back({"INFO or CONFIG GET is not allowed, so its settings are unknown"});
+      return risks;
+    }
+    if (fsync != "always") risks.push_back({"appendfsync is not always"});
+    if (setting("no-appendfsync-on-rewrite") == "yes") risks.push_back({"no-appendfsync-on-rewrite is yes"});
+    return risks;
+  }
+
+  std::optional<std::string> setting(const std::string& name) {
+    send({"CONFIG", "GET", name});
+    const RedisReply reply = receive();
+    if (reply->type == REDIS_REPLY_ERROR) return std::nullopt;
     return reply->elements == 2 ? text_of(*reply->element[1]) : "";
   }
 
@@ -319,7 +327,6 @@ class Redis final : public Store, public CounterStore {
 
   config::Redis server_;
   Context context_{nullptr, redisFree};
-  std::string risk_;
   std::string last_key_ = "id:probe";
 };
 

@@ -34,6 +34,10 @@ class SqlStore : public Store, public CounterStore, public NodeStore {
   static core::Nodes nodes_in(const std::vector<Row>& rows, const std::string& table);
   static std::int64_t unix_ms(UnixMs time) { return time.time_since_epoch().count(); }
 
+  static Use use_of(std::string_view table, const config::SqlServer& server) {
+    return to_lower(table) == to_lower(server.table) ? Use::counters : Use::nodes;
+  }
+
   static StoreError row_not_kept(const std::string& table) {
     return StoreError::refused("the table {} did not keep the row; check its biz_tag column", table);
   }

@@ -1,8 +1,6 @@
 #include "daemon/stores/store.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstdlib>
 #include <fstream>
 
 #include "config/password_path.hpp"
@@ -10,31 +8,29 @@
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/password.hpp"
 
 namespace idmint::stores {
 namespace {
 
-constexpr std::string_view check_path = "; check the path, and that the daemon's user may read it";
+// An admin can weaken the settings of a running server, and a proxy can move a connection to another one.
+constexpr Millis safe_settings_last = 1s;
 
 std::string password_of(const config::Store& config) {
   const std::string path = config::password_path(config.password_file, config.password_credential);
   if (path.empty()) return {};
 
-  std::ifstream file{path};
-  if (!file)
-    throw BadInput("cannot read the password from {}: {}{}", quote(path), error_text(errno), check_path);
-  std::array<char, 4096> line{};
-  file.getline(line.data(), line.size());
-  std::string password = line.data();
-  if (password.ends_with('\r')) password.pop_back();
-  if (password.empty()) throw BadInput("{} has no password on its first line; put it there", quote(path));
-  return password;
+  auto password = read_password_file(path, PasswordOf::store);
+  if (const auto* refusal = std::get_if<Refusal>(&password)) throw BadInput(refusal->message);
+  return std::get<std::string>(std::move(password));
 }
 
 void check_readable(const config::Tls& tls) {
   for (const std::string& path : {tls.ca_file, tls.cert_file, tls.key_file}) {
-    if (!path.empty() && !std::ifstream{path})
-      throw BadInput("cannot read {}: {}{}", quote(path), error_text(errno), check_path);
+    if (!path.empty() && !std::ifstream{path}) {
+      throw BadInput("cannot read {}: {}; check the path, and that the daemon's user may read it",
+                     quote(path), error_text(errno));
+    }
   }
 }
 
@@ -60,33 +56,80 @@ core::JobResult Store::run(const core::Job& job) {
   try {
     return std::visit(
         Overloaded{
-            [this](const core::Probe&) -> JobResult { return core::Healthy{redact(probe().risk)}; },
-            [this](const core::AddMany& work) -> JobResult {
-              core::Added added = as<CounterStore>(*this).add_many(work.adds);
-              IDMINT_ASSERT(added.size() == work.adds.size());
-              for (core::AddResult& result : added) {
-                if (auto* error = std::get_if<StoreError>(&result))
-                  *error = {error->kind, redact(error->what())};
-              }
-              return added;
-            },
+            [this](const core::Probe&) -> JobResult { return run_probe(); },
+            [this](const core::AddMany& work) -> JobResult { return run_adds(work.adds); },
             [this](const core::RaiseCounter& work) -> JobResult {
+              if (auto refusal = work.needs_durability ? refusal_for_risks(Use::counters) : std::nullopt)
+                throw StoreError{*refusal};
               const auto segment = as<CounterStore>(*this).raise_counter(work);
               return segment ? JobResult{*segment} : core::Missing{};
             },
             [this](const core::ListNodes&) -> JobResult { return as<NodeStore>(*this).list_nodes(); },
-            [this](const core::Swap& work) -> JobResult { return as<NodeStore>(*this).swap_node(work); },
+            [this](const core::Swap& work) -> JobResult {
+              if (auto refusal = config_.accept_data_loss ? std::nullopt : refusal_for_risks(Use::nodes))
+                throw StoreError{*refusal};
+              return as<NodeStore>(*this).swap_node(work);
+            },
         },
         job);
   } catch (const StoreError& error) {
+    trusted_until_ = {};  // The next connection may reach another server.
     StoreError redacted{error.kind, redact(error.what()), error.retry};
     if (error.kind == StoreError::Kind::no_answer) return redacted;
     if (const auto* work = std::get_if<core::AddMany>(&job)) return core::Added(work->adds.size(), redacted);
     // A store that refuses even a probe is of no use to any counter, so it counts as down.
     return std::holds_alternative<core::Probe>(job) ? needs_admin(redacted.what()) : redacted;
   } catch (const std::exception& error) {
+    trusted_until_ = {};
     return StoreError::no_answer(redact(error.what()));
   }
+}
+
+core::Healthy Store::run_probe() {
+  probe();
+  update_risks();
+  return {redact(join(texts_of(risks_, &Risk::reason), ", "))};
+}
+
+// An add that is refused for a risk is never sent, so its retries use up no values.
+core::Added Store::run_adds(const std::vector<core::Add>& adds) {
+  const auto refusal = std::ranges::any_of(adds, &core::Add::needs_durability)
+                           ? refusal_for_risks(Use::counters)
+                           : std::nullopt;
+  const auto is_allowed = [&](const core::Add& add) { return !refusal || !add.needs_durability; };
+  std::vector<core::Add> allowed;
+  if (refusal) std::ranges::copy_if(adds, std::back_inserter(allowed), is_allowed);
+  const std::vector<core::Add>& sent = refusal ? allowed : adds;
+  core::Added results = sent.empty() ? core::Added{} : as<CounterStore>(*this).add_many(sent);
+  IDMINT_ASSERT(results.size() == sent.size());
+
+  core::Added added;
+  added.reserve(adds.size());
+  auto result = results.begin();
+  for (const core::Add& add : adds) {
+    added.push_back(is_allowed(add) ? std::move(*result++) : core::AddResult{refusal.value()});
+    if (auto* error = std::get_if<StoreError>(&added.back())) *error = {error->kind, redact(error->what())};
+  }
+  return added;
+}
+
+void Store::update_risks() {
+  trusted_until_ = {};
+  risks_ = find_risks();
+  trusted_until_ = std::chrono::steady_clock::now() + safe_settings_last;
+}
+
+std::optional<StoreError> Store::refusal_for_risks(Use use) {
+  const auto threatens = [use](const Risk& risk) { return risk.only_for.value_or(use) == use; };
+  // A risk is looked at each time, since it may have been put right.
+  if (std::chrono::steady_clock::now() >= trusted_until_ || std::ranges::any_of(risks_, threatens))
+    update_risks();
+  std::vector<std::string> reasons;
+  for (const Risk& risk : risks_)
+    if (threatens(risk)) reasons.push_back(risk.reason);
+  if (reasons.empty()) return std::nullopt;
+  return StoreError::refused("this server can lose acknowledged writes ({}), so correct that{}",
+                             join(reasons, ", "), or_accept_data_loss);
 }
 
 // A server or a proxy may quote a request in its error, and one of those requests holds the password.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "config/config.hpp"
 #include "daemon/core/fleet/jobs.hpp"
@@ -11,6 +14,10 @@
 //
 // Calls block, for no longer than the store's timeout at each step, and connect when they need to. They fail
 // by throwing StoreError. One thread uses a store.
+//
+// A server can show a write that it never acknowledged, and then lose it in a failover. So a Segment, or a
+// Swap's own token, is given only if that very write was acknowledged, by every standby that the server is
+// set up to wait for.
 namespace idmint::stores {
 
 using core::StoreError;
@@ -34,6 +41,15 @@ class NodeStore {
   virtual core::Nodes swap_node(const core::Swap& job) = 0;
 };
 
+// What a store is used for.
+enum class Use : std::uint8_t { counters, nodes };
+
+// A setting with which the server can lose writes that it has acknowledged.
+struct Risk {
+  std::string reason;
+  std::optional<Use> only_for;  // if it is about one table
+};
+
 class Store {
  public:
   explicit Store(config::Store config);
@@ -50,12 +66,21 @@ class Store {
  private:
   // It must fail whenever the server would turn all writes down. Otherwise status would flap, and each good
   // probe would end the pauses between tries.
-  virtual core::Healthy probe() = 0;
+  virtual void probe() = 0;
 
+  // Asks the server.
+  virtual std::vector<Risk> find_risks() = 0;
+
+  core::Healthy run_probe();
+  core::Added run_adds(const std::vector<core::Add>& adds);
+  void update_risks();
+  std::optional<StoreError> refusal_for_risks(Use use);
   [[nodiscard]] std::string redact(std::string text) const;
 
   config::Store config_;
   std::string password_;
+  std::vector<Risk> risks_;
+  std::chrono::steady_clock::time_point trusted_until_;  // The server's settings are then read again.
 };
 
 // Contacts nothing. Throws BadInput if this build lacks what `config` asks for, or a file that it names is
@@ -83,6 +108,7 @@ std::unique_ptr<Store> make_of_type(const config::Store& config, const config::E
 #endif
 
 inline constexpr std::string_view check_login = "; check the user and password";
+inline constexpr std::string_view or_accept_data_loss = ", or set `accept_data_loss: true` on the store";
 
 // A fault of the whole store that won't pass by itself.
 inline StoreError needs_admin(const std::string& reason) {

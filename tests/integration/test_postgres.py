@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleet import await_ids, await_ok, await_refusal, await_store, counters_config, node_of, pool_config, warnings
+from fleet import await_ids, await_ok, await_refusal, await_store, counters_config, node_of, pool_config
 from harness import assert_distinct, wait_for
 from servers import PgBouncer, Postgres, execute
 
@@ -10,22 +10,8 @@ from servers import PgBouncer, Postgres, execute
 def test_each_setting_that_can_lose_writes_is_named(jobs, postgres):
     assert jobs(postgres).probe() == {"risk": ""}
     postgres.set("fsync", "off")
-    postgres.sql("ALTER USER ids SET synchronous_commit = off; ALTER TABLE idmint_nodes SET UNLOGGED")
-    assert jobs(postgres).probe() == {
-        "risk": "fsync is off, synchronous_commit is off, idmint_nodes is an unlogged table"
-    }
-    postgres.sql("ALTER USER ids SET synchronous_commit = local")
-    assert "synchronous_commit" not in jobs(postgres).probe()["risk"]
-    postgres.set("synchronous_standby_names", "standby")
-    assert "synchronous_commit is local" in jobs(postgres).probe()["risk"]
-
-
-def test_status_warns_of_such_a_setting(host, server):
-    postgres = server(Postgres, "--synchronous_commit=off").start()
-    postgres.set_highest("users", 0)
-    for config in (counters_config, pool_config):
-        daemon = host(config(postgres.settings())).init().start()
-        wait_for(lambda: "synchronous_commit is off" in warnings(daemon), "the warning")
+    postgres.sql("ALTER TABLE idmint_nodes SET UNLOGGED")
+    assert jobs(postgres).probe() == {"risk": "fsync is off, idmint_nodes is an unlogged table"}
 
 
 def test_a_standby_is_not_believed_and_serves_once_it_is_promoted(host, server, postgres):
@@ -61,16 +47,6 @@ def test_a_standby_answers_no_job(jobs, server, postgres):
     runner = jobs(server(Postgres).follow(postgres))
     for reply in (runner.probe(), runner.add(["users"], 0), runner.nodes()):
         assert "read-only" in reply["fault"] and reply["retry"] == "rarely"
-
-
-def test_a_commit_that_stopped_waiting_for_its_standby_gives_no_values(jobs, postgres):
-    postgres.set_highest("users", 0)
-    postgres.set("synchronous_standby_names", "absent")
-    runner = jobs(postgres)
-    runner.send(runner.adds(["users"]))
-    cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
-    wait_for(lambda: postgres.sql(cancel), "the commit to wait")
-    assert "standby" in runner.receive()["fault"] and postgres.highest("users") == 1
 
 
 def test_hosts_share_pgbouncers_connections_and_leave_nothing_set_in_them(host, jobs, server, postgres):

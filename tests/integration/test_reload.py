@@ -251,10 +251,10 @@ def test_an_unreadable_password_stops_only_its_stores_generators(host, server, s
     secret = scratch() / "secret"
     stores = stores_config(shared=redis.settings(user="ids", password_file=str(secret)))
     daemon = host(f"{stores}\n{BASE}  users: {{type: sequence, store: shared}}").init().start()
-    await_store(daemon, "down", "cannot read the password")
+    await_store(daemon, "down", "can't be read")
     assert daemon.problems() == ["store_down"] and str(secret) in daemon.findings()["store_down"]
     assert daemon.id("orders") == 1 and daemon.id()
-    assert "warning: " in (said := reload(daemon)) and "cannot read the password" in said
+    assert "warning: " in (said := reload(daemon)) and "can't be read" in said
 
     secret.write_text("right horse")
     reload(daemon)
@@ -262,7 +262,7 @@ def test_an_unreadable_password_stops_only_its_stores_generators(host, server, s
 
     # The connection that works is not given up for one that can't.
     secret.unlink()
-    assert "cannot read the password" in refused(daemon)
+    assert "can't be read" in refused(daemon)
     assert len(await_ids(daemon, "users", 200)) == 200
 
 

@@ -29,6 +29,21 @@ def test_a_password_is_read_anew_and_never_shown(host, store, scratch, source):
     assert "horse" not in shown and "battery" not in shown
 
 
+def test_a_password_file_may_have_a_byte_order_mark_and_its_spaces_count(host, store, scratch):
+    store.require_password(" right horse ")
+    secret = scratch() / "secret"
+    secret.write_bytes(b"\xef\xbb\xbf right horse \r\n")
+    assert await_ids(
+        host(counters_config(store.settings(user="ids", password_file=str(secret)))).init().start(), "orders"
+    )
+
+
+def test_a_password_may_be_as_long_as_a_login_token(jobs, server):
+    redis = server(Redis).start()
+    redis.require_password("x" * 3000)
+    assert jobs(redis, password="x" * 3000).probe() == {"risk": ""}
+
+
 def test_a_redis_that_quotes_the_password_back_does_not_get_it_shown(host, server, scratch):
     redis = server(Redis, "--rename-command", "AUTH", "").start()
     secret = scratch() / "secret"
@@ -62,7 +77,7 @@ POSTGRES = {"type": "postgres", "user": "ids", "database": "ids"}
         (ETCD | {"endpoints": ["https://ids:hunter2@127.0.0.1:1"]}, "keep logins out of the URL"),
         (MYSQL | {"host": "ids:hunter2@127.0.0.1"}, "only a name or an address"),
         (MYSQL | {"host": "127.0.0.1:1"}, "only a name or an address"),
-        (MYSQL | {"password_file": "absent"}, "cannot read the password"),
+        (MYSQL | {"password_file": "absent"}, "can't be read"),
         (MYSQL | {"password_file": "/dev/null"}, "no password on its first line"),
         (MYSQL | {"password_credential": "/etc/secret"}, "use password_file"),
         (ETCD | {"password_file": "absent"}, "add `user`"),

@@ -28,7 +28,7 @@ def read_only_transactions():
 
 def test_a_mysql_that_takes_no_writes_needs_an_admin(jobs, mariadb):
     mariadb.set_highest("users", 0)
-    for setting, words in (("read_only", "--read-only option"), (read_only_transactions(), "READ ONLY transaction")):
+    for setting, words in (("read_only", "read-only"), (read_only_transactions(), "READ ONLY transaction")):
         mariadb.sql(f"SET GLOBAL {setting} = 1")
         runner = jobs(mariadb)
         assert_needs_admin(runner, words)

@@ -15,7 +15,7 @@ from fleet import (
     warnings,
 )
 from harness import assert_distinct, wait_for
-from servers import Etcd, MariaDB, Redis, execute, to_base64
+from servers import Etcd, MariaDB, Postgres, Redis, execute, to_base64
 
 
 def await_warning(daemon, words):
@@ -164,19 +164,44 @@ def test_a_table_without_its_primary_key_is_refused(host, sql_store):
 
 
 @pytest.mark.parametrize(
-    "flags, change, risk",
+    "kind, flags, risk",
     [
-        (["--innodb-flush-log-at-trx-commit=2"], "DO 0", "innodb_flush_log_at_trx_commit"),
-        (["--log-bin=binlog", "--sync-binlog=0"], "DO 0", "sync_binlog"),
-        ([], "ALTER TABLE leaf_alloc ENGINE = MEMORY", "InnoDB"),
+        (MariaDB, ["--innodb-flush-log-at-trx-commit=2"], "innodb_flush_log_at_trx_commit"),
+        (MariaDB, ["--innodb-flush-method=nosync"], "innodb_flush_method"),
+        (MariaDB, ["--log-bin=binlog", "--sync-binlog=0"], "sync_binlog"),
+        (Postgres, ["--fsync=off"], "fsync is off"),
     ],
 )
-def test_a_mysql_that_can_lose_writes_gets_a_warning(host, server, flags, change, risk):
-    mariadb = server(MariaDB, *flags).start()
-    mariadb.sql(change)
-    mariadb.set_highest("users", 0)
-    await_warning(host(counters_config(mariadb.settings())).init().start(), risk)
-    await_warning(host(pool_config(mariadb.settings())).init().start(), "the store of node numbers")
+def test_a_sql_server_that_can_lose_writes_is_refused_unless_that_is_accepted(host, server, kind, flags, risk):
+    store = server(kind, *flags).start()
+    store.set_highest("users", 10)
+    counting, claiming = (host(config(store.settings())).init().start() for config in (counters_config, pool_config))
+    assert await_refusal(counting, "users", risk) == await_refusal(claiming, "snowflake", risk) == []
+    assert "accept_data_loss: true" in counting.cli("raise", "users", "--above", 50).stderr
+    assert store.highest("users") == 10 and store.claims() == {}
+    assert counting.id("orders")
+
+    accepted = store.settings(accept_data_loss=True)
+    counting, claiming = (host(config(accepted)).init().start() for config in (counters_config, pool_config))
+    assert counting.id("users") == 11 and await_ids(claiming)
+    await_warning(counting, risk)
+    await_warning(claiming, "the store of node numbers")
+
+
+def test_a_table_that_can_lose_writes_stops_only_its_own_use_and_even_while_the_daemon_runs(host, sql_store):
+    unsafe, safe = (
+        ("ENGINE = MyISAM", "ENGINE = InnoDB") if sql_store.type == "mysql" else ("SET UNLOGGED", "SET LOGGED")
+    )
+    sql_store.set_highest("users", 0)
+    counting = host(counters_config(sql_store.settings(), "segment: 1")).init().start()
+    assert counting.id("users") == 1
+    sql_store.sql(f"ALTER TABLE leaf_alloc {unsafe}")
+    await_refusal(counting, "users", "(leaf_alloc is")
+    assert await_ids(host(pool_config(sql_store.settings())).init().start())
+
+    sql_store.sql(f"ALTER TABLE leaf_alloc {safe}; ALTER TABLE idmint_nodes {unsafe}")
+    assert await_ids(counting, "users")
+    assert await_refusal(host(pool_config(sql_store.settings())).init().start(), "snowflake", "(idmint_nodes is") == []
 
 
 def test_a_mysql_that_turns_read_only_is_dialled_again(host, mariadb):

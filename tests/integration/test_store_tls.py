@@ -49,7 +49,7 @@ def start_with_tls(server, kind, folder, name, *flags):
         return server(Etcd, "--cert-file", certificate, "--key-file", key).start()
     if kind is MariaDB:
         files = [f"--ssl-cert={certificate}", f"--ssl-key={key}", f"--ssl-ca={authority}"]
-        return server(MariaDB, *(["--ssl"] if is_mariadb() else []), *files).start()
+        return server(MariaDB, *(["--ssl"] if is_mariadb() else []), *files, *flags).start()
     if kind is Postgres:
         postgres = server(Postgres, "--ssl=on", f"--ssl_cert_file=../{name}.pem", f"--ssl_key_file=../{name}.key")
         postgres.flags += ("--ssl_ca_file=../authority.pem",)
@@ -153,9 +153,41 @@ def test_a_client_certificate_is_presented(host, server, certificates):
         await_store(without, "down", " ")
 
 
-def test_a_mysql_without_tls_is_never_logged_in_to(host, mariadb):
+@pytest.mark.parametrize("kind", [MariaDB, Postgres, Etcd, REDIS_WITH_TLS])
+def test_verify_ca_checks_the_authority_and_not_the_name(jobs, server, certificates, kind):
+    store = start_with_tls(server, kind, certificates, "wrong-name")
+
+    def probe(authority):
+        return jobs(store, store.port, tls={"ca_file": f"{certificates}/{authority}.pem", "verify": "ca"}).probe()
+
+    assert probe("authority") == {"risk": ""}
+    assert "certificate" in probe("stranger")["fault"]
+
+
+@pytest.mark.parametrize("kind", [MariaDB, Postgres])
+def test_tls_is_used_if_it_is_offered_unless_it_is_turned_off(jobs, server, certificates, kind):
+    store = start_with_tls(server, kind, certificates, "wrong-authority")
+    store.require_password("right")
+    if kind is MariaDB:
+        store.sql("ALTER USER ids REQUIRE SSL")
+    else:
+        store.allow("hostssl all ids all scram-sha-256")
+    assert jobs(store, store.port, password="right").probe() == {"risk": ""}
+    assert "check the user and password" in jobs(store, store.port, password="wrong").probe()["fault"]
+    assert jobs(store, store.port, password="right", tls=False).probe()["retry"] == "rarely"
+
+
+def test_a_mysql_whose_tls_does_not_work_is_still_reached_with_tls_unset(jobs, server, certificates):
+    mariadb = start_with_tls(server, MariaDB, certificates, "good", "--tls-version=TLSv1.1")
+    assert "fault" in jobs(mariadb, mariadb.port, tls={"ca_file": f"{certificates}/authority.pem"}).probe()
+    assert jobs(mariadb, mariadb.port).probe() == {"risk": ""}
+
+
+@pytest.mark.parametrize("verify", ["full", "ca"])
+def test_a_mysql_without_tls_is_never_logged_in_to(jobs, mariadb, certificates, verify):
     mariadb.log_logins()
-    await_store(host(counters_config(mariadb.settings(mariadb.port, tls=True))).init().start(), "down", "SSL")
+    tls = {"ca_file": f"{certificates}/authority.pem", "verify": verify}
+    assert "does not offer TLS" in jobs(mariadb, mariadb.port, tls=tls).probe()["fault"]
     assert not mariadb.has_seen_login()
 
 

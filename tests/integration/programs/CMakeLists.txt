@@ -1,4 +1,4 @@
-foreach(shim advice_shim disk_shim name_shim nfs_shim random_shim timerfd_shim)
+foreach(shim advice_shim disk_shim hosts_shim name_shim nfs_shim random_shim timerfd_shim)
   add_library(${shim} SHARED ${shim}.c)
 endforeach()
 

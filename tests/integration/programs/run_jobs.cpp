@@ -1,9 +1,10 @@
 // run_jobs CONFIG: gives the config's first store one job for each line of JSON, and prints each result as
 // one.
 //
-// A job is "probe", "nodes", or a list of adds such as [{"key": "a", "amount": 5, "create": true}]. An add's
-// result is [first, end], "missing", "locked" or {"refused": ...}. A job that fails gives {"fault": ...,
-// "retry": ...}.
+// A job is "probe", "nodes", a raise such as {"raise": "a", "above": 5}, the claim of a new node number such
+// as
+// {"claim": 3}, or a list of adds such as [{"key": "a", "amount": 5, "create": true}]. An add's result is
+// [first, end], "missing", "locked" or {"refused": ...}. A job that fails gives {"fault": ..., "retry": ...}.
 #include <array>
 #include <csignal>
 #include <iostream>
@@ -22,6 +23,8 @@ using namespace idmint;
 core::Job job_in(const Json& line) {
   if (line == "probe") return core::Probe{};
   if (line == "nodes") return core::ListNodes{};
+  if (line.contains("raise")) return core::RaiseCounter{line.at("raise"), line.at("above"), true};
+  if (line.contains("claim")) return core::Swap{.record = {.node = line.at("claim"), .token = "token"}};
   core::AddMany job;
   for (const Json& add : line) {
     job.adds.push_back({.key = add.at("key"),
@@ -48,6 +51,7 @@ Json json_of(const core::JobResult& result) {
     constexpr std::array paces{"soon", "rarely", "ever_more_rarely"};
     return {{"fault", error->what()}, {"retry", paces.at(static_cast<std::size_t>(error->retry))}};
   }
+  if (const auto* raised = std::get_if<core::Segment>(&result)) return json_of(core::AddResult{*raised});
   Json results = Json::array();
   if (const auto* nodes = std::get_if<core::Nodes>(&result)) {
     for (const core::NodeRecord& record : *nodes) results.push_back(record.node);
