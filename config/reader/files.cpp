@@ -46,6 +46,8 @@ std::vector<std::string> paths_in(const std::string& folder, std::error_code& er
   return paths;
 }
 
+std::string ending_of(const std::string& path) { return to_lower(fs::path{path}.extension().native()); }
+
 std::vector<std::string> drop_ins_of(const std::string& main) {
   const std::string folder = main + ".d";
   if (is_absent(folder)) return {};
@@ -55,7 +57,8 @@ std::vector<std::string> drop_ins_of(const std::string& main) {
     throw BadInput("cannot list the drop-ins in {}: {}; it must be a folder that the daemon's user may read",
                    quote(folder), error.message());
   }
-  std::erase_if(paths, [](const std::string& path) { return !path.ends_with(".yaml"); });
+  std::erase_if(
+      paths, [](const std::string& path) { return ending_of(path) != ".yaml" && ending_of(path) != ".yml"; });
   return paths;
 }
 
@@ -81,9 +84,7 @@ std::vector<std::string> misnamed_drop_ins(const Config& config) {
   std::vector<std::string> paths =
       paths_in(fmt::format("{}.d", config.file.empty() ? default_file : config.file), ignored);
   std::erase_if(paths, [](const std::string& path) {
-    const std::string ending = to_lower(fs::path{path}.extension().native());
-    return path.ends_with(".yaml") ||
-           (ending != ".yaml" && ending != ".yml" && ending != ".json" && ending != ".conf");
+    return ending_of(path) != ".json" && ending_of(path) != ".conf";
   });
   return paths;
 }

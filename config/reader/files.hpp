@@ -23,7 +23,7 @@ std::vector<File> read_files(const std::optional<std::string>& main);
 // Takes what read_files() gave. Throws BadInput, naming the file and line.
 Config parse_files(const std::vector<File>& files, const Overrides& overrides = {});
 
-// Files in the folder of drop-ins that look meant to be read, but are not, such as "orders.yml".
+// Files in the folder of drop-ins that look meant to be read, but are not, such as "orders.conf".
 std::vector<std::string> misnamed_drop_ins(const Config& config);
 
 }  // namespace idmint::config

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "protocol/base/text.hpp"
+#include "protocol/ids/presets.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::config {
@@ -82,7 +83,10 @@ Layout read_snowflake_layout(const Section& section) {
   if (const auto entry = section.find("tick")) tick = entry->duration(1ms, max_tick);
   const auto entry = section.find("layout");
   if (!entry) return Layout{"twitter", epoch, tick};
-  Layout layout = entry->parse([&](std::string_view text) { return Layout{text, epoch, tick}; });
+  Layout layout = entry->parse([&](std::string_view text) {
+    const std::string preset = to_lower(text);
+    return Layout{find_preset(preset) != nullptr ? preset : text, epoch, tick};
+  });
   if (!layout.sorts_by_time()) entry->refuse("put the time field first, so that later IDs are larger");
   return layout;
 }

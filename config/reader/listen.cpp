@@ -4,7 +4,8 @@
 namespace idmint::config {
 
 std::optional<HostPort> parse_listen_address(std::string_view text) {
-  if (text == "off") return std::nullopt;
+  // A tool that rewrites a file as YAML 1.1 turns `off` into `false`.
+  if (const std::string word = to_lower(text); word == "off" || word == "false") return std::nullopt;
   const std::size_t scheme_end = text.find("://");
   const bool has_scheme = text.starts_with(tcp_scheme) || text.starts_with("http://");
   std::optional<HostPort> address = HostPort::read(has_scheme ? text.substr(scheme_end + 3) : text);

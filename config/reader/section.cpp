@@ -1,9 +1,21 @@
 #include "config/reader/section.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 namespace idmint::config {
+namespace {
+
+// YAML 1.1 has several words for true and false, and a tool that rewrites a file turns `off` into `false`.
+constexpr auto synonyms = std::to_array<std::pair<std::string_view, std::string_view>>({{"yes", "true"},
+                                                                                        {"on", "true"},
+                                                                                        {"no", "false"},
+                                                                                        {"off", "false"},
+                                                                                        {"false", "off"},
+                                                                                        {"warn", "warning"}});
+
+}  // namespace
 
 std::string Section::origin() const { return fmt::format("{}:{}", *file_, line_); }
 
@@ -59,13 +71,15 @@ void Section::allow_only(const std::vector<std::string>& keys) const {
   for (const Section& entry : entries()) {
     if (std::ranges::find(keys, entry.key()) != keys.end()) continue;
     if (entry.key() == "<<") entry.refuse("merge keys are not supported; write the settings out");
+    if (entry.key().find("\uFF1A") != std::string::npos)
+      entry.refuse("a full-width colon (U+FF1A); write a plain one, and a space");
     if (entry.key().find(':') != std::string::npos) {
       throw BadInput(
           "{}: unknown key {}; put a space after a key's colon, and quotes around a value that has commas",
           entry.origin(), quote(entry.key()));
     }
     throw BadInput("{}: unknown key {}{} Known here: {}", entry.origin(), quote(entry.key()),
-                   did_you_mean(entry.key(), keys), join(keys, ", "));
+                   did_you_mean(to_lower(entry.key()), keys), join(keys, ", "));
   }
 }
 
@@ -92,10 +106,13 @@ std::uint64_t Section::number(std::uint64_t min, std::uint64_t max) const {
 }
 
 std::size_t Section::choice(const std::vector<std::string>& words) const {
-  const auto found = std::ranges::find(words, text());
+  const std::string lower = to_lower(text());
+  auto found = std::ranges::find(words, text());
+  if (found == words.end()) found = std::ranges::find(words, lower);
+  for (const auto& [written, meant] : synonyms)
+    if (found == words.end() && lower == written) found = std::ranges::find(words, meant);
   if (found == words.end()) {
-    refuse("{} is not known{} Choose from: {}", quote(text()), did_you_mean(text(), words),
-           join(words, ", "));
+    refuse("{} is not known{} Choose from: {}", quote(text()), did_you_mean(lower, words), join(words, ", "));
   }
   return static_cast<std::size_t>(found - words.begin());
 }

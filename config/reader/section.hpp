@@ -51,7 +51,7 @@ class Section {
   [[nodiscard]] Millis duration(Millis min, Millis max) const;
   [[nodiscard]] const std::string& text() const;
   [[nodiscard]] std::uint64_t number(std::uint64_t min, std::uint64_t max) const;
-  [[nodiscard]] std::size_t choice(const std::vector<std::string>& words) const;
+  [[nodiscard]] std::size_t choice(const std::vector<std::string>& words) const;  // in upper or lower case
   template <typename Enum>
   [[nodiscard]] Enum choice() const {
     return static_cast<Enum>(choice(words_of<Enum>()));

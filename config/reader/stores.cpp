@@ -175,7 +175,13 @@ std::vector<Store> read_stores(const Section& section) {
 
 const Store& find_store(const Section& entry, const std::vector<Store>& stores) {
   if (stores.empty()) entry.refuse("there is no store {}; define it under `stores`", quote(entry.text()));
-  return stores[entry.choice(texts_of(stores, &Store::name))];
+  const std::vector<std::string> names = texts_of(stores, &Store::name);
+  const auto found = std::ranges::find(stores, entry.text(), &Store::name);
+  if (found == stores.end()) {
+    entry.refuse("{} is not known{} Choose from: {}", quote(entry.text()), did_you_mean(entry.text(), names),
+                 join(names, ", "));
+  }
+  return *found;
 }
 
 }  // namespace idmint::config

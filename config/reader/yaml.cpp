@@ -7,6 +7,7 @@
 
 #include <yaml-cpp/eventhandler.h>
 
+#include "config/reader/typos.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::config {
@@ -40,8 +41,8 @@ class Checker final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     const bool quoted = tag == "!";
-    if (!quoted && text.find("\u00A0") != std::string::npos)
-      refuse(file_, mark.line, "a non-breaking space; replace it with a plain one");
+    if (const auto lookalike = quoted ? std::nullopt : lookalike_in_value(text))
+      refuse(file_, mark.line, *lookalike);
     open_quote_line_ =
         quoted && (text.ends_with(' ') || text.ends_with('\n')) ? std::optional{mark.line} : std::nullopt;
     if (text.size() > max_scalar_bytes && !open_quote_line_)
@@ -111,6 +112,7 @@ YAML::Node parse_yaml(std::string_view bytes, const std::string& file) {
     return YAML::Load(text);
   } catch (const YAML::Exception& error) {
     checker.refuse_if_quote_is_open();
+    if (const auto typo = find_typo(text, error.mark.line)) refuse(file, typo->line, typo->message);
     refuse(file, error.mark.line,
            fmt::format("not valid YAML ({}); check the brackets and quotes, put quotes around any value that "
                        "has braces, and indent with spaces",

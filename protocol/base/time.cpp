@@ -87,7 +87,9 @@ Millis parse_duration(std::string_view text) {
   if (text == "0") return 0ms;
   const std::size_t unit_at = std::min(text.find_first_not_of(decimal_digits), text.size());
   const auto number = to_number(text.substr(0, unit_at));
-  const auto* unit = std::ranges::find(duration_units, trim(text.substr(unit_at)), &Unit::name);
+  // "M" may mean months.
+  const std::string_view written = trim(text.substr(unit_at));
+  const auto* unit = std::ranges::find(duration_units, written == "M" ? "" : to_lower(written), &Unit::name);
   if (!number || unit == duration_units.end()) {
     throw BadInput("{} is not a duration; write a whole number and ms, s, m, h or d, like 250ms",
                    quote(text));

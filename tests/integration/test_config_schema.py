@@ -89,7 +89,7 @@ def store(settings):
     [
         *("- a list", "nod: 1", "node:", "node: -1", "node: 1.5", "node: [1]", "node: {}", "node: {worker: x}"),
         *("node: {from: 1}", "state: none", "socket: ''", f"socket: /{'a' * 107}", "socket_mode: rw", "generators:"),
-        *("log: json", "log: {level: warn}", "log: {format: xml}", "clock: {max_lead: 250}", "clock: {max_jump: 1w}"),
+        *("log: json", "log: {level: loud}", "log: {format: xml}", "clock: {max_lead: 250}", "clock: {max_jump: 1w}"),
         *("listen: {tcp: 7390}", "listen: {http: 'example.org:80'}", "listen: {password: x}", "retired: a, b"),
         *("listen: {password_file: a, password_credential: b}", "listen: {password_credential: /a}"),
         *("max_connections: 0", "generators: {'a:b': {type: uuid7}}", "generators: [a]", "retired: {a: b}"),
@@ -98,7 +98,7 @@ def store(settings):
         *map(generator, ["type: snowflake, text: ulid", "type: uuid7, text: base32", "type: uuid7, prefix: a"]),
         *map(generator, ["type: uuid7, text: typeid, prefix: A", "type: snowflake, epoch: 2020-01-01"]),
         *map(generator, ["type: daily, utc_offset: 8", "type: daily, store: s", "type: sequence, segment: 1"]),
-        *map(generator, ["type: sequence, store: s, scope: host", "type: sequence, store: s, create_keys: yes"]),
+        *map(generator, ["type: sequence, store: s, scope: host", "type: sequence, store: s, create_keys: maybe"]),
         *map(generator, ["type: sequence, increment: 65536", "type: sequence, max: 9223372036854775808"]),
         *map(store, ["type: redis", "type: redis, host: h, socket: /s", "type: redis, socket: /s, port: 1"]),
         *map(store, ["type: mysql, host: h", "type: mysql, host: h, database: d, table: a.b", "type: etcd"]),

@@ -120,11 +120,17 @@ def test_what_editors_and_package_managers_leave_is_not_read(with_drop_ins):
     daemon.check("--strict")
 
 
+@pytest.mark.parametrize("name", ["a.yml", "a.YAML", "a.Yml"])
+def test_each_ending_of_yaml_is_read(with_drop_ins, name):
+    daemon = with_drop_ins("node: 1", {name: ORDERS})
+    assert "orders" in settings(daemon)["generators"] and "drop_in_ignored" not in daemon.check()
+
+
 def test_a_file_with_nearly_the_right_name_gets_a_warning(with_drop_ins):
-    daemon = with_drop_ins("node: 1", {"a.yml": ORDERS, "b.YAML": ORDERS})
+    daemon = with_drop_ins("node: 1", {"a.conf": ORDERS, "b.JSON": ORDERS})
     assert "orders" not in settings(daemon)["generators"]
     for said in (daemon.check(), daemon.init().start().log()):
-        assert said.count("drop_in_ignored") == 2 and "a.yml" in said and "b.YAML" in said
+        assert said.count("drop_in_ignored") == 2 and "a.conf" in said and "b.JSON" in said
     assert daemon.idmintd("--check", "--strict").returncode == 78
 
 
