@@ -9,9 +9,10 @@ import uuid
 import pytest
 
 import wire
-from harness import TWITTER_EPOCH, (
+from harness import (
     DAY,
     HOUR,
+    TWITTER_EPOCH,
     assert_distinct,
     cli,
     doc_blocks,

@@ -78,7 +78,8 @@ def check_health(service, daemon):
     daemon.kill()
     assert "cannot reach" in service.health()["details"]["error"]
 
-    daemon.configure(daemon.config.read_text() + '  order_no: {type: serial, format: "SO{yyyy}{MM}{dd}-{n:6}"}')
+    order_no = '  order_no: {type: serial, format: "SO{yyyy}{MM}{dd}-{n:6}"}'
+    edit(daemon.config, "generators:\n", f"generators:\n{order_no}\n")
     daemon.start().id("spent")
     assert daemon.cli("ready").returncode == 1
     assert service.health() == {"status": "UP", "details": {"generators": ["order_no", "snowflake"], "inMemory": False}}
