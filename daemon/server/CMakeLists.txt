@@ -1,6 +1,6 @@
 add_library(idmint_server STATIC
   clients.cpp dispatcher.cpp listeners.cpp login.cpp network.cpp peer.cpp server.cpp session.cpp socket_file.cpp
-  refused_start.cpp request_counts.cpp status.cpp
+  redaction.cpp refused_start.cpp request_counts.cpp status.cpp
   config_changes.cpp reloader.cpp
   front_ends/binary.cpp front_ends/http.cpp front_ends/http_messages.cpp front_ends/redis.cpp front_ends/resp.cpp)
 target_link_libraries(idmint_server PUBLIC idmint_runtime PRIVATE idmint_config idmint_metrics Boost::headers)

@@ -81,7 +81,7 @@ bool Dispatcher::proceed(core::Ticket ticket, Connection& connection) {
   } else if (needs == Needs::reader) {
     if (all_sent) link.await_pause();
   } else {
-    if (needs == Needs::turn) large_requests_.join(ticket);
+    if (needs == Needs::turn) large_requests_.join(ticket, session.request_group());
     if (needs == Needs::status && !get_status_.contains(ticket)) want_status_.join(ticket);
     link.await_hang_up();
   }
@@ -194,13 +194,13 @@ bool Dispatcher::has_statuses_to_send() const {
 }
 
 bool Dispatcher::has_costly_work() const {
-  return has_statuses_to_send() || (!large_requests_.empty() && budget_.may_start_large_request());
+  return has_statuses_to_send() || large_requests_.has_next(budget_);
 }
 
 void Dispatcher::do_some_costly_work() {
   send_some_statuses();
-  if (!large_requests_.empty() && budget_.may_start_large_request())
-    serve(large_requests_.pop(), [](Connection& connection) { connection.session.begin_turn(); });
+  if (const std::optional<core::Ticket> ticket = large_requests_.pop(budget_))
+    serve(*ticket, [](Connection& connection) { connection.session.begin_turn(); });
 }
 
 // One rendering serves all who had asked by the time it was made, so each sees all that came before it asked.
@@ -267,8 +267,8 @@ void Dispatcher::turn_away(core::Ticket ticket, const Refusal& refusal) {
 void Dispatcher::close(core::Ticket ticket) {
   const auto closed = connections_.extract(ticket);
   if (!closed) return;
-  for (TicketQueue* queue : {&strangers_, &spare_, &large_requests_, &want_status_, &get_status_})
-    queue->leave(ticket);
+  for (TicketQueue* queue : {&strangers_, &spare_, &want_status_, &get_status_}) queue->leave(ticket);
+  large_requests_.leave(ticket);
   alarms_.erase({closed.mapped().alarm_at, ticket});
   Session& session = closed.mapped().session;
   closed.mapped().link->close();

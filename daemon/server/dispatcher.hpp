@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "daemon/runtime/driver.hpp"
+#include "daemon/server/large_request_queue.hpp"
 #include "daemon/server/link.hpp"
 #include "daemon/server/reloader.hpp"
 #include "daemon/server/session.hpp"
@@ -107,11 +108,11 @@ class Dispatcher final : public Service {
 
   std::set<std::pair<core::BootMs, core::Ticket>> alarms_;
 
-  TicketQueue strangers_;       // They have yet to log in.
-  TicketQueue spare_;           // They have no slot.
-  TicketQueue large_requests_;  // They wait for a turn.
-  TicketQueue want_status_;     // They asked after `status_` was made, so it won't do for them.
-  TicketQueue get_status_;      // They asked before.
+  TicketQueue strangers_;    // They have yet to log in.
+  TicketQueue spare_;        // They have no slot.
+  TicketQueue want_status_;  // They asked after `status_` was made, so it won't do for them.
+  TicketQueue get_status_;   // They asked before.
+  LargeRequestQueue large_requests_;
   std::string status_;
 };
 

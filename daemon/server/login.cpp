@@ -22,10 +22,10 @@ bool equal_in_constant_time(std::string_view password, std::string_view guess) {
 Login Login::from(const config::Config& config) {
   const std::string path =
       config::password_path(config.listen.password_file, config.listen.password_credential);
-  if (path.empty()) return {"", config.development};
+  if (path.empty()) return {"", config.development, config.listen.public_metrics};
   auto password = read_password_file(path);
   if (const auto* refusal = std::get_if<Refusal>(&password)) throw BadInput("listen: {}", refusal->message);
-  return {std::get<std::string>(std::move(password)), config.development};
+  return {std::get<std::string>(std::move(password)), config.development, config.listen.public_metrics};
 }
 
 std::optional<Refusal> Login::refusal_for(const Peer& peer) const {

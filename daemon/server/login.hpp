@@ -11,8 +11,8 @@
 
 namespace idmint::server {
 
-// Decides who may have IDs and the status. The Unix socket's mode decides for its own peers. A peer on the
-// network needs the password if there is one, and must otherwise be on loopback.
+// Decides who may have IDs, the status and the metrics. The Unix socket's mode decides for its own peers. A
+// peer on the network needs the password if there is one, and must otherwise be on loopback.
 //
 // Each wrong guess delays the next verdicts for that address, right and wrong alike. So a guesser learns
 // nothing sooner by hanging up or by using many connections, and a neighbour with the right password is only
@@ -28,7 +28,8 @@ class Login {
   };
 
   Login() = default;
-  Login(std::string password, bool development) : password_(std::move(password)), development_(development) {}
+  Login(std::string password, bool development, bool public_metrics = false)
+      : password_(std::move(password)), development_(development), public_metrics_(public_metrics) {}
 
   // Reads the password. Throws BadInput.
   static Login from(const config::Config& config);
@@ -42,11 +43,20 @@ class Login {
   // Whether the peer may be a web browser on a machine that is trusted for where it is.
   [[nodiscard]] bool is_near(const Peer& peer) const { return peer.is_loopback || development_; }
 
+  // Whether nothing says who the peer is: it is on the network, and there is no password to ask it for.
+  [[nodiscard]] bool is_anonymous(const Peer& peer) const {
+    return peer.is_on_network() && password_.empty() && !development_;
+  }
+
+  [[nodiscard]] bool is_for_development() const { return development_; }
+  [[nodiscard]] bool has_public_metrics() const { return public_metrics_; }
+
   Verdict judge(const Peer& peer, std::string_view guess, core::BootMs now);
 
  private:
   std::string password_;
   bool development_ = false;
+  bool public_metrics_ = false;
   std::array<core::BootMs, 64> lane_free_at_{};
 };
 

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "daemon/runtime/systemd.hpp"
+#include "daemon/server/front_ends/http_messages.hpp"
 #include "daemon/server/front_ends/resp.hpp"
 #include "daemon/server/network.hpp"
 #include "protocol/base/text.hpp"
@@ -33,16 +34,13 @@ bool can_wait(std::string_view request) {
 }
 
 std::string reply_to(std::string_view request, bool is_http, std::string_view message) {
+  std::string reply;
   if (is_http) {
     const std::string body = fmt::format(R"({{"code":"unavailable","message":"{}"}})", for_the_network);
-    return fmt::format(
-        "HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nContent-Length: {}\r\n"
-        "Retry-After: 1\r\nConnection: close\r\n\r\n{}",
-        body.size(), body);
-  }
-  std::string reply;
-  if (static_cast<std::uint8_t>(request.front()) != frame_magic) {
-    resp::put_error(reply, fmt::format("ERR {}", message));
+    http::put_reply(reply, {.status = 503, .body = body, .more_headers = "Retry-After: 1\r\n"},
+                    {.method = request.starts_with("HEAD ") ? "HEAD" : ""});
+  } else if (static_cast<std::uint8_t>(request.front()) != frame_magic) {
+    resp::put_error(reply, fmt::format("IDERR {}", message));
   } else if (!can_wait(request)) {
     put_reply(reply, Refusal{Code::unavailable, std::string{message}});
   }

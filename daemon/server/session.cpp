@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "daemon/server/redaction.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/names.hpp"
 
 namespace idmint::server {
 namespace {
@@ -131,7 +133,9 @@ bool Session::read_request(std::string_view& input) {
 void Session::follow(FrontEnd::Step step) {
   using Then = FrontEnd::Then;
   if (step.then == Then::log_in) return log_in(step.password);
-  if (step.then == Then::send_status && until_login_) return write(*until_login_);
+  const bool needs_login =
+      step.then == Then::send_status || (step.then == Then::send_metrics && !login_.has_public_metrics());
+  if (needs_login && until_login_) return write(*until_login_);
   next_ask_ = std::move(step.ask);
   closing_ = step.then == Then::close || front_end_->has_ended();
   waits_for_status_ = step.then == Then::send_status || step.then == Then::send_metrics;
@@ -194,10 +198,14 @@ bool Session::admit(std::string_view input) {
 
 void Session::choose_front_end(bool binary) {
   if (via_ == Via::http) {
-    front_end_ = make_http_front_end(meter_, until_login_, login_.is_near(process_.peer));
+    front_end_ = make_http_front_end(meter_, {.until_login = until_login_,
+                                              .is_near = login_.is_near(process_.peer),
+                                              .is_anonymous = login_.is_anonymous(process_.peer),
+                                              .public_metrics = login_.has_public_metrics()});
     return;
   }
-  front_end_ = binary ? make_binary_front_end(meter_) : make_redis_front_end(meter_, ticket_, until_login_);
+  front_end_ = binary ? make_binary_front_end(meter_, login_.is_for_development())
+                      : make_redis_front_end(meter_, ticket_, until_login_);
   process_.speaks_binary = process_.speaks_binary || binary;
 }
 
@@ -213,6 +221,11 @@ bool Session::request_is_large() const {
   return front_end_ && front_end_->memory().request > BufferBudget::large_request;
 }
 
+BufferBudget::Group Session::request_group() const {
+  const std::hash<std::string_view> hash;
+  return hash(process_.asker->user) * 31 + hash(split_name(front_end_->first_name()).generator);
+}
+
 void Session::on_reply(const core::Reply& reply) {
   waits_for_engine_ = false;
   meter_.end_wait();
@@ -222,7 +235,11 @@ void Session::on_reply(const core::Reply& reply) {
 
 void Session::on_status(std::string_view json) {
   waits_for_status_ = false;
-  front_end_->write_status(json, output_);
+  if (login_.is_anonymous(process_.peer)) {
+    front_end_->write_status(redacted_status(json), output_);
+  } else {
+    front_end_->write_status(json, output_);
+  }
   closing_ = front_end_->has_ended();
 }
 
@@ -269,13 +286,11 @@ std::optional<core::Reply> Session::submit(Ask&& ask) {
   }
   std::optional<core::Reply> reply =
       service_.ask({ticket_, std::move(ask.request), ask.timeout, process_.asker});
-  // The reason why a generator is not ready belongs to the status, and may name a store and its user. Over
-  // HTTP, an earlier login on the connection may have been that of a proxy's other client.
+  // Over HTTP, an earlier login on the connection may have been that of a proxy's other client.
   const bool hides_reason =
       asks_if_ready && (via_ == Via::http ? login_.refusal_for(process_.peer) : until_login_);
   auto* refusal = reply && hides_reason ? std::get_if<Refusal>(&*reply) : nullptr;
-  if (refusal != nullptr && refusal->code != Code::invalid && refusal->code != Code::unknown_name)
-    refusal->message = "not ready; `idmint status` says why";
+  if (refusal != nullptr) redact_reason(*refusal);
   return reply;
 }
 
@@ -291,7 +306,12 @@ void Session::write(const core::Reply& reply) {
         ? record_admin_action(core::Severity::warning, "refused: " + refusal->message)
         : record_admin_action(core::Severity::info, std::get<core::Confirmation>(reply).message);
   }
-  next_ask_ = front_end_->write(reply, output_);
+  if (const auto* nodes = std::get_if<core::NodeList>(&reply);
+      nodes != nullptr && login_.is_anonymous(process_.peer)) {
+    next_ask_ = front_end_->write(redacted_nodes(*nodes), output_);
+  } else {
+    next_ask_ = front_end_->write(reply, output_);
+  }
   closing_ = closing_ || front_end_->has_ended();
 }
 
@@ -313,6 +333,7 @@ void Session::account() {
   BufferBudget::Use use{.stalled = input_.capacity() + output_.capacity()};
   if (waits_for_engine_ && memory.request > BufferBudget::large_request) {
     use.working = std::max(memory.request, memory.held);
+    use.group = request_group();
   } else {
     use.stalled += memory.held;
   }

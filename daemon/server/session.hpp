@@ -72,6 +72,7 @@ class Session {
   void begin_turn() { has_turn_ = true; }
   void end_turn() { has_turn_ = false; }
   [[nodiscard]] bool has_turn() const { return has_turn_; }
+  [[nodiscard]] BufferBudget::Group request_group() const;
 
   // Serves what requests it can.
   Needs advance();

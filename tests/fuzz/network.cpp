@@ -76,7 +76,7 @@ void fuzz(std::string_view input) {
       require(session.on_deadline());
     }
     needs = session.advance();
-    require(may_see_status || session.output().find(R"("state_dir": null)") == std::string_view::npos);
+    require(may_see_status || session.output().find(R"("state_dir":)") == std::string_view::npos);
     require(!session.is_stranger() || session.deadline() != core::never);
     session.on_sent(session.output().size());
     session.account();

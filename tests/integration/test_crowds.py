@@ -169,12 +169,12 @@ def test_at_the_limit_each_client_is_told_so_in_its_own_protocol(full):
     daemon, setting = full
     with contextlib.closing(Client(daemon)) as client:
         reply = client.ask("PING")
-        assert isinstance(reply, Error) and reply.text.startswith("ERR ") and setting in reply.text
+        assert isinstance(reply, Error) and reply.text.startswith("IDERR ") and setting in reply.text
         assert client.hung_up()
     with daemon.connect() as connection:
         assert wire.ask(connection, wire.next_frame()).code == wire.BUSY
     result = run("redis-cli", "-s", daemon.socket, "INCR", "sequence")
-    assert result.stdout.startswith("ERR ") and setting in result.stdout
+    assert result.stdout.startswith("IDERR ") and setting in result.stdout
 
 
 def test_a_repeated_warning_is_a_few_lines_and_a_count_and_pushes_out_no_event(full):

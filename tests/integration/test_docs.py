@@ -32,8 +32,9 @@ def test_the_examples_of_text_ids_serve(host):
 
 
 def test_the_example_config_serves(host):
-    daemon = host(block("configuration.md", "yaml")).init().start()
-    assert daemon.ids("invoices", 2) == [45, 55]
+    generators = block("configuration.md", "yaml").removeprefix("node: {store: db}\n").split("stores:")[0]
+    daemon = host("node: 39\n" + generators.replace("store: db", "scope: host")).init().start()
+    assert daemon.ids("invoices", 2) == [38, 39]
     assert daemon.id("events") % 2**16 == 39
 
 

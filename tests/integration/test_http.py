@@ -96,7 +96,7 @@ def test_a_mistaken_request_is_explained_and_uses_up_nothing(listening):
 def test_only_the_right_password_gets_ids_or_the_status(listening):
     daemon = listening()
     for value in ("Bearer wrong", "Bearer ", f"Basic {PASSWORD}", PASSWORD):
-        for request in (("POST", "/v1/ids/sequence"), ("GET", "/v1/status")):
+        for request in (("POST", "/v1/ids/sequence"), ("GET", "/v1/status"), ("GET", "/metrics")):
             assert call(daemon, *request, {"Authorization": value}).status == 401
     assert ids(daemon, "sequence", {"authorization": f"bearer  {PASSWORD}"}) == ["1"]
     assert call(daemon, "GET", "/v1/status").json.keys() == daemon.status().keys()
@@ -140,17 +140,17 @@ def test_a_web_page_gets_nothing_by_any_name(listening):
 
 def test_metrics_are_the_clis(listening):
     daemon = listening()
-    scraped = call(daemon, "GET", "/metrics", {}).text
+    scraped = call(daemon, "GET", "/metrics").text
     succeed(run("promtool", "check", "metrics", stdin=scraped))
     assert re.findall("^#.*", scraped, re.M) == re.findall("^#.*", daemon.cli("status", "--prometheus").stdout, re.M)
 
 
 def test_connections_are_kept_pipelined_and_closed_as_http_says(listening):
     daemon = listening(password=None)
-    post = b"POST /v1/ids/sequence HTTP/1.%d\r\n%s\r\n"
+    post = b"POST /v1/ids/sequence HTTP/1.%d\r\nHost: h\r\n%s\r\n"
     replies = daemon.http.exchange(
         post % (1, b"")
-        + b"HEAD /v1/status HTTP/1.1\r\n\r\n"
+        + b"HEAD /v1/status HTTP/1.1\r\nHost: h\r\n\r\n"
         + post % (1, b"Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n")
         + b"\r\n"
         + post % (0, b"Connection: keep-alive\r\n")
@@ -166,9 +166,9 @@ def test_connections_are_kept_pipelined_and_closed_as_http_says(listening):
     [
         (b"GET /healthz HTTP/1.1\r\nA: " + b"a" * 2**20, 431),
         (b"GET /healthz HTTP/1.1\r\n" + b"A: b\r\n" * 2**17, 431),
-        (b"GET /" + b"a" * 2**20, 431),
+        (b"GET /" + b"a" * 2**20, 414),
         (b"POST /v1/ids/sequence HTTP/1.1\r\nContent-Length: 1048576\r\n\r\n" + b"a" * 2**20, 413),
-        (b"POST /v1/ids/sequence HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1;" + b"a" * 2**20, 413),
+        (b"POST /v1/ids/sequence HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n1;" + b"a" * 2**20, 413),
         (b"POST /v1/ids/sequence HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", 400),
         (b"*2\r\n$4\r\nINCR\r\n$8\r\nsequence\r\n", 400),
         (b"\x16\x03\x01\x02\x00", 400),

@@ -62,7 +62,7 @@ def test_json_has_the_code_and_keeps_any_text_as_text(host):
     name = 'q"\\ %v {} 订单😀\u2028'
     daemon = host(JSON + f"generators: {{{json.dumps(name, ensure_ascii=False)}: {{type: sequence, max: 1}}}}")
     (daemon.folder / "idmint.yaml.d").mkdir()
-    (daemon.folder / "idmint.yaml.d" / os.fsdecode(b'\xff\x1b[2J"}\n{".yml')).touch()
+    (daemon.folder / "idmint.yaml.d" / os.fsdecode(b'\xff\x1b[2J"}\n{".conf')).touch()
     daemon.init().start().id(name)
     logged = entries(daemon.stop().log())
     assert [(entry["level"], entry.get("code")) for entry in logged] == [
@@ -71,7 +71,7 @@ def test_json_has_the_code_and_keeps_any_text_as_text(host):
         ("error", "exhausted"),
         ("info", None),
     ]
-    assert r'\xff\x1b[2J"}\x0a{".yml' in logged[0]["message"] and name in logged[2]["message"]
+    assert r'\xff\x1b[2J"}\x0a{".conf' in logged[0]["message"] and name in logged[2]["message"]
     assert all(abs(unix_seconds(entry["time"]) - time.time()) < HOUR for entry in logged)
 
 

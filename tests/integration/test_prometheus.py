@@ -12,7 +12,7 @@ import pytest
 import wire
 from fleet import await_ids, await_refusal, raise_above
 from harness import ROOT, run, succeed, wait_for
-from network import Port
+from network import BEARER, PASSWORD, Port
 from servers import Etcd, stores_config
 from servers.base import Server
 from test_metrics import RULES
@@ -27,10 +27,11 @@ class Prometheus(Server):
 
     def scrape(self, port):
         (self.folder / "rules.yaml").write_text(re.sub(r" +for: .*\n", "", RULES.read_text()))
+        job = {"job_name": "ids", "static_configs": [{"targets": [f"127.0.0.1:{port.number}"]}]}
         config = {
             "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
             "rule_files": ["rules.yaml"],
-            "scrape_configs": [{"job_name": "ids", "static_configs": [{"targets": [f"127.0.0.1:{port.number}"]}]}],
+            "scrape_configs": [job | {"authorization": {"credentials": PASSWORD}}],
         }
         (self.folder / "prometheus.yaml").write_text(json.dumps(config))
         return self.start()
@@ -92,7 +93,7 @@ generators: {{snowflake: {{type: snowflake}}, users: {{type: sequence, store: db
     since = time.time()
     prometheus = server(Prometheus).scrape(daemon.http)
     wait_for(lambda: prometheus.ask("query", query="idmint_node_pool_free == 9")["result"], "a scrape", 60)
-    succeed(run("promtool", "check", "metrics", stdin=daemon.http.request("GET", "/metrics").text))
+    succeed(run("promtool", "check", "metrics", stdin=daemon.http.request("GET", "/metrics", BEARER).text))
     prometheus.await_alerts()
 
     # With 15 allowed to one user, that limit is near though the daemon's is not.

@@ -63,9 +63,12 @@ def test_phpredis(daemon):
         $ids = connect();
         $ids->select(2);
         $connection = $ids->rawCommand('CLIENT', 'ID');
+        // Were a refusal returned as false, an app would store it as the ID 0.
+        $refusal = function ($take) { try { return $take(); } catch (RedisException $e) { return $e->getMessage(); } };
         $got = [$ids->ping(), $ids->incr('sequence'), $ids->mget(['sequence', 'sequence']),
                 $ids->pipeline()->incr('sequence')->get('sequence')->exec(),
-                $ids->incr('snowflake'), [$ids->incr('sequense'), $ids->getLastError()]];
+                $ids->incr('snowflake'), [$refusal(fn() => $ids->incr('sequense')),
+                $refusal(fn() => $ids->incr('uuid7')), $refusal(fn() => $ids->incrBy('sequence', 2))]];
         unset($ids);  // back to the pool, which checks it with ECHO
         echo json_encode([...$got, connect()->rawCommand('CLIENT', 'ID') === $connection]);
     """,
@@ -73,7 +76,7 @@ def test_phpredis(daemon):
     )
     assert counted == [True, 1, ["2", "3"], [4, "5"]]
     assert before < snowflake < daemon.id()
-    assert refused[0] is False and "did you mean" in refused[1]
+    assert all(reason in str(got) for reason, got in zip(["did you mean", "use GET", "use MGET"], refused))
     assert reused
 
 
@@ -96,7 +99,7 @@ generators: {snowflake: {type: snowflake}, web: {type: snowflake, layout: js53},
                 counted: [await ids.incr("count"), ...await ids.mGet(["count", "count"])],
                 strings: await times(500, () => ids.get("snowflake")),
                 js53: await times(500, () => ids.incr("web")),
-                rounded: await times(500, () => ids.incr("snowflake")),
+                large: await times(500, () => ids.incr("snowflake")),
                 refused: await ids.set("count", 0).catch((error) => error.message),
             };
             await ids.close();
@@ -110,7 +113,7 @@ generators: {snowflake: {type: snowflake}, web: {type: snowflake, layout: js53},
     assert resp2["counted"] + resp3["counted"] == [1, "2", "3", 4, "5", "6"]
     for got in (resp2, resp3):
         assert increasing([int(text) for text in got["strings"]]) and increasing(got["js53"])
-        assert len(set(got["rounded"])) < 500, "the manual warns that numbers make IDs equal"
+        assert increasing([int(text) for text in got["large"]]) and {type(id) for id in got["js53"]} == {int}
         assert "idmint raise" in got["refused"]
     assert "cached GET" in caching
 

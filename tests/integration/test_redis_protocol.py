@@ -25,7 +25,7 @@ def client(daemon, connect):
 
 
 def assert_refused(reply, reason):
-    assert isinstance(reply, Error) and reply.text.startswith("ERR ") and reason in reply.text, reply
+    assert isinstance(reply, Error) and reply.text.startswith(("ERR ", "IDERR ")) and reason in reply.text, reply
 
 
 def test_each_way_of_asking_takes_from_the_same_generator(daemon, client):

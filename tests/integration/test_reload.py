@@ -135,12 +135,12 @@ def test_config_changed_follows_the_files_and_a_hangup_reloads(host):
 
 def test_each_warning_is_shown_and_logged_with_its_code(host):
     daemon = host(BASE + "log: {format: json}").init().start()
-    misnamed = daemon.folder / "idmint.yaml.d/team.yml"
+    misnamed = daemon.folder / "idmint.yaml.d/team.conf"
     misnamed.parent.mkdir()
     misnamed.write_text("generators: {team: {type: uuid7}}")
-    assert 'team.yml" is not read' in reload(daemon)
+    assert 'team.conf" is not read' in reload(daemon)
     wait_for(lambda: "drop_in_ignored" in daemon.log(), "the warning")
-    lines = [json.loads(line) for line in daemon.log().splitlines() if "team.yml" in line]
+    lines = [json.loads(line) for line in daemon.log().splitlines() if "team.conf" in line]
     assert [(line["level"], line["code"]) for line in lines] == [("warning", "drop_in_ignored")]
 
 

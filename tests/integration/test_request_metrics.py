@@ -72,7 +72,7 @@ def test_an_http_request_counts_once_however_many_runs_it_takes(daemon):
         ("POST", "/v1/ids/typo", BEARER, 404),
         ("GET", "/nothing", BEARER, 404),
         ("GET", "/readyz?generator=typo", {}, 404),
-        ("GET", "/metrics", {}, 200),
+        ("GET", "/metrics", BEARER, 200),
     ]:
         assert daemon.http.request(method, path, headers).status == status
     assert b" 400 " in daemon.http.exchange(b"nonsense\r\n\r\n")

@@ -54,17 +54,17 @@ def test_a_refusal_to_start_is_told_to_those_who_wait(host, held_socket):
     with status, redis, patient:
         reply = wire.read_reply(status)
         assert reply.code == wire.UNAVAILABLE and b"nonsense" in reply.body
-        assert re.fullmatch(rb"-ERR idmintd refuses to start: .*nonsense.*\r\n", redis.recv(4096))
+        assert re.fullmatch(rb"-IDERR idmintd refuses to start: .*nonsense.*\r\n", redis.recv(4096))
         assert patient.recv(4096) == b""  # It connects again, until its time is nearly up.
     assert daemon.process.wait(60) == 78 and "nonsense" in daemon.log()
     daemon.process = None
 
 
-@pytest.mark.parametrize("name, start", [("tcp", b"-ERR "), ("http", b"HTTP/1.1 503 ")])
+@pytest.mark.parametrize("name, start", [("tcp", b"-IDERR "), ("http", b"HTTP/1.1 503 ")])
 def test_the_network_is_not_told_why_the_daemon_refuses_to_start(host, name, start):
     daemon = host("nonsense: 1", env={"LISTEN_FDNAMES": name})
     with socket.create_server(("127.0.0.1", 0)) as listening, socket.create_connection(listening.getsockname()) as peer:
-        peer.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        peer.sendall(b"GET /healthz HTTP/1.1\r\nHost: h\r\n\r\n")
         spawn_on(daemon, listening)
         reply = peer.recv(4096)
     assert daemon.process.wait(60) == 78

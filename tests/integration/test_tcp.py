@@ -237,7 +237,7 @@ def test_another_host_gets_ids_only_with_a_password(scratch):
         $daemon --tcp 0.0.0.0:81 & idmint ready --socket tcp://10.9.8.7:81 --timeout 30s
         IDMINT_PASSWORD_FILE=password idmint next sequence --socket tcp://10.9.8.7:81
     """
-    assert succeed(in_own_network(script, scratch())).split() == ["78", "200", "200", "200", "401", "401", "1"]
+    assert succeed(in_own_network(script, scratch())).split() == ["78", "200", "200", "401", "401", "401", "1"]
 
 
 def test_an_inherited_port_off_loopback_needs_a_password_too(scratch):

@@ -10,7 +10,7 @@ Peer far() { return {.address = "10.0.0.7"}; }
 Peer near() { return {.address = "127.0.0.1", .is_loopback = true}; }
 
 std::string post(const std::string& password) {
-  return cat("POST /v1/ids/g HTTP/1.1\r\nAuthorization: Bearer ", password, "\r\n\r\n");
+  return cat("POST /v1/ids/g HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer ", password, "\r\n\r\n");
 }
 
 std::string take_output(Session& session) {
@@ -34,7 +34,7 @@ TEST_CASE("with no password only loopback is served, and with one nobody is befo
   sessions.send(next_requests(1), peer, Via::tcp);
   sessions.send(request(Op::nodes), peer, Via::tcp);
   sessions.send("INCR g\r\n", peer, Via::tcp);
-  sessions.send("POST /v1/ids/g HTTP/1.1\r\n\r\n", peer, Via::http);
+  sessions.send("POST /v1/ids/g HTTP/1.1\r\nHost: h\r\n\r\n", peer, Via::http);
   sessions.send(post("guess"), peer, Via::http);
   CHECK(sessions.askers.size() == (is_served ? 5 : 0));
   CHECK(sessions.send(request(Op::status), peer, Via::tcp).waits() == is_served);
@@ -108,7 +108,7 @@ TEST_CASE("addresses that took little are forgotten, but neither the biggest tak
 TEST_CASE("each HTTP request on a connection needs the password") {
   Sessions sessions;
   sessions.login = {"pw", false};
-  const std::string second = GENERATE(post("no"), std::string{"POST /v1/ids/g HTTP/1.1\r\n\r\n"});
+  const std::string second = GENERATE(post("no"), std::string{"POST /v1/ids/g HTTP/1.1\r\nHost: h\r\n\r\n"});
   Session& session = sessions.send(post("pw") + post("pw") + second + post("pw"), far(), Via::http);
   CHECK(sessions.askers.size() == 2);
   CHECK_THAT(take_output(session), says("HTTP/1.1 401"));
@@ -117,8 +117,8 @@ TEST_CASE("each HTTP request on a connection needs the password") {
 
 TEST_CASE("an empty chunked body may come a byte at a time, and a field after it is no header") {
   Sessions sessions;
-  Session& session =
-      sessions.send("POST /v1/ids/g HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", near(), Via::http);
+  Session& session = sessions.send("POST /v1/ids/g HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n",
+                                   near(), Via::http);
   for (const char byte : std::string_view{"0\r\nHost: pages.example\r\n\r\n"}) {
     session.on_input({&byte, 1});
     session.advance();
@@ -147,7 +147,7 @@ TEST_CASE("an HTTP request must come whole in 10 s, and an idle connection is cl
   CHECK(session.deadline() == sessions.time + 60s);
   if (GENERATE(false, true)) {
     const core::BootMs began = sessions.time += 55s;
-    for (const char* part : {"GET /healthz HTTP/1.1\r\n", "A: b\r\n", "C: d\r\n"}) {
+    for (const char* part : {"GET /healthz HTTP/1.1\r\nHost: h\r\n", "A: b\r\n", "C: d\r\n"}) {
       session.on_input(part);
       session.advance();
       sessions.time += 3s;

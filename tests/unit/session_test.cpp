@@ -71,7 +71,8 @@ TEST_CASE("a large request waits for its turn, and counts with all its reply unt
   Sessions sessions;
   sessions.answers = false;
   CHECK(sessions.send(mget(20)).advance() == Needs::reply);
-  while (sessions.budget.may_start_large_request()) {
+  const BufferBudget::Group group = sessions.all.back().request_group();
+  while (sessions.budget.may_start_large_request(group)) {
     REQUIRE(sessions.all.size() < BufferBudget::working_in_all / 4096 / 43);
     Session& session = sessions.send(mget(4096));
     REQUIRE(session.advance() == Needs::turn);
@@ -80,9 +81,10 @@ TEST_CASE("a large request waits for its turn, and counts with all its reply unt
     session.account();
   }
   CHECK(!sessions.budget.next_to_close());
+  CHECK(sessions.budget.may_start_large_request(group + 1));
   sessions.all.back().on_reply(Refusal{Code::timeout, "late"});
   sessions.all.back().account();
-  CHECK(sessions.budget.may_start_large_request());
+  CHECK(sessions.budget.may_start_large_request(group));
 }
 
 TEST_CASE("an admin request needs root or the daemon's user, and is logged either way") {
@@ -101,7 +103,7 @@ TEST_CASE("past the limit on connections, only an admin is served, and gets no I
   const Peer admin = process(0, ::geteuid());
   CHECK(code_of(sessions.send(next_requests(1), admin)) == Code::ok);
   CHECK(code_of(sessions.send(next_requests(1), admin)) == Code::busy);
-  CHECK(sessions.send("PING\r\n", admin).output().starts_with("-ERR idmintd is at its limit"));
+  CHECK(sessions.send("PING\r\n", admin).output().starts_with("-IDERR idmintd is at its limit"));
   CHECK(sessions.send(request(Op::status), admin).advance() == Needs::status);
   CHECK(code_of(sessions.send(request(Op::acknowledge), admin)) == Code::ok);
   CHECK(code_of(sessions.send(request(Op::status), process(0, ::geteuid() + 1))) == Code::busy);

@@ -245,8 +245,4 @@ std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter, bool develo
   return std::make_unique<BinaryFrontEnd>(meter, development);
 }
 
-std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter) {
-  return make_binary_front_end(meter, false);
-}
-
 }  // namespace idmint::server

@@ -62,16 +62,24 @@ class FrontEnd {
   [[nodiscard]] virtual bool may_pass_limit(std::string_view input, bool from_admin) const = 0;
 
   [[nodiscard]] virtual Memory memory() const = 0;
+
+  // The first name that a large request asks for, if that has been read.
+  [[nodiscard]] virtual std::string_view first_name() const { return {}; }
 };
 
 // `until_login` is what a client is told before it has logged in, if it must. The session holds every front
-// end to that for IDs and the status.
-std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter);
+// end to that for IDs, the status and the metrics.
+std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter, bool development);
 std::unique_ptr<FrontEnd> make_redis_front_end(RequestMeter& meter, std::uint64_t connection_id,
                                                std::optional<Refusal> until_login);
 
-// `is_near` is from Login.
-std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, std::optional<Refusal> until_login,
-                                              bool is_near);
+// What Login says of an HTTP connection.
+struct HttpAccess {
+  std::optional<Refusal> until_login;
+  bool is_near = false;
+  bool is_anonymous = false;
+  bool public_metrics = false;
+};
+std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, HttpAccess access);
 
 }  // namespace idmint::server

@@ -5,6 +5,7 @@
 
 #include "daemon/server/front_ends/front_end.hpp"
 #include "daemon/server/front_ends/http_messages.hpp"
+#include "daemon/server/redaction.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/ids/text_form.hpp"
 #include "protocol/status/metrics.hpp"
@@ -23,8 +24,8 @@ constexpr std::uint32_t max_count = 10'000;
 // This is a UUID in quotes, and a comma. Longer texts are counted as they come.
 constexpr std::size_t max_id_bytes = 39;
 
-// These need no password.
-constexpr std::array<std::string_view, 3> public_paths{"/healthz", "/readyz", "/metrics"};
+// These are answered even at the limit on connections.
+constexpr std::array<std::string_view, 3> monitoring_paths{"/healthz", "/readyz", "/metrics"};
 
 // The owner of a public domain can point it at a browser's own machine, and read the replies as the page's
 // own. Nobody can do that with an address, or with a name that public DNS does not have.
@@ -46,8 +47,7 @@ int status_of(Code code) {
 // Serves what docs/openapi.json describes.
 class HttpFrontEnd final : public FrontEnd {
  public:
-  HttpFrontEnd(RequestMeter& meter, std::optional<Refusal> until_login, bool is_near)
-      : meter_(meter), until_login_(std::move(until_login)), is_near_(is_near) {}
+  HttpFrontEnd(RequestMeter& meter, HttpAccess access) : meter_(meter), access_(std::move(access)) {}
 
   Step read(std::string_view input, std::string& out) override {
     http::RequestReader::Progress progress = reader_.read(input);
@@ -55,6 +55,7 @@ class HttpFrontEnd final : public FrontEnd {
       request_ = {};
       return refuse(out, {Code::invalid, progress.fault->message}, progress.fault->status);
     }
+    if (progress.awaits_continue) out += http::continue_reply;
     if (!progress.request) return {progress.consumed};
     request_ = *std::move(progress.request);
     Step step = admit(out);
@@ -66,7 +67,7 @@ class HttpFrontEnd final : public FrontEnd {
     if (refusal) {
       // Even after `busy`, or the comparison in admit() would judge guess after guess with no pause.
       request_.keeps_alive = false;
-      return refuse(out, refusal->code == Code::unsupported ? *until_login_ : *refusal);
+      return refuse(out, refusal->code == Code::unsupported ? *access_.until_login : *refusal);
     }
     accepted_password_ = request_.bearer;
     return route(out);
@@ -78,7 +79,9 @@ class HttpFrontEnd final : public FrontEnd {
     if (refusal == nullptr) {
       answer(out, {.body = "{\"state\":\"ready\"}\n"});
     } else if (target_.path == "/readyz") {
-      put_error(out, *refusal);
+      Refusal reason = *refusal;
+      if (is_from_afar()) redact_reason(reason);
+      put_error(out, reason);
     } else {
       refuse(out, *refusal);
     }
@@ -103,7 +106,7 @@ class HttpFrontEnd final : public FrontEnd {
 
   [[nodiscard]] bool may_pass_limit(std::string_view input, bool /*from_admin*/) const override {
     if (reader_.memory() > 0) return true;  // Its first line has passed.
-    return std::ranges::any_of(public_paths, [input](std::string_view path) {
+    return std::ranges::any_of(monitoring_paths, [input](std::string_view path) {
       const std::string start = fmt::format("{} {}", input.starts_with('H') ? "HEAD" : "GET", path);
       return start.starts_with(input.substr(0, start.size()));
     });
@@ -113,8 +116,24 @@ class HttpFrontEnd final : public FrontEnd {
     return {.held = reader_.memory() + ids_.capacity(), .request = count_ * max_id_bytes};
   }
 
+  [[nodiscard]] std::string_view first_name() const override {
+    return count_ > 0 ? std::string_view{target_.path}.substr(ids_path.size()) : "";
+  }
+
  private:
-  [[nodiscard]] bool is_public() const { return std::ranges::count(public_paths, target_.path) > 0; }
+  [[nodiscard]] bool is_public() const {
+    return target_.path == "/metrics" ? access_.public_metrics
+                                      : target_.path == "/healthz" || target_.path == "/readyz";
+  }
+
+  // With no password only this host is served, and a proxy on it makes all its clients look like that.
+  [[nodiscard]] bool is_from_afar() const { return access_.is_anonymous && request_.is_forwarded; }
+
+  Step refuse_stranger(std::string& out, Refusal refusal) {
+    if (target_.path == "/metrics")
+      refusal.message += "; or open /metrics to all with `listen.public_metrics`";
+    return refuse(out, refusal);
+  }
 
   // A proxy may send several clients' requests on one connection, so each must have the password.
   Step admit(std::string& out) {
@@ -127,8 +146,13 @@ class HttpFrontEnd final : public FrontEnd {
 
     if (request_.is_from_web_page)
       return refuse(out, {Code::unauthorized, "web pages may not use idmint; take IDs on your server"}, 403);
-    const bool needs_password = until_login_ && !is_public();
-    if (is_near_ && !needs_password && !is_private_name(request_.host)) {
+    if (is_from_afar() && !is_public()) {
+      return refuse_stranger(out, {Code::unauthorized,
+                                   "a proxy forwarded this request, and a daemon with no password serves "
+                                   "only its own host; set `listen.password_file`"});
+    }
+    const bool needs_password = access_.until_login && !is_public();
+    if (access_.is_near && !needs_password && !is_private_name(request_.host)) {
       return refuse(
           out,
           {Code::unauthorized, fmt::format("the host name {} could be a web page's; use an IP address or "
@@ -137,7 +161,7 @@ class HttpFrontEnd final : public FrontEnd {
           403);
     }
     if (!needs_password) return route(out);
-    if (!request_.bearer) return refuse(out, *until_login_);
+    if (!request_.bearer) return refuse_stranger(out, *access_.until_login);
     // Only a peer that has sent the password has it to compare with here, and a wrong one ends the
     // connection.
     if (request_.bearer == accepted_password_) return route(out);
@@ -152,11 +176,11 @@ class HttpFrontEnd final : public FrontEnd {
                     {Code::invalid, "use POST, since a cache or a link's preview would repeat or waste IDs"},
                     405, "Allow: POST\r\n");
     }
-    if (!is_public() && path != "/v1/status") {
+    if (std::ranges::count(monitoring_paths, path) == 0 && path != "/v1/status") {
       return refuse(
           out,
           {Code::invalid, fmt::format("there is no {}; use POST /v1/ids/NAME, or GET /v1/status, {}",
-                                      quote(path), join(public_paths, ", "))},
+                                      quote(path), join(monitoring_paths, ", "))},
           404);
     }
     if (request_.method != "GET" && request_.method != "HEAD")
@@ -247,7 +271,7 @@ class HttpFrontEnd final : public FrontEnd {
 
   Step answer(std::string& out, const http::Reply& reply) {
     // A connection that has not logged in will soon be closed, so a probe or a scraper must not count on it.
-    if (until_login_ && !accepted_password_) request_.keeps_alive = false;
+    if (access_.until_login && !accepted_password_) request_.keeps_alive = false;
     http::put_reply(out, reply, request_);
     has_ended_ = !request_.keeps_alive;
     count_ = 0;
@@ -256,8 +280,7 @@ class HttpFrontEnd final : public FrontEnd {
   }
 
   RequestMeter& meter_;
-  const std::optional<Refusal> until_login_;
-  const bool is_near_;
+  const HttpAccess access_;
   std::optional<std::string> accepted_password_;
   http::RequestReader reader_;
   bool has_ended_ = false;
@@ -274,9 +297,8 @@ class HttpFrontEnd final : public FrontEnd {
 
 }  // namespace
 
-std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, std::optional<Refusal> until_login,
-                                              bool is_near) {
-  return std::make_unique<HttpFrontEnd>(meter, std::move(until_login), is_near);
+std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, HttpAccess access) {
+  return std::make_unique<HttpFrontEnd>(meter, std::move(access));
 }
 
 }  // namespace idmint::server

@@ -1,7 +1,10 @@
 #include "daemon/server/front_ends/http_messages.hpp"
 
 #include <charconv>
+#include <ctime>
+#include <iterator>
 
+#include <fmt/chrono.h>
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
@@ -55,6 +58,40 @@ std::string_view take_until(std::string_view& text, char mark) {
   return front;
 }
 
+// The characters of a host and a port in RFC 3986.
+bool is_authority(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) {
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+           std::string_view{".:-_~%[]!$&'()*+,;="}.find(c) != std::string_view::npos;
+  });
+}
+
+// Clients of a proxy send a whole URL, whose host then counts and not the Host field (RFC 9112, 3.2.2).
+std::optional<Fault> split_absolute_url(Request& request) {
+  if (request.target.starts_with('/') || request.target == "*") return std::nullopt;
+  std::string_view url = request.target;
+  const std::string scheme = to_lower(take_until(url, ':'));
+  if ((scheme == "http" || scheme == "https") && url.starts_with("//")) {
+    const std::size_t host_end = std::min(url.find_first_of("/?", 2), url.size());
+    request.host = url.substr(2, host_end - 2);
+    url.remove_prefix(host_end);
+    request.target = fmt::format("{}{}", url.starts_with('/') ? "" : "/", url);
+    if (!request.host.empty() && is_authority(request.host)) return std::nullopt;
+  }
+  return Fault{400, "the target must be a path, or an http URL with a host and no user"};
+}
+
+// A reply to every request has it, so it is formatted only once a second.
+std::string_view date_now() {
+  thread_local std::time_t formatted_at = -1;
+  thread_local std::string text;
+  if (const std::time_t now = std::time(nullptr); now != formatted_at) {
+    text = fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(now));
+    formatted_at = now;
+  }
+  return text;
+}
+
 }  // namespace
 
 // Keeps only the fields that idmint reads, so that a request of many fields costs no more than its bytes.
@@ -66,6 +103,20 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   }
 
   Request request;
+  bool expects_continue = false;
+
+  // What RFC 9112 has a server refuse, and Beast lets pass. It is for when the header is whole.
+  [[nodiscard]] std::optional<Fault> check_header() const {
+    if (host_fields_ > 1 || (host_fields_ == 0 && !request.is_version_1_0) || !is_authority(request.host))
+      return Fault{400, "a request needs one Host field, with a name or an address"};
+    if (!codings_ || (!request.is_version_1_0 && !has_length_ && beast::iequals(*codings_, "chunked")))
+      return std::nullopt;
+    // A proxy could see another end of this body than idmint does, and the rest would run as a request.
+    const bool is_only_unknown = chunked() && !request.is_version_1_0 && !has_length_;
+    return Fault{
+        is_only_unknown ? 501 : 400,
+        "the only Transfer-Encoding is chunked, in HTTP/1.1 and with no Content-Length; send no body"};
+  }
 
  private:
   void on_request_impl(beast::http::verb /*verb*/, Text method, Text target, int version,
@@ -78,7 +129,18 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   void on_field_impl(beast::http::field field, Text name, Text value, Error& /*error*/) override {
     if (is_header_done()) return;  // A proxy that checks the headers may not see what follows the body.
     constexpr std::string_view scheme = "Bearer ";
-    if (field == beast::http::field::host) request.host = value;
+    if (field == beast::http::field::host) {
+      request.host = value;
+      ++host_fields_;
+    }
+    if (field == beast::http::field::content_length) has_length_ = true;
+    if (field == beast::http::field::transfer_encoding)
+      codings_ = (codings_ ? *codings_ + ',' : "").append(value);
+    if (field == beast::http::field::expect && beast::iequals(value, "100-continue"))
+      expects_continue = !request.is_version_1_0;
+    if (field == beast::http::field::forwarded || field == beast::http::field::via ||
+        beast::iequals(name, "X-Forwarded-For") || beast::iequals(name, "X-Real-IP"))
+      request.is_forwarded = true;
     if (field == beast::http::field::authorization && beast::iequals(value.substr(0, scheme.size()), scheme))
       request.bearer = trim(value.substr(scheme.size()));
     // Browsers put Origin on every POST, and a page can remove neither of these.
@@ -99,6 +161,10 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
   void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/, Error& /*error*/) override {}
   void on_chunk_header_impl(std::uint64_t /*length*/, Text /*extensions*/, Error& /*error*/) override {}
   void on_finish_impl(Error& /*error*/) override {}
+
+  int host_fields_ = 0;
+  bool has_length_ = false;
+  std::optional<std::string> codings_;  // of all Transfer-Encoding fields
 };
 
 RequestReader::RequestReader() = default;
@@ -121,10 +187,19 @@ RequestReader::Progress RequestReader::read(std::string_view input) {
   const std::size_t consumed =
       parser_->put(boost::asio::buffer(input.data(), std::min(input.size(), room)), error);
   consumed_ += consumed;
+  const bool is_line_too_long = consumed_ == 0 && input.size() >= room && input.find('\n') >= room;
+  if (is_line_too_long)
+    return {.fault = Fault{414, fmt::format("a URL is at most {} bytes; shorten it", max_header_bytes)}};
   const bool needs_more = error == beast::http::error::need_more;
   if (error && !needs_more) return {.fault = explain(error)};
   if (needs_more && input.size() >= room) return {.fault = too_large(in_body)};
-  if (!parser_->is_done()) return {consumed};
+  const bool header_has_ended = !in_body && parser_->is_header_done();
+  if (header_has_ended) {
+    if (auto fault = parser_->check_header()) return {.fault = std::move(fault)};
+    if (auto fault = split_absolute_url(parser_->request)) return {.fault = std::move(fault)};
+  }
+  if (!parser_->is_done())
+    return {.consumed = consumed, .awaits_continue = header_has_ended && parser_->expects_continue};
 
   parser_->request.keeps_alive = parser_->keep_alive();
   consumed_ = 0;
@@ -151,9 +226,11 @@ void put_reply(std::string& out, const Reply& reply, const Request& request) {
   const char* connection = !request.keeps_alive     ? "Connection: close\r\n"
                            : request.is_version_1_0 ? "Connection: keep-alive\r\n"
                                                     : "";
-  out += fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: no-store\r\n{}{}\r\n",
-      reply.status, reason, reply.type, reply.body.size(), reply.more_headers, connection);
+  fmt::format_to(std::back_inserter(out),
+                 "HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: "
+                 "no-store\r\n{}{}\r\n",
+                 reply.status, reason, date_now(), reply.type, reply.body.size(), reply.more_headers,
+                 connection);
   if (request.method != "HEAD") out += reply.body;
 }
 

@@ -13,11 +13,12 @@ namespace idmint::server::http {
 // All that idmint reads of a request.
 struct Request {
   std::string method;
-  std::string target;
-  std::string host;
+  std::string target;  // the path and the query, even of an absolute URL
+  std::string host;    // that URL's, or else the Host field's
   std::optional<std::string> bearer;
   std::string body;
   bool is_from_web_page = false;
+  bool is_forwarded = false;  // A proxy says so.
   bool keeps_alive = false;
   bool is_version_1_0 = false;
 };
@@ -37,6 +38,7 @@ class RequestReader {
     std::size_t consumed = 0;
     std::optional<Request> request;
     std::optional<Fault> fault;
+    bool awaits_continue = false;  // The client sends its body once it has had continue_reply.
   };
 
   RequestReader();
@@ -70,6 +72,8 @@ struct Reply {
   std::string_view type = "application/json";
   std::string_view more_headers;  // each with its line end
 };
+
+inline constexpr std::string_view continue_reply = "HTTP/1.1 100 Continue\r\n\r\n";
 
 void put_reply(std::string& out, const Reply& reply, const Request& request);
 

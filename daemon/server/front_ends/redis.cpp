@@ -21,6 +21,9 @@ constexpr std::string_view info_reply =
 // A UUID has "$36", its text and two line ends. Longer texts are rare, and are counted as they come.
 constexpr std::size_t max_id_reply_bytes = 43;
 
+// A double is exact up to 2^53, but a parser that adds a digit's ASCII code first needs a little more room.
+constexpr std::uint64_t max_exact_in_double = (std::uint64_t{1} << 53U) - 64;
+
 // The arity counts the command's own name, and is a least number when negative, as in Redis.
 struct Command {
   std::string_view name;
@@ -59,6 +62,18 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 }
 
 void refuse(std::string& out, std::string_view why) { resp::put_error(out, fmt::format("ERR {}", why)); }
+
+// phpredis throws for any error but those that it knows, such as ERR. For those it returns false, which an
+// app would store as the ID 0.
+void refuse_id(std::string& out, std::string_view why) { resp::put_error(out, fmt::format("IDERR {}", why)); }
+
+// Whether a library, by its name in CLIENT SETINFO, reads integers into doubles. Frameworks add their own
+// names to it, as in "node-redis(keyv_v5)".
+bool library_has_only_doubles(std::string_view name) {
+  const std::string library = to_lower(name);
+  return std::ranges::any_of(std::array{"ioredis", "iovalkey", "node-redis", "glidejs"},
+                             [&](const char* known) { return library.find(known) != std::string::npos; });
+}
 
 std::string why_not(std::string_view command) {
   if (is_one_of(command,
@@ -121,6 +136,7 @@ class RedisFrontEnd final : public FrontEnd {
     const Command* command = find_command(name);
     if (const std::optional<std::string_view> password = password_in(name))
       return {progress.consumed, {}, Then::log_in, std::string{*password}};
+    if (!has_shown_library_) guess_library(name);
     if (command != nullptr && command->takes_ids && words_.size() > 1) meter_.note_name(words_[1]);
     if (until_login_ && !is_one_of(name, {"auth", "quit"})) {
       meter_.count(until_login_->code);
@@ -158,7 +174,7 @@ class RedisFrontEnd final : public FrontEnd {
 
   void write_last(const Refusal& refusal, std::string& out) override {
     meter_.count(refusal.code);
-    refuse(out, refusal.message);
+    refuse_id(out, refusal.message);
   }
 
   std::optional<Ask> write(const core::Reply& reply, std::string& out) override {
@@ -166,7 +182,7 @@ class RedisFrontEnd final : public FrontEnd {
     if (grant == nullptr) {
       const auto& refusal = std::get<Refusal>(reply);
       meter_.count(refusal.code);
-      refuse(out, refusal.message + (refusal.code == Code::text_only ? "; use GET" : ""));
+      refuse_id(out, refusal.message + (refusal.code == Code::text_only ? "; use GET" : ""));
       --commands_left_;
     } else if (wanted_ == Wanted::batch) {
       if (auto ask = continue_batch(*grant, out)) return ask;
@@ -192,6 +208,8 @@ class RedisFrontEnd final : public FrontEnd {
             .request = words_.memory() + max_batch_bytes()};
   }
 
+  [[nodiscard]] std::string_view first_name() const override { return words_.size() > 1 ? words_[1] : ""; }
+
  private:
   enum class Wanted : std::uint8_t { integer, text, batch };
 
@@ -208,6 +226,14 @@ class RedisFrontEnd final : public FrontEnd {
     return std::nullopt;
   }
 
+  // ioredis before 5.7 and node-redis before 4 give no name, but their first command after logging in and
+  // choosing a database is a bare `info`, in lower case.
+  void guess_library(std::string_view command) {
+    if (is_one_of(command, {"select", "client"})) return;
+    has_shown_library_ = true;
+    has_only_doubles_ = words_.size() == 1 && words_[0] == "info";
+  }
+
   void end_command() {
     words_.clear();
     wanted_ = Wanted::integer;
@@ -217,9 +243,9 @@ class RedisFrontEnd final : public FrontEnd {
   std::optional<Ask> begin_taking(std::string_view command, std::string& out) {
     if (command == "incrby" && words_[2] != "1") {
       meter_.count(Code::invalid);
-      refuse(out,
-             "INCRBY takes only 1: more would promise a contiguous block, and less could repeat an ID; "
-             "for a batch, use MGET with the name repeated");
+      refuse_id(out,
+                "INCRBY takes only 1: more would promise a contiguous block, and less could repeat an ID; "
+                "for a batch, use MGET with the name repeated");
       return std::nullopt;
     }
     if (command == "mget") {
@@ -239,9 +265,15 @@ class RedisFrontEnd final : public FrontEnd {
   void put_one_for_each(const Grant& grant, std::string& out) const {
     if (wanted_ == Wanted::text) return put_as_text(grant, words_[1], out);
     for (std::uint32_t i = 0; i < grant.run.count; ++i) {
-      grant.form == Form::integer
-          ? resp::put_integer(out, grant.run.at(i))
-          : refuse(out, fmt::format("{} makes UUIDs, which are not integers; use GET", quote(words_[1])));
+      const std::uint64_t id = grant.run.at(i);
+      if (grant.form != Form::integer) {
+        refuse_id(out, fmt::format("{} makes UUIDs, which are not integers; use GET", quote(words_[1])));
+      } else if (has_only_doubles_ && id > max_exact_in_double) {
+        resp::put_bulk(out,
+                       std::to_string(id));  // It would round an integer, and different IDs become equal.
+      } else {
+        resp::put_integer(out, id);
+      }
     }
   }
 
@@ -312,6 +344,10 @@ class RedisFrontEnd final : public FrontEnd {
 
   void client(std::string_view topic, std::string& out) {
     if (topic == "setname" && words_.size() == 3) name_ = words_[2];
+    if (topic == "setinfo" && words_.size() == 4 && to_lower(words_[2]) == "lib-name") {
+      has_shown_library_ = true;
+      has_only_doubles_ = has_only_doubles_ || library_has_only_doubles(words_[3]);
+    }
     if (is_one_of(topic, {"setname", "setinfo", "no-evict", "no-touch"})) {
       resp::put_status(out, "OK");
     } else if (topic == "getname") {
@@ -363,6 +399,8 @@ class RedisFrontEnd final : public FrontEnd {
   resp::CommandReader words_;
   bool resp3_ = false;
   std::string name_;
+  bool has_shown_library_ = false;
+  bool has_only_doubles_ = false;
 
   bool is_half_read_ = false;
   std::uint32_t commands_left_ = 0;  // of those that are being answered together
