@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, cli, increasing, succeed
+from harness import BIN, ROOT, cli, increasing, succeed
 
 
 def test_no_number_in_json_is_too_large_for_javascript(daemon):
@@ -110,6 +110,12 @@ def test_every_command_has_help_with_an_example(command):
     text = succeed(cli(command, "--help"))
     assert f"idmint {command}" in text.split("Example:")[1]
     assert ("--socket" in text) == (command != "verify")
+
+
+def test_the_man_page_describes_every_command():
+    commands = re.findall(r"^  ([a-z][a-z-]+) {2,}", succeed(cli("--help")), re.M)
+    entries = re.findall(r"^\.TP\n(?:\.B |\\fB)([a-z-]+)", (ROOT / "docs/man/idmint.1").read_text().replace("\\-", "-"), re.M)
+    assert len(commands) > 10 and set(commands) <= set(entries)
 
 
 def verify_figures(result):
