@@ -177,7 +177,8 @@ class CommandLine {
     CLI::App& command = add("backfill", "Make IDs for old rows: a time a line in, an ID a line out",
                             "idmint backfill --node 1023 --generator orders < created_at.txt > ids.txt",
                             [this] { return backfill(args_.target(), args_.format, args_.backfill); });
-    add_text(command, "--node", "N", flags.node, "A node number that no host has; it is set aside for backfills");
+    add_text(command, "--node", "N", flags.node,
+             "A node number that no host has; it is set aside for backfills");
     auto* column =
         add_text(command, "--column", "NAME|NUMBER", flags.column, "Read the times from this column");
     add_text(command, "--key-column", "NAME|NUMBER", flags.key_column,

@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-from harness import BIN, ROOT, run
+from harness import BIN, ROOT, filled_in, run
 
 SCHEMA = json.loads((ROOT / "config/idmint.schema.json").read_text())
 
@@ -42,7 +42,9 @@ def in_the_manual():
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
         for number, block in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)):
             if set(re.findall(r"^(\w+):", block, re.M)) & set(SCHEMA["properties"]):
-                configs[f"{page.name}#{number}"] = block
+                configs[f"{page.name}#{number}"] = filled_in(
+                    block, NODE_NUMBER=7, SPARE_WORKER=7, OLD_WORKER=7, OFFSET=7
+                )
     return configs
 
 

@@ -114,7 +114,9 @@ def test_every_command_has_help_with_an_example(command):
 
 def test_the_man_page_describes_every_command():
     commands = re.findall(r"^  ([a-z][a-z-]+) {2,}", succeed(cli("--help")), re.M)
-    entries = re.findall(r"^\.TP\n(?:\.B |\\fB)([a-z-]+)", (ROOT / "docs/man/idmint.1").read_text().replace("\\-", "-"), re.M)
+    entries = re.findall(
+        r"^\.TP\n(?:\.B |\\fB)([a-z-]+)", (ROOT / "docs/man/idmint.1").read_text().replace("\\-", "-"), re.M
+    )
     assert len(commands) > 10 and set(commands) <= set(entries)
 
 
@@ -138,7 +140,7 @@ def test_verify_hammers_and_kills_a_daemon_of_its_own_and_cleans_up(scratch):
 def test_verify_fails_on_a_disk_that_forgets(scratch):
     forgetful = scratch() / "idmintd"
     forgetful.write_text(f"""#!/bin/sh
-if [ "$9" != --init ]; then rm -f "$6"/state.*; {BIN}/idmintd "$@" --init >/dev/null 2>&1; fi
+if [ "$7" != --init ]; then rm -f "$4"/state.*; {BIN}/idmintd "$@" --init >/dev/null 2>&1; fi
 exec {BIN}/idmintd "$@"
 """)
     forgetful.chmod(0o755)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, BUILD, ROOT, assert_distinct, clean_environment, run, succeed
+from harness import BIN, BUILD, ROOT, assert_distinct, clean_environment, filled_in, run, succeed
 
 pytestmark = pytest.mark.unsanitized
 
@@ -139,7 +139,7 @@ def test_a_build_without_libsystemd(scratch):
     """To save a second build, the one file that differs is compiled alone."""
     folder = scratch()
     flags = ["-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", "-DIDMINT_WERROR=ON", "-DIDMINT_WITH_SYSTEMD=OFF"]
-    succeed(run("cmake", "-S", ROOT, "-B", folder, *flags))
+    succeed(run("cmake", "-S", ROOT, "-B", folder, "-DCMAKE_UNITY_BUILD=OFF", *flags))
     assert "libsystemd" not in (folder / "CMakeCache.txt").read_text().replace("(libsystemd)", "")
     assert "idmint.socket" not in (folder / "systemd/cmake_install.cmake").read_text()
 
@@ -212,4 +212,4 @@ def test_every_example_in_the_shipped_config_is_valid(host, scratch):
     assert nodes
     others = re.sub(r"^(node|socket_group):.*\n", "", settings, flags=re.M)  # the package makes that group
     for node in nodes:
-        succeed(host(others + node).idmintd("--check"))
+        succeed(host(others + filled_in(node, NUMBER=7)).idmintd("--check"))

@@ -95,6 +95,6 @@ def stores(count):
     ids=["bytes", "levels", "values", "bytes of a value", "generators", "stores", "max_keys"],
 )
 def test_the_config(host, config, limit, reason):
-    assert reason not in host(config(limit)).idmintd("--check").stderr
-    result = host(config(limit + 1)).idmintd("--check")
+    assert reason not in host(config(limit), scoped=False).idmintd("--check").stderr
+    result = host(config(limit + 1), scoped=False).idmintd("--check")
     assert result.returncode == 78 and reason in result.stderr

@@ -105,8 +105,9 @@ def test_a_store_whose_segments_come_too_late_is_slow(host, server, cleanup):
 
 def test_hosts_share_an_offset_and_leave_the_rest_to_another_writer(host, store):
     store.set_highest("users", 100)
-    daemons = [host(counters_config(store.settings(), "increment: 3, offset: 2")).init().start() for _ in range(2)]
-    ids = [await_ids(daemon, "users", 200) for daemon in daemons * 3]
+    daemons = [host(counters_config(store.settings(), "increment: 3, offset: 2")).init() for _ in range(2)]
+    ids = [await_ids(daemon.start(), "users", 200) for daemon in daemons]
+    ids += [await_ids(daemon, "users", 200) for daemon in daemons * 2]
     assert ids[0][:3] == [101, 104, 107]
     assert assert_distinct(*ids) == 1200 and {id % 3 for batch in ids for id in batch} == {2}
 

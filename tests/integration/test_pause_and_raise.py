@@ -78,7 +78,7 @@ def test_with_no_terminal_a_huge_raise_needs_yes(daemon, name):
 
 
 def test_a_dry_run_reads_a_stored_counter_and_makes_none(host, store):
-    daemon = host(counters_config(store.settings())).init().start()
+    daemon = host(counters_config(store.settings(), "segment: 1")).init().start()
 
     def dry_run(name, above):
         return succeed(daemon.cli("raise", name, "--above", above, "--dry-run", "--timeout", "60s"))

@@ -178,7 +178,7 @@ def test_check_online_reads_the_stores_and_changes_nothing(host, store):
 
 
 def test_raise_says_what_it_changed_in_the_store(host, store):
-    daemon = host(users(store)).init().start()
+    daemon = host(users(store, segment=1)).init().start()
     first, second, lower = (succeed(daemon.cli("raise", "users", "--above", above)) for above in (10, 500, 20))
     assert "was missing, and is now at 10" in first and "was at 10, and is now at 500" in second
     assert "was at 500, and is now at 500" in lower

@@ -233,7 +233,7 @@ def test_another_host_gets_ids_only_with_a_password(scratch):
         code -X POST -H 'Authorization: Bearer x' http://10.9.8.7/v1/ids/sequence
         kill $!; wait $!
 
-        echo secret > password; echo 'listen: {password_file: password}' > config
+        echo secret > password; echo '{scope: host, listen: {password_file: password}}' > config
         $daemon --tcp 0.0.0.0:81 & idmint ready --socket tcp://10.9.8.7:81 --timeout 30s
         IDMINT_PASSWORD_FILE=password idmint next sequence --socket tcp://10.9.8.7:81
     """

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -96,7 +97,10 @@ int verify(const std::string& folder, const std::string& program, Millis span) {
   if (span > 1h) throw BadInput("the most for --for is 1h, since every ID is remembered");
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = true; });
   const ScratchFolder state{folder};
-  ScratchDaemon daemon{program, {"--config", "/dev/null", "--node", "1", "--state-dir", state.path()}};
+  const std::string config = state.path() / "idmint.yaml";
+  if (!(std::ofstream{config} << "node: 1\nscope: host\n" << std::flush))
+    throw BadInput("cannot write in {}: {}; free some space there", quote(folder), error_text(errno));
+  ScratchDaemon daemon{program, {"--config", config, "--state-dir", state.path()}};
   daemon.create_state();
   daemon.start();
   print(fmt::format("Taking IDs from a scratch daemon in {} for {}, and killing it.\n", printable(folder),
