@@ -16,7 +16,7 @@ struct BackfillRun {
   std::uint64_t node = 0;
   std::uint64_t lowest_id = 0;
   std::uint64_t highest_id = 0;
-  std::uint64_t rows = 0;    // before the first that failed
+  std::uint64_t rows = 0;
   std::uint64_t digest = 0;  // of those rows and their IDs
 
   auto operator<=>(const BackfillRun&) const = default;

@@ -85,15 +85,15 @@ def test_each_line_of_an_export_gets_a_line(backfill, export, flags, expected):
     ],
     ids=lambda value: "future" if str(value).startswith("@") else None,
 )
-def test_a_bad_row_is_named_and_keeps_its_line(backfill, bad, cause):
+def test_a_bad_row_is_named_and_no_id_is_printed(backfill, bad, cause):
     result = backfill(f"{TIME}\n{bad}\n{TIME}\n", "--zone", "Europe/Berlin")
-    assert (result.returncode, times_of(result)) == (1, [0, None, 0])
+    assert (result.returncode, result.stdout) == (1, "")
     assert "line 2: " in result.stderr and cause in result.stderr
 
 
 def test_no_row_goes_without_an_id_in_silence(backfill):
     result = backfill(f"key,at\n1,unknown\n2,{TIME}\n", "--column", "at")
-    assert (result.returncode, times_of(result)) == (1, [None, None, 0]) and "line 2: " in result.stderr
+    assert (result.returncode, result.stdout) == (1, "") and "line 2: " in result.stderr
     assert "titles or headers, and got no ID: 3" in backfill(f"at\nunknown\n{TIME}\nunknown\n").stderr
     assert "which got no ID: 1" in backfill(f" at\n----\n {TIME}\n \n(2 rows)\n\nTime: 0.5 ms\n").stderr
 
@@ -111,7 +111,7 @@ def test_what_every_row_lacks_is_said_once_and_many_faults_are_counted(backfill)
     result = backfill("2020-01-01 00:00:00\n" * 500)
     assert (result.returncode, result.stdout, result.stderr.count("has no offset")) == (64, "", 1)
     result = backfill("NULL\n" * 500)
-    assert result.stdout == "\n" * 500 and "400 more failed" in result.stderr
+    assert result.stdout == "" and "400 more failed" in result.stderr
 
 
 def test_a_time_that_came_twice_is_the_first_and_is_counted(backfill):
@@ -130,9 +130,9 @@ def test_a_full_tick_spills_into_the_next_ones_that_have_room(backfill):
 def test_spilling_stops_at_the_present_and_at_the_end_of_the_layout(backfill):
     two_a_day = ["--layout", "time:20,node:10,sequence:1", "--tick", "1d", "--epoch", f"@{int(time.time()) - 100}"]
     result = backfill(f"@{int(time.time())}\n" * 3, *two_a_day)
-    assert len(result.stdout.split()) == 2 and "line 3: every tick" in result.stderr
+    assert result.stderr.count("line ") == 1 and "line 3: every tick" in result.stderr
     result = backfill(f"{TIME}\n" * 5, "--layout", "time:1,node:10,sequence:1", "--epoch", TIME)
-    assert len(result.stdout.split()) == 4 and "line 5: the layout ends" in result.stderr
+    assert result.stderr.count("line ") == 1 and "line 5: the layout ends" in result.stderr
 
 
 def test_the_node_number_must_fit_a_layout_that_has_one(backfill):
@@ -211,10 +211,17 @@ def test_a_run_that_could_meet_an_earlier_one_is_refused(chunks):
     assert assert_distinct(whole.split(), later.split()) == 3000
 
 
-def test_a_run_with_a_bad_row_is_recorded_and_can_be_mended(chunks):
-    assert chunks(rows(range(1000), lambda key: "NULL" if key == 500 else MS + key % 400)).returncode == 1
-    assert_could_meet(chunks(rows(range(1000, 2000))))
+def test_a_run_with_a_bad_row_prints_no_id_and_can_be_mended(chunks):
+    succeed(chunks(rows([0], lambda key: MS - 1)))
+    failed = chunks(rows(range(1000), lambda key: "NULL" if key == 0 else MS + key % 400))
+    assert (failed.returncode, failed.stdout) == (1, "") and "no ID was printed" in failed.stderr
     assert len(succeed(chunks(rows(range(1000)))).split()) == 1000
+    assert_could_meet(chunks(rows(range(1000, 2000))))
+
+
+def test_with_no_layout_given_it_is_that_of_the_daemons_snowflakes(host):
+    daemon = host(f"node: 39\ngenerators: {{snowflake: {{type: snowflake, epoch: {MS - 5}}}}}").init().start()
+    assert int(succeed(daemon.cli("backfill", "--node", 12, stdin=TIME))) == 5 << 22 | 12 << 12
 
 
 def test_a_daemon_that_is_stopped_may_know_of_earlier_runs(daemon):

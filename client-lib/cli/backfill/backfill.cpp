@@ -50,7 +50,8 @@ std::uint64_t choose_key(const Layout& layout, const Text& generator, const Back
 }
 
 // Prints one line for each line of the input, so that the two can be laid side by side. It is empty if that
-// line gets no ID. Nothing is printed until the whole run is known to repeat no other.
+// line is no row. Nothing is printed until the whole run is known to repeat no other, and nothing if a row
+// fails, since mending that row can change the IDs of others.
 class BackfillCommand final : public RowHandler {
  public:
   BackfillCommand(IdFormat format, std::optional<Zone> zone, std::vector<std::string> columns,
@@ -66,6 +67,10 @@ class BackfillCommand final : public RowHandler {
 
   int run() try {
     pipe_.read_into(*this);
+    if (pipe_.has_failed()) {
+      pipe_.note("no ID was printed; mend those rows, and run it again");
+      return pipe_.finish();
+    }
     if (ledger_ && tracker_.has_ids()) ledger_->record(tracker_.run(), tracker_.extended());
     print_ids();
     if (headings_ > 1) note_count(headings_, "lines that were taken for titles or headers, and got no ID");
@@ -128,10 +133,7 @@ class BackfillCommand final : public RowHandler {
     rows_.emplace_back();
   }
 
-  void fail(std::uint64_t line, std::string_view message) override {
-    first_failed_line_ = std::min(first_failed_line_, line);
-    pipe_.fail(line, message);
-  }
+  void fail(std::uint64_t line, std::string_view message) override { pipe_.fail(line, message); }
 
   void assign_ids() {
     // Nearly every slot misses the cache. In a loop that does nothing else, the processor waits for several
@@ -140,9 +142,7 @@ class BackfillCommand final : public RowHandler {
       if (row) row->slot = slots_.take(row->wanted);
     for (const std::optional<Row>& row : rows_) {
       ids_.push_back(row ? id_of(*row) : no_id);
-      if (ids_.back() == no_id) continue;
-      if (row->line > first_failed_line_) tracker_.fail();
-      tracker_.add(ids_.back(), row->digest);
+      if (ids_.back() != no_id) tracker_.add(ids_.back(), row->digest);
     }
     rows_.clear();
   }
@@ -202,7 +202,6 @@ class BackfillCommand final : public RowHandler {
   UnixMs latest_ = wall_clock() + future_beyond;
   std::vector<std::optional<Row>> rows_;  // of the current piece of input
   std::deque<std::uint64_t> ids_;         // one for each line so far
-  std::uint64_t first_failed_line_ = UINT64_MAX;
 
   bool among_times_ = false;  // A time has come, and no rule or footer since.
   std::uint64_t blanks_ = 0;  // since the last time; those that end the input are no gap
@@ -218,6 +217,7 @@ class BackfillCommand final : public RowHandler {
 int backfill(const Target& target, const FormatFlags& format_flags, const BackfillFlags& flags) {
   std::optional<Zone> zone = choose_zone(format_flags);
   IdFormat format = choose_format(target, format_flags);
+  if (!format.assumption.empty()) complain(format.assumption);
   const std::uint64_t node = choose_node(format, flags.node);
   const std::uint64_t key = choose_key(format.layout, format_flags.generator, flags);
   std::optional<Ledger> ledger;

@@ -16,7 +16,6 @@ class RunTracker {
   RunTracker(std::uint64_t node, const BackfillRuns& earlier)
       : run_{.node = node, .lowest_id = UINT64_MAX, .digest = empty_digest} {
     for (const BackfillRun& run : earlier) unmet_.emplace(run.rows, run);
-    meet_earlier_runs();
   }
 
   // Two chunks of a bulk insert have the same times, and only their other cells tell them apart.
@@ -30,16 +29,12 @@ class RunTracker {
   void add(std::uint64_t id, std::uint64_t row_digest) {
     run_.lowest_id = std::min(run_.lowest_id, id);
     run_.highest_id = std::max(run_.highest_id, id);
-    if (has_failed_) return;
     run_.digest = mix(mix(run_.digest, id), row_digest);
     ++run_.rows;
     meet_earlier_runs();
   }
 
-  // The next run will have this row mended, so it can be expected to match only the rows before it.
-  void fail() { has_failed_ = true; }
-
-  [[nodiscard]] bool has_ids() const { return run_.lowest_id <= run_.highest_id; }
+  [[nodiscard]] bool has_ids() const { return run_.rows > 0; }
   [[nodiscard]] const BackfillRun& run() const { return run_; }
 
   [[nodiscard]] BackfillRuns extended() const {
@@ -60,12 +55,11 @@ class RunTracker {
   }
 
   void meet_earlier_runs() {
-    for (; !unmet_.empty() && unmet_.begin()->first == run_.rows; unmet_.erase(unmet_.begin()))
+    for (; !unmet_.empty() && unmet_.begin()->first <= run_.rows; unmet_.erase(unmet_.begin()))
       if (unmet_.begin()->second.digest == run_.digest) same_start_.insert(unmet_.begin()->second);
   }
 
   BackfillRun run_;
-  bool has_failed_ = false;
   std::multimap<std::uint64_t, BackfillRun> unmet_;  // by their rows, which are more than have come
   BackfillRuns same_start_;
 };

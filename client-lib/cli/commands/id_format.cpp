@@ -93,9 +93,7 @@ std::chrono::minutes read_utc_offset(const std::string& layout, const Text& flag
   throw BadInput("--utc-offset is only for --layout daily; for local times, give --zone {}", *flag);
 }
 
-}  // namespace
-
-IdFormat choose_format(const Target& target, const FormatFlags& flags) {
+IdFormat format_in_flags(const Target& target, const FormatFlags& flags) {
   if (flags.generator) return ask_for_format(target, split_name(*flags.generator).generator, flags.raw);
   if (flags.layout == "uuid7") {
     if (flags.epoch || flags.tick || flags.utc_offset)
@@ -119,8 +117,10 @@ IdFormat choose_format(const Target& target, const FormatFlags& flags) {
                         read_utc_offset(layout, flags.utc_offset));
 }
 
-IdFormat choose_format_to_read(const Target& target, const FormatFlags& flags) {
-  IdFormat format = choose_format(target, flags);
+}  // namespace
+
+IdFormat choose_format(const Target& target, const FormatFlags& flags) {
+  IdFormat format = format_in_flags(target, flags);
   if (flags.names_a_layout()) return format;
   try {
     if (auto own = format_of_snowflakes(ask_daemon(target, Op::status))) return *std::move(own);

@@ -23,11 +23,8 @@ struct IdFormat {
   [[nodiscard]] std::string text_of(const Id& id) const { return PastedId{id, spelling, prefix}.text(); }
 };
 
-// Asks the daemon only for --generator.
+// If the flags name no layout, it is that of the daemon's snowflakes, where that can be learnt.
 IdFormat choose_format(const Target& target, const FormatFlags& flags);
-
-// The same, but if the flags name no layout, it is that of the daemon's snowflakes where that can be learnt.
-IdFormat choose_format_to_read(const Target& target, const FormatFlags& flags);
 
 // Nothing without --zone.
 std::optional<Zone> choose_zone(const FormatFlags& flags);

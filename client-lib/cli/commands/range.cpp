@@ -60,7 +60,7 @@ std::string condition(const IdFormat& format, std::string_view column, std::uint
 int range(const Target& target, const FormatFlags& format_flags, const RangeFlags& flags, bool json) {
   if (flags.sql) check_column(*flags.sql);
   const auto [from, to] = read_span(flags, TimeReader{choose_zone(format_flags)});
-  const IdFormat format = choose_format_to_read(target, format_flags);
+  const IdFormat format = choose_format(target, format_flags);
   if (!format.assumption.empty()) complain(format.assumption);
   const Layout& layout = format.layout;
   if (!layout.sorts_by_time()) {

@@ -35,7 +35,7 @@ class DecodeCommand final : public RowHandler {
  public:
   DecodeCommand(const Target& target, const FormatFlags& flags, bool json)
       : zone_(choose_zone(flags)),
-        format_(choose_format_to_read(target, flags)),
+        format_(choose_format(target, flags)),
         expects_base32_(format_.spelling == Spelling::base32 || format_.layout.name() == "tsid"),
         decoder_(format_, !flags.names_a_layout(),
                  format_.nodes_in_store ? ask_for_hosts(target) : Decoder::Hosts{}),

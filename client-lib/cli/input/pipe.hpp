@@ -35,6 +35,8 @@ class Pipe {
   // Reports a value that is bad, while the rest go on. `line` is 0 for an argument.
   void fail(std::uint64_t line, std::string_view message);
 
+  [[nodiscard]] bool has_failed() const { return failures_ > 0; }
+
   // Prints what is left, and gives the exit status.
   int finish();
 
