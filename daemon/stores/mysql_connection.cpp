@@ -140,8 +140,6 @@ const MysqlSettings& MysqlConnection::check_server() {
   } else {
     connect();
   }
-  // A new connection lets this pass, so that a probe can bring semi-sync on again.
-  if (settings_.has_fallen_back() && !store_.config().accept_data_loss) fail(semi_sync_gave_up());
   return settings_;
 }
 

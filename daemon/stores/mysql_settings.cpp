@@ -37,7 +37,8 @@ std::vector<Risk> MysqlSettings::risks() const {
   if (const auto fault = replication_fault()) {
     found.push_back({fault->substr(0, fault->find(';'))});
   } else if (has_fallen_back()) {
-    found.push_back({"semi-sync has fallen back to asynchronous"});
+    // A claim is still sent. It uses nothing up if it fails, and only a write can bring semi-sync on again.
+    found.push_back({"semi-sync has fallen back to asynchronous", Use::counters});
   }
   return found;
 }

@@ -110,7 +110,8 @@ def test_semi_sync_with_no_replica_is_sent_no_write(host, server, waits_without_
 
 
 @needs_mariadb
-def test_semi_sync_that_has_fallen_back_serves_once_it_is_accepted_or_has_a_replica(host, jobs, server):
+@pytest.mark.parametrize("needs", ["a counter", "a claim"])
+def test_semi_sync_that_has_fallen_back_serves_once_it_is_accepted_or_has_a_replica(host, server, needs):
     pair = MariaDBPair(server)
     pair.stop_replica()
     pair.standby.sql("SET GLOBAL rpl_semi_sync_slave_enabled = 0; START SLAVE")
@@ -127,8 +128,10 @@ def test_semi_sync_that_has_fallen_back_serves_once_it_is_accepted_or_has_a_repl
     pair.standby.sql("STOP SLAVE; SET GLOBAL rpl_semi_sync_slave_enabled = 1")
     pair.primary.sql("SET GLOBAL rpl_semi_sync_master_timeout = 600000")
     pair.start_replica()
-    runner = jobs(pair.primary)
-    wait_for(lambda: runner.probe() == {"risk": ""}, "a probe to bring semi-sync on again")
+    if needs == "a counter":
+        await_ids(host(counters_config(pair.primary.settings())).init().start(), "users")
+    else:
+        await_ids(host(pool_config(pair.primary.settings())).init().start())
     assert pair.primary.sql("SELECT step FROM leaf_alloc") == [(10,)]
 
 
