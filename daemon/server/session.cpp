@@ -271,6 +271,10 @@ std::optional<core::Reply> Session::submit(Ask&& ask) {
   if (until_login_ && !asks_if_ready) return *until_login_;
   if (next != nullptr) {
     next->can_borrow = next->can_borrow && via_ == Via::socket;
+  } else if (std::holds_alternative<core::SetAside>(ask.request) && login_.is_anonymous(process_.peer)) {
+    return Refusal{Code::unauthorized,
+                   "a node number is set aside for good, so use the daemon's socket, or set "
+                   "`listen.password_file` and log in"};
   } else {
     std::string action = admin_action(ask.request);
     if (!action.empty() && !process_.peer.is_admin()) {

@@ -78,8 +78,8 @@ def over_tcp(daemon, password_file=True):
     return variables
 
 
-def tcp_cli(daemon, *arguments, password_file=True):
-    return cli(*arguments, env=clean_environment(**over_tcp(daemon, password_file)))
+def tcp_cli(daemon, *arguments, password_file=True, **options):
+    return cli(*arguments, env=clean_environment(**over_tcp(daemon, password_file)), **options)
 
 
 def with_programs(**variables):

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
+from fleet import await_ids, counters_config
 from harness import succeed
+from servers import Etcd
 
 
 def is_ready(daemon, *names):
@@ -62,6 +64,9 @@ def test_status_claims_no_more_than_it_knows(host):
     verified = {each["name"]: each["scope_verified"] for each in daemon.status()["generators"]}
     assert verified == {"s": False, "q": False, "uuid4": True}
 
+    no_offset = host("generators: {q: {type: sequence, increment: 2}}", scoped=False).init().start()
+    assert no_offset.status()["generators"][0]["scope"] == "host"
+
 
 def config_of(retired=(), **generators):
     return json.dumps({"generators": generators} | ({"retired": list(retired)} if retired else {}))
@@ -94,3 +99,12 @@ def test_a_new_counter_starts_once_the_one_that_has_gone_is_retired(host):
     daemon.stop().configure(config_of(new=sequence, busy=sequence))
     assert "`retired:`" in daemon.start().refusal("new") and daemon.id("busy") == 2
     assert reload(daemon, config_of(["old"], new=sequence, busy=sequence)).id("new") == 1
+
+
+def test_a_host_does_not_offer_its_own_highest_id_for_a_counter_that_was_shared(host, server):
+    store = server(Etcd).start()
+    store.set_highest("users", 0)
+    daemon = host(counters_config(store.settings())).init().start()
+    await_ids(daemon, "users")
+    daemon.stop().configure(config_of(people={"type": "sequence"}))
+    assert "the table's highest ID as its start_after" in daemon.start().refusal("people")

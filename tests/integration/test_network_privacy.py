@@ -69,6 +69,13 @@ def test_the_fleets_hosts_are_hidden_from_a_peer_that_needs_no_password(listenin
     assert (hidden["node"], hidden["held"], hidden["layouts"]) == (known["node"], True, known["layouts"])
 
 
+def test_only_a_peer_that_is_known_sets_a_node_number_aside(listening):
+    daemon = listening("node: 39", password=None)
+    refused = tcp_cli(daemon, "backfill", "--node", 11, password_file=False, stdin="2020-01-01T00:00:00Z")
+    assert refused.stdout == "" and "use the daemon's socket" in refused.stderr
+    succeed(daemon.stop().idmintd("--check", "--node", 11))
+
+
 def test_the_redis_protocol_tells_nothing_of_other_clients(listening, cleanup):
     daemon = listening(CONFIG, password=None)
     tenant, other = Client(daemon.tcp), Client(daemon.tcp)

@@ -68,7 +68,8 @@ def test_either_package_has_the_library_and_they_come_and_go_in_any_order(bare):
     bare.sh("""
         dpkg-deb --extract /opt/build/idmint_*.deb /opt/elsewhere
         /opt/elsewhere/usr/bin/idmintd --init --state-dir /opt/state
-        systemd-run /opt/elsewhere/usr/bin/idmintd --state-dir /opt/state --socket /opt/socket""")
+        echo 'scope: host' >/opt/config
+        systemd-run /opt/elsewhere/usr/bin/idmintd --config /opt/config --state-dir /opt/state --socket /opt/socket""")
     app = "IDMINT_SOCKET=/opt/socket hammer sequence 1 10 0 /tmp/ids"
     assert "libidmint.so.1" in bare.run(app).stderr
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from container import CONFIG, INSTALL, Load, each_release, show
+from container import CONFIG, INSTALL, SETTINGS, Load, each_release, show
 from harness import BUILD, assert_distinct, clean_environment, doc_blocks, run, succeed, wait_for
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
@@ -37,6 +37,8 @@ def test_from_the_package_to_ids(bare):
 
     denied = bare.run("idmint raise sequence --above 500", "member")
     assert denied.returncode == 1 and "sudo" in denied.stderr
+    assert "`scope: host`" in bare.run("idmint next sequence", "member").stderr
+    bare.sh(f"echo 'scope: host' >>{CONFIG}; idmint reload")
     assert next_id(bare, "sequence") == 1
     bare.sh("idmint raise sequence --above 700")
     assert next_id(bare, "sequence") == 701
@@ -53,7 +55,7 @@ def test_an_install_from_source_runs_too(bare, scratch):
     succeed(run("cmake", "--install", BUILD, "--prefix", "/usr/local", env=clean_environment(DESTDIR=staged)))
     succeed(run("cp", "--archive", staged / "usr/local", bare.file("/usr")))
     bare.sh("ldconfig; useradd --system --user-group idmint; idmintd --init; systemctl enable --now idmint")
-    assert bare.sh("idmint next sequence") == "1"
+    assert len(bare.sh("idmint next uuid7")) == 36
 
 
 def test_restart_kill_reinstall_and_hang_under_load(machine):
@@ -100,7 +102,7 @@ def test_state_outlives_the_package_and_lost_state_is_not_replaced(machine):
     for expected, removal in enumerate(("true", "dpkg --remove idmint", "apt purge -y idmint"), start=2):
         machine.sh(removal)
         assert bool(machine.run("systemctl is-active idmint.socket idmint").returncode) == (removal != "true")
-        machine.sh(INSTALL)
+        machine.sh(f"{INSTALL}; sed -i {SETTINGS} {CONFIG}; idmint reload")
         assert next_id(machine, "sequence") == expected
 
     for loss in ("rm /var/lib/idmint/*", "rm -r /var/lib/idmint", "userdel idmint"):
@@ -110,7 +112,7 @@ def test_state_outlives_the_package_and_lost_state_is_not_replaced(machine):
 
     # The way back, as root, even into a folder that root has to make.
     machine.sh("rm -r /var/lib/idmint; idmintd --init --not-before $(date -u -d +7sec +%FT%TZ)")
-    machine.sh("systemctl start idmint; idmint raise sequence --above 4")
+    machine.sh(f"sed -i {SETTINGS} {CONFIG}; systemctl start idmint; idmint raise sequence --above 4")
     assert next_id(machine, "sequence") == 5
 
 

@@ -134,7 +134,7 @@ class LocalCounters final : public Counters {
         counters_.positions(day, shown_, [&](const Counter& counter) { return counter.next_on(day, floor); });
 
     const config::Progression& progression = generator_.progression;
-    if (progression.increment > 1)
+    if (progression.increment > 1 && generator_.states_offset)
       own.unique_by = fmt::format("offset {} of {}", progression.offset, progression.increment);
   }
 

@@ -38,11 +38,14 @@ std::optional<Finding> rename_of(const config::Generator& generator, const confi
     if (highest == 0 || config.has_generator(gone) || config.has_retired(gone) != is_retired ||
         !could_repeat(generator, gone, highest, state))
       continue;
+    // Other hosts have issued from a store too, and may have got further.
+    const std::string start_after = state.settings.at(gone).store.empty()
+                                        ? "start_after: " + generator.show(highest)
+                                        : "the table's highest ID as its start_after";
     Finding finding{"generator_renamed",
                     fmt::format("{} has left the config, and {} would issue its IDs again", quote(gone),
                                 quote(generator.name)),
-                    fmt::format("if both feed one table, give {} start_after: {}", quote(generator.name),
-                                generator.show(highest))};
+                    fmt::format("if both feed one table, give {} {}", quote(generator.name), start_after)};
     if (!is_retired)
       finding.fix +=
           fmt::format(". If they don't, list {} under `retired:`. Then run `idmint reload`", quote(gone));
