@@ -121,6 +121,8 @@ def test_semi_sync_that_has_fallen_back_serves_once_it_is_accepted_or_has_a_repl
     assert accepting.id("users") == 1
     wait_for(lambda: "no replica is connected" in warnings(accepting), "the warning")
     accepting.stop()
+    if needs == "a claim":
+        pair.primary.sql("DELETE FROM leaf_alloc")  # so that a probe has no row to write
 
     # This replica has every write, so it has none to acknowledge.
     pair.cut_off()
@@ -130,9 +132,9 @@ def test_semi_sync_that_has_fallen_back_serves_once_it_is_accepted_or_has_a_repl
     pair.start_replica()
     if needs == "a counter":
         await_ids(host(counters_config(pair.primary.settings())).init().start(), "users")
+        assert pair.primary.sql("SELECT step FROM leaf_alloc") == [(10,)]
     else:
         await_ids(host(pool_config(pair.primary.settings())).init().start())
-    assert pair.primary.sql("SELECT step FROM leaf_alloc") == [(10,)]
 
 
 @pytest.mark.parametrize(
