@@ -31,7 +31,8 @@ def lose_counter(daemon, redis, key):
 def test_a_key_that_is_lost_and_then_refused_keeps_its_room(host, server):
     redis = server(Redis).start()
     daemon = host(daily_config(redis, "max_keys: 1")).init().start()
-    await_ids(daemon, "orders:acme")
+    for _ in range(20):  # Its segments grow, so that one is in hand at the reload.
+        await_ids(daemon, "orders:acme")
     reload(daemon)
     lose_counter(daemon, redis, "acme")
     redis.set_highest(f"acme:{TODAY}", "no number")
