@@ -70,10 +70,14 @@ void SharedCounters::take_over(Counters& old) {
       counter.held.clear();
       counter.spare.reset();
     }
-    for (const HeldSegment& segment : counter.held)
-      lists_.reserve.add(segment.expires, ids_in(segment.values), now());
+    add_to_reserve(counter);
     segments_fit ? update_lists(name, counter) : track(name, counter);
   }
+}
+
+void SharedCounters::add_to_reserve(const Counter& counter) {
+  for (const HeldSegment& segment : counter.held)
+    lists_.reserve.add(segment.expires, ids_in(segment.values), now());
 }
 
 // The old engine's jobs will get no answer. What was refused may be asked for again at once, as the admin may
@@ -128,6 +132,7 @@ SharedCounters::Counter* SharedCounters::find(const std::string& name, Day day) 
     kept_.shown.clear();
     kept_.refilled_last.clear();
     start_again(own(), day);
+    add_to_reserve(own());  // It may have reached this day before the set did.
     track(generator_.name, own());
   }
   Counter* counter = find(name);

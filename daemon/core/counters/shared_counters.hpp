@@ -188,6 +188,7 @@ class SharedCounters : public Counters {
   [[nodiscard]] Run issue(Counter& counter, const Want& want);
   void hold(const std::string& name, Counter& counter, Segment segment, SegmentSize size);
   void add_held(Counter& counter, Segment segment, BootMs asked_at, BootMs expires);
+  void add_to_reserve(const Counter& counter);
   void skip_to(HeldSegment& segment, std::uint64_t value);
   void drop_segments(Counter& counter);
 
