@@ -5,6 +5,7 @@
 #include "config/highest_node.hpp"
 #include "daemon/commands/commands.hpp"
 #include "daemon/commands/pod_volume.hpp"
+#include "daemon/commands/real_addresses.hpp"
 #include "daemon/core/generators/config_check.hpp"
 #include "daemon/disk/memory_disk.hpp"
 #include "daemon/runtime/log.hpp"
@@ -62,6 +63,7 @@ int serve_from(disk::Disk& disk, std::string instance, config::Config config, co
   runtime::DriverDeps deps{config, core::apply_config(config, std::move(state), runtime::wall_time()),
                            identify(std::move(instance)), copies, make_stores(config)};
   server::Login login = server::Login::from(config);
+  if (config.development) check_takes_no_real_address(config);
   server::Listeners listeners{config};
   std::vector<core::Finding> warnings = warnings_about(config, *copies.state(), runtime::wall_time());
   for (const core::Finding& warning : warnings) runtime::log(warning.as_config_warning());

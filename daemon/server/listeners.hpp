@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/runtime/systemd.hpp"
 #include "daemon/server/endpoint.hpp"
 #include "daemon/server/socket_file.hpp"
 
@@ -29,6 +30,8 @@ class Listeners {
   std::vector<Descriptor> sockets_;
   std::optional<SocketFile> file_;  // only for a Unix socket that the daemon made itself
 };
+
+Via via_of(const runtime::InheritedSocket& inherited);
 
 // Throws BadInput if the TCP listener at that address would serve other hosts without a password.
 void check_is_guarded(const HostPort& tcp, const config::Config& config);
