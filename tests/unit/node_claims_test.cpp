@@ -1,5 +1,6 @@
 // Node claims, against a store in memory.
 #include "daemon/core/fleet/claim_token.hpp"
+#include "daemon/core/fleet/node_history.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
@@ -91,6 +92,20 @@ TEST_CASE("a host that lost its renewal keeps its interval, and changes number b
   CHECK(node_of(host.id()) == 0);
   host.take("snowflake", 4096);
   CHECK(node_of(host.id()) != 0);
+}
+
+TEST_CASE(
+    "a claim that is missing from its number's history was lost, though the new holder's starts later") {
+  Story host{pool(3)};
+  core::NodeRecord& record = host.store->nodes.at(0);
+  const bool is_lost = GENERATE(false, true);
+  const core::NodeHistory history{{"earlier", noon - 1h, is_lost ? noon - 1min : record.until},
+                                  {"later", record.until, record.until + 1h}};
+  const std::uint64_t lineage = core::ClaimToken::read(record.token).value().lineage;
+  record = {0, record.until + 1h, "later", core::with_history("", history),
+            core::ClaimToken{1, record.until, lineage}.text()};
+  host.pass(5s);
+  CHECK(host.problems() == (is_lost ? Codes{"duplicates_possible"} : Codes{}));
 }
 
 TEST_CASE("when the store forgets its records, each host writes its own number back") {

@@ -369,6 +369,7 @@ void NodeClaims::report_overlap(const Claim& claim) {
 // Whether the record that beat our renewal of `claim` shows that the store has forgotten a part of it.
 bool NodeClaims::overlaps(const Claim& claim, const Nodes& stored) const {
   if (stored.empty() || stored.front().until < claim.until) return true;
+  if (has_gap_at(history_in(stored.front()), claim.until - 1ms)) return true;
   if (const auto token = ClaimToken::read(stored.front().token))
     return token->from < claim.until || has_forgotten_claim(*saves_.host().pool, stored);
   // A bare token doesn't say where its interval starts. If our claim is from a state of format 1, the record

@@ -47,6 +47,11 @@ std::string with_history(std::string layouts, const NodeHistory& history) {
   return layouts;
 }
 
+bool has_gap_at(const NodeHistory& history, UnixMs time) {
+  const auto next = std::ranges::upper_bound(history, time, {}, &Tenure::from);
+  return next != history.begin() && std::prev(next)->until <= time;
+}
+
 NodeHistory extended(NodeHistory history, const Tenure& claim, UnixMs first_used) {
   if (!history.empty() && history.back().host == claim.host && history.back().until >= claim.from) {
     history.back().until = claim.until;

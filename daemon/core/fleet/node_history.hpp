@@ -5,7 +5,7 @@
 
 #include "daemon/core/fleet/jobs.hpp"
 
-// Which hosts have had a node number, and when. It is for people, and no claim depends on it.
+// Which hosts have had a node number, and when. No claim is granted on it.
 //
 // A record has it in `layouts`, the only column with room, as lines that start with a colon.
 namespace idmint::core {
@@ -25,6 +25,9 @@ inline constexpr std::size_t most_tenures = 16;
 [[nodiscard]] NodeHistory history_in(const NodeRecord& record);
 [[nodiscard]] std::string layouts_in(const NodeRecord& record);
 [[nodiscard]] std::string with_history(std::string layouts, const NodeHistory& history);
+
+// Whether the history reaches back to `time`, and shows no holder then.
+[[nodiscard]] bool has_gap_at(const NodeHistory& history, UnixMs time);
 
 // The history once `claim` is in the record. Its host has dated nothing before `first_used` under that claim,
 // unless the history says so already.
