@@ -74,17 +74,19 @@ class LocalCounters final : public Counters {
 
   Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
                              const SharedProgress& progress) override {
-    Counter* counter = find(name, day);
-    if (counter == nullptr) return too_many_keys(generator_);
     if (!progress->before) {
+      Counter* counter = find(name, day);
+      if (counter == nullptr) return too_many_keys(generator_);
       progress->before = counter->next_on(day, floor) - 1;
       counter->saved.raise_floor(above);
       show_if_room(name);
       counter->saved.propose(name, 0, clock_.boot(), saves_);
       counters_.note_next(name, day, counter->next_on(day, floor));
     }
-    if (!saves_.is_durable(counter->saved.save()))
-      return saves_.wait_for(counter->saved.save(), clock_.boot());
+    // Its period may have ended meanwhile, and the key must then take no room in the next.
+    const Counter* raised = counters_.active(name);
+    if (raised != nullptr && !saves_.is_durable(raised->saved.save()))
+      return saves_.wait_for(raised->saved.save(), clock_.boot());
     return fmt::format("its counter was at {}, and is now at {}", *progress->before,
                        std::max(*progress->before, above));
   }
