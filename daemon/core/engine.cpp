@@ -250,6 +250,20 @@ void Engine::start_due_work(Effects& effects) {
   if (auto changes = gate_.begin_due_save(effects.wake)) effects.save = std::move(changes);
 }
 
+void Engine::describe(const Generator& generator, Report& report) {
+  const Floor& floor = generator.source->floor();
+  if (!generator.is_dormant()) {
+    if (generator.hold) report.problems.push_back(*generator.hold);
+    if (floor.is_unknown()) report.problems.push_back(floor.unknown_finding());
+  }
+  GeneratorReport own{.config = generator.config(), .issued = generator.issued, .floor = floor.value()};
+  if (own.config.traits().unique_by_chance()) own.unique_by = "chance";
+  generator.source->describe(own, report);
+  own.is_scope_verified = own.unique_by.empty() || !generator.rests_on_state;
+  if (own.counters && floor.is_unknown()) own.counters->positions.clear();
+  report.generators.push_back(std::move(own));
+}
+
 Report Engine::report() const {
   bool has_timestamps = false;
   bool needs_node = false;
@@ -276,19 +290,7 @@ Report Engine::report() const {
 
   loans_.describe(report);
 
-  for (const Generator& generator : generators_.all()) {
-    const Floor& floor = generator.source->floor();
-    if (!generator.is_dormant()) {
-      if (generator.hold) report.problems.push_back(*generator.hold);
-      if (floor.is_unknown()) report.problems.push_back(floor.unknown_finding());
-    }
-    GeneratorReport own{.config = generator.config(), .issued = generator.issued, .floor = floor.value()};
-    if (own.config.traits().unique_by_chance()) own.unique_by = "chance";
-    generator.source->describe(own, report);
-    own.is_scope_verified = own.unique_by.empty() || !generator.rests_on_state;
-    if (own.counters && floor.is_unknown()) own.counters->positions.clear();
-    report.generators.push_back(std::move(own));
-  }
+  for (const Generator& generator : generators_.all()) describe(generator, report);
   for (const auto& warning : {host_only_, removed_generators_}) {
     if (warning) report.warnings.push_back(*warning);
   }

@@ -69,6 +69,7 @@ class Engine {
   Outcome<Reply> attempt(const Resume& resume, Waiter& waiter);
   [[nodiscard]] std::optional<Refusal> check_whole(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> generator_names() const;
+  static void describe(const Generator& generator, Report& report);
   Outcome<Reply> attempt(const AcceptClock& accept, Waiter& waiter);
   Outcome<Reply> attempt(const Acknowledge& acknowledge, Waiter& waiter);
   Outcome<Reply> attempt(const Adopt& adopt, Waiter& waiter);

@@ -1,9 +1,10 @@
 // Gives the host name two.test the addresses 127.0.0.2 and 127.0.0.1, in that order.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): it is the C library's switch for RTLD_NEXT.
 #include <dlfcn.h>
 #include <netdb.h>
 #include <string.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved.
 int getaddrinfo(const char* name, const char* service, const struct addrinfo* hints,
                 struct addrinfo** found) {
   int (*real)(const char*, const char*, const struct addrinfo*, struct addrinfo**) = NULL;
