@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import random
 import statistics
 import subprocess
@@ -41,12 +42,12 @@ def timed(command, source, count):
 
 
 def measure(rig, report, name, command, peer_name, peer, block):
-    """Gives the peak memory with LINES lines, and with ten times as many."""
+    """`command` gives each run's. This gives the peak memory with LINES lines, and with ten times as many."""
     small, large = (write_lines(rig.folder() / "input", count, block) for count in (LINES, 10 * LINES))
     peaks_kib = {}
 
     def ours(source, count):
-        figures = timed(command, source, count)
+        figures = timed(command(), source, count)
         peaks_kib[count] = figures["peak_kib"]
         return figures
 
@@ -83,7 +84,10 @@ def decode_find(rig, report):
         f'"id":{dice.randrange(2**59, 2**60)}}}\n'
         for index in range(BLOCK)
     )
-    command = [BIN / "idmint", "decode", "--find"]
+
+    def command():
+        return [BIN / "idmint", "decode", "--find"]
+
     grep = ["grep", "-oE", "[0-9]{12,20}"]
     small, large = measure(rig, report, "decode --find", command, "grep -oE, which only finds", grep, lambda _: log)
     report.row(
@@ -102,6 +106,11 @@ def backfill(rig, report):
     def block(index):
         return template.replace("TIME", time.strftime("%H:%M:%S", time.gmtime(seconds[index])))
 
-    command = [BIN / "idmint", "backfill", "--socket", rig.daemon.socket, "--node", "1000", "--zone", "Asia/Shanghai"]
+    nodes = itertools.count(1000)  # A run that could repeat an earlier one's IDs is refused.
+
+    def command():
+        node = str(next(nodes))
+        return [BIN / "idmint", "backfill", "--socket", rig.daemon.socket, "--node", node, "--zone", "Asia/Shanghai"]
+
     date = ["date", "-u", "-f", "-", "+%s%3N"]
     measure(rig, report, "backfill", command, "date -f, which only reads the times", date, block)
