@@ -15,8 +15,6 @@ if(PROJECT_IS_TOP_LEVEL)
   # Names that are local to a file must therefore differ within a target.
   set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile source files in batches")
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
-  # -O3 takes much longer to compile. The targets that gain from it ask for it.
-  string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -7,7 +7,7 @@ add_library(idmint_stores STATIC addresses.cpp sql_store.cpp store.cpp)
 target_link_libraries(idmint_stores PUBLIC idmint_core PRIVATE Boost::headers)
 # Each store is a batch of its own, so that the client libraries' headers never meet.
 set_target_properties(idmint_stores PROPERTIES UNITY_BUILD_MODE GROUP)
-set_source_files_properties(sql_store.cpp store.cpp PROPERTIES UNITY_GROUP common)
+set_source_files_properties(addresses.cpp sql_store.cpp store.cpp PROPERTIES UNITY_GROUP common)
 
 # The store is NAME.cpp, and any NAME_*.cpp.
 function(idmint_add_store name package)
