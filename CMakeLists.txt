@@ -14,7 +14,7 @@ if(PROJECT_IS_TOP_LEVEL)
   # Most of a file's compile time goes to the same templates as its neighbours', so files are compiled in batches.
   # Names that are local to a file must therefore differ within a target.
   set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile source files in batches")
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
