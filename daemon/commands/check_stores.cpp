@@ -1,8 +1,8 @@
 // The part of `idmintd --check` that --online adds.
 #include "daemon/commands/commands.hpp"
 #include "daemon/core/counters/period_guard.hpp"
-#include "daemon/core/fleet/pool_census.hpp"
-#include "daemon/core/fleet/pool_move.hpp"
+#include "daemon/core/nodes/pool_census.hpp"
+#include "daemon/core/nodes/pool_move.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/stores/store.hpp"
 #include "protocol/wire/names.hpp"

@@ -1,8 +1,8 @@
 
 
-#include "daemon/core/generators/rewind.hpp"
+#include "daemon/core/config_check/rewind.hpp"
 #include "daemon/commands/commands.hpp"
-#include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/config_check/config_check.hpp"
 #include "daemon/runtime/system_clock.hpp"
 
 namespace idmint::commands {

@@ -6,7 +6,7 @@
 #include "daemon/commands/commands.hpp"
 #include "daemon/commands/pod_volume.hpp"
 #include "daemon/commands/real_addresses.hpp"
-#include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/config_check/config_check.hpp"
 #include "daemon/disk/memory_disk.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/system_clock.hpp"

@@ -3,7 +3,7 @@
 #include "config/reader/files.hpp"
 #include "daemon/commands/commands.hpp"
 #include "daemon/commands/pod_volume.hpp"
-#include "daemon/core/generators/config_warnings.hpp"
+#include "daemon/core/config_check/config_warnings.hpp"
 
 namespace idmint::commands {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/core/generators/config_warnings.hpp"
-#include "daemon/core/generators/holds.hpp"
+#include "daemon/core/config_check/config_warnings.hpp"
+#include "daemon/core/config_check/holds.hpp"
 #include "daemon/core/state/pauses.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 #include "protocol/base/overloaded.hpp"

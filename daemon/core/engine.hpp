@@ -5,9 +5,9 @@
 
 #include "config/config.hpp"
 #include "daemon/core/events.hpp"
-#include "daemon/core/fleet/node_claims.hpp"
-#include "daemon/core/fleet/node_list.hpp"
-#include "daemon/core/fleet/pool_census.hpp"
+#include "daemon/core/nodes/node_claims.hpp"
+#include "daemon/core/nodes/node_list.hpp"
+#include "daemon/core/nodes/pool_census.hpp"
 #include "daemon/core/generators/registry.hpp"
 #include "daemon/core/lending/loans.hpp"
 #include "daemon/core/wait_queues.hpp"

@@ -1,7 +1,7 @@
 // How the engine sets a node number aside for backfills, and records their runs. The record is in the state
 // and, if the host has a pool, in the pool's store, where every host of the fleet finds it.
 #include "daemon/core/engine.hpp"
-#include "daemon/core/fleet/set_aside.hpp"
+#include "daemon/core/nodes/set_aside.hpp"
 
 namespace idmint::core {
 namespace {

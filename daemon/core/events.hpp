@@ -10,7 +10,7 @@
 #include "daemon/core/base/asker.hpp"
 #include "daemon/core/base/now.hpp"
 #include "daemon/core/base/report.hpp"
-#include "daemon/core/fleet/jobs.hpp"
+#include "daemon/core/store/jobs.hpp"
 #include "daemon/core/state/snapshot.hpp"
 #include "protocol/wire/frame.hpp"
 

@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "daemon/core/fleet/node_history.hpp"
+#include "daemon/core/nodes/node_history.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::server {

@@ -8,8 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "daemon/core/fleet/node_history.hpp"
-#include "daemon/core/fleet/set_aside.hpp"
+#include "daemon/core/nodes/node_history.hpp"
+#include "daemon/core/nodes/set_aside.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "daemon/core/fleet/jobs.hpp"
+#include "daemon/core/store/jobs.hpp"
 
 // A type of store derives from Store, and from CounterStore and NodeStore as far as it can keep those.
-// daemon/core/fleet/jobs.hpp says what each job must do.
+// daemon/core/store/jobs.hpp says what each job must do.
 //
 // Calls block, for no longer than the store's timeout at each step, and connect when they need to. They fail
 // by throwing StoreError. One thread uses a store.

@@ -2,7 +2,7 @@
 #include <boost/crc.hpp>
 
 #include "config/reader/reader.hpp"
-#include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/config_check/config_check.hpp"
 #include "daemon/disk/state_format.hpp"
 #include "protocol/base/bytes.hpp"
 #include "tests/fuzz/target.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/core/fleet/node_history.hpp"
+#include "daemon/core/nodes/node_history.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
 #include "tests/support/cat.hpp"

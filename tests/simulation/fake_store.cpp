@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/core/fleet/claim_token.hpp"
+#include "daemon/core/nodes/claim_token.hpp"
 #include "protocol/base/overloaded.hpp"
 
 namespace idmint::sim {

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "daemon/core/fleet/jobs.hpp"
+#include "daemon/core/store/jobs.hpp"
 
 namespace idmint::sim {
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "config/reader/reader.hpp"
-#include "daemon/core/generators/config_check.hpp"
-#include "daemon/core/generators/reload_check.hpp"
-#include "daemon/core/generators/rewind.hpp"
+#include "daemon/core/config_check/config_check.hpp"
+#include "daemon/core/config_check/reload_check.hpp"
+#include "daemon/core/config_check/rewind.hpp"
 
 namespace idmint::sim {
 

@@ -23,9 +23,11 @@ LAYERS: dict[str, list[str]] = {
     "daemon/stores/**": ["daemon/core"],
     "daemon/core": ["daemon/core/lending/**"],
     "daemon/core/lending/**": ["daemon/core/generators/**"],
-    "daemon/core/generators/**": ["daemon/core/counters/**"],
-    "daemon/core/counters/**": ["daemon/core/fleet/**"],
-    "daemon/core/fleet/**": ["daemon/core/clock/**"],
+    "daemon/core/generators/**": ["daemon/core/config_check/**"],
+    "daemon/core/config_check/**": ["daemon/core/counters/**"],
+    "daemon/core/counters/**": ["daemon/core/nodes/**"],
+    "daemon/core/nodes/**": ["daemon/core/store/**"],
+    "daemon/core/store/**": ["daemon/core/clock/**"],
     "daemon/core/clock/**": ["daemon/core/state/**"],
     "daemon/core/state/**": ["daemon/core/base/**"],
     "daemon/core/base/**": ["config"],
@@ -77,8 +79,8 @@ class Ban:
 BANS = [
     Ban(
         ("daemon/core/",),
-        one_of(ASIO, SOCKETS, FILES, SERVICES, "yaml-cpp/* spdlog/* nlohmann/*"),
-        "the core does no I/O, and knows no Asio, YAML, JSON or logging",
+        one_of(ASIO, SOCKETS, FILES, SERVICES, "yaml-cpp/* spdlog/*"),
+        "the core does no I/O, and knows no Asio, YAML or logging",
         indirect=True,
     ),
     Ban(

@@ -1,5 +1,5 @@
 // Pauses, the preview of a raise, and the history of a node number.
-#include "daemon/core/fleet/node_history.hpp"
+#include "daemon/core/nodes/node_history.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"
 

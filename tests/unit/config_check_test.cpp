@@ -1,5 +1,5 @@
 // Config changes over existing state, recovery from lost state, and the rewind.
-#include "daemon/core/generators/config_warnings.hpp"
+#include "daemon/core/config_check/config_warnings.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"

@@ -1,6 +1,6 @@
 // Node claims, against a store in memory.
-#include "daemon/core/fleet/claim_token.hpp"
-#include "daemon/core/fleet/node_history.hpp"
+#include "daemon/core/nodes/claim_token.hpp"
+#include "daemon/core/nodes/node_history.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/story.hpp"

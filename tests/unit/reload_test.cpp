@@ -1,6 +1,6 @@
 // Reloads: one engine stops, and another takes over.
 #include "config/reader/reader.hpp"
-#include "daemon/core/fleet/claim_token.hpp"
+#include "daemon/core/nodes/claim_token.hpp"
 #include "tests/unit/serials.hpp"
 
 namespace idmint {

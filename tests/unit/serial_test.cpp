@@ -1,5 +1,5 @@
 // A serial's formats, dates and floors.
-#include "daemon/core/generators/config_warnings.hpp"
+#include "daemon/core/config_check/config_warnings.hpp"
 #include "tests/unit/serials.hpp"
 
 namespace idmint::serials {

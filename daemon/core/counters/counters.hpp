@@ -9,7 +9,7 @@
 #include "config/config.hpp"
 #include "daemon/core/base/offer.hpp"
 #include "daemon/core/base/run_check.hpp"
-#include "daemon/core/fleet/jobs.hpp"
+#include "daemon/core/store/jobs.hpp"
 #include "daemon/core/state/save_tracker.hpp"
 
 namespace idmint::core {

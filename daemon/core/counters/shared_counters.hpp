@@ -10,7 +10,7 @@
 #include "daemon/core/clock/trusted_clock.hpp"
 #include "daemon/core/counters/counter_set.hpp"
 #include "daemon/core/counters/reserve.hpp"
-#include "daemon/core/fleet/store_queue.hpp"
+#include "daemon/core/store/store_queue.hpp"
 
 namespace idmint::core {
 

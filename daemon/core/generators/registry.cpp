@@ -2,9 +2,9 @@
 
 #include "daemon/core/counters/local_counters.hpp"
 #include "daemon/core/counters/loss_policies.hpp"
-#include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/config_check/config_check.hpp"
 #include "daemon/core/generators/daily_source.hpp"
-#include "daemon/core/generators/holds.hpp"
+#include "daemon/core/config_check/holds.hpp"
 #include "daemon/core/generators/sequence_source.hpp"
 #include "daemon/core/generators/serial_source.hpp"
 #include "daemon/core/generators/tick_source.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "daemon/core/fleet/store_queue.hpp"
+#include "daemon/core/store/store_queue.hpp"
 #include "daemon/core/generators/range_watch.hpp"
 #include "daemon/core/generators/source.hpp"
 #include "daemon/core/generators/tick_cursor.hpp"

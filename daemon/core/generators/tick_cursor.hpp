@@ -5,7 +5,7 @@
 #include "daemon/core/base/offer.hpp"
 #include "daemon/core/base/run_check.hpp"
 #include "daemon/core/clock/tick_gate.hpp"
-#include "daemon/core/fleet/node_source.hpp"
+#include "daemon/core/nodes/node_source.hpp"
 #include "protocol/ids/layout.hpp"
 
 namespace idmint::core {

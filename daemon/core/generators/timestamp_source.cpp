@@ -1,5 +1,6 @@
 #include "daemon/core/generators/timestamp_source.hpp"
 
+#include "daemon/core/config_check/config_check.hpp"
 #include <algorithm>
 
 #include "protocol/base/text.hpp"
@@ -75,22 +76,6 @@ Finding time_exhausted(const Layout& layout) {
       fmt::format("the time field of {} is exhausted from {}", layout.spec(),
                   format_time(layout.start_of(layout.end_tick()))),
       "widen the time field if a bit is free; a later epoch would repeat IDs, and suits only a new table"};
-}
-
-std::optional<Refusal> check_reachable(const Layout& layout, std::uint64_t id, UnixMs latest) {
-  const Tick tick = layout.first_tick_above(id);
-  if (tick >= layout.end_tick()) {
-    return Refusal{Code::invalid,
-                   fmt::format("the layout {} has no ID above {}; check the ID, or choose a wider layout",
-                               layout.spec(), id)};
-  }
-  if (layout.start_of(tick) <= latest) return std::nullopt;
-  return Refusal{
-      Code::invalid,
-      fmt::format(
-          "IDs above {} would be dated {}, more than clock.max_jump ahead, and would take all of this host's "
-          "timestamps with them; check the ID, or give the generator an earlier epoch",
-          id, format_time(layout.start_of(tick)))};
 }
 
 }  // namespace idmint::core

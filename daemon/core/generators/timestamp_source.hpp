@@ -47,7 +47,4 @@ class TimestampSource : public Source {
 // The end of a time field.
 Finding time_exhausted(const Layout& layout);
 
-// Refuses if IDs of `layout` can't go on above `id`. `latest` is as far ahead as they may be dated.
-std::optional<Refusal> check_reachable(const Layout& layout, std::uint64_t id, UnixMs latest);
-
 }  // namespace idmint::core

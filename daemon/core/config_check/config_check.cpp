@@ -1,12 +1,12 @@
-#include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/config_check/config_check.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "daemon/core/fleet/pool_move.hpp"
-#include "daemon/core/generators/holds.hpp"
-#include "daemon/core/generators/serial_formats.hpp"
-#include "daemon/core/generators/timestamp_source.hpp"
+#include "daemon/core/nodes/pool_move.hpp"
+#include "daemon/core/config_check/holds.hpp"
+#include "daemon/core/config_check/serial_formats.hpp"
+#include "daemon/core/clock/trusted_clock.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -242,6 +242,22 @@ void check_start_date(const config::Generator& generator, const config::Clock& r
 }
 
 }  // namespace
+
+std::optional<Refusal> check_reachable(const Layout& layout, std::uint64_t id, UnixMs latest) {
+  const Tick tick = layout.first_tick_above(id);
+  if (tick >= layout.end_tick()) {
+    return Refusal{Code::invalid,
+                   fmt::format("the layout {} has no ID above {}; check the ID, or choose a wider layout",
+                               layout.spec(), id)};
+  }
+  if (layout.start_of(tick) <= latest) return std::nullopt;
+  return Refusal{
+      Code::invalid,
+      fmt::format(
+          "IDs above {} would be dated {}, more than clock.max_jump ahead, and would take all of this host's "
+          "timestamps with them; check the ID, or give the generator an earlier epoch",
+          id, format_time(layout.start_of(tick)))};
+}
 
 Finding epoch_like_date(const config::Generator& generator) {
   const UnixMs epoch = generator.layout.epoch() + generator.utc_offset;

@@ -1,8 +1,8 @@
-#include "daemon/core/generators/config_warnings.hpp"
+#include "daemon/core/config_check/config_warnings.hpp"
 
 #include "daemon/core/counters/shared_names.hpp"
-#include "daemon/core/generators/config_check.hpp"
-#include "daemon/core/generators/holds.hpp"
+#include "daemon/core/config_check/config_check.hpp"
+#include "daemon/core/config_check/holds.hpp"
 
 namespace idmint::core {
 namespace {

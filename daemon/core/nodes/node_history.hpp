@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/core/fleet/jobs.hpp"
+#include "daemon/core/store/jobs.hpp"
 
 // Which hosts have had a node number, and when. No claim is granted on it.
 //

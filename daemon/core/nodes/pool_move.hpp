@@ -2,7 +2,7 @@
 
 #include "config/config.hpp"
 #include "daemon/core/base/report.hpp"
-#include "daemon/core/fleet/jobs.hpp"
+#include "daemon/core/store/jobs.hpp"
 #include "daemon/core/state/snapshot.hpp"
 
 // Two stores know nothing of each other's claims. While some hosts claim from the old store and some from the

@@ -1,6 +1,6 @@
-#include "daemon/core/fleet/pool_move.hpp"
+#include "daemon/core/nodes/pool_move.hpp"
 
-#include "daemon/core/fleet/claim_token.hpp"
+#include "daemon/core/nodes/claim_token.hpp"
 
 namespace idmint::core {
 namespace {

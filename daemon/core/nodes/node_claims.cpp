@@ -1,12 +1,12 @@
-#include "daemon/core/fleet/node_claims.hpp"
+#include "daemon/core/nodes/node_claims.hpp"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "daemon/core/fleet/claim_token.hpp"
-#include "daemon/core/fleet/pool_move.hpp"
-#include "daemon/core/fleet/set_aside.hpp"
+#include "daemon/core/nodes/claim_token.hpp"
+#include "daemon/core/nodes/pool_move.hpp"
+#include "daemon/core/nodes/set_aside.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 #include "protocol/base/assert.hpp"
 #include "protocol/base/text.hpp"

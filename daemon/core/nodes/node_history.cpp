@@ -1,4 +1,4 @@
-#include "daemon/core/fleet/node_history.hpp"
+#include "daemon/core/nodes/node_history.hpp"
 
 #include <algorithm>
 #include <sstream>

@@ -1,6 +1,6 @@
-#include "daemon/core/generators/serial_formats.hpp"
+#include "daemon/core/config_check/serial_formats.hpp"
 
-#include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/config_check/config_check.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "daemon/core/fleet/store_queue.hpp"
+#include "daemon/core/store/store_queue.hpp"
 
 namespace idmint::core {
 

@@ -1,7 +1,7 @@
-#include "daemon/core/generators/reload_check.hpp"
+#include "daemon/core/config_check/reload_check.hpp"
 
-#include "daemon/core/generators/config_check.hpp"
-#include "daemon/core/generators/config_warnings.hpp"
+#include "daemon/core/config_check/config_check.hpp"
+#include "daemon/core/config_check/config_warnings.hpp"
 
 namespace idmint::core {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/core/fleet/jobs.hpp"
+#include "daemon/core/store/jobs.hpp"
 #include "protocol/ids/backfill_runs.hpp"
 
 // The record of a node number that is set aside for backfills. To any host it is a claim that never ends, so

@@ -1,8 +1,8 @@
-#include "daemon/core/generators/holds.hpp"
+#include "daemon/core/config_check/holds.hpp"
 
 #include <algorithm>
 
-#include "daemon/core/generators/config_check.hpp"
+#include "daemon/core/config_check/config_check.hpp"
 
 namespace idmint::core {
 namespace {

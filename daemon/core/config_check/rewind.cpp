@@ -1,9 +1,9 @@
-#include "daemon/core/generators/rewind.hpp"
+#include "daemon/core/config_check/rewind.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "daemon/core/generators/serial_formats.hpp"
+#include "daemon/core/config_check/serial_formats.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::core {

@@ -29,6 +29,9 @@ std::optional<std::uint64_t> highest_issued(const std::string& name, const Snaps
 // No ID below this will be issued, going by the time field alone.
 std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark);
 
+// Refuses if IDs of `layout` can't go on above `id`. `latest` is as far ahead as they may be dated.
+std::optional<Refusal> check_reachable(const Layout& layout, std::uint64_t id, UnixMs latest);
+
 Finding epoch_like_date(const config::Generator& generator);
 
 // Checks a config against the state and the clock, and gives the state with the generators' settings in it.

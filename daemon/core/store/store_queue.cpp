@@ -1,4 +1,4 @@
-#include "daemon/core/fleet/store_queue.hpp"
+#include "daemon/core/store/store_queue.hpp"
 
 #include <algorithm>
 #include <utility>

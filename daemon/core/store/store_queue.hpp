@@ -7,7 +7,7 @@
 
 #include "config/config.hpp"
 #include "daemon/core/base/health.hpp"
-#include "daemon/core/fleet/jobs.hpp"
+#include "daemon/core/store/jobs.hpp"
 
 namespace idmint::core {
 

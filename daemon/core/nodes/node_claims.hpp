@@ -6,9 +6,9 @@
 #include <variant>
 
 #include "daemon/core/clock/tick_gate.hpp"
-#include "daemon/core/fleet/node_history.hpp"
-#include "daemon/core/fleet/node_source.hpp"
-#include "daemon/core/fleet/store_queue.hpp"
+#include "daemon/core/nodes/node_history.hpp"
+#include "daemon/core/nodes/node_source.hpp"
+#include "daemon/core/store/store_queue.hpp"
 
 namespace idmint::core {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "daemon/core/clock/trusted_clock.hpp"
-#include "daemon/core/fleet/store_queue.hpp"
+#include "daemon/core/store/store_queue.hpp"
 
 namespace idmint::core {
 
