@@ -49,6 +49,7 @@ struct SqlServer : SingleServer {
   std::string database;
   std::string table = "leaf_alloc";
   std::string nodes_table = "idmint_nodes";
+  std::string fleet_table = "idmint_fleet";
 };
 
 struct Mysql : SqlServer {
@@ -101,6 +102,8 @@ struct Store {
   std::string name;
   std::string origin;  // "file:line", for messages
   Millis timeout = 2s;
+  Millis heartbeat = 1s;  // how often a host of a small fleet reads the fleet's record
+  bool has_lossless_failover = false;
   std::string user;
   std::string password_file;
   std::string password_credential;

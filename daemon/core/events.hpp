@@ -10,8 +10,8 @@
 #include "daemon/core/base/asker.hpp"
 #include "daemon/core/base/now.hpp"
 #include "daemon/core/base/report.hpp"
-#include "daemon/core/store/jobs.hpp"
 #include "daemon/core/state/snapshot.hpp"
+#include "daemon/core/store/jobs.hpp"
 #include "protocol/wire/frame.hpp"
 
 // What goes into the engine, and what comes out.
@@ -38,9 +38,43 @@ struct PreviewRaise {
 // These are for one generator, or for all if the name is empty.
 struct Pause {
   std::string name;
+  bool is_for_fleet = false;
 };
 struct Resume {
   std::string name;
+  bool is_for_fleet = false;
+};
+
+// Makes a store's tables, and sets its fleet up.
+struct StoreInit {
+  std::string store;
+  bool is_sole_writer = false;  // The admin's word that nothing else writes to its counters any more.
+};
+
+struct StoreHosts {
+  std::string store;
+};
+
+// Ends a roll call that waits for an admin. A long list of highest IDs comes in several requests.
+struct Recover {
+  enum class How : std::uint8_t {
+    explain,  // It says what happened, and changes nothing.
+    no_loss,
+    skip,
+    highest_part,  // It raises those counters, and the roll call goes on.
+    highest_last,
+  };
+  struct Highest {
+    std::string name;  // "generator" or "generator:key"
+    std::string id;    // as the admin wrote it
+  };
+
+  std::string store;
+  How how = How::explain;
+  std::string incident;
+  std::uint64_t skip = 0;
+  std::vector<Highest> highest;
+  std::vector<std::string> generators;  // with the last part: all that any part has named, without keys
 };
 
 // Whether these generators, or else all, could issue now. It spends no ID, and never waits.
@@ -72,7 +106,7 @@ struct Reload {
 };
 
 using Request = std::variant<Next, Ready, Raise, AcceptClock, Acknowledge, Adopt, ListNodeHolders,
-                             PreviewRaise, Pause, Resume, Reload, SetAside>;
+                             PreviewRaise, Pause, Resume, Reload, SetAside, StoreInit, StoreHosts, Recover>;
 
 struct Asked {
   Ticket ticket = 0;
@@ -92,7 +126,7 @@ struct Saved {
 
 struct Done {
   std::size_t store = 0;  // its place in the config
-  JobResult result;
+  Exchanged exchanged;
 };
 
 struct Wake {};
@@ -122,7 +156,21 @@ struct NodeList {
   std::string own_layouts;
 };
 
-using Reply = std::variant<Grant, Refusal, Confirmation, NodeList>;
+struct HostList {
+  struct Host {
+    std::string name;
+    std::string version;
+    std::optional<std::uint64_t> node;
+    UnixMs heard;  // when it last wrote its record, by its own clock; an idle host does so every 40 s
+    std::optional<bool> has_signed;  // only during a roll call that hosts must sign
+    bool is_this_host = false;
+  };
+
+  std::vector<Host> hosts;  // by name
+  UnixMs now;
+};
+
+using Reply = std::variant<Grant, Refusal, Confirmation, NodeList, HostList>;
 
 struct Answer {
   Ticket ticket = 0;
@@ -131,7 +179,7 @@ struct Answer {
 
 struct StoreJob {
   std::size_t store = 0;
-  Job job;
+  Exchange exchange;
 };
 
 // A step adds to the lists, and the edge empties them.

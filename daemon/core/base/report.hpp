@@ -28,6 +28,7 @@ struct Finding {
   std::string code;  // stable, for scripts
   std::string message;
   std::string fix;
+  std::string incident = {};  // of a roll call that needs an admin; `idmint store recover` takes it
 
   [[nodiscard]] std::string text() const { return message + "; " + fix; }
   [[nodiscard]] Refusal as_refusal(Code refusal_code) const { return {refusal_code, text()}; }
@@ -73,9 +74,20 @@ struct HealthReport {
   std::optional<Millis> last_ago;  // of the last call that succeeded
 };
 
+// A store's fleet, as this host last saw it.
+struct FleetReport {
+  bool is_set_up = false;
+  bool in_roll_call = false;
+  bool needs_admin = false;          // It is in a roll call that waits for `idmint store recover`.
+  std::size_t hosts = 0;             // This can be minutes old, except in a roll call.
+  std::vector<std::string> missing;  // the names of the hosts that a roll call has waited for in vain
+  std::uint64_t roll_calls = 0;      // seen since the process started, but for a new fleet's first
+};
+
 struct StoreReport {
   config::Store config;
   HealthReport health;
+  std::optional<FleetReport> fleet;  // nothing until the store has answered
 };
 
 struct LoanReport {

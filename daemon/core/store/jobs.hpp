@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -15,7 +17,7 @@
 //
 // A server can show a write that it never acknowledged, such as one that waited in vain for a standby, and a
 // failover then drops it. Only a later write that is acknowledged makes it last. So nothing is granted on a
-// read: the core trusts a Segment, and the token of a Swap in that Swap's own result, and nothing else.
+// read: the core trusts a Segment, and the token of a swap in that swap's own result, and nothing else.
 namespace idmint::core {
 
 struct NodeRecord {
@@ -26,16 +28,27 @@ struct NodeRecord {
   std::string token;    // new for each swap that is sent; see claim_token.hpp
 };
 
-// Checks that the store answers. Gives Healthy.
+// Checks that the store answers, and would take writes. Gives Healthy.
 struct Probe {};
 
-// Takes `amount` values of one counter, perhaps 0, in one atomic step.
+// Does nothing, for an exchange that only needs its records. Gives Healthy, with no risk.
+struct CheckIn {};
+
+// Makes those of the store's tables that are missing. Gives Healthy, or a refusal that has the SQL.
+struct MakeTables {};
+
+// Takes `amount` values of one counter, perhaps 0, in one atomic step. Counters and marks are told by their
+// next value, which is the first that nobody has taken.
+//
+// The counter first moves up to `above` + 1, and to its mark. One that is missing is made if `create` is set,
+// or if it has a mark. Afterwards the mark is the counter's next value.
 struct Add {
   std::string key;  // as key_format gives it
   std::uint64_t amount = 0;
-  bool create = false;             // a missing counter
-  bool needs_durability = false;   // refuse if acknowledged writes can be lost
-  std::uint64_t create_above = 0;  // The values of a counter that is made are greater than this.
+  bool create = false;
+  bool needs_durability = false;  // refuse if acknowledged writes can be lost
+  std::uint64_t above = 0;
+  bool has_mark = false;  // Without it, a mark is neither read nor written.
 };
 
 // All the adds that are due, in as few round trips as the store allows. Each succeeds or fails by itself, and
@@ -44,16 +57,6 @@ struct AddMany {
   static constexpr std::size_t most = 2000;
 
   std::vector<Add> adds;
-};
-
-// Sees that later values are greater than `above`. Gives Missing, or a Segment that is nobody's to use: it
-// runs from the counter's next value before, which is 0 if there was no counter, to its next value
-// afterwards.
-struct RaiseCounter {
-  std::string key;
-  std::uint64_t above = 0;
-  bool create = false;
-  bool needs_durability = false;  // as for an Add
 };
 
 // Gives Nodes.
@@ -74,7 +77,7 @@ struct Swap {
   }
 };
 
-using Job = std::variant<Probe, AddMany, RaiseCounter, ListNodes, Swap>;
+using Job = std::variant<Probe, CheckIn, MakeTables, AddMany, ListNodes, Swap>;
 
 struct Healthy {
   std::string risk;  // how the store could lose acknowledged writes, if it could
@@ -85,6 +88,13 @@ struct Healthy {
 struct Segment {
   std::uint64_t first = 0;
   std::uint64_t end = 0;
+};
+
+// What an add took. `before` and `mark` are of one moment, which may be before the job's other adds.
+struct Counted {
+  Segment segment;
+  std::uint64_t before = 0;  // the counter, or 0 if it was missing
+  std::uint64_t mark = 0;    // 0 if it had none
 };
 
 struct Missing {};
@@ -116,10 +126,57 @@ struct StoreError : std::runtime_error {
 };
 
 // One result for each add, in their order. An error here is `refused`, and is about that counter alone.
-using AddResult = std::variant<Segment, Missing, Locked, StoreError>;
+using AddResult = std::variant<Counted, Missing, Locked, StoreError>;
 using Added = std::vector<AddResult>;
 
-using JobResult = std::variant<Healthy, Added, Segment, Missing, Nodes, StoreError>;
+using JobResult = std::variant<Healthy, Added, Nodes, StoreError>;
+
+// One of the fleet's records. A store does not look into either text. A mark is the record `mark_prefix` +
+// the counter's key, whose value is a decimal number and whose token means nothing.
+struct Record {
+  std::string token;  // new for each write that is sent
+  std::string value;
+};
+using Records = std::map<std::string, Record>;
+inline constexpr std::string_view mark_prefix = "mark/";
+
+// Writes or deletes a record if its token is `expected_token`, or it is missing and that is empty.
+struct RecordSwap {
+  std::string name;
+  std::string expected_token;
+  std::optional<Record> record;  // nothing to delete it
+};
+
+// One job, and what goes with it. The swaps, then the reads and the look at the server, are in the last
+// transaction of the job that writes. All of an exchange uses one connection, or else it fails.
+struct Exchange {
+  Job job;
+  std::vector<RecordSwap> swaps;  // Each applies or not by itself.
+  std::vector<std::string> reads;
+  std::string list_prefix;      // If there is one, all records whose names start with it are read too.
+  bool may_make_table = false;  // that of the fleet's records, if it is missing
+};
+
+// How a server is told from its standby, its restored copy, and its own earlier run. Only equality counts.
+struct Server {
+  std::string identity;  // It changes with a failover or a restore, as far as the server shows those.
+  std::string start;     // It changes with a restart. Empty for a cluster, which loses nothing by one.
+  // It never falls unless the server was restored. It is given for an exchange that lists, and for the first
+  // on a connection, by a type of store whose identity survives a restore.
+  std::optional<std::uint64_t> position;
+};
+
+struct View {
+  Server server;
+  Records records;  // those that were asked for and exist, after the swaps
+};
+
+// A view comes with every result but an error of the whole job. If the fleet's records can't be used, that is
+// `no_answer`, and its message has the fix.
+struct Exchanged {
+  JobResult result;
+  std::optional<View> view;
+};
 
 // The job's error if it is of that kind, and otherwise null.
 inline const StoreError* error_in(const JobResult& result, StoreError::Kind kind) {
