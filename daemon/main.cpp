@@ -13,7 +13,7 @@
 #include "daemon/commands/commands.hpp"
 #include "daemon/commands/service_check.hpp"
 #include "daemon/runtime/log.hpp"
-#include "daemon/server/refused_start.hpp"
+#include "daemon/server/admin/refused_start.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint {

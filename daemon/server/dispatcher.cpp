@@ -6,7 +6,7 @@
 
 #include "daemon/runtime/memory.hpp"
 #include "daemon/runtime/system_clock.hpp"
-#include "daemon/server/status.hpp"
+#include "daemon/server/admin/status.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {

@@ -7,9 +7,9 @@
 #include <unordered_map>
 
 #include "daemon/runtime/driver.hpp"
+#include "daemon/server/admin/reloader.hpp"
 #include "daemon/server/large_request_queue.hpp"
 #include "daemon/server/link.hpp"
-#include "daemon/server/reloader.hpp"
 #include "daemon/server/session.hpp"
 #include "daemon/server/ticket_queue.hpp"
 

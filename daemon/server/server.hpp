@@ -1,9 +1,9 @@
 #pragma once
 
 #include "daemon/runtime/driver.hpp"
+#include "daemon/server/admin/reloader.hpp"
 #include "daemon/server/listeners.hpp"
 #include "daemon/server/login.hpp"
-#include "daemon/server/reloader.hpp"
 
 namespace idmint::server {
 

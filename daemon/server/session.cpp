@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/server/redaction.hpp"
+#include "daemon/server/admin/redaction.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"

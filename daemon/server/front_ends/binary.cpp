@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include "daemon/server/admin/status.hpp"
 #include "daemon/server/front_ends/front_end.hpp"
-#include "daemon/server/status.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/ids/text_form.hpp"

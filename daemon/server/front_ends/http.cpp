@@ -3,9 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/server/admin/redaction.hpp"
 #include "daemon/server/front_ends/front_end.hpp"
 #include "daemon/server/front_ends/http_messages.hpp"
-#include "daemon/server/redaction.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/ids/text_form.hpp"
 #include "protocol/status/metrics.hpp"

@@ -1,4 +1,4 @@
-#include "daemon/server/reloader.hpp"
+#include "daemon/server/admin/reloader.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/system_clock.hpp"
-#include "daemon/server/config_changes.hpp"
+#include "daemon/server/admin/config_changes.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::server {

@@ -1,4 +1,4 @@
-#include "daemon/server/refused_start.hpp"
+#include "daemon/server/admin/refused_start.hpp"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "daemon/server/status.hpp"
+#include "daemon/server/admin/status.hpp"
 
 #include <unistd.h>
 

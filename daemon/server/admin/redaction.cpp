@@ -1,4 +1,4 @@
-#include "daemon/server/redaction.hpp"
+#include "daemon/server/admin/redaction.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "daemon/server/config_changes.hpp"
+#include "daemon/server/admin/config_changes.hpp"
 
 #include <nlohmann/json.hpp>
 
