@@ -7,4 +7,5 @@ from hosts import cleanup, daemon, host, scratch  # noqa: E402, F401
 from image import image  # noqa: E402, F401
 from jobs import jobs  # noqa: E402, F401
 from network import free_port, listening  # noqa: E402, F401
+from proxy import proxy_to  # noqa: E402, F401
 from servers import mariadb, node_store, postgres, server, sql_store, store  # noqa: E402, F401

@@ -1,5 +1,6 @@
 """What the tests of shared stores have in common."""
 
+import contextlib
 import datetime
 import time
 
@@ -71,6 +72,15 @@ def ids_in(reply):
     return [run.first + i * run.stride for i in range(run.count)]
 
 
+def ask_at_once(daemon, names):
+    """Gives the ID of each name, asked for on a connection of its own."""
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(daemon.connect()) for _ in names]
+        for connection, name in zip(connections, names):
+            connection.sendall(wire.next_frame(name))
+        return [wire.as_run(wire.read_reply(connection)).first for connection in connections]
+
+
 def await_ids(daemon, name="snowflake", count=1):
     ids = []
     while len(ids) < count:
@@ -113,3 +123,45 @@ def warnings(daemon):
 
 def raise_above(daemon, name, above):
     succeed(daemon.cli("raise", name, "--above", above, "--yes"))
+
+
+def set_up(daemon):
+    succeed(daemon.cli("store", "init", "shared"))
+    return daemon
+
+
+def await_incident(daemon):
+    """Waits until a roll call needs an admin, and gives the code that `store recover` wants."""
+
+    def incident():
+        return [found["incident"] for found in daemon.status()["problems"] if found["code"] == "store_changed"]
+
+    return wait_for(incident, "the roll call to need an admin", 60)[0]
+
+
+def await_hold(daemon, name):
+    """Waits until a counter is refused for want of an admin. Gives the IDs that the host still held."""
+    await_incident(daemon)
+    return await_refusal(daemon, name, "idmint store recover", timeout_ms=200)
+
+
+def recover(daemon, *how, highest=None):
+    """`highest` has the highest ID of each name."""
+    command = ["store", "recover", "shared", "--incident", await_incident(daemon), *how]
+    if highest:
+        command += ["--highest", "-"]
+    return succeed(daemon.cli(*command, stdin="".join(f"{name},{id}\n" for name, id in (highest or {}).items())))
+
+
+def await_calm(*daemons):
+    """Waits until no host has a problem, or is in a roll call."""
+
+    def is_calm(status):
+        return not status["problems"] and not {"store_changed", "store_down"} & {w["code"] for w in status["warnings"]}
+
+    for daemon in daemons:
+        wait_for(lambda: is_calm(daemon.status()), "the roll call to end", 60)
+
+
+def roll_calls(daemon):
+    return daemon.status()["stores"][0]["fleet"]["roll_calls"]

@@ -174,6 +174,8 @@ class Daemon:
             self.env |= faketime_environment(self.clock_file)
 
     def configure(self, text):
+        if self.version is RELEASED:
+            text = re.sub(r'"heartbeat": "\w+", ', "", text)
         self.config.write_text((with_host_scope(text) if self.scoped else text) + "\n")
 
     def upgrade(self):

@@ -1,10 +1,14 @@
-"""A TCP proxy in front of a test's own server, which can lose a request's reply or deliver it late."""
+"""A TCP proxy in front of a test's own server, which can lose or delay a write, or lead to another server."""
 
 import contextlib
 import re
 import select
 import socket
 import threading
+
+import pytest
+
+from harness import wait_for
 
 # What a request that changes a counter or a node's record looks like, and a probe does not.
 WRITES = {
@@ -28,6 +32,7 @@ class Proxy:
         self.armed = False
         self.caught = None
         self.connections = 0
+        self.clients = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def catch_next_write(self):
@@ -45,8 +50,22 @@ class Proxy:
                 reply += (part := upstream.recv(65536))
                 assert part
 
-    def reconnect(self):
+    def disconnect(self):
+        """Closes every connection, and lets no other through until reconnect()."""
+        self.cut_off = True
+        for client in self.clients.copy():
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+        wait_for(lambda: not self.clients, "the proxy's connections to close")
+
+    def reconnect(self, server=None):
+        self.server = server or self.server
         self.cut_off = False
+
+    def suffer(self, loss):
+        """One of servers/losses.py happens, while no host can reach the store."""
+        self.disconnect()
+        self.reconnect(loss.happen())
 
     def close(self):
         self.listener.shutdown(socket.SHUT_RDWR)
@@ -55,15 +74,24 @@ class Proxy:
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
-                threading.Thread(target=self._relay, args=self.listener.accept()[:1], daemon=True).start()
+                threading.Thread(target=self._serve, args=self.listener.accept()[:1], daemon=True).start()
+
+    def _serve(self, client):
+        self.connections += 1
+        self.clients.add(client)
+        try:
+            self._relay(client)
+        finally:
+            self.clients.remove(client)
 
     def _relay(self, client):
-        self.connections += 1
         with (
             contextlib.suppress(OSError),
             client,
             socket.create_connection(("127.0.0.1", self.server.port), source_address=(self.source, 0)) as upstream,
         ):
+            for end in (client, upstream):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while not self.cut_off:
                 source = select.select([client, upstream], [], [])[0][0]
                 data = source.recv(65536)
@@ -107,3 +135,8 @@ class ReadSplitter(Proxy):
             while data := (source := select.select([client, primary, replica], [], [])[0][0]).recv(65536):
                 is_plain_read = data[4:].startswith(b"\x03SELECT") and b"FOR UPDATE" not in data
                 (client if source is not client else replica if is_plain_read else primary).sendall(data)
+
+
+@pytest.fixture
+def proxy_to(cleanup):
+    return lambda server: cleanup.enter_context(contextlib.closing(Proxy(server)))

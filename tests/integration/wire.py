@@ -52,6 +52,15 @@ def as_run(reply):
     return Run(*struct.unpack_from("<QQIIB", reply.body))
 
 
+def as_texts(reply):
+    assert reply.code == OK, reply
+    texts, rest = [], reply.body[8:]
+    while rest:
+        texts.append(rest[1 : 1 + rest[0]].decode())
+        rest = rest[1 + rest[0] :]
+    return texts
+
+
 def take(connection, name="snowflake", count=1):
     run = as_run(ask(connection, next_frame(name, count)))
     return [run.first + i * run.stride for i in range(run.count)]
