@@ -1,13 +1,12 @@
 """A counter for each tenant: how counter keys share a store, come into being, and are freed."""
 
-import contextlib
 import resource
 
 import pytest
 
 import wire
 from far_away import FarAway
-from fleet import TAGS, TODAY, ask, await_ids, await_ok, await_refusal, count_of, counters_config, ids_in, raise_above
+from fleet import TODAY, ask, ask_at_once, await_ids, await_ok, await_refusal, count_of, counters_config, ids_in, set_up
 from harness import assert_distinct, wait_for
 from servers import Redis, execute
 
@@ -18,15 +17,6 @@ TENANTS = "create_keys: true"
 def many_descriptors():
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
-
-def ask_at_once(daemon, names):
-    """Gives the ID of each name, asked for on a connection of its own."""
-    with contextlib.ExitStack() as stack:
-        connections = [stack.enter_context(daemon.connect()) for _ in names]
-        for connection, name in zip(connections, names):
-            connection.sendall(wire.next_frame(name))
-        return [wire.as_run(wire.read_reply(connection)).first for connection in connections]
 
 
 def calls(daemon):
@@ -123,9 +113,9 @@ def test_segments_of_one_give_order_across_hosts_with_no_gaps(host, store):
 def test_hosts_that_make_the_same_new_keys_at_once_share_them(host, store):
     config = counters_config(store.settings(), f"{TENANTS}, start_after: 500")
     daemons = [host(config).init().start() for _ in range(2)]
-    await_refusal(daemons[0], "users:first", "idmint raise users --above")
+    await_refusal(daemons[0], "users:first", "idmint store init shared")
     assert store.highest("first") is None
-    raise_above(daemons[0], "users", 0)
+    set_up(daemons[0])
     for daemon in daemons:
         await_ids(daemon, "users:first")
 
@@ -135,25 +125,6 @@ def test_hosts_that_make_the_same_new_keys_at_once_share_them(host, store):
                 connection.sendall(wire.next_frame(f"users:t{key}"))
             ids = [wire.as_run(wire.read_reply(connection)).first for connection in (one, other)]
         assert min(ids) == 501 < max(ids)
-
-
-def test_no_key_is_made_in_a_store_that_was_restored(host, store):
-    maker, other = (host(counters_config(store.settings(), TENANTS)).init().start() for _ in range(2))
-    raise_above(maker, "users", 0)
-    backup = store.highest(TAGS["users"])
-    issued = await_ids(maker, "users:acme", 5)
-    await_ids(other, "users:someone-else")
-
-    store.set_highest(TAGS["users"], backup)
-    store.delete("acme")
-    assert await_refusal(other, "users:acme", "lost data") == []
-    assert await_refusal(other.kill().start(), "users:acme", "under any key") == []
-    assert store.highest("acme") is None
-
-    # The manual's recovery.
-    other.stop().configure(counters_config(store.settings(), f"{TENANTS}, start_after: 1000"))
-    raise_above(other.start(), "users", 1000)
-    assert await_ids(other, "users:acme")[0] > 1000 > max(issued)
 
 
 def test_each_day_has_room_for_max_keys_and_the_state_does_not_grow(host):

@@ -8,9 +8,8 @@ import time
 import pytest
 
 import wire
-from fleet import await_ids, counters_config, raise_above
+from fleet import counters_config, raise_above
 from harness import BIN, DAY, assert_distinct, doc_blocks, filled_in, run, succeed, twitter_seconds, wait_for
-from servers import Redis
 from terminal import on_terminal
 
 A_SNOWFLAKE = 1098230906194546688
@@ -211,25 +210,3 @@ def test_the_drill_for_a_clock_that_was_far_ahead(host):
     waiting = daemon.hammer(count=5)
     follow(daemon, "".join(lines[3:]))
     assert twitter_seconds(future) - twitter_seconds(max(waiting.ids())) > 2 * DAY
-
-
-@pytest.mark.parametrize("left", [None, 40], ids=["wiped", "rolled-back"])
-def test_the_drill_for_a_store_that_lost_data(host, server, left):
-    store = server(Redis).start()
-    low, high = hosts = [host(counters_config(store.settings())).init().start() for _ in range(2)]
-    raise_above(low, "users", 0)
-    # One host has seen less than the store still has, and the other holds values above the drill's 52000.
-    before = await_ids(low, "users", 3)
-    store.set_highest("users", 51990)
-    before += await_ids(high, "users", 3)
-
-    pausing, raising, resuming = drill("A store that lost data")
-    for daemon in hosts:
-        follow(daemon, pausing)
-    waiting = [daemon.hammer("users", count=200) for daemon in hosts]
-    store.delete("users") if left is None else store.set_highest("users", left)
-    for block in (raising, resuming):
-        for daemon in hosts:
-            follow(daemon, block)
-    assert assert_distinct(before, *(client.ids() for client in waiting)) == 406
-    assert low.problems() == high.problems() == []

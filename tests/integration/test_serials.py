@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from fleet import await_ok, raise_above
+from fleet import await_ok, raise_above, set_up
 from harness import doc_blocks, increasing, run, succeed, unix_seconds, wait_for
 from network import with_programs
 from servers import Redis, stores_config
@@ -44,8 +44,7 @@ def host_at(host):
 def test_three_hosts_whose_clocks_differ_repeat_no_text_across_new_year_and_kills(host_at, store):
     skews = (0, -300, 300)
     daemons = [host_at(fleet_config(store), NEW_YEAR, skew - 900) for skew in skews]
-    for name in ("order", "invoice"):
-        raise_above(daemons[0], name, 0)
+    set_up(daemons[0])
     names = {"order": 300, "invoice:A": 8, "invoice:B": 8}
     taken = collections.defaultdict(list)
 
@@ -74,32 +73,23 @@ def test_three_hosts_whose_clocks_differ_repeat_no_text_across_new_year_and_kill
 
 def test_a_lost_counter_is_told_from_a_new_one(host_at, store):
     first = host_at(fleet_config(store), NEW_YEAR, -900)
-    assert "idmint raise order --above 0" in first.refusal("order")
-    assert "has not been set up" in first.check("--online")
-    for name in ("order", "invoice"):
-        raise_above(first, name, 0)
-    assert first.lines("order") == ["SO20301231-000001"]
+    assert "idmint store init shared" in first.refusal("order")
+    assert "idmint store init shared" in first.check("--online")
+    assert set_up(first).lines("order") == ["SO20301231-000001"]
     assert re.search(r"order counts in \S*order:2030:12:31, which is at \d+", first.check("--online"))
 
+    highest = store.highest("order:2030:12:31")
     store.delete("order:2030:12:31")
     fresh = host_at(fleet_config(store), NEW_YEAR, -900)
-    assert "lost data" in fresh.refusal("order") and fresh.problems() == ["counter_lost"]
+    assert fresh.lines("order") == [f"SO20301231-{highest + 1:06}"]
     assert set_clock(fresh, NEW_YEAR, 60).lines("order") == ["SO20310101-000001"]
-
-    for tag in ("order:2031:01:01", "order#witness"):
-        store.delete(tag)
-    assert "lost data" in fresh.stop().start().refusal("order")
-    assert "has not been set up" in host_at(fleet_config(store), NEW_YEAR, 60).refusal("order")
-    raise_above(fresh, "order", "SO20310101-000100")
-    assert fresh.lines("order") == ["SO20310101-000101"]
     await_ok(fresh)
 
 
 def test_keys_that_mysql_takes_for_equal_or_too_long_are_no_loss(host_at, mariadb):
     mariadb.sql("ALTER TABLE leaf_alloc MODIFY biz_tag VARCHAR(128) COLLATE utf8mb4_unicode_ci NOT NULL")
     daemon = host_at(fleet_config(mariadb), NEW_YEAR, -900)
-    for name in ("order", "invoice"):
-        raise_above(daemon, name, 0)
+    set_up(daemon)
     texts = [succeed(daemon.cli("next", f"invoice:{key}")).rstrip() for key in ("a", "A", "a ", "\u200b")]
     assert texts == ["a2030-00000001", "A2030-00000002", "a 2030-00000001", "\u200b2030-00000001"]
     assert "too long" in daemon.refusal("invoice:" + "k" * 120)

@@ -7,7 +7,18 @@ import time
 
 import pytest
 
-from fleet import TAGS, TODAY, await_ids, await_ok, await_refusal, count_of, counters_config, raise_above, try_ids
+from fleet import (
+    TAGS,
+    TODAY,
+    await_ids,
+    await_ok,
+    await_refusal,
+    count_of,
+    counters_config,
+    raise_above,
+    roll_calls,
+    try_ids,
+)
 from harness import assert_distinct, increasing, wait_for
 from proxy import Proxy
 from servers import Redis, stores_config
@@ -82,48 +93,13 @@ def test_values_are_exact_up_to_the_last_and_never_wrap(host, store):
     assert [count_of("orders", id) for id in await_refusal(daemon, "orders", "exhausted")] == [2**32 - 2, 2**32 - 1]
 
 
-@pytest.mark.parametrize("loss", ["falls", "vanishes"])
-def test_a_sequence_whose_store_lost_data_stays_stopped_until_raised(host, store, loss):
-    store.set_highest("users", 59)
-    daemon = host(counters_config(store.settings())).init().start()
-    assert daemon.id("users") == 60 and store.highest("users") == 91
-    daemon.stop()
-
-    store.set_highest("users", 81) if loss == "falls" else store.delete("users")
-    daemon.start()
-    assert await_refusal(daemon, "users", "lost data") == []
-    assert daemon.problems() == ["counter_lost"]
-
-    # Others may have taken the same values again on the way back up.
-    store.set_highest("users", 200)
-    daemon.stop().start()
-    assert await_refusal(daemon, "users", "idmint raise users") == []
-    raise_above(daemon, "users", 300)
-    assert daemon.id("users") == 301 and daemon.problems() == []
-
-
-def test_a_fleet_recovers_a_lost_sequence_as_the_manual_says(host, store):
+def test_a_daily_counter_that_fell_is_put_back(host, store):
     store.set_highest("users", 0)
-    daemons = [host(counters_config(store.settings())).init().start() for _ in range(3)]
-    before = [daemon.ids("users", 100) for daemon in daemons]
-    store.set_highest("users", 50)
-    for daemon in daemons:
-        daemon.stop()
-    after = []
-    for daemon in daemons:
-        raise_above(daemon.start(), "users", max(map(max, before)))
-        after.append(await_ids(daemon, "users", 100))
-    assert_distinct(*before, *after)
-
-
-def test_a_daily_counter_that_fell_goes_on_in_a_later_second(host, store):
     store.set_highest(TAGS["orders"], 81)
     daemon = host(counters_config(store.settings())).init().start()
-    before = await_ids(daemon, "orders", 10)
+    before = counts(daemon, "orders", 10)
     store.set_highest(TAGS["orders"], 81)
-    after = await_ids(daemon, "orders", 1000)
-    assert increasing(before + after) and "lost data" in daemon.log()
-    assert "counter_lost" not in daemon.problems()
+    assert increasing(before + counts(daemon, "orders", 1000))
 
 
 @pytest.mark.parametrize("outage", ["down", "hung"])
@@ -193,7 +169,7 @@ def test_an_add_that_is_applied_late_or_unheard_leaves_only_a_gap(host, store, c
                 proxy.deliver()
             taken += counts(daemon, name, 2000)
             assert increasing(taken) and assert_distinct(taken, outside)
-        assert "lost data" not in daemon.log()
+        assert roll_calls(daemon) == 0
         daemon.stop()
 
 
@@ -263,4 +239,4 @@ def test_a_million_ids_through_kills_and_pauses(host, store, cleanup):
     for group in writers.values():
         assert assert_distinct(*(writer.values for writer in group)) >= 10**6
         assert all(increasing(writer.values) for writer in group)
-    assert not any("lost data" in daemon.log() for daemon in daemons)
+    assert not any({"store_changed", "duplicates_possible"} & set(daemon.problems()) for daemon in daemons)

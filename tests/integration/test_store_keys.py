@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from fleet import TODAY, UTC_OFFSET, await_ids, await_refusal, raise_above
+from fleet import TODAY, UTC_OFFSET, await_ids, await_refusal, raise_above, set_up
 from harness import BIN, succeed, wait_for
 from servers import Etcd, MariaDB, Redis, stores_config, to_base64
 
@@ -23,24 +23,13 @@ def users(store, settings=None, **extra):
     return config(settings or store.settings(), users={"type": "sequence", "store": "shared", **extra})
 
 
-def test_only_an_admin_makes_a_counter_even_with_start_after(host, store):
-    first, second = (host(users(store, start_after=1000)).init().start() for _ in range(2))
-    raise_above(second, "users:eu", 0)
-    assert await_ids(first, "users:eu") == [1001]
-    store.delete("eu")
-    assert await_refusal(second, "users:eu", "lost data") == [] and store.highest("eu") is None
-
-    cure = host(users(store, start_after=1000)).init().start().refusal("users:eu")
-    assert "or 0" not in cure and cure.index("whether any host has ever used it") < cure.index("idmint raise users:eu")
-
-
-def test_a_counter_below_start_after_is_not_made_again_when_it_goes(host, store):
-    store.set_highest("users", 5)
+def test_start_after_makes_the_generators_counter_once_the_store_is_set_up_but_no_keys(host, store):
     daemon = host(users(store, start_after=1000)).init().start()
-    wait_for(lambda: daemon.status()["stores"][0]["calls"] >= 2, "the daemon to read the counter")
-    raise_above(daemon, "users:other", 0)  # Its job comes after that read.
-    store.delete("users")
-    assert await_refusal(daemon, "users", "the store") == [] and store.highest("users") is None
+    assert await_refusal(daemon, "users", "idmint store init shared") == [] and store.highest("users") is None
+    assert await_ids(set_up(daemon), "users") == [1001]
+    assert "idmint raise users:eu" in daemon.refusal("users:eu") and store.highest("eu") is None
+    raise_above(daemon, "users:eu", 0)
+    assert await_ids(daemon, "users:eu") == [1001]
 
 
 def test_a_wide_sequence_does_not_use_up_a_narrow_one(host, store):
@@ -69,13 +58,11 @@ def test_a_wide_sequence_that_moves_in_does_not_use_up_a_narrow_one(host, server
     assert daemon.id("invoices:acme") == 201
 
 
-def test_a_counter_that_is_past_a_narrow_sequence_already_can_be_moved_and_repaired(host, server):
+def test_a_counter_that_is_past_a_narrow_sequence_already_can_be_moved(host, server):
     redis = server(Redis).start()
     redis.set_highest("acme", 3_000_000_000)
     daemon = host(config(redis.settings(), **NARROW_AND_WIDE)).init().start()
     assert daemon.id("events:acme") == 5_000_000_001
-    redis.set_highest("acme", 4_000_000_000)
-    await_refusal(daemon, "events:acme", "lost data")
     raise_above(daemon, "events:acme", 6_000_000_000)
     assert daemon.id("events:acme") == 6_000_000_001
 
@@ -87,12 +74,9 @@ def test_a_raise_that_is_run_at_each_deployment_does_not_hide_a_loss(host, serve
     raise_above(first, name, above)
     highest = max(await_ids(first, name, 3) + await_ids(second, name, 3))
     redis.delete(tag)
-    first.stop().start()
-    for _ in range(2):
-        refused = first.cli("raise", name, "--above", above)
-        assert refused.returncode == 1 and "lost data" in refused.stderr and redis.highest(tag) is None
-    raise_above(first, name, highest + 100)
-    assert first.id(name) == highest + 101
+    third = host(users(redis)).init().start()
+    raise_above(third, name, above)
+    assert third.id(name) > highest
 
 
 def test_leaving_offsets_for_a_store_needs_every_host_stopped(host, server):
@@ -169,9 +153,6 @@ def test_check_online_reads_the_stores_and_changes_nothing(host, store):
 
     store.set_highest("users", 41)
     assert "users, which is at 41" in daemon.check("--online", "--strict") and store.highest("users") == 41
-    daemon.init().start().id("users")
-    store.set_highest("users", 41)
-    assert "counter_lost" in daemon.stop().check("--online")
     store.kill()
     result = daemon.idmintd("--check", "--online")
     assert result.returncode == 78 and 'the store "shared"' in result.stderr
@@ -182,7 +163,7 @@ def test_raise_says_what_it_changed_in_the_store(host, store):
     first, second, lower = (succeed(daemon.cli("raise", "users", "--above", above)) for above in (10, 500, 20))
     assert "was missing, and is now at 10" in first and "was at 10, and is now at 500" in second
     assert "was at 500, and is now at 500" in lower
-    assert "on this host" in first and "other hosts" in first and "each key" not in first
+    assert "each key" not in first
 
 
 def test_a_raise_gets_its_own_result_and_its_own_timeout(host, server):
@@ -215,14 +196,3 @@ def test_with_a_timeout_a_command_waits_for_a_daemon_that_is_starting(host, comm
             waiting.wait(0.5)
         daemon.start()
         assert waiting.wait() == 0
-
-
-def test_a_sequence_whose_counter_was_lost_can_become_a_daily(host, server):
-    redis = server(Redis).start()
-    redis.set_highest("users", 10)
-    daemon = host(users(redis)).init().start()
-    daemon.id("users")
-    redis.delete("users")
-    await_refusal(daemon, "users", "lost data")
-    daemon.stop().configure(users(redis, type="daily", epoch="2022-01-01T00:00:00Z"))
-    assert daemon.start().id("users") % 2**32 == 1 and daemon.problems() == []
