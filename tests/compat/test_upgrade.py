@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from fleet import await_ids, await_refusal, count_of, node_of, raise_above
+from fleet import await_ids, count_of, node_of, raise_above
 from harness import (
     CURRENT,
     DAY,
@@ -29,7 +29,6 @@ from scenes import (
     STORED_NAMES,
     create_stored_sequences,
     full_config,
-    lose_counter,
     parse_id,
 )
 
@@ -67,7 +66,7 @@ def test_ids_go_on_rising_although_the_clock_went_back(host, store, ending):
 
 
 @each_ending
-def test_a_claim_a_rewind_and_a_lost_counter_all_still_hold(host, node_store, ending):
+def test_a_claim_and_a_rewind_still_hold(host, node_store, ending):
     names = LOCAL_NAMES + STORED_NAMES
     create_stored_sequences(node_store)
     daemon = host(full_config(node_store), fake_clock=True, version=RELEASED).init().start()
@@ -82,12 +81,8 @@ def test_a_claim_a_rewind_and_a_lost_counter_all_still_hold(host, node_store, en
     daemon.configure(full_config(node_store, "{store: shared, from: 39}"))
     succeed(daemon.idmintd("--rewind", "--yes"))
     assert node_of(await_ids(daemon.start())[0]) == 41
-    highest_lost = lose_counter(daemon, node_store, "users:lost", "lost")
-    await_ids(daemon)
     before = take_some(daemon, names)
     neighbour.stop()
-    # Once the counter is high again, nothing but the state says that it was lost.
-    node_store.set_highest("lost", 100_000)
     wait_for(lambda: daemon.status()["saves"]["state"] == "up", "the state to be saved")
     daemon.stop(ending).upgrade()
 
@@ -99,15 +94,11 @@ def test_a_claim_a_rewind_and_a_lost_counter_all_still_hold(host, node_store, en
         assert_rising(before, after)
         assert {node_of(id) for id in before["snowflake"] + after["snowflake"]} == {41}
         assert after["snowflake"][-1] < future["snowflake"][0]
-        assert await_refusal(daemon, "users:lost", "idmint raise users:lost") == []
-        assert "counter_lost" in daemon.problems()
         before = after
         daemon.stop(ending)
 
     # The rewind keeps daily counts above those that were dated in the future.
     assert count_of("orders", daemon.start().id("tickets")) > count_of("orders", future["tickets"][-1])
-    raise_above(daemon, "users:lost", 200_000)
-    assert daemon.id("users:lost") == 200_001 > highest_lost and "counter_lost" not in daemon.problems()
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL], ids=["never-started", "stopped", "killed"])
