@@ -50,11 +50,14 @@ class Rig(contextlib.ExitStack):
         self.callback(daemon.close)
         return daemon.init().start(**options)
 
+    def new_server(self, kind, *flags):
+        """One of the tests' servers, which has idmint's tables and listens on loopback too. It is not running yet."""
+        server = kind(self.folder(), *flags)
+        self.callback(server.close)
+        return server
+
     def new_store(self, kind):
-        """One of the tests' servers, which has idmint's tables and listens on loopback too."""
-        store = kind(self.folder())
-        self.callback(store.close)
-        return store.start()
+        return self.new_server(kind).start()
 
     @functools.cached_property
     def daemon(self):

@@ -9,6 +9,7 @@ import many_keys
 import offline
 import ports
 import python_client
+import roll_call
 import speed
 import texts
 from crowds import allow_many_descriptors
@@ -32,6 +33,8 @@ USUAL = [
     offline.decode_find,
     offline.backfill,
     speed.fleet,
+    roll_call.roll_call,
+    roll_call.idle_fleet,
     footprint.idle,
     footprint.keys,
     footprint.connections,

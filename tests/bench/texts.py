@@ -14,7 +14,7 @@ generators:
   strict:  {{{serial}, segment: 1}}
   counter: {{type: sequence, store: pg, lend: off}}
 """
-    shared = rig.new_daemon(stores_config(pg=store.settings()) + generators)
+    shared = rig.new_daemon(stores_config(pg=store.settings(heartbeat="1s")) + generators)
     for name in ("usual", "strict", "counter"):
         succeed(shared.cli("raise", name, "--above", 0))
 
