@@ -1,10 +1,10 @@
 add_library(idmint_cli_commands STATIC
   commands/admin.cpp commands/id_format.cpp commands/next.cpp
-  commands/probes.cpp commands/range.cpp commands/reload.cpp commands/run.cpp
+  commands/probes.cpp commands/range.cpp commands/reload.cpp commands/run.cpp commands/store.cpp
   backfill/backfill.cpp backfill/ledger.cpp
   decode/decode.cpp decode/decoder.cpp decode/id_finder.cpp decode/printer.cpp
-  input/csv_splitter.cpp input/pasted_id.cpp input/pipe.cpp input/table_lines.cpp input/table_reader.cpp
-  input/time_reader.cpp
+  input/csv_splitter.cpp input/highest_ids.cpp input/pasted_id.cpp input/pipe.cpp input/table_lines.cpp
+  input/table_reader.cpp input/time_reader.cpp
   status/status.cpp status/text.cpp status/watch.cpp
   terminal/output.cpp terminal/progress_bar.cpp terminal/screen.cpp
   scratch/scratch_daemon.cpp verify/verify.cpp)

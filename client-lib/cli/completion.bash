@@ -1,22 +1,24 @@
 # shellcheck shell=bash
 # Completion for idmint and idmintd. Commands and options come from --help, and names from the daemon.
 
-_idmint_generators() {
+# _idmint_names PROGRAM METRIC: the first label of each of its samples.
+_idmint_names() {
   local socket=() i
   for ((i = 2; i < COMP_CWORD - 1; i++)); do
     [[ ${COMP_WORDS[i]} == --socket ]] && socket=(--socket "${COMP_WORDS[i + 1]}")
   done
   "$1" status --prometheus --timeout 1s "${socket[@]}" 2>/dev/null |
-    sed -n 's/^idmint_generator_info{generator="\([^"\]*\)".*/\1/p'
+    sed -n "s/^$2"'{[a-z]*="\([^"\]*\)".*/\1/p'
 }
 
 _idmint_candidates() {
   local program=$1 word=$2 previous=$3 command=()
   if [[ $program != *idmintd ]]; then
-    if ((COMP_CWORD > 1)); then
-      command=("${COMP_WORDS[1]}")
-    elif [[ $word != -* ]]; then
-      "$program" --help | sed -n '/^Subcommands:/I,/^Example/s/^  \([a-z][a-z-]*\) .*/\1/p'
+    local depth=1
+    if ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} == store ]]; then depth=2; fi
+    command=("${COMP_WORDS[@]:1:COMP_CWORD > depth ? depth : depth - 1}")
+    if ((COMP_CWORD == depth)) && [[ $word != -* ]]; then
+      "$program" "${command[@]}" --help | sed -n '/^Subcommands:/I,/^Example/s/^  \([a-z][a-z-]*\) .*/\1/p'
       return
     fi
   fi
@@ -27,12 +29,14 @@ _idmint_candidates() {
       ;;
     --zone) awk '$1 == "Z" { print $2 } END { print "UTC" }' /usr/share/zoneinfo/tzdata.zi 2>/dev/null ;;
     --day) printf '%s\n' today yesterday ;;
-    --generator) _idmint_generators "$program" ;;
+    --generator) _idmint_names "$program" idmint_generator_info ;;
     -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before | --for) ;;
-    --drop-floor | --tcp | --http | --column | --key-column | --sql) ;;
+    --drop-floor | --tcp | --http | --column | --key-column | --sql | --incident | --skip) ;;
     *)
       if [[ $word != -* && ${command[0]-} =~ ^(next|raise|ready|pause|resume)$ ]]; then
-        _idmint_generators "$program"
+        _idmint_names "$program" idmint_generator_info
+      elif [[ $word != -* && ${command[0]-} == store ]]; then
+        _idmint_names "$program" idmint_store_up
       else
         "$program" "${command[@]}" --help 2>/dev/null | sed -En 's/^ +(-., *)?(--[a-z-]+).*/\2/p'
       fi
@@ -43,7 +47,7 @@ _idmint_candidates() {
 _idmint() {
   COMPREPLY=()
   case $3 in
-    --socket | --config | --state-dir | --daemon) compopt -o default ;;
+    --socket | --config | --state-dir | --daemon | --highest) compopt -o default ;;
     *)
       # Not `compgen -W`, which would expand the names as shell words.
       local candidate

@@ -11,6 +11,12 @@ using Json = nlohmann::ordered_json;
 // One request whose reply is JSON.  Throws Error.
 Json ask_daemon(const Target& target, Op op, const Json& body = Json::object());
 
+// The same for a request that changes something, and may do so even after a timeout.
+Json tell_daemon(const Target& target, Op op, const Json& body = Json::object());
+
+// A confirmation's message as whole lines. The daemon has escaped the line breaks in users' texts.
+std::string message_of(const Json& confirmation);
+
 Error error_of(const Refusal& refusal);
 
 }  // namespace idmint::cli

@@ -3,6 +3,7 @@
 #include <clocale>
 #include <csignal>
 #include <functional>
+#include <span>
 
 #include <CLI/CLI.hpp>
 
@@ -23,7 +24,7 @@ struct Arguments {
   std::string name = "snowflake";
   std::string count = "1";
   std::string span = "10s";
-  std::string folder, program;
+  std::string folder, program, store;
   std::vector<std::string> names, command;
   RunFlags run;
   FormatFlags format;
@@ -32,10 +33,13 @@ struct Arguments {
   BackfillFlags backfill;
   StatusFlags status;
   RaiseFlags raise;
+  RecoverFlags recover;
   bool json = false;
   bool raw = false;
   bool moved = false;
   bool restored = false;
+  bool for_fleet = false;
+  bool is_sole_writer = false;
 
   [[nodiscard]] Target target() const {
     if (socket && socket->empty()) throw BadInput("--socket is empty; give a path, or leave the flag out");
@@ -64,6 +68,7 @@ class CommandLine {
     add_backfill();
     add_commands_for_scripts();
     add_admin_commands();
+    add_store_commands();
   }
 
   int run(int argc, char** argv) {
@@ -77,25 +82,40 @@ class CommandLine {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
-      throw BadInput(explain(error, argc > 1 ? argv[1] : ""));
+      throw BadInput(explain(error, {argv + 1, argv + argc}));
     }
     if (action_) return action_();
-    print(app_.help());
+    print(app_.help());  // that of `store`, if the words end there
     return EX_USAGE;
   }
 
  private:
-  std::string explain(const CLI::ParseError& error, const std::string& first_word) {
-    const auto commands = texts_of(app_.get_subcommands({}), &CLI::App::get_name);
-    if (std::ranges::count(commands, first_word) > 0)
-      return fmt::format("{}; see `idmint {} --help`", error.what(), first_word);
-    return fmt::format("{} is not a command{} Start with one of these, and put options after it: {}",
-                       quote(first_word), did_you_mean(first_word, commands), join(commands, ", "));
+  std::string explain(const CLI::ParseError& error, std::span<char*> words) {
+    CLI::App* command = &app_;
+    std::string path = "idmint";
+    for (const std::string word : words) {
+      const auto commands = texts_of(command->get_subcommands({}), &CLI::App::get_name);
+      if (commands.empty()) break;
+      if (std::ranges::count(commands, word) == 0) {
+        return fmt::format("{} is not a command{} {} one of these, and put options after it: {}", quote(word),
+                           did_you_mean(word, commands),
+                           command == &app_ ? "Start with" : fmt::format("Follow `{}` with", path),
+                           join(commands, ", "));
+      }
+      command = command->get_subcommand(word);
+      path += ' ' + word;
+    }
+    return fmt::format("{}; see `{} --help`", error.what(), path);
   }
 
   CLI::App& add(const char* name, const char* summary, const char* example,
                 const std::function<int()>& action) {
-    CLI::App& command = *app_.add_subcommand(name, summary);
+    return add_to(app_, name, summary, example, action);
+  }
+
+  CLI::App& add_to(CLI::App& parent, const char* name, const char* summary, const char* example,
+                   const std::function<int()>& action) {
+    CLI::App& command = *parent.add_subcommand(name, summary);
     add_text(command, "--socket", "PATH", args_.socket,
              fmt::format("The daemon's socket, or tcp://HOST:PORT (default: IDMINT_SOCKET, or {})",
                          default_socket));
@@ -220,6 +240,58 @@ class CommandLine {
     for (const char* unused : {"--socket", "--timeout"}) command.get_option(unused)->group("");
   }
 
+  // For a command that uses Target::for_fleet().
+  static void show_fleet_timeout(CLI::App& command) {
+    command.get_option("--timeout")
+        ->description("How long to wait for the daemon and its fleet (default: 60s)");
+  }
+
+  void add_name_and_fleet(CLI::App& command) {
+    add_text(command, "NAME", "", args_.paused_name, "A generator (default: all)");
+    command.add_flag("--fleet", args_.for_fleet,
+                     "On every host that shares the store, and on new ones; waits up to 60s by default");
+  }
+
+  CLI::App& add_store_command(const char* name, const char* summary, const char* example,
+                              const std::function<int()>& action) {
+    CLI::App& command = add_to(*app_.get_subcommand("store"), name, summary, example, action);
+    show_fleet_timeout(command);
+    command.add_option("STORE", args_.store, "A name under `stores` in the config")
+        ->type_name("")
+        ->required();
+    return command;
+  }
+
+  void add_store_commands() {
+    app_.add_subcommand("store", "Set up a shared store, list its hosts, or recover after it lost data")
+        ->require_subcommand(0, 1)
+        ->footer("Example:\n  sudo idmint store init db\n\n`idmint store COMMAND --help` says more.");
+
+    add_store_command(
+        "init", "Make the store's tables, or print their SQL, and set its fleet up; safe to repeat",
+        "sudo idmint store init db",
+        [this] { return store_init(args_.target().for_fleet(), args_.store, args_.is_sole_writer); })
+        .add_flag("--sole-writer", args_.is_sole_writer,
+                  "Say that nothing else writes to its counters any more, such as Leaf or an older idmintd");
+
+    add_store_command("hosts", "Show the hosts that use the store, and which have signed a roll call",
+                      "idmint store hosts db --json",
+                      [this] { return store_hosts(args_.target().for_fleet(), args_.store, args_.json); })
+        .add_flag("--json", args_.json, "Print JSON");
+
+    RecoverFlags& flags = args_.recover;
+    CLI::App& recover = add_store_command(
+        "recover", "Say what happened to the store and what to run; with --incident, end its roll call",
+        "sudo idmint store recover db",
+        [this] { return store_recover(args_.target().for_fleet(), args_.store, args_.recover); });
+    add_text(recover, "--incident", "CODE", flags.incident,
+             "The code that this command shows when it has no flags");
+    add_text(recover, "--highest", "FILE", flags.highest,
+             "Go on above these IDs: lines like tickets:acme,5120, or - for standard input");
+    add_text(recover, "--skip", "N", flags.skip, "Move every counter on by N");
+    recover.add_flag("--no-loss", flags.no_loss, "Say that the store has lost nothing");
+  }
+
   void add_admin_commands() {
     CLI::App& show = add("status", "Show the daemon's health; exit 0 if ok, 1 if degraded, 2 if unreachable",
                          "idmint status --json", [this] { return status(args_.target(), args_.status); });
@@ -240,13 +312,14 @@ class CommandLine {
     raise_floor.add_flag("--dry-run", args_.raise.dry_run,
                          "Show the old and the new value, and raise nothing");
     raise_floor.add_flag("-y,--yes", args_.raise.yes, "Allow a huge jump, and don't ask about a new key");
+    show_fleet_timeout(raise_floor);
 
-    add_text(add("pause", "Issue no IDs until `resume`, even after a restart; requests wait at first",
-                 "sudo idmint pause invoices", [this] { return pause(args_.target(), args_.paused_name); }),
-             "NAME", "", args_.paused_name, "A generator (default: all)");
-    add_text(add("resume", "End a pause", "sudo idmint resume",
-                 [this] { return resume(args_.target(), args_.paused_name); }),
-             "NAME", "", args_.paused_name, "A generator (default: all)");
+    add_name_and_fleet(add("pause",
+                           "Issue no IDs until `resume`, even after a restart; requests wait at first",
+                           "sudo idmint pause invoices",
+                           [this] { return pause(args_.target(), args_.paused_name, args_.for_fleet); }));
+    add_name_and_fleet(add("resume", "End a pause", "sudo idmint resume",
+                           [this] { return resume(args_.target(), args_.paused_name, args_.for_fleet); }));
 
     add("reload", "Have the daemon read its config again; prints what changed, or why nothing did (exit 1)",
         "sudo idmint reload", [this] { return reload(args_.target()); });
@@ -304,7 +377,7 @@ int main(int argc, char** argv) try {
 } catch (const idmint::cli::ReaderGone&) {
   return 0;
 } catch (const idmint::Error& failure) {
-  idmint::cli::complain(failure.what());
+  idmint::cli::complain_in_lines(failure.what());
   return failure.code() == IDMINT_ERR_NO_DAEMON || failure.code() == IDMINT_ERR_NO_PERMISSION ? 2 : 1;
 } catch (const idmint::BadInput& error) {
   idmint::cli::complain(error.what());

@@ -31,6 +31,21 @@ std::string with_name(const std::string& action, const std::string& name) {
   return name.empty() ? action : action + ' ' + quote(name);
 }
 
+std::string describe(const core::Recover& recover) {
+  using How = core::Recover::How;
+  const std::string command = with_name("store recover", recover.store);
+  if (recover.how == How::explain) return "a dry run of " + command;
+  const std::string answer = recover.how == How::no_loss ? "--no-loss"
+                             : recover.how == How::skip  ? fmt::format("--skip {}", recover.skip)
+                                                         : "--highest";
+  return fmt::format("{} --incident {} {}", command, quote(recover.incident), answer);
+}
+
+bool is_part_of_list(const core::Request& request) {
+  const auto* recover = std::get_if<core::Recover>(&request);
+  return recover != nullptr && recover->how == core::Recover::How::highest_part;
+}
+
 // Empty for a request that anyone may make. Every kind is named, so that a new one can't be left open to all
 // by default.
 std::string admin_action(const core::Request& request) {
@@ -39,11 +54,20 @@ std::string admin_action(const core::Request& request) {
           [](const core::Next&) -> std::string { return ""; },
           [](const core::Ready&) -> std::string { return ""; },
           [](const core::ListNodeHolders&) -> std::string { return ""; },
+          [](const core::StoreHosts&) -> std::string { return ""; },
           [](const core::SetAside&) -> std::string { return ""; },
           [](const core::Raise& raise) { return describe(raise); },
           [](const core::PreviewRaise& preview) { return "a dry run of " + describe(preview.raise); },
-          [](const core::Pause& pause) { return with_name("pause", pause.name); },
-          [](const core::Resume& resume) { return with_name("resume", resume.name); },
+          [](const core::Pause& pause) {
+            return with_name(pause.is_for_fleet ? "pause --fleet" : "pause", pause.name);
+          },
+          [](const core::Resume& resume) {
+            return with_name(resume.is_for_fleet ? "resume --fleet" : "resume", resume.name);
+          },
+          [](const core::StoreInit& init) {
+            return with_name(init.is_sole_writer ? "store init --sole-writer" : "store init", init.store);
+          },
+          [](const core::Recover& recover) { return describe(recover); },
           [](const core::AcceptClock&) -> std::string { return "accept-clock"; },
           [](const core::Reload&) -> std::string { return "reload"; },
           [](const core::Acknowledge&) -> std::string { return "acknowledge"; },
@@ -285,6 +309,7 @@ std::optional<core::Reply> Session::submit(Ask&& ask) {
       return refusal;
     }
     admin_action_ = std::move(action);
+    admin_action_repeats_ = is_part_of_list(ask.request);
     // A reload logs its own outcome, as it must after a signal.
     if (std::holds_alternative<core::Reload>(ask.request)) record_admin_action(core::Severity::info, "begun");
   }
@@ -313,6 +338,9 @@ void Session::write(const core::Reply& reply) {
   if (const auto* nodes = std::get_if<core::NodeList>(&reply);
       nodes != nullptr && login_.is_anonymous(process_.peer)) {
     next_ask_ = front_end_->write(redacted_nodes(*nodes), output_);
+  } else if (const auto* hosts = std::get_if<core::HostList>(&reply);
+             hosts != nullptr && login_.is_anonymous(process_.peer)) {
+    next_ask_ = front_end_->write(redacted_hosts(*hosts), output_);
   } else {
     next_ask_ = front_end_->write(reply, output_);
   }
@@ -320,8 +348,10 @@ void Session::write(const core::Reply& reply) {
 }
 
 void Session::record_admin_action(core::Severity severity, std::string_view outcome) {
-  service_.record({severity, fmt::format("{} by {}: {}", std::exchange(admin_action_, {}),
-                                         process_.describe(), outcome)});
+  core::Notice notice{severity, fmt::format("{} by {}: {}", std::exchange(admin_action_, {}),
+                                            process_.describe(), on_one_line(outcome))};
+  admin_action_repeats_ ? service_.record_repeated("part of a list", std::move(notice))
+                        : service_.record(std::move(notice));
 }
 
 void Session::on_sent(std::size_t bytes) {

@@ -137,7 +137,8 @@ class Session {
   Clients::Process& process_;  // After all that can throw, since only the destructor lets go of it.
 
   std::optional<Ask> next_ask_;
-  std::string admin_action_;  // the one under way, for the log
+  std::string admin_action_;           // the one under way, for the log
+  bool admin_action_repeats_ = false;  // It is one of hundreds that make up a command.
   std::uint64_t pages_to_pass_ = 0;
   bool has_borrowed_ = false;
   bool has_slot_ = false;

@@ -71,6 +71,13 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::string lines;
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
+    lines += printable(text.substr(0, end)) + '\n';
+  return lines + printable(text);
+}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t longest = 160;
   return '"' + printable(text.substr(0, longest)) + (text.size() > longest ? "...\"" : "\"");

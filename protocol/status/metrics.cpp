@@ -181,6 +181,18 @@ void add_generator(Metrics& metrics, const Json& generator) {
               seconds(field("reserve_lasts_ms")), name);
 }
 
+void add_fleet(Metrics& metrics, const Json& fleet, const std::string& store) {
+  if (fleet.is_null()) return;
+  metrics.add("fleet_hosts", "Hosts that the store lists.", fleet.at("hosts"), store);
+  metrics.add("fleet_missing_hosts", "Hosts that a roll call has waited for in vain.",
+              fleet.at("missing").size(), store);
+  metrics.add("fleet_roll_call", "Whether a roll call is on.", fleet.at("roll_call") == true ? 1 : 0, store);
+  metrics.add("fleet_needs_admin", "Whether a roll call waits for `idmint store recover`.",
+              fleet.at("needs_admin") == true ? 1 : 0, store);
+  metrics.add("fleet_roll_calls_total", "Roll calls that this daemon has seen.", fleet.at("roll_calls"),
+              store);
+}
+
 void add_store(Metrics& metrics, const Json& store) {
   const std::string name = label("store", store.at("name"));
   metrics.add("store_up", "Whether the store's last call was answered.", store.at("state") == "up" ? 1 : 0,
@@ -189,6 +201,7 @@ void add_store(Metrics& metrics, const Json& store) {
   metrics.add("store_failures_total", "Calls that failed.", store.at("failures"), name);
   metrics.add_histogram("store_latency_seconds", "How long calls to the store took, even those that failed.",
                         field_of(store, "latency"), name);
+  add_fleet(metrics, field_of(store, "fleet"), name);
 }
 
 }  // namespace

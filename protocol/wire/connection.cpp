@@ -185,7 +185,8 @@ Connection::Result Connection::round_trip(const std::string& frame, Deadline dea
   }
   if (code == Code::ok) return bytes;
   if (code == Code::busy || code == Code::unauthorized) close_if_still_ours();
-  return Refusal{code, printable(bytes)};
+  // A program puts a refusal in one line of its log. An admin's may hold SQL to run.
+  return Refusal{code, asks_for_ids(frame) ? printable(bytes) : printable_lines(bytes)};
 }
 
 int Connection::receive(std::string& bytes, Deadline deadline, Passed* passed) {

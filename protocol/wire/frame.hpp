@@ -35,6 +35,7 @@ enum class Op : std::uint8_t {
   log_in = 6,
   next_text = 7,
   set_aside = 8,
+  store_hosts = 9,
   accept_clock = 16,
   raise = 17,
   adopt = 18,
@@ -42,7 +43,12 @@ enum class Op : std::uint8_t {
   reload = 20,
   pause = 21,
   resume = 22,
-  preview_raise = 23
+  preview_raise = 23,
+  // These two have codes of their own, since an older daemon would ignore a field and pause only itself.
+  pause_fleet = 24,
+  resume_fleet = 25,
+  store_init = 26,
+  store_recover = 27
 };
 
 struct Header {

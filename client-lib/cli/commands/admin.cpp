@@ -27,13 +27,9 @@ std::uint64_t read_integer_id(const std::string& text) {
   return *number;
 }
 
-int command(const Target& target, Op op, const Json& body) try {
-  print(printable(ask_daemon(target, op, body).value(admin_key::message, "done")) + '\n');
+int command(const Target& target, Op op, const Json& body) {
+  print(message_of(tell_daemon(target, op, body)));
   return 0;
-} catch (const Error& failure) {
-  if (failure.code() != IDMINT_ERR_TIMEOUT) throw;
-  throw Error{failure.code(),
-              fmt::format("{}. It may still take effect, and is safe to run again", failure.what()).c_str()};
 }
 
 // An empty name, as an unset variable in a script gives, must not stand for all generators.
@@ -45,7 +41,7 @@ Json one_or_all(const Text& name) {
 
 // The plan, and a line for each of its warnings.
 std::string describe_plan(const Json& plan) {
-  std::string text = printable(plan.value(admin_key::message, "")) + '\n';
+  std::string text = message_of(plan);
   for (const Json& warning : plan.value(admin_key::warnings, Json::array())) {
     text += fmt::format("warning: {}; {}\n", printable(warning.value(admin_key::message, "")),
                         printable(warning.value("cure", "")));
@@ -60,7 +56,7 @@ Json plan_raise(const Target& target, const Json& body) try {
   throw Error{failure.code(), fmt::format("{}. Nothing was raised", failure.what()).c_str()};
 }
 
-// A terminal is asked about any warning. Scripts make new keys and repair losses on purpose, so they are
+// A terminal is asked about any warning. Scripts make new keys on purpose, so they are
 // stopped only by a huge jump, which is seldom meant and can't be undone.
 bool may_raise(const Json& plan) {
   const Json warnings = plan.value(admin_key::warnings, Json::array());
@@ -97,6 +93,19 @@ Json ask_daemon(const Target& target, Op op, const Json& body) {
   return json;
 }
 
+Json tell_daemon(const Target& target, Op op, const Json& body) try {
+  return ask_daemon(target, op, body);
+} catch (const Error& failure) {
+  if (failure.code() != IDMINT_ERR_TIMEOUT) throw;
+  throw Error{failure.code(),
+              fmt::format("{}. It may still take effect, and is safe to run again", failure.what()).c_str()};
+}
+
+std::string message_of(const Json& confirmation) {
+  const std::string lines = printable_lines(confirmation.value(admin_key::message, "done"));
+  return lines.ends_with('\n') ? lines : lines + '\n';
+}
+
 int raise(const Target& target, const std::string& name, const RaiseFlags& flags) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
   Json body{{admin_key::name, name}, {admin_key::text, printable(trim(flags.above))}};
@@ -110,12 +119,18 @@ int raise(const Target& target, const std::string& name, const RaiseFlags& flags
     return 0;
   }
   if (!flags.yes && !may_raise(plan_raise(target, body))) return 1;
-  return command(target, Op::raise, body);
+  return command(target.for_fleet(), Op::raise, body);
 }
 
-int pause(const Target& target, const Text& name) { return command(target, Op::pause, one_or_all(name)); }
+int pause(const Target& target, const Text& name, bool for_fleet) {
+  return command(for_fleet ? target.for_fleet() : target, for_fleet ? Op::pause_fleet : Op::pause,
+                 one_or_all(name));
+}
 
-int resume(const Target& target, const Text& name) { return command(target, Op::resume, one_or_all(name)); }
+int resume(const Target& target, const Text& name, bool for_fleet) {
+  return command(for_fleet ? target.for_fleet() : target, for_fleet ? Op::resume_fleet : Op::resume,
+                 one_or_all(name));
+}
 
 int accept_clock(const Target& target) { return command(target, Op::accept_clock, Json::object()); }
 

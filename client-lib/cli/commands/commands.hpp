@@ -19,6 +19,9 @@ struct Target {
   std::string socket;
   Millis timeout = default_timeout;
   bool waits_for_start = false;  // Otherwise an admin hears at once that no daemon is there.
+
+  // For a command that waits until every host has seen it, which takes longer in a large fleet.
+  [[nodiscard]] Target for_fleet() const { return waits_for_start ? *this : Target{socket, 60s}; }
 };
 
 // Which layout IDs have, and in which zone times are.
@@ -49,6 +52,11 @@ struct RaiseFlags {
   bool yes = false;
 };
 
+struct RecoverFlags {
+  Text incident, highest, skip;
+  bool no_loss = false;
+};
+
 struct StatusFlags {
   bool json = false;
   bool prometheus = false;
@@ -77,8 +85,11 @@ int decode(const Target& target, const FormatFlags& format, const DecodeFlags& f
 int range(const Target& target, const FormatFlags& format_flags, const RangeFlags& flags, bool json);
 int backfill(const Target& target, const FormatFlags& format_flags, const BackfillFlags& flags);
 int raise(const Target& target, const std::string& name, const RaiseFlags& flags);
-int pause(const Target& target, const Text& name);
-int resume(const Target& target, const Text& name);
+int pause(const Target& target, const Text& name, bool for_fleet);
+int resume(const Target& target, const Text& name, bool for_fleet);
+int store_init(const Target& target, const std::string& store, bool is_sole_writer);
+int store_hosts(const Target& target, const std::string& store, bool json);
+int store_recover(const Target& target, const std::string& store, const RecoverFlags& flags);
 int reload(const Target& target);
 int accept_clock(const Target& target);
 int adopt(const Target& target, bool restored);

@@ -15,22 +15,22 @@ namespace {
 constexpr std::uint64_t failures_shown = 100;
 
 // 0 unless the input is a file.
-std::uint64_t input_bytes() {
+std::uint64_t input_bytes(int input) {
   struct stat file{};
-  const bool known = ::fstat(STDIN_FILENO, &file) == 0 && S_ISREG(file.st_mode);
+  const bool known = ::fstat(input, &file) == 0 && S_ISREG(file.st_mode);
   return known ? static_cast<std::uint64_t>(file.st_size) : 0;
 }
 
 }  // namespace
 
-Pipe::Pipe() : progress_(input_bytes(), "lines") {}
+Pipe::Pipe(int input) : input_(input), progress_(input_bytes(input), "lines") {}
 
 void Pipe::read(const std::function<void(std::string_view)>& take) {
-  const bool typed = ::isatty(STDIN_FILENO) == 1;
+  const bool typed = ::isatty(input_) == 1;
   std::array<char, 65'536> buffer{};
   std::uint64_t bytes = 0;
   std::uint64_t lines = 0;
-  for (ssize_t count = 0; (count = ::read(STDIN_FILENO, buffer.data(), buffer.size())) != 0;) {
+  for (ssize_t count = 0; (count = ::read(input_, buffer.data(), buffer.size())) != 0;) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw std::system_error(errno, std::generic_category(), "cannot read the input");
     const std::string_view piece{buffer.data(), static_cast<std::size_t>(count)};

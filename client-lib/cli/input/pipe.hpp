@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -14,9 +16,10 @@ namespace idmint::cli {
 // messages stand where they belong in it, and a terminal shows the progress.
 class Pipe {
  public:
-  Pipe();
+  // `input` is a descriptor that stays the caller's.
+  explicit Pipe(int input = STDIN_FILENO);
 
-  // Feeds all of standard input to `reader` as it comes, in pieces that end anywhere.
+  // Feeds all of the input to `reader` as it comes, in pieces that end anywhere.
   void read_into(auto& reader) try {
     read([&](std::string_view piece) { reader.feed(piece); });
     reader.finish();
@@ -43,6 +46,7 @@ class Pipe {
  private:
   void read(const std::function<void(std::string_view)>& take);
 
+  int input_;
   ProgressBar progress_;
   std::string output_;
   std::uint64_t failures_ = 0;

@@ -177,7 +177,7 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
     has_data_ = true;
     doubt_.reset();
   } catch (const Unrecognised& error) {
-    const bool several = columns_.empty() && count_cells(first) > 1;
+    const bool several = columns_.empty() && !handler_.splits_lines() && count_cells(first) > 1;
     const std::string message =
         several ? fmt::format("{} has several columns; pick one with --column NAME or --column NUMBER",
                               quote(first))

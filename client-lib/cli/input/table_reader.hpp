@@ -30,6 +30,9 @@ class RowHandler {
   // Says what was wrong with a row that is skipped as failed.
   virtual void fail(std::uint64_t line, std::string_view message) = 0;
 
+  // Whether it takes whole lines in order to split them itself.
+  [[nodiscard]] virtual bool splits_lines() const { return false; }
+
  protected:
   ~RowHandler() = default;
 };

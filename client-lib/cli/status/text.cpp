@@ -31,6 +31,8 @@ std::string findings(const Json& list, Colour colour, std::string_view label, st
     const std::string message = fmt::format("{} ({})", text(finding.at("message")), text(finding.at("code")));
     lines += fmt::format("{}{}   cure: {}", paint(colour, label), wrap(message, columns, label.size()),
                          wrap(text(finding.at("cure")), columns, label.size()));
+    if (finding.contains("incident"))
+      lines += fmt::format("         incident {}\n", text(finding.at("incident")));
   }
   return lines;
 }
@@ -114,11 +116,21 @@ std::string reserves(const Json& status, const Json& store) {
   return join(parts, ", ");
 }
 
+std::string fleet_text(const Json& fleet) {
+  if (fleet.is_null()) return "-";
+  std::string cell = count(fleet.at("hosts")) + (fleet.at("hosts") == 1 ? " host" : " hosts");
+  if (const Json& missing = fleet.at("missing"); !missing.empty())
+    cell += fmt::format(", {} missing", with_commas(missing.size()));
+  if (fleet.at("needs_admin") == true) return cell + ", needs an admin";
+  return fleet.at("roll_call") == true ? cell + ", in a roll call" : cell;
+}
+
 Table stores_table(const Json& status) {
-  Table table{{"STORE", "TYPE", "STATE", "CALLS", "FAILED", "RESERVE"}};
+  Table table{{"STORE", "TYPE", "STATE", "CALLS", "FAILED", "FLEET", "RESERVE"}};
   for (const Json& store : status.at("stores")) {
     table.push_back({store.at("name"), store.at("type"), store.at("state"), count(store.at("calls")),
-                     count(store.at("failures")), reserves(status, store)});
+                     count(store.at("failures")), fleet_text(store.value("fleet", Json{})),
+                     reserves(status, store)});
   }
   return table;
 }

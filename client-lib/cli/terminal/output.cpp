@@ -46,6 +46,10 @@ void print(std::string_view text) {
 
 void complain(std::string_view message) { std::cerr << fmt::format("idmint: {}\n", printable(message)); }
 
+void complain_in_lines(std::string_view message) {
+  std::cerr << fmt::format("idmint: {}\n", printable_lines(message));
+}
+
 bool on_capable_terminal() {
   const char* terminal = std::getenv("TERM");
   return ::isatty(STDOUT_FILENO) == 1 && (terminal == nullptr || std::string_view{terminal} != "dumb");

@@ -19,6 +19,9 @@ void print(std::string_view text);
 // A line on standard error.
 void complain(std::string_view message);
 
+// The same for a message that may have several lines, as the daemon's refusals to an admin do.
+void complain_in_lines(std::string_view message);
+
 // Whether standard output is a terminal that takes escape sequences.
 bool on_capable_terminal();
 

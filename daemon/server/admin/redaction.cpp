@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* redacted_name = "(hidden)";
 
-// These never name a key or a client. Any other may, so a new one is hidden until it is listed.
+// These never name a key, a client or a host. Any other may, so a new one is hidden until it is listed.
 constexpr auto impersonal_findings = std::to_array<std::string_view>(
     {"clock_jump", "clock_lead", "clock_rollback", "config_changed", "disk_stalled", "generator_removed",
      "host_only", "no_node", "paused", "running_out_of_keys", "scope_needed", "state_copied", "store_down",
@@ -21,8 +21,9 @@ constexpr auto impersonal_findings = std::to_array<std::string_view>(
 
 void redact_findings(nlohmann::ordered_json& findings) {
   for (auto& finding : findings) {
+    finding.erase("incident");
     if (std::ranges::count(impersonal_findings, finding.at("code").get<std::string>()) > 0) continue;
-    finding["message"] = "the details are hidden, since they may name a counter key or a client";
+    finding["message"] = "the details are hidden, since they may name a counter key, a client or a host";
     finding["cure"] = "run `idmint status` on the daemon's socket, or set `listen.password_file` and log in";
   }
 }
@@ -37,6 +38,11 @@ std::string redacted_status(std::string_view json) {
   for (auto& generator : status["generators"]) {
     for (const char* list : {"key_positions", "store_keys"})
       if (generator.contains(list)) generator[list] = none;
+  }
+  for (auto& store : status["stores"]) {
+    // The number of missing hosts stays, for the metrics.
+    if (auto& fleet = store["fleet"]; !fleet.is_null())
+      for (auto& host : fleet["missing"]) host = redacted_name;
   }
   for (auto& loan : status["loans"]) {
     loan["name"] = std::string{split_name(loan.at("name").get<std::string>()).generator};
@@ -54,6 +60,11 @@ core::NodeList redacted_nodes(core::NodeList list) {
     record.owner = redacted_name;
     record.layouts = core::layouts_in(record);  // without the earlier holders
   }
+  return list;
+}
+
+core::HostList redacted_hosts(core::HostList list) {
+  for (core::HostList::Host& host : list.hosts) host.name = redacted_name;
   return list;
 }
 

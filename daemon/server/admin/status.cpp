@@ -38,7 +38,9 @@ Json list_of(const Items& items, ToJson to_json) {
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 Json finding_json(const core::Finding& finding) {
-  return {{"code", finding.code}, {"message", finding.message}, {"cure", finding.fix}};
+  Json json{{"code", finding.code}, {"message", finding.message}, {"cure", finding.fix}};
+  if (!finding.incident.empty()) json["incident"] = finding.incident;
+  return json;
 }
 
 Json health_json(const core::HealthReport& health) {
@@ -119,11 +121,17 @@ Json generator_json(const core::GeneratorReport& generator, const RequestCounts&
   return json;
 }
 
+Json fleet_json(const core::FleetReport& fleet) {
+  return {{"set_up", fleet.is_set_up},        {"hosts", fleet.hosts},     {"roll_call", fleet.in_roll_call},
+          {"needs_admin", fleet.needs_admin}, {"missing", fleet.missing}, {"roll_calls", fleet.roll_calls}};
+}
+
 Json store_json(const core::StoreReport& store, const runtime::StoreLatency& latencies) {
   Json json{{"name", store.config.name}, {"type", store.config.type()}, {"address", store.config.address()}};
   json.update(health_json(store.health));
   const auto latency = latencies.find(store.config.name);
   json["latency"] = histogram_json(latency != latencies.end() ? latency->second : runtime::Histogram{});
+  json["fleet"] = store.fleet ? fleet_json(*store.fleet) : Json{};
   return json;
 }
 
@@ -257,6 +265,18 @@ std::string nodes_json(const core::NodeList& list) {
             {"layout_differs", !is_set_aside(record) && layouts_differ(list.own_layouts, layouts_in(record))},
             {"layouts", layouts_in(record)},
             {"history", list_of(history_in(record), tenure_json)}};
+  }));
+}
+
+std::string hosts_json(const core::HostList& list) {
+  return dump(list_of(list.hosts, [&list](const core::HostList::Host& host) -> Json {
+    return {{"host", host.name},
+            {"version", host.version},
+            {"node", value_of(host.node)},
+            {"heard", format_time(host.heard)},
+            {"heard_ago_ms", value_of(std::max(list.now - host.heard, 0ms))},
+            {"signed", host.has_signed ? Json(*host.has_signed) : Json{}},
+            {"this_host", host.is_this_host}};
   }));
 }
 

@@ -14,5 +14,6 @@ std::string status_json(const core::Report& report, const runtime::Driver& drive
                         const Clients& clients, const RequestCounts& requests);
 std::string status_line(const core::Report& report, const Clients& clients);
 std::string nodes_json(const core::NodeList& list);
+std::string hosts_json(const core::HostList& list);
 
 }  // namespace idmint::server

@@ -43,6 +43,21 @@ class JsonBody {
     return list.get<std::vector<std::string>>();
   }
 
+  [[nodiscard]] bool is_true(const char* key) const { return field(key) == true; }
+
+  // Nothing unless the field is missing or a list like [["tickets:acme", "5120"]].
+  [[nodiscard]] std::optional<std::vector<core::Recover::Highest>> highest_ids() const {
+    const Json list = field(admin_key::highest);
+    if (!list.is_null() && !list.is_array()) return std::nullopt;
+    std::vector<core::Recover::Highest> ids;
+    for (const Json& pair : list) {
+      if (!pair.is_array() || pair.size() != 2 || !std::ranges::all_of(pair, &Json::is_string))
+        return std::nullopt;
+      ids.push_back({pair.front().get<std::string>(), pair.back().get<std::string>()});
+    }
+    return ids;
+  }
+
   [[nodiscard]] Ask ask(core::Request request) const {
     const Json given = field(admin_key::timeout_ms);
     const Millis timeout{
@@ -69,11 +84,54 @@ std::variant<Ask, Refusal> read_raise(const JsonBody& body, bool is_preview) {
 
 // A body that can't be read must not be taken for one that means all generators.
 template <typename Request>
-std::variant<Ask, Refusal> read_pause_or_resume(const JsonBody& body) {
+std::variant<Ask, Refusal> read_pause_or_resume(const JsonBody& body, bool is_for_fleet) {
   if (!body.has_text_or_lacks(admin_key::name))
     return Refusal{Code::invalid,
                    R"(the body of PAUSE or RESUME must be like {"name": "orders"}, or {} for all)"};
-  return body.ask(Request{body.text(admin_key::name)});
+  return body.ask(Request{body.text(admin_key::name), is_for_fleet});
+}
+
+std::variant<Ask, Refusal> ask_about_store(const JsonBody& body, core::Request request) {
+  if (body.text(admin_key::store).empty())
+    return Refusal{Code::invalid, R"(the body must name a store, like {"store": "db"})"};
+  return body.ask(std::move(request));
+}
+
+std::variant<Ask, Refusal> read_store_init(const JsonBody& body) {
+  return ask_about_store(body,
+                         core::StoreInit{body.text(admin_key::store), body.is_true(admin_key::sole_writer)});
+}
+
+std::variant<Ask, Refusal> read_store_hosts(const JsonBody& body) {
+  return ask_about_store(body, core::StoreHosts{body.text(admin_key::store)});
+}
+
+std::optional<core::Recover::How> read_recover_how(std::string_view how) {
+  using How = core::Recover::How;
+  if (how == recover_how::explain) return How::explain;
+  if (how == recover_how::no_loss) return How::no_loss;
+  if (how == recover_how::skip) return How::skip;
+  if (how == recover_how::highest_part) return How::highest_part;
+  if (how == recover_how::highest_last) return How::highest_last;
+  return std::nullopt;
+}
+
+std::variant<Ask, Refusal> read_store_recover(const JsonBody& body) {
+  const auto how = read_recover_how(body.text(admin_key::how));
+  const std::uint64_t skip = to_number(body.text(admin_key::skip)).value_or(0);
+  auto highest = body.highest_ids();
+  auto generators = body.texts(admin_key::generators);
+  if (!how || !highest || !generators || (how == core::Recover::How::skip && (skip == 0 || skip > max_id))) {
+    return Refusal{
+        Code::invalid,
+        R"(the STORE_RECOVER body must be like {"store": "db", "how": "skip", "incident": "CODE", )"
+        R"("skip": "1000"}; see protocol.md)"};
+  }
+  for (const core::Recover::Highest& row : *highest)
+    if (auto refusal = check_name(row.name)) return *std::move(refusal);
+  return ask_about_store(
+      body, core::Recover{body.text(admin_key::store), *how, body.text(admin_key::incident), skip,
+                          *std::move(highest), *std::move(generators)});
 }
 
 std::variant<Ask, Refusal> read_adopt(const JsonBody& body) {
@@ -112,8 +170,13 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
     case Op::next_text: return read_next(body, true);
     case Op::raise: return read_raise(JsonBody{body}, false);
     case Op::preview_raise: return read_raise(JsonBody{body}, true);
-    case Op::pause: return read_pause_or_resume<core::Pause>(JsonBody{body});
-    case Op::resume: return read_pause_or_resume<core::Resume>(JsonBody{body});
+    case Op::pause: return read_pause_or_resume<core::Pause>(JsonBody{body}, false);
+    case Op::resume: return read_pause_or_resume<core::Resume>(JsonBody{body}, false);
+    case Op::pause_fleet: return read_pause_or_resume<core::Pause>(JsonBody{body}, true);
+    case Op::resume_fleet: return read_pause_or_resume<core::Resume>(JsonBody{body}, true);
+    case Op::store_init: return read_store_init(JsonBody{body});
+    case Op::store_hosts: return read_store_hosts(JsonBody{body});
+    case Op::store_recover: return read_store_recover(JsonBody{body});
     case Op::adopt: return read_adopt(JsonBody{body});
     case Op::acknowledge: return JsonBody{body}.ask(core::Acknowledge{});
     case Op::accept_clock: return JsonBody{body}.ask(core::AcceptClock{});
@@ -134,7 +197,7 @@ std::string confirmation_json(const core::Confirmation& done) {
     json[admin_key::warnings].push_back(
         {{"code", warning.code}, {admin_key::message, warning.message}, {"cure", warning.fix}});
   }
-  return json.dump();
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 class BinaryFrontEnd final : public FrontEnd {
@@ -195,6 +258,7 @@ class BinaryFrontEnd final : public FrontEnd {
                    [&](const Refusal& refusal) { put_reply(output, refusal); },
                    [&](const core::Confirmation& done) { put_reply(output, confirmation_json(done)); },
                    [&](const core::NodeList& list) { put_reply(output, nodes_json(list)); },
+                   [&](const core::HostList& list) { put_reply(output, hosts_json(list)); },
                },
                reply);
     if (is_for_ids && development_) mark_as_development(output, start);
