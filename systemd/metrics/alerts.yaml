@@ -17,7 +17,7 @@ groups:
           runbook_url: file:///usr/share/doc/idmint/monitoring.md#idmintdown
 
       - alert: IdmintDegraded
-        expr: idmint_problems{code!~"duplicates_possible|paused"} > 0
+        expr: idmint_problems{code!~"duplicates_possible|paused|store_changed"} > 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -32,7 +32,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: idmintd on {{ $labels.instance }} has been paused for 15 minutes
-          description: Run `idmint resume` there, if the work that needed the pause is done.
+          description: If the work that needed the pause is done, run `idmint resume` there, or `resume --fleet`.
           runbook_url: file:///usr/share/doc/idmint/monitoring.md#idmintpaused
 
       # A few are somebody's typing mistakes. There is no `for`, since a burst may be over by then.
@@ -83,6 +83,28 @@ groups:
           summary: "{{ $labels.instance }} can't reach the store {{ $labels.store }}"
           description: Run `idmint status` there, which says how long the reserve lasts.
           runbook_url: file:///usr/share/doc/idmint/monitoring.md#idmintstoredown
+
+      # These two fire once for a fleet. A roll call usually ends by itself within seconds.
+      - alert: IdmintRollCall
+        expr: >-
+          max by (job, store) (idmint_fleet_roll_call) > 0
+          unless max by (job, store) (idmint_fleet_needs_admin) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The roll call of the store {{ $labels.store }} has lasted 2 minutes
+          description: Run `idmint store hosts {{ $labels.store }}` on one of its hosts, to see who has not signed.
+          runbook_url: file:///usr/share/doc/idmint/monitoring.md#idmintrollcall
+
+      # A host that signs late still ends the wait, so it gets a moment.
+      - alert: IdmintStoreNeedsAdmin
+        expr: max by (job, store) (idmint_fleet_needs_admin) > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: The store {{ $labels.store }} may have lost data, and its sequences and serials wait for an admin
+          description: Run `idmint store recover {{ $labels.store }}` on one of its hosts.
+          runbook_url: file:///usr/share/doc/idmint/monitoring.md#idmintstoreneedsadmin
 
       # While its store answers, a reserve is refilled, however small it is.
       - alert: IdmintReserveLow

@@ -62,6 +62,29 @@ tests:
       - expr: *firing
         eval_time: 9m
 
+  - name: a roll call warns only if it lasts, and wakes an admin once for its fleet if it needs one
+    interval: 1m
+    input_series:
+      - {series: 'idmint_fleet_roll_call{job="brief", instance="a", store="db"}', values: 0 1 0x10}
+      - {series: 'idmint_fleet_roll_call{job="long", instance="a", store="db"}', values: 1x8 0x3}
+      - {series: 'idmint_fleet_roll_call{job="long", instance="b", store="db"}', values: 1x8 0x3}
+      - {series: 'idmint_fleet_needs_admin{job="long", instance="a", store="db"}', values: 0x4 1x3 0x3}
+      - {series: 'idmint_fleet_needs_admin{job="long", instance="b", store="db"}', values: 0x5 1x2 0x3}
+      - {series: 'idmint_problems{job="long", instance="a", code="store_changed"}', values: _x5 1x3 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="IdmintRollCall", job="long"}', value: 1}
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="IdmintStoreNeedsAdmin", job="long"}', value: 1}
+      - expr: *firing
+        eval_time: 10m
+
   - name: a pool is low with one number left or under a tenth, unless one is all it has
     interval: 1m
     input_series:
