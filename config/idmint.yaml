@@ -57,7 +57,8 @@
 # Generators that were in use, and are gone on purpose.
 #retired: [daily]
 
-# Servers through which several hosts share counters or claim node numbers.
+# Servers through which several hosts share counters or claim node numbers. Run `idmint store init NAME` once for
+# each. Any of them takes `heartbeat: 1s`, and `failover: lossless` if none of its failovers can lose a commit.
 #stores:
 #  cache: {type: redis, socket: /run/redis/redis.sock}
 #  db:    {type: mysql, host: db.internal, user: ids, database: ids, password_credential: db, tls: true}

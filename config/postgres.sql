@@ -1,4 +1,5 @@
--- The tables of a PostgreSQL store. The daemon's user needs SELECT, INSERT and UPDATE on them.
+-- The tables of a PostgreSQL store. `idmint store init` runs these statements for the missing ones.
+-- The daemon's user needs SELECT, INSERT and UPDATE on them, and also DELETE on idmint_fleet.
 
 -- Counters, with the columns of Leaf's table. The spare room in its pages keeps updates cheap.
 CREATE TABLE IF NOT EXISTS leaf_alloc (
@@ -17,3 +18,12 @@ CREATE TABLE IF NOT EXISTS idmint_nodes (
   layouts  text   NOT NULL,
   token    text   NOT NULL   -- tells a host that its own write was applied
 );
+
+-- The fleet's records: its hosts, its generators' settings, and a mark for each counter. Only idmint writes here.
+CREATE TABLE IF NOT EXISTS idmint_fleet (
+  fleet text COLLATE "C" NOT NULL,  -- the name of the counters' table
+  name  text COLLATE "C" NOT NULL,
+  token text NOT NULL,              -- new with each write
+  value text NOT NULL,
+  PRIMARY KEY (fleet, name)
+) WITH (fillfactor = 50);

@@ -12,7 +12,8 @@ namespace {
 constexpr std::size_t max_stores = 32;  // each has a thread
 
 void allow_keys(const Section& section, std::initializer_list<std::string> own) {
-  std::vector<std::string> keys{"type", "user", "password_file", "password_credential", "tls", "timeout"};
+  std::vector<std::string> keys{"type", "user",    "password_file", "password_credential",
+                                "tls",  "timeout", "heartbeat",     "failover"};
   keys.insert(keys.end(), own);
   section.allow_only(keys);
 }
@@ -71,11 +72,15 @@ void refuse_port_of_socket(const Section& section) {
 
 void read_sql_server(const Section& section, const Store& store, SqlServer& server,
                      std::uint16_t usual_port) {
-  allow_keys(section, {"socket", "host", "port", "database", "table", "nodes_table", "accept_data_loss"});
+  allow_keys(section, {"socket", "host", "port", "database", "table", "nodes_table", "fleet_table",
+                       "accept_data_loss"});
   read_address(section, store, server, usual_port);
   server.database = section.require("database").line_of_text();
   read_table_name(section, "table", server.table);
   read_table_name(section, "nodes_table", server.nodes_table);
+  read_table_name(section, "fleet_table", server.fleet_table);
+  if (server.fleet_table == server.table || server.fleet_table == server.nodes_table)
+    section.refuse("the fleet's records need a table of their own; give fleet_table another name");
 }
 
 Server read_redis(const Section& section, const Store& store) {
@@ -156,6 +161,9 @@ Store read_store(const Section& section) {
     store.tls_off = !store.tls;
   }
   if (const auto entry = section.find("timeout")) store.timeout = entry->duration(10ms, 1min);
+  if (const auto entry = section.find("heartbeat")) store.heartbeat = entry->duration(100ms, 10s);
+  if (const auto entry = section.find("failover"))
+    store.has_lossless_failover = entry->choice({"lossy", "lossless"}) == 1;
   store.server = reader.read(section, store);
   if (const auto entry = section.find("accept_data_loss")) store.accept_data_loss = entry->flag();
   return store;

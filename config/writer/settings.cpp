@@ -98,6 +98,7 @@ void write_server(Json& map, const SqlServer& server) {
   map["database"] = without_password(server.database);
   map["table"] = server.table;
   map["nodes_table"] = server.nodes_table;
+  map["fleet_table"] = server.fleet_table;
 }
 
 void write_server(Json& map, const Postgres& postgres) {
@@ -129,6 +130,8 @@ Json write_store(const Store& store) {
   if (store.tls_off) map["tls"] = false;
   if (store.accept_data_loss) map["accept_data_loss"] = true;
   map["timeout"] = format_duration(store.timeout);
+  map["heartbeat"] = format_duration(store.heartbeat);
+  map["failover"] = store.has_lossless_failover ? "lossless" : "lossy";
   return map;
 }
 

@@ -4,10 +4,18 @@ option(IDMINT_WITH_POSTGRES "Build the PostgreSQL store (libpq)" ON)
 option(IDMINT_WITH_ETCD "Build the etcd store (libcurl)" ON)
 
 add_library(idmint_stores STATIC addresses.cpp sql_store.cpp store.cpp)
-target_link_libraries(idmint_stores PUBLIC idmint_core PRIVATE Boost::headers)
+target_link_libraries(idmint_stores PUBLIC idmint_protocol nlohmann_json::nlohmann_json PRIVATE Boost::headers)
 # Each store is a batch of its own, so that the client libraries' headers never meet.
 set_target_properties(idmint_stores PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(addresses.cpp sql_store.cpp store.cpp PROPERTIES UNITY_GROUP common)
+
+# The daemon makes its tables with the very text that is shipped for admins.
+foreach(dialect mysql postgres)
+  file(READ ${PROJECT_SOURCE_DIR}/config/${dialect}.sql ${dialect}_sql)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/config/${dialect}.sql)
+endforeach()
+configure_file(shipped_sql.hpp.in generated/shipped_sql.hpp @ONLY)
+target_include_directories(idmint_stores SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # The store is NAME.cpp, and any NAME_*.cpp.
 function(idmint_add_store name package)

@@ -99,6 +99,14 @@ EtcdConnection::Response EtcdConnection::post(std::string_view method, const Jso
   const CURLcode code = curl_easy_perform(curl);
   if (code != CURLE_OK)
     fail(error_.front() == '\0' ? curl_easy_strerror(code) : error_.data(), retry_after(code));
+  // libcurl connects again by itself, and may then reach a cluster that was restored meanwhile.
+  long connections = 0;
+  curl_easy_getinfo(curl, CURLINFO_NUM_CONNECTS, &connections);
+  if (connections > 0) ++connections_made_;
+  if (connections > 0 && is_in_exchange_)
+    fail("the connection was closed between two requests; a proxy in front of etcd must keep it open",
+         Retry::soon);
+  is_in_exchange_ = true;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
   return response;
 }

@@ -24,6 +24,12 @@ class EtcdConnection {
   // was applied then.
   nlohmann::json call(std::string_view method, const nlohmann::json& request);
 
+  // The calls from here to the next such start share one connection, or else they fail.
+  void start_exchange() { is_in_exchange_ = false; }
+
+  // This rises with each new connection.
+  [[nodiscard]] std::uint64_t connections_made() const { return connections_made_; }
+
  private:
   struct Response {
     long status = 0;
@@ -44,6 +50,8 @@ class EtcdConnection {
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{nullptr, curl_easy_cleanup};
   std::size_t endpoint_ = 0;
+  std::uint64_t connections_made_ = 0;
+  bool is_in_exchange_ = false;
   std::optional<std::string> token_;  // It is empty while the cluster's authentication is off.
 };
 

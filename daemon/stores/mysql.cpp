@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <span>
 #include <tuple>
 
 #include <boost/algorithm/hex.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <shipped_sql.hpp>
 
 #include "daemon/stores/mysql_connection.hpp"
 #include "daemon/stores/sql_store.hpp"
@@ -12,16 +15,22 @@ namespace idmint::stores {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using Reply = MysqlConnection::Reply;
 using Result = MysqlConnection::Result;
+using Results = std::span<const Result>;
 using Statements = std::vector<std::string>;
 
 // How long one exchange may spend on transactions that the server turns down.
 constexpr Millis most_time_wasted = 200ms;
 
 // No sql_mode and no character set can make hexadecimal digits mean anything but text.
-std::string literal(const std::string& text) {
-  return fmt::format("_utf8mb4 X'{}'", boost::algorithm::hex(text));
+std::string bytes_literal(const std::string& bytes) {
+  return fmt::format("X'{}'", boost::algorithm::hex(bytes));
 }
+std::string literal(const std::string& text) { return "_utf8mb4 " + bytes_literal(text); }
+
+// Whether a job's own statements may change anything.
+enum class Access : std::uint8_t { reads, writes };
 
 // An add on its way. It stays Locked unless the server shows otherwise, so that it is asked for again.
 struct Pending {
@@ -36,20 +45,13 @@ struct Pending {
 };
 using Group = std::vector<Pending*>;
 
-template <typename Test>
-Group those_of(const Group& group, Test test) {
-  Group chosen;
-  for (Pending* pending : group)
-    if (!pending->is_settled && test(*pending)) chosen.push_back(pending);
-  return chosen;
-}
-
 // MySQL has no UPDATE ... RETURNING, so each add has statements of its own, and many adds share a
 // transaction. The first statement that fails ends it. That add then has its result, and the others are sent
 // again without it. To keep this rare, a key that has failed rests for a while, and is then sent apart.
 class Mysql final : public SqlStore {
  public:
-  Mysql(const config::Store& config, config::Mysql server) : SqlStore(config), server_(std::move(server)) {}
+  Mysql(const config::Store& config, config::Mysql server)
+      : SqlStore(config, server, shipped_mysql_sql, '`'), server_(std::move(server)) {}
 
  private:
   struct Failure {
@@ -74,16 +76,131 @@ class Mysql final : public SqlStore {
 
   std::vector<Risk> find_risks() override {
     std::vector<Risk> risks = connection_.check_server().risks();
-    const MysqlConnection::Reply tables = connection_.read(
-        {fmt::format("SELECT table_name FROM information_schema.tables "
-                     "WHERE table_schema = DATABASE() AND table_name IN ('{}', '{}') AND engine <> 'InnoDB'",
-                     server_.table, server_.nodes_table)});
+    const MysqlConnection::Reply tables = connection_.read({fmt::format(
+        "SELECT table_name FROM information_schema.tables "
+        "WHERE table_schema = DATABASE() AND table_name IN ('{}', '{}', '{}') AND engine <> 'InnoDB'",
+        server_.table, server_.nodes_table, server_.fleet_table)});
     for (const Row& row : tables.value().at(0).rows)
-      risks.push_back({row.at(0) + " is not an InnoDB table", use_of(row.at(0), server_)});
+      risks.push_back({row.at(0) + " is not an InnoDB table", use_of(row.at(0))});
     return risks;
   }
 
-  core::Added add_unless_locked(const std::vector<core::Add>& adds) override {
+  std::vector<Row> execute(const std::string& statement) override {
+    return connection_.write({statement}).value().at(0).rows;
+  }
+
+  // A table on which the user has no right at all is not shown.
+  bool has_table(const std::string& name) override {
+    return !query("SELECT 1 " + from_catalog(name)).empty();
+  }
+
+  std::string grantee() override {
+    const std::string account = query("SELECT CURRENT_USER()").at(0).at(0);
+    const auto quoted = [](const std::string& name) {
+      return fmt::format("`{}`", boost::replace_all_copy(name, "`", "``"));
+    };
+    const std::size_t at = account.rfind('@');
+    return fmt::format("{}@{}", quoted(account.substr(0, at)), quoted(account.substr(at + 1)));
+  }
+
+  static std::string from_catalog(const std::string& table) {
+    return fmt::format("FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = '{}'",
+                       table);
+  }
+
+  void swap_and_read(RecordWork& records) override { transact({}, Access::reads, records); }
+
+  // Runs the statements, and then the work on the records, as one transaction. A refusal is about one of the
+  // statements, and leaves that work undone.
+  //
+  // A lost race for a record undoes the whole transaction, and a cluster may report it at any later point.
+  // The record has a new token by then, so a second try is likely to pass. After that a locked swap is given
+  // up.
+  Reply transact(const Statements& own, Access access, RecordWork& records) {
+    for (bool is_first_try = true;; is_first_try = false) {
+      Statements all = own;
+      for (const core::RecordSwap* swap : records.swaps) all.push_back(swapping(*swap));
+      std::ranges::move(viewing(records.exchange), std::back_inserter(all));
+      Reply reply =
+          access == Access::reads && records.swaps.empty() ? connection_.read(all) : connection_.write(all);
+      if (!reply.refusal) {
+        records.swaps.clear();
+        records.view = view_in(Results{reply.results}.last(2));
+        return reply;
+      }
+
+      MysqlConnection::Refusal& refusal = *reply.refusal;
+      if (refusal.statement < own.size()) return reply;
+      if (!refusal.is_locked) throw fleet_table_fault(refusal.error, false);
+      if (is_first_try) continue;
+      if (const std::size_t swap = refusal.statement - own.size(); swap < records.swaps.size()) {
+        records.swaps.erase(records.swaps.begin() + static_cast<std::ptrdiff_t>(swap));
+        continue;
+      }
+      if (own.empty()) throw fleet_table_fault(refusal.error, true);
+      refusal.statement = own.size() - 1;
+      return reply;
+    }
+  }
+
+  std::string swapping(const core::RecordSwap& swap) {
+    const std::string& table = server_.fleet_table;
+    const std::string name = bytes_literal(swap.name);
+    const std::string row =
+        fmt::format("{} AND token = {}", record_named(name), literal(swap.expected_token));
+    std::string statement = fmt::format("DELETE FROM `{}` WHERE {}", table, row);
+    if (swap.record) {
+      const std::string columns =
+          fmt::format("token = {}, value = {}", literal(swap.record->token), literal(swap.record->value));
+      statement =
+          swap.expected_token.empty()
+              ? fmt::format(
+                    "INSERT INTO `{}` SET fleet = '{}', name = {}, {} ON DUPLICATE KEY UPDATE token = token",
+                    table, server_.table, name, columns)
+              : fmt::format("UPDATE `{}` SET {} WHERE {}", table, columns, row);
+    }
+    return connection_.dialect().is_mariadb ? briefly(statement) : statement;
+  }
+
+  [[nodiscard]] std::string record_named(const std::string& name) const {
+    return fmt::format("fleet = '{}' AND name = {}", server_.table, name);
+  }
+
+  // The DELETE fails on a read-only replica, whose old records would look like a loss. It also shows at once
+  // if the user lacks that right, which is seldom used.
+  Statements viewing(const core::Exchange& exchange) {
+    std::string wanted =
+        exchange.reads.empty()
+            ? "0"
+            : fmt::format("name IN ({})", join(texts_of(exchange.reads, bytes_literal), ", "));
+    if (const std::string& prefix = exchange.list_prefix; !prefix.empty())
+      wanted +=
+          fmt::format(" OR name BETWEEN {} AND {}", bytes_literal(prefix), bytes_literal(prefix + '\xff'));
+
+    // A restored dump changes the table's create_time, which differs between a cluster's members. Uptime is
+    // counted up to the statement's own timestamp, so the start comes out the same each time.
+    const MysqlConnection::Dialect& dialect = connection_.dialect();
+    const std::string identity_and_start =
+        dialect.cluster_id.empty()
+            ? fmt::format(
+                  "CONCAT_WS('/', {}, (SELECT UNIX_TIMESTAMP(create_time) {})), UNIX_TIMESTAMP() - CAST({} "
+                  "AS SIGNED)",
+                  dialect.server_id, from_catalog(server_.fleet_table), dialect.status("Uptime"))
+            : dialect.cluster_id + ", ''";
+    return {fmt::format("DELETE FROM `{}` WHERE 0", server_.fleet_table),
+            fmt::format("SELECT name, token, value FROM `{}` WHERE fleet = '{}' AND ({})",
+                        server_.fleet_table, server_.table, wanted),
+            fmt::format("SELECT {}, @@read_only", identity_and_start)};
+  }
+
+  core::View view_in(Results results) {
+    const Row& server = results[1].rows.at(0);
+    // read_only doesn't bind a user with enough rights.
+    if (server.at(2) != "0" && server.at(2) != "OFF") connection_.fail_as_read_only();
+    return {{server.at(0), server.at(1)}, records_in(results[0].rows)};
+  }
+
+  core::Added add_unless_locked(const std::vector<core::Add>& adds, RecordWork& records) override {
     const Clock::time_point now = Clock::now();
     std::erase_if(failures_, [&](const auto& entry) { return entry.second.retry_at + 1min < now; });
     time_wasted_ = {};
@@ -110,54 +227,53 @@ class Mysql final : public SqlStore {
     });
     std::ranges::sort(suspects, {},
                       [this](const Pending* pending) { return failures_.at(pending->add->key).retry_at; });
-    add_group(trusted, false);
-    add_group(suspects, false);
+    add_group(trusted, false, records);
+    add_group(suspects, false, records);
 
     core::Added added;
     for (Pending& pending : all) added.push_back(std::move(pending.result));
     return added;
   }
 
-  core::AddResult add_after_short_wait(const core::Add& add) override {
+  core::AddResult add_after_short_wait(const core::Add& add, RecordWork& records) override {
     if (failures_.contains(add.key) && Clock::now() < failures_.at(add.key).retry_at) return core::Locked{};
     time_wasted_ = {};
     Pending pending{&add};
-    add_group({&pending}, true);
+    add_group({&pending}, true, records);
     return pending.result;
   }
 
   // A row that could not be had is looked for, since it may be locked or missing.
-  void add_group(const Group& group, bool wait) {
+  void add_group(const Group& group, bool wait, RecordWork& records) {
+    const auto write = [&](const Statements& statements) {
+      return transact(statements, Access::writes, records);
+    };
+    const auto look_for = [&](const Group& some, std::string_view isolation) {
+      return transact_each(
+          some, [&](const core::Add& add) { return Statements{reading(add)}; },
+          [&](const Statements& statements) { return connection_.read(statements, isolation); },
+          settle_unless_to_create);
+    };
     const Group passed_over =
-        transact_each(group, [&](const core::Add& add) { return adding(add, wait); }, settle_if_added);
-    const Group unseen = transact_each(
-        passed_over, [&](const core::Add& add) { return Statements{reading(add.key)}; }, settle_if_present);
-    for (Pending* pending : unseen)
-      if (!pending->add->create) pending->settle(core::Missing{});
-
+        transact_each(group, [&](const core::Add& add) { return adding(add, wait); }, write, settle_if_added);
+    Group to_create = look_for(passed_over, {});
     // An INSERT would wait for another's of the same key, and only a dirty read shows that one.
-    Group to_create = those_of(unseen, [](const Pending& pending) { return pending.add->create; });
-    if (!connection_.dialect().is_mariadb) {
-      to_create = transact_each(
-          to_create, [&](const core::Add& add) { return Statements{reading(add.key)}; }, settle_if_present,
-          "READ UNCOMMITTED");
-    }
-    for (Pending* pending :
-         transact_each(to_create, [&](const core::Add& add) { return creating(add, wait); }, settle_if_added))
+    if (!connection_.dialect().is_mariadb) to_create = look_for(to_create, "READ UNCOMMITTED");
+    for (Pending* pending : transact_each(
+             to_create, [&](const core::Add& add) { return creating(add, wait); }, write, settle_if_added))
       pending->settle(row_not_kept(server_.table));
 
     for (const Pending* pending : group) {
-      if (std::holds_alternative<core::Segment>(pending->result) ||
+      if (std::holds_alternative<core::Counted>(pending->result) ||
           std::holds_alternative<core::Missing>(pending->result))
         failures_.erase(pending->add->key);
     }
   }
 
-  // Runs some statements for each add, and hands `read` the result of its last. Gives the adds whose
-  // statements ran, and left them unsettled.
-  template <typename Write>
-  Group transact_each(const Group& whole, Write statements_of, void (*read)(Pending&, const Result&),
-                      std::string_view isolation = {}) {
+  // Sends some statements for each add, and hands `read` their results. Gives the adds whose statements ran,
+  // and left them unsettled.
+  template <typename Write, typename Send>
+  Group transact_each(const Group& whole, Write statements_of, Send send, void (*read)(Pending&, Results)) {
     Group unsettled;
     std::deque<Group> groups{whole};
     for (; !groups.empty(); groups.pop_front()) {
@@ -171,11 +287,14 @@ class Mysql final : public SqlStore {
       }
 
       const Clock::time_point started = Clock::now();
-      const MysqlConnection::Reply reply =
-          isolation.empty() ? connection_.write(statements) : connection_.read(statements, isolation);
+      const Reply reply = send(statements);
       if (!reply.refusal) {
         for (std::size_t i = 0; i < group.size(); ++i) {
-          read(*group[i], reply.results.at(ends[i] - 1));
+          try {
+            read(*group[i], Results{reply.results}.first(ends[i]).subspan(i == 0 ? 0 : ends[i - 1]));
+          } catch (const StoreError& refusal) {
+            group[i]->settle(refusal);
+          }
           if (!group[i]->is_settled) unsettled.push_back(group[i]);
         }
         continue;
@@ -197,22 +316,26 @@ class Mysql final : public SqlStore {
     time_wasted_ += cost;
   }
 
-  static void settle_if_added(Pending& pending, const Result& update) {
+  // Of the statements that then_adding gives.
+  static void settle_if_added(Pending& pending, Results results) {
+    const core::Add& add = *pending.add;
+    if (add.has_mark) results = results.first(results.size() - 1);
+    const Result& update = results.back();
     if (update.matched == 0) return;
-    try {
-      pending.settle(segment_ending_at(value_after(update, pending.add->amount), pending.add->amount));
-    } catch (const StoreError& refusal) {
-      pending.settle(refusal);
-    }
+    const std::uint64_t end = value_after(update, lift_of(add) + add.amount);
+    // In a table with no row locks, another host may have made the row between the two statements.
+    const std::vector<Row>& before = results[results.size() - 2].rows;
+    pending.settle(before.empty() ? core::AddResult{core::Locked{}}
+                                  : counted(add, before[0].at(0), before[0].at(1), end));
   }
 
-  static void settle_if_present(Pending& pending, const Result& select) {
-    if (select.rows.empty()) return;
-    try {
-      counter_value(select.rows[0].at(0));
+  static void settle_unless_to_create(Pending& pending, Results results) {
+    const Row& row = results.back().rows.at(0);
+    if (const std::string& counter = row.at(0); !counter.empty()) {
+      counter_value(counter);
       pending.settle(core::Locked{});
-    } catch (const StoreError& refusal) {
-      pending.settle(refusal);
+    } else if (!pending.add->create && row.at(1).empty()) {
+      pending.settle(core::Missing{});
     }
   }
 
@@ -230,30 +353,52 @@ class Mysql final : public SqlStore {
     const std::string row =
         fmt::format("FROM `{}` WHERE biz_tag = {} FOR UPDATE", server_.table, literal(add.key));
     if (!wait && connection_.dialect().can_skip_locked)
-      return then_adding(fmt::format("SET @tag = (SELECT biz_tag {} SKIP LOCKED)", row), "@tag", add.amount);
+      return then_adding(fmt::format("SET @tag = (SELECT biz_tag {} SKIP LOCKED)", row), "@tag", add);
     return then_adding(
         connection_.dialect().is_mariadb
             ? briefly("SELECT 1 " + row)
             : fmt::format("SELECT /*+ MAX_EXECUTION_TIME({}) */ 1 {}", short_wait.count(), row),
-        literal(add.key), add.amount);
+        literal(add.key), add);
   }
 
   // MySQL can't make an INSERT wait for less than a second.
   Statements creating(const core::Add& add, bool wait) {
-    std::string insert = inserting(add.key, add.create_above + 1);
+    std::string insert = inserting(add.key);
     if (const auto& dialect = connection_.dialect(); dialect.is_mariadb) {
       insert = wait || !dialect.can_skip_locked ? briefly(insert)
                                                 : "SET STATEMENT innodb_lock_wait_timeout = 0 FOR " + insert;
     }
-    return then_adding(insert, literal(add.key), add.amount);
+    return then_adding(insert, literal(add.key), add);
   }
 
-  // An add of 0 must not show a value that a failover could lose.
+  // `first` locks the row. `tag` is then an expression that names it, or NULL if it could not be had.
   [[nodiscard]] Statements then_adding(std::string first, const std::string& tag,
-                                       std::uint64_t amount) const {
+                                       const core::Add& add) const {
+    const std::string row = "WHERE biz_tag = " + tag;
+    const std::string name = bytes_literal(mark_name(add.key));
     Statements statements{std::move(first)};
-    if (amount == 0) std::ranges::move(touching_counter(tag), std::back_inserter(statements));
-    statements.push_back(updating(tag, amount));
+    // An add of 0 must not show a value that a failover could lose.
+    if (add.amount == 0)
+      std::ranges::move(touching(server_.table, "step", row), std::back_inserter(statements));
+    if (add.has_mark) {
+      statements.push_back(fmt::format("SET @mark = (SELECT value FROM `{}` WHERE {} FOR UPDATE)",
+                                       server_.fleet_table,
+                                       record_named(fmt::format("IF({} IS NULL, NULL, {})", tag, name))));
+    }
+    const std::string_view mark = add.has_mark ? "@mark" : "NULL";
+    statements.push_back(fmt::format("SELECT max_id, {} FROM `{}` {} FOR UPDATE", mark, server_.table, row));
+    // A negative counter is left alone, or retries would walk it up to 0 and start the sequence again.
+    statements.push_back(
+        fmt::format("UPDATE `{}` SET max_id = LAST_INSERT_ID(GREATEST(max_id, {}, CAST(IFNULL({}, 0) AS "
+                    "SIGNED)) + {}) {} AND max_id >= 0",
+                    server_.table, lift_of(add), mark, add.amount, row));
+    if (add.has_mark) {
+      statements.push_back(
+          fmt::format("INSERT INTO `{0}` (fleet, name, token, value) SELECT '{1}', {2}, '', max_id FROM "
+                      "`{1}` {3} AND max_id >= 0 "
+                      "ON DUPLICATE KEY UPDATE `{0}`.value = max_id",
+                      server_.fleet_table, server_.table, name, row));
+    }
     return statements;
   }
 
@@ -264,57 +409,35 @@ class Mysql final : public SqlStore {
             fmt::format("UPDATE `{0}` SET {1} = {1} - 1 {2}", table, column, rows)};
   }
 
-  [[nodiscard]] Statements touching_counter(const std::string& tag) const {
-    return touching(server_.table, "step", "WHERE biz_tag = " + tag);
-  }
-
   static std::string briefly(const std::string& statement) {
     return fmt::format("SET STATEMENT max_statement_time = {} FOR {}",
                        std::chrono::duration<double>{short_wait}.count(), statement);
   }
 
-  // A negative counter is left alone, or retries would walk it up to 0 and start the sequence again.
-  [[nodiscard]] std::string updating(const std::string& tag, std::uint64_t amount) const {
-    return fmt::format(
-        "UPDATE `{}` SET max_id = LAST_INSERT_ID(max_id + {}) WHERE biz_tag = {} AND max_id >= 0",
-        server_.table, amount, tag);
-  }
-
   // `step` is for Leaf, which may share the row.
-  [[nodiscard]] std::string inserting(const std::string& key, std::uint64_t first) const {
+  [[nodiscard]] std::string inserting(const std::string& key) const {
     return fmt::format(
-        "INSERT INTO `{}` (biz_tag, max_id, step) VALUES ({}, {}, 1000) ON DUPLICATE KEY UPDATE max_id = "
+        "INSERT INTO `{}` (biz_tag, max_id, step) VALUES ({}, 0, 1000) ON DUPLICATE KEY UPDATE max_id = "
         "max_id",
-        server_.table, literal(key), first);
+        server_.table, literal(key));
   }
 
-  [[nodiscard]] std::string reading(const std::string& key) const {
-    return fmt::format("SELECT max_id FROM `{}` WHERE biz_tag = {}", server_.table, literal(key));
+  // One row, with the counter and whether it has a mark. Each is NULL if it is missing.
+  [[nodiscard]] std::string reading(const core::Add& add) const {
+    const std::string has_mark = add.has_mark
+                                     ? fmt::format("(SELECT 1 FROM `{}` WHERE {})", server_.fleet_table,
+                                                   record_named(bytes_literal(mark_name(add.key))))
+                                     : "NULL";
+    return fmt::format("SELECT (SELECT max_id FROM `{}` WHERE biz_tag = {}), {}", server_.table,
+                       literal(add.key), has_mark);
   }
 
-  std::optional<core::Segment> raise_counter(const core::RaiseCounter& job) override {
-    failures_.erase(job.key);
-    const std::vector<Row> before = run(reading(job.key) + " FOR UPDATE").rows;
-    if (before.empty() && !job.create) return std::nullopt;
-    if (before.empty()) run(inserting(job.key, job.above + 1));
-    // The counter may be high enough only by an earlier raise that was never acknowledged.
-    Statements statements = touching_counter(literal(job.key));
-    statements.push_back(
-        fmt::format("UPDATE `{}` SET max_id = LAST_INSERT_ID(GREATEST(max_id, {})) WHERE biz_tag = {}",
-                    server_.table, job.above + 1, literal(job.key)));
-    const Result update = connection_.write(statements).value().back();
-    if (update.matched == 0) throw row_not_kept(server_.table);
-    return core::Segment{before.empty() ? 0 : to_number(before[0].at(0)).value_or(0),
-                         value_after(update, job.above + 1)};
-  }
-
-  // A replica's old records would look like a loss, so this too must be a write.
-  core::Nodes list_nodes() override {
+  core::Nodes list_nodes(RecordWork& records) override {
     const Statements statements{writing_nothing(server_.nodes_table, "token"), selecting_nodes()};
-    return nodes_in(connection_.read(statements).value().at(1).rows, server_.nodes_table);
+    return nodes_in(transact(statements, Access::reads, records).value().at(1).rows, server_.nodes_table);
   }
 
-  core::Nodes swap_node(const core::Swap& job) override {
+  core::Nodes swap_node(const core::Swap& job, RecordWork& records) override {
     const core::NodeRecord& record = job.record;
     const std::string columns =
         fmt::format("until_ms = {}, owner = {}, layouts = {}, token = {}", unix_ms(record.until),
@@ -328,7 +451,8 @@ class Mysql final : public SqlStore {
             : fmt::format("INSERT INTO `{}` SET node = {}, {} ON DUPLICATE KEY UPDATE node = node",
                           server_.nodes_table, record.node, columns);
     const std::string read = fmt::format("{} WHERE node = {} FOR UPDATE", selecting_nodes(), record.node);
-    core::Nodes stored = nodes_in(connection_.write({write, read}).value().at(1).rows, server_.nodes_table);
+    core::Nodes stored =
+        nodes_in(transact({write, read}, Access::writes, records).value().at(1).rows, server_.nodes_table);
     // In a table without its primary key, two hosts' inserts would both succeed.
     if (stored.size() > 1)
       throw StoreError::refused("make `node` the primary key of {}", server_.nodes_table);
@@ -343,7 +467,7 @@ class Mysql final : public SqlStore {
     return fmt::format("UPDATE `{0}` SET {1} = {1} WHERE 0", table, column);
   }
 
-  Result run(const std::string& statement) { return connection_.write({statement}).value().at(0); }
+  std::vector<Row> query(const std::string& select) { return connection_.read({select}).value().at(0).rows; }
 
   config::Mysql server_;
   MysqlConnection connection_{*this, server_};

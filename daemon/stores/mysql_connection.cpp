@@ -74,10 +74,11 @@ bool is_about_a_lock(unsigned code) {
 }
 
 // Nothing unless the error is about the statement.
-std::optional<std::string_view> fix_for_statement(unsigned code, std::string_view sql_state) {
-  if (is_about_a_lock(code)) return end_the_lock;
+std::optional<std::string> fix_for_statement(unsigned code, std::string_view sql_state,
+                                             const config::Store& store) {
+  if (is_about_a_lock(code)) return std::string{end_the_lock};
   switch (code) {
-    case ER_NO_SUCH_TABLE: return "create it with the mysql.sql that comes with idmint";
+    case ER_NO_SUCH_TABLE: return make_the_table(store);
     case ER_DATA_TOO_LONG: return "use a shorter key, or widen biz_tag";
     case ER_CANT_AGGREGATE_2COLLATIONS:
     case ER_TRUNCATED_WRONG_VALUE_FOR_FIELD:
@@ -95,8 +96,8 @@ std::optional<std::string_view> fix_for_statement(unsigned code, std::string_vie
   return std::nullopt;
 }
 
-// Of a version such as "10.11.6-MariaDB" or "8.4.2".
-MysqlConnection::Dialect dialect_of(std::string_view version) {
+MysqlConnection::Dialect dialect_of(std::map<std::string, std::string> variables) {
+  const std::string_view version = variables["version"];  // such as "10.11.6-MariaDB" or "8.4.2"
   const auto number_from = [&](std::size_t at) {
     int number = 0;
     std::from_chars(version.begin() + at, version.end(), number);
@@ -104,7 +105,16 @@ MysqlConnection::Dialect dialect_of(std::string_view version) {
   };
   const std::pair release{number_from(0), number_from(version.find('.') + 1)};
   const bool is_mariadb = version.find("MariaDB") != std::string_view::npos;
-  return {is_mariadb, release >= (is_mariadb ? std::pair{10, 6} : std::pair{8, 0})};
+  MysqlConnection::Dialect dialect{is_mariadb, release >= (is_mariadb ? std::pair{10, 6} : std::pair{8, 0})};
+
+  // MariaDB has had server_uid only since 2024.
+  dialect.server_id = "CONCAT_WS(':', @@hostname, @@port, @@server_id)";
+  for (const std::string name : {"server_uid", "server_uuid"})
+    if (variables.contains(name)) dialect.server_id = "@@" + name;
+  if (variables["wsrep_on"] == "ON") dialect.cluster_id = dialect.status("wsrep_cluster_state_uuid");
+  if (!variables["group_replication_group_name"].empty())
+    dialect.cluster_id = "@@group_replication_group_name";
+  return dialect;
 }
 
 std::vector<Row> rows_of(MYSQL_RES* result) {
@@ -122,6 +132,15 @@ std::vector<Row> rows_of(MYSQL_RES* result) {
 const std::vector<MysqlConnection::Result>& MysqlConnection::Reply::value() const {
   if (refusal) throw StoreError{refusal->error};
   return results;
+}
+
+std::string MysqlConnection::Dialect::status(std::string_view name) const {
+  return fmt::format("(SELECT variable_value FROM {}.global_status WHERE variable_name = '{}')",
+                     is_mariadb ? "information_schema" : "performance_schema", name);
+}
+
+void MysqlConnection::fail_as_read_only() {
+  fail(needs_admin(fmt::format("it is read-only; {}", use_the_primary)));
 }
 
 const MysqlConnection::Dialect& MysqlConnection::dialect() {
@@ -211,7 +230,7 @@ MysqlConnection::Reply MysqlConnection::send(const std::string& script) {
   const unsigned code = mysql_errno(mysql);
   // After a failover, only a new connection reaches the new primary.
   if (const auto fix = fix_for_server(code)) fail(needs_admin(with_fix(mysql, *fix)));
-  const auto fix = fix_for_statement(code, mysql_sqlstate(mysql));
+  const auto fix = fix_for_statement(code, mysql_sqlstate(mysql), store_.config());
   if (!fix) fail(StoreError::no_answer(mysql_error(mysql)));
   reply.refusal = {reply.results.size(), is_about_a_lock(code), code == ER_NO_SUCH_TABLE,
                    StoreError{StoreError::Kind::refused, with_fix(mysql, *fix)}};
@@ -233,7 +252,7 @@ void MysqlConnection::read_and_check_settings() {
   settings_ = {};
   for (const Result& result : shown.value()) settings_.read(result.rows);
   // read_only doesn't bind a user with enough rights.
-  if (settings_.is_read_only()) fail(needs_admin(fmt::format("it is read-only; {}", use_the_primary)));
+  if (settings_.is_read_only()) fail_as_read_only();
   if (const auto fault = settings_.replication_fault(); fault && !store_.config().accept_data_loss)
     fail(StoreError::no_answer(fmt::format("{}{}", *fault, or_accept_data_loss)));
   if (settings_.uses_semi_sync()) fail_if_commits_are_stuck();
@@ -314,11 +333,12 @@ std::optional<StoreError> MysqlConnection::try_to_log_in(bool uses_tls) {
 }
 
 void MysqlConnection::set_up_session() {
-  const Reply shown =
-      send("SHOW VARIABLES WHERE Variable_name IN ('version', 'wsrep_on', 'log_bin', 'binlog_format')");
+  const Reply shown = send(
+      "SHOW VARIABLES WHERE Variable_name IN ('version', 'wsrep_on', 'log_bin', 'binlog_format', "
+      "'server_uid', 'server_uuid', 'group_replication_group_name')");
   std::map<std::string, std::string> variables;
   for (const Row& row : shown.value().at(0).rows) variables[row.at(0)] = row.at(1);
-  dialect_ = dialect_of(variables["version"]);
+  dialect_ = dialect_of(variables);
 
   // Without strict mode a counter at the end of its column would stay there, and give the same values again.
   // Without the timeouts, statements that we gave up on would pile up in the server, and keep their locks.

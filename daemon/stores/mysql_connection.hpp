@@ -42,6 +42,12 @@ class MysqlConnection {
   struct Dialect {
     bool is_mariadb = false;
     bool can_skip_locked = false;
+    // Expressions for the server's own ID, and for its cluster's. The second is empty if it is in none.
+    std::string server_id;
+    std::string cluster_id;
+
+    // An expression for one value of the server's status.
+    [[nodiscard]] std::string status(std::string_view name) const;
   };
 
   // Both must outlive it.
@@ -59,6 +65,9 @@ class MysqlConnection {
 
   // Asks the server anew, and throws if no write should be sent to it.
   const MysqlSettings& check_server();
+
+  // Ends the session, since only a new one reaches the new primary.
+  [[noreturn]] void fail_as_read_only();
 
   // As they were last seen.
   const MysqlSettings& settings();

@@ -101,15 +101,16 @@ std::optional<std::string_view> fix_for_server(std::string_view state) {
 bool is_about_a_lock(std::string_view state) { return state == "55P03" || state == "40P01"; }
 
 // Nothing unless the error is about the statement.
-std::optional<std::string_view> fix_for_statement(std::string_view state) {
-  if (is_about_a_lock(state)) return end_the_lock;
-  if (state == "42P01") return "create it with the postgres.sql that comes with idmint";
+std::optional<std::string> fix_for_statement(std::string_view state, const config::Store& store) {
+  if (is_about_a_lock(state)) return std::string{end_the_lock};
+  if (state == "42P01") return make_the_table(store);
   if (state == "42P10") return "give the table the primary key that it has in postgres.sql";
   if (state == "22001") return "use a shorter key, or widen biz_tag";
   if (state == "22003") return "max_id is at the end of its type, so widen it or move to a new counter";
   if (state == "22P05" || state == "22021") return "use a plainer key, or a database in UTF8";
-  // The data, a constraint, the statement or its rights, a limit on sizes, and a trigger.
-  for (const std::string_view kind : {"22", "23", "42", "54", "P0"})
+  // The data, a constraint, the statement or its rights, no schema to create in, a limit on sizes, and a
+  // trigger.
+  for (const std::string_view kind : {"22", "23", "42", "3F", "54", "P0"})
     if (state.starts_with(kind)) return "check the table and the user's grants";
   return std::nullopt;
 }
@@ -237,7 +238,7 @@ PostgresConnection::Refusal PostgresConnection::refusal_in(const PGresult& resul
   const std::string answer = fmt::format("PostgreSQL answered \"{}\"", message);
   // After a failover, only a new connection reaches the new primary.
   if (const auto fix = fix_for_server(state)) fail(needs_admin(fmt::format("{}; {}", answer, *fix)));
-  const auto fix = fix_for_statement(state);
+  const auto fix = fix_for_statement(state, store_.config());
   if (!fix) fail(StoreError::no_answer(answer));
   return {is_about_a_lock(state), std::string_view{state}.starts_with("42"),
           StoreError::refused("{}; {}", answer, *fix)};

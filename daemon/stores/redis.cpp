@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <span>
 #include <vector>
 
 #include "daemon/stores/addresses.hpp"
@@ -20,27 +21,66 @@
 namespace idmint::stores {
 namespace {
 
-// Lua rounds integers above 2^53, so values pass through these scripts only as text.
-// A negative counter is left alone, or retries would walk it up to 0 and start the sequence again.
-// A missing counter starts at ARGV[2], if that is given.
-constexpr std::string_view add_script = R"(
-if ARGV[2] then redis.call('SET', KEYS[1], ARGV[2], 'NX') end
-local held = redis.call('GET', KEYS[1])
-if not held or held:sub(1, 1) == '-' then return held end
-redis.call('INCRBY', KEYS[1], ARGV[1])
-return redis.call('GET', KEYS[1]))";
+// The fleet's records are fields of two hashes. That of the marks has the counters' own keys, and like a
+// counter holds the highest value given out.
+constexpr std::string_view fleet_hash = "idmint:fleet";
+constexpr std::string_view marks_hash = "idmint:marks";
 
-// It gives the value before, which is empty if there was none, and the value after.
-constexpr std::string_view raise_to = R"(
-local before, least = redis.call('GET', KEYS[1]), ARGV[1]
-if not before and ARGV[2] ~= 'create' then return nil end
-redis.call('INCRBY', KEYS[1], 0)
-local held = before or '0'
-if held:sub(1, 1) == '-' or #held < #least or (#held == #least and held < least) then
-  redis.call('SET', KEYS[1], least)
-  held = least
+// One whole exchange. KEYS are the two hashes, and then a counter for each add. script_for writes ARGV.
+//
+// Lua rounds integers above 2^53, so values pass through only as text. A negative counter is left alone, or
+// retries would walk it up to 0 and start the sequence again.
+constexpr std::string_view exchange_script = R"(
+local fleet, marks, at = KEYS[1], KEYS[2], 0
+local function arguments(count)
+  at = at + count
+  return unpack(ARGV, at - count + 1, at)
 end
-return {before or '', held})";
+local function is_sound(text) return not text or text == '0' or text:find('^[1-9]%d*$') end
+local function larger(a, b) return (b and (#a < #b or (#a == #b and a < b))) and b or a end
+
+local function add(key, amount, above, create, has_mark)
+  local before = redis.pcall('GET', key)
+  if type(before) == 'table' then return before end
+  local mark = has_mark == '1' and redis.call('HGET', marks, key)
+  if not (before or mark or create == '1') then return false end
+  if not (is_sound(before) and is_sound(mark)) then return {before, mark, false} end
+  local start = larger(larger(above, before), mark)
+  if start ~= before then redis.call('SET', key, start) end
+  local added = redis.pcall('INCRBY', key, amount)
+  local after = redis.call('GET', key)
+  if has_mark == '1' and after ~= mark then redis.call('HSET', marks, key, after) end
+  return type(added) == 'table' and added or {before, mark, after}
+end
+
+local function swap(name, expected, record)
+  local held = redis.call('HGET', fleet, name)
+  if (held and held:match('^[^\n]*') or '') ~= expected then return end
+  if record == '' then redis.call('HDEL', fleet, name) else redis.call('HSET', fleet, name, record) end
+end
+
+local added, found = {}, {{}, {}}
+local function keep(hash, field, value)
+  table.insert(found[hash], field)
+  table.insert(found[hash], value)
+end
+local function read(hash, field)
+  local value = redis.call('HGET', KEYS[hash + 0], field)
+  if value then keep(hash + 0, field, value) end
+end
+local function list(hash, prefix)
+  local all = redis.call('HGETALL', KEYS[hash + 0])
+  for i = 1, #all, 2 do
+    if all[i]:sub(1, #prefix) == prefix then keep(hash + 0, all[i], all[i + 1]) end
+  end
+end
+
+for i = 3, #KEYS do added[i - 2] = add(KEYS[i], arguments(4)) end
+while at < #ARGV do
+  local step = arguments(1)
+  if step == 'swap' then swap(arguments(3)) elseif step == 'read' then read(arguments(2)) else list(arguments(2)) end
+end
+return {added, found[1], found[2]})";
 
 using Command = std::vector<std::string>;
 using Context = std::unique_ptr<redisContext, decltype(&redisFree)>;
@@ -82,10 +122,11 @@ std::vector<Risk> risks_in(std::string_view info) {
   return risks;
 }
 
-// The word that names an error. Redis 6 puts that of a script's command, after a dash, inside an ERR.
+// The word that names an error. Redis 6 puts that of a script's command, after a dash, inside its own text.
 std::string_view code_of(std::string_view error) {
   if (const std::size_t at = error.find(": -");
-      error.starts_with("ERR Error running script") && at != std::string_view::npos)
+      (error.starts_with("ERR Error running script") || error.starts_with("@user_script")) &&
+      at != std::string_view::npos)
     error.remove_prefix(at + 3);
   return error.substr(0, error.find(' '));
 }
@@ -109,12 +150,56 @@ std::optional<StoreError> server_fault(const std::string& error) {
   return std::nullopt;
 }
 
-Command command_for(const core::Add& add) {
-  const std::string amount = std::to_string(add.amount);
-  if (add.create && add.create_above == 0) return {"INCRBY", add.key, amount};
-  Command command{"EVAL", std::string{add_script}, "1", add.key, amount};
-  if (add.create) command.push_back(std::to_string(add.create_above));
+// Without `records`, it only adds.
+Command script_for(std::span<const core::Add> adds, const RecordWork* records) {
+  Command command{"EVAL", std::string{exchange_script}, std::to_string(adds.size() + 2),
+                  std::string{fleet_hash}, std::string{marks_hash}};
+  const auto append = [&](std::initializer_list<std::string> words) { command.insert(command.end(), words); };
+  for (const core::Add& add : adds) command.push_back(add.key);
+  for (const core::Add& add : adds)
+    append({std::to_string(add.amount), std::to_string(add.above), add.create ? "1" : "0",
+            add.has_mark ? "1" : "0"});
+  if (records == nullptr) return command;
+
+  for (const core::RecordSwap* swap : records->swaps)
+    append({"swap", swap->name, swap->expected_token, swap->record ? packed(*swap->record) : ""});
+  const auto append_lookup = [&](const std::string& step, const std::string& name) {
+    const bool is_mark = name.starts_with(core::mark_prefix);
+    append({step, is_mark ? "2" : "1", name.substr(is_mark ? core::mark_prefix.size() : 0)});
+  };
+  for (const std::string& name : records->exchange.reads) append_lookup("read", name);
+  if (const std::string& prefix = records->exchange.list_prefix; !prefix.empty()) {
+    append_lookup("list", prefix);
+    if (prefix.size() < core::mark_prefix.size() && core::mark_prefix.starts_with(prefix))
+      append_lookup("list", std::string{core::mark_prefix});
+  }
   return command;
+}
+
+const redisReply& element(const redisReply& array, std::size_t index) {
+  if (index >= array.elements) throw std::runtime_error("Redis gave a reply of the wrong shape");
+  return *array.element[index];
+}
+
+core::Records records_in(const redisReply& script_reply) {
+  core::Records records;
+  const redisReply& fleet = element(script_reply, 1);
+  for (std::size_t i = 0; i < fleet.elements; i += 2)
+    records[text_of(element(fleet, i))] = unpacked(text_of(element(fleet, i + 1)));
+  const redisReply& marks = element(script_reply, 2);
+  for (std::size_t i = 0; i < marks.elements; i += 2) {
+    const std::string text = text_of(element(marks, i + 1));
+    const auto highest = to_number(text);
+    records[mark_name(text_of(element(marks, i)))].value = highest ? std::to_string(*highest + 1) : text;
+  }
+  return records;
+}
+
+// A replica that is promoted keeps its former primary's ID as its second.
+core::Server server_in(std::string_view info) {
+  const std::string_view former = info_field(info, "master_replid2");
+  const bool has_former = former.find_first_not_of('0') != std::string_view::npos;
+  return {std::string{has_former ? former : ""}, std::string{info_field(info, "run_id")}};
 }
 
 void throw_if_error(const redisReply& reply) {
@@ -127,7 +212,17 @@ core::AddResult result_of(const core::Add& add, const redisReply& reply) {
   if (reply.type == REDIS_REPLY_NIL) return core::Missing{};
   try {
     throw_if_error(reply);
-    return segment_ending_at(counter_value(text_of(reply)) + 1, add.amount);
+    const auto next_value = [&](std::size_t index, auto parse) -> std::uint64_t {
+      const redisReply& highest = element(reply, index);
+      return highest.type == REDIS_REPLY_NIL ? 0 : parse(text_of(highest)) + 1;
+    };
+    const std::uint64_t before = next_value(0, counter_value);
+    const std::uint64_t mark = next_value(1, mark_value);
+    const std::uint64_t end = next_value(2, counter_value);
+    if (end == 0)
+      return StoreError::refused(
+          "its counter or its mark is not an integer as Redis writes them; correct it");
+    return core::Counted{segment_ending_at(end, add.amount), before, mark};
   } catch (const StoreError& refusal) {
     return refusal;
   }
@@ -181,28 +276,84 @@ class Redis final : public Store, public CounterStore {
   void probe() override {
     connect_if_needed();
     // Redis decides whether it takes a write before it reads the amount, so this shows that and changes
-    // nothing. The key is one that the user's ACL is likely to allow.
-    send({"INCRBY", last_key_, "probe"});
+    // nothing.
+    send({"INCRBY", std::string{fleet_hash}, "probe"});
     receive();
   }
 
-  // All commands go out before the first reply is read, so they share one round trip.
-  core::Added add_many(const std::vector<core::Add>& adds) override {
+  core::Added add_many(const std::vector<core::Add>& adds, RecordWork& records) override {
+    if (std::ranges::none_of(adds, is_reserved)) {
+      const RedisReply reply = run_script(adds, records);
+      if (reply->type != REDIS_REPLY_ERROR) {
+        core::Added added;
+        for (std::size_t i = 0; i < adds.size(); ++i)
+          added.push_back(checked_result_of(adds[i], element(element(*reply, 0), i)));
+        return added;
+      }
+      // An ACL that lacks one key turns the whole script down before it runs.
+      if (code_of(text_of(*reply)) != "NOPERM") throw records_fault(*reply);
+    }
+    return add_one_by_one(adds);
+  }
+
+  // All scripts go out before the first reply is read, so they share one round trip.
+  core::Added add_one_by_one(const std::vector<core::Add>& adds) {
     connect_if_needed();
-    for (const core::Add& add : adds) send(command_for(add));
-    last_key_ = adds.back().key;
+    for (const core::Add& add : adds)
+      if (!is_reserved(add)) send(script_for({&add, 1}, nullptr));
+    std::vector<RedisReply> replies;
+    for (const core::Add& add : adds)
+      if (!is_reserved(add)) replies.push_back(receive());
+
     core::Added added;
-    for (const core::Add& add : adds) added.push_back(result_of(add, *receive()));
+    auto next = replies.begin();
+    for (const core::Add& add : adds) {
+      if (is_reserved(add)) {
+        added.emplace_back(
+            StoreError::refused("that store key holds the fleet's records; change key_format"));
+        continue;
+      }
+      const redisReply& reply = **next++;
+      added.push_back(
+          checked_result_of(add, reply.type == REDIS_REPLY_ERROR ? reply : element(element(reply, 0), 0)));
+    }
     return added;
   }
 
-  std::optional<core::Segment> raise_counter(const core::RaiseCounter& job) override {
+  static bool is_reserved(const core::Add& add) { return add.key == fleet_hash || add.key == marks_hash; }
+
+  core::AddResult checked_result_of(const core::Add& add, const redisReply& reply) {
+    fail_if_server_fault(reply);
+    return result_of(add, reply);
+  }
+
+  void swap_and_read(RecordWork& records) override {
+    const RedisReply reply = run_script({}, records);
+    if (reply->type == REDIS_REPLY_ERROR) throw records_fault(*reply);
+  }
+
+  // The work on the records is done unless the reply is an error.
+  RedisReply run_script(std::span<const core::Add> adds, RecordWork& records) {
     connect_if_needed();
-    const RedisReply reply = call({"EVAL", std::string{raise_to}, "1", job.key, std::to_string(job.above),
-                                   job.create ? "create" : "existing"});
-    if (reply->elements != 2) return std::nullopt;
-    const auto before = to_number(text_of(*reply->element[0]));
-    return core::Segment{before ? *before + 1 : 0, counter_value(text_of(*reply->element[1])) + 1};
+    send(script_for(adds, &records));
+    send({"INFO", "server"});
+    send({"INFO", "replication"});
+    RedisReply reply = receive();
+    const std::optional<std::string> run = receive_info();
+    const std::optional<std::string> replication = receive_info();
+    if (!replication) probe();  // Nothing else would show that it is a replica.
+    if (reply->type == REDIS_REPLY_ERROR) return reply;
+    records.swaps.clear();
+    records.view = {server_in(run.value_or("") + replication.value_or("")), records_in(*reply)};
+    return reply;
+  }
+
+  static StoreError records_fault(const redisReply& error) {
+    return StoreError::no_answer(
+        fmt::format("cannot use the fleet's records: Redis answered \"{0}\"; {1} and {2} must be hashes, and "
+                    "the user's ACL needs "
+                    "~{1} ~{2} +eval +get +set +incrby +hget +hset +hdel +hgetall",
+                    text_of(error).substr(0, 300), fleet_hash, marks_hash));
   }
 
   void connect_if_needed() {
@@ -222,7 +373,8 @@ class Redis final : public Store, public CounterStore {
 #endif
       log_in();
       if (server_.database) call({"SELECT", std::to_string(*server_.database)});
-      read_info();
+      send({"INFO"});
+      receive_info();
     } catch (const StoreError& error) {
       fail(error.kind == StoreError::Kind::refused ? needs_admin(error.what()) : error);
     } catch (const std::exception& error) {
@@ -243,8 +395,7 @@ class Redis final : public Store, public CounterStore {
   }
 
   // Nothing if the user may not read it. A replica's old values would look like a loss, so one is refused.
-  std::optional<std::string> read_info() {
-    send({"INFO"});
+  std::optional<std::string> receive_info() {
     const RedisReply reply = receive();
     if (reply->type == REDIS_REPLY_ERROR) return std::nullopt;
     std::string info = text_of(*reply);
@@ -255,7 +406,8 @@ class Redis final : public Store, public CounterStore {
 
   std::vector<Risk> find_risks() override {
     connect_if_needed();
-    const std::optional<std::string> info = read_info();
+    send({"INFO"});
+    const std::optional<std::string> info = receive_info();
     const std::optional<std::string> fsync = setting("appendfsync");
     std::vector<Risk> risks = info ? risks_in(*info) : std::vector<Risk>{};
     if (!info || !fsync) {
@@ -298,9 +450,13 @@ class Redis final : public Store, public CounterStore {
     void* raw = nullptr;
     if (redisGetReply(context_.get(), &raw) != REDIS_OK) fail(connection_fault());
     RedisReply reply{static_cast<redisReply*>(raw), freeReplyObject};
-    if (reply->type != REDIS_REPLY_ERROR) return reply;
-    if (const auto fault = server_fault(text_of(*reply))) fail(*fault);
+    fail_if_server_fault(*reply);
     return reply;
+  }
+
+  void fail_if_server_fault(const redisReply& reply) {
+    if (reply.type != REDIS_REPLY_ERROR) return;
+    if (const auto fault = server_fault(text_of(reply))) fail(*fault);
   }
 
   [[nodiscard]] StoreError connection_fault() const {
@@ -327,7 +483,6 @@ class Redis final : public Store, public CounterStore {
 
   config::Redis server_;
   Context context_{nullptr, redisFree};
-  std::string last_key_ = "id:probe";
 };
 
 }  // namespace

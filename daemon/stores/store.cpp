@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <fstream>
 
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
+
 #include "config/password_path.hpp"
 #include "protocol/base/assert.hpp"
 #include "protocol/base/descriptor.hpp"
@@ -15,6 +18,10 @@ namespace {
 
 // An admin can weaken the settings of a running server, and a proxy can move a connection to another one.
 constexpr Millis safe_settings_last = 1s;
+
+// There is room for a server's error and the SQL of a table, or with several lines for that of all tables.
+constexpr std::size_t longest_message = 1000;
+constexpr std::size_t longest_message_of_lines = 4000;
 
 std::string password_of(const config::Store& config) {
   const std::string path = config::password_path(config.password_file, config.password_credential);
@@ -43,6 +50,14 @@ Interface& as(Store& store) {
 
 }  // namespace
 
+RecordWork::RecordWork(const core::Exchange& asked) : exchange(asked) {
+  for (const core::RecordSwap& swap : asked.swaps) {
+    const bool deletes_nothing = !swap.record && swap.expected_token.empty();
+    if (!deletes_nothing) swaps.push_back(&swap);
+  }
+  std::ranges::stable_sort(swaps, {}, &core::RecordSwap::name);
+}
+
 Store::Store(config::Store config) : config_(std::move(config)) {}
 
 const std::string& Store::read_password() try {
@@ -51,38 +66,73 @@ const std::string& Store::read_password() try {
   throw needs_admin(error.what());
 }
 
-core::JobResult Store::run(const core::Job& job) {
-  using core::JobResult;
-  try {
-    return std::visit(
-        Overloaded{
-            [this](const core::Probe&) -> JobResult { return run_probe(); },
-            [this](const core::AddMany& work) -> JobResult { return run_adds(work.adds); },
-            [this](const core::RaiseCounter& work) -> JobResult {
-              if (auto refusal = work.needs_durability ? refusal_for_risks(Use::counters) : std::nullopt)
-                throw StoreError{*refusal};
-              const auto segment = as<CounterStore>(*this).raise_counter(work);
-              return segment ? JobResult{*segment} : core::Missing{};
-            },
-            [this](const core::ListNodes&) -> JobResult { return as<NodeStore>(*this).list_nodes(); },
-            [this](const core::Swap& work) -> JobResult {
-              if (auto refusal = config_.accept_data_loss ? std::nullopt : refusal_for_risks(Use::nodes))
-                throw StoreError{*refusal};
-              return as<NodeStore>(*this).swap_node(work);
-            },
-        },
-        job);
-  } catch (const StoreError& error) {
+core::Exchanged Store::run(const core::Exchange& exchange) {
+  const auto failed = [this](const StoreError& error) {
+    is_unproven_ = true;
     trusted_until_ = {};  // The next connection may reach another server.
-    StoreError redacted{error.kind, redact(error.what()), error.retry};
-    if (error.kind == StoreError::Kind::no_answer) return redacted;
-    if (const auto* work = std::get_if<core::AddMany>(&job)) return core::Added(work->adds.size(), redacted);
-    // A store that refuses even a probe is of no use to any counter, so it counts as down.
-    return std::holds_alternative<core::Probe>(job) ? needs_admin(redacted.what()) : redacted;
+    return core::Exchanged{error};
+  };
+  std::optional<StoreError> tables_refused;
+  try {
+    if (std::holds_alternative<core::MakeTables>(exchange.job)) {
+      try {
+        make_tables();
+      } catch (const StoreError& error) {
+        if (error.kind != StoreError::Kind::refused) throw;
+        tables_refused.emplace(error.kind, redact_lines(error.what()));
+      }
+    }
+    core::Exchanged exchanged = run_or_throw(exchange);
+    if (tables_refused) exchanged.result = *tables_refused;
+    is_unproven_ = false;
+    return exchanged;
+  } catch (const StoreError& error) {
+    // A refusal that gets this far is about the fleet's records, without which the store is of no use.
+    return failed(tables_refused.value_or(StoreError::no_answer(redact(error.what()), error.retry)));
   } catch (const std::exception& error) {
-    trusted_until_ = {};
-    return StoreError::no_answer(redact(error.what()));
+    return failed(StoreError::no_answer(redact(error.what())));
   }
+}
+
+core::Exchanged Store::run_or_throw(const core::Exchange& exchange) {
+  begin(exchange);
+  RecordWork records{exchange};
+  core::JobResult result = run_job(exchange.job, records);
+  if (!records.view) swap_and_read(records);
+  IDMINT_ASSERT(records.view && records.swaps.empty());
+  return {std::move(result), std::move(records.view)};
+}
+
+// Returns a refusal of the job, and throws a fault of the whole store.
+core::JobResult Store::run_job(const core::Job& job, RecordWork& records) try {
+  using core::JobResult;
+  return std::visit(
+      Overloaded{
+          [&](const core::Probe&) -> JobResult { return run_probe(); },
+          [&](const core::CheckIn&) -> JobResult {
+            // Reads go on when a disk is full or a standby is gone, and must not make the store look well.
+            if (is_unproven_) probe();
+            return core::Healthy{};
+          },
+          [&](const core::MakeTables&) -> JobResult { return core::Healthy{}; },
+          [&](const core::AddMany& work) -> JobResult { return run_adds(work.adds, records); },
+          [&](const core::ListNodes&) -> JobResult { return as<NodeStore>(*this).list_nodes(records); },
+          [&](const core::Swap& work) -> JobResult {
+            if (auto refusal = config_.accept_data_loss ? std::nullopt : refusal_for_risks(Use::nodes))
+              throw StoreError{*refusal};
+            return as<NodeStore>(*this).swap_node(work, records);
+          },
+      },
+      job);
+} catch (const StoreError& error) {
+  if (error.kind != StoreError::Kind::refused) throw;
+  // A store that refuses even a probe is of no use to any counter, so it counts as down.
+  if (std::holds_alternative<core::Probe>(job) || std::holds_alternative<core::CheckIn>(job))
+    throw needs_admin(error.what());
+  trusted_until_ = {};
+  const StoreError redacted{error.kind, redact(error.what())};
+  if (const auto* work = std::get_if<core::AddMany>(&job)) return core::Added(work->adds.size(), redacted);
+  return redacted;
 }
 
 core::Healthy Store::run_probe() {
@@ -92,7 +142,7 @@ core::Healthy Store::run_probe() {
 }
 
 // An add that is refused for a risk is never sent, so its retries use up no values.
-core::Added Store::run_adds(const std::vector<core::Add>& adds) {
+core::Added Store::run_adds(const std::vector<core::Add>& adds, RecordWork& records) {
   const auto refusal = std::ranges::any_of(adds, &core::Add::needs_durability)
                            ? refusal_for_risks(Use::counters)
                            : std::nullopt;
@@ -100,7 +150,7 @@ core::Added Store::run_adds(const std::vector<core::Add>& adds) {
   std::vector<core::Add> allowed;
   if (refusal) std::ranges::copy_if(adds, std::back_inserter(allowed), is_allowed);
   const std::vector<core::Add>& sent = refusal ? allowed : adds;
-  core::Added results = sent.empty() ? core::Added{} : as<CounterStore>(*this).add_many(sent);
+  core::Added results = sent.empty() ? core::Added{} : as<CounterStore>(*this).add_many(sent, records);
   IDMINT_ASSERT(results.size() == sent.size());
 
   core::Added added;
@@ -132,13 +182,21 @@ std::optional<StoreError> Store::refusal_for_risks(Use use) {
                              join(reasons, ", "), or_accept_data_loss);
 }
 
-// A server or a proxy may quote a request in its error, and one of those requests holds the password.
 std::string Store::redact(std::string text) const {
-  for (std::size_t at = 0; !password_.empty() && (at = text.find(password_, at)) != std::string::npos;
-       at += 3) {
-    text.replace(at, password_.size(), "***");
-  }
-  return printable(text.substr(0, 500));
+  return printable(without_password(std::move(text)).substr(0, longest_message));
+}
+
+std::string Store::redact_lines(std::string text) const {
+  text = without_password(std::move(text)).substr(0, longest_message_of_lines);
+  std::vector<std::string> lines;
+  boost::split(lines, text, [](char c) { return c == '\n'; });
+  return join(texts_of(lines, printable), "\n");
+}
+
+// A server or a proxy may quote a request in its error, and one of those requests holds the password.
+std::string Store::without_password(std::string text) const {
+  if (!password_.empty()) boost::replace_all(text, password_, "***");
+  return text;
 }
 
 // The overloads in store.hpp are preferred to this one, for the types that are built.
@@ -171,6 +229,21 @@ std::uint64_t counter_value(std::string_view text) {
   const auto value = to_number(text);
   if (value && *value <= max_id) return *value;
   throw StoreError::refused("its counter holds {}, not a number from 0 to 2^63 - 1; correct it", quote(text));
+}
+
+std::uint64_t mark_value(std::string_view text) {
+  const auto value = to_number(text);
+  if (value && *value <= max_id + 1) return *value;
+  throw StoreError::refused("its mark among the fleet's records holds {}, not a counter's value; correct it",
+                            quote(text));
+}
+
+std::string packed(const core::Record& record) { return fmt::format("{}\n{}", record.token, record.value); }
+
+core::Record unpacked(std::string_view text) {
+  const std::size_t end = text.find('\n');
+  if (end == std::string_view::npos) return {.value = std::string{text}};
+  return {std::string{text.substr(0, end)}, std::string{text.substr(end + 1)}};
 }
 
 core::Segment segment_ending_at(std::uint64_t end, std::uint64_t amount) {

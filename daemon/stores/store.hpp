@@ -22,23 +22,31 @@ namespace idmint::stores {
 
 using core::StoreError;
 
+// The part of an exchange that is about the fleet's records. A store may send it along with a job's own
+// statements, to save a round trip. It must then take a new view with each further transaction that writes.
+struct RecordWork {
+  explicit RecordWork(const core::Exchange& asked);
+
+  const core::Exchange& exchange;
+  // Those that are yet to be tried. They are sorted by name, so that all hosts take their locks in one order.
+  std::vector<const core::RecordSwap*> swaps;
+  std::optional<core::View> view;
+};
+
 class CounterStore {
  public:
   virtual ~CounterStore() = default;
 
-  // A refusal that is thrown, and not returned, is that of every add.
-  virtual core::Added add_many(const std::vector<core::Add>& adds) = 0;
-
-  // Gives nothing if the counter is missing, and is not to be made.
-  virtual std::optional<core::Segment> raise_counter(const core::RaiseCounter& job) = 0;
+  // There is at least one add. A refusal that is thrown, and not returned, is that of every add.
+  virtual core::Added add_many(const std::vector<core::Add>& adds, RecordWork& records) = 0;
 };
 
 class NodeStore {
  public:
   virtual ~NodeStore() = default;
 
-  virtual core::Nodes list_nodes() = 0;
-  virtual core::Nodes swap_node(const core::Swap& job) = 0;
+  virtual core::Nodes list_nodes(RecordWork& records) = 0;
+  virtual core::Nodes swap_node(const core::Swap& job, RecordWork& records) = 0;
 };
 
 // What a store is used for.
@@ -56,12 +64,16 @@ class Store {
   virtual ~Store() = default;
 
   // Never throws, and never gives away the password.
-  core::JobResult run(const core::Job& job);
+  core::Exchanged run(const core::Exchange& exchange);
 
   [[nodiscard]] const config::Store& config() const { return config_; }
 
   // For each login. It is read anew, so that it can change without a restart. Empty if there is none.
   const std::string& read_password();
+
+ protected:
+  // No exchange has succeeded since the start, or since the last fault of the whole store.
+  [[nodiscard]] bool is_unproven() const { return is_unproven_; }
 
  private:
   // It must fail whenever the server would turn all writes down. Otherwise status would flap, and each good
@@ -71,14 +83,28 @@ class Store {
   // Asks the server.
   virtual std::vector<Risk> find_risks() = 0;
 
+  // Its refusal has the SQL, on lines of its own.
+  virtual void make_tables() {}
+
+  // Comes before an exchange's other calls, except for make_tables.
+  virtual void begin(const core::Exchange& /*exchange*/) {}
+
+  // Does the work by itself, when no job has taken it along.
+  virtual void swap_and_read(RecordWork& records) = 0;
+
+  core::Exchanged run_or_throw(const core::Exchange& exchange);
+  core::JobResult run_job(const core::Job& job, RecordWork& records);
   core::Healthy run_probe();
-  core::Added run_adds(const std::vector<core::Add>& adds);
+  core::Added run_adds(const std::vector<core::Add>& adds, RecordWork& records);
   void update_risks();
   std::optional<StoreError> refusal_for_risks(Use use);
   [[nodiscard]] std::string redact(std::string text) const;
+  [[nodiscard]] std::string redact_lines(std::string text) const;
+  [[nodiscard]] std::string without_password(std::string text) const;
 
   config::Store config_;
   std::string password_;
+  bool is_unproven_ = true;
   std::vector<Risk> risks_;
   std::chrono::steady_clock::time_point trusted_until_;  // The server's settings are then read again.
 };
@@ -122,7 +148,17 @@ inline StoreError timed_out(Millis timeout) {
 // A counter's value as a store wrote it. Throws StoreError unless it is from 0 to 2^63 - 1.
 std::uint64_t counter_value(std::string_view text);
 
+// The same for a mark, which is at most 2^63.
+std::uint64_t mark_value(std::string_view text);
+
+inline std::string mark_name(const std::string& key) { return std::string{core::mark_prefix} + key; }
+
 // What an add of `amount` took, if the counter's next value is now `end`.
 core::Segment segment_ending_at(std::uint64_t end, std::uint64_t amount);
+
+// A record as one text, for a store with no columns: the token, a line break, and the value. A mark has only
+// its value.
+std::string packed(const core::Record& record);
+core::Record unpacked(std::string_view text);
 
 }  // namespace idmint::stores

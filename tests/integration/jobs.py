@@ -27,20 +27,24 @@ class Jobs:
     def receive(self):
         return json.loads(self.process.stdout.readline())
 
-    def probe(self):
-        self.send("probe")
+    def run(self, job):
+        self.send(job)
         return self.receive()
 
+    def probe(self):
+        return self.run("probe")
+
     def nodes(self):
-        self.send("nodes")
-        return self.receive()
+        return self.run("nodes")
+
+    def exchange(self, job="check_in", **records):
+        return self.run({"job": job, **records})
 
     def adds(self, tags, amount=1, **options):
         return [{"key": self.prefix + tag, "amount": amount, **options} for tag in tags]
 
     def add(self, tags, amount=1, **options):
-        self.send(self.adds(tags, amount, **options))
-        return self.receive()
+        return self.run(self.adds(tags, amount, **options))
 
     def close(self):
         self.process.kill()

@@ -77,6 +77,12 @@ TEST_CASE("a mistake is refused with its line") {
       {"generators: {a: {type: sequence, segment: 1}}", "add `store`"},
       {"generators: {a: {type: sequence, create_keys: true}}", "add `store`"},
       {"generators: {a: {type: snowflake, max_rate: 0}}", "from 1 to"},
+      {"stores: {s: {type: redis, host: h, heartbeat: 99ms}}", "100ms"},
+      {"stores: {s: {type: redis, host: h, heartbeat: 11s}}", "10s"},
+      {"stores: {s: {type: redis, host: h, failover: never}}", "lossy, lossless"},
+      {"stores: {s: {type: redis, host: h, fleet_table: t}}", "fleet_table"},
+      {"stores: {s: {type: mysql, host: h, database: d, fleet_table: a.b}}", "only ASCII letters"},
+      {"stores: {s: {type: mysql, host: h, database: d, fleet_table: leaf_alloc}}", "a table of their own"},
       {"stores: {s: {type: redis, host: h}}\nnode: {store: s}", "use etcd, MySQL or PostgreSQL"},
   }));
   CHECK_THROWS_WITH(read(text), says(message));

@@ -63,7 +63,8 @@ class MariaDB(SqlServer):
             execute(
                 connection,
                 "CREATE DATABASE ids; USE ids; CREATE USER ids; GRANT SELECT, INSERT, UPDATE ON ids.* TO ids;"
-                + (ROOT / "config/mysql.sql").read_text(),
+                + (ROOT / "config/mysql.sql").read_text()
+                + "GRANT DELETE ON idmint_fleet TO ids",
             )
         return self
 

@@ -2,6 +2,8 @@ import os
 
 import redis
 
+from harness import doc_blocks
+
 from .base import Server
 
 REDIS_SERVER = os.environ.get("REDIS_SERVER", "redis-server")
@@ -39,19 +41,6 @@ class Redis(Server):
         return [self.client.execute_command("INCR", f"id:{tag}")]
 
     def require_password(self, password):
-        self.client.execute_command(
-            "ACL",
-            "SETUSER",
-            "ids",
-            "reset",
-            "on",
-            f">{password}",
-            "~id:*",
-            "+incrby",
-            "+eval",
-            "+get",
-            "+set",
-            "+select",
-            "+info",
-            "+config|get",
-        )
+        (example,) = doc_blocks("stores.md", "Redis", "text")
+        rules = [word for word in example.split() if word[0] in "~+"]
+        self.client.execute_command("ACL", "SETUSER", "ids", "reset", "on", f">{password}", *rules)
