@@ -22,6 +22,48 @@ TEST_CASE("a connection has one request in the engine at a time") {
   CHECK(sessions.askers.size() == 2);
 }
 
+TEST_CASE("only a fleet's own request codes pause and resume the fleet") {
+  Sessions sessions;
+  sessions.send(request(Op::pause, R"({"name": "a", "fleet": true})"));
+  CHECK(!std::get<core::Pause>(sessions.last_request).is_for_fleet);
+  sessions.send(request(Op::pause_fleet, R"({"name": "a"})"));
+  CHECK(std::get<core::Pause>(sessions.last_request).is_for_fleet);
+  sessions.send(request(Op::resume_fleet, "{}"));
+  CHECK(std::get<core::Resume>(sessions.last_request).is_for_fleet);
+}
+
+TEST_CASE("anyone may list a store's hosts, and only an admin may change its fleet") {
+  Sessions sessions;
+  const Peer user = process(0, ::geteuid() + 1);
+  const std::string body = R"({"store": "db", "how": "explain"})";
+  for (const Op op : {Op::store_init, Op::store_recover, Op::pause_fleet, Op::resume_fleet})
+    CHECK(code_of(sessions.send(request(op, body), user)) == Code::not_admin);
+  CHECK(sessions.askers.empty());
+  CHECK(sessions.send(request(Op::store_hosts, body), user).output().find("web-1") != std::string_view::npos);
+}
+
+TEST_CASE("a request to recover a store reaches the engine whole, or not at all") {
+  Sessions sessions;
+  for (const char* body :
+       {"", "[]", R"({"store": "db"})", R"({"how": "no_loss"})", R"({"store": "db", "how": "skip"})",
+        R"({"store": "db", "how": "skip", "skip": "9223372036854775808"})",
+        R"({"store": "db", "how": "highest_last", "highest": {"a": "1"}})",
+        R"({"store": "db", "how": "highest_last", "highest": [["a", 1]]})",
+        R"({"store": "db", "how": "highest_last", "highest": [["a:", "1"]]})",
+        R"({"store": "db", "how": "highest_last", "generators": "a"})"})
+    CHECK(code_of(sessions.send(request(Op::store_recover, body))) == Code::invalid);
+  CHECK(sessions.askers.empty());
+
+  sessions.send(request(Op::store_recover, R"({"store": "db", "how": "highest_last", "incident": "x", )"
+                                           R"("highest": [["a:b,c", "7"]], "generators": ["a", "d"]})"));
+  const auto& recover = std::get<core::Recover>(sessions.last_request);
+  CHECK(recover.how == core::Recover::How::highest_last);
+  CHECK(recover.incident == "x");
+  CHECK(recover.highest.at(0).name == "a:b,c");
+  CHECK(recover.highest.at(0).id == "7");
+  CHECK(recover.generators == std::vector<std::string>{"a", "d"});
+}
+
 TEST_CASE("the connections of a process share one asker") {
   Sessions sessions;
   for (const pid_t pid : {::getpid(), ::getpid(), 0}) sessions.send(next_requests(1), process(pid, 1000));

@@ -17,6 +17,8 @@ struct Sessions final : Service {
 
   std::optional<core::Reply> ask(core::Asked&& asked) override {
     askers.push_back(asked.asker);
+    last_request = asked.request;
+    if (std::holds_alternative<core::StoreHosts>(asked.request)) return core::HostList{{{.name = "web-1"}}};
     if (!std::holds_alternative<core::Next>(asked.request)) return core::Confirmation{"done"};
     return answers ? std::optional<core::Reply>{Grant{{askers.size(), 1, 1}}} : std::nullopt;
   }
@@ -37,6 +39,7 @@ struct Sessions final : Service {
   bool answers = true;
   core::BootMs time{1h};
   std::vector<std::shared_ptr<const core::Asker>> askers;
+  core::Request last_request;
   std::vector<std::string> log;
   Clients clients;
   BufferBudget budget;

@@ -49,7 +49,7 @@ HighestId split_line(std::string_view line) {
   const std::string id{trim(line.substr(end + 1))};
   if (end == tab) return {without_doubled_backslashes(name), without_doubled_backslashes(id)};
 
-  const std::size_t earlier = name.find_last_of(separators);
+  const std::size_t earlier = name.find_last_of(line[end] == '|' ? "|" : separators);
   if (earlier != std::string::npos && only_digits(unwrap(std::string_view{name}.substr(earlier + 1)))) {
     throw BadInput(
         "{} has two numbers, so its ID is unclear; export just the name and the ID, and put quotes around a "
@@ -83,13 +83,15 @@ class HighestIdReader final : public RowHandler {
  public:
   HighestIdReader(const StoredGenerators& generators, Pipe& pipe) : generators_(generators), pipe_(pipe) {}
 
-  void take(std::uint64_t /*line*/, std::span<const std::string_view> cells) override {
+  void take(std::uint64_t line, std::span<const std::string_view> cells) override {
     HighestId row = split_line(cells.front());
     try {
       check(row);
     } catch (const BadInput& error) {
-      if (could_be_header(row)) throw Unrecognised(error.what());
-      throw BadInput(error.what());
+      if (!could_be_header(row)) throw BadInput(error.what());
+      if (rows.empty() || row.id.empty()) throw Unrecognised(error.what());
+      // The results of several queries are often joined, each with a header of its own.
+      return pipe_.note(fmt::format("line {}: {} is taken for a header", line, quote(cells.front())));
     }
     rows.push_back(std::move(row));
   }
@@ -121,7 +123,7 @@ class HighestIdReader final : public RowHandler {
   // A database heads a column with its expression, so `SELECT 'users', coalesce(max(id), 0)` has a header
   // that starts with a generator's name, and has a digit.
   [[nodiscard]] bool could_be_header(const HighestId& row) const {
-    if (row.id.find('(') != std::string::npos) return true;
+    if (row.id.ends_with(')') && lower_case(row.name + row.id).find("max(") != std::string::npos) return true;
     if (generators_.contains(split_name(row.name).generator)) return false;
     return std::ranges::none_of(row.id, is_digit);
   }
