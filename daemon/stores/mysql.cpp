@@ -85,8 +85,8 @@ class Mysql final : public SqlStore {
     return risks;
   }
 
-  std::vector<Row> execute(const std::string& statement) override {
-    return connection_.write({statement}).value().at(0).rows;
+  void define(const std::string& statement) override {
+    static_cast<void>(connection_.define(statement).value());
   }
 
   // A table on which the user has no right at all is not shown.
@@ -133,13 +133,14 @@ class Mysql final : public SqlStore {
       if (refusal.statement < own.size()) return reply;
       if (!refusal.is_locked) throw fleet_table_fault(refusal.error, false);
       if (is_first_try) continue;
-      if (const std::size_t swap = refusal.statement - own.size(); swap < records.swaps.size()) {
-        records.swaps.erase(records.swaps.begin() + static_cast<std::ptrdiff_t>(swap));
-        continue;
+      const std::size_t place = refusal.statement - own.size();
+      const bool is_at_a_swap = place < records.swaps.size();
+      if (!is_at_a_swap && !own.empty()) {
+        refusal.statement = own.size() - 1;
+        return reply;
       }
-      if (own.empty()) throw fleet_table_fault(refusal.error, true);
-      refusal.statement = own.size() - 1;
-      return reply;
+      if (records.swaps.empty()) throw fleet_table_fault(refusal.error, true);
+      records.swaps.erase(records.swaps.begin() + static_cast<std::ptrdiff_t>(is_at_a_swap ? place : 0));
     }
   }
 

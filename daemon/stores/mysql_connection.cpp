@@ -19,6 +19,8 @@ constexpr unsigned check_constraint_violated = 3819;
 constexpr unsigned impossible_string_conversion = 3988;
 constexpr unsigned cannot_convert_string = 3854;
 
+constexpr std::string_view usual_timeout = "SET SESSION wait_timeout = DEFAULT";
+
 constexpr std::string_view use_the_primary = "point the store at the primary, or make this server writable";
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
@@ -68,9 +70,10 @@ std::optional<std::string_view> fix_for_server(unsigned code) {
   }
 }
 
+// A savepoint is missing only once Galera has aborted its transaction.
 bool is_about_a_lock(unsigned code) {
-  return code == ER_LOCK_WAIT_TIMEOUT || code == ER_LOCK_DEADLOCK || code == ER_CHECKREAD ||
-         code == ER_STATEMENT_TIMEOUT || code == query_timeout;
+  return code == ER_SP_DOES_NOT_EXIST || code == ER_LOCK_WAIT_TIMEOUT || code == ER_LOCK_DEADLOCK ||
+         code == ER_CHECKREAD || code == ER_STATEMENT_TIMEOUT || code == query_timeout;
 }
 
 // Nothing unless the error is about the statement.
@@ -111,7 +114,8 @@ MysqlConnection::Dialect dialect_of(std::map<std::string, std::string> variables
   dialect.server_id = "CONCAT_WS(':', @@hostname, @@port, @@server_id)";
   for (const std::string name : {"server_uid", "server_uuid"})
     if (variables.contains(name)) dialect.server_id = "@@" + name;
-  if (variables["wsrep_on"] == "ON") dialect.cluster_id = dialect.status("wsrep_cluster_state_uuid");
+  dialect.is_galera = variables["wsrep_on"] == "ON";
+  if (dialect.is_galera) dialect.cluster_id = dialect.status("wsrep_cluster_state_uuid");
   if (!variables["group_replication_group_name"].empty())
     dialect.cluster_id = "@@group_replication_group_name";
   return dialect;
@@ -163,7 +167,13 @@ const MysqlSettings& MysqlConnection::check_server() {
 }
 
 MysqlConnection::Reply MysqlConnection::write(const std::vector<std::string>& statements) {
-  return transact(statements, {}, settings().uses_semi_sync() && !store_.config().accept_data_loss);
+  if (!mysql_) connect();
+  return transact(statements, {}, true);
+}
+
+MysqlConnection::Reply MysqlConnection::define(const std::string& statement) {
+  if (!mysql_) connect();
+  return send(statement);
 }
 
 MysqlConnection::Reply MysqlConnection::read(const std::vector<std::string>& statements,
@@ -174,14 +184,22 @@ MysqlConnection::Reply MysqlConnection::read(const std::vector<std::string>& sta
 
 // A refusal leaves the transaction open until our ROLLBACK comes. If this host vanishes just then, the short
 // wait_timeout frees the locks.
+//
+// When Galera aborts a transaction for another node's, it runs the rest of the query all the same, and
+// reports the abort only in place of the last result. The savepoint keeps that rest from being committed.
 MysqlConnection::Reply MysqlConnection::transact(const std::vector<std::string>& statements,
-                                                 std::string_view isolation, bool checks_acknowledgement) {
-  constexpr std::string_view usual_timeout = "SET SESSION wait_timeout = DEFAULT";
+                                                 std::string_view isolation, bool writes) {
+  const bool checks_acknowledgement =
+      writes && settings_.uses_semi_sync() && !store_.config().accept_data_loss;
   std::vector<std::string> opening{"START TRANSACTION",
                                    fmt::format("SET SESSION wait_timeout = {}", timeout_seconds())};
   if (!isolation.empty())
     opening.insert(opening.begin(), fmt::format("SET TRANSACTION ISOLATION LEVEL {}", isolation));
   std::vector<std::string> closing{"COMMIT", std::string{usual_timeout}};
+  if (writes && dialect_.is_galera) {
+    opening.emplace_back("SAVEPOINT whole");
+    closing.insert(closing.begin(), "RELEASE SAVEPOINT whole");
+  }
   if (checks_acknowledgement) {
     opening.emplace_back(MysqlSettings::show_status);
     closing.emplace_back(MysqlSettings::show_status);
@@ -189,9 +207,9 @@ MysqlConnection::Reply MysqlConnection::transact(const std::vector<std::string>&
   Reply reply =
       send(fmt::format("{};\n{};\n{}", join(opening, "; "), join(statements, ";\n"), join(closing, "; ")));
   if (reply.refusal) {
-    // What came after the COMMIT is not a refusal of the transaction.
-    if (reply.refusal->statement > opening.size() + statements.size() ||
-        send(fmt::format("ROLLBACK; {}", usual_timeout)).refusal)
+    // What came after the COMMIT is not a refusal of the transaction, unless it is such an abort.
+    const bool is_after_commit = reply.refusal->statement > opening.size() + statements.size();
+    if ((is_after_commit && !(dialect_.is_galera && reply.refusal->is_locked)) || !roll_back())
       fail(StoreError::no_answer(reply.refusal->error.what()));
     // A fault in the opening or in the COMMIT is laid to the statement next to it.
     std::size_t& statement = reply.refusal->statement;
@@ -211,6 +229,13 @@ MysqlConnection::Reply MysqlConnection::transact(const std::vector<std::string>&
   reply.results.erase(reply.results.begin(), reply.results.begin() + std::ssize(opening));
   reply.results.resize(statements.size());
   return reply;
+}
+
+// Galera turns the first ROLLBACK down if it has aborted the transaction meanwhile.
+bool MysqlConnection::roll_back() {
+  const std::string script = fmt::format("ROLLBACK; {}", usual_timeout);
+  const auto refusal = send(script).refusal;
+  return !refusal || (refusal->is_locked && !send(script).refusal);
 }
 
 MysqlConnection::Reply MysqlConnection::send(const std::string& script) {
@@ -343,11 +368,14 @@ void MysqlConnection::set_up_session() {
   // Without strict mode a counter at the end of its column would stay there, and give the same values again.
   // Without the timeouts, statements that we gave up on would pile up in the server, and keep their locks.
   std::string script = fmt::format(
-      "SET SESSION sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, lock_wait_timeout = {0}, "
+      "SET SESSION sql_mode = 'STRICT_ALL_TABLES', lock_wait_timeout = {0}, "
       "innodb_lock_wait_timeout = {0}, net_write_timeout = {1}",
       std::max(timeout_seconds() - 1, 1U), timeout_seconds());
   // A Galera node that lags would show an old counter, which looks like a loss. This makes it catch up first.
-  if (variables["wsrep_on"] == "ON") script += ", wsrep_sync_wait = 7";
+  if (dialect_.is_galera) script += ", wsrep_sync_wait = 7";
+  // With autocommit, Galera takes the statement after an abort for the one that was aborted. It runs that
+  // again, and reports success for a transaction that it has rolled back.
+  script += dialect_.is_galera ? ", autocommit = 0, wsrep_retry_autocommit = 0" : ", autocommit = 1";
   // Under REPEATABLE READ, looking for a missing row locks the gap in which other hosts want to make it. But
   // a binary log of statements allows nothing weaker.
   const bool logs_statements = variables["log_bin"] == "ON" && variables["binlog_format"] == "STATEMENT";

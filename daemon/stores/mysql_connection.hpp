@@ -42,6 +42,7 @@ class MysqlConnection {
   struct Dialect {
     bool is_mariadb = false;
     bool can_skip_locked = false;
+    bool is_galera = false;
     // Expressions for the server's own ID, and for its cluster's. The second is empty if it is in none.
     std::string server_id;
     std::string cluster_id;
@@ -63,6 +64,9 @@ class MysqlConnection {
   // the primary, so these need one too.
   Reply read(const std::vector<std::string>& statements, std::string_view isolation = {});
 
+  // Runs a statement that can't be part of a transaction, such as CREATE TABLE.
+  Reply define(const std::string& statement);
+
   // Asks the server anew, and throws if no write should be sent to it.
   const MysqlSettings& check_server();
 
@@ -80,8 +84,8 @@ class MysqlConnection {
   void set_up_session();
   void read_and_check_settings();
   void fail_if_commits_are_stuck();
-  Reply transact(const std::vector<std::string>& statements, std::string_view isolation,
-                 bool checks_acknowledgement);
+  Reply transact(const std::vector<std::string>& statements, std::string_view isolation, bool writes);
+  bool roll_back();
   Reply send(const std::string& script);
   [[nodiscard]] unsigned timeout_seconds() const;
   [[noreturn]] void fail(const StoreError& error);

@@ -134,13 +134,13 @@ class Postgres final : public SqlStore {
     return risks;
   }
 
-  std::vector<Row> execute(const std::string& statement) override { return run({{statement}}).at(0); }
+  void define(const std::string& statement) override { run({{statement}}); }
 
   bool has_table(const std::string& name) override {
     return !run({{"SELECT 1 WHERE to_regclass(quote_ident($1)) IS NOT NULL", {name}}}).at(0).empty();
   }
 
-  std::string grantee() override { return execute("SELECT quote_ident(current_user)").at(0).at(0); }
+  std::string grantee() override { return run({{"SELECT quote_ident(current_user)"}}).at(0).at(0).at(0); }
 
   void swap_and_read(RecordWork& records) override { transact({}, no_wait, records); }
 

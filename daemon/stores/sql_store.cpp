@@ -99,7 +99,7 @@ void SqlStore::begin(const core::Exchange& exchange) {
 std::optional<StoreError> SqlStore::try_to_make(const Table& table) {
   if (has_table(table.name)) return std::nullopt;
   try {
-    execute(creating(table));
+    define(creating(table));
     return std::nullopt;
   } catch (const StoreError& error) {
     if (error.kind != StoreError::Kind::refused) throw;

@@ -79,8 +79,8 @@ class SqlStore : public Store, public CounterStore, public NodeStore {
   // Queues for the row's lock, for up to short_wait.
   virtual core::AddResult add_after_short_wait(const core::Add& add, RecordWork& records) = 0;
 
-  // Runs one statement, which may write. Gives its rows, or throws its refusal.
-  virtual std::vector<Row> execute(const std::string& statement) = 0;
+  // Runs a CREATE TABLE, or throws its refusal.
+  virtual void define(const std::string& statement) = 0;
 
   virtual bool has_table(const std::string& name) = 0;
 
