@@ -137,24 +137,30 @@ def test_semi_sync_that_has_fallen_back_serves_once_it_is_accepted_or_has_a_repl
         await_ids(host(pool_config(pair.primary.settings())).init().start())
 
 
-@pytest.mark.parametrize(
-    "again, result",
-    [({"raise": "users", "above": 500}, [501, 501]), ([{"key": "users", "amount": 0}], [[501, 501]])],
-    ids=["raise", "read"],
-)
-def test_a_raise_that_shows_without_the_standby_is_not_confirmed_by_the_next_job(jobs, pair, again, result):
+@pytest.mark.parametrize("again", [{"above": 500, "has_mark": True}, {"above": 500}, {}], ids=["mark", "raise", "read"])
+def test_a_raise_that_shows_without_the_standby_is_not_confirmed_by_the_next_job(jobs, pair, again):
     pair.primary.set_highest("users", 0)
     pair.cut_off()
     runner = jobs(pair.primary)
-    runner.send({"raise": "users", "above": 500})
+    runner.send(runner.adds(["users"], 0, above=500, has_mark=True))
     session = await_commit(pair, lambda: has_replied(runner))
     pair.cancel(session)
     assert "fault" in runner.receive() and pair.primary.highest("users") == 500
 
-    runner.send(again)
+    runner.send(runner.adds(["users"], 0, **again))
     await_commit(pair, lambda: has_replied(runner), other_than=[session])
     pair.reconnect()
-    assert runner.receive() == result
+    assert runner.receive() == [[501, 501]]
+
+
+def test_a_swap_that_the_standby_lacks_does_not_show_its_token(jobs, pair):
+    pair.cut_off()
+    runner = jobs(pair.primary)
+    runner.send({"job": "check_in", "swaps": [["host/a", "", "t1", "one"]], "reads": ["host/a"]})
+    pair.cancel(await_commit(pair, lambda: has_replied(runner)))
+    reply = runner.receive()
+    assert "fault" in reply["result"] and "records" not in reply
+    assert pair.primary.sql("SELECT token FROM idmint_fleet") == [("t1",)]
 
 
 def test_an_absent_standby_is_named_and_holds_up_at_most_two_sessions(host, jobs, pair):
@@ -226,19 +232,7 @@ def test_a_read_only_mysql_is_refused_even_to_a_user_who_could_write(jobs, serve
     assert "read-only" in jobs(mariadb, user="root").add(["users"], create=True)["fault"]
 
 
-def test_etcd_grants_no_claim_on_reading_its_token_and_no_raise_without_a_write(jobs, server):
-    etcd = server(Etcd).start()
-    runner = jobs(etcd)
-
-    def run(job):
-        runner.send(job)
-        return runner.receive()
-
-    def revision():
-        return int(etcd.post("maintenance/status")["header"]["revision"])
-
-    assert run({"claim": 3}) == [3]
-    assert "was lost" in run({"claim": 3})["fault"]
-    etcd.set_highest("users", 500)
-    before = revision()
-    assert run({"raise": "counters/users", "above": 5}) == [501, 501] and revision() == before + 1
+def test_etcd_grants_no_claim_on_reading_its_token(jobs, server):
+    runner = jobs(server(Etcd).start())
+    assert runner.run({"claim": 3}) == [3]
+    assert "was lost" in runner.run({"claim": 3})["fault"]

@@ -103,6 +103,7 @@ def store(settings):
         *map(store, ["type: redis", "type: redis, host: h, socket: /s", "type: redis, socket: /s, port: 1"]),
         *map(store, ["type: mysql, host: h", "type: mysql, host: h, database: d, table: a.b", "type: etcd"]),
         *map(store, ["type: postgres, socket: run, database: d", "type: redis, host: h, tls: {cert_file: c}"]),
+        *map(store, ["type: redis, host: h, failover: never", "type: redis, host: h, fleet_table: t"]),
         *("scope: fleet", store("type: redis, host: h, tls: {verify: ca}")),
         *map(store, ["type: etcd, endpoints: []", "type: etcd, endpoints: ['h:1']", "type: redis, host: h, tls: 1"]),
     ],

@@ -23,18 +23,18 @@ def refusal(result):
 def test_the_largest_job_gives_each_add_its_own_result(jobs, store):
     runner = jobs(store)
     names = tags(2000)
-    runner.send([runner.adds([name], n + 1, create=n % 2 == 0, create_above=n)[0] for n, name in enumerate(names)])
+    runner.send([runner.adds([name], n + 1, create=n % 2 == 0, above=n)[0] for n, name in enumerate(names)])
     assert runner.receive() == ["missing" if n % 2 else [n + 1, 2 * n + 2] for n in range(2000)]
     assert runner.add(names, 5) == ["missing" if n % 2 else [2 * n + 2, 2 * n + 7] for n in range(2000)]
     assert store.highest(names[1998]) == 4002 and store.highest(names[1999]) is None
 
 
-def test_create_above_counts_only_for_a_missing_counter_and_no_amount_only_reads(jobs, store):
+def test_above_lifts_a_counter_and_no_amount_only_reads(jobs, store):
     store.set_highest("old", 7)
     runner = jobs(store)
     assert runner.add(["old", "new"], 0) == [[8, 8], "missing"]
-    assert runner.add(["old", "new"], 2, create=True, create_above=2**60) == [[8, 10], [2**60 + 1, 2**60 + 3]]
-    assert runner.add(["empty"], 0, create=True, create_above=40) == [[41, 41]] and store.highest("empty") == 40
+    assert runner.add(["old", "new"], 2, create=True, above=2**60) == [[2**60 + 1, 2**60 + 3]] * 2
+    assert runner.add(["empty"], 0, create=True, above=40) == [[41, 41]] and store.highest("empty") == 40
 
 
 def test_adds_of_one_counter_in_one_job_get_separate_values(jobs, store):
@@ -155,7 +155,7 @@ def test_a_trigger_that_hides_the_new_value_is_named(jobs, mariadb):
         "CREATE TABLE audit (id INT AUTO_INCREMENT PRIMARY KEY) AUTO_INCREMENT = 50;"
         "CREATE TRIGGER noted AFTER UPDATE ON leaf_alloc FOR EACH ROW INSERT INTO audit VALUES (NULL)"
     )
-    (result,) = jobs(mariadb).add(["users"], 5, create=True, create_above=900)
+    (result,) = jobs(mariadb).add(["users"], 5, create=True, above=900)
     assert "trigger" in refusal(result)
 
 
@@ -169,6 +169,7 @@ def test_etcd_refuses_only_the_key_that_the_role_may_not_write(jobs, server):
     etcd.require_password("secret")
     etcd.grant("READ", "idmint/", "idmint0")
     etcd.grant("READWRITE", "idmint/counters/t", "idmint/counters/u")
+    etcd.grant("READWRITE", "idmint/fleet/", "idmint/fleet0")
     runner = jobs(etcd, password="secret")
     refused, *others = runner.add(["other", *tags(30)], create=True)
     assert "permission denied" in refusal(refused) and others == [[1, 2]] * 30
