@@ -130,7 +130,7 @@ core::JobResult Store::run_job(const core::Job& job, RecordWork& records) try {
   if (std::holds_alternative<core::Probe>(job) || std::holds_alternative<core::CheckIn>(job))
     throw needs_admin(error.what());
   trusted_until_ = {};
-  const StoreError redacted{error.kind, redact(error.what())};
+  StoreError redacted{error.kind, redact(error.what())};
   if (const auto* work = std::get_if<core::AddMany>(&job)) return core::Added(work->adds.size(), redacted);
   return redacted;
 }
