@@ -54,9 +54,15 @@ LIMITS = {"prefetch": "2s", "max_rate": 77}
 COUNTER = LIMITS | {"increment": 9, "offset": 4, "max_keys": 3}
 STORED = {"store": "pg", "segment": 5}
 TLS = {"ca_file": "/ca", "cert_file": "/cert", "key_file": "/key", "verify": "ca"}
-BY_FILE = {"user": "me", "password_file": "/secret", "timeout": "90ms"}
+BY_FILE = {"user": "me", "password_file": "/secret", "timeout": "90ms", "heartbeat": "300ms", "failover": "lossless"}
 BY_CREDENTIAL = {"user": "me", "password_credential": "secret", "tls": TLS}
-TABLES = {"database": "ids", "table": "counters", "nodes_table": "nodes", "accept_data_loss": True}
+TABLES = {
+    "database": "ids",
+    "table": "counters",
+    "nodes_table": "nodes",
+    "fleet_table": "fleet",
+    "accept_data_loss": True,
+}
 EVERY_KEY = [
     {
         "node": {"store": "etcd", "from": 3, "to": 9, "window": "1h"},

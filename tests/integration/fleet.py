@@ -125,8 +125,8 @@ def raise_above(daemon, name, above):
     succeed(daemon.cli("raise", name, "--above", above, "--yes"))
 
 
-def set_up(daemon):
-    succeed(daemon.cli("store", "init", "shared"))
+def set_up(daemon, store="shared"):
+    succeed(daemon.cli("store", "init", store))
     return daemon
 
 

@@ -60,7 +60,7 @@ class Pod:
                 source = manifests(variant)["ConfigMap"][volume["configMap"]["name"]]
                 config = yaml.safe_load(source.read_text()) | settings
                 config = {name: value for name, value in config.items() if value is not None}
-                config["stores"]["db"] |= {"host": "127.0.0.1", "port": postgres.port}
+                config["stores"]["db"] |= {"host": "127.0.0.1", "port": postgres.port, "heartbeat": "100ms"}
                 for name in ("tcp", "http"):
                     config["listen"][name] = f"127.0.0.1:{self.ports[int(config['listen'][name].split(':')[1])]}"
                 (path / source.name).write_text(yaml.safe_dump(config))

@@ -10,12 +10,12 @@ import pytest
 
 from harness import wait_for
 
-# What a request that changes a counter or a node's record looks like, and a probe does not.
+# What a request that changes a counter or a node's record looks like, and one for the fleet's records does not.
 WRITES = {
-    "redis": rb"EVAL|INCRBY\r\n.*\n.*\n.*\n\d",
-    "etcd": rb'"success":\[{"request_put"',
-    "mysql": rb"LAST_INSERT_ID|until_ms = ",
-    "postgres": rb"INSERT INTO|until_ms = ",
+    "redis": rb"(?s)EVAL\r\n.*\$\d+\r\nid:",
+    "etcd": rb'"request_put":{[^}]*"key":"aWRtaW50L2(Nv|5v)',  # idmint/counters or idmint/nodes, in base64
+    "mysql": rb"LAST_INSERT_ID|until_ms = \d",
+    "postgres": rb"max_id = greatest|layouts, token\) VALUES|until_ms = \$",
 }
 
 # A transaction's reply comes in parts. MySQL's ends with an OK packet that has only the flag for autocommit.

@@ -10,7 +10,7 @@ import psycopg2
 import pymysql
 import pytest
 
-from fleet import await_ids, raise_above, try_ids
+from fleet import await_ids, set_up, try_ids
 from harness import ROOT, assert_distinct, doc_blocks, filled_in, run, succeed
 from servers import Redis, execute, stores_config
 
@@ -91,7 +91,7 @@ def start_interleaved(host, shop):
     shop.sql(interleave)
     assert shop.sql(read_counter) == [(52000,)]
     daemons = [host(on_store(shop, "Interleaved")).init().start() for _ in range(2)]
-    raise_above(daemons[0], "invoices", 52000)
+    set_up(daemons[0], "db")
     assert min(insert_by_turns(shop, [None, *daemons])) > 52000
     return daemons
 
@@ -157,7 +157,7 @@ def test_from_a_postgresql_sequence(host, postgres, column):
     assert postgres.sql(find) == [("invoices_id_seq", 999900, 1)]
     postgres.sql(limit + (accept_ids if "ALWAYS" in column else ""))
     daemons = [host(on_store(postgres, heading)).init().start() for _ in range(2)]
-    raise_above(daemons[0], "invoices", 1000001)
+    set_up(daemons[0], "db")
     ids = insert_by_turns(postgres, [None, *daemons])
     assert min(ids) == 999901 and max(ids) > 1000001
 

@@ -56,16 +56,16 @@ def test_a_store_that_is_in_use_can_be_set_up_again(host, store, scratch):
     (password := scratch() / "password").write_text("PASSWORD")
     is_redis = isinstance(store, Redis)
     settings = store.settings(user="ids", password_file=str(password)) if is_redis else store.settings()
-    config = stores_config(shared=settings) + (
-        "generators: {users: {type: sequence, store: shared, segment: 1}, snowflake: {type: snowflake}}\n"
-        f"node: {1 if is_redis else '{store: shared}'}"
+    config = stores_config(db=settings) + (
+        "generators: {users: {type: sequence, store: db, start_after: 0, segment: 1}, snowflake: {type: snowflake}}\n"
+        f"node: {1 if is_redis else '{store: db}'}"
     )
-    (create_counter,) = doc_blocks("fleet.md", "Counters", "sh")
+    (init_store,) = doc_blocks("fleet.md", "Setting up", "sh")
     ids, nodes = [], []
     for _ in range(2):
         set_up(store)
         daemon = host(config).init().start()
-        succeed(run("sh", "-ec", create_counter, env=with_programs(IDMINT_SOCKET=daemon.socket)))
+        succeed(run("sh", "-ec", init_store, env=with_programs(IDMINT_SOCKET=daemon.socket)))
         ids += daemon.ids("users", 3)
         nodes.append(daemon.id() >> 12 & 1023)
         assert "answers" in daemon.check("--strict", "--online")

@@ -15,7 +15,9 @@ from harness import run, succeed, wait_for
 
 
 def stores_config(**stores):
-    return f"stores: {json.dumps(stores)}\n"
+    """A short heartbeat, unless a store names its own, shortens the waits of a new fleet and of each start."""
+    hurried = {name: {"heartbeat": "100ms"} | settings for name, settings in stores.items()}
+    return f"stores: {json.dumps(hurried)}\n"
 
 
 def pause_process(pid):
