@@ -227,6 +227,11 @@ struct Config {
     return generator.has_local_counter() || (generator.traits().needs_node && node.number);
   }
 
+  // The store that keeps the generator's IDs apart from other hosts', or else nothing.
+  [[nodiscard]] std::string store_of(const Generator& generator) const {
+    return generator.traits().needs_node && node.pool ? node.pool->store : generator.store;
+  }
+
   [[nodiscard]] bool needs_node() const {
     return std::ranges::any_of(generators,
                                [](const Generator& generator) { return generator.traits().needs_node; });

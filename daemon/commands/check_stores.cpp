@@ -1,6 +1,7 @@
 // The part of `idmintd --check` that --online adds.
 #include "daemon/commands/commands.hpp"
-#include "daemon/core/counters/period_guard.hpp"
+#include "daemon/core/config_check/fleet_terms.hpp"
+#include "daemon/core/counters/shared_counters.hpp"
 #include "daemon/core/nodes/pool_census.hpp"
 #include "daemon/core/nodes/pool_move.hpp"
 #include "daemon/runtime/system_clock.hpp"
@@ -12,10 +13,14 @@ namespace {
 
 using core::StoreError;
 
-core::JobResult run_or_throw(stores::Store& store, const core::Job& job) {
-  core::JobResult result = store.run(job);
-  if (const auto* error = std::get_if<StoreError>(&result)) throw StoreError{*error};
-  return result;
+core::Exchanged exchange_or_throw(stores::Store& store, const core::Exchange& exchange) {
+  core::Exchanged exchanged = store.run(exchange);
+  if (const auto* error = std::get_if<StoreError>(&exchanged.result)) throw StoreError{*error};
+  return exchanged;
+}
+
+core::JobResult run_or_throw(stores::Store& store, core::Job job) {
+  return exchange_or_throw(store, {std::move(job)}).result;
 }
 
 // The generator's own counter, and the first few keys that this host has used.
@@ -44,16 +49,69 @@ core::Finding counter_lost(const std::string& name) {
           "check that this is the right store, and whether it has lost data"};
 }
 
-void check_witness(const config::Generator& generator, const core::Snapshot& state, stores::Store& store,
-                   std::vector<core::Finding>& warnings) {
-  const core::AddResult result = read_counter(generator, core::witness_key(generator), store);
-  if (std::holds_alternative<core::Locked>(result)) return;
-  const auto* read = std::get_if<core::Segment>(&result);
-  if ((read != nullptr ? read->end : 0) < core::known_witness(generator, state).seen) {
-    warnings.push_back(counter_lost(generator.name));
-  } else if (read == nullptr) {
-    warnings.push_back(core::missing_witness(generator));
+// The fleet's records, as a daemon that started now would find them.
+struct FleetView {
+  core::FleetRecord record;
+  core::Hosts hosts;
+};
+
+// Like the daemon, it makes the table of a fleet that this host has never seen.
+FleetView check_fleet(const core::Snapshot& state, stores::Store& store,
+                      std::vector<core::Finding>& warnings) {
+  const auto known = state.host.fleets.find(store.config().name);
+  const bool is_new =
+      known == state.host.fleets.end() || known->second.place != core::place_of(store.config());
+  const std::string record_name{core::fleet_record_name};
+  const core::Records records =
+      exchange_or_throw(store, {core::CheckIn{}, {}, {record_name}, std::string{core::host_prefix}, is_new})
+          .view.value()
+          .records;
+  FleetView fleet;
+  for (const auto& [name, record] : records) {
+    if (name == record_name) {
+      fleet.record = core::decode_fleet(record.value);
+    } else {
+      fleet.hosts[name.substr(core::host_prefix.size())] = core::decode_host(record.value);
+    }
   }
+  if (known != state.host.fleets.end()) fleet.hosts.erase(known->second.host_id);
+
+  const core::RollCall& call = fleet.record.call;
+  const std::string run_recover =
+      fmt::format("run `idmint store recover {}`, which says what to do", store.config().name);
+  if (!call.is_on && (!call.is_settled() || !call.shared_counters.empty())) {
+    warnings.push_back({"store_changed",
+                        fmt::format("the store {} waits for an admin, since {}", quote(store.config().name),
+                                    core::why_waiting(call)),
+                        run_recover});
+  }
+  return fleet;
+}
+
+// Throws BadInput if the fleet would refuse the generator.
+void check_settings(const config::Generator& generator, const FleetView& fleet, stores::Store& store) {
+  const core::FleetRules& rules = fleet.record.rules;
+  const auto recorded = rules.generators.find(generator.name);
+  if (recorded == rules.generators.end() ||
+      recorded->second.editions.back().same_ids_as(core::SharedSettings::of(generator)))
+    return;
+  core::SettingsChange change{generator, rules, runtime::wall_time() + fleet.record.period + 1s};
+  if (const std::string key = change.old_key(); !key.empty()) {
+    const core::AddResult old = read_counter(generator, key, store);
+    if (const auto* read = std::get_if<core::Counted>(&old)) change.old_counter = read->before;
+  }
+  const auto checked = change.check();
+  const auto* unsafe = std::get_if<core::Finding>(&checked);
+  if (const auto refusal = unsafe != nullptr ? *unsafe : change.check_hosts(fleet.hosts, ""))
+    throw BadInput(refusal->text());
+  fmt::print("  {} has other settings than its fleet, and would replace those.\n", generator.name);
+}
+
+void check_serial_is_set_up(const config::Generator& generator, stores::Store& store,
+                            std::vector<core::Finding>& warnings) {
+  if (std::holds_alternative<core::Missing>(
+          read_counter(generator, core::OldSerial::witness_key(generator), store)))
+    warnings.push_back(core::not_set_up(generator));
 }
 
 core::Day present_day(const config::Generator& generator) {
@@ -63,9 +121,9 @@ core::Day present_day(const config::Generator& generator) {
                                        : core::Day{};
 }
 
-void check_counters(const config::Generator& generator, const core::Snapshot& state, stores::Store& store,
-                    std::vector<core::Finding>& warnings) {
-  if (generator.traits().is_serial()) check_witness(generator, state, store, warnings);
+void check_counters(const config::Generator& generator, const core::Snapshot& state, bool is_set_up,
+                    stores::Store& store, std::vector<core::Finding>& warnings) {
+  if (generator.traits().is_serial() && !is_set_up) check_serial_is_set_up(generator, store, warnings);
   const core::Day day = present_day(generator);
   for (const auto& [name, record] : counters_of(generator, state)) {
     const std::string key = generator.key_format.render(split_name(name).key, day);
@@ -74,13 +132,14 @@ void check_counters(const config::Generator& generator, const core::Snapshot& st
       fmt::print("  {} counts in {}, which another transaction has locked.\n", name, key);
       continue;
     }
-    const auto* read = std::get_if<core::Segment>(&result);
+    const auto* read = std::get_if<core::Counted>(&result);
     fmt::print("  {} counts in {}, which {}.\n", name, key,
-               read != nullptr ? fmt::format("is at {}", std::max<std::uint64_t>(read->end, 1) - 1)
+               read != nullptr ? fmt::format("is at {}", std::max<std::uint64_t>(read->before, 1) - 1)
                                : "does not exist");
-    if (record.day == day && (read != nullptr ? read->end : 0) < record.limit) {
+    if (record.day == day && (read != nullptr ? read->before : 0) < record.limit) {
       warnings.push_back(counter_lost(name));
-    } else if (read == nullptr && generator.traits().source == config::Source::counter) {
+    } else if (read == nullptr && generator.traits().source == config::Source::counter &&
+               !(is_set_up && generator.start_after)) {
       warnings.push_back(core::missing_counter(generator, name));
     }
   }
@@ -129,8 +188,9 @@ std::vector<std::string> check_stores(const config::Config& config, const core::
         fmt::format("store {} ({} at {})", quote(settings.name), settings.type(), settings.address());
     try {
       const auto store = stores::make_store(settings);
+      const FleetView fleet = check_fleet(state, *store, warnings);
       const std::string risk = std::get<core::Healthy>(run_or_throw(*store, core::Probe{})).risk;
-      fmt::print("The {} answers.\n", name);
+      fmt::print("The {} answers.\n  It lists {} other hosts.\n", name, fleet.hosts.size());
       if (!risk.empty())
         warnings.push_back({"store_may_lose_data",
                             fmt::format("the {} can lose acknowledged writes: {}", name, risk),
@@ -138,7 +198,9 @@ std::vector<std::string> check_stores(const config::Config& config, const core::
       if (config.node.pool && config.node.pool->store == settings.name)
         check_pool(config, state.host.pool.value(), *store, warnings);
       for (const config::Generator& generator : config.generators) {
-        if (generator.store == settings.name) check_counters(generator, state, *store, warnings);
+        if (generator.store == settings.name)
+          check_counters(generator, state, fleet.record.rules.is_set_up, *store, warnings);
+        if (config.store_of(generator) == settings.name) check_settings(generator, fleet, *store);
       }
     } catch (const std::runtime_error& error) {
       faults.push_back(fmt::format("the {} can't be used: {}", name, error.what()));

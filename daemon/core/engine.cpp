@@ -21,18 +21,15 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
       clock_(config.clock, start.host, now, notices_),
       saves_(start),
       gate_(config, clock_, saves_),
-      stores_(config.stores.begin(), config.stores.end()),
+      fleets_(make_fleets(config, identity)),
       fixed_node_(config.node),
-      pool_([&]() -> std::unique_ptr<Pool> {
-        if (!config.node.pool) return nullptr;
-        StoreQueue& store = store_named(stores_, config.node.pool->store);
-        return std::make_unique<Pool>(
-            Pool{{config, identity, gate_, saves_, store, random_, notices_}, NodeLister{store}});
-      }()),
+      pool_(config.node.pool ? std::make_unique<Pool>(config, identity, *this,
+                                                      fleet_named(fleets_, config.node.pool->store))
+                             : nullptr),
       nodes_(pool_ ? static_cast<NodeSource&>(pool_->claims) : fixed_node_),
       waiting_([this](Waiter& waiter) { return attempt(waiter); },
                [this](const Waiter& waiter, const Wait* wait) { on_given_up(waiter, wait); }),
-      generators_(config, start, {gate_, saves_, nodes_, stores_, waiting_, random_, notices_}),
+      generators_(config, start, {gate_, saves_, nodes_, fleets_, waiting_, random_, notices_}),
       loans_(pages, gate_, random_, notices_),
       removed_generators_(removed_generators(config, start)),
       host_only_(host_only(start)) {
@@ -41,9 +38,18 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
   if (config.needs_node() || host.fixed_node != config.node.number)
     host.fixed_node = config.needs_node() ? config.node.number : std::nullopt;
   if (host.fixed_node) host.nodes_used.insert(*host.fixed_node);
-  if (const auto& pool = config.node.pool) census_.emplace(*pool, clock_, store_named(stores_, pool->store));
-  if (const auto paused = pause_finding(host, generator_names()))
+  if (const auto& pool = config.node.pool)
+    census_.emplace(*pool, clock_, fleet_named(fleets_, pool->store).store());
+  if (const auto paused = PauseList{host.paused}.finding(generator_names()))
     notices_.push_back(paused->as_notice(Severity::warning));
+}
+
+std::deque<Fleet> Engine::make_fleets(const config::Config& config, const Identity& identity) {
+  std::deque<Fleet> fleets;
+  for (const config::Store& store : config.stores)
+    fleets.emplace_back(config, store, identity,
+                        Fleet::Deps{clock_, saves_, random_, notices_, [this] { loans_.end_all(); }});
+  return fleets;
 }
 
 void Engine::step(Now now, Event&& event, Effects& effects) {
@@ -56,7 +62,7 @@ void Engine::step(Now now, Event&& event, Effects& effects) {
                  [&](Asked& asked) { on_asked(std::move(asked), now.boot, effects); },
                  [&](Gone& gone) { on_gone(gone.ticket); },
                  [&](Saved& saved) { gate_.end_save(saved.error, notices_); },
-                 [&](Done& done) { stores_.at(done.store).end_job(now.boot, done.result, notices_); },
+                 [&](Done& done) { on_done(std::move(done)); },
                  [&](Stop& stop) { on_stop(stop); },
                  [&](Reloaded& reloaded) { last_reload_ = std::move(reloaded); },
                  [](Wake&) {},
@@ -117,6 +123,14 @@ void Engine::on_asked(Asked&& asked, BootMs asked_at, Effects& effects) {
       effects.answers);
 }
 
+void Engine::on_done(Done&& done) {
+  const std::set<std::string> awaited = saves_.host().awaiting_fleet;
+  fleets_.at(done.store).end_exchange(std::move(done.exchanged));
+  waiting_.wake_all(Awaits::fleet);
+  if (!awaited.empty()) waiting_.wake_all(Awaits::resume);
+  if (awaited != saves_.host().awaiting_fleet) loans_.end_all();
+}
+
 void Engine::on_gone(Ticket ticket) {
   waiting_.leave(ticket);
   loans_.leave(ticket);
@@ -128,12 +142,13 @@ void Engine::on_given_up(const Waiter& waiter, const Wait* wait) {
   Generator& generator = generators_.at(next->name);
   generator.takers.settle(waiter.asker, next->count, 0);
   if (wait != nullptr && wait->awaits == Awaits::store)
-    store_named(stores_, generator.config().store)
+    fleet_named(fleets_, generator.config().store)
+        .store()
         .note_too_slow(clock_.boot() - waiter.held_until, clock_.boot());
 }
 
 std::optional<Refusal> Engine::awaits_admin(const Generator& generator) const {
-  if (auto refusal = pause_refusal(saves_.host(), generator.config().name)) return refusal;
+  if (auto refusal = PauseList{saves_.host().paused}.refusal(generator.config().name)) return refusal;
   if (generator.hold) return generator.hold->as_refusal(Code::unavailable);
   if (generator.rests_on_state && !saves_.host().copied.empty())
     return state_copied(saves_.host()).as_refusal(Code::unavailable);
@@ -152,7 +167,7 @@ Outcome<Reply> Engine::attempt(Waiter& waiter) {
   const Request& request = waiter.request;
   if (!std::holds_alternative<Next>(request) && !std::holds_alternative<Ready>(request) &&
       !std::holds_alternative<ListNodeHolders>(request) && !std::holds_alternative<Reload>(request) &&
-      !std::holds_alternative<SetAside>(request))
+      !std::holds_alternative<SetAside>(request) && !std::holds_alternative<StoreHosts>(request))
     loans_.end_all();
   return std::visit([&](const auto& own) { return attempt(own, waiter); }, request);
 }
@@ -166,6 +181,12 @@ Outcome<Reply> Engine::attempt(const Ready& ready, Waiter& /*waiter*/) {
     const Generator& generator = generators_.at(name);
     if (ready.names.empty() && generator.is_dormant()) continue;
     std::optional<Refusal> refusal = awaits_admin(generator);
+    if (const auto blocked = !refusal && generator.terms ? generator.terms->obstacle() : std::nullopt) {
+      const auto* wait = std::get_if<Wait>(&*blocked);
+      refusal = wait != nullptr
+                    ? Refusal{Code::unavailable, fmt::format("it is waiting for {}", wait->reason)}
+                    : std::get<Refusal>(*blocked);
+    }
     if (!refusal) refusal = generator.source->obstacle();
     if (refusal)
       return Blocked{
@@ -175,9 +196,11 @@ Outcome<Reply> Engine::attempt(const Ready& ready, Waiter& /*waiter*/) {
 }
 
 Outcome<Run> Engine::take_run(Generator& generator, const std::string& name, const Want& want) {
-  if (const auto wait = pause_wait(saves_.host(), generator.config().name, clock_.now(), clock_.boot()))
+  if (const auto wait =
+          PauseList{saves_.host().paused}.wait(generator.config().name, clock_.now(), clock_.boot()))
     return Blocked{*wait};
   if (auto refusal = awaits_admin(generator)) return Blocked{*std::move(refusal)};
+  if (auto blocked = generator.terms ? generator.terms->obstacle() : std::nullopt) return *std::move(blocked);
   Outcome<Run> run = generator.source->take(name, want);
   if (run) {
     const RunBounds bounds = generator.source->bounds(name);
@@ -223,7 +246,7 @@ void Engine::on_stop(const Stop& stop) {
   stopping_ = true;
   trial_save_.reset();
   waiting_.clear();
-  for (StoreQueue& store : stores_) store.stop();
+  for (Fleet& fleet : fleets_) fleet.stop();
   end_issuing();
   if (pool_) pool_->claims.stop();
 }
@@ -240,13 +263,15 @@ void Engine::start_due_work(Effects& effects) {
   effects.wake = std::min(waiting_.next_alarm(), loans_.next_review());
   if (pool_) pool_->claims.advance(effects.wake);
   if (trial_save_) advance_reload(effects);
-  effects.stopped =
-      stopping_ && last_save_ && saves_.is_durable(*last_save_) && (!pool_ || pool_->claims.stopped());
-
-  for (std::size_t store = 0; store < stores_.size(); ++store) {
-    auto job = stores_[store].begin_due_job(clock_.boot(), effects.wake);
-    if (job) effects.jobs.push_back({store, *std::move(job)});
+  // A host's record goes last, as giving back its claim writes to it.
+  const bool may_leave = stopping_ && (!pool_ || pool_->claims.stopped());
+  for (std::size_t store = 0; store < fleets_.size(); ++store) {
+    if (may_leave) fleets_[store].leave();
+    auto exchange = fleets_[store].begin_due_exchange(effects.wake);
+    if (exchange) effects.jobs.push_back({store, *std::move(exchange)});
   }
+  effects.stopped =
+      may_leave && saves_.is_durable(last_save_.value()) && std::ranges::all_of(fleets_, &Fleet::has_left);
   if (auto changes = gate_.begin_due_save(effects.wake)) effects.save = std::move(changes);
 }
 
@@ -256,6 +281,7 @@ void Engine::describe(const Generator& generator, Report& report) {
     if (generator.hold) report.problems.push_back(*generator.hold);
     if (floor.is_unknown()) report.problems.push_back(floor.unknown_finding());
   }
+  if (generator.terms && generator.terms->refusal()) report.problems.push_back(*generator.terms->refusal());
   GeneratorReport own{.config = generator.config(), .issued = generator.issued, .floor = floor.value()};
   if (own.config.traits().unique_by_chance()) own.unique_by = "chance";
   generator.source->describe(own, report);
@@ -277,7 +303,8 @@ Report Engine::report() const {
   Report report;
   if (development_) report.warnings.push_back(in_development());
   const HostRecord& host = saves_.host();
-  if (auto paused = pause_finding(host, generator_names())) report.problems.push_back(*std::move(paused));
+  if (auto paused = PauseList{host.paused}.finding(generator_names()))
+    report.problems.push_back(*std::move(paused));
   for (const auto& [what, span] : host.possible_duplicates)
     report.problems.push_back(duplicates_finding(what, span));
   if (!host.copied.empty())
@@ -286,7 +313,7 @@ Report Engine::report() const {
   gate_.describe(has_timestamps, report);
   nodes_.describe(needs_node, report);
   if (census_) report.nodes_free = census_->free();
-  for (const StoreQueue& store : stores_) store.describe(clock_.boot(), report);
+  for (const Fleet& fleet : fleets_) fleet.describe(report);
 
   loans_.describe(report);
 

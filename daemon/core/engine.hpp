@@ -5,11 +5,11 @@
 
 #include "config/config.hpp"
 #include "daemon/core/events.hpp"
+#include "daemon/core/generators/registry.hpp"
+#include "daemon/core/lending/loans.hpp"
 #include "daemon/core/nodes/node_claims.hpp"
 #include "daemon/core/nodes/node_list.hpp"
 #include "daemon/core/nodes/pool_census.hpp"
-#include "daemon/core/generators/registry.hpp"
-#include "daemon/core/lending/loans.hpp"
 #include "daemon/core/wait_queues.hpp"
 
 namespace idmint::core {
@@ -44,11 +44,17 @@ class Engine {
  private:
   // For a node number that comes from a store.
   struct Pool {
+    Pool(const config::Config& config, const Identity& identity, Engine& engine, Fleet& fleet)
+        : claims(config, identity, engine.gate_, engine.saves_, fleet, engine.random_, engine.notices_),
+          lister(fleet.store()) {}
+
     NodeClaims claims;
     NodeLister lister;
   };
 
+  std::deque<Fleet> make_fleets(const config::Config& config, const Identity& identity);
   void on_asked(Asked&& asked, BootMs asked_at, Effects& effects);
+  void on_done(Done&& done);
   void on_gone(Ticket ticket);
   void on_given_up(const Waiter& waiter, const Wait* wait);
   void on_stop(const Stop& stop);
@@ -64,7 +70,7 @@ class Engine {
   // The admin's requests are in engine_raise.cpp and engine_admin.cpp.
   Outcome<Reply> attempt(const Raise& raise, Waiter& waiter);
   Outcome<Reply> attempt(const PreviewRaise& preview, Waiter& waiter);
-  Outcome<std::uint64_t> begin_raise(const Raise& raise, Waiter& waiter);
+  Outcome<Reply> raise_generator(const Raise& raise, bool is_dry_run, Waiter& waiter);
   Outcome<Reply> attempt(const Pause& pause, Waiter& waiter);
   Outcome<Reply> attempt(const Resume& resume, Waiter& waiter);
   [[nodiscard]] std::optional<Refusal> check_whole(const std::string& name) const;
@@ -76,6 +82,14 @@ class Engine {
   Outcome<Reply> attempt(const ListNodeHolders& list, Waiter& waiter);
   Outcome<Reply> change_once(Waiter& waiter, const std::function<std::string()>& change);
   std::string adopt_restored();
+
+  // Those for a whole fleet are in engine_fleet.cpp.
+  Outcome<Reply> attempt(const StoreInit& init, Waiter& waiter);
+  Outcome<Reply> attempt(const StoreHosts& list, Waiter& waiter);
+  Outcome<Reply> attempt(const Recover& recover, Waiter& waiter);
+  Outcome<> move_counters(const Recover& recover, Fleet& fleet, FleetProgress& progress);
+  Outcome<Fleet*> find_fleet(const std::string& store, Waiter& waiter);
+  Outcome<Reply> change_fleet_pause(const std::string& name, bool pauses, Waiter& waiter);
 
   // Backfills are in engine_backfill.cpp.
   Outcome<Reply> attempt(const SetAside& request, Waiter& waiter);
@@ -94,7 +108,7 @@ class Engine {
   TrustedClock clock_;
   SaveTracker saves_;
   TickGate gate_;
-  std::deque<StoreQueue> stores_;
+  std::deque<Fleet> fleets_;  // one for each store
   FixedNode fixed_node_;
   std::unique_ptr<Pool> pool_;
   NodeSource& nodes_;  // one of those two

@@ -34,24 +34,29 @@ std::optional<Refusal> Engine::check_whole(const std::string& name) const {
 // It holds from the first attempt, and so before it is confirmed.
 Outcome<Reply> Engine::attempt(const Pause& pause, Waiter& waiter) {
   if (auto refusal = check_whole(pause.name)) return Blocked{*std::move(refusal)};
+  if (pause.is_for_fleet) return change_fleet_pause(pause.name, true, waiter);
   return change_once(waiter, [&] {
-    std::string message = core::pause(saves_.edit_host(), pause.name, clock_.now());
+    std::string message = core::pause(saves_.edit_host().paused, pause.name, clock_.now());
     if (!pause.name.empty() && generators_.at(pause.name).config().traits().form == Form::uuid4)
       message += "; clients that make these UUIDs themselves go on";
     if (state_ == config::State::ephemeral)
-      message += "; the state is in memory, so a restart ends the pause";
+      message += "; the state is in memory, so a restart ends the pause, unless it is given with --fleet";
     return message;
   });
 }
 
 Outcome<Reply> Engine::attempt(const Resume& resume, Waiter& waiter) {
+  if (resume.is_for_fleet) return change_fleet_pause(resume.name, false, waiter);
   // A generator that has left the config may still have a pause.
   if (!waiter.change && !saves_.host().paused.contains(resume.name)) {
     if (auto refusal = check_whole(resume.name)) return Blocked{*std::move(refusal)};
   }
   return change_once(waiter, [&] {
     waiting_.wake_all(Awaits::resume);
-    return core::resume(saves_.edit_host(), resume.name, generator_names());
+    std::string message = core::resume(saves_.edit_host().paused, resume.name, generator_names());
+    if (std::ranges::any_of(fleets_, [](const Fleet& fleet) { return !fleet.rules().paused.empty(); }))
+      message += "; a pause of the fleet ends only with --fleet";
+    return message;
   });
 }
 

@@ -46,13 +46,15 @@ Outcome<Reply> Engine::attempt(const SetAside& request, Waiter& waiter) try {
 
 // Adds the store's runs to `runs`, and succeeds once the store has acknowledged the request's own.
 Outcome<> Engine::share_backfills(const SetAside& request, BackfillRuns& runs, Waiter& waiter) {
-  StoreQueue& store = store_named(stores_, node_config_.pool->store);
+  Fleet& fleet = fleet_named(fleets_, node_config_.pool->store);
+  StoreQueue& store = fleet.store();
   if (!waiter.set_aside)
     waiter.set_aside = std::make_shared<SetAsideProgress>(SetAsideProgress{waiter.asked_at});
   SetAsideProgress& progress = *waiter.set_aside;
   if (progress.is_stored) return {};
   if (progress.refusal) return *progress.refusal;
   if (progress.is_swapping) return store.wait_for_job(clock_.boot());
+  if (!fleet.is_open()) return fleet.wait_until_open();
 
   Outcome<Nodes> nodes = pool_->lister.list(progress.list_after, clock_.boot());
   if (!nodes) return nodes.blocked();

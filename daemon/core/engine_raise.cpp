@@ -21,62 +21,58 @@ Outcome<std::uint64_t> number_to_pass(const Raise& raise, const config::Generato
                   quote(raise.text), quote(raise.name), quote(generator.serial().text()))};
 }
 
-std::string show(const config::Generator& generator, const std::string& name, std::uint64_t number) {
+std::string show_id(const config::Generator& generator, const std::string& name, std::uint64_t number) {
   const std::string_view key = split_name(name).key;
-  return generator.show(number, key.empty() ? "KEY" : key) + (generator.store.empty() ? "" : " on this host");
+  return generator.show(number, key.empty() ? "KEY" : key) +
+         (!generator.store.empty() && !is_strict(generator.type) ? " on this host" : "");
 }
 
 }  // namespace
 
-// Gives the number for the generator's source.
-Outcome<std::uint64_t> Engine::begin_raise(const Raise& raise, Waiter& waiter) {
-  const config::Generator& config = generators_.at(raise.name).config();
-  if (config.traits().unique_by_chance())
-    return Refusal{Code::invalid,
-                   fmt::format("{} makes UUIDs; only integer generators can be raised", quote(raise.name))};
-
-  // A store keeps a sequence's raise. Any other would be confirmed, and then forgotten at the next start.
-  if (state_ == config::State::ephemeral && !development_ && config.traits().has_timestamp()) {
-    return Refusal{Code::unsupported,
-                   fmt::format("with `state: ephemeral`, this would not outlast the daemon; give {} a "
-                               "start_after in the config",
-                               quote(config.name))};
-  }
-
-  if (!waiter.raise) waiter.raise = std::make_shared<RaiseProgress>();
-  return number_to_pass(raise, config);
+Outcome<Reply> Engine::attempt(const Raise& raise, Waiter& waiter) {
+  return raise_generator(raise, false, waiter);
 }
 
-Outcome<Reply> Engine::attempt(const Raise& raise, Waiter& waiter) {
-  Outcome<std::uint64_t> above = begin_raise(raise, waiter);
-  if (!above) return above.blocked();
+Outcome<Reply> Engine::attempt(const PreviewRaise& preview, Waiter& waiter) {
+  return raise_generator(preview.raise, true, waiter);
+}
+
+Outcome<Reply> Engine::raise_generator(const Raise& raise, bool is_dry_run, Waiter& waiter) {
   Generator& generator = generators_.at(raise.name);
   const config::Generator& config = generator.config();
-  Outcome<std::string> remark = generator.source->raise(raise.name, *above, waiter.raise);
-  if (!remark) return remark.blocked();
-  std::string message = fmt::format("{} now issues only IDs above {}", quote(raise.name),
-                                    show(config, raise.name, waiter.raise->target.value_or(*above)));
-  if (!remark->empty()) message += "; " + *remark;
+  if (config.traits().unique_by_chance()) {
+    return Blocked{Refusal{Code::invalid, fmt::format("{} makes UUIDs; only integer generators can be raised",
+                                                      quote(raise.name))}};
+  }
+  // A store keeps a sequence's raise. Any other would be confirmed, and then forgotten at the next start.
+  if (state_ == config::State::ephemeral && !development_ && config.traits().has_timestamp()) {
+    return Blocked{
+        Refusal{Code::unsupported,
+                fmt::format("with `state: ephemeral`, this would not outlast the daemon; give {} a "
+                            "start_after in the config",
+                            quote(config.name))}};
+  }
+  if (generator.terms && generator.terms->refusal() && is_strict(config.type))
+    return Blocked{generator.terms->refusal()->as_refusal(Code::unavailable)};
+  Outcome<std::uint64_t> above = number_to_pass(raise, config);
+  if (!above) return above.blocked();
+
+  waiter.raise.is_dry_run = is_dry_run;
+  Outcome<Raised> raised = generator.source->raise(raise.name, *above, waiter.raise);
+  if (!raised) return raised.blocked();
+  std::string message =
+      fmt::format("{} {} only IDs above {}; {}", quote(raise.name), is_dry_run ? "would issue" : "now issues",
+                  show_id(config, raise.name, waiter.raise.target.value_or(*above)), raised->change);
+  if (const auto call = generator.terms ? generator.terms->fleet().finding() : std::nullopt;
+      call && !call->incident.empty() && is_strict(config.type))
+    message += "; a raise does not end the wait for `idmint store recover`";
+  if (is_dry_run) return Confirmation{message, std::move(raised->warnings)};
   if (generator.hold) message += "; it is still refused, as " + generator.hold->text();
   if (generator.rests_on_state && !saves_.host().copied.empty())
     message += "; it is still refused until you run `idmint adopt`";
   if (generator.source->floor().is_unknown())
     message += fmt::format("; it is still refused until {} itself is raised", quote(config.name));
   return Confirmation{message};
-}
-
-Outcome<Reply> Engine::attempt(const PreviewRaise& preview, Waiter& waiter) {
-  const Raise& raise = preview.raise;
-  Outcome<std::uint64_t> above = begin_raise(raise, waiter);
-  if (!above) return above.blocked();
-  Generator& generator = generators_.at(raise.name);
-  Outcome<RaisePlan> plan = generator.source->plan_raise(raise.name, *above, waiter.raise);
-  if (!plan) return plan.blocked();
-  if (waiter.raise->found_loss) plan->warnings.push_back(*waiter.raise->found_loss);
-  return Confirmation{
-      fmt::format("{} would issue only IDs above {}; {}", quote(raise.name),
-                  show(generator.config(), raise.name, waiter.raise->target.value_or(*above)), plan->change),
-      std::move(plan->warnings)};
 }
 
 }  // namespace idmint::core

@@ -56,7 +56,8 @@ void Engine::advance_reload(Effects& effects) {
   }
 
   BootMs drained_at = now;
-  for (StoreQueue& store : stores_) {
+  for (Fleet& fleet : fleets_) {
+    StoreQueue& store = fleet.store();
     store.hold();
     if (store.health().busy())
       drained_at = std::max(drained_at, store.health().started_at() + longest_job_awaited);
@@ -65,9 +66,9 @@ void Engine::advance_reload(Effects& effects) {
     effects.wake = std::min(effects.wake, drained_at);
     return;
   }
-  for (StoreQueue& store : stores_) {
-    store.stop();
-    store.hold();
+  for (Fleet& fleet : fleets_) {
+    fleet.stop();
+    fleet.store().hold();
   }
   end_issuing();
 }
@@ -87,9 +88,9 @@ void Engine::take_over(Engine& old, Now now, Effects& effects) {
   saves_.take_over(old.saves_);
   gate_.take_over(old.gate_);
   loans_.take_over(old.loans_);
-  for (StoreQueue& store : stores_) {
-    for (const StoreQueue& before : old.stores_)
-      if (before.config().name == store.config().name) store.take_over(before);
+  for (Fleet& fleet : fleets_) {
+    for (Fleet& before : old.fleets_)
+      if (before.name() == fleet.name()) fleet.take_over(before);
   }
   const bool same_node = pool_ ? old.pool_ && pool_->claims.has_pool_of(old.pool_->claims)
                                : !old.pool_ && fixed_node_.number() == old.fixed_node_.number();

@@ -65,8 +65,7 @@ void WaitQueues::await(const std::string& name, const Wait& wait, BootMs now) {
   Queue& queue = queues_.at(name);
   queue.wait = wait;
   set_alarm(entries_.at(queue.tickets.front()), std::max(wait.until, now + 1ms));
-  if (wait.awaits == Awaits::any_event) awaiting_any_event_.insert(name);
-  if (wait.awaits == Awaits::save) awaiting_save_.insert(name);
+  if (const auto found = awaiting_.find(wait.awaits); found != awaiting_.end()) found->second.insert(name);
 }
 
 void WaitQueues::set_alarm(Entry& entry, BootMs time) {
@@ -95,8 +94,7 @@ void WaitQueues::take_out(Entry& entry) {
   queue.ids_wanted -= ids_wanted_by(entry.waiter);
   if (!queue.tickets.empty()) return;
   queues_.erase(entry.queue);
-  awaiting_any_event_.erase(entry.queue);
-  awaiting_save_.erase(entry.queue);
+  for (auto& [event, queues] : awaiting_) queues.erase(entry.queue);
 }
 
 void WaitQueues::remove(Entry& entry) {
@@ -119,7 +117,7 @@ void WaitQueues::wake_all(Awaits event) {
     }
     return;
   }
-  std::set<std::string>& awaiting = event == Awaits::save ? awaiting_save_ : awaiting_any_event_;
+  std::set<std::string>& awaiting = awaiting_.at(event);
   woken_.insert(woken_.end(), awaiting.begin(), awaiting.end());
   awaiting.clear();
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -20,6 +21,8 @@ struct SetAsideProgress {
   std::optional<Refusal> refusal;
 };
 
+struct FleetProgress;
+
 struct Waiter {
   Ticket ticket = 0;
   Request request;
@@ -30,7 +33,8 @@ struct Waiter {
   std::size_t queue_length = 1;  // as of the present attempt, with this request
 
   // What an admin's request has done in its earlier attempts.
-  SharedProgress raise;
+  RaiseProgress raise;
+  std::shared_ptr<FleetProgress> fleet;
   std::shared_ptr<SetAsideProgress> set_aside;
   std::optional<std::pair<SaveNumber, Confirmation>> change;
 };
@@ -103,8 +107,8 @@ class WaitQueues final : public Waiters {
   std::unordered_map<Ticket, Entry> entries_;
   std::unordered_map<std::string, Queue> queues_;
   std::set<std::pair<BootMs, Ticket>> alarms_;
-  std::set<std::string> awaiting_any_event_;
-  std::set<std::string> awaiting_save_;
+  std::map<Awaits, std::set<std::string>> awaiting_{
+      {Awaits::any_event, {}}, {Awaits::save, {}}, {Awaits::fleet, {}}};
   std::set<std::pair<BootMs, Ticket>> aside_;  // in the order in which they came
   std::vector<std::string> woken_;
 };

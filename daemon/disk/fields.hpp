@@ -37,6 +37,16 @@ auto fields_of(Is<core::PoolRecord> auto& pool) {
                   pool.window, pool.claim, pool.claim_mark, pool.lineage);
 }
 
+auto fields_of(Is<core::Loss> auto& loss) {
+  return std::tie(loss.cause, loss.needs_call, loss.doubt, loss.hosts, loss.fleet_id);
+}
+
+auto fields_of(Is<core::FleetMemory> auto& fleet) {
+  return std::tie(fleet.place, fleet.fleet_id, fleet.version, fleet.joins, fleet.instance, fleet.host_id,
+                  fleet.receipt, fleet.is_witness, fleet.strict_generators, fleet.complete_from,
+                  fleet.signed_call, fleet.signed_since, fleet.loss);
+}
+
 auto fields_of(Is<core::IdSettings> auto& settings) {
   return std::tie(settings.type, settings.layout, settings.utc_offset, settings.progression.increment,
                   settings.progression.offset, settings.store, settings.key_format, settings.floor,
@@ -84,8 +94,8 @@ class FieldWriter {
     for (const Value& value : values) write(value);
   }
 
-  template <typename Value>
-  void write(const std::map<std::string, Value>& values) {
+  template <typename Key, typename Value>
+  void write(const std::map<Key, Value>& values) {
     write(static_cast<std::uint32_t>(values.size()));
     for (const auto& [key, value] : values) write(std::tie(key, value));
   }
@@ -153,9 +163,9 @@ class FieldReader : public ByteReader {
     for (auto count = get<std::uint32_t>(); count > 0 && ok(); --count) values.insert(next<Value>());
   }
 
-  template <typename Value>
-  void read(std::map<std::string, Value>& values) {
-    for (auto count = get<std::uint32_t>(); count > 0 && ok(); --count) read(values[next<std::string>()]);
+  template <typename Key, typename Value>
+  void read(std::map<Key, Value>& values) {
+    for (auto count = get<std::uint32_t>(); count > 0 && ok(); --count) read(values[next<Key>()]);
   }
 
   template <typename... Values>

@@ -36,6 +36,8 @@ enum Tag : std::uint8_t {
   unscoped_counters = 129,
   absent_generators = 130,
   backfills = 131,
+  fleets = 132,
+  awaiting_fleet = 133,
 };
 
 inline std::uint32_t crc(std::string_view bytes, std::uint32_t so_far = 0) {
@@ -66,6 +68,8 @@ void for_each_occasional_record(auto& host, auto visit) {
   visit(Tag::unscoped_counters, host.unscoped_counters);
   visit(Tag::absent_generators, host.absent_generators);
   visit(Tag::backfills, host.backfills);
+  visit(Tag::fleets, host.fleets);
+  visit(Tag::awaiting_fleet, host.awaiting_fleet);
 }
 
 template <typename Value>

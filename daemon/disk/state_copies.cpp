@@ -71,7 +71,7 @@ StateCopies::StateCopies(Disk& disk) : disk_(disk) {
   if (reason.empty()) return;
   core::HostRecord& host = loaded_->snapshot.host;
   host.copied = std::move(reason);
-  if (host.pool) host.pool->disown();  // The original may have given its claim back since.
+  host.disown();  // The original may have given its claim back since.
 }
 
 void StateCopies::save(const core::Snapshot& changes) {

@@ -126,17 +126,18 @@ void Driver::start_job(const core::StoreJob& job) {
   StoreLane& lane = *stores_.at(job.store);
   run_on(lane.thread, [this, job, &store = *lane.store, engine = engine_number_]() -> Then {
     const auto started = read_clock(CLOCK_BOOTTIME);
-    core::JobResult result = store.run(job.job);
+    core::Exchanged exchanged = store.run(job.exchange);
     const auto took = std::chrono::ceil<Histogram::Duration>(read_clock(CLOCK_BOOTTIME) - started);
     if (logs_debug()) {
-      const auto* error = std::get_if<core::StoreError>(&result);
+      const auto* error = std::get_if<core::StoreError>(&exchanged.result);
       log_debug(fmt::format("a job for the store {} took {} us{}{}", quote(store.config().name), took.count(),
                             error != nullptr ? ", and failed: " : "", error != nullptr ? error->what() : ""));
     }
-    return [this, engine, name = store.config().name, took, done = core::Done{job.store, std::move(result)}] {
-      store_latency_[name].add(took);
-      if (engine == engine_number_) step(done);
-    };
+    return
+        [this, engine, name = store.config().name, took, done = core::Done{job.store, std::move(exchanged)}] {
+          store_latency_[name].add(took);
+          if (engine == engine_number_) step(done);
+        };
   });
 }
 

@@ -3,30 +3,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/core/nodes/claim_token.hpp"
 #include "protocol/base/overloaded.hpp"
 
 namespace idmint::sim {
 namespace {
 
-// A host that died before it saved its mark comes back as a new owner, and the record forgets the old one.
-bool is_same_owner(const core::NodeRecord& old, const core::NodeRecord& next) {
-  const auto mark = [](const core::NodeRecord& record) {
-    return core::ClaimToken::read(record.token).value_or(core::ClaimToken{}).mark;
-  };
-  return old.owner == next.owner && mark(old) == mark(next);
-}
+constexpr std::string_view counters_prefix = "counters/";
 
 std::string without_prefix(const std::string& key) {
-  constexpr std::string_view prefix = "counters/";
-  return key.substr(key.starts_with(prefix) ? prefix.size() : 0);
-}
-
-// By the rules of jobs.hpp, each Segment comes of a write.
-bool has_segment(const core::JobResult& result) {
-  const auto is_segment = [](const auto& given) { return std::holds_alternative<core::Segment>(given); };
-  if (const auto* added = std::get_if<core::Added>(&result)) return std::ranges::any_of(*added, is_segment);
-  return is_segment(result);
+  return key.substr(key.starts_with(counters_prefix) ? counters_prefix.size() : 0);
 }
 
 }  // namespace
@@ -36,47 +21,74 @@ void FakeStore::cut_off_standby() {
 }
 
 void FakeStore::fail_over() {
-  if (standby_) static_cast<StoreData&>(*this) = *std::exchange(standby_, std::nullopt);
+  if (standby_) go_back_to(StoreData{*standby_});
 }
 
-core::JobResult FakeStore::apply(const core::Job& job) {
-  const auto* swap = std::get_if<core::Swap>(&job);
-  const bool swaps = swap != nullptr && applies(*swap);
-  core::JobResult result = run(job);
-  if (standby_ && (swaps || has_segment(result)))
-    return core::StoreError::no_answer("no standby has answered");
-  return result;
+void FakeStore::go_back_to(const StoreData& older, Shows shows) {
+  static_cast<StoreData&>(*this) = older;
+  standby_.reset();
+  if (shows == Shows::identity) server.identity += "'";
+  if (shows != Shows::nothing) restart();
 }
 
-bool FakeStore::applies(const core::Swap& swap) const {
-  const auto held = nodes.find(swap.record.node);
-  return held != nodes.end() ? swap.applies_to(held->second) : !swap.expected;
+core::Exchanged FakeStore::apply(const core::Exchange& exchange) {
+  has_written_ = false;
+  core::JobResult result = run(exchange.job);
+  for (const core::RecordSwap& one : exchange.swaps) swap(one);
+  ++(has_written_ ? writes : reads);
+  if (standby_ && has_written_) return {core::StoreError::no_answer("no standby has answered")};
+  return {std::move(result), view(exchange)};
+}
+
+void FakeStore::swap(const core::RecordSwap& swap) {
+  const auto found = records.find(swap.name);
+  if (swap.expected_token != (found != records.end() ? found->second.token : "")) return;
+  has_written_ = true;
+  if (swap.record) {
+    records[swap.name] = *swap.record;
+  } else {
+    records.erase(swap.name);
+  }
+}
+
+core::View FakeStore::view(const core::Exchange& exchange) const {
+  core::View view{server};
+  for (const std::string& name : exchange.reads)
+    if (const auto found = records.find(name); found != records.end()) view.records.insert(*found);
+  if (exchange.list_prefix == core::mark_prefix) {
+    for (const auto& [key, mark] : marks)
+      view.records[fmt::format("{}{}{}", core::mark_prefix, counters_prefix, key)] = {
+          "", std::to_string(mark + 1)};
+  } else if (!exchange.list_prefix.empty()) {
+    for (const auto& entry : records)
+      if (entry.first.starts_with(exchange.list_prefix)) view.records.insert(entry);
+  }
+  return view;
 }
 
 core::AddResult FakeStore::add(const core::Add& job) {
   const std::string key = without_prefix(job.key);
   if (locked.contains(key)) return core::Locked{};
   if (refused.contains(key)) return core::StoreError::refused("it holds no number; correct it");
-  if (!job.create && !counters.contains(key)) return core::Missing{};
-  const std::uint64_t end = (counters.try_emplace(key, job.create_above).first->second += job.amount) + 1;
-  return core::Segment{end - job.amount, end};
+  const std::uint64_t before = counters.contains(key) ? counters[key] + 1 : 0;
+  const std::uint64_t mark = job.has_mark && marks.contains(key) ? marks[key] + 1 : 0;
+  if (!job.create && before == 0 && mark == 0) return core::Missing{};
+
+  has_written_ = true;
+  const std::uint64_t first = std::max({before, mark, job.above + 1});
+  counters[key] = first + job.amount - 1;
+  if (job.has_mark) marks[key] = counters[key];
+  return core::Counted{{first, first + job.amount}, before, mark};
 }
 
 core::JobResult FakeStore::run(const core::Job& job) {
   using core::JobResult;
   return std::visit(Overloaded{
-                        [](const core::Probe&) -> JobResult { return core::Healthy{}; },
+                        [this](const core::Probe&) -> JobResult { return core::Healthy{risk}; },
                         [this](const core::AddMany& many) -> JobResult {
                           core::Added added;
                           for (const core::Add& one : many.adds) added.push_back(add(one));
                           return added;
-                        },
-                        [this](const core::RaiseCounter& raise) -> JobResult {
-                          const std::string key = without_prefix(raise.key);
-                          if (!raise.create && !counters.contains(key)) return core::Missing{};
-                          const std::uint64_t before = counters.contains(key) ? counters[key] + 1 : 0;
-                          counters[key] = std::max(counters[key], raise.above);
-                          return core::Segment{before, counters[key] + 1};
                         },
                         [this](const core::ListNodes&) -> JobResult {
                           core::Nodes list;
@@ -84,14 +96,14 @@ core::JobResult FakeStore::run(const core::Job& job) {
                           return list;
                         },
                         [this](const core::Swap& swap) -> JobResult {
-                          const std::uint64_t node = swap.record.node;
-                          const auto held = nodes.find(node);
-                          if (!applies(swap))
-                            return held != nodes.end() ? core::Nodes{held->second} : core::Nodes{};
-                          if (held == nodes.end() || !is_same_owner(held->second, swap.record))
-                            owned_from[node] = swap.expected.value_or(UnixMs{});
-                          return core::Nodes{nodes[node] = swap.record};
+                          const auto held = nodes.find(swap.record.node);
+                          if (held == nodes.end() && swap.expected) return core::Nodes{};
+                          if (held != nodes.end() && !swap.applies_to(held->second))
+                            return core::Nodes{held->second};
+                          has_written_ = true;
+                          return core::Nodes{nodes[swap.record.node] = swap.record};
                         },
+                        [](const auto&) -> JobResult { return core::Healthy{}; },
                     },
                     job);
 }

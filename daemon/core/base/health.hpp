@@ -63,6 +63,8 @@ class Health {
     retry_at_ = now;
   }
 
+  void end_backoff() { retry_at_ = {}; }
+
   [[nodiscard]] bool busy() const { return busy_; }
   [[nodiscard]] bool failing() const { return !kept_.last_error.empty(); }
   [[nodiscard]] bool stalled(BootMs now) const {

@@ -17,6 +17,7 @@ enum class Awaits : std::uint8_t {
   any_event,  // This is for queues of which there are few, and never for one of each key.
   save,
   store,   // The counter wakes its own queue when the store has answered.
+  fleet,   // any news from a store
   resume,  // The request leaves its queue meanwhile, since other generators may share that.
   nothing,
 };

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/core/nodes/pool_move.hpp"
+#include "daemon/core/clock/trusted_clock.hpp"
 #include "daemon/core/config_check/holds.hpp"
 #include "daemon/core/config_check/serial_formats.hpp"
-#include "daemon/core/clock/trusted_clock.hpp"
+#include "daemon/core/nodes/pool_move.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
@@ -210,6 +210,16 @@ void check_fixed_node(const config::Config& config, const HostRecord& host) {
   }
 }
 
+// The other hosts of the fleet may still have fixed numbers, of which the pool knows nothing.
+void check_new_pool(const config::Config& config, const HostRecord& host) {
+  if (!config.node.pool || config.node.pool->states_range || !host.fixed_node) return;
+  throw BadInput(
+      "{}: this host had the fixed node number {}, and other hosts may still have fixed ones, which the pool "
+      "would give "
+      "out again; set `from` and `to` under `node:` to numbers that no host has as its own",
+      config.node.origin, *host.fixed_node);
+}
+
 void check_floor(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
                  UnixMs now) {
   const auto floor = settings_in_force(generator, state).floor;
@@ -319,6 +329,7 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
   host.watermark = std::max(host.watermark, host.lost_until);
 
   check_fixed_node(config, host);
+  check_new_pool(config, host);
   apply_pool(config, host);
   record_holds(config, state);
   for (const config::Generator& generator : config.generators) {
@@ -333,6 +344,12 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
     // A floor that was once accepted stands, or a clock that has been corrected since would stop every start.
     const IdSettings after = settings_in_force(generator, state);
     const bool is_same_floor = !is_new && after.floor == before.floor && same_timestamps(before, after);
+    // Only a snowflake can issue before its store has answered, from a claim that it holds.
+    if (config.store_of(generator).empty()) {
+      host.awaiting_fleet.erase(generator.name);
+    } else if (generator.traits().needs_node && (is_new || !same_timestamps(before, after))) {
+      host.awaiting_fleet.insert(generator.name);
+    }
     if (generator.traits().has_timestamp() && !is_same_floor)
       check_floor(generator, config.clock, state, now);
   }

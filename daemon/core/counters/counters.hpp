@@ -9,35 +9,32 @@
 #include "config/config.hpp"
 #include "daemon/core/base/offer.hpp"
 #include "daemon/core/base/run_check.hpp"
-#include "daemon/core/store/jobs.hpp"
 #include "daemon/core/state/save_tracker.hpp"
+#include "daemon/core/store/jobs.hpp"
 
 namespace idmint::core {
+
+class StoredRaise;
 
 // How far one admin's raise has got. It belongs to that request, so that a later one is never given its
 // result.
 struct RaiseProgress {
+  bool is_dry_run = false;              // It refuses what a raise would, but changes nothing.
   std::optional<std::uint64_t> before;  // a local counter's highest value, or a floor
-  bool with_store = false;
-  std::optional<AddResult> result;
-  SaveNumber save = 0;  // which carries that result
+  std::optional<std::uint64_t> target;  // a serial's, which stays the same if the period changes meanwhile
+  std::shared_ptr<StoredRaise> stored;
 
-  // For a preview.
-  BootMs read_again_at;               // a counter whose row was locked
-  std::optional<Finding> found_loss;  // It was not known when the admin asked.
-
-  // For a serial.
-  std::optional<std::uint64_t> look;    // the first of its guard's that began after the admin asked
-  std::optional<std::uint64_t> target;  // It stays the same if the period changes meanwhile.
-  bool repairs_loss = false;  // The admin has been told of a loss, which this counter may not know of.
+  // Such as "its counter was at 5, and is now at 9".
+  [[nodiscard]] std::string show(std::string_view what, std::string_view was, std::uint64_t after) const {
+    return is_dry_run ? fmt::format("{} is {}, and would be at {}", what, was, after)
+                      : fmt::format("{} was {}, and is now at {}", what, was, after);
+  }
 };
 
-using SharedProgress = std::shared_ptr<RaiseProgress>;
-
-// What a raise would do.
-struct RaisePlan {
+// What a raise did, or would do.
+struct Raised {
   std::string change;             // with the old value and the new
-  std::vector<Finding> warnings;  // why it may be a mistake
+  std::vector<Finding> warnings;  // of a dry run: why it may be a mistake
 };
 
 // What a request for IDs wants.
@@ -69,23 +66,15 @@ class Counters {
   // Gives values greater than the generator's `floor`, and than the key's own.
   virtual Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, const Want& want) = 0;
 
-  // Takes the room for a key, if it is new and there is any.
-  [[nodiscard]] virtual bool make_room(const std::string& name, Day day) = 0;
-
   // Why take() would give nothing for the generator's own counter. It changes nothing.
   [[nodiscard]] virtual std::optional<Refusal> obstacle(Day day, std::uint64_t floor) const = 0;
 
   // The counter must exist, as it does after take() has given a run.
   [[nodiscard]] virtual RunBounds bounds(const std::string& name) = 0;
 
-  // Succeeds once all later values of that day are sure to be greater than `above`, even after a crash. It
-  // says what changed.
-  virtual Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above,
-                                     std::uint64_t floor, const SharedProgress& progress) = 0;
-
-  // Refuses what raise() would. It moves no counter, and takes no room for a key.
-  virtual Outcome<RaisePlan> plan_raise(const std::string& name, Day day, std::uint64_t above,
-                                        std::uint64_t floor, const SharedProgress& progress) = 0;
+  // Succeeds once all later values of that day are sure to be greater than `above`, even after a crash.
+  virtual Outcome<Raised> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
+                                RaiseProgress& progress) = 0;
 
   // The values that take() would give next, as far as it would do nothing else; see Source::offer().
   [[nodiscard]] virtual std::optional<Segment> offer(const std::string& name, Day day,
@@ -101,15 +90,15 @@ class Counters {
   virtual void take_over(Counters& /*old*/) {}
   virtual void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const = 0;
 
-  // How often a store has been seen to go back, after which it gives values again.
-  [[nodiscard]] virtual std::uint64_t losses() const { return 0; }
+  // The generator's floor as other hosts have set it.
+  [[nodiscard]] virtual std::uint64_t shared_floor() const { return 0; }
 };
 
 // A counter's record, on its way to the disk.
 class SavedCounter {
  public:
   SavedCounter() = default;
-  explicit SavedCounter(const CounterRecord& loaded) : record_(loaded) {}
+  explicit SavedCounter(const CounterRecord& loaded) : record_(loaded) { record_.lost = false; }
 
   [[nodiscard]] const CounterRecord& record() const { return record_; }
   [[nodiscard]] SaveNumber save() const { return save_; }
@@ -120,7 +109,7 @@ class SavedCounter {
     return saves.is_durable(previous_save_) ? previous_limit_ : earlier_limit_;
   }
 
-  // These three are saved with the next propose(). After start_again(), nothing may be issued until then.
+  // These two are saved with the next propose(). After start_again(), nothing may be issued until then.
   void start_again(Day day) {
     record_.day = day;
     record_.limit = previous_limit_ = earlier_limit_ = 0;
@@ -129,7 +118,6 @@ class SavedCounter {
     if (std::exchange(record_.floor_day, record_.day) != record_.day) record_.floor = {};
     record_.floor.raise(record_.day, above);
   }
-  void set_lost(bool lost) { record_.lost = lost; }
 
   // Has the limit reach `limit`, with a save that starts no later than `due`.
   void propose(const std::string& name, std::uint64_t limit, BootMs due, SaveTracker& saves);

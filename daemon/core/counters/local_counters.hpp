@@ -54,10 +54,6 @@ class LocalCounters final : public Counters {
     return run;
   }
 
-  [[nodiscard]] bool make_room(const std::string& name, Day day) override {
-    return find(name, day) != nullptr;
-  }
-
   [[nodiscard]] std::optional<Refusal> obstacle(Day day, std::uint64_t floor) const override {
     const Counter& own = *counters_.active(generator_.name);
     const std::uint64_t first = generator_.progression.first_from(own.next_on(day, floor));
@@ -72,33 +68,25 @@ class LocalCounters final : public Counters {
     return {counter.check, counter.saved.durable_limit(saves_)};
   }
 
-  Outcome<std::string> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
-                             const SharedProgress& progress) override {
-    if (!progress->before) {
-      Counter* counter = find(name, day);
-      if (counter == nullptr) return too_many_keys(generator_);
-      progress->before = counter->next_on(day, floor) - 1;
-      counter->saved.raise_floor(above);
-      show_if_room(name);
-      counter->saved.propose(name, 0, clock_.boot(), saves_);
-      counters_.note_next(name, day, counter->next_on(day, floor));
+  Outcome<Raised> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
+                        RaiseProgress& progress) override {
+    if (!progress.before) {
+      const std::optional<Counter> was = counters_.peek(name, day);
+      if (!was) return too_many_keys(generator_);
+      progress.before = was->next_on(day, floor) - 1;
+      if (!progress.is_dry_run) raise_now(name, day, above, floor);
+    }
+    const std::uint64_t after = std::max(*progress.before, above);
+    Raised raised{progress.show("its counter", fmt::format("at {}", *progress.before), after)};
+    if (progress.is_dry_run) {
+      raised.warnings = raise_warnings(generator_, name, counters_.has(name, day), *progress.before, after);
+      return raised;
     }
     // Its period may have ended meanwhile, and the key must then take no room in the next.
-    const Counter* raised = counters_.active(name);
-    if (raised != nullptr && !saves_.is_durable(raised->saved.save()))
-      return saves_.wait_for(raised->saved.save(), clock_.boot());
-    return fmt::format("its counter was at {}, and is now at {}", *progress->before,
-                       std::max(*progress->before, above));
-  }
-
-  Outcome<RaisePlan> plan_raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
-                                const SharedProgress& /*progress*/) override {
-    const std::optional<Counter> counter = counters_.peek(name, day);
-    if (!counter) return too_many_keys(generator_);
-    const std::uint64_t before = counter->next_on(day, floor) - 1;
-    const std::uint64_t after = std::max(before, above);
-    return RaisePlan{fmt::format("its counter is at {}, and would be at {}", before, after),
-                     raise_warnings(generator_, name, counters_.has(name, day), before, after)};
+    const Counter* counter = counters_.active(name);
+    if (counter != nullptr && !saves_.is_durable(counter->saved.save()))
+      return saves_.wait_for(counter->saved.save(), clock_.boot());
+    return raised;
   }
 
   [[nodiscard]] std::optional<Segment> offer(const std::string& name, Day day, std::uint64_t floor) override {
@@ -166,6 +154,15 @@ class LocalCounters final : public Counters {
       counter->saved.start_again(day);
     }
     return counter;
+  }
+
+  void raise_now(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor) {
+    Counter* counter = find(name, day);
+    IDMINT_ASSERT(counter != nullptr);
+    counter->saved.raise_floor(above);
+    counter->saved.propose(name, 0, clock_.boot(), saves_);
+    counters_.note_next(name, day, counter->next_on(day, floor));
+    show_if_room(name);
   }
 
   void reserve_ahead(const std::string& name, Counter& counter, std::uint64_t from, std::uint32_t wanted) {

@@ -3,55 +3,44 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/core/counters/shared_names.hpp"
-#include "protocol/base/overloaded.hpp"
-#include "protocol/base/text.hpp"
-#include "protocol/wire/names.hpp"
+#include "daemon/core/counters/stored_raise.hpp"
 
 namespace idmint::core {
-namespace {
-
-constexpr Millis retry_refused_after = 250ms;
-
-AddResult as_add_result(const JobResult& result) {
-  if (const auto* segment = std::get_if<Segment>(&result)) return *segment;
-  if (const auto* error = std::get_if<StoreError>(&result)) return *error;
-  return Missing{};
-}
-
-}  // namespace
 
 BootMs SharedCounters::Counter::may_ask_at() const {
   if (job_in_flight) return never;
-  return std::visit(Overloaded{
-                        [](const Refused& refused) { return refused.retry_at; },
-                        [](const RowLocked& locked) { return locked.retry_at; },
-                        [](const Paused& paused) { return paused.until; },
-                        [](const Unmade&) { return never; },
-                        [](const auto&) { return BootMs{}; },
-                    },
-                    condition);
+  if (const auto* refused = std::get_if<Refused>(&condition)) return refused->retry_at;
+  return is<RowLocked>() ? std::get<RowLocked>(condition).retry_at : BootMs{};
 }
 
-SharedCounters::SharedCounters(config::Generator generator, const Rules& rules, const Snapshot& start,
-                               Deps deps)
+SharedCounters::SharedCounters(config::Generator generator, const Snapshot& start, Deps deps)
     : generator_(std::move(generator)),
-      rules_(rules),
       deps_(deps),
-      sizing_{rules.smallest_segment,
+      expiry_(generator_.traits().is_daily() ? std::optional{daily_expiry} : std::nullopt),
+      sizing_{expiry_ ? 1U : 32U,
               largest_segment(generator_, generator_.segment.value_or(config::most_per_segment)),
-              rules.segment_should_last},
+              expiry_ ? *expiry_ / 4 : 5min},
       floor_at_start_(start.settings.at(generator_.name).floor.value_or(0)),
-      counters_(generator_, start, deps.saves),
-      new_keys_(start.other_keys_of(generator_.name)) {
-  start.counters_of(generator_.name).for_each([this](std::string_view key, const CounterRecord& record) {
+      new_keys_floor_(generator_.create_keys ? start.other_keys_of(generator_.name).floor.highest : 0),
+      counters_(generator_, start, deps.saves) {
+  bool was_lost = false;
+  start.counters_of(generator_.name).for_each([&](std::string_view key, const CounterRecord& record) {
+    const auto name = [&] { return counter_name(generator_.name, key); };
     if (record.limit > 0 && kept_.shown.size() < store_keys_shown && record.day == counters_.day())
-      kept_.shown.insert(counter_name(generator_.name, key));
-    if (!record.lost) return;
-    const std::string name = counter_name(generator_.name, key);
-    if (counters_.find(name) != nullptr) lists_.lost.insert(name);
+      kept_.shown.insert(name());
+    if (record.lost) deps_.saves.write(name(), SavedCounter{record}.record());
+    was_lost = was_lost || record.lost;
   });
-  deps_.store.after_each_probe([this] { read_after_probe(); });
+  if (generator_.traits().is_serial()) {
+    old_serial_.emplace(generator_,
+                        generator_.serial().period_of(generator_.zone.date_at(deps_.clock.now())));
+    SerialRecord record = start.serials.at(generator_.name);
+    was_lost = std::exchange(record.witness.lost, false) || was_lost;
+    deps_.saves.write(generator_.name, record);
+  }
+  if (was_lost) deps_.fleet.report_loss("it lost data before the upgrade", "that was never repaired", false);
+  deps_.fleet.add(*this);
+  deps_.fleet.store().after_each_probe([this] { read_troubled(); });
 }
 
 void SharedCounters::take_over(Counters& old) {
@@ -59,17 +48,17 @@ void SharedCounters::take_over(Counters& old) {
   kept_ = std::move(before.kept_);
   counters_.take_over(before.counters_);
 
-  const bool is_same_place = deps_.store.is_same_place(before.deps_.store);
+  const bool is_same_place = deps_.fleet.store().is_same_place(before.deps_.fleet.store());
   const bool segments_fit = is_same_place && generator_.max == before.generator_.max &&
                             generator_.progression == before.generator_.progression;
+  if (is_same_place && old_serial_) old_serial_->take_over(before.old_serial_.value());
   lists_ = {};
   for (auto& [name, counter] : counters_.all_active()) {
-    forget_jobs(counter);
-    if (!is_same_place) counter.seen_at = {};
-    if (!segments_fit || (counter.spare && sizing_.most == 1)) {
-      counter.held.clear();
-      counter.spare.reset();
-    }
+    // The old engine's jobs will get no answer, and the admin may have mended what was refused.
+    counter.is_due = counter.job_in_flight = counter.wants_reading = false;
+    if (auto* refused = std::get_if<Refused>(&counter.condition)) refused->retry_at = {};
+    counter.was_read = counter.was_read && is_same_place;
+    if (!segments_fit) counter.held.clear();
     add_to_reserve(counter);
     segments_fit ? update_lists(name, counter) : track(name, counter);
   }
@@ -78,31 +67,6 @@ void SharedCounters::take_over(Counters& old) {
 void SharedCounters::add_to_reserve(const Counter& counter) {
   for (const HeldSegment& segment : counter.held)
     lists_.reserve.add(segment.expires, ids_in(segment.values), now());
-}
-
-// The old engine's jobs will get no answer. What was refused may be asked for again at once, as the admin may
-// have mended it.
-void SharedCounters::forget_jobs(Counter& counter) {
-  counter.is_due = counter.job_in_flight = counter.wants_reading = false;
-  if (counter.is<Unmade>() || counter.is<MayBeMade>()) counter.condition = Usable{};
-  if (auto* refused = std::get_if<Refused>(&counter.condition)) refused->retry_at = {};
-}
-
-// An add of 0 reads a counter, so status sees a loss, or a fix, before a client does.
-void SharedCounters::read_after_probe() {
-  const auto read = [this](const std::string& name, Counter& counter) {
-    counter.wants_reading = true;
-    make_due(name, counter);
-  };
-  if (wants_reading(own())) read(generator_.name, own());
-
-  std::size_t looked_at = 0;
-  for (auto name = lists_.troubled.begin(); name != lists_.troubled.end() && ++looked_at <= AddMany::most;) {
-    Counter& counter = *counters_.active(*name);
-    if (!counter.is<Paused>()) read(*name, counter);
-    name =
-        counter.is<Paused>() && now() >= counter.may_ask_at() ? lists_.troubled.erase(name) : std::next(name);
-  }
 }
 
 std::string SharedCounters::store_key(const std::string& name, Day day) const {
@@ -143,9 +107,7 @@ SharedCounters::Counter* SharedCounters::find(const std::string& name, Day day) 
 Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_t floor, const Want& want) {
   Counter* counter = find(name, day);
   if (counter == nullptr) return too_many_keys(generator_);
-  if (counter->is<Lost>()) return loss_finding(name).as_refusal(Code::unavailable);
   counter->floor = floor;
-  if (counter->spare && (deps_.store.health().stalled(now()) || !more_exist(*counter))) use_spare(*counter);
 
   const Run run = issue(*counter, want);
   track(name, *counter);
@@ -154,7 +116,7 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
   const bool may_ask = more_exist(*counter) && now() >= counter->may_ask_at();
   if (run.count > 0) {
     if (may_ask && held < counter->size.last() / 2) {
-      counter->refill_until = now() + rules_.segment_should_last;
+      counter->refill_until = now() + sizing_.should_last;
       make_due(name, *counter);
     }
     return run;
@@ -162,33 +124,48 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
 
   if (held > 0) return deps_.saves.wait_for(counter->saved.save(), now());
   if (!more_exist(*counter)) return counter_exhausted(generator_, name).as_refusal(Code::exhausted);
-  const bool is_down = deps_.store.health().down(now());
+  const bool is_down = health().down(now());
   kept_.one_ran_out = kept_.one_ran_out || is_down;
-  if (may_ask && !is_down) make_due(name, *counter);
-  const bool is_asking = may_ask || counter->may_ask_at() == never;
+  if (auto blocked = store_obstacle()) return *std::move(blocked);
+  if (may_ask && !is_down) {
+    // An admin may just have made the generator's own counter, which lets keys be made.
+    if (generator_.create_keys && !own().was_read) read_soon(generator_.name, own());
+    make_due(name, *counter);
+  }
+  const bool is_asking = may_ask || counter->job_in_flight;
   if (counter->is<RowLocked>() && !is_down) {
     return Wait{is_asking ? now() + Health::stalls_after : counter->may_ask_at(),
                 "its row in the store, which is locked; end the transaction that holds the lock",
                 Code::unavailable, Awaits::nothing};
   }
-  if (is_asking || counter->is<RowLocked>()) return deps_.store.wait_for_job(now(), Awaits::store);
-  if (const auto* refused = std::get_if<Refused>(&counter->condition))
+  if (const auto* refused = std::get_if<Refused>(&counter->condition); refused != nullptr && !is_asking)
     return refused->reason.as_refusal(Code::unavailable);
-  return Wait{counter->may_ask_at(), "other hosts' segments to expire, as the store lost data; try again",
-              Code::unavailable, Awaits::nothing};
+  return deps_.fleet.store().wait_for_job(now(), Awaits::store);
+}
+
+Outcome<Raised> SharedCounters::raise(const std::string& name, Day day, std::uint64_t above,
+                                      std::uint64_t floor, RaiseProgress& progress) {
+  if (!progress.stored || progress.stored->day() != day)
+    progress.stored = std::make_shared<StoredRaise>(*this, name, day, std::max(above, floor));
+  return progress.stored->advance(progress);
 }
 
 void SharedCounters::start_again(Counter& counter, Day day) {
-  if (day <= counter.saved.record().day) return;
+  if (day <= counter.day()) return;
   counter.condition = Usable{};
   counter.seen = counter.floor = counter.issued_lately = 0;
-  counter.seen_at = {};
+  counter.has_old_mark.reset();
   counter.held.clear();
   counter.saved.start_again(day);
 }
 
+std::uint64_t SharedCounters::shared_floor() const {
+  const GeneratorRules* rules = deps_.fleet.rules_for(generator_.name);
+  return std::max(rules != nullptr ? rules->floor : 0, old_serial_ ? old_serial_->floor() : 0);
+}
+
 std::uint64_t SharedCounters::floor_of(const Counter& counter) const {
-  return std::max(counter.floor, counter.saved.record().floor_on(counter.saved.record().day));
+  return std::max(counter.floor, counter.saved.record().floor_on(counter.day()));
 }
 
 bool SharedCounters::more_exist(const Counter& counter) const {
@@ -214,10 +191,10 @@ void SharedCounters::skip_to(HeldSegment& segment, std::uint64_t value) {
   lists_.reserve.remove(segment.expires, before - ids_in(segment.values));
 }
 
-void SharedCounters::drop_segments(Counter& counter) {
-  for (HeldSegment& segment : counter.held) skip_to(segment, segment.values.end);
-  counter.held.clear();
-  counter.spare.reset();
+void SharedCounters::skip_to(Counter& counter, std::uint64_t value) {
+  for (HeldSegment& segment : counter.held) skip_to(segment, std::min(value, segment.values.end));
+  std::erase_if(counter.held,
+                [](const HeldSegment& segment) { return segment.values.first >= segment.values.end; });
 }
 
 Run SharedCounters::issue(Counter& counter, const Want& want) {
@@ -245,9 +222,7 @@ Run SharedCounters::issue(Counter& counter, const Want& want) {
 // A borrower can't be held to a segment's expiry, nor to the order across hosts that `segment: 1` promises.
 std::optional<Segment> SharedCounters::offer(const std::string& name, Day /*day*/, std::uint64_t floor) {
   const Counter* counter = counters_.active(name);
-  if (rules_.segment_expires_after || generator_.segment == 1U || counter == nullptr || counter->is<Lost>() ||
-      counter->held.empty())
-    return std::nullopt;
+  if (expiry_ || generator_.segment == 1U || counter == nullptr || counter->held.empty()) return std::nullopt;
   const Segment& values = counter->held.front().values;
   if (values.first <= std::max(floor, floor_of(*counter)) ||
       values.end > counter->saved.durable_limit(deps_.saves))
@@ -270,191 +245,28 @@ RunBounds SharedCounters::bounds(const std::string& name) {
   return {counter.check, counter.saved.durable_limit(deps_.saves)};
 }
 
-void SharedCounters::make_due(const std::string& name, Counter& counter) {
-  if (!std::exchange(counter.is_due, true))
-    deps_.store.add_when_free([this, name] { return plan_add(name); });
-}
-
-// What the counter needs of the store at this moment.
-std::optional<StoreQueue::PlannedAdd> SharedCounters::plan_add(const std::string& name) {
-  Counter* counter = counters_.active(name);
-  // Its day has ended, and a request that is still waiting must ask for the new day's.
-  if (counter == nullptr) deps_.waiters.wake(name);
-  if (counter == nullptr || !std::exchange(counter->is_due, false) || counter->job_in_flight)
-    return std::nullopt;
-  const bool reads = std::exchange(counter->wants_reading, false);
-  const bool is_low = now() < std::exchange(counter->refill_until, {});
-
-  const bool is_witness = name == generator_.name && !unmade_.empty();
-  if (counter->is<Lost>()) {
-    if (is_witness) on_witness(std::exchange(unmade_, {}), Missing{});
-    return std::nullopt;
-  }
-  const std::uint64_t wanted = ids_held(*counter) == 0 ? deps_.waiters.ids_wanted(name) : 0;
-  const bool refills = (wanted > 0 || is_low) && more_exist(*counter) && now() >= counter->may_ask_at();
-  if (!refills && !is_witness && !reads)
-    return wants_spare(name, *counter) ? std::optional{plan_spare(*counter)} : std::nullopt;
-
-  if (const std::uint64_t floor = floor_of(*counter);
-      refills && !is_witness && floor > 0 && counter->seen <= floor) {
-    if (const config::Generator* other = harmed_by_floor(name, *counter))
-      return read_beside(name, *counter, *other);
-    // An ordinary add must first show that the counter exists. A missing one may have been lost, and only an
-    // admin can know how far it had got.
-    if (counter->seen > 0 && !counter->is<Refused>()) {
-      submit(name, *counter,
-             RaiseCounter{store_key(name, counter->saved.record().day), floor, false,
-                          rules_.needs_durable_store},
-             [this, name](Counter& asker, const AddResult& result) { accept_reading(name, asker, result); });
-      return std::nullopt;
-    }
-  }
-
-  // The size becomes the counter's only once a segment has come of it, since a retry is no sign of use.
-  SegmentSize size = counter->size;
-  std::uint64_t ids = refills ? size.next(sizing_, wanted, now()) : 0;
-  if (counter->spare && counter->spare->end == counter->seen) ids -= std::min(ids, ids_spare(*counter));
-  if (is_witness) ids = std::max<std::uint64_t>(ids, 1);
-  return planned(
-      name, *counter, ids,
-      [this, name, refills, size, keys = is_witness ? std::exchange(unmade_, {}) : decltype(unmade_){}](
-          Counter& asker, const AddResult& result) {
-        if (accept_reading(name, asker, result) && refills)
-          hold(name, asker, std::get<Segment>(result), size);
-        on_witness(keys, result);
-      });
-}
-
-// Another sequence whose range would suffer if the counter were moved to its floor; or null. A move is
-// harmless if it takes less than a hundredth of that range, or if the counter is past that range already.
-const config::Generator* SharedCounters::harmed_by_floor(const std::string& name,
-                                                         const Counter& counter) const {
-  const std::uint64_t harmed_up_to =
-      std::min(generator_.max - 1, std::min(floor_of(counter), max_id / 100) * 100);
-  return narrow_neighbour(deps_.all_generators, generator_, store_key(name, Day{}), counter.seen,
-                          harmed_up_to);
-}
-
-// Even an add would use up the other's range, so the counter is only read.
-StoreQueue::PlannedAdd SharedCounters::read_beside(const std::string& name, Counter& counter,
-                                                   const config::Generator& other) {
-  const std::uint64_t floor = floor_of(counter);
-  if (counter.is<MayBeMade>()) counter.condition = Usable{};
-  return planned(name, counter, 0, [this, name, &other, floor](Counter& asker, const AddResult& result) {
-    const auto* read = std::get_if<Segment>(&result);
-    const bool would_be_made =
-        generator_.create_keys && asker.seen == 0 && std::holds_alternative<Missing>(result);
-    if (would_be_made ||
-        (read != nullptr && read->first >= asker.seen && read->end <= std::min(floor, other.max))) {
-      refuse(asker, harm_finding(name, other, floor));
-    } else {
-      accept_reading(name, asker, result);
-    }
-  });
-}
-
-StoreQueue::PlannedAdd SharedCounters::planned(const std::string& name, Counter& counter, std::uint64_t ids,
-                                               OnResult on_result) {
-  const bool makes_key = ids > 0 && may_make(counter);
-  // Any range of this length holds just so many of this host's values.
-  Add add{store_key(name, counter.saved.record().day), ids * generator_.progression.increment,
-          rules_.made_by == Rules::MadeBy::first_use || makes_key, rules_.needs_durable_store,
-          makes_key ? std::max(counter.floor, new_keys_.floor.highest) : 0};
-  return {std::move(add), in_flight(name, counter, std::move(on_result))};
-}
-
-void SharedCounters::submit(const std::string& name, Counter& counter, const RaiseCounter& job,
-                            OnResult on_result) {
-  deps_.store.submit(job, [then = in_flight(name, counter, std::move(on_result))](const JobResult& result) {
-    then(as_add_result(result));
-  });
-}
-
-// Gives what must be called with the job's result. A result that comes after its day has ended is dropped.
-std::function<void(const AddResult&)> SharedCounters::in_flight(const std::string& name, Counter& counter,
-                                                                OnResult on_result) {
-  IDMINT_ASSERT(!counter.job_in_flight);
-  counter.job_in_flight = true;
-  return [this, name, day = counter.saved.record().day,
-          on_result = std::move(on_result)](const AddResult& result) {
-    deps_.waiters.wake(name);
-    Counter* asker = counters_.active(name);
-    if (asker == nullptr) return;
-    asker->job_in_flight = false;
-    if (asker->saved.record().day != day) return;
-    on_result(*asker, result);
-    track(name, *asker);
-    const bool takes_spare = std::holds_alternative<Segment>(result) && wants_spare(name, *asker);
-    if (takes_spare || (name == generator_.name && !unmade_.empty())) make_due(name, *asker);
-  };
-}
-
-void SharedCounters::refuse(Counter& counter, Finding reason) {
-  counter.condition = Refused{std::move(reason), now() + retry_refused_after};
-}
-
-// Holds what the store has shown of a counter against what it showed before. It gives true for a Segment that
-// can be trusted.
-bool SharedCounters::accept_reading(const std::string& name, Counter& counter, const AddResult& result) {
-  if (counter.is<Lost>()) return false;  // Another key's loss has stopped it meanwhile.
-  const auto* segment = std::get_if<Segment>(&result);
-  if (const auto* error = std::get_if<StoreError>(&result)) {
-    if (error->kind == StoreError::Kind::refused)
-      refuse(counter, rejected_counter(generator_, name, error->what()));
-  } else if (std::holds_alternative<Locked>(result)) {
-    const BootMs since = counter.is<RowLocked>() ? std::get<RowLocked>(counter.condition).since : now();
-    counter.condition = RowLocked{since, now() + std::clamp((now() - since) / 4, 1ms, retry_refused_after)};
-  } else if (segment == nullptr ? counter.seen > 0 : segment->first < counter.seen) {
-    drop_segments(counter);
-    ++kept_.losses;
-    on_loss(name, counter);
-  } else if (segment != nullptr) {
-    counter.condition = Usable{};
-    counter.seen = segment->end;
-    counter.seen_at = deps_.clock.now();
-    if (counter.seen > counter.saved.record().limit) remember(name, counter);
-    return true;
-  } else if (generator_.create_keys && name != generator_.name) {
-    await_witness(name, counter);
-  } else {
-    // A guard has let it be asked for only because the store once had it.
-    refuse(counter, is_guarded() ? loss_finding(name) : missing_counter(generator_, name));
-  }
-  return false;
-}
-
 void SharedCounters::hold(const std::string& name, Counter& counter, Segment segment, SegmentSize size) {
-  if (const auto spare = std::exchange(counter.spare, std::nullopt); spare && spare->end == segment.first)
-    segment.first = spare->first;
-  if (segment.first == segment.end) return;
+  IDMINT_ASSERT(segment.first < segment.end && segment.end <= counter.saved.record().limit);
+  IDMINT_ASSERT(counter.held.empty() || counter.held.back().values.end <= segment.first);
   counter.size = size;
   counter.issued_lately = 0;
   constexpr std::size_t refills_kept = 32;
   if (kept_.refilled_last.size() == refills_kept) kept_.refilled_last.pop_front();
   kept_.refilled_last.push_back(name);
 
-  const BootMs asked_at = deps_.store.health().started_at();
-  const BootMs expires = rules_.segment_expires_after ? asked_at + *rules_.segment_expires_after : never;
+  const BootMs asked_at = health().started_at();
+  const BootMs expires = expiry_ ? asked_at + *expiry_ : never;
   // A host that is not ready gets no requests, and so no segment that would show the store to be quick again.
   constexpr Millis lateness_lasts = 15s;
   kept_.late_until = now() >= expires ? now() + lateness_lasts : BootMs{};
-  if (now() >= expires) return deps_.store.note_too_slow(now() - asked_at, now());
-  add_held(counter, segment, asked_at, expires);
-}
+  if (now() >= expires) return deps_.fleet.store().note_too_slow(now() - asked_at, now());
 
-void SharedCounters::add_held(Counter& counter, Segment segment, BootMs asked_at, BootMs expires) {
   const Segment usable{generator_.progression.first_from(segment.first),
                        std::min(segment.end, generator_.max + 1)};
   if (usable.first >= usable.end) return;
   counter.held.push_back({usable, asked_at, expires});
   lists_.reserve.add(expires, ids_in(usable), now());
   kept_.one_ran_out = false;
-}
-
-// A restart then sees a loss just as this run would.
-void SharedCounters::remember(const std::string& name, Counter& counter) {
-  counter.saved.set_lost(counter.is<Lost>());
-  counter.saved.propose(name, counter.seen, now(), deps_.saves);
 }
 
 }  // namespace idmint::core

@@ -1,10 +1,10 @@
 #include "daemon/core/generators/registry.hpp"
 
-#include "daemon/core/counters/local_counters.hpp"
-#include "daemon/core/counters/loss_policies.hpp"
 #include "daemon/core/config_check/config_check.hpp"
-#include "daemon/core/generators/daily_source.hpp"
 #include "daemon/core/config_check/holds.hpp"
+#include "daemon/core/counters/local_counters.hpp"
+#include "daemon/core/counters/shared_counters.hpp"
+#include "daemon/core/generators/daily_source.hpp"
 #include "daemon/core/generators/sequence_source.hpp"
 #include "daemon/core/generators/serial_source.hpp"
 #include "daemon/core/generators/tick_source.hpp"
@@ -22,12 +22,8 @@ class CountOnlySource final : public Source {
     return Run{std::exchange(next_, next_ + want.count), 1, want.count};
   }
   [[nodiscard]] RunBounds bounds(const std::string& /*name*/) override { return {check_, max_id}; }
-  Outcome<std::string> raise(const std::string& /*name*/, std::uint64_t /*above*/,
-                             const SharedProgress& /*progress*/) override {
-    return {};
-  }
-  Outcome<RaisePlan> plan_raise(const std::string& /*name*/, std::uint64_t /*above*/,
-                                const SharedProgress& /*progress*/) override {
+  Outcome<Raised> raise(const std::string& /*name*/, std::uint64_t /*above*/,
+                        RaiseProgress& /*progress*/) override {
     return {};
   }
   void describe(GeneratorReport& /*own*/, Report& /*report*/) const override {}
@@ -37,19 +33,15 @@ class CountOnlySource final : public Source {
   RunCheck check_;
 };
 
-SharedCounters::Deps store_deps(const config::Generator& generator, const std::vector<config::Generator>& all,
-                                const Registry::Deps& deps) {
-  return {deps.gate.clock(), deps.saves,   store_named(deps.stores, generator.store),
-          deps.waiters,      deps.notices, all};
-}
-
-template <typename Shared>
 std::unique_ptr<Counters> make_counters(const config::Generator& generator,
                                         const std::vector<config::Generator>& all, const Snapshot& start,
                                         const Registry::Deps& deps) {
   if (generator.store.empty())
     return std::make_unique<LocalCounters>(generator, start, deps.gate.clock(), deps.saves);
-  return std::make_unique<Shared>(generator, start, store_deps(generator, all, deps));
+  return std::make_unique<SharedCounters>(
+      generator, start,
+      SharedCounters::Deps{deps.gate.clock(), deps.saves, fleet_named(deps.fleets, generator.store),
+                           deps.waiters, deps.notices, all});
 }
 
 // Whether a counter's value means the same under both. The state then keeps its records too.
@@ -73,6 +65,9 @@ Registry::Registry(const config::Config& config, const Snapshot& start, const De
     made.needs_key = generator.needs_key();
     made.hold = hold_on(generator, config, start);
     made.takers = Takers{generator.max_rate};
+    if (const std::string store = config.store_of(generator); !store.empty())
+      made.terms = std::make_unique<FleetTerms>(generator, fleet_named(deps.fleets, store), deps.gate.clock(),
+                                                deps.saves, deps.notices);
     by_name_[made.config().name] = &made;
   }
 }
@@ -111,19 +106,14 @@ Generator Registry::make(const config::Generator& generator, const Snapshot& sta
                        shared.queue};
     }
     case config::Source::counter:
-      return Generator{std::make_unique<SequenceSource>(
-          generator, floor, deps.gate.clock(), deps.saves,
-          make_counters<SharedSequenceCounters>(generator, configs_, start, deps))};
+      return Generator{std::make_unique<SequenceSource>(generator, floor, deps.gate.clock(), deps.saves,
+                                                        make_counters(generator, configs_, start, deps))};
     case config::Source::daily_counter:
-      return Generator{std::make_unique<DailySource>(
-          generator, floor, deps.gate, make_counters<SharedDailyCounters>(generator, configs_, start, deps))};
+      return Generator{std::make_unique<DailySource>(generator, floor, deps.gate,
+                                                     make_counters(generator, configs_, start, deps))};
     case config::Source::serial_counter:
-      return Generator{std::make_unique<SerialSource>(
-          generator, floor, deps.gate, deps.saves,
-          make_counters<SharedSerialCounters>(generator, configs_, start, deps),
-          generator.store.empty()
-              ? nullptr
-              : std::make_unique<PeriodGuard>(generator, start, store_deps(generator, configs_, deps)))};
+      return Generator{std::make_unique<SerialSource>(generator, floor, deps.gate, deps.saves,
+                                                      make_counters(generator, configs_, start, deps))};
     case config::Source::none: break;
   }
   return Generator{std::make_unique<CountOnlySource>(generator, floor)};

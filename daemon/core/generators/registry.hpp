@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "daemon/core/store/store_queue.hpp"
+#include "daemon/core/config_check/fleet_terms.hpp"
 #include "daemon/core/generators/range_watch.hpp"
 #include "daemon/core/generators/source.hpp"
 #include "daemon/core/generators/tick_cursor.hpp"
@@ -29,7 +29,8 @@ struct Generator : GeneratorUse {
   std::string queue;  // Generators that share a cursor share a wait queue. Empty if each key has its own.
   bool rests_on_state = false;
   bool needs_key = false;
-  std::optional<Finding> hold;  // See holds.hpp.
+  std::optional<Finding> hold;        // See holds.hpp.
+  std::unique_ptr<FleetTerms> terms;  // null unless it uses a store
 
   [[nodiscard]] const config::Generator& config() const { return source->config(); }
 
@@ -48,7 +49,7 @@ class Registry {
     TickGate& gate;
     SaveTracker& saves;
     NodeSource& nodes;
-    std::deque<StoreQueue>& stores;
+    std::deque<Fleet>& fleets;
     Waiters& waiters;
     Random& random;
     Notices& notices;

@@ -27,25 +27,20 @@ class SequenceSource final : public Source {
 
   [[nodiscard]] RunBounds bounds(const std::string& name) override { return counters_->bounds(name); }
 
-  Outcome<std::string> raise(const std::string& name, std::uint64_t above,
-                             const SharedProgress& progress) override {
+  Outcome<Raised> raise(const std::string& name, std::uint64_t above, RaiseProgress& progress) override {
     if (above >= config().max) return past_max(name, above);
-    Outcome<std::string> moved = counters_->raise(name, Day{}, above, floor_value(), progress);
-    if (!moved || name != config().name || !config().store.empty()) return moved;
-    if (!saves_.host().replaces_lost_state()) return *moved + "; each key is a counter of its own";
-
+    Outcome<Raised> raised = counters_->raise(name, Day{}, above, floor_value(), progress);
+    if (!raised || name != config().name || !config().store.empty()) return raised;
+    if (!saves_.host().replaces_lost_state()) {
+      if (!progress.is_dry_run) raised->change += "; each key is a counter of its own";
+      return raised;
+    }
     // Nobody can list the keys that the lost state had, so a raise of the generator covers them all.
-    if (auto raised = edit_floor().raise(above, true, clock_.boot()); !raised) return raised.blocked();
-    return *moved + "; the state was lost or restored, so this covers every key too";
-  }
-
-  Outcome<RaisePlan> plan_raise(const std::string& name, std::uint64_t above,
-                                const SharedProgress& progress) override {
-    if (above >= config().max) return past_max(name, above);
-    Outcome<RaisePlan> plan = counters_->plan_raise(name, Day{}, above, floor_value(), progress);
-    if (plan && name == config().name && config().store.empty() && saves_.host().replaces_lost_state())
-      plan->change += "; the state was lost or restored, so this covers every key too";
-    return plan;
+    if (auto saved = progress.is_dry_run ? Outcome<>{} : edit_floor().raise(above, true, clock_.boot());
+        !saved)
+      return saved.blocked();
+    raised->change += "; the state was lost or restored, so this covers every key too";
+    return raised;
   }
 
   [[nodiscard]] std::optional<Offer> offer(const std::string& name) override {
@@ -66,7 +61,9 @@ class SequenceSource final : public Source {
   }
 
  private:
-  [[nodiscard]] std::uint64_t floor_value() const { return floor().value().value_or(0); }
+  [[nodiscard]] std::uint64_t floor_value() const {
+    return std::max(floor().value().value_or(0), counters_->shared_floor());
+  }
 
   [[nodiscard]] Refusal past_max(const std::string& name, std::uint64_t above) const {
     return {Code::invalid,

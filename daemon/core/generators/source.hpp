@@ -36,14 +36,8 @@ class Source {
   // For the run that take() has just given.
   [[nodiscard]] virtual RunBounds bounds(const std::string& name) = 0;
 
-  // Succeeds once all later numbers are sure to be greater than `above`, even after a crash. It gives what
-  // else the admin should know, if anything.
-  virtual Outcome<std::string> raise(const std::string& name, std::uint64_t above,
-                                     const SharedProgress& progress) = 0;
-
-  // Says what raise() would do, or refuses as it would.
-  virtual Outcome<RaisePlan> plan_raise(const std::string& name, std::uint64_t above,
-                                        const SharedProgress& progress) = 0;
+  // Succeeds once all later numbers are sure to be greater than `above`, even after a crash.
+  virtual Outcome<Raised> raise(const std::string& name, std::uint64_t above, RaiseProgress& progress) = 0;
 
   // What may be lent of the cursor as it stands, if anything. Borrowers have taken up to `last` of an offer
   // when skip_past() is called.

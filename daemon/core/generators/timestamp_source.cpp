@@ -1,54 +1,46 @@
 #include "daemon/core/generators/timestamp_source.hpp"
 
-#include "daemon/core/config_check/config_check.hpp"
 #include <algorithm>
 
+#include "daemon/core/config_check/config_check.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
 
-std::optional<Refusal> TimestampSource::check_raise(std::uint64_t above) const {
-  return check_reachable(layout(), above,
-                         std::max(gate_.clock().now() + gate_.rules().max_jump, gate_.watermark().durable()));
-}
-
-Outcome<std::string> TimestampSource::raise(const std::string& name, std::uint64_t above,
-                                            const SharedProgress& progress) {
+Outcome<Raised> TimestampSource::raise(const std::string& name, std::uint64_t above,
+                                       RaiseProgress& progress) {
   const UnixMs now = gate_.clock().now();
-  if (auto refusal = check_raise(above)) return *std::move(refusal);
-  if (!progress->before) progress->before = floor().value().value_or(0);
+  const UnixMs latest = std::max(now + gate_.rules().max_jump, gate_.watermark().durable());
+  if (auto refusal = check_reachable(layout(), above, latest)) return *std::move(refusal);
+  if (!progress.before) progress.before = floor().value().value_or(0);
+  Raised raised{
+      progress.show("its floor", fmt::format("at {}", *progress.before), std::max(*progress.before, above))};
+  if (progress.is_dry_run) return Raised{raised.change, raise_warnings(above)};
+
   const Tick tick = layout().first_tick_above(above);
   skip_to(tick);
   // Both are asked for before either is waited for, so that one save carries them.
   const Outcome<> admitted = gate_.admit_tick(layout().start_of(tick));
   const Outcome<> saved = edit_floor().raise(above, name == config().name, gate_.clock().boot());
   if (!admitted || !saved) return (admitted ? saved : admitted).blocked();
-  const Millis lead = layout().start_of(tick - 1) - now;
-  const std::string moved =
-      fmt::format("its floor was at {}, and is now at {}", *progress->before, *floor().value());
-  if (lead <= gate_.rules().max_lead) return moved;
-  return fmt::format("{}; they are dated {} ahead, as all of this host's will be after a restart", moved,
-                     format_roughly(lead));
+  if (const Millis lead = layout().start_of(tick - 1) - now; lead > gate_.rules().max_lead) {
+    raised.change += fmt::format("; they are dated {} ahead, as all of this host's will be after a restart",
+                                 format_roughly(lead));
+  }
+  return raised;
 }
 
-Outcome<RaisePlan> TimestampSource::plan_raise(const std::string& /*name*/, std::uint64_t above,
-                                               const SharedProgress& /*progress*/) {
-  if (auto refusal = check_raise(above)) return *std::move(refusal);
-  const std::uint64_t before = floor().value().value_or(0);
-  RaisePlan plan{fmt::format("its floor is at {}, and would be at {}", before, std::max(before, above))};
-
-  // Another host's latest ID may well be some seconds ahead.
+// Another host's latest ID may well be some seconds ahead.
+std::vector<Finding> TimestampSource::raise_warnings(std::uint64_t above) const {
   const UnixMs dated = layout().time_of(above);
   const UnixMs now = gate_.clock().now();
-  if (dated >
-      std::max(now, layout().start_of(next_tick())) + std::max<Millis>(gate_.rules().max_lead, 1min)) {
-    plan.warnings.push_back(
-        {"huge_jump",
-         fmt::format("its IDs would be dated {} ahead, from {}, as would all of this host's after a restart",
-                     format_roughly(dated - now), format_time(dated)),
-         fmt::format("check that the ID is one of {}", quote(config().name))});
-  }
-  return plan;
+  if (dated <= std::max(now, layout().start_of(next_tick())) + std::max<Millis>(gate_.rules().max_lead, 1min))
+    return {};
+  return {
+      {"huge_jump",
+       fmt::format("its IDs would be dated {} ahead, from {}, as would all of this host's after a restart",
+                   format_roughly(dated - now), format_time(dated)),
+       fmt::format("check that the ID is one of {}", quote(config().name))}};
 }
 
 std::optional<Refusal> TimestampSource::obstacle() {

@@ -15,10 +15,7 @@ class TimestampSource : public Source {
       : Source(std::move(config), std::move(floor)), gate_(gate) {}
 
   // Moves on to the first tick above the ID, has the watermark pass that tick, and saves the ID as the floor.
-  Outcome<std::string> raise(const std::string& name, std::uint64_t above,
-                             const SharedProgress& progress) override;
-  Outcome<RaisePlan> plan_raise(const std::string& name, std::uint64_t above,
-                                const SharedProgress& progress) override;
+  Outcome<Raised> raise(const std::string& name, std::uint64_t above, RaiseProgress& progress) override;
 
   [[nodiscard]] std::optional<Refusal> obstacle() override;
 
@@ -39,7 +36,7 @@ class TimestampSource : public Source {
   [[nodiscard]] virtual Tick next_tick() const = 0;
 
  private:
-  [[nodiscard]] std::optional<Refusal> check_raise(std::uint64_t above) const;
+  [[nodiscard]] std::vector<Finding> raise_warnings(std::uint64_t above) const;
 
   TickGate& gate_;
 };

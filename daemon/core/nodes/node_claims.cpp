@@ -35,7 +35,7 @@ Millis longest_tick(const config::Config& config) {
 }  // namespace
 
 NodeClaims::NodeClaims(const config::Config& config, Identity identity, const TickGate& gate,
-                       SaveTracker& saves, StoreQueue& store, Random& random, Notices& notices)
+                       SaveTracker& saves, Fleet& fleet, Random& random, Notices& notices)
     : pool_(config.node.pool.value()),
       configured_(configured_pool(config)),
       identity_(std::move(identity)),
@@ -43,10 +43,12 @@ NodeClaims::NodeClaims(const config::Config& config, Identity identity, const Ti
       longest_tick_(longest_tick(config)),
       gate_(gate),
       saves_(saves),
-      store_(store),
+      fleet_(fleet),
+      store_(fleet.store()),
       notices_(notices),
       random_(random),
       kept_{.window = std::min(first_window, pool_.window)} {
+  fleet_.add(*this);
   PoolRecord& last = saved();
   // Any other instance may be a clone, whose original still uses the claim.
   const bool is_other_instance = std::exchange(last.instance, identity_.instance) != identity_.instance;
@@ -57,6 +59,7 @@ NodeClaims::NodeClaims(const config::Config& config, Identity identity, const Ti
   kept_.preferred_node = last.claim->node;
   if (last.claim->empty()) return;
   kept_.claims.push_back(*last.claim);
+  fleet_.set_node(last.claim->node);
   kept_.window = std::clamp(std::max(last.window, last.claim->until - present()), kept_.window, pool_.window);
   // At a new address, the store must first show that it is the same one.
   if (last.address == configured_.address) kept_.state = Holding{};
@@ -94,7 +97,9 @@ Outcome<Claim> NodeClaims::claim_for(UnixMs start) {
   if (claim != kept_.claims.end()) return *claim;
   if (kept_.last_error && !store_.health().failing()) return kept_.last_error->as_refusal(Code::no_node);
   if (store_.health().down(boot())) return store_down_finding().as_refusal(Code::unavailable);
-  return store_.wait_for_job(boot());
+  Blocked blocked = fleet_.wait_until_open();
+  std::get<Wait>(blocked).awaits = Awaits::any_event;
+  return blocked;
 }
 
 void NodeClaims::advance(BootMs& wake) {
@@ -102,6 +107,7 @@ void NodeClaims::advance(BootMs& wake) {
     if (time > boot()) wake = std::min(wake, time);
     return time <= boot();
   };
+  if (stop_deadline_ == never && (!fleet_.is_open() || restore_at_)) return;
   if (const auto* unclaimed = std::get_if<Unclaimed>(&kept_.state)) {
     if (is_due(unclaimed->retry_at)) list();
   } else if (const auto* unconfirmed = std::get_if<Unconfirmed>(&kept_.state)) {
@@ -139,9 +145,75 @@ bool NodeClaims::is_own_unconfirmed(const NodeRecord& record) const {
          (!kept_.has_won || token->nonce == kept_.nonce);
 }
 
+// A result is of no use if the records that came with it show a roll call.
+void NodeClaims::submit(Job job, StoreQueue::OnResult on_result) {
+  store_.submit_urgent(std::move(job), [this, on_result = std::move(on_result)](const JobResult& result) {
+    fleet_.is_open() && !restore_at_ ? on_result(result)
+                                     : on_result(StoreError::no_answer("a roll call is on"));
+  });
+}
+
+void NodeClaims::begin_restore() {
+  ++restores_begun_;
+  // At a new address, on_listed() decides whether the claim means anything.
+  const bool has_claim = !kept_.claims.empty() &&
+                         (saved().address == configured_.address || fleet_.record()->former_ids.empty());
+  restore_at_ = has_claim ? std::optional{boot()} : std::nullopt;
+}
+
+bool NodeClaims::advance_restore(BootMs& wake) {
+  if (!restore_at_ || *restore_at_ > boot()) {
+    wake = std::min(wake, restore_at_.value_or(never));
+    return !restore_at_;
+  }
+  restore_at_ = never;
+  store_.submit(ListNodes{}, [this, number = restores_begun_](const JobResult& result) {
+    if (number != restores_begun_) return;
+    const auto* nodes = std::get_if<Nodes>(&result);
+    nodes != nullptr ? restore(*nodes) : void(restore_at_ = pause_if_refused(result));
+  });
+  return false;
+}
+
+void NodeClaims::restore(const Nodes& nodes) {
+  // Only the last claim is put back, so the others protect nothing.
+  kept_.claims.erase(kept_.claims.begin(), std::prev(kept_.claims.end()));
+  const Claim claim = kept_.claims.back();
+  const auto found = std::ranges::find(nodes, claim.node, &NodeRecord::node);
+  const auto token = found != nodes.end() ? ClaimToken::read(found->token) : std::nullopt;
+  const bool is_others = found != nodes.end() && (!token || token->mark != saved().claim_mark);
+  const bool is_late = !fleet_.record()->call.awaits_signatures();
+
+  if (is_others && (is_late ? found->until > claim.from : found->until >= claim.until)) {
+    // It was taken over, or it is an earlier holder's record from before that one gave its time back.
+    restore_at_.reset();
+    if (!overlaps(claim, {*found})) return;
+    if (is_late) report_overlap(claim);
+    kept_.claims.clear();
+    kept_.state = Unclaimed{};
+    save({.node = claim.node});
+    return;
+  }
+  if (found != nodes.end() && found->until >= claim.until) return restore_at_.reset();
+
+  const bool exists = found != nodes.end();
+  const Swap swap{
+      exists ? std::optional{found->until} : std::nullopt,
+      record(claim, saved().lineage, kept_.history.value_or(exists ? history_in(*found) : NodeHistory{})),
+      exists ? found->token : ""};
+  store_.submit(swap, [this, number = restores_begun_, written = swap.record](const JobResult& result) {
+    if (number != restores_begun_) return;
+    const auto* stored = std::get_if<Nodes>(&result);
+    restore_at_ = pause_if_refused(result);
+    if (stored == nullptr || stored->empty() || stored->front().token != written.token) return;
+    restore_at_.reset();
+    hold(written);
+  });
+}
+
 void NodeClaims::list() {
   kept_.state = Listing{};
-  store_.submit_urgent(ListNodes{}, [this](const JobResult& result) { on_listed(result); });
+  submit(ListNodes{}, [this](const JobResult& result) { on_listed(result); });
 }
 
 void NodeClaims::on_listed(const JobResult& result) {
@@ -216,6 +288,9 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
   std::set<std::uint64_t> taken;
   for (const std::uint64_t node : rewind.retired_nodes)
     if (pool_.contains(node) && present() < rewind.from) taken.insert(node);
+  const RollCall& call = fleet_.record()->call;
+  for (const auto& [node, until] : call.nodes_held)
+    if (pool_.contains(node) && gate_.clock().now() < until) taken.insert(node);
   Nodes free;
   for (const NodeRecord& old : nodes) {
     if (!pool_.contains(old.node) || !taken.insert(old.node).second) continue;
@@ -225,8 +300,10 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
   }
   if (kept_.preferred_node && !taken.contains(*kept_.preferred_node)) return take_new(*kept_.preferred_node);
 
-  // Hosts that start together all want the same number, so those who lose the race pick at random.
-  const std::uint64_t scatter = kept_.lost_a_race ? random_() : 0;
+  // Hosts that start together all want the same number, so those who lose the race pick at random. So does
+  // any host while a missing one may hold a number that the store has forgotten, which is likely the lowest.
+  const std::uint64_t scatter =
+      kept_.lost_a_race || gate_.clock().now() < call.nodes_unsure_until ? random_() : 0;
   const std::uint64_t size = pool_.to - pool_.from + 1;
   if (taken.size() < size) {
     std::uint64_t index = scatter % size;
@@ -243,7 +320,7 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
 void NodeClaims::renew() {
   if (!kept_.history) {
     if (std::exchange(is_recalling_, true)) return;
-    return store_.submit_urgent(ListNodes{}, [this](const JobResult& result) {
+    return submit(ListNodes{}, [this](const JobResult& result) {
       is_recalling_ = false;
       if (error_in(result, StoreError::Kind::no_answer) != nullptr) return;
       const auto* nodes = std::get_if<Nodes>(&result);
@@ -275,8 +352,7 @@ void NodeClaims::recall_history(const Nodes& nodes) {
 void NodeClaims::start_swap(const Swapping& attempt) {
   IDMINT_ASSERT(attempt.swap.expected < attempt.swap.record.until);
   kept_.state = attempt;
-  store_.submit_urgent(attempt.swap,
-                       [this, attempt](const JobResult& result) { on_swapped(attempt, result); });
+  submit(attempt.swap, [this, attempt](const JobResult& result) { on_swapped(attempt, result); });
 }
 
 // With the old token, a swap that does not apply would look like a win if the old one had been applied.
@@ -327,6 +403,7 @@ void NodeClaims::hold(const NodeRecord& won) {
   saved().claim_mark = token.mark;
   saved().lineage = token.lineage;
   saved().window = kept_.window;
+  fleet_.set_node(claim.node);
   save(claim);
 }
 
@@ -398,13 +475,13 @@ void NodeClaims::stop() {
   const Swapping* attempt = swap_under_way();
   const bool has_claim =
       attempt != nullptr ? attempt->is_renewal : std::holds_alternative<Holding>(kept_.state);
-  if (!has_claim || store_.health().stalled(boot())) {
+  if (!has_claim || store_.health().stalled(boot()) || !fleet_.is_open() || restore_at_) {
     kept_.state = Stopped{};
     return;
   }
   kept_.state = Probing{};
   stop_deadline_ = boot() + max_stop_delay;
-  store_.submit_urgent(ListNodes{}, [this](const JobResult& result) {
+  submit(ListNodes{}, [this](const JobResult& result) {
     kept_.state = Stopped{};
     const auto* nodes = std::get_if<Nodes>(&result);
     if (nodes == nullptr || boot() >= stop_deadline_) return;
@@ -440,7 +517,7 @@ void NodeClaims::note_numbers_held(const Nodes& nodes) {
 
 void NodeClaims::erase_claim(const Nodes& nodes) {
   note_numbers_held(nodes);
-  saved().disown();
+  saved().instance.clear();
   kept_.state = Erasing{save({.node = kept_.claims.back().node}), giving_back(nodes)};
 }
 
@@ -448,7 +525,7 @@ void NodeClaims::erase_claim(const Nodes& nodes) {
 // interval.
 void NodeClaims::give_back(const Swap& swap) {
   kept_.state = GivingBack{};
-  store_.submit_urgent(swap, [this, swap](const JobResult& result) { on_given_back(swap, result); });
+  submit(swap, [this, swap](const JobResult& result) { on_given_back(swap, result); });
 }
 
 void NodeClaims::on_given_back(const Swap& swap, const JobResult& result) {

@@ -8,16 +8,9 @@
 #include "daemon/core/clock/tick_gate.hpp"
 #include "daemon/core/nodes/node_history.hpp"
 #include "daemon/core/nodes/node_source.hpp"
-#include "daemon/core/store/store_queue.hpp"
+#include "daemon/core/store/fleet.hpp"
 
 namespace idmint::core {
-
-// What the edge knows about this run of the daemon.
-struct Identity {
-  std::string host_name;
-  std::string instance;  // the boot, and the state directory's device and inode
-  std::uint64_t seed = 0;
-};
 
 // Claims a node number from a pool in a store.
 //
@@ -40,17 +33,19 @@ struct Identity {
 // any other may be a clone. And time is given back only after the claim is erased from the disk, and only
 // once.
 //
-// All of this needs a store that keeps its records. Each record says who wrote it and where that owner's
-// interval starts, so a host can tell a fair takeover from an overlap, which it reports as possible
-// duplicates.
-class NodeClaims final : public NodeSource {
+// All of this needs a store that keeps its records, so nothing is claimed unless the Fleet is open, and a
+// roll call puts the last claim back. Each record also says who wrote it and where that owner's interval
+// starts. So a host that missed the call can tell a fair takeover from an overlap, which it reports as
+// possible duplicates.
+class NodeClaims final : public NodeSource, private Fleet::Member {
  public:
   // A new claim is short, so that a host which soon dies holds its number only briefly.
   static constexpr Millis first_window = 30s;
   static constexpr Millis max_stop_delay = 3s;
 
   NodeClaims(const config::Config& config, Identity identity, const TickGate& gate, SaveTracker& saves,
-             StoreQueue& store, Random& random, Notices& notices);
+             Fleet& fleet, Random& random, Notices& notices);
+  NodeClaims(NodeClaims&&) = delete;
 
   Outcome<Claim> claim_for(UnixMs start) override;
   void describe(bool needed, Report& report) const override;
@@ -148,6 +143,11 @@ class NodeClaims final : public NodeSource {
   void report_overlap(const Claim& claim);
   SaveNumber save(const Claim& claim);
 
+  void submit(Job job, StoreQueue::OnResult on_result);
+  void begin_restore() override;
+  bool advance_restore(BootMs& wake) override;
+  void restore(const Nodes& nodes);
+
   // These note why there is no claim, and give the time of the next try.
   BootMs pause(Finding reason);
   BootMs pause_if_refused(const JobResult& result);
@@ -159,12 +159,16 @@ class NodeClaims final : public NodeSource {
   Millis longest_tick_;
   const TickGate& gate_;
   SaveTracker& saves_;
+  Fleet& fleet_;
   StoreQueue& store_;
   Notices& notices_;
   Random& random_;
 
   Kept kept_;
   bool is_recalling_ = false;
+  std::optional<BootMs>
+      restore_at_;  // set until the claim is back; `never` while a job for that is under way
+  std::uint64_t restores_begun_ = 0;
   BootMs stop_deadline_ = never;
 };
 

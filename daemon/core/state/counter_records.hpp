@@ -35,7 +35,7 @@ struct DayCounts {
 struct CounterRecord {
   Day day;                  // which day a daily counter counts; a sequence stays on day 0
   std::uint64_t limit = 0;  // no value at or above it was issued here that day
-  bool lost = false;        // its store went back, and no admin has raised it since
+  bool lost = false;        // as in SerialRecord::Witness
   DayCounts peak;           // the highest limits that it has had
   DayCounts floor;          // Values are greater than this, on every day up to `floor_day`.
   Day floor_day;

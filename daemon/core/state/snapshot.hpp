@@ -43,9 +43,47 @@ struct PoolRecord {
   std::optional<Claim> claim;
   std::uint64_t claim_mark = 0;  // the mark on that claim's record; 0 if the record has none
   std::uint64_t lineage = 0;     // and its lineage
+};
 
-  // Makes the next start leave this instance's claims alone.
-  void disown() { instance.clear(); }
+// The hosts that have joined a fleet of late, by the number of the join.
+using Joins = std::map<std::uint64_t, std::string>;
+
+// The generators that an admin has paused, each with the time. The empty name stands for all.
+using Pauses = std::map<std::string, UnixMs>;
+
+// What a host has found a store to have lost, until a roll call has been told.
+struct Loss {
+  std::string cause;            // empty if there is none
+  bool needs_call = false;      // No roll call has begun since it was found.
+  std::string doubt;            // why only an admin can tell how far the IDs went
+  std::set<std::string> hosts;  // They may have taken what was lost.
+  std::string fleet_id;         // if the fleet's record was lost
+
+  bool operator==(const Loss&) const = default;
+};
+
+// What a host knows of a store's fleet, by which it sees a loss. See store/fleet.hpp.
+struct FleetMemory {
+  std::string place;  // the store's address and tables
+  std::string fleet_id;
+  std::uint64_t version = 0;  // These two are of the fleet's record.
+  Joins joins;
+
+  std::string instance;  // as in a PoolRecord
+  std::string host_id;
+  std::uint64_t receipt = 0;
+  bool is_witness = false;  // It has watched the fleet since a time when nothing was lost.
+
+  // Its sequences and serials, with their settings. It can't put back the counters of those that it no longer
+  // has, which it may have used in any exchange up to `complete_from`.
+  std::set<std::string> strict_generators;
+  std::uint64_t complete_from = 0;
+
+  std::string signed_call;
+  UnixMs signed_since;  // when that roll call began
+  Loss loss;
+
+  bool operator==(const FleetMemory&) const = default;
 };
 
 // What must be remembered after an admin has moved the saved time back. It applies until the watermark has
@@ -80,8 +118,12 @@ struct HostRecord {
   std::map<std::string, TimeSpan> possible_duplicates;  // by what and why, until an admin acknowledges them
   std::set<std::string> uuid_generators;                // those that were used; the others have IdSettings
 
-  // The generators that an admin has paused, each with the time. The empty name stands for all.
-  std::map<std::string, UnixMs> paused;
+  Pauses paused;
+
+  std::map<std::string, FleetMemory> fleets;  // by store
+  // These generators issue nothing until their fleet's record allows it: their settings are new here, or it
+  // was last seen to refuse or pause them.
+  std::set<std::string> awaiting_fleet;
 
   // The local counters that were in use before they needed a scope. Nothing if no start has looked for them.
   std::optional<std::set<std::string>> unscoped_counters;
@@ -90,6 +132,12 @@ struct HostRecord {
   std::map<std::string, std::uint64_t> absent_generators;
 
   BackfillRuns backfills;  // Their node numbers are set aside.
+
+  // Makes the next start act as another host, which leaves this one's claims and records alone.
+  void disown() {
+    if (pool) pool->instance.clear();
+    for (auto& [store, fleet] : fleets) fleet.instance.clear();
+  }
 
   [[nodiscard]] bool replaces_lost_state() const { return lost_until != UnixMs{}; }
   [[nodiscard]] bool is_retired(std::uint64_t node) const {
@@ -120,11 +168,11 @@ struct IdSettings {
 
 // What a serial keeps beside its settings and its counters.
 struct SerialRecord {
-  // See PeriodGuard.
+  // Only release 0.1.0 set these. A loss that it had found is passed on to the fleet.
   struct Witness {
-    std::string place;       // its store and its store key
-    std::uint64_t seen = 0;  // The store has shown it to be at least this.
-    bool lost = false;       // It went back, and no admin has raised it since.
+    std::string place;
+    std::uint64_t seen = 0;
+    bool lost = false;
   };
 
   std::string format;                                    // as of its last start; empty once it is retired

@@ -164,6 +164,8 @@ struct Server {
   // It never falls unless the server was restored. It is given for an exchange that lists, and for the first
   // on a connection, by a type of store whose identity survives a restore.
   std::optional<std::uint64_t> position;
+
+  bool operator==(const Server&) const = default;
 };
 
 struct View {

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "protocol/base/assert.hpp"
 #include "protocol/base/overloaded.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {
 namespace {
 
-constexpr Millis probe_every = 10s;
 constexpr Millis down_after = 4s;  // long enough for a call to time out and a second endpoint to answer
 
 // A client that gives up sooner than this says nothing about the store.
@@ -25,17 +23,18 @@ std::size_t next_job_size(std::size_t most, std::size_t last, Millis took) {
   return took < 500ms ? std::min(most * 2, AddMany::most) : most;
 }
 
-std::string counters_place(const config::Store& store) {
-  return std::visit(
+}  // namespace
+
+std::string place_of(const config::Store& store) {
+  const std::string counters = std::visit(
       Overloaded{
           [](const config::Redis& redis) { return std::to_string(redis.database.value_or(0)); },
-          [](const config::SqlServer& sql) { return fmt::format("{}.{}", quote(sql.database), sql.table); },
-          [](const config::Etcd& etcd) { return etcd.prefix; },
+          [](const config::SqlServer& sql) { return fmt::format("{} {}", sql.table, sql.fleet_table); },
+          [](const config::Etcd& /*etcd*/) { return std::string{}; },
       },
       store.server);
+  return fmt::format("{} {} {}", store.address(), store.nodes_place().value_or("redis"), counters);
 }
-
-}  // namespace
 
 StoreQueue::StoreQueue(config::Store config)
     : config_(std::move(config)),
@@ -43,32 +42,36 @@ StoreQueue::StoreQueue(config::Store config)
               fmt::format("the store {} ({} at {})", quote(config_.name), config_.type(), config_.address()),
               "bring it back or correct its settings, and service resumes by itself", down_after) {}
 
-bool StoreQueue::is_same_place(const StoreQueue& other) const {
-  const config::Store& theirs = other.config_;
-  return config_.type() == theirs.type() && config_.address() == theirs.address() &&
-         config_.nodes_place() == theirs.nodes_place() && counters_place(config_) == counters_place(theirs);
-}
-
 void StoreQueue::take_over(const StoreQueue& old) {
   health_.take_over(old.health_, is_same_place(old));
   if (is_same_place(old)) kept_ = old.kept_;
 }
 
-std::optional<Job> StoreQueue::begin_due_job(BootMs now, BootMs& wake) {
+void StoreQueue::make_tables(OnResult on_result) {
+  on_tables_made_ = std::move(on_result);
+  health_.end_backoff();
+}
+
+std::optional<Job> StoreQueue::begin_due_job(BootMs now, const Pace& pace, BootMs& wake) {
   if (is_held_) return std::nullopt;
-  if (now >= probe_at_ && !stopping_) {
-    probe_at_ = never;
-    submit(Probe{}, [this](const JobResult& result) { on_probed(result); });
-  }
+  const BootMs probe_at = stopping_ ? never : health_.failing() ? now : probe_at_;
+  const bool has_work = !pace.holds_work && !health_.failing() && (!queue_.empty() || !due_adds_.empty());
+  std::optional<Entry> entry;
   if (now < health_.free_at()) {
-    const bool has_work = !queue_.empty() || !due_adds_.empty();
-    if (has_work || !stopping_)
-      wake = std::min(wake, std::max(health_.free_at(), has_work ? now : probe_at_));
-    return std::nullopt;
+    // Nothing can start yet.
+  } else if (on_tables_made_) {
+    entry = Entry{MakeTables{}, std::exchange(on_tables_made_, nullptr)};
+  } else if (now >= probe_at) {
+    probe_at_ = now + pace.probe_every;
+    entry = Entry{Probe{}, [this](const JobResult& result) { on_probed(result); }};
+  } else {
+    if (has_work) entry = next_entry();
+    if (!entry && now >= pace.check_in_at) entry = Entry{CheckIn{}};
   }
-  std::optional<Entry> entry = next_entry();
   if (!entry) {
-    if (!stopping_) wake = std::min(wake, probe_at_);
+    const bool waits_to_work = has_work && now < health_.free_at();
+    wake = std::min(wake,
+                    std::max(health_.free_at(), waits_to_work ? now : std::min(probe_at, pace.check_in_at)));
     return std::nullopt;
   }
   in_flight_ = std::move(entry->on_result);
@@ -107,7 +110,7 @@ std::optional<StoreQueue::Entry> StoreQueue::plan_adds() {
                }};
 }
 
-void StoreQueue::end_job(BootMs now, const JobResult& result, Notices& notices) {
+void StoreQueue::end_job(BootMs now, const JobResult& result, bool counts, Notices& notices) {
   const auto* fault = error_in(result, StoreError::Kind::no_answer);
   // Requests that failed in an outage are no sign that the store is slow now.
   const bool was_out = health_.failing() || health_.down(now);
@@ -118,9 +121,8 @@ void StoreQueue::end_job(BootMs now, const JobResult& result, Notices& notices) 
     kept_.most_adds = next_job_size(kept_.most_adds, added->size(), now - health_.started_at());
   health_.end(now, fault != nullptr ? std::optional<std::string>{fault->what()} : std::nullopt, notices,
               fault != nullptr ? fault->retry : Retry::soon);
-  if (const OnResult on_result = std::exchange(in_flight_, nullptr)) on_result(result);
-  // Something must keep trying a failed store, or nothing would see it come back.
-  if (fault != nullptr && probe_at_ != never) probe_at_ = now;
+  if (const OnResult on_result = std::exchange(in_flight_, nullptr))
+    counts ? on_result(result) : on_result(StoreError::no_answer("the store has changed"));
 
   if (fault == nullptr && now < kept_.slow_until && now >= kept_.mention_slow_at) {
     kept_.mention_slow_at = now + 1min;
@@ -143,7 +145,6 @@ Finding StoreQueue::slow_finding() const {
 }
 
 void StoreQueue::on_probed(const JobResult& result) {
-  probe_at_ = health_.started_at() + probe_every;
   const auto* healthy = std::get_if<Healthy>(&result);
   if (healthy == nullptr) return;
   kept_.risk = healthy->risk;
@@ -155,7 +156,7 @@ void StoreQueue::stop() {
   is_held_ = false;
   queue_.clear();
   due_adds_.clear();
-  in_flight_ = nullptr;
+  in_flight_ = on_tables_made_ = nullptr;
 }
 
 Finding StoreQueue::risk_finding(const std::string& user) const {
@@ -169,13 +170,6 @@ void StoreQueue::describe(BootMs now, Report& report) const {
   if (health_.stalled(now)) report.warnings.push_back(health_.finding("store_down", now));
   if (now < kept_.slow_until && !health_.failing() && !health_.down(now))
     report.problems.push_back(slow_finding());
-}
-
-StoreQueue& store_named(std::deque<StoreQueue>& stores, const std::string& name) {
-  const auto found =
-      std::ranges::find_if(stores, [&](const StoreQueue& store) { return store.config().name == name; });
-  IDMINT_ASSERT(found != stores.end());
-  return *found;
 }
 
 }  // namespace idmint::core

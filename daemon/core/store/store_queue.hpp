@@ -11,8 +11,11 @@
 
 namespace idmint::core {
 
+// Stores with the same place surely have the same records, whatever the login.
+std::string place_of(const config::Store& store);
+
 // The jobs for one shared store, which does one at a time. All counters that are due share one job, and take
-// turns with the other jobs. Between jobs it probes the store now and then.
+// turns with the other jobs. After a failure, only probes are sent until one succeeds.
 class StoreQueue {
  public:
   using OnResult = std::function<void(const JobResult&)>;
@@ -36,11 +39,23 @@ class StoreQueue {
     queue_.push_front({std::move(job), std::move(on_result), true});
   }
 
+  // It is tried at once, even if the store is failing, which may be for want of a table.
+  void make_tables(OnResult on_result);
+
   void after_each_probe(std::function<void()> listener) { probe_listeners_.push_back(std::move(listener)); }
 
+  // What the fleet asks of the queue.
+  struct Pace {
+    bool holds_work = false;  // Only probes and check-ins may start.
+    BootMs check_in_at;       // Some job must start by then.
+    Millis probe_every;
+  };
+
   // Gives the job to start now, if any, and otherwise lowers `wake` to when there may be one.
-  std::optional<Job> begin_due_job(BootMs now, BootMs& wake);
-  void end_job(BootMs now, const JobResult& result, Notices& notices);
+  std::optional<Job> begin_due_job(BootMs now, const Pace& pace, BootMs& wake);
+
+  // Unless the result `counts`, whoever asked for the job is told that there was no answer.
+  void end_job(BootMs now, const JobResult& result, bool counts, Notices& notices);
 
   // Drops what has not started, and ends the probes.
   void stop();
@@ -50,8 +65,9 @@ class StoreQueue {
 
   void take_over(const StoreQueue& old);
 
-  // Whether its counters and node numbers are surely the other's, whatever the login.
-  [[nodiscard]] bool is_same_place(const StoreQueue& other) const;
+  [[nodiscard]] bool is_same_place(const StoreQueue& other) const {
+    return place_of(config_) == place_of(other.config_);
+  }
 
   // A request has failed, or a segment was of no use, because the store took `waited`.
   void note_too_slow(Millis waited, BootMs now);
@@ -92,14 +108,12 @@ class StoreQueue {
   std::deque<Entry> queue_;
   std::deque<PlanAdd> due_adds_;
   OnResult in_flight_;
+  OnResult on_tables_made_;  // set while that is due
   BootMs probe_at_;
   std::vector<std::function<void()>> probe_listeners_;
   bool stopping_ = false;
   bool is_held_ = false;
   Kept kept_;
 };
-
-// The config reader has made sure that there is one of that name.
-StoreQueue& store_named(std::deque<StoreQueue>& stores, const std::string& name);
 
 }  // namespace idmint::core

@@ -1,0 +1,200 @@
+#include "daemon/core/config_check/fleet_terms.hpp"
+
+#include "daemon/core/state/pauses.hpp"
+
+namespace idmint::core {
+namespace {
+
+std::string differences(const SharedSettings& fleets, const SharedSettings& own) {
+  std::vector<std::string> parts;
+  const auto compare = [&](std::string_view setting, auto show) {
+    if (show(fleets) != show(own))
+      parts.push_back(fmt::format("{} is {} here, and {} there", setting, show(own), show(fleets)));
+  };
+  compare("type", [](const SharedSettings& s) { return name_of(s.type); });
+  if (!parts.empty()) return parts.front();
+  compare("layout", [](const SharedSettings& s) { return printable(s.layout); });
+  compare("epoch", [](const SharedSettings& s) { return format_time(s.epoch + s.utc_offset); });
+  compare("tick", [](const SharedSettings& s) { return format_duration(s.tick); });
+  compare("utc_offset", [](const SharedSettings& s) {
+    return format_utc_offset(std::chrono::floor<std::chrono::minutes>(s.utc_offset));
+  });
+  compare("format", [](const SharedSettings& s) { return quote(s.format); });
+  compare("key_format", [](const SharedSettings& s) { return quote(s.key_format); });
+  return join(parts, "; ");
+}
+
+Finding settings_differ(const config::Generator& generator, const GeneratorRules& rules,
+                        std::string_view other_way) {
+  return {
+      "settings_differ",
+      fmt::format("the settings of {} differ from its fleet's, so its IDs could repeat other hosts': {}",
+                  quote(generator.name), differences(rules.editions.back(), SharedSettings::of(generator))),
+      fmt::format("change them back; or {}", other_way)};
+}
+
+}  // namespace
+
+std::string SettingsChange::old_key() const {
+  const SharedSettings& old = fleet.generators.at(generator.name).editions.back();
+  const bool has_date = old.type == config::Type::serial;
+  const Day day =
+      has_date ? SerialFormat{old.format}.period_of(generator.zone.date_at(old_ids_until)) : Day{};
+  try {
+    return is_strict(old.type) && !generator.store.empty()
+               ? config::KeyFormat{old.key_format, generator.name}.render("", day)
+               : "";
+  } catch (const fmt::format_error&) {
+    return "";
+  }
+}
+
+std::variant<GeneratorRules, Finding> SettingsChange::check() const {
+  const GeneratorRules& before = fleet.generators.at(generator.name);
+  const SharedSettings& old = before.editions.back();
+  const SharedSettings own = SharedSettings::of(generator);
+  const std::string new_name = "for a new table only, give the new settings a new name";
+  GeneratorRules after = before;
+  after.editions.push_back(own);
+  if ((old.type == config::Type::serial) != generator.traits().is_serial())
+    return settings_differ(generator, before, new_name);
+
+  // Only an admin knows how far the keys of a counter have got, and says so with a new start_after.
+  std::uint64_t highest = std::max(before.floor + 1, std::max(old_counter, {1}) - 1);
+  if (generator.traits().is_serial()) {
+    const SerialFormat& format = generator.serial();
+    bool counts_again = false;
+    for (const SharedSettings& edition : before.editions) {
+      const SerialFormat earlier{edition.format};
+      if (!earlier.reads_like(format) && earlier.can_meet(format))
+        return settings_differ(generator, before, "set the new texts apart, as with another prefix");
+      counts_again = counts_again || (earlier.reads_like(format) && edition.key_format != own.key_format);
+    }
+    if (SerialFormat{old.format}.period() != format.period()) after.floor = 0;
+    if (!counts_again) return after;
+    const Day period = format.period_of(generator.zone.date_at(old_ids_until));
+    highest = std::max(before.floor + 1,
+                       Serial{period, std::min(std::max(old_counter, {1}) - 1, Serial::max_count)}.number());
+  } else if (!is_strict(old.type)) {
+    const Layout layout = old.read_layout();
+    highest = std::max(before.floor, layout.lower_bound(std::clamp(layout.first_tick_from(old_ids_until),
+                                                                   Tick{1}, layout.end_tick())) -
+                                         1);
+  }
+  after.floor = highest;
+  const bool passes_in_time =
+      generator.traits().has_timestamp() &&
+      generator.layout.first_tick_above(highest) <= generator.layout.first_tick_from(old_ids_until + 1s);
+  if (passes_in_time || generator.start_after >= highest) return after;
+  return settings_differ(
+      generator, before,
+      generator.traits().has_counter()
+          ? fmt::format("set start_after above every host's IDs, and to {} at least", generator.show(highest))
+          : new_name);
+}
+
+std::optional<Finding> SettingsChange::check_hosts(const Hosts& hosts, const std::string& own_id) const {
+  const GeneratorRules& rules = fleet.generators.at(generator.name);
+  // A host that has yet to get the new settings must not use the pause to bring the old ones back.
+  const bool may_use_pause =
+      PauseList{fleet.paused}.refusal(generator.name) &&
+      std::ranges::none_of(rules.editions,
+                           [own = SharedSettings::of(generator)](const SharedSettings& edition) {
+                             return edition.same_ids_as(own);
+                           });
+  for (const auto& [id, host] : hosts) {
+    const auto edition = host.editions.find(generator.name);
+    if (id == own_id || edition == host.editions.end() || (may_use_pause && host.revision == fleet.revision))
+      continue;
+    return settings_differ(
+        generator, rules,
+        fmt::format("run `idmint pause --fleet {0}`, give every host the new settings, and run "
+                    "`idmint resume --fleet {0}`",
+                    generator.name));
+  }
+  return std::nullopt;
+}
+
+FleetTerms::FleetTerms(const config::Generator& generator, Fleet& fleet, const TrustedClock& clock,
+                       SaveTracker& saves, Notices& notices)
+    : generator_(generator), fleet_(fleet), clock_(clock), saves_(saves), notices_(notices) {
+  fleet_.add(*this);
+}
+
+// A host that has just joined with the old settings hears of the change within a period.
+SettingsChange FleetTerms::change() const {
+  UnixMs latest = clock_.now();
+  for (const auto& [id, host] : fleet_.roster().hosts())
+    if (host.heard < clock_.now() + 1min) latest = std::max(latest, host.heard);
+  return {generator_, fleet_.rules(), latest + fleet_.period() + 1s, old_counter_value_};
+}
+
+void FleetTerms::amend(FleetRules& rules) {
+  if (fleet_.record()->call.is_on) return;
+  const SharedSettings own = SharedSettings::of(generator_);
+  GeneratorRules& recorded =
+      rules.generators.try_emplace(generator_.name, GeneratorRules{{own}}).first->second;
+  if (allowed_at_version_ == fleet_.record()->version && !recorded.editions.back().same_ids_as(own)) {
+    const auto checked = change().check();
+    if (const auto* after = std::get_if<GeneratorRules>(&checked)) recorded = *after;
+  }
+  if (is_strict(own.type) && recorded.editions.back().same_ids_as(own))
+    recorded.floor = std::max(recorded.floor, generator_.start_after.value_or(0));
+}
+
+void FleetTerms::follow_fleet() {
+  if (!fleet_.rules().generators.contains(generator_.name)) return;
+  const GeneratorRules* rules = fleet_.rules_for(generator_.name);
+  if (rules == nullptr) {
+    try_change();
+  } else {
+    refusal_.reset();
+  }
+  // A new edition's timestamps must first pass all that the old one can have made.
+  const bool is_above_floor =
+      rules != nullptr &&
+      (is_strict(generator_.type) || rules->floor == 0 || generator_.start_after >= rules->floor ||
+       generator_.layout.tick_at(clock_.now()) >= generator_.layout.first_tick_above(rules->floor));
+  std::set<std::string>& awaiting = saves_.edit_host().awaiting_fleet;
+  const bool may_issue = is_above_floor && !PauseList{fleet_.rules().paused}.refusal(generator_.name);
+  if (may_issue ? awaiting.erase(generator_.name) > 0 : awaiting.insert(generator_.name).second)
+    saves_.save_by(clock_.boot());
+}
+
+// It reads the old counter and the list of hosts, now and then. amend() makes the change.
+void FleetTerms::try_change() {
+  const BootMs now = clock_.boot();
+  if (std::exchange(revision_seen_, fleet_.rules().revision) != fleet_.rules().revision) try_at_ = now;
+  if (now < try_at_ || !fleet_.is_open()) return;
+  if (const std::string key = change().old_key(); !key.empty()) {
+    if (!old_counter_) old_counter_.emplace(std::vector{Add{key}});
+    if (!old_counter_->advance(fleet_.store(), now)) return;
+    const auto* counted = std::get_if<Counted>(&old_counter_->results().front());
+    old_counter_value_ = counted != nullptr ? counted->before : old_counter_->refusal() ? max_id : 0;
+  }
+  if (!fleet_.list_hosts(fleet_.roster().goes_with(*fleet_.record()) ? try_at_ : now + 1ms)) return;
+  old_counter_.reset();
+
+  const auto checked = change().check();
+  const auto* unsafe = std::get_if<Finding>(&checked);
+  std::optional<Finding> refusal =
+      unsafe != nullptr ? *unsafe : change().check_hosts(fleet_.roster().hosts(), fleet_.host_id());
+  if (refusal && !refusal_) notices_.push_back(refusal->as_notice(Severity::error));
+  allowed_at_version_ = refusal ? std::nullopt : std::optional{fleet_.record()->version};
+  try_at_ = now + (refusal ? fleet_.grace() : 1ms);
+  refusal_ = std::move(refusal);
+}
+
+std::optional<Blocked> FleetTerms::obstacle() const {
+  if (!saves_.host().awaiting_fleet.contains(generator_.name)) return std::nullopt;
+  if (refusal_) return refusal_->as_refusal(Code::unavailable);
+  const PauseList pauses{fleet_.rules().paused, true};
+  if (const auto wait = pauses.wait(generator_.name, clock_.now(), clock_.boot())) return *wait;
+  if (auto refusal = pauses.refusal(generator_.name)) return *std::move(refusal);
+  // Other generators may share its queue.
+  Blocked blocked = fleet_.wait_until_open();
+  if (auto* wait = std::get_if<Wait>(&blocked)) wait->awaits = Awaits::resume;
+  return blocked;
+}
+
+}  // namespace idmint::core

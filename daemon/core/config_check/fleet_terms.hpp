@@ -1,0 +1,59 @@
+#pragma once
+
+#include "daemon/core/store/add_batch.hpp"
+#include "daemon/core/store/fleet.hpp"
+
+// Holds a generator's settings against the fleet's record, as config_check.hpp does against the state. So a
+// new or ephemeral host is checked as a durable one is.
+namespace idmint::core {
+
+// What decides whether a host may put its own settings in place of the fleet's.
+struct SettingsChange {
+  const config::Generator& generator;
+  const FleetRules& fleet;
+  UnixMs old_ids_until;           // No host dates an ID later under the old settings.
+  std::uint64_t old_counter = 0;  // the next value under old_key(), or 0 if there is none
+
+  [[nodiscard]] std::string old_key() const;
+
+  // Gives the generator's rules as they would be, or says why its IDs could repeat.
+  [[nodiscard]] std::variant<GeneratorRules, Finding> check() const;
+
+  // Says why not, if other hosts may still be issuing under the old settings.
+  [[nodiscard]] std::optional<Finding> check_hosts(const Hosts& hosts, const std::string& own_id) const;
+};
+
+// One generator's standing with its fleet. It records the settings, changes them if it may, and keeps the
+// generator in HostRecord::awaiting_fleet while it may not issue.
+class FleetTerms final : private Fleet::Member {
+ public:
+  FleetTerms(const config::Generator& generator, Fleet& fleet, const TrustedClock& clock, SaveTracker& saves,
+             Notices& notices);
+  FleetTerms(FleetTerms&&) = delete;
+
+  [[nodiscard]] Fleet& fleet() const { return fleet_; }
+  [[nodiscard]] const std::optional<Finding>& refusal() const { return refusal_; }
+
+  // Why the generator issues nothing, if it doesn't.
+  [[nodiscard]] std::optional<Blocked> obstacle() const;
+
+ private:
+  void amend(FleetRules& rules) override;
+  void follow_fleet() override;
+  void try_change();
+  [[nodiscard]] SettingsChange change() const;
+
+  const config::Generator& generator_;
+  Fleet& fleet_;
+  const TrustedClock& clock_;
+  SaveTracker& saves_;
+  Notices& notices_;
+  std::optional<Finding> refusal_;
+  std::optional<AddBatch> old_counter_;
+  std::uint64_t old_counter_value_ = 0;
+  BootMs try_at_;
+  std::uint64_t revision_seen_ = 0;
+  std::optional<std::uint64_t> allowed_at_version_;  // of the fleet's record
+};
+
+}  // namespace idmint::core

@@ -1,0 +1,240 @@
+// What the engine does for an admin of a whole fleet.
+#include "daemon/core/engine.hpp"
+#include "daemon/core/recovery.hpp"
+#include "daemon/core/state/pauses.hpp"
+#include "daemon/core/store/fleet_change.hpp"
+
+namespace idmint::core {
+
+// What such a request has done in its earlier attempts.
+struct FleetProgress {
+  std::shared_ptr<std::optional<JobResult>> tables;
+  std::shared_ptr<std::optional<Records>> marks = std::make_shared<std::optional<Records>>();
+  std::optional<AddBatch> adds;
+  std::map<std::string, FleetChange> changes;  // by store
+  std::map<std::string, std::string> done;     // likewise: what the change did
+  std::set<std::string> heard;                 // the stores whose hosts have all heard of it
+};
+
+namespace {
+
+Outcome<> make_tables(Fleet& fleet, FleetProgress& progress) {
+  if (!progress.tables) {
+    progress.tables = std::make_shared<std::optional<JobResult>>();
+    fleet.store().make_tables([tables = progress.tables](const JobResult& result) { *tables = result; });
+  }
+  if (!*progress.tables) return Wait{never, "the store; see `idmint status`"};
+  if (const auto* error = std::get_if<StoreError>(&**progress.tables))
+    return Refusal{Code::unavailable, error->what()};
+  return {};
+}
+
+Outcome<> run_adds(Fleet& fleet, FleetProgress& progress, BootMs now) {
+  if (auto done = progress.adds.value().advance(fleet.store(), now); !done) return done;
+  if (auto refusal = progress.adds->refusal()) return *std::move(refusal);
+  return {};
+}
+
+// `more` are moved too, unless they have marks.
+Outcome<> skip_all(Fleet& fleet, FleetProgress& progress, std::uint64_t amount,
+                   const std::vector<std::string>& more, BootMs now) {
+  if (!*progress.marks) {
+    fleet.list_marks(progress.marks);
+    return fleet.wait_until_open();
+  }
+  if (!progress.adds) {
+    Records& marks = **progress.marks;
+    for (const std::string& key : more) marks.try_emplace(fmt::format("{}{}", mark_prefix, key));
+    progress.adds.emplace(adds_to_skip(marks, amount));
+  }
+  return run_adds(fleet, progress, now);
+}
+
+}  // namespace
+
+Outcome<Fleet*> Engine::find_fleet(const std::string& store, Waiter& waiter) {
+  if (!waiter.fleet) waiter.fleet = std::make_shared<FleetProgress>();
+  if (std::ranges::count(fleets_, store, &Fleet::name) > 0) return &fleet_named(fleets_, store);
+  const auto names = texts_of(fleets_, [](const Fleet& fleet) { return fleet.name(); });
+  return Blocked{
+      Refusal{Code::unknown_name,
+              fmt::format("unknown store {}{} {}", quote(store), did_you_mean(store, names),
+                          names.empty() ? "this host's config has none under `stores:`"
+                                        : "this host's config has " + join(texts_of(names, quote), ", "))}};
+}
+
+Outcome<Reply> Engine::attempt(const StoreInit& init, Waiter& waiter) {
+  Outcome<Fleet*> found = find_fleet(init.store, waiter);
+  if (!found) return found.blocked();
+  Fleet& fleet = **found;
+  FleetProgress& progress = *waiter.fleet;
+  if (auto made = make_tables(fleet, progress); !made) return made.blocked();
+  // Each mark must catch up with its counter, or the last write of the other program would look new.
+  if (auto skipped = init.is_sole_writer ? skip_all(fleet, progress, 0, {}, clock_.boot()) : Outcome<>{};
+      !skipped)
+    return skipped.blocked();
+  Outcome<std::string> remark = progress.changes[init.store].advance(
+      fleet, clock_.boot(), [is_sole_writer = init.is_sole_writer](FleetRecord& record) {
+        record.rules.is_set_up = true;
+        for (auto& [name, rules] : record.rules.generators)
+          rules.has_other_writers = rules.has_other_writers && !is_sole_writer;
+      });
+  if (!remark) return remark.blocked();
+
+  std::string message = fmt::format("the store {} is set up{}", quote(init.store), *remark);
+  if (const auto call = fleet.finding())
+    return Confirmation{fmt::format("{}; but {}", message, call->text())};
+  // A script's next step is likely to ask for an ID, or whether this host is ready.
+  if (auto wait = fleet.wait_after_join()) return Blocked{*wait};
+  return Confirmation{message};
+}
+
+Outcome<Reply> Engine::attempt(const StoreHosts& list, Waiter& waiter) {
+  Outcome<Fleet*> found = find_fleet(list.store, waiter);
+  if (!found) return found.blocked();
+  Fleet& fleet = **found;
+  if (auto listed = fleet.list_hosts(waiter.asked_at + 1ms); !listed) return listed.blocked();
+
+  const RollCall& call = fleet.record()->call;
+  Hosts hosts = fleet.roster().hosts();
+  if (!call.is_settled()) {
+    for (const std::string& id : call.missing) hosts.try_emplace(id, HostEntry{.name = name_of_host(id)});
+  }
+  HostList reply{.now = clock_.now()};
+  for (const auto& [id, host] : hosts) {
+    reply.hosts.push_back({host.name, host.version, host.node, host.heard,
+                           call.is_settled() ? std::nullopt : std::optional{host.signed_call == call.code},
+                           id == fleet.host_id()});
+  }
+  return reply;
+}
+
+Outcome<Reply> Engine::attempt(const Recover& recover, Waiter& waiter) {
+  Outcome<Fleet*> found = find_fleet(recover.store, waiter);
+  if (!found) return found.blocked();
+  Fleet& fleet = **found;
+  FleetProgress& progress = *waiter.fleet;
+  if (auto listed = fleet.list_hosts(waiter.asked_at + 1ms); !listed) return listed.blocked();
+  const FleetRecord& record = *fleet.record();
+  if (recover.how == Recover::How::explain)
+    return Confirmation{explain_recovery(recover.store, record, fleet.roster().hosts())};
+
+  if (!fleet.is_open()) return fleet.wait_until_open();
+  FleetChange& change = progress.changes[recover.store];
+  const std::vector<std::string> waiting = waiting_generators(record);
+  if (record.call.code != recover.incident) {
+    return Blocked{Refusal{
+        Code::invalid,
+        fmt::format(
+            "{} is not the store's latest incident; run `idmint store recover {}` to see what has happened",
+            quote(recover.incident), recover.store)}};
+  }
+  if (!change.has_begun()) {
+    if (waiting.empty())
+      return Confirmation{fmt::format("the store {} needs no recovery any more, so nothing was changed",
+                                      quote(recover.store))};
+    if (auto moved = move_counters(recover, fleet, progress); !moved) return moved.blocked();
+    if (recover.how == Recover::How::highest_part) return Confirmation{"raised"};
+  }
+
+  Outcome<std::string> remark =
+      change.advance(fleet, clock_.boot(), [code = recover.incident](FleetRecord& stored) {
+        if (stored.call.code != code) return;
+        stored.call.is_recovered = stored.rules.is_set_up = true;
+        stored.call.shared_counters.clear();
+      });
+  if (!remark) return remark.blocked();
+  return Confirmation{fmt::format("the store {} is recovered, and its sequences and serials go on{}",
+                                  quote(recover.store), *remark)};
+}
+
+Outcome<> Engine::move_counters(const Recover& recover, Fleet& fleet, FleetProgress& progress) {
+  const auto stored_here = [&](const std::string& name) -> const config::Generator* {
+    const config::Generator* generator = generators_.check(name) ? nullptr : &generators_.at(name).config();
+    const bool fits = generator != nullptr && generator->store == recover.store && is_strict(generator->type);
+    return fits && fleet.rules_for(generator->name) != nullptr ? generator : nullptr;
+  };
+  const std::vector<std::string> waiting = waiting_generators(*fleet.record());
+  if (recover.how == Recover::How::no_loss) return {};
+  if (recover.how == Recover::How::skip) {
+    // A counter has no mark until idmint's first add to it.
+    std::vector<std::string> own_keys;
+    for (const std::string& name : waiting) {
+      const config::Generator* generator = stored_here(name);
+      if (generator != nullptr && generator->type == config::Type::sequence)
+        own_keys.push_back(generator->key_format.render(""));
+    }
+    return skip_all(fleet, progress, std::min(recover.skip, max_id), own_keys, clock_.boot());
+  }
+
+  if (progress.adds) return run_adds(fleet, progress, clock_.boot());
+  for (const std::string& name :
+       recover.how == Recover::How::highest_last ? waiting : std::vector<std::string>{}) {
+    if (std::ranges::count(recover.generators, name) > 0) continue;
+    return Refusal{
+        Code::invalid,
+        fmt::format("the file has no line for {}; add its highest IDs, or the line {},0 if it has none",
+                    quote(name), printable(name))};
+  }
+  std::vector<Add> adds;
+  for (const Recover::Highest& highest : recover.highest) {
+    const config::Generator* generator = stored_here(highest.name);
+    if (generator == nullptr && highest.id == "0" && std::ranges::count(waiting, highest.name) > 0) continue;
+    if (generator == nullptr) {
+      return Refusal{
+          Code::invalid,
+          fmt::format("the file has a line for {}, which is no counter of a sequence or serial that this "
+                      "host has in the store {}; correct it, or run this on another host",
+                      quote(highest.name), quote(recover.store))};
+    }
+    Outcome<std::optional<Add>> add = add_past(*generator, highest, clock_.now());
+    if (!add) return add.blocked();
+    if (*add) adds.push_back(**std::move(add));
+  }
+  progress.adds.emplace(std::move(adds));
+  return run_adds(fleet, progress, clock_.boot());
+}
+
+// An empty name is for all that use a store, including those that only other hosts have.
+Outcome<Reply> Engine::change_fleet_pause(const std::string& name, bool pauses, Waiter& waiter) {
+  if (!waiter.fleet) waiter.fleet = std::make_shared<FleetProgress>();
+  FleetProgress& progress = *waiter.fleet;
+  std::optional<Blocked> blocked;
+  for (Fleet& fleet : fleets_) {
+    const bool has_it = name.empty() || fleet.has_generator(name) || fleet.rules().paused.contains(name);
+    if ((!has_it && !progress.changes.contains(fleet.name())) || progress.heard.contains(fleet.name()))
+      continue;
+    std::string& done = progress.done[fleet.name()];
+    Outcome<std::string> remark = progress.changes[fleet.name()].advance(
+        fleet, clock_.boot(), [&done, name, pauses, now = clock_.now()](FleetRecord& record) {
+          Pauses& paused = record.rules.paused;
+          done = pauses ? pause(paused, name, now, true)
+                        : resume(paused, name, texts_of(record.rules.generators, [](const auto& entry) {
+                                   return entry.first;
+                                 }));
+        });
+    if (!remark) {
+      if (!blocked || std::holds_alternative<Refusal>(remark.blocked())) blocked = remark.blocked();
+      continue;
+    }
+    done += *remark;
+    progress.heard.insert(fleet.name());
+  }
+  if (blocked) return *std::move(blocked);
+  if (!progress.done.empty()) {
+    return Confirmation{join(texts_of(progress.done,
+                                      [](const auto& entry) {
+                                        return fmt::format("in the store {}, {}", quote(entry.first),
+                                                           entry.second);
+                                      }),
+                             "; ")};
+  }
+  if (auto refusal = check_whole(name)) return Blocked{*std::move(refusal)};
+  return Blocked{Refusal{
+      Code::invalid,
+      fmt::format(
+          "{} uses no store, so there is no fleet to tell; leave out --fleet, and run it on each host",
+          name.empty() ? "this host" : quote(name))}};
+}
+
+}  // namespace idmint::core

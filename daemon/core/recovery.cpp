@@ -1,0 +1,96 @@
+#include "daemon/core/recovery.hpp"
+
+#include "daemon/core/store/roll_call.hpp"
+
+namespace idmint::core {
+
+std::vector<std::string> waiting_generators(const FleetRecord& record) {
+  std::vector<std::string> names;
+  for (const auto& [name, rules] : record.rules.generators)
+    if (is_strict(rules.editions.back().type) && record.call.stops(name)) names.push_back(name);
+  return names;
+}
+
+std::string explain_recovery(const std::string& store, const FleetRecord& record, const Hosts& hosts) {
+  const RollCall& call = record.call;
+  if (call.is_on) {
+    return fmt::format(
+        "The hosts of the store {} are in a roll call, which ends by itself if all are running.\n"
+        "Run this again in a few seconds.",
+        quote(store));
+  }
+  const std::vector<std::string> waiting = waiting_generators(record);
+  if (waiting.empty()) return fmt::format("The store {} needs no recovery.", quote(store));
+
+  std::string text = fmt::format(
+      "At {} the store {} changed, as {}.\n"
+      "It may have forgotten IDs that it gave out. The running hosts have put back theirs, but {}.\n"
+      "So these take no more IDs from it: {}.\n",
+      format_time(call.since), quote(store), printable(call.cause), why_waiting(call),
+      join(texts_of(waiting, quote), ", "));
+  if (!call.is_settled() && !call.missing.empty()) {
+    constexpr std::size_t most_listed = 50;
+    text += "\nMissing:\n";
+    std::size_t listed = 0;
+    for (auto id = call.missing.begin(); id != call.missing.end() && ++listed <= most_listed; ++id) {
+      const auto host = hosts.find(*id);
+      text += fmt::format("  {}, {}\n", printable(name_of_host(*id)),
+                          host != hosts.end() ? "last heard at " + format_time(host->second.heard)
+                                              : "of which the store has no record");
+    }
+    if (call.doubt.empty())
+      text +=
+          "A host that has kept its state since its last boot signs when it starts, and that may end the "
+          "wait.\nOtherwise:\n";
+  }
+  return text + fmt::format(
+                    "\n1. Make sure that the missing hosts, and any other program that uses these counters, "
+                    "are stopped.\n"
+                    "2. Run one of these:\n"
+                    "   idmint store recover {0} --incident {1} --highest FILE\n"
+                    "     FILE has the highest ID of each counter in your tables, as lines like {2},5120 or "
+                    "{2}:KEY,5120.\n"
+                    "   idmint store recover {0} --incident {1} --skip N\n"
+                    "     N is more than any counter can have moved in the time that was lost. It misses "
+                    "keys that were new then.\n"
+                    "   idmint store recover {0} --incident {1} --no-loss\n"
+                    "     Only if you know that the store has lost no write.",
+                    store, printable(call.code), printable(waiting.front()));
+}
+
+Outcome<std::optional<Add>> add_past(const config::Generator& generator, const Recover::Highest& highest,
+                                     UnixMs now) {
+  const auto refuse = [&](std::string_view why) {
+    return Refusal{Code::invalid, fmt::format("the line for {} has {}, {}; correct it, and run this again",
+                                              quote(highest.name), quote(highest.id), why)};
+  };
+  std::string_view key = split_name(highest.name).key;
+  Serial above;
+  const auto reading = generator.traits().is_serial() ? generator.serial().read(highest.id) : std::nullopt;
+  if (reading) {
+    if (!key.empty() && key != reading->key) return refuse("which is an ID of another key");
+    key = reading->key;
+    above = reading->serial;
+  } else if (const auto count = to_number(highest.id)) {
+    above.count = *count;
+    if (generator.traits().is_serial())
+      above.period = generator.serial().period_of(generator.zone.date_at(now));
+  } else {
+    return refuse("which is not one of its IDs");
+  }
+  if (above.count > generator.max) return refuse("which is past its max");
+  if (above.count == 0) return std::optional<Add>{};
+  if (generator.needs_key() && key.empty()) return refuse("but names no key");
+  return std::optional{
+      Add{generator.key_format.render(key, above.period), 0, true, false, above.count, true}};
+}
+
+std::vector<Add> adds_to_skip(const Records& marks, std::uint64_t amount) {
+  std::vector<Add> adds;
+  for (const auto& [name, mark] : marks)
+    if (name.starts_with(mark_prefix))
+      adds.push_back({.key = name.substr(mark_prefix.size()), .amount = amount, .has_mark = true});
+  return adds;
+}
+
+}  // namespace idmint::core

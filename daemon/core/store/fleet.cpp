@@ -1,0 +1,371 @@
+// What a host makes of the records that a store shows it.
+#include "daemon/core/store/fleet.hpp"
+
+#include "daemon/core/state/pauses.hpp"
+#include "daemon/core/state/possible_duplicates.hpp"
+
+namespace idmint::core {
+namespace {
+
+// A host that is away for longer may have missed one that came and went.
+constexpr Millis longest_restart = 10s;
+constexpr Millis longest_leave = 1s;
+
+std::string plain(std::string name) {
+  std::ranges::replace_if(name, [](char letter) { return letter <= ' ' || letter > '~'; }, '_');
+  return name.substr(0, 64);
+}
+
+}  // namespace
+
+Fleet::Fleet(const config::Config& config, const config::Store& store, const Identity& identity, Deps deps)
+    : store_(store),
+      place_(place_of(store)),
+      deps_(std::move(deps)),
+      identity_{.name = identity.host_name, .version = IDMINT_VERSION} {
+  if (config.node.pool && config.node.pool->store == name()) identity_.window = config.node.pool->window;
+  std::set<std::string> strict;
+  for (const config::Generator& generator : config.generators) {
+    if (config.store_of(generator) != name()) continue;
+    const SharedSettings& settings = settings_[generator.name] = SharedSettings::of(generator);
+    if (is_strict(generator.type))
+      strict.insert(fmt::format("{} {} {}", generator.name, settings.key_format, settings.format));
+  }
+
+  FleetMemory& known = deps_.saves.edit_host().fleets[name()];
+  // Any other instance may be a clone or an old copy, so it can't sign for the one that wrote the state.
+  if (std::exchange(known.instance, identity.instance) != identity.instance) {
+    known.host_id = fmt::format("{}.{}", plain(identity.host_name), random_text());
+    known.receipt = known.complete_from = 0;
+    known.is_witness = false;
+  }
+  if (std::chrono::abs(deps_.clock.wall() - deps_.saves.host().clock) > longest_restart)
+    known.is_witness = false;
+  if (!std::ranges::includes(strict, known.strict_generators)) known.complete_from = known.receipt;
+  known.strict_generators = std::move(strict);
+  kept_.whole_at = deps_.saves.host().clock;
+}
+
+void Fleet::take_over(Fleet& old) {
+  store_.take_over(old.store_);
+  if (!store_.is_same_place(old.store_)) return;
+  kept_ = std::move(old.kept_);
+  memory().is_witness = old.memory().is_witness;
+}
+
+ServerChange Fleet::server_change() const {
+  return change_of(kept_.record->server, kept_.server, store_.config(), !store_.risk().empty());
+}
+
+// Whether the records, as last read, show all that this host knows to have happened to the store.
+bool Fleet::is_in_order() const {
+  return kept_.record && !kept_.missing_since && !memory().loss.needs_call &&
+         server_change() == ServerChange::none &&
+         (!must_sign() || kept_.answering == kept_.record->call.code);
+}
+
+void Fleet::end_exchange(Exchanged exchanged) {
+  const Sent sent = std::exchange(sent_, {});
+  const FleetRules rules_before = kept_.rules;
+  bool counts = true;
+  try {
+    if (exchanged.view) counts = take_in(*exchanged.view, sent);
+  } catch (const BadInput& error) {
+    exchanged = {StoreError::no_answer(error.what())};
+  }
+  if (!exchanged.view) restart_waits();
+  if (kept_.rules != rules_before) deps_.end_loans();
+  store_.end_job(now(), exchanged.result, counts, deps_.notices);
+  if (is_stopping_) {
+    if (!sent.own.token.empty() && sent.own.value.empty()) leave_by_ = now();
+    return;
+  }
+  if (exchanged.view && kept_.record) {
+    for (Member* member : members_) member->follow_fleet();
+  }
+  plan_next_exchange(!exchanged.view || (!sent.fleet_token.empty() && sent.fleet_token != kept_.token));
+}
+
+// Other hosts may not have been able to read the store either.
+void Fleet::restart_waits() {
+  kept_.call_seen_at = now();
+  if (store_.health().started_at() < kept_.strict_from) kept_.strict_from = now() + period() * 5 / 4;
+  kept_.roster.distrust();
+}
+
+// Gives whether the job's result counts.
+bool Fleet::take_in(const View& view, const Sent& sent) {
+  const auto fleet = view.records.find(std::string{fleet_record_name});
+  if (fleet == view.records.end()) {
+    kept_.server = view.server;
+    if (!kept_.missing_since) kept_.missing_since = now();
+    return !sent.uses_records;
+  }
+  const std::optional<FleetRecord> before = kept_.record;
+  if (fleet->second.token != kept_.token) kept_.record = decode_fleet(fleet->second.value);
+  const FleetRecord& record = *kept_.record;
+  kept_.token = fleet->second.token;
+  kept_.missing_since.reset();
+  kept_.server = {view.server.identity, view.server.start,
+                  view.server.position ? view.server.position : kept_.server.position};
+
+  const auto own = view.records.find(own_name());
+  const bool has_receipt = own != view.records.end() && own->second.token == sent.own.token;
+  if (own == view.records.end()) {
+    kept_.own.reset();
+    kept_.is_joined = false;
+  } else if (own->second.token != kept_.own_token) {
+    kept_.own = has_receipt ? sent.entry : decode_host(own->second.value);
+  }
+  kept_.own_token = kept_.own ? own->second.token : "";
+  if (has_receipt) kept_.own_written_at = now();
+  if (sent.fleet_token == kept_.token) note_stored(sent);
+
+  look_for_loss(before, view.server.position && view.server.position < record.server.position);
+  if (has_receipt) memory().receipt = sent.entry.receipt;
+  follow_call(before);
+  if (sent.joins && sent.fleet_token == kept_.token && has_receipt) {
+    kept_.is_joined = true;
+    kept_.strict_from = now() + std::max(record.period, before.value().period) * 5 / 4;
+  }
+  if (is_open() && record.call.is_settled() && !must_sign()) {
+    memory().is_witness = true;
+    kept_.whole_at = deps_.clock.now();
+  }
+
+  if (sent.list_prefix == host_prefix)
+    kept_.roster.take_in(view.records, record, store_.health().started_at(), now());
+  if (const auto marks = marks_.lock(); marks && sent.list_prefix == mark_prefix && is_open())
+    *marks = view.records;
+  return !sent.uses_records || (is_in_order() && (has_receipt || !sent.needs_receipt));
+}
+
+// The store has acknowledged this host's swap of the fleet's record.
+void Fleet::note_stored(const Sent& sent) {
+  if (sent.tells) kept_.has_told = true;
+  if (sent.calls) kept_.is_caller = true;
+  for (const auto& change : sent.changes) {
+    change->stored_at = now();
+    change->revision = kept_.record->rules.revision;
+  }
+}
+
+void Fleet::look_for_loss(const std::optional<FleetRecord>& before, bool went_back) {
+  const FleetRecord& record = *kept_.record;
+  FleetMemory& known = memory();
+  const bool has_moved = std::exchange(known.place, place_) != place_;
+  // Time alone keeps such a host's IDs apart, and NodeClaims has its own rules for a pool that moves.
+  if (has_moved && record.id != known.fleet_id && !has_strict()) known.fleet_id.clear();
+
+  const bool is_same_server = server_change() == ServerChange::none && !went_back;
+  const bool is_new_fork = is_same_server && must_sign() && record.call.code != kept_.answering &&
+                           record.call.since > known.signed_since;
+  const bool is_lost = find_loss(record, kept_.own ? &*kept_.own : nullptr, known);
+  if (went_back && known.loss.cause.empty()) known.loss.cause = "it has been restored from a snapshot";
+  const bool others_went_on = is_same_server && !is_new_fork && !record.call.is_on && !known.loss.needs_call;
+  if (is_lost && others_went_on && (has_strict() || record.id == known.fleet_id)) report_duplicates();
+  if (is_lost || went_back) known.loss.needs_call = true;
+  if (is_new_fork) known.loss.needs_call = false;
+
+  // The writes that settled an earlier call, or that made it wait, may be among those that were lost.
+  const bool is_fork = is_lost || went_back || is_new_fork || server_change() == ServerChange::fork;
+  if (is_fork && before && !before->call.is_settled()) {
+    known.loss.hosts.insert(before->call.missing.begin(), before->call.missing.end());
+    if (known.loss.doubt.empty()) known.loss.doubt = before->call.doubt;
+  }
+  if (is_fork) deps_.saves.save_by(now());
+  known.fleet_id = record.id;
+  known.version = record.version;
+  known.joins = record.joins;
+  if (is_lost) known.receipt = kept_.own ? kept_.own->receipt : 0;
+  if (is_lost) known.complete_from = std::min(known.complete_from, known.receipt);
+}
+
+void Fleet::follow_call(const std::optional<FleetRecord>& before) {
+  const RollCall& call = kept_.record->call;
+  FleetMemory& known = memory();
+  const bool is_new_call = !before || before->call.number != call.number || before->call.code != call.code;
+  if (is_new_call) {
+    restart_waits();
+    const Millis spread = period() * std::ssize(kept_.roster.hosts()) / 4;
+    if (call.awaits_signatures())
+      list_at_ = now() + grace() + (kept_.is_caller ? 0ms : period() / 2 + up_to(spread));
+    if (call.is_on && call.number > 1) ++kept_.roll_calls;
+  }
+  if (!call.is_on) kept_.is_caller = false;
+
+  const bool is_sound = !known.loss.needs_call && server_change() == ServerChange::none;
+  if (is_sound && must_sign() && kept_.own && kept_.own->signed_call == call.code) {
+    known.signed_call = call.code;
+    known.signed_since = call.since;
+    known.loss = {};
+    deps_.saves.save_by(now());
+  } else if (is_sound && must_sign() && std::exchange(kept_.answering, call.code) != call.code) {
+    kept_.has_told = kept_.is_late = is_restoring_ = is_restored_ = false;
+    // An admin's recovery removes the records of missing hosts, and with them what would show a loss.
+    kept_.found_loss = !known.loss.cause.empty() || (!kept_.own && call.missing.contains(host_id()));
+  }
+  if (is_sound && must_sign()) {
+    if (!std::exchange(is_restoring_, true)) {
+      for (Member* member : members_) member->begin_restore();
+    }
+    if (!is_restored_ && call.is_settled() && !std::exchange(kept_.is_late, true)) {
+      deps_.end_loans();
+      for (Member* member : members_) member->drop_reserve();
+    }
+  }
+  const bool remembers_more = !is_sound || (must_sign() && !kept_.has_told);
+  kept_.rules = remembers_more ? merged(kept_.record->rules, kept_.rules) : kept_.record->rules;
+
+  if (!before || before->call == call) return;
+  if (const auto news = finding()) {
+    if (is_new_call || !call.is_on)
+      deps_.notices.push_back(news->as_notice(news->incident.empty() ? Severity::warning : Severity::error));
+  } else if (call.number > 1 && !call.is_on && (before->call.is_on || !before->call.is_settled())) {
+    deps_.notices.push_back(
+        {Severity::info, fmt::format("the roll call of the store {} is over", quote(name()))});
+  }
+}
+
+void Fleet::advance_restore(BootMs& wake) {
+  bool is_done = true;
+  for (Member* member : members_) is_done = member->advance_restore(wake) && is_done;
+  if (!is_done || !(kept_.has_told || kept_.is_late)) return;
+  is_restored_ = true;
+  check_in_by(now());
+  if (!kept_.is_late || !kept_.found_loss || !has_strict()) return;
+  // The admin's word covers what a host issued before it stopped, but not what one issues while it is cut
+  // off.
+  const bool is_recovered = kept_.record->call.is_recovered;
+  if (!is_recovered || memory().is_witness) report_duplicates();
+  if (!is_recovered) report_loss("a host has found a loss after the roll call had ended", "", false);
+}
+
+void Fleet::report_loss(std::string cause, std::string doubt, bool may_be_reissued) {
+  Loss& loss = memory().loss;
+  loss.cause = std::move(cause);
+  if (!doubt.empty()) loss.doubt = std::move(doubt);
+  loss.needs_call = true;
+  if (may_be_reissued) report_duplicates();
+  deps_.saves.save_by(now());
+  check_in_by(now());
+}
+
+void Fleet::report_duplicates() {
+  const UnixMs present = std::max(deps_.clock.now(), deps_.saves.host().watermark);
+  report_possible_duplicates(
+      fmt::format("the store {} lost data, and IDs may have been taken from it before that was noticed",
+                  quote(name())),
+      {std::min(kept_.whole_at, present) - grace(), present + grace()}, now(), deps_.saves, deps_.notices);
+}
+
+const GeneratorRules* Fleet::rules_for(const std::string& generator) const {
+  const auto found = kept_.rules.generators.find(generator);
+  const bool agrees = found != kept_.rules.generators.end() &&
+                      found->second.editions.back().same_ids_as(settings_.at(generator));
+  return agrees ? &found->second : nullptr;
+}
+
+Blocked Fleet::wait_until_open() const {
+  Blocked blocked = store_.wait_for_job(now(), Awaits::fleet);
+  if (auto* wait = std::get_if<Wait>(&blocked); wait != nullptr && kept_.record && kept_.record->call.is_on)
+    wait->reason = "the end of a roll call of the store's hosts; see `idmint status`";
+  return blocked;
+}
+
+std::optional<Blocked> Fleet::obstacle(const config::Generator& generator) const {
+  if (!is_open() || rules_for(generator.name) == nullptr) return wait_until_open();
+  if (!is_strict(generator.type)) return std::nullopt;
+  if (kept_.record->call.stops(generator.name)) {
+    // Any client may get this, so it names no hosts.
+    return Refusal{
+        Code::unavailable,
+        fmt::format("the store {} may have lost data, so {} takes no more IDs from it; run `idmint "
+                    "store recover {}`, which says what to do",
+                    quote(name()), quote(generator.name), name())};
+  }
+  return wait_after_join();
+}
+
+std::optional<Wait> Fleet::wait_after_join() const {
+  if (now() >= kept_.strict_from) return std::nullopt;
+  return Wait{kept_.strict_from, "other hosts to see that this one has joined; try again", Code::unavailable,
+              Awaits::fleet};
+}
+
+Outcome<> Fleet::list_hosts(BootMs time) {
+  if (kept_.roster.was_read_since(time)) return {};
+  list_at_ = std::min(list_at_, time);
+  Blocked blocked = store_.wait_for_job(now());
+  if (auto* wait = std::get_if<Wait>(&blocked); wait != nullptr && time > now()) wait->until = time;
+  return blocked;
+}
+
+void Fleet::submit(const std::shared_ptr<Change>& change) {
+  changes_.push_back(change);
+  check_in_by(now());
+}
+
+void Fleet::list_marks(const std::shared_ptr<std::optional<Records>>& marks) {
+  if (marks_.expired()) marks_ = marks;
+  if (is_open()) check_in_by(now());
+}
+
+void Fleet::stop() {
+  is_stopping_ = true;
+  store_.stop();
+}
+
+// The record must stay if the host may still have something to put back. A loss that it has yet to see makes
+// the swap fail.
+void Fleet::leave() {
+  if (leave_by_ != never) return;
+  const bool may_leave = kept_.own && is_in_order() && !must_sign() &&
+                         !kept_.record->call.awaits_signatures() && !store_.health().stalled(now());
+  leave_by_ = may_leave ? now() + longest_leave : now();
+}
+
+std::optional<Finding> Fleet::finding() const {
+  if (!kept_.record) return std::nullopt;
+  const RollCall& call = kept_.record->call;
+  const std::string changed =
+      fmt::format("the store {} has changed, as {}", quote(name()), printable(call.cause));
+  if (call.is_on && call.number > 1) {
+    return Finding{"store_changed", changed + ", so its hosts are in a roll call",
+                   "it ends by itself if all are running; meanwhile they issue the IDs that they hold"};
+  }
+  const bool waits = std::ranges::any_of(
+      settings_, [&](const auto& entry) { return is_strict(entry.second.type) && call.stops(entry.first); });
+  if (call.is_on || !waits) return std::nullopt;
+  return Finding{
+      "store_changed",
+      fmt::format("{}; sequences and serials take no more IDs from it, since {}", changed, why_waiting(call)),
+      fmt::format("run `idmint store recover {}`, which says what to do", name()), call.code};
+}
+
+void Fleet::describe(Report& report) const {
+  store_.describe(now(), report);
+  if (!kept_.record) return;
+  const RollCall& call = kept_.record->call;
+  const auto names = texts_of(settings_, [](const auto& entry) { return entry.first; });
+  if (auto paused = names.empty() ? std::nullopt : PauseList{kept_.rules.paused, true}.finding(names))
+    report.problems.push_back(*std::move(paused));
+  const std::optional<Finding> news = finding();
+  const bool needs_admin = news && !news->incident.empty();
+  if (news) (needs_admin ? report.problems : report.warnings).push_back(*news);
+  report.stores.back().fleet = {
+      kept_.rules.is_set_up,
+      news.has_value(),
+      needs_admin,
+      kept_.roster.hosts().size() + (kept_.roster.hosts().contains(host_id()) ? 0 : 1),
+      call.is_on || call.is_settled() ? std::vector<std::string>{} : texts_of(call.missing, name_of_host),
+      kept_.roll_calls};
+}
+
+Fleet& fleet_named(std::deque<Fleet>& fleets, const std::string& name) {
+  const auto found = std::ranges::find(fleets, name, &Fleet::name);
+  IDMINT_ASSERT(found != fleets.end());
+  return *found;
+}
+
+}  // namespace idmint::core

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "daemon/core/store/fleet.hpp"
+
+namespace idmint::core {
+
+// An admin's change to the fleet's record. It is dropped with its request, if the store does not have it yet.
+class FleetChange {
+ public:
+  // Succeeds once every listed host obeys the change, or the grace has passed. It gives a remark that names
+  // those which don't. `apply` may be called more than once.
+  Outcome<std::string> advance(Fleet& fleet, BootMs now, std::function<void(FleetRecord&)> apply) {
+    if (!change_) fleet.submit(change_ = std::make_shared<Fleet::Change>(std::move(apply)));
+    if (!change_->stored_at) return fleet.wait_until_open();
+    while (true) {
+      list_at_ = std::max(list_at_, *change_->stored_at);
+      if (auto listed = fleet.list_hosts(list_at_); !listed) return listed.blocked();
+      std::vector<std::string> unheard;
+      for (const auto& [id, host] : fleet.roster().hosts())
+        if (host.revision < change_->revision && id != fleet.host_id() && !is_given_up(fleet, id))
+          unheard.push_back(quote(host.name));
+      if (unheard.empty()) return std::string{};
+      if (list_at_ >= *change_->stored_at + fleet.grace())
+        return "; these hosts are stopped or cut off, and issue what they hold until they hear of it: " +
+               join(unheard, ", ");
+      list_at_ = now + fleet.period() / 4;
+    }
+  }
+
+  [[nodiscard]] bool has_begun() const { return change_ != nullptr; }
+
+ private:
+  static bool is_given_up(const Fleet& fleet, const std::string& id) {
+    return fleet.record()->call.is_recovered && fleet.record()->call.missing.contains(id);
+  }
+
+  std::shared_ptr<Fleet::Change> change_;
+  BootMs list_at_;
+};
+
+}  // namespace idmint::core

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "daemon/core/state/snapshot.hpp"
+#include "daemon/core/store/jobs.hpp"
+
+// What a store holds about the hosts that share it: one record for the fleet, and one for each host. They are
+// JSON, with these members' names. fleet.hpp says how they are used.
+namespace idmint::core {
+
+inline constexpr std::string_view fleet_record_name = "fleet";
+inline constexpr std::string_view host_prefix = "host/";
+
+// The settings that decide which IDs a generator makes, and that all hosts must agree on.
+struct SharedSettings {
+  config::Type type = config::Type::snowflake;
+  std::string layout;  // These four are only for a type with a timestamp.
+  UnixMs epoch;
+  Millis tick{0};
+  Millis utc_offset{0};
+  std::string key_format;
+  std::string format;  // a serial's
+
+  static SharedSettings of(const config::Generator& generator);
+  [[nodiscard]] Layout read_layout() const { return Layout{layout, epoch, tick}; }
+  [[nodiscard]] bool same_ids_as(const SharedSettings& other) const;
+  bool operator==(const SharedSettings&) const = default;
+};
+
+// Sequences and serials are strict: no time keeps their IDs apart, so a value that is given twice is a
+// duplicate.
+inline bool is_strict(config::Type type) { return !traits_of(type).has_timestamp(); }
+
+struct GeneratorRules {
+  std::vector<SharedSettings> editions;  // The last is in force.
+  std::uint64_t floor = 0;               // All later numbers, under any key, are greater.
+  bool has_other_writers = false;        // such as Leaf, which signs no roll call
+
+  // A host that has missed only the last raise skips up to that. Any other drops all its segments.
+  std::uint64_t raises = 0;
+  std::string last_raised;
+  std::uint64_t last_above = 0;
+
+  bool operator==(const GeneratorRules&) const = default;
+};
+
+// What binds every host.
+struct FleetRules {
+  std::uint64_t revision = 0;  // Each change by an admin raises it, at least to the Unix time in ms.
+  bool is_set_up = false;      // Missing counters may be made.
+  Pauses paused;
+  std::map<std::string, GeneratorRules> generators;
+
+  bool operator==(const FleetRules&) const = default;
+};
+
+struct RollCall {
+  std::uint64_t number = 0;  // 1 for that of a new fleet
+  bool is_on = false;        // Nobody takes a segment or a claim.
+  bool is_fork = false;      // Otherwise the server only restarted, and the rest is of the last fork.
+  std::string cause;
+
+  std::string code;  // empty if there has been no fork
+  UnixMs since;
+  std::uint64_t joins_before = 0;
+
+  // Each of these three stops the strict generators, unless an admin has recovered the fleet.
+  std::set<std::string> missing;  // the IDs of hosts that have yet to sign
+  bool lacks_witness = false;     // No signer was watching, so hosts may have come and gone unseen.
+  std::string doubt;              // why no signature can show that all is put back
+  bool is_recovered = false;
+  std::set<std::string> shared_counters;  // These generators wait too, as they have other writers.
+
+  std::map<std::uint64_t, UnixMs> nodes_held;  // by missing hosts, until then
+  UnixMs nodes_unsure_until;                   // They may hold any other number too.
+
+  [[nodiscard]] bool awaits_signatures() const { return is_on && is_fork; }
+  [[nodiscard]] bool is_complete() const { return missing.empty() && !lacks_witness && doubt.empty(); }
+  [[nodiscard]] bool is_settled() const { return !awaits_signatures() && (is_recovered || is_complete()); }
+  [[nodiscard]] bool stops(const std::string& generator) const {
+    return !is_settled() || shared_counters.contains(generator);
+  }
+  bool operator==(const RollCall&) const = default;
+};
+
+struct FleetRecord {
+  static constexpr std::size_t most_joins_kept = 64;
+
+  std::string id;
+  std::set<std::string> former_ids;  // of records that were lost, and that this one stands for
+  std::uint64_t version = 0;         // a count of its writes
+  Server server;                     // as of the last write
+  Millis period{0};
+  Joins joins;
+  RollCall call;
+  FleetRules rules;
+
+  [[nodiscard]] std::uint64_t last_join() const { return joins.empty() ? 0 : joins.rbegin()->first; }
+  void add_join(const std::string& host_id);
+  bool operator==(const FleetRecord&) const = default;
+};
+
+// Its record's name is host_prefix and its ID, which is its name, a dot and a random part.
+struct HostEntry {
+  std::uint64_t receipt = 0;  // a count of its exchanges that wrote
+  UnixMs heard;
+  std::string name;
+  std::string version;
+  std::optional<std::uint64_t> node;
+  Millis window{0};  // the longest that a claim of its lasts
+
+  std::string answering;  // These two are codes of roll calls.
+  std::string signed_call;
+  bool is_witness = false;
+
+  std::uint64_t revision = 0;                   // of the rules that it obeys
+  std::map<std::string, std::size_t> editions;  // how many each of its generators had, when it had the last
+
+  bool operator==(const HostEntry&) const = default;
+};
+
+using Hosts = std::map<std::string, HostEntry>;  // by ID
+
+inline std::string name_of_host(const std::string& id) { return id.substr(0, id.rfind('.')); }
+
+[[nodiscard]] std::string encode(const FleetRecord& record);
+[[nodiscard]] std::string encode(const HostEntry& host);
+
+// Throws BadInput if it is damaged, or of a later format.
+[[nodiscard]] FleetRecord decode_fleet(const std::string& text);
+
+// One that is damaged has signed nothing.
+[[nodiscard]] HostEntry decode_host(const std::string& text);
+
+}  // namespace idmint::core

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "daemon/core/base/report.hpp"
+#include "daemon/core/store/fleet_records.hpp"
+
+// The rules of a roll call, as functions of the records. Fleet applies them.
+namespace idmint::core {
+
+enum class ServerChange : std::uint8_t { none, restart, fork };
+
+// How the server differs from the one that took the record's last write.
+[[nodiscard]] ServerChange change_of(const Server& recorded, const Server& now, const config::Store& store,
+                                     bool may_lose_writes);
+
+// Holds the records against what this host has seen and written. `own` is null if it has no record. Gives
+// true if something is gone, which is then added to memory.loss.
+bool find_loss(const FleetRecord& record, const HostEntry* own, FleetMemory& memory);
+
+// A fork's roll call goes on from one that was not settled. `since` must be later than the last that the
+// caller has signed.
+void call_for_restart(FleetRecord& record);
+void call_for_fork(FleetRecord& record, std::string cause, std::string code, UnixMs since);
+
+// Tells a roll call what a host knows to be lost.
+void add_loss(FleetRecord& record, const Loss& loss);
+
+// The stored rules, with what a host remembers of them from before a fork.
+[[nodiscard]] FleetRules merged(FleetRules stored, const FleetRules& remembered);
+
+// Ends the part of a fork's roll call that holds up every generator. A claim of a host that is not listed may
+// last for `window`.
+void end_call(FleetRecord& record, const Hosts& hosts, UnixMs now, Millis window);
+
+// Why the strict generators wait for an admin, in a few words.
+[[nodiscard]] std::string why_waiting(const RollCall& call);
+
+}  // namespace idmint::core
