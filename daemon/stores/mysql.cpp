@@ -62,16 +62,18 @@ class Mysql final : public SqlStore {
   // A read-only server turns these down, which is thrown. A mere refusal is no fault of the store, which
   // needs only one of its tables.
   void probe() override {
-    if (connection_.write(probing(server_.table, "step", "biz_tag")).refusal)
-      connection_.write(probing(server_.nodes_table, "until_ms", "node"));
+    if (connection_.settings().has_fallen_back() && !config().accept_data_loss) wake_semi_sync();
+    if (connection_.write({writing_nothing(server_.table, "step")}).refusal)
+      connection_.write({writing_nothing(server_.nodes_table, "until_ms")});
   }
 
   // Once semi-sync has fallen back, only the acknowledgement of a write brings it on again, and the server
   // may have no other writer.
-  Statements probing(const std::string& table, std::string_view column, std::string_view key) {
-    if (!connection_.settings().has_fallen_back() || config().accept_data_loss)
-      return {writing_nothing(table, column)};
-    return touching(table, column, fmt::format("ORDER BY {} LIMIT 1", key));
+  void wake_semi_sync() {
+    const std::string name = "CONCAT('probe/', CONNECTION_ID())";
+    connection_.write({fmt::format("INSERT INTO `{}` SET fleet = '{}', name = {}, token = '', value = ''",
+                                   server_.fleet_table, server_.table, name),
+                       fmt::format("DELETE FROM `{}` WHERE {}", server_.fleet_table, record_named(name))});
   }
 
   std::vector<Risk> find_risks() override {
@@ -379,8 +381,7 @@ class Mysql final : public SqlStore {
     const std::string name = bytes_literal(mark_name(add.key));
     Statements statements{std::move(first)};
     // An add of 0 must not show a value that a failover could lose.
-    if (add.amount == 0)
-      std::ranges::move(touching(server_.table, "step", row), std::back_inserter(statements));
+    if (add.amount == 0) std::ranges::move(touching(row), std::back_inserter(statements));
     if (add.has_mark) {
       statements.push_back(fmt::format("SET @mark = (SELECT value FROM `{}` WHERE {} FOR UPDATE)",
                                        server_.fleet_table,
@@ -405,9 +406,9 @@ class Mysql final : public SqlStore {
 
   // A transaction that changes no value waits for neither the disk nor a replica. These change one and put it
   // back, so that the commit is acknowledged only once all that it has read is safe.
-  static Statements touching(const std::string& table, std::string_view column, const std::string& rows) {
-    return {fmt::format("UPDATE `{0}` SET {1} = {1} + 1 {2}", table, column, rows),
-            fmt::format("UPDATE `{0}` SET {1} = {1} - 1 {2}", table, column, rows)};
+  [[nodiscard]] Statements touching(const std::string& row) const {
+    return {fmt::format("UPDATE `{}` SET step = step + 1 {}", server_.table, row),
+            fmt::format("UPDATE `{}` SET step = step - 1 {}", server_.table, row)};
   }
 
   static std::string briefly(const std::string& statement) {

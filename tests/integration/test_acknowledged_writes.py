@@ -33,22 +33,38 @@ def await_commit(pair, is_granted, other_than=()):
     return wait_for(waiting, "a commit to wait for the standby", 60).pop()
 
 
+def show_nodes_table(store):
+    """The commit doesn't wait for a standby."""
+    unreplicated = {"mysql": "SET sql_log_bin = 0", "postgres": "SET synchronous_commit = local"}[store.type]
+    store.sql(f"{unreplicated}; ALTER TABLE hidden RENAME TO idmint_nodes")
+
+
+def claim_without_the_standby(host, pair, proxy, **settings):
+    """Gives a host that has joined its fleet, so that its claim is the first write which the standby lacks."""
+    pair.primary.sql("ALTER TABLE idmint_nodes RENAME TO hidden")
+    daemon = host(pool_config(pair.primary.settings(proxy.port, **settings))).init().start()
+    await_refusal(daemon, "snowflake", "idmint_nodes", timeout_ms=100)
+    wait_for(lambda: (fleet := daemon.status()["stores"][0]["fleet"]) and not fleet["roll_call"], "the fleet to open")
+    pair.cut_off()
+    show_nodes_table(pair.primary)
+    return daemon
+
+
 def assert_a_failover_gives_two_numbers(host, pair, proxy, first):
     assert try_ids(first, timeout_ms=100) == []
     pair.fail_over()
+    show_nodes_table(pair.standby)
     assert pair.standby.claims() == {}
     second = host(pool_config(pair.standby.settings())).init().start()
-    assert node_of(await_ids(second)[0]) == 0
+    taken = node_of(await_ids(second)[0])
     proxy.server = pair.standby
-    assert node_of(await_ids(first)[0]) != 0
+    assert node_of(await_ids(first)[0]) != taken
 
 
 @pytest.mark.parametrize("how", ["end the session", "cancel the wait", "restart the host"])
 def test_a_claim_that_shows_without_the_standby_is_not_held(host, pair, cleanup, how):
     proxy = cleanup.enter_context(contextlib.closing(Proxy(pair.primary)))
-    pair.cut_off()
-    timeout = "1s" if how == "end the session" else "1m"
-    first = host(pool_config(pair.primary.settings(proxy.port, timeout=timeout))).init().start()
+    first = claim_without_the_standby(host, pair, proxy, timeout="1s" if how == "end the session" else "1m")
 
     def issues():
         return try_ids(first, timeout_ms=20)
@@ -69,8 +85,7 @@ def test_a_claim_that_shows_without_the_standby_is_not_held(host, pair, cleanup,
 def test_a_claim_that_shows_after_a_restart_of_postgres_is_not_held(host, server, cleanup):
     pair = PostgresPair(server)
     proxy = cleanup.enter_context(contextlib.closing(Proxy(pair.primary)))
-    pair.cut_off()
-    first = host(pool_config(pair.primary.settings(proxy.port))).init().start()
+    first = claim_without_the_standby(host, pair, proxy)
     await_commit(pair, lambda: try_ids(first, timeout_ms=20))
     pair.primary.kill()
     assert list(pair.primary.start().claims()) == [0]
@@ -82,9 +97,8 @@ def test_a_claim_that_shows_after_a_restart_of_postgres_is_not_held(host, server
 def test_a_claim_that_semi_sync_gave_up_on_is_not_held(host, server, cleanup):
     pair = MariaDBPair(server)
     proxy = cleanup.enter_context(contextlib.closing(Proxy(pair.primary)))
-    pair.primary.sql("SET GLOBAL rpl_semi_sync_master_timeout = 50")
-    pair.cut_off()
-    first = host(pool_config(pair.primary.settings(proxy.port))).init().start()
+    pair.primary.sql("SET GLOBAL rpl_semi_sync_master_timeout = 1000")
+    first = claim_without_the_standby(host, pair, proxy)
     assert await_refusal(first, "snowflake", "semi-sync has stopped waiting") == []
     assert list(pair.primary.claims()) == [0] and pair.status("status") == "OFF"
     await_store(first, "down", "semi-sync has stopped waiting")
@@ -122,7 +136,7 @@ def test_semi_sync_that_has_fallen_back_serves_once_it_is_accepted_or_has_a_repl
     wait_for(lambda: "no replica is connected" in warnings(accepting), "the warning")
     accepting.stop()
     if needs == "a claim":
-        pair.primary.sql("DELETE FROM leaf_alloc")  # so that a probe has no row to write
+        pair.primary.sql("DELETE FROM leaf_alloc")  # A probe must not depend on a counter's row.
 
     # This replica has every write, so it has none to acknowledge.
     pair.cut_off()
