@@ -348,6 +348,7 @@ void Session::write(const core::Reply& reply) {
 }
 
 void Session::record_admin_action(core::Severity severity, std::string_view outcome) {
+  outcome = outcome.substr(0, outcome.find("\n\n"));  // Further paragraphs hold advice or SQL.
   core::Notice notice{severity, fmt::format("{} by {}: {}", std::exchange(admin_action_, {}),
                                             process_.describe(), on_one_line(outcome))};
   admin_action_repeats_ ? service_.record_repeated("part of a list", std::move(notice))

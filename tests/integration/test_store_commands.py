@@ -121,6 +121,7 @@ def test_an_unused_generator_has_zero_or_null(stand_in):
         ("tickets:\x1b[2J,5", "control characters"),
         ("invoice:acme,other-INV2026-0042", "whose format is"),
         ("tickets:acme,5 (about)", "not an ID"),
+        ("invoice,42", "a line for each invoice:KEY"),
         ("NULL\t5", "not a sequence"),
         (",5", "empty part"),
     ],

@@ -72,9 +72,11 @@ std::string read_number(const std::string& text) {
 void check_serial(const HighestId& row, const SerialFormat& format) {
   const std::string_view key = split_name(row.name).key;
   const auto reading = format.read(row.id);
-  if (reading ? key.empty() || key == reading->key
-              : to_number(row.id).value_or(UINT64_MAX) <= Serial::max_count)
-    return;
+  if (reading && (key.empty() || key == reading->key)) return;
+  if (const auto count = to_number(row.id); !reading && count && *count <= Serial::max_count) {
+    if (*count == 0 || !key.empty() || !format.has_key()) return;
+    throw BadInput("each key of {0} counts by itself; give a whole ID, or a line for each {0}:KEY", row.name);
+  }
   throw BadInput("{} is not an ID of {}, whose format is {}; give one, or a count in the present period",
                  quote(row.id), quote(row.name), quote(format.text()));
 }
