@@ -25,7 +25,11 @@ Outcome<> make_tables(Fleet& fleet, FleetProgress& progress) {
   }
   if (!*progress.tables) return Wait{never, "the store; see `idmint status`"};
   if (const auto* error = std::get_if<StoreError>(&**progress.tables))
-    return Refusal{Code::unavailable, error->what()};
+    return Refusal{Code::unavailable, error->kind == StoreError::Kind::refused
+                                          ? error->what()
+                                          : fmt::format("the store {} does not answer: {}; bring it back or "
+                                                        "correct its settings, and run this again",
+                                                        quote(fleet.name()), error->what())};
   return {};
 }
 
@@ -59,8 +63,8 @@ Outcome<Fleet*> Engine::find_fleet(const std::string& store, Waiter& waiter) {
   return Blocked{
       Refusal{Code::unknown_name,
               fmt::format("unknown store {}{} {}", quote(store), did_you_mean(store, names),
-                          names.empty() ? "this host's config has none under `stores:`"
-                                        : "this host's config has " + join(texts_of(names, quote), ", "))}};
+                          names.empty() ? "This host's config has none under `stores:`"
+                                        : "This host's config has " + join(texts_of(names, quote), ", "))}};
 }
 
 Outcome<Reply> Engine::attempt(const StoreInit& init, Waiter& waiter) {
@@ -168,13 +172,16 @@ Outcome<> Engine::move_counters(const Recover& recover, Fleet& fleet, FleetProgr
   }
 
   if (progress.adds) return run_adds(fleet, progress, clock_.boot());
-  for (const std::string& name :
-       recover.how == Recover::How::highest_last ? waiting : std::vector<std::string>{}) {
-    if (std::ranges::count(recover.generators, name) > 0) continue;
+  std::vector<std::string> unnamed =
+      recover.how == Recover::How::highest_last ? waiting : std::vector<std::string>{};
+  std::erase_if(unnamed,
+                [&](const std::string& name) { return std::ranges::count(recover.generators, name) > 0; });
+  if (!unnamed.empty()) {
     return Refusal{
         Code::invalid,
-        fmt::format("the file has no line for {}; add its highest IDs, or the line {},0 if it has none",
-                    quote(name), printable(name))};
+        fmt::format(
+            "the file has no line for {}; add the highest IDs, or a line like {},0 for one that has none",
+            join(texts_of(unnamed, quote), ", "), printable(unnamed.front()))};
   }
   std::vector<Add> adds;
   for (const Recover::Highest& highest : recover.highest) {
@@ -224,7 +231,7 @@ Outcome<Reply> Engine::change_fleet_pause(const std::string& name, bool pauses, 
   if (!progress.done.empty()) {
     return Confirmation{join(texts_of(progress.done,
                                       [](const auto& entry) {
-                                        return fmt::format("in the store {}, {}", quote(entry.first),
+                                        return fmt::format("for the store {}, {}", quote(entry.first),
                                                            entry.second);
                                       }),
                              "; ")};

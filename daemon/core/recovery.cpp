@@ -3,6 +3,14 @@
 #include "daemon/core/store/roll_call.hpp"
 
 namespace idmint::core {
+namespace {
+
+std::string last_heard(const HostEntry& host) {
+  return fmt::format("{}last heard at {}", host.node ? fmt::format("with node {}, ", *host.node) : "",
+                     format_time(host.heard));
+}
+
+}  // namespace
 
 std::vector<std::string> waiting_generators(const FleetRecord& record) {
   std::vector<std::string> names;
@@ -34,28 +42,25 @@ std::string explain_recovery(const std::string& store, const FleetRecord& record
     std::size_t listed = 0;
     for (auto id = call.missing.begin(); id != call.missing.end() && ++listed <= most_listed; ++id) {
       const auto host = hosts.find(*id);
-      text += fmt::format("  {}, {}\n", printable(name_of_host(*id)),
-                          host != hosts.end() ? "last heard at " + format_time(host->second.heard)
-                                              : "of which the store has no record");
+      text +=
+          fmt::format("  {}, {}\n", printable(name_of_host(*id)),
+                      host != hosts.end() ? last_heard(host->second) : "of which the store has no record");
     }
     if (call.doubt.empty())
-      text +=
-          "A host that has kept its state since its last boot signs when it starts, and that may end the "
-          "wait.\nOtherwise:\n";
+      text += "If idmintd can start on them again, with the same state and boot, that may end the wait.\n";
   }
-  return text + fmt::format(
-                    "\n1. Make sure that the missing hosts, and any other program that uses these counters, "
-                    "are stopped.\n"
-                    "2. Run one of these:\n"
-                    "   idmint store recover {0} --incident {1} --highest FILE\n"
-                    "     FILE has the highest ID of each counter in your tables, as lines like {2},5120 or "
-                    "{2}:KEY,5120.\n"
-                    "   idmint store recover {0} --incident {1} --skip N\n"
-                    "     N is more than any counter can have moved in the time that was lost. It misses "
-                    "keys that were new then.\n"
-                    "   idmint store recover {0} --incident {1} --no-loss\n"
-                    "     Only if you know that the store has lost no write.",
-                    store, printable(call.code), printable(waiting.front()));
+  return text + fmt::format(R"(
+To go on:
+1. Stop the missing hosts, their apps, and any other program that uses these counters.
+2. Run one of these:
+   idmint store recover {0} --incident {1} --highest FILE
+     FILE has the highest ID of each counter in your tables, as lines like {2},5120 or {2}:KEY,5120.
+     Add a margin for IDs that apps have taken, and may still store.
+   idmint store recover {0} --incident {1} --skip N
+     N is more than any counter can have moved in the time that was lost. It misses keys that were new then.
+   idmint store recover {0} --incident {1} --no-loss
+     Only if you know that the store has lost no write.)",
+                            store, printable(call.code), printable(waiting.front()));
 }
 
 Outcome<std::optional<Add>> add_past(const config::Generator& generator, const Recover::Highest& highest,

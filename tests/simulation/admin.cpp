@@ -1,6 +1,8 @@
 #include "tests/simulation/admin.hpp"
 
+#include "daemon/core/store/fleet_records.hpp"
 #include "protocol/wire/names.hpp"
+#include "tests/support/cat.hpp"
 
 namespace idmint::sim {
 namespace {
@@ -21,6 +23,7 @@ void with_daemon_stopped(World& world, Host& host, const std::function<void()>& 
 // The state no longer knows the settings of "own" either, so that goes on to a new table.
 void forget(World& world, Host& host) {
   ++host.memory;
+  host.is_watching = false;
   host.pauses = {};
   ++host.era;
   if (!host.settings.own.empty()) world.configure(host, {host.settings.node, host.settings.offset, ""});
@@ -43,15 +46,28 @@ void rewind(World& world, Host& host) {
   }
 }
 
-// A refusal can ask for a higher value, and the admin then gives one.
-void repair(World& world, Host& host, const std::string& name, std::uint64_t above) {
-  world.ask(host, core::Raise{name, above}, [&world, &host, name](const std::optional<core::Reply>& reply) {
-    constexpr std::string_view advice = "with an N above ";
-    const Refusal* refusal = reply ? std::get_if<Refusal>(&*reply) : nullptr;
-    const std::size_t at = refusal != nullptr ? refusal->message.find(advice) : std::string::npos;
-    if (at != std::string::npos)
-      world.ask(host, core::Raise{name, std::stoull(refusal->message.substr(at + advice.size())) + 1});
-  });
+bool has_signed(const World& world, const Host& host, const std::string& incident) {
+  if (!host.machine.running()) return false;
+  const auto record = world.store.records.find(cat(core::host_prefix, host.machine.host_id()));
+  return record != world.store.records.end() &&
+         core::decode_host(record->second.value).signed_call == incident;
+}
+
+// As `idmint store recover` says: the hosts that have not signed are stopped, with their programs, and then
+// the highest IDs are read from the database.
+void recover(World& world, Host& host, const std::string& incident) {
+  if (!has_signed(world, host, incident)) return;
+  for (Host& other : world.hosts) {
+    if (has_signed(world, other, incident)) continue;
+    world.note(other, "is stopped for a recovery");
+    ++other.era;
+    world.end(other, false);
+  }
+  core::Recover request{"shared", core::Recover::How::highest_last, incident, 0, {}, {"seq", "no", "keyed"}};
+  for (const auto& [counter, id] : world.checker.highest_by_counter())
+    request.highest.push_back({counter.substr(0, counter.find(' ')), id});
+  ++world.checker.recoveries;
+  world.ask(host, std::move(request));
 }
 
 // Raises a serial above the highest one in the database, and a margin.
@@ -60,7 +76,6 @@ void raise_serial(World& world, Host& host, const std::string& name, std::uint64
   const auto& generators = host.machine.config.generators;
   const auto generator = std::ranges::find(generators, split_name(name).generator, &config::Generator::name);
   if (generator == generators.end()) return;
-  if (world.checker.counters_lost) world.checker.serials_may_meet = true;
   const std::uint64_t highest = world.checker.highest_serial(generator->name);
   const std::uint64_t above = (by_count ? Serial::of(highest).count : highest) + margin;
   const std::string_view key = split_name(name).key;
@@ -75,7 +90,9 @@ void raise_something(World& world, Host& host) {
   const std::string name = world.scenario.any_name(world.dice);
   const auto& generators = host.machine.config.generators;
   const auto generator = std::ranges::find(generators, split_name(name).generator, &config::Generator::name);
-  if (generator == generators.end() || (world.scenario.gentle && generator->traits().has_timestamp())) return;
+  if (generator == generators.end() ||
+      ((world.scenario.gentle || world.scenario.lossy) && generator->traits().has_timestamp()))
+    return;
   std::uint64_t above = world.dice.below(3000);
   if (generator->traits().is_serial() && name != "own") return raise_serial(world, host, name, above);
   if (generator->traits().has_timestamp())
@@ -121,6 +138,14 @@ void replace_lost_state(World& world, Host& host) {
   });
 }
 
+void replace_by_new_pod(World& world, Host& host) {
+  with_daemon_stopped(world, host, [&world, &host] {
+    world.note(host, "is replaced by a new pod");
+    forget(world, host);
+    host.machine.init();
+  });
+}
+
 void back_up_or_restore(World& world, Host& host) {
   if (host.copy != Host::Copy::none) return;
   if (!host.backup) {
@@ -163,14 +188,13 @@ void follow_status(World& world, Host& host) {
     for (const char* name : {"day", "own"}) raise(name, 0);
     for (const char* name : {"no", "keyed"}) raise_serial(world, host, name, 0);
   }
-  if (world.checker.counters_lost) {
-    for (const char* name : {"seq", "seq:key"})
-      repair(world, host, name, world.checker.highest_sequence_id() + 100);
-    // The margin grows, as a repair must go past any earlier raise.
-    const auto margin = static_cast<std::uint64_t>(world.time / 10ms);
-    for (const char* name : {"no", "keyed", "keyed:a", "keyed:b"})
-      raise_serial(world, host, name, margin, world.dice.one_in(2));
+  if (codes.contains("counter_missing")) world.ask(host, core::StoreInit{"shared"});
+  for (const char* key : {"seq", "key"}) {
+    if (world.scenario.fleet && !world.store.counters.contains(key) && !world.faults_on)
+      raise(key[0] == 's' ? "seq" : "seq:key", world.checker.highest_sequence_id());
   }
+  for (const core::Finding& finding : report.problems)
+    if (!finding.incident.empty() && !world.scenario.steady) return recover(world, host, finding.incident);
 }
 
 }  // namespace idmint::sim

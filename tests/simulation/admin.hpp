@@ -18,6 +18,7 @@ void accept_wrong_clock_and_rewind(World& world, Host& host);
 void replace_lost_state(World& world, Host& host);
 
 // Takes a backup of the state or, if there is one, restores it.
+void replace_by_new_pod(World& world, Host& host);
 void back_up_or_restore(World& world, Host& host);
 
 // Does what each problem in status asks for.

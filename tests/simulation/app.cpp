@@ -30,6 +30,7 @@ void App::call() {
 
 void App::take_lent() {
   const config::Generator* generator = host_.generator(name_);
+  if (std::exchange(pages_era_, host_.era) != host_.era) pages_.reset();
   if (!pages_ || generator == nullptr) return refill();
   asked_at_ = coarse_now();
   go_on_taking(std::make_shared<Taking>(pages_, loan_.tally, world_.dice.one_in(2) ? count_ : 1),

@@ -43,6 +43,7 @@ class App {
   std::uint32_t count_ = 0;
   std::optional<std::uint64_t> last_;
   std::size_t era_ = 0;
+  std::size_t pages_era_ = 0;
 };
 
 }  // namespace idmint::sim

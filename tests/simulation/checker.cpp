@@ -11,13 +11,6 @@
 namespace idmint::sim {
 namespace {
 
-bool has_problem(const Machine& machine, std::string_view code) {
-  return std::ranges::count(machine.report().problems, code, &core::Finding::code) > 0;
-}
-
-// Only a daily counter's store key has a date in it.
-bool is_daily(const std::string& store_key) { return store_key.find(':') != std::string::npos; }
-
 void check_fresh(const Machine& machine, const config::Generator& generator, std::uint64_t id) {
   const Millis tick = generator.layout.tick();
   const Millis lead = generator.layout.time_of(id) - machine.now.wall;
@@ -68,33 +61,56 @@ void Checker::check_run(const Host& host, const config::Generator& generator, co
     throw Violation(cat(name, " gave ", run.first, ", which is not above its start_after"));
 
   if (generator.name == "seq" && generator.store.empty()) check_no_gap(host, name, run);
-  if (generator.store.empty() || generator.traits().is_serial()) return;
-  const bool by_day = generator.traits().is_daily();
-  const core::Day day =
-      by_day ? std::chrono::floor<std::chrono::days>(generator.layout.time_of(run.first)) : core::Day{};
-  highest_counts_[{host.index, by_day ? host.era : host.memory,
-                   generator.key_format.render(split_name(name).key, day)}] =
-      by_day ? run.last() & UINT32_MAX : run.last();
+  if (const auto floor = fleet_floors_.find(name); floor != fleet_floors_.end() && run.first <= floor->second)
+    throw Violation(cat("a raise of ", name, " above ", floor->second, " on another host does not hold"));
+}
+
+bool Checker::is_excused(const config::Generator& generator, std::uint64_t id) {
+  bool is_beyond_promise = excuses.no_host_could_notice;
+  if (generator.traits().needs_node) {
+    for (auto [lost, end] = excuses.lost_claims.equal_range(generator.layout.node_of(id)); lost != end;
+         ++lost) {
+      const auto& [holder, lost_at, until] = lost->second;
+      if (generator.layout.time_of(id) < until && holder->was_troubled_since(lost_at))
+        is_beyond_promise = true;
+    }
+  }
+  excused += is_beyond_promise ? 1 : 0;
+  return is_beyond_promise;
 }
 
 void Checker::check_unique(const Host& host, const config::Generator& generator, const std::string& name,
                            const Run& run) {
   // Hosts change "own" each in their own way, and uuid7 adds random bits.
-  const Place space = name == "own"     ? Place{host.index, host.memory, name}
-                      : name == "uuid7" ? Place{host.index, host.era, name}
-                                        : Place{0, 0, name == "twin" ? "fast" : name};
-  const bool hosts_may_meet = generator.traits().needs_node ? nodes_lost : counters_lost;
+  std::vector<Place> spaces{name == "own"     ? Place{host.index, host.memory, name}
+                            : name == "uuid7" ? Place{host.index, host.era, name}
+                                              : Place{0, 0, name == "twin" ? "fast" : name}};
+  // A fleet keeps its hosts' layouts from meeting, as far as their clocks agree.
+  if (name == "own" && scenario_.lossy && generator.traits().needs_node)
+    spaces.emplace_back(0, 0, "the fleet's own");
   const std::size_t issuer = host.era * most_hosts + host.index;
-  auto& issued = issued_[space];
-  for (std::uint32_t i = 0; i < run.count; ++i, ++ids) {
-    const auto [earlier, is_new] = issued.try_emplace(run.at(i), issuer);
-    if (!is_new && (!hosts_may_meet || std::exchange(earlier->second, issuer) == issuer))
-      throw Violation(cat("not unique: ", name, " repeated ", run.at(i)));
+  ids += run.count;
+  for (const Place& space : spaces) {
+    auto& issued = issued_[space];
+    for (std::uint32_t i = 0; i < run.count; ++i) {
+      const auto [earlier, is_new] = issued.try_emplace(run.at(i), issuer);
+      if (!is_new && (std::exchange(earlier->second, issuer) == issuer || !is_excused(generator, run.at(i))))
+        throw Violation(cat("not unique: ", name, " repeated ", run.at(i)));
+    }
   }
-  note_for_admin(host, generator, run);
+  note_for_admin(host, generator, name, run);
 }
 
-void Checker::note_for_admin(const Host& host, const config::Generator& generator, const Run& run) {
+void Checker::note_for_admin(const Host& host, const config::Generator& generator, const std::string& name,
+                             const Run& run) {
+  if (!generator.store.empty() && !generator.traits().is_daily()) {
+    // A serial has a counter in each period.
+    const std::string counter =
+        generator.traits().is_serial() ? cat(name, ' ', format_date(Serial::of(run.last()).period)) : name;
+    if (run.last() > highest_numbers_[counter])
+      highest_by_counter_[counter] =
+          generator.show(highest_numbers_[counter] = run.last(), split_name(name).key);
+  }
   if (generator.traits().needs_node && host.machine.config.node.pool)
     makers_.emplace(generator.layout.node_of(run.first), generator.layout.time_of(run.first),
                     host.machine.host_name);
@@ -131,14 +147,15 @@ void Checker::check_serials(const Host& host, const config::Generator& generator
   for (std::uint32_t i = 0; i < run.count; ++i, ++ids) {
     const auto [earlier, is_new] =
         issued.try_emplace(generator.text->write(run.at(i), split_name(name).key), issuer);
-    if (!is_new && (!serials_may_meet || std::exchange(earlier->second, issuer) == issuer))
+    if (!is_new && (std::exchange(earlier->second, issuer) == issuer || !is_excused(generator, run.at(i))))
       throw Violation(cat("not unique: ", name, " repeated ", earlier->first));
   }
   highest_serials_[generator.name] = std::max(highest_serials_[generator.name], run.last());
+  note_for_admin(host, generator, name, run);
 }
 
 void Checker::check_makers(const FakeStore& store) const {
-  if (nodes_lost) return;
+  if (losses > 0) return;
   std::map<std::uint64_t, core::NodeHistory> histories;
   for (const auto& [node, record] : store.nodes) histories[node] = history_in(record);
   for (const auto& [node, time, maker] : makers_) {
@@ -149,7 +166,11 @@ void Checker::check_makers(const FakeStore& store) const {
   }
 }
 
-void Checker::on_raised(const Host& host, const core::Raise& raise) {
+void Checker::on_raised(const Host& host, const core::Raise& raise, const std::string& confirmation) {
+  const config::Generator* generator = host.generator(raise.name);
+  const bool all_have_heard = confirmation.find("cut off") == std::string::npos && !scenario_.lossy;
+  if (generator != nullptr && !generator->store.empty() && !generator->traits().is_daily() && all_have_heard)
+    fleet_floors_[raise.name] = std::max(fleet_floors_[raise.name], raise.above.value_or(0));
   std::uint64_t& floor = floors_[{host.index, host.memory, raise.name}];
   floor = std::max(floor, raise.above.value_or(0));
 }
@@ -159,79 +180,16 @@ void Checker::on_started(const Host& host) {
   if (said && !host.ever_copied) throw Violation("a false alarm: state_copied");
 }
 
-void Checker::on_notices(const Host& host, const core::Notices& notices) {
+void Checker::on_notices(const core::Notices& notices) const {
   for (const core::Notice& notice : notices) {
-    if ((notice.text.find("lost data") != std::string::npos && !counters_lost) ||
-        (notice.text.find("lost its record") != std::string::npos && !nodes_lost))
+    if (notice.code == "duplicates_possible" && (losses == 0 || scenario_.steady))
       throw Violation("a false alarm: " + notice.text);
-    // A daily count starts again after an alarm, which may come sooner than one is expected.
-    if (notice.text.find("a second time") == std::string::npos) continue;
-    std::erase_if(highest_counts_, [&host](const auto& entry) {
-      return std::get<0>(entry.first) == host.index && is_daily(std::get<2>(entry.first));
-    });
   }
-}
-
-std::vector<core::Add> Checker::adds_that_show_loss(const Host& host, const core::Job& job,
-                                                    const core::JobResult& result) const {
-  std::vector<core::Add> showing;
-  const auto* many = std::get_if<core::AddMany>(&job);
-  for (std::size_t i = 0; many != nullptr && i < many->adds.size(); ++i) {
-    const core::Add& add = many->adds[i];
-    const core::AddResult& added = std::get<core::Added>(result).at(i);
-    const auto highest =
-        highest_counts_.find({host.index, is_daily(add.key) ? host.era : host.memory, add.key});
-    if (highest == highest_counts_.end() || std::holds_alternative<core::Locked>(added)) continue;
-    const auto* segment = std::get_if<core::Segment>(&added);
-    if (segment == nullptr || segment->first <= highest->second) showing.push_back(add);
-  }
-  return showing;
-}
-
-bool Checker::shows_lost_claim(const Host& host, const core::Job& job, const core::JobResult& result,
-                               const FakeStore& store) const {
-  // A swap that expects the end of the host's own claim is a renewal.
-  const auto* swap = std::get_if<core::Swap>(&job);
-  if (swap == nullptr || !swap->expected || !host.machine.running() || !nodes_lost) return false;
-  const core::Report report = host.machine.report();
-  if (report.claim_until != swap->expected || report.node != swap->record.node) return false;
-  const auto& stored = std::get<core::Nodes>(result);
-  return stored.empty() || stored.front().until < swap->expected ||
-         (stored.front().owner != swap->record.owner &&
-          store.owned_from.at(swap->record.node) < swap->expected);
-}
-
-void Checker::on_loss_shown(const Host& host, const std::vector<core::Add>& lost_counters, bool lost_claim) {
-  // After an alarm a day's count starts again, also if the alarm is one that can't be checked.
-  for (const core::Add& add : lost_counters)
-    if (is_daily(add.key)) highest_counts_.erase({host.index, host.era, add.key});
-  if (host.stopping || host.reloads_to) return;
-  for (const core::Add& add : lost_counters) expect_alarm(host, add);
-  if (lost_claim) expect_alarm(host, "its claim", "duplicates_possible");
-}
-
-void Checker::expect_alarm(const Host& host, const core::Add& add) {
-  if (is_daily(add.key)) {
-    // The result of a day that has ended is not used.
-    const core::Report report = host.machine.report();
-    const auto& keys = std::ranges::find(report.generators, "day", [](const auto& own) {
-                         return own.config.name;
-                       })->counters->store_keys;
-    if (!add.key.ends_with(keys.at("day").substr(keys.at("day").find(':')))) return;
-  }
-  expect_alarm(host, add.key, is_daily(add.key) ? "duplicates_possible" : "counter_lost");
-}
-
-void Checker::expect_alarm(const Host& host, const std::string& lost, std::string_view code) {
-  if (!has_problem(host.machine, code))
-    throw Violation(
-        cat("not loud: host ", host.index, " could know of a loss of ", lost, ", and does not say ", code));
-  ++alarms;
 }
 
 void Checker::on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const {
   if (refusal.code == Code::unknown_name && name == "own") return;
-  if (gentle_) throw Violation(cat("not available: ", name, " was refused: ", refusal.message));
+  if (scenario_.gentle) throw Violation(cat("not available: ", name, " was refused: ", refusal.message));
   if (refusal.message.find("; ") == std::string::npos)
     throw Violation(cat("not loud: no cure in: ", refusal.message));
 
@@ -246,7 +204,7 @@ void Checker::on_refusal(const Machine& machine, const std::string& name, const 
 
 void Checker::on_waited(const std::string& name, Millis in_daemon, Millis uptime) const {
   const bool has_small_ticks = name == "slow" || name == "own";
-  if (!gentle_ || has_small_ticks || uptime < 3s || in_daemon < 100ms) return;
+  if (!scenario_.gentle || has_small_ticks || uptime < 3s || in_daemon < 100ms) return;
   throw Violation(cat("not available: ", name, " paused for ", in_daemon.count(), " ms"));
 }
 

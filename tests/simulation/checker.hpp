@@ -22,15 +22,30 @@ inline constexpr Millis kernel_tick = 4ms;
 
 // Holds what is seen against the five promises, and throws Violation. Times are the world's true time.
 //
-// Once a store has lost data, two hosts may share an ID. Still no host may repeat one of its own, and each
-// host that the store's replies have shown the loss must say so. Before that, none may.
+// No loss of a store's data excuses a duplicate, but for the two cases in `Excuses`.
 class Checker {
  public:
-  explicit Checker(bool gentle) : gentle_(gentle) {}
+  // What the guarantees leave out. Even then no host may repeat one of its own IDs.
+  struct Excuses {
+    // A store went back without a change of identity, and no host that could tell was able to read it in
+    // time.
+    bool no_host_could_notice = false;
+
+    // The store lost a claim, and kept nothing that names the number. Its holder has not been able to read
+    // the store all the time since.
+    struct LostClaim {
+      const Host* holder;
+      Millis lost_at;
+      UnixMs until;
+    };
+    std::multimap<std::uint64_t, LostClaim> lost_claims;
+  };
+
+  explicit Checker(const Scenario& scenario) : scenario_(scenario) {}
 
   // Unique and Fresh, for every ID that a daemon gives out.
   void on_grant(const Host& host, const std::string& name, const Grant& grant);
-  void on_raised(const Host& host, const core::Raise& raise);
+  void on_raised(const Host& host, const core::Raise& raise, const std::string& confirmation);
 
   // The same for a run that a borrower has taken, in a call that began under these circumstances.
   struct LentCall {
@@ -51,14 +66,7 @@ class Checker {
   void on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const;
   void on_waited(const std::string& name, Millis in_daemon, Millis uptime) const;
   static void on_started(const Host& host);
-  void on_notices(const Host& host, const core::Notices& notices);
-
-  // Whether a result that the store has just given is enough for that host to know of a loss.
-  [[nodiscard]] std::vector<core::Add> adds_that_show_loss(const Host& host, const core::Job& job,
-                                                           const core::JobResult& result) const;
-  [[nodiscard]] bool shows_lost_claim(const Host& host, const core::Job& job, const core::JobResult& result,
-                                      const FakeStore& store) const;
-  void on_loss_shown(const Host& host, const std::vector<core::Add>& lost_counters, bool lost_claim);
+  void on_notices(const core::Notices& notices) const;
 
   // Ordered, for every ID that a caller gets.
   void on_returned(const Host& host, const std::string& name, std::uint64_t id, Millis started, Millis now,
@@ -71,16 +79,18 @@ class Checker {
   }
   [[nodiscard]] UnixMs latest_timestamp(const Host& host) { return latest_timestamps_[host.index]; }
 
-  bool counters_lost = false;
-  bool nodes_lost = false;
-  // A store that is wiped stops every serial. One that is rolled back can't be told by a host that has not
-  // seen what it lost, and an admin's repair does not know of other hosts' segments.
-  bool serials_may_meet = false;
+  [[nodiscard]] const std::map<std::string, std::string>& highest_by_counter() const {
+    return highest_by_counter_;
+  }
+
+  Excuses excuses;
+  std::uint64_t losses = 0;  // of acknowledged writes
+  std::uint64_t recoveries = 0;
+  std::uint64_t excused = 0;  // duplicates
   std::uint64_t ids = 0;
   std::uint64_t lent_ids = 0;
   std::uint64_t scribbles = 0;  // on an open loan
   std::uint64_t reloads = 0;
-  std::uint64_t alarms = 0;  // that were due, and were given
 
  private:
   // A host's index, its memory or era, and a name.
@@ -97,12 +107,12 @@ class Checker {
                     const Run& run);
   void check_serials(const Host& host, const config::Generator& generator, const std::string& name,
                      const Run& run);
-  void note_for_admin(const Host& host, const config::Generator& generator, const Run& run);
+  void note_for_admin(const Host& host, const config::Generator& generator, const std::string& name,
+                      const Run& run);
   void check_no_gap(const Host& host, const std::string& name, const Run& run);
-  void expect_alarm(const Host& host, const core::Add& add);
-  void expect_alarm(const Host& host, const std::string& lost, std::string_view code);
+  [[nodiscard]] bool is_excused(const config::Generator& generator, std::uint64_t id);
 
-  bool gentle_;
+  const Scenario& scenario_;
   std::map<Place, std::unordered_map<std::uint64_t, std::size_t>>
       issued_;  // with the host and memory that last gave each
   std::map<Place, std::unordered_map<std::string, std::size_t>> texts_;  // likewise
@@ -110,7 +120,9 @@ class Checker {
   std::map<Place, std::vector<Returned>> returned_;
   std::map<Place, std::uint64_t> floors_;
   std::map<Place, std::uint64_t> next_in_sequence_;  // by the host's life
-  std::map<Place, std::uint64_t> highest_counts_;    // by store key
+  std::map<std::string, std::uint64_t> fleet_floors_;
+  std::map<std::string, std::uint64_t> highest_numbers_;
+  std::map<std::string, std::string> highest_by_counter_;
   std::map<std::size_t, UnixMs> latest_timestamps_;
   // A node, a tick, and the host that used it.
   std::set<std::tuple<std::uint64_t, UnixMs, std::string>> makers_;

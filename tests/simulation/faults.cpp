@@ -2,6 +2,7 @@
 
 #include "protocol/base/text.hpp"
 #include "tests/simulation/admin.hpp"
+#include "tests/simulation/losses.hpp"
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
@@ -16,7 +17,8 @@ void step_clock(World& world, Host& host) {
   Dice& dice = world.dice;
   const Millis small = dice.between(-20ms, 20ms);
   const Millis large = dice.between(-15s, 15s);
-  host.clock_error = dice.pick<Millis>({0ms, small, large, large, -5min, 24h * 730});
+  host.clock_error =
+      world.scenario.lossy ? small : dice.pick<Millis>({0ms, small, large, large, -5min, 24h * 730});
   world.note(host, "its clock is now off by ", host.clock_error.count(), " ms");
 }
 
@@ -77,25 +79,36 @@ void hang_up(World& world, Host& host) {
   world.ask(host, core::Next{world.scenario.any_name(world.dice), count}, {}, world.dice.between(1ms, 300ms));
 }
 
-// The store fails over to a replica that is behind, or is wiped.
-void lose_store_data(World& world) {
-  if (!world.scenario.lossy) return;
-  if (!world.store_backup && !world.dice.one_in(3)) {
-    world.store_backup = world.store;
-    return;
+// It stops for a while, cleanly or not. It comes back as it was, or as a new pod with no state.
+void go_away(World& world, Host& host) {
+  if (host.copy != Host::Copy::none || std::exchange(host.in_repair, true)) return;
+  restart(world, host);
+  world.after(world.dice.between(500ms, world.dice.pick<Millis>({1s, 12s})), [&world, &host] {
+    if (host.machine.running()) world.end(host, false);
+    host.in_repair = false;
+    world.dice.one_in(2) ? replace_by_new_pod(world, host) : world.end(host, false);
+  });
+}
+
+Host* add_pod(World& world) {
+  if (world.hosts.size() == most_hosts) return nullptr;
+  Host& pod = world.add_host();
+  world.note(pod, "is a new pod");
+  pod.machine.init();
+  world.start(pod);
+  return &pod;
+}
+
+Host* change_fleet(World& world, Host& host) {
+  switch (world.dice.below(4)) {
+    case 0: return add_pod(world);
+    case 1:
+      world.note(host, "is cut off from the store");
+      host.cut_off_until = world.time + world.dice.between(100ms, 8s);
+      break;
+    default: go_away(world, host);
   }
-  world.store.catch_up();
-  const FakeStore older = std::exchange(world.store_backup, std::nullopt).value_or(FakeStore{});
-  const bool counters = world.dice.one_in(2);
-  world.note(world.hosts[0], "the store loses data of ", counters ? "counters" : "nodes");
-  (counters ? world.checker.counters_lost : world.checker.nodes_lost) = true;
-  if (counters) {
-    world.store.counters = older.counters;
-    world.checker.serials_may_meet = world.checker.serials_may_meet || !older.counters.empty();
-  } else {
-    world.store.nodes = older.nodes;
-    world.store.owned_from = older.owned_from;
-  }
+  return nullptr;
 }
 
 // It has the same config. A fleet's hosts must stay apart even if nothing shows that it is a copy.
@@ -140,20 +153,22 @@ void cut_off_standby(World& world) {
 
 void harm_store(World& world) {
   Dice& dice = world.dice;
-  switch (dice.below(world.scenario.lossy ? 8 : 6)) {
+  switch (dice.below(7)) {
     case 0: world.store_flaky_until = world.time + dice.between(100ms, 5s); break;
     case 1: world.store_down_until = world.time + dice.between(100ms, 6s); break;
     case 2: world.store_slow_until = world.time + dice.between(100ms, 6s); break;
     case 3: lock_a_row(world); break;
     case 4:
     case 5: cut_off_standby(world); break;
-    default: lose_store_data(world);
+    default: world.note(world.hosts[0], "the store restarts"); world.store.restart();
   }
 }
 
 Host* act_as_admin(World& world, Host& host) {
   switch (world.dice.below(8)) {
-    case 0: accept_wrong_clock_and_rewind(world, host); break;
+    case 0:
+      world.scenario.lossy ? follow_status(world, host) : accept_wrong_clock_and_rewind(world, host);
+      break;
     case 1: replace_lost_state(world, host); break;
     case 2:
     case 3:
@@ -170,6 +185,10 @@ Host* inject_fault(World& world) {
   Dice& dice = world.dice;
   Host& host = world.hosts[dice.below(world.hosts.size())];
   if (dice.one_in(4)) reload_soon(world, host);
+  if (world.scenario.lossy && dice.one_in(3)) return lose_store_data(world), nullptr;
+  if (world.scenario.steady) return dice.one_in(4) ? add_pod(world) : (harm_store(world), nullptr);
+  if (world.scenario.fleet && dice.one_in(4)) return change_fleet(world, host);
+  if (world.scenario.fleet && dice.one_in(4)) follow_status(world, host);
   const std::size_t kinds = world.scenario.gentle ? 5 : 12;
   switch (dice.below(world.scenario.fleet ? 15 : kinds)) {
     case 0:

@@ -34,6 +34,10 @@ struct Host {
     return found != all.end() ? &*found : nullptr;
   }
 
+  [[nodiscard]] bool was_troubled_since(Millis time) const {
+    return !machine.running() || stopping || reloads_to || std::max(troubled_until, paused_until) >= time;
+  }
+
   std::size_t index;
   Machine machine;
   HostSettings settings;  // as of its last start
@@ -41,11 +45,17 @@ struct Host {
   Millis clock_error{0};
   std::int64_t drift_per_mille = 0;
   Millis paused_until{0};
+  Millis cut_off_until{0};  // from the store
   Millis disk_frozen_until{0};
   bool crash_cuts_power = false;
   bool stopping = false;
   std::optional<HostSettings> reloads_to;  // while a reload is under way
   bool in_repair = false;                  // An admin has it stopped.
+
+  // What losses.hpp goes by.
+  Millis troubled_until{0};    // Until then it may not have read the store as often as it should.
+  std::size_t joins_seen = 0;  // of World::joined_at
+  bool is_watching = false;    // It has read the fleet's record, and has not crashed since.
 
   Copy copy = Copy::none;
   bool ever_copied = false;

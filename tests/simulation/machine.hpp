@@ -45,6 +45,11 @@ class Machine {
   [[nodiscard]] core::Report report() const { return engine_->report(); }
   [[nodiscard]] core::Snapshot stored_state();
 
+  // Its name in the fleet of its first store.
+  [[nodiscard]] std::string host_id() const {
+    return copies_->current().host.fleets.at(config.stores.front().name).host_id;
+  }
+
   // How the last start knew the state for a copy; empty if it did not.
   [[nodiscard]] const std::string& copied() const { return copied_; }
 

@@ -43,7 +43,8 @@ void expect_recovery(World& world) {
                 [unserved, key = wanted](const std::optional<core::Reply>& reply) {
                   if (!reply || !unserved->contains(key)) return;
                   const auto* refusal = std::get_if<Refusal>(&*reply);
-                  if (refusal != nullptr && refusal->code != Code::unknown_name) {
+                  if (refusal != nullptr && refusal->code != Code::unknown_name &&
+                      !refusal->message.starts_with("the settings of \"own\" differ")) {
                     unserved->at(key) = refusal->message;
                   } else {
                     unserved->erase(key);
@@ -58,7 +59,9 @@ struct Totals {
   std::atomic<std::uint64_t> ids = 0;
   std::atomic<std::uint64_t> lent_ids = 0;
   std::atomic<std::uint64_t> scribbles = 0;
-  std::atomic<std::uint64_t> alarms = 0;
+  std::atomic<std::uint64_t> losses = 0;
+  std::atomic<std::uint64_t> recoveries = 0;
+  std::atomic<std::uint64_t> excused = 0;  // runs
   std::atomic<std::uint64_t> reloads = 0;
 };
 
@@ -89,10 +92,12 @@ void run(std::uint64_t seed, bool verbose, Totals& totals) {
     world.start(host);
     add_apps(host);
   }
+  if (world.scenario.fleet && !world.scenario.upgraded)
+    world.ask(world.hosts[0], core::StoreInit{"shared"}, {}, 1min);
   const Millis calm = world.dice.pick<Millis>({400ms, 2s});
   while (world.time < 20s) {
     world.run_for(world.dice.between(0ms, calm));
-    if (Host* clone = inject_fault(world)) add_apps(*clone);
+    if (Host* added = inject_fault(world)) add_apps(*added);
   }
   expect_recovery(world);
   world.checker.check_makers(world.store);
@@ -101,7 +106,9 @@ void run(std::uint64_t seed, bool verbose, Totals& totals) {
   totals.lent_ids += world.checker.lent_ids;
   totals.scribbles += world.checker.scribbles;
   totals.reloads += world.checker.reloads;
-  totals.alarms += world.checker.alarms;
+  totals.losses += world.checker.losses;
+  totals.recoveries += world.checker.recoveries;
+  totals.excused += world.checker.excused > 0 ? 1 : 0;
 }
 
 int simulate(std::span<char*> arguments) {
@@ -144,8 +151,10 @@ int simulate(std::span<char*> arguments) {
   }
   if (failed) return 1;
   std::cout << totals.runs << " runs from seed " << first << ", " << totals.ids << " IDs (" << totals.lent_ids
-            << " lent), " << totals.scribbles << " scribbles, " << totals.reloads << " reloads and "
-            << totals.alarms << " alarms checked, no violation\n";
+            << " lent), " << totals.scribbles << " scribbles, " << totals.reloads << " reloads, "
+            << totals.losses << " losses of a store's data and " << totals.recoveries
+            << " recoveries checked, no violation; " << totals.excused
+            << " runs had a duplicate that the guarantees leave out\n";
   return 0;
 }
 

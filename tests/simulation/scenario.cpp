@@ -12,7 +12,10 @@ Scenario::Scenario(Dice& dice)
       hosts(1 + dice.below(3)),
       fleet(dice.one_in(2)),
       gentle(!fleet && dice.one_in(3)),
-      lossy(fleet && dice.one_in(3)),
+      lossy(fleet && dice.one_in(2)),
+      steady(lossy && dice.one_in(4)),
+      upgraded(dice.one_in(3)),
+      heartbeat(dice.pick<Millis>({100ms, 400ms, 1s, 1s})),
       start_after(dice.one_in(3) ? cat(", start_after: ", dice.pick({20, 1000})) : ""),
       names{"fast", "twin", "slow", "uuid7", "seq", "seq:key", "day", "day:key", "own", "no", "keyed:a"} {
   const char* policy = !gentle && dice.one_in(5) ? "refuse" : "continue";
@@ -70,8 +73,10 @@ std::string Scenario::yaml(const HostSettings& host) const {
   return cat(
       "node: ",
       fleet ? cat("{store: shared, from: 1, to: ", highest_node, ", window: ", window, '}') : cat(host.node),
-      "\nclock: ", clock,                                                        //
-      "\nstores: {shared: {type: etcd, endpoints: 'http://store.invalid'}}\n",   //
+      "\nclock: ", clock,  //
+      fleet ? cat("\nstores: {shared: {type: etcd, endpoints: 'http://store.invalid', heartbeat: ",
+                  heartbeat.count(), "ms}}\n")
+            : "\n",                                                              //
       "generators:\n",                                                           //
       "  fast: {type: snowflake, layout: 'time:41,node:3,sequence:2'", common,   //
       "  twin: {type: snowflake, layout: 'time:41,a:1,b:2,sequence:2'", common,  //

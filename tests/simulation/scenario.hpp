@@ -32,9 +32,12 @@ struct Scenario {
 
   UnixMs starts_at;
   std::size_t hosts;
-  bool fleet;               // node numbers and counters come from a store
-  bool gentle;              // the only faults are clock steps and restarts, which no caller may notice
-  bool lossy;               // the store may lose data
+  bool fleet;     // node numbers and counters come from a store
+  bool gentle;    // the only faults are clock steps and restarts, which no caller may notice
+  bool lossy;     // The store may lose data. The clocks are then nearly right.
+  bool steady;    // All its faults are the store's, and no admin helps.
+  bool upgraded;  // The store was set up by release 0.1.0.
+  Millis heartbeat;
   std::string start_after;  // of "seq"
   std::string counting;     // more settings of "seq" and "day"
   bool create_keys = false;

@@ -4,6 +4,7 @@
 #include <system_error>
 #include <utility>
 
+#include "daemon/core/store/fleet_records.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/simulation/answers.hpp"
 #include "tests/support/cat.hpp"
@@ -17,8 +18,9 @@ constexpr std::size_t most_actions_at_one_instant = 100'000;
 }  // namespace
 
 World::World(std::uint64_t seed, bool verbose)
-    : dice(seed), scenario(dice), checker(scenario.gentle), verbose_(verbose) {
-  store.counters = {{"seq", 0}, {"key", 0}, {"no#witness", 0}, {"keyed#witness", 0}};
+    : dice(seed), scenario(dice), checker(scenario), verbose_(verbose) {
+  store.counters = {{"seq", 0}, {"key", 0}};
+  if (scenario.upgraded) store.counters.insert({{"no#witness", 0}, {"keyed#witness", 0}});
   if (scenario.create_keys) store.counters.erase("key");
   if (verbose) std::cout << scenario.yaml({});
 }
@@ -97,6 +99,7 @@ void World::start(Host& host) {
   note(host, "starts, with own: ", host.settings.own);
   checker.on_started(host);
   host.started_at = time;
+  host.troubled_until = std::max(host.troubled_until, time);
   carry_out(host);
 }
 
@@ -135,10 +138,12 @@ void World::hand_over(Host& host) {
     throw Violation("an unchanged config was refused: " + *refusal);
   if (!refusal) host.settings = next;
   if (is_same) check_reload_changed_nothing(before, answers_of(host.machine));
+  host.troubled_until = std::max(host.troubled_until, time);
   ++checker.reloads;
 }
 
 void World::end(Host& host, bool power_cut) {
+  host.is_watching = host.is_watching && (host.stopping || host.reloads_to) && !power_cut;
   host.reloads_to.reset();
   power_cut ? host.machine.lose_power() : host.machine.kill();
   ++host.life;
@@ -196,7 +201,7 @@ void World::carry_out(Host& host) {
   if (!host.machine.running()) return;
   const core::Effects effects = std::exchange(host.machine.effects, {});
   for (const core::Notice& notice : effects.notices) note(host, notice.text);
-  if (!effects.notices.empty()) checker.on_notices(host, effects.notices);
+  if (!effects.notices.empty()) checker.on_notices(effects.notices);
   for (const core::Answer& given : effects.answers) answer(host, given);
   for (const core::StoreJob& job : effects.jobs) send_to_store(host, job);
   if (effects.save) {
@@ -232,11 +237,25 @@ void World::answer(Host& host, const core::Answer& answer) {
   } else if (const auto* done = std::get_if<core::Confirmation>(&answer.reply)) {
     note(host, done->message);
     host.pauses.on_confirmed(answer.ticket, pending.request, host.machine.config);
-    if (const auto* raise = std::get_if<core::Raise>(&pending.request)) checker.on_raised(host, *raise);
+    if (const auto* raise = std::get_if<core::Raise>(&pending.request))
+      checker.on_raised(host, *raise, done->message);
     if (std::holds_alternative<core::Adopt>(pending.request)) host.copy = Host::Copy::none;
   }
   after(dice.between(0ms, dice.one_in(50) ? 30ms : 1ms),
         [on_reply = pending.on_reply, reply = answer.reply] { on_reply(reply); });
+}
+
+core::Exchanged World::apply(const core::Exchange& exchange) {
+  const auto joins = [this] {
+    const auto found = store.records.find(std::string{core::fleet_record_name});
+    return found != store.records.end() ? core::decode_fleet(found->second.value).last_join() : 0;
+  };
+  const bool may_join =
+      std::ranges::count(exchange.swaps, core::fleet_record_name, &core::RecordSwap::name) > 0;
+  const std::uint64_t before = may_join ? joins() : 0;
+  core::Exchanged exchanged = store.apply(exchange);
+  if (may_join && joins() != before) joined_at.push_back(time);
+  return exchanged;
 }
 
 // A job that was sent is applied even if its sender has given up, or died.
@@ -245,31 +264,30 @@ void World::send_to_store(Host& host, const core::StoreJob& job) {
     return host.machine.engine_number() == engine;
   };
   const auto fail_after = [this, &host, is_awaited](Millis delay) {
+    constexpr Millis longest_backoff = 1100ms;
+    host.troubled_until = std::max(host.troubled_until, time + delay + longest_backoff);
     in_process(host, delay, [&host, is_awaited] {
-      if (is_awaited()) host.machine.step(core::Done{0, core::StoreError::no_answer("no answer")});
+      if (is_awaited()) host.machine.step(core::Done{0, {core::StoreError::no_answer("no answer")}});
     });
   };
-  if (time < store_down_until) return fail_after(dice.one_in(4) ? store_timeout : 1ms);
+  if (time < std::max(store_down_until, host.cut_off_until))
+    return fail_after(dice.one_in(4) ? store_timeout : 1ms);
   if (time < store_flaky_until && dice.one_in(2)) {
-    after(dice.between(0ms, dice.pick<Millis>({5ms, 8s})), [this, job] { store.apply(job.job); });
+    after(dice.between(0ms, dice.pick<Millis>({5ms, 8s})), [this, job] { apply(job.exchange); });
     return fail_after(dice.one_in(4) ? store_timeout : 10ms);
   }
   after(dice.between(0ms, 3ms), [this, &host, job, is_awaited, fail_after, life = host.life] {
-    const core::Done done{0, store.apply(job.job)};
-    if (std::holds_alternative<core::StoreError>(done.result)) {
-      if (host.life == life) fail_after(dice.one_in(4) ? store_timeout : 10ms);
-      return;
-    }
+    const core::Done done{0, apply(job.exchange)};
+    if (host.life != life) return;
+    if (!done.exchanged.view) return fail_after(dice.one_in(4) ? store_timeout : 10ms);
     const bool is_late = time < std::max(store_flaky_until, store_slow_until);
     const Millis delay =
         dice.between(time < store_slow_until ? 20ms : 0ms, is_late ? store_timeout + 500ms : 3ms);
-    const auto lost_counters = checker.adds_that_show_loss(host, job.job, done.result);
-    const bool lost_claim = checker.shows_lost_claim(host, job.job, done.result, store);
-    if (host.life != life) return;
-    in_process(host, delay, [this, &host, done, is_awaited, lost_counters, lost_claim] {
+    if (is_late) host.troubled_until = std::max(host.troubled_until, time + delay);
+    in_process(host, delay, [&host, done, is_awaited, joins = joined_at.size()] {
       if (!is_awaited()) return;
-      host.machine.step(done);
-      checker.on_loss_shown(host, lost_counters, lost_claim);
+      if (!host.stopping && !host.reloads_to) host.joins_seen = joins, host.is_watching = true;
+      host.machine.step(core::Done{done});
     });
   });
 }

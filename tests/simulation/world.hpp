@@ -59,7 +59,8 @@ class World {
   Millis store_flaky_until{0};
   Millis store_down_until{0};
   Millis store_slow_until{0};
-  std::optional<FakeStore> store_backup;
+  std::optional<StoreData> store_backup;
+  std::vector<Millis> joined_at;  // when each join reached the store
   std::size_t unused_node = most_hosts;
   bool faults_on = true;
 
@@ -68,6 +69,7 @@ class World {
   void carry_out(Host& host);
   void hand_over(Host& host);
   void answer(Host& host, const core::Answer& answer);
+  core::Exchanged apply(const core::Exchange& exchange);
   void send_to_store(Host& host, const core::StoreJob& job);
 
   bool verbose_;

@@ -1,8 +1,8 @@
 #include "daemon/core/config_check/config_warnings.hpp"
 
-#include "daemon/core/counters/shared_names.hpp"
 #include "daemon/core/config_check/config_check.hpp"
 #include "daemon/core/config_check/holds.hpp"
+#include "daemon/core/counters/shared_names.hpp"
 
 namespace idmint::core {
 namespace {
@@ -10,14 +10,12 @@ namespace {
 using Findings = std::vector<Finding>;
 
 // Hosts that have the old settings go on counting where they did, in a store or at their offsets, and know
-// nothing of the new counter.
+// nothing of the new counter. Within one store, its record of the settings stops them.
 void check_store_change(const config::Generator& generator, const Snapshot& state, Findings& findings) {
   if (!highest_issued(generator.name, state)) return;
   const IdSettings& before = state.settings.at(generator.name);
-  const bool same_format =
-      before.key_format == (generator.key_format.is_default ? "" : generator.key_format.text);
   const bool was_shared = !before.store.empty() || before.progression.increment > 1;
-  if (!was_shared || (before.store == generator.store && same_format)) return;
+  if (!was_shared || before.store == generator.store) return;
   findings.push_back(
       {"counter_moved",
        fmt::format(

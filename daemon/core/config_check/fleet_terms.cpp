@@ -30,7 +30,7 @@ Finding settings_differ(const config::Generator& generator, const GeneratorRules
       "settings_differ",
       fmt::format("the settings of {} differ from its fleet's, so its IDs could repeat other hosts': {}",
                   quote(generator.name), differences(rules.editions.back(), SharedSettings::of(generator))),
-      fmt::format("change them back; or {}", other_way)};
+      fmt::format("give it the fleet's settings; or, to change those, {}", other_way)};
 }
 
 }  // namespace

@@ -31,6 +31,11 @@ class FleetTerms final : private Fleet::Member {
              Notices& notices);
   FleetTerms(FleetTerms&&) = delete;
 
+  // For a reload. A refusal stands until it has been looked at again, which is at once.
+  void take_over(const FleetTerms& old) {
+    if (SharedSettings::of(generator_) == SharedSettings::of(old.generator_)) refusal_ = old.refusal_;
+  }
+
   [[nodiscard]] Fleet& fleet() const { return fleet_; }
   [[nodiscard]] const std::optional<Finding>& refusal() const { return refusal_; }
 

@@ -21,9 +21,12 @@ class OldSerial {
   Outcome<> read(StoreQueue& store, BootMs now) {
     if (is_read_) return {};
     if (auto read = reading_.advance(store, now); !read) return read;
-    if (auto refusal = reading_.refusal()) {
+    for (const AddResult& result : reading_.results()) {
+      const auto* error = std::get_if<StoreError>(&result);
+      if (error == nullptr) continue;
+      const std::string why = error->what();
       reading_.retry_refused(now + 250ms);
-      return *std::move(refusal);
+      return Refusal{Code::unavailable, why};
     }
     is_read_ = true;
     const auto* witness = std::get_if<Counted>(&reading_.results().front());

@@ -52,6 +52,8 @@ void SharedCounters::take_over(Counters& old) {
   const bool segments_fit = is_same_place && generator_.max == before.generator_.max &&
                             generator_.progression == before.generator_.progression;
   if (is_same_place && old_serial_) old_serial_->take_over(before.old_serial_.value());
+  if (is_same_place) refusal_ = before.refusal_;
+  if (is_same_place && before.restoring_) begin_restore();
   lists_ = {};
   for (auto& [name, counter] : counters_.all_active()) {
     // The old engine's jobs will get no answer, and the admin may have mended what was refused.

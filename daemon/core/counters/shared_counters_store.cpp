@@ -230,8 +230,7 @@ bool SharedCounters::advance_restore(BootMs& wake) {
   for (std::size_t index = 0; index < restoring_->adds().size(); ++index) {
     const auto* counted = std::get_if<Counted>(&restoring_->results()[index]);
     const Add& add = restoring_->adds()[index];
-    if (add.has_mark && (counted == nullptr || height_of(*counted) <= add.above))
-      deps_.fleet.note_restored_loss();
+    if (add.has_mark) deps_.fleet.note_restored(counted == nullptr || height_of(*counted) <= add.above);
   }
   restoring_.reset();
   return true;

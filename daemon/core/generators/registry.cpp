@@ -89,6 +89,7 @@ void Registry::take_over(Registry& old, bool same_node) {
       std::swap<GeneratorUse>(generator, before);
       generator.takers.set_max_rate(config.max_rate);
       if (config.max != before.config().max) generator.range = {};
+      if (generator.terms && before.terms) generator.terms->take_over(*before.terms);
       if (have_same_counters(before.config(), config)) generator.source->take_over(*before.source);
     }
     // What was kept may be behind a new floor, such as that of a generator which has just joined a cursor.

@@ -186,15 +186,21 @@ void NodeClaims::restore(const Nodes& nodes) {
 
   if (is_others && (is_late ? found->until > claim.from : found->until >= claim.until)) {
     // It was taken over, or it is an earlier holder's record from before that one gave its time back.
-    restore_at_.reset();
-    if (!overlaps(claim, {*found})) return;
-    if (is_late) report_overlap(claim);
-    kept_.claims.clear();
+    if (overlaps(claim, {*found})) {
+      if (is_late) report_overlap(claim);
+      kept_.claims.clear();
+      save({.node = claim.node});
+    }
     kept_.state = Unclaimed{};
-    save({.node = claim.node});
-    return;
+    return end_restore();
   }
-  if (found != nodes.end() && found->until >= claim.until) return restore_at_.reset();
+  if (found != nodes.end() && found->until >= claim.until) {
+    // It may be an earlier try at this, whose reply was lost.
+    if (found->until == claim.until && kept_.history &&
+        std::exchange(kept_.token, found->token) != found->token)
+      kept_.state = Holding{};
+    return end_restore();
+  }
 
   const bool exists = found != nodes.end();
   const Swap swap{
@@ -206,9 +212,18 @@ void NodeClaims::restore(const Nodes& nodes) {
     const auto* stored = std::get_if<Nodes>(&result);
     restore_at_ = pause_if_refused(result);
     if (stored == nullptr || stored->empty() || stored->front().token != written.token) return;
-    restore_at_.reset();
     hold(written);
+    end_restore();
   });
+}
+
+// A later holder may put its own claim back over one that has ended, which a renewal would take for a loss.
+void NodeClaims::end_restore() {
+  restore_at_.reset();
+  kept_.store_checked = true;
+  if (kept_.claims.empty() || kept_.claims.back().until > present()) return;
+  kept_.state = Unclaimed{};
+  kept_.preferred_node = kept_.claims.back().node;
 }
 
 void NodeClaims::list() {

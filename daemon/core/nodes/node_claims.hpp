@@ -147,6 +147,7 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
   void begin_restore() override;
   bool advance_restore(BootMs& wake) override;
   void restore(const Nodes& nodes);
+  void end_restore();
 
   // These note why there is no claim, and give the time of the next try.
   BootMs pause(Finding reason);

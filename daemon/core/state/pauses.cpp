@@ -65,7 +65,8 @@ std::string pause(Pauses& paused, const std::string& name, UnixMs now, bool is_f
   const auto [entry, is_new] = paused.try_emplace(name, now);
   if (!is_new) return fmt::format("{} is already paused, since {}", show(name), format_time(entry->second));
   return fmt::format("{} is paused on {} until {}; requests wait during the first {}, and are then refused",
-                     show(name), is_fleets ? "every host" : "this host", command_to_resume(name, is_fleets),
+                     name.empty() && is_fleets ? "every generator that uses it" : show(name),
+                     is_fleets ? "every host" : "this host", command_to_resume(name, is_fleets),
                      format_roughly(short_pause));
 }
 

@@ -72,7 +72,7 @@ struct FleetMemory {
   std::string instance;  // as in a PoolRecord
   std::string host_id;
   std::uint64_t receipt = 0;
-  bool is_witness = false;  // It has watched the fleet since a time when nothing was lost.
+  bool is_witness = false;  // It was one when it stopped cleanly.
 
   // Its sequences and serials, with their settings. It can't put back the counters of those that it no longer
   // has, which it may have used in any exchange up to `complete_from`.

@@ -39,8 +39,8 @@ Fleet::Fleet(const config::Config& config, const config::Store& store, const Ide
     known.receipt = known.complete_from = 0;
     known.is_witness = false;
   }
-  if (std::chrono::abs(deps_.clock.wall() - deps_.saves.host().clock) > longest_restart)
-    known.is_witness = false;
+  kept_.is_witness = std::exchange(known.is_witness, false) &&
+                     std::chrono::abs(deps_.clock.wall() - deps_.saves.host().clock) <= longest_restart;
   if (!std::ranges::includes(strict, known.strict_generators)) known.complete_from = known.receipt;
   known.strict_generators = std::move(strict);
   kept_.whole_at = deps_.saves.host().clock;
@@ -50,7 +50,6 @@ void Fleet::take_over(Fleet& old) {
   store_.take_over(old.store_);
   if (!store_.is_same_place(old.store_)) return;
   kept_ = std::move(old.kept_);
-  memory().is_witness = old.memory().is_witness;
 }
 
 ServerChange Fleet::server_change() const {
@@ -66,7 +65,6 @@ bool Fleet::is_in_order() const {
 
 void Fleet::end_exchange(Exchanged exchanged) {
   const Sent sent = std::exchange(sent_, {});
-  const FleetRules rules_before = kept_.rules;
   bool counts = true;
   try {
     if (exchanged.view) counts = take_in(*exchanged.view, sent);
@@ -74,7 +72,6 @@ void Fleet::end_exchange(Exchanged exchanged) {
     exchanged = {StoreError::no_answer(error.what())};
   }
   if (!exchanged.view) restart_waits();
-  if (kept_.rules != rules_before) deps_.end_loans();
   store_.end_job(now(), exchanged.result, counts, deps_.notices);
   if (is_stopping_) {
     if (!sent.own.token.empty() && sent.own.value.empty()) leave_by_ = now();
@@ -101,8 +98,9 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
     if (!kept_.missing_since) kept_.missing_since = now();
     return !sent.uses_records;
   }
-  const std::optional<FleetRecord> before = kept_.record;
-  if (fleet->second.token != kept_.token) kept_.record = decode_fleet(fleet->second.value);
+  const std::shared_ptr<const FleetRecord> before = kept_.record;
+  if (fleet->second.token != kept_.token)
+    kept_.record = std::make_shared<FleetRecord>(decode_fleet(fleet->second.value));
   const FleetRecord& record = *kept_.record;
   kept_.token = fleet->second.token;
   kept_.missing_since.reset();
@@ -121,15 +119,17 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   if (has_receipt) kept_.own_written_at = now();
   if (sent.fleet_token == kept_.token) note_stored(sent);
 
-  look_for_loss(before, view.server.position && view.server.position < record.server.position);
+  look_for_loss(before.get(), view.server.position && view.server.position < record.server.position);
   if (has_receipt) memory().receipt = sent.entry.receipt;
-  follow_call(before);
+  follow_call(before.get());
   if (sent.joins && sent.fleet_token == kept_.token && has_receipt) {
     kept_.is_joined = true;
-    kept_.strict_from = now() + std::max(record.period, before.value().period) * 5 / 4;
+    kept_.strict_from = now() + std::max(record.period, before->period) * 5 / 4;
   }
-  if (is_open() && record.call.is_settled() && !must_sign()) {
-    memory().is_witness = true;
+  // A restart's roll call may yet find a loss, of which a host that has come since has seen nothing.
+  if (is_in_order() && record.call.is_settled() && !must_sign() &&
+      (!record.call.is_on || record.call.number == 1)) {
+    kept_.is_witness = true;
     kept_.whole_at = deps_.clock.now();
   }
 
@@ -150,7 +150,7 @@ void Fleet::note_stored(const Sent& sent) {
   }
 }
 
-void Fleet::look_for_loss(const std::optional<FleetRecord>& before, bool went_back) {
+void Fleet::look_for_loss(const FleetRecord* before, bool went_back) {
   const FleetRecord& record = *kept_.record;
   FleetMemory& known = memory();
   const bool has_moved = std::exchange(known.place, place_) != place_;
@@ -169,7 +169,7 @@ void Fleet::look_for_loss(const std::optional<FleetRecord>& before, bool went_ba
 
   // The writes that settled an earlier call, or that made it wait, may be among those that were lost.
   const bool is_fork = is_lost || went_back || is_new_fork || server_change() == ServerChange::fork;
-  if (is_fork && before && !before->call.is_settled()) {
+  if (is_fork && before != nullptr && !before->call.is_settled()) {
     known.loss.hosts.insert(before->call.missing.begin(), before->call.missing.end());
     if (known.loss.doubt.empty()) known.loss.doubt = before->call.doubt;
   }
@@ -181,10 +181,11 @@ void Fleet::look_for_loss(const std::optional<FleetRecord>& before, bool went_ba
   if (is_lost) known.complete_from = std::min(known.complete_from, known.receipt);
 }
 
-void Fleet::follow_call(const std::optional<FleetRecord>& before) {
+void Fleet::follow_call(const FleetRecord* before) {
   const RollCall& call = kept_.record->call;
   FleetMemory& known = memory();
-  const bool is_new_call = !before || before->call.number != call.number || before->call.code != call.code;
+  const bool is_new_call =
+      before == nullptr || before->call.number != call.number || before->call.code != call.code;
   if (is_new_call) {
     restart_waits();
     const Millis spread = period() * std::ssize(kept_.roster.hosts()) / 4;
@@ -201,9 +202,8 @@ void Fleet::follow_call(const std::optional<FleetRecord>& before) {
     known.loss = {};
     deps_.saves.save_by(now());
   } else if (is_sound && must_sign() && std::exchange(kept_.answering, call.code) != call.code) {
-    kept_.has_told = kept_.is_late = is_restoring_ = is_restored_ = false;
-    // An admin's recovery removes the records of missing hosts, and with them what would show a loss.
-    kept_.found_loss = !known.loss.cause.empty() || (!kept_.own && call.missing.contains(host_id()));
+    kept_.has_told = kept_.is_late = kept_.has_taken = kept_.found_lower = is_restoring_ = is_restored_ =
+        false;
   }
   if (is_sound && must_sign()) {
     if (!std::exchange(is_restoring_, true)) {
@@ -215,9 +215,13 @@ void Fleet::follow_call(const std::optional<FleetRecord>& before) {
     }
   }
   const bool remembers_more = !is_sound || (must_sign() && !kept_.has_told);
-  kept_.rules = remembers_more ? merged(kept_.record->rules, kept_.rules) : kept_.record->rules;
+  if (kept_.rules != kept_.record->rules) {
+    FleetRules rules = remembers_more ? merged(kept_.record->rules, kept_.rules) : kept_.record->rules;
+    if (rules != kept_.rules) deps_.end_loans();
+    kept_.rules = std::move(rules);
+  }
 
-  if (!before || before->call == call) return;
+  if (before == nullptr || before->call == call) return;
   if (const auto news = finding()) {
     if (is_new_call || !call.is_on)
       deps_.notices.push_back(news->as_notice(news->incident.empty() ? Severity::warning : Severity::error));
@@ -233,12 +237,21 @@ void Fleet::advance_restore(BootMs& wake) {
   if (!is_done || !(kept_.has_told || kept_.is_late)) return;
   is_restored_ = true;
   check_in_by(now());
-  if (!kept_.is_late || !kept_.found_loss || !has_strict()) return;
+  if (!kept_.is_late || !has_strict()) return;
+
+  // Other hosts may have moved a counter past this host's values since, so that it no longer looks lower.
+  const RollCall& call = kept_.record->call;
+  const Loss& loss = memory().loss;
+  const bool was_left_out =
+      loss.hosts.contains(host_id()) || !loss.fleet_id.empty() || call.missing.contains(host_id());
+  const bool has_run_since_before = kept_.strict_from != BootMs{} && kept_.is_witness;
   // The admin's word covers what a host issued before it stopped, but not what one issues while it is cut
   // off.
-  const bool is_recovered = kept_.record->call.is_recovered;
-  if (!is_recovered || memory().is_witness) report_duplicates();
-  if (!is_recovered) report_loss("a host has found a loss after the roll call had ended", "", false);
+  if ((kept_.found_lower || (was_left_out && kept_.has_taken)) &&
+      (!call.is_recovered || has_run_since_before))
+    report_duplicates();
+  if ((kept_.found_lower || !loss.cause.empty()) && !call.is_recovered)
+    report_loss("a host has found a loss after the roll call had ended", "", false);
 }
 
 void Fleet::report_loss(std::string cause, std::string doubt, bool may_be_reissued) {
@@ -311,7 +324,9 @@ void Fleet::list_marks(const std::shared_ptr<std::optional<Records>>& marks) {
   if (is_open()) check_in_by(now());
 }
 
+// Only a clean stop is sure to save all the joins that the host has seen.
 void Fleet::stop() {
+  memory().is_witness = kept_.is_witness;
   is_stopping_ = true;
   store_.stop();
 }

@@ -90,7 +90,7 @@ class Fleet {
   [[nodiscard]] const StoreQueue& store() const { return store_; }
   [[nodiscard]] const std::string& name() const { return store_.config().name; }
   [[nodiscard]] const std::string& host_id() const { return memory().host_id; }
-  [[nodiscard]] const FleetRecord* record() const { return kept_.record ? &*kept_.record : nullptr; }
+  [[nodiscard]] const FleetRecord* record() const { return kept_.record.get(); }
   [[nodiscard]] const FleetRules& rules() const { return kept_.rules; }
   [[nodiscard]] Millis period() const {
     return kept_.record ? kept_.record->period : store_.config().heartbeat;
@@ -116,9 +116,14 @@ class Fleet {
   // Why that generator may take no segment now.
   [[nodiscard]] std::optional<Blocked> obstacle(const config::Generator& generator) const;
 
-  // A counter is lower than this host has seen it. While members restore, that is no news.
+  // A counter is lower than this host has seen it, though the fleet is open.
   void report_loss(std::string cause, std::string doubt, bool may_be_reissued);
-  void note_restored_loss() { kept_.found_loss = true; }
+
+  // A strict counter has been put back.
+  void note_restored(bool was_lower) {
+    kept_.has_taken = true;
+    kept_.found_lower = kept_.found_lower || was_lower;
+  }
 
   void set_node(std::uint64_t node) { kept_.node = node, check_in_by(now()); }
   void check_in_by(BootMs time) { check_in_at_ = std::min(check_in_at_, time); }
@@ -138,7 +143,7 @@ class Fleet {
  private:
   // What outlasts a reload, if the store is the same.
   struct Kept {
-    std::optional<FleetRecord> record;  // These five are as last read.
+    std::shared_ptr<const FleetRecord> record;  // These five are as last read.
     std::string token;
     std::optional<HostEntry> own;
     std::string own_token;
@@ -149,6 +154,7 @@ class Fleet {
     UnixMs whole_at;                      // when it was last seen to have lost nothing
 
     bool is_joined = false;
+    bool is_witness = false;  // It has watched the fleet since a time when nothing was lost.
     BootMs strict_from;
     BootMs own_written_at;
     std::optional<std::uint64_t> node;
@@ -159,7 +165,8 @@ class Fleet {
     std::string answering;  // the code of the last fork that it has begun to answer
     bool has_told = false;
     bool is_late = false;
-    bool found_loss = false;
+    bool has_taken = false;  // These two are of its strict counters.
+    bool found_lower = false;
   };
 
   // What the exchange in flight has to do.
@@ -201,8 +208,8 @@ class Fleet {
   // fleet.cpp: what it makes of the answers.
   bool take_in(const View& view, const Sent& sent);
   void note_stored(const Sent& sent);
-  void look_for_loss(const std::optional<FleetRecord>& before, bool went_back);
-  void follow_call(const std::optional<FleetRecord>& before);
+  void look_for_loss(const FleetRecord* before, bool went_back);
+  void follow_call(const FleetRecord* before);
   void advance_restore(BootMs& wake);
   void restart_waits();
   void report_duplicates();

@@ -130,7 +130,7 @@ void Fleet::answer_call(FleetRecord& next, Sent& sent) {
     // It signed too late for the host that ended the call to see.
     if (call.awaits_signatures()) return;
     call.missing.erase(host_id());
-    call.lacks_witness = call.lacks_witness && !memory().is_witness;
+    call.lacks_witness = call.lacks_witness && !kept_.is_witness;
   } else if (!kept_.has_told) {
     add_loss(next, memory().loss);
     next.rules = kept_.rules;
@@ -185,7 +185,7 @@ HostEntry Fleet::own_entry() const {
   entry.node = kept_.node;
   entry.answering = kept_.answering;
   entry.signed_call = is_restored_ ? kept_.answering : memory().signed_call;
-  entry.is_witness = memory().is_witness;
+  entry.is_witness = kept_.is_witness;
   entry.revision = kept_.rules.revision;
   for (const auto& [generator, settings] : settings_)
     if (const GeneratorRules* rules = rules_for(generator))
