@@ -89,9 +89,11 @@ void SqlStore::begin(const core::Exchange& exchange) {
   if (!exchange.may_make_table) {
     if (!has_table(tables_.fleet_table)) throw fleet_table_missing();
   } else if (const auto refusal = try_to_make(fleet_table())) {
-    throw StoreError::no_answer(fmt::format(
-        "the table {} is missing, and cannot be made ({}). Have an admin run: {}; {};", tables_.fleet_table,
-        refusal->what(), on_one_line(creating(fleet_table())), granting(fleet_table())));
+    throw StoreError::no_answer(
+        fmt::format("the table {} is missing, and cannot be made ({}). `idmint store init {}` prints the SQL "
+                    "of each missing table. Have an admin run: {}; {}",
+                    tables_.fleet_table, refusal->what(), config().name, on_one_line(creating(fleet_table())),
+                    granting(fleet_table())));
   }
 }
 
@@ -111,7 +113,7 @@ StoreError SqlStore::fleet_table_fault(const StoreError& refusal, bool is_locked
   const std::string fault = fmt::format("cannot use the table {}: {}", tables_.fleet_table, refusal.what());
   if (is_locked) return StoreError::no_answer(fault);
   if (!has_table(tables_.fleet_table)) return fleet_table_missing();
-  return StoreError::no_answer(fmt::format("{}. It needs: {};", fault, granting(fleet_table())));
+  return StoreError::no_answer(fmt::format("{}. It needs: {}", fault, granting(fleet_table())));
 }
 
 StoreError SqlStore::fleet_table_missing() const {
