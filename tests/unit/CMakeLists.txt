@@ -1,12 +1,21 @@
 find_package(Catch2 REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_executable(unit_tests
-  admin_test.cpp lending_test.cpp
-  client_test.cpp config_check_test.cpp config_test.cpp copied_state_test.cpp counter_test.cpp
-  limits_test.cpp many_keys_test.cpp network_test.cpp node_claims_test.cpp property_test.cpp protocol_test.cpp run_check_test.cpp
-  reload_test.cpp serial_test.cpp session_test.cpp shared_counters_test.cpp state_test.cpp stored_serial_test.cpp story.cpp
+# Each group is compiled as one unit.
+set(host_tests
+  client_test.cpp config_check_test.cpp config_test.cpp copied_state_test.cpp counter_test.cpp limits_test.cpp
+  network_test.cpp property_test.cpp protocol_test.cpp run_check_test.cpp serial_test.cpp session_test.cpp state_test.cpp
   time_test.cpp)
+set(store_tests
+  admin_test.cpp lending_test.cpp many_keys_test.cpp node_claims_test.cpp reload_test.cpp shared_counters_test.cpp
+  stored_serial_test.cpp story.cpp)
+set(fleet_tests fleet_admin_test.cpp fleet_settings_test.cpp fleet_test.cpp roll_call_test.cpp)
+add_executable(unit_tests)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(group host_tests store_tests fleet_tests)
+  target_sources(unit_tests PRIVATE ${${group}})
+  set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 target_link_libraries(unit_tests PRIVATE idmint_fakes idmint_server idmint::idmint rapidcheck)
 target_compile_options(unit_tests PRIVATE -O0)  # they take far longer to optimise than to run
 target_compile_definitions(unit_tests PRIVATE GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden")

@@ -8,18 +8,6 @@ namespace {
 
 constexpr std::uint64_t a_snowflake = 1'098'230'906'194'546'688;
 
-core::Confirmation confirmed(Story& host, core::Request request) {
-  const core::Reply reply = host.ask(std::move(request));
-  if (const auto* refusal = std::get_if<Refusal>(&reply)) FAIL(refusal->message);
-  return std::get<core::Confirmation>(reply);
-}
-
-std::string refused(Story& host, core::Request request) {
-  const core::Reply reply = host.ask(std::move(request));
-  REQUIRE(std::holds_alternative<Refusal>(reply));
-  return std::get<Refusal>(reply).message;
-}
-
 TEST_CASE("pause: it is confirmed once it is durable, and lasts through a power cut") {
   Story host;
   host.id("sequence");
@@ -36,9 +24,9 @@ TEST_CASE("pause: it is confirmed once it is durable, and lasts through a power 
   CHECK(host.problems() == Codes{"paused"});
   for (const char* name : {"snowflake", "sequence", "sequence:key", "daily", "uuid7"})
     CHECK_THAT(host.refusal(name).message, says("idmint resume"));
-  CHECK_THAT(refused(host, core::Ready{}), says("paused"));
+  CHECK_THAT(host.refused(core::Ready{}), says("paused"));
 
-  confirmed(host, core::Resume{});
+  host.confirmed(core::Resume{});
   host.crash_and_start();
   CHECK(host.problems().empty());
   host.id("sequence");
@@ -46,20 +34,20 @@ TEST_CASE("pause: it is confirmed once it is durable, and lasts through a power 
 
 TEST_CASE("pause: requests wait through a short one in their order, and a long one refuses at once") {
   Story host;
-  confirmed(host, core::Pause{"sequence"});
+  host.confirmed(core::Pause{"sequence"});
   const core::Ticket first = host.send(core::Next{"sequence"});
   const core::Ticket gone = host.send(core::Next{"sequence"});
   const core::Ticket second = host.send(core::Next{"sequence"});
   host.step(core::Gone{gone});
   host.pass(4s);
-  confirmed(host, core::Resume{"sequence"});
+  host.confirmed(core::Resume{"sequence"});
   CHECK(std::get<Grant>(host.replies.at(first)).run.first == 1);
   CHECK(std::get<Grant>(host.replies.at(second)).run.first == 2);
   CHECK(!host.replies.contains(gone));
 
-  confirmed(host, core::Pause{"sequence"});
+  host.confirmed(core::Pause{"sequence"});
   host.pass(58s);
-  confirmed(host, core::Pause{"sequence"});
+  host.confirmed(core::Pause{"sequence"});
   host.waited = 0ms;
   CHECK(host.refusal("sequence").code == Code::unavailable);
   CHECK(host.waited == 2s);
@@ -72,12 +60,12 @@ TEST_CASE("pause: requests wait through a short one in their order, and a long o
 
 TEST_CASE("pause: one generator's waiters don't hold up another that shares its cursor") {
   Story host{"node: 1\ngenerators: {a: {type: snowflake}, b: {type: snowflake}}"};
-  confirmed(host, core::Pause{"a"});
+  host.confirmed(core::Pause{"a"});
   const core::Ticket waiting = host.send(core::Next{"a"});
   host.id("b");
   CHECK(host.waited == 0ms);
   CHECK(!host.replies.contains(waiting));
-  confirmed(host, core::Ready{{"b"}});
+  host.confirmed(core::Ready{{"b"}});
 }
 
 TEST_CASE("pause: a request that was already waiting gets no ID") {
@@ -93,37 +81,37 @@ TEST_CASE("pause: a request that was already waiting gets no ID") {
 
 TEST_CASE("pause: requests wait through the recovery of a restored state, and go on above the raise") {
   Story host;
-  confirmed(host, core::Pause{});
+  host.confirmed(core::Pause{});
   const core::Ticket waiting = host.send(core::Next{"sequence"});
-  confirmed(host, core::Adopt{true});
+  host.confirmed(core::Adopt{true});
   const core::Ticket later = host.send(core::Next{"sequence:key"});
   host.raise("sequence", 500);
-  confirmed(host, core::Resume{});
+  host.confirmed(core::Resume{});
   for (const core::Ticket ticket : {waiting, later})
     CHECK(std::get<Grant>(host.replies.at(ticket)).run.first == 501);
 }
 
 TEST_CASE("pause: one generator can be resumed while the others stay paused") {
   Story host;
-  confirmed(host, core::Pause{});
-  CHECK_THAT(confirmed(host, core::Resume{"uuid7"}).message, says(R"(still paused: "daily")"));
+  host.confirmed(core::Pause{});
+  CHECK_THAT(host.confirmed(core::Resume{"uuid7"}).message, says(R"(still paused: "daily")"));
   host.crash_and_start();
   host.id("uuid7");
   host.refusal("sequence");
-  CHECK_THAT(refused(host, core::Resume{"sequenze"}), says("did you mean"));
-  CHECK_THAT(refused(host, core::Pause{"sequence:key"}), says("whole generator"));
-  confirmed(host, core::Resume{});
+  CHECK_THAT(host.refused(core::Resume{"sequenze"}), says("did you mean"));
+  CHECK_THAT(host.refused(core::Pause{"sequence:key"}), says("whole generator"));
+  host.confirmed(core::Resume{});
   host.id("sequence");
 }
 
 TEST_CASE("pause: it is kept for a generator that leaves the config, and can be ended meanwhile") {
   const std::string both = "generators: {a: {type: sequence}, b: {type: sequence}, c: {type: uuid7}}";
   Story host{both};
-  for (const char* name : {"a", "b"}) confirmed(host, core::Pause{name});
+  for (const char* name : {"a", "b"}) host.confirmed(core::Pause{name});
   host.configure("generators: {c: {type: uuid7}}");
   host.restart();
   CHECK(host.problems().empty());
-  confirmed(host, core::Resume{"b"});
+  host.confirmed(core::Resume{"b"});
   host.configure(both);
   host.restart();
   host.refusal("a");
@@ -132,10 +120,10 @@ TEST_CASE("pause: it is kept for a generator that leaves the config, and can be 
 
 TEST_CASE("pause: only a paused state has the record, whose bytes never change") {
   Story host;
-  confirmed(host, core::Pause{"sequence"});
+  host.confirmed(core::Pause{"sequence"});
   const std::string record = golden("record-paused");
   CHECK_THAT(host.disk.contents().at(0).value(), says(record));
-  confirmed(host, core::Resume{});
+  host.confirmed(core::Resume{});
   CHECK_THAT(host.disk.contents().at(0).value(), !says(record.substr(0, 4)));
 }
 
@@ -145,7 +133,7 @@ struct Plan {
 };
 
 Plan preview(Story& host, const std::string& name, std::uint64_t above, const std::string& text = "") {
-  const core::Confirmation done = confirmed(host, core::PreviewRaise{{name, above, text}});
+  const core::Confirmation done = host.confirmed(core::PreviewRaise{{name, above, text}});
   return {done.message, texts_of(done.warnings, &core::Finding::code)};
 }
 
@@ -161,11 +149,11 @@ TEST_CASE("preview: it gives a local counter's values, warns of mistakes, and ch
   CHECK(preview(host, "s", a_snowflake).warnings == Codes{"huge_jump"});
   CHECK(preview(host, "small", 900).warnings == Codes{"huge_jump"});
   CHECK(preview(host, "s:knwon", 100).warnings == Codes{"new_key"});
-  CHECK_THAT(refused(host, core::PreviewRaise{{"small", 1000}}), says("its max"));
+  CHECK_THAT(host.refused(core::PreviewRaise{{"small", 1000}}), says("its max"));
 
   CHECK(host.id("s") == 4);
   CHECK(host.id("s:other") == 1);
-  CHECK_THAT(refused(host, core::PreviewRaise{{"s:third", 1}}), says("max_keys"));
+  CHECK_THAT(host.refused(core::PreviewRaise{{"s:third", 1}}), says("max_keys"));
   host.raise("s", 50'000'000'000);
   CHECK(preview(host, "s", 60'000'000'000).warnings.empty());
 }
@@ -180,14 +168,15 @@ TEST_CASE("preview: it warns of timestamps far ahead, and moves none") {
   CHECK(plan.warnings.empty());
   CHECK(preview(host, name, layout.lower_bound(layout.tick_at(noon + 10min))).warnings == Codes{"huge_jump"});
   CHECK(host.id(name) < soon);
-  CHECK_THAT(refused(host, core::PreviewRaise{{"uuid7", 1}}), says("UUIDs"));
+  CHECK_THAT(host.refused(core::PreviewRaise{{"uuid7", 1}}), says("UUIDs"));
 }
 
-TEST_CASE("preview: it reads a stored counter, makes none, and reports a loss that it finds") {
+TEST_CASE("preview: it reads a stored counter, and makes none") {
   Story host{cat(store_line, "generators: {s: {type: sequence, store: s, create_keys: true}}")};
   CHECK_THAT(preview(host, "s", 10).message, says("is missing, and would be at 10"));
   host.raise("s", 10);
   host.id("s:key");
+  host.pass(1s);
   host.store->counters["key"] = 700;
   const auto stored = host.store->counters;
   CHECK_THAT(preview(host, "s:key", 900).message, says("is at 700, and would be at 900"));
@@ -196,15 +185,11 @@ TEST_CASE("preview: it reads a stored counter, makes none, and reports a loss th
   CHECK(host.store->counters == stored);
 
   host.store->locked.insert("key");
-  CHECK_THAT(refused(host, core::PreviewRaise{{"s:key", 900}}), says("locked"));
+  CHECK_THAT(host.refused(core::PreviewRaise{{"s:key", 900}}), says("locked"));
   host.store->locked.clear();
-  host.store->counters.erase("key");
-  CHECK(preview(host, "s:key", 900).warnings == Codes{"counter_lost"});
-  CHECK_THAT(host.refusal("s:key").message, says("lost data"));
-  CHECK(preview(host, "s:key", 900).warnings.empty());
 
   host.store_down = true;
-  CHECK_THAT(refused(host, core::PreviewRaise{{"s", 900}}), says("connection refused"));
+  CHECK_THAT(host.refused(core::PreviewRaise{{"s", 900}}), says("connection refused"));
 }
 
 TEST_CASE("preview: it warns of a serial's later date, and stays in the present one") {
@@ -221,7 +206,7 @@ TEST_CASE("preview: it warns of a serial's later date, and stays in the present 
 }
 
 std::string pool_of_one() {
-  return cat(store_line, "node: {store: s, from: 3, to: 3}\ngenerators: {snowflake: {type: snowflake}}");
+  return cat(slow_store_line, "node: {store: s, from: 3, to: 3}\ngenerators: {snowflake: {type: snowflake}}");
 }
 
 std::string maker_of(const Story& host, std::uint64_t id) {

@@ -183,7 +183,7 @@ TEST_CASE("a retired number is not claimed from a pool that has no record of it"
   host.id();
   host.stop();
   host.step_clock(-48h);
-  host.configure(cat(store_line, "node: {store: s}"));
+  host.configure(cat(store_line, "node: {store: s, from: 0, to: 9}"));
   CHECK_THAT(host.rewind(), says("before 2026-03-03T12:00:00.001Z: 0"));
   host.start();
   CHECK(host.layout().node_of(host.id()) == 1);

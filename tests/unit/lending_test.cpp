@@ -202,7 +202,7 @@ TEST_CASE("a loan closes when the store shows that the claim is lost", "[lending
 TEST_CASE("a stored sequence lends its segment, and never the values between two", "[lending]") {
   Story host{stored()};
   host.raise("seq", 0);
-  Story other{stored(), noon, host.store};
+  Story other{stored(), host};
   Borrower borrower{host, "seq"};
   Ids ids;
   for (int round = 0; round < 600; ++round) {
@@ -218,7 +218,7 @@ TEST_CASE("a stored sequence lends its segment, and never the values between two
 TEST_CASE("a loan whose segment is used up is not stretched to the next one", "[lending]") {
   Story host{stored()};
   host.raise("seq", 0);
-  Story other{stored(), noon, host.store};
+  Story other{stored(), host};
   Borrower borrower = borrow(host, "seq");
   const std::uint64_t others_first = other.id("seq");
   // It asks when half of its segment is used, and the daemon then takes a second.
@@ -231,14 +231,29 @@ TEST_CASE("a loan whose segment is used up is not stretched to the next one", "[
   CHECK(borrower.ask() > others_first);
 }
 
-TEST_CASE("a loan closes as soon as the store is seen to have lost data", "[lending]") {
+TEST_CASE("a loan closes when the fleet is paused, or raised from another host", "[lending]") {
   Story host{stored()};
   host.raise("seq", 0);
+  Story other{stored(), host};
   Borrower borrower = borrow(host, "seq");
   sim::Taking paused = borrower.pause_before_swap();
-  host.store->counters["seq"] = 0;
-  while (host.report().problems.empty()) host.pass(100ms);
+  other.confirmed(GENERATE(as<core::Request>{}, core::Pause{"seq", true}, core::Raise{"seq", 1000}));
   CHECK(paused.go_on(host.now.wall).value().count == 0);
+}
+
+TEST_CASE("a loan closes when its host finds that a roll call has ended without it", "[lending]") {
+  Story host{stored()};
+  host.raise("seq", 0);
+  Story other{stored(), host};
+  Borrower borrower = borrow(host, "seq");
+  host.store_down = true;
+  host.store->go_back_to(sim::StoreData{*host.store});
+  host.pass(5s);
+  other.confirmed(core::Recover{"s", core::Recover::How::no_loss, other.status().problems.at(0).incident});
+  const std::uint64_t next = borrower.lent_id() + 1;
+  host.store_down = false;
+  host.pass(2s);
+  CHECK(borrower.id() > next + 16);
 }
 
 TEST_CASE("what only the daemon can enforce is not lent", "[lending]") {

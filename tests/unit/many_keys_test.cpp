@@ -7,18 +7,18 @@ namespace {
 
 constexpr const char* daily = "type: daily, store: s, epoch: 2022-01-01T00:00:00Z";
 
-std::string many_keys(const std::string& settings) {
-  return cat(store_line, "generators: {g: {", settings, "}}");
+std::string many_keys(const std::string& settings, const char* store = store_line) {
+  return cat(store, "generators: {g: {", settings, "}}");
 }
 std::uint64_t count_of(std::uint64_t id) { return id & UINT32_MAX; }
 
 const std::vector<core::Add>& adds_in_flight(const Story& host) {
-  return std::get<core::AddMany>(host.effects.jobs.at(0).job).adds;
+  return std::get<core::AddMany>(host.in_flight().job).adds;
 }
 
 // For a story whose store is hung.
 void answer_one_job(Story& host) {
-  host.step(core::Done{0, host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job)});
+  host.answer();
   host.settle();
 }
 
@@ -30,12 +30,6 @@ std::size_t granted(const Story& host) {
 core::Ticket send_as(Story& host, const std::string& user, std::uint32_t count, Millis timeout = 5s) {
   return host.send(core::Next{"g", count}, timeout,
                    std::make_shared<core::Asker>(core::Asker{user, "pid 7"}));
-}
-
-std::size_t notices_with(const Story& host, const std::string& words) {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      host.effects.notices,
-      [&](const core::Notice& notice) { return notice.text.find(words) != std::string::npos; }));
 }
 
 TEST_CASE("one job carries all counters that are due, and none whose client has gone") {
@@ -71,7 +65,7 @@ TEST_CASE("the next in a queue is served when the first has gone") {
 }
 
 TEST_CASE("a locked or refused key delays no other, and status follows the store") {
-  Story host{many_keys(daily)};
+  Story host{many_keys(daily, slow_store_line)};
   for (const char* name : {"g:locked", "g:refused"}) host.id(name);
   host.store->locked = {"locked:2026:03:01"};
   host.store->refused = {"refused:2026:03:01"};
@@ -86,7 +80,7 @@ TEST_CASE("a locked or refused key delays no other, and status follows the store
   CHECK(host.status().stores.at(0).health.calls < 60);
 
   host.store->locked = host.store->refused = {};
-  host.pass(10s);
+  host.pass(100s);
   CHECK(host.problems().empty());
 }
 
@@ -95,7 +89,7 @@ TEST_CASE("jobs that are too large to finish before their segments expire get sm
   host.store_hung = true;
   for (int key = 0; key < 1000; ++key) host.send(core::Next{cat("g:", key)}, 30s);
   while (host.replies.size() < 1000) {
-    if (const auto* job = std::get_if<core::AddMany>(&host.effects.jobs.at(0).job))
+    if (const auto* job = std::get_if<core::AddMany>(&host.in_flight().job))
       host.pass(3ms * std::ssize(job->adds));
     answer_one_job(host);
   }
@@ -140,12 +134,11 @@ TEST_CASE("a fault that needs an admin is tried ever more rarely, even if probes
     for (const core::BootMs end = host.now.boot + span; host.now.boot < end;) {
       if (host.effects.jobs.empty()) {
         host.pass(std::min(host.effects.wake, end) - host.now.boot);
-      } else if (probes_pass && std::holds_alternative<core::Probe>(host.effects.jobs[0].job)) {
+      } else if (probes_pass && std::holds_alternative<core::Probe>(host.in_flight().job)) {
         answer_one_job(host);
       } else {
         ++failures;
-        host.effects.jobs.clear();
-        host.step(core::Done{0, core::StoreError::no_answer("it is read-only", retry)});
+        host.end_exchange({core::StoreError::no_answer("it is read-only", retry)});
         host.settle();
       }
     }
@@ -158,7 +151,8 @@ TEST_CASE("a fault that needs an admin is tried ever more rarely, even if probes
 }
 
 TEST_CASE("past days' keys are freed, and a full generator is a problem") {
-  Story host{many_keys(cat(GENERATE(as<std::string>{}, "type: daily", daily), ", max_keys: 50"))};
+  Story host{
+      many_keys(cat(GENERATE(as<std::string>{}, "type: daily", daily), ", max_keys: 50"), slow_store_line)};
   const bool restarts = GENERATE(false, true);
   for (int day = 0; day < 5; ++day) {
     for (int key = 0; key < 50; ++key) REQUIRE(count_of(host.id(cat("g:", day * 25 + key))) == 1);
@@ -173,7 +167,7 @@ TEST_CASE("past days' keys are freed, and a full generator is a problem") {
 }
 
 TEST_CASE("after a rewind, a key whose record was dropped does not count again") {
-  Story host{many_keys("type: daily")};
+  Story host{"generators: {g: {type: daily}}"};
   const std::uint64_t highest = host.ids("g:old", 100).back();
   host.pass(24h);
   host.id("g:new");
@@ -190,7 +184,7 @@ TEST_CASE("after a rewind, a key whose record was dropped does not count again")
 }
 
 TEST_CASE("after a rewind, a key keeps its floor while days pass") {
-  Story host{many_keys("type: daily"), noon + 48h};
+  Story host{"generators: {g: {type: daily}}", noon + 48h};
   host.ids("g:key", 100);
   host.stop();
   host.step_clock(-48h);
@@ -202,7 +196,7 @@ TEST_CASE("after a rewind, a key keeps its floor while days pass") {
 }
 
 TEST_CASE("a second rewind protects the days that a dropped key counted before the first") {
-  Story host{many_keys("type: daily"), noon + 48h};
+  Story host{"generators: {g: {type: daily}}", noon + 48h};
   const std::uint64_t highest = host.ids("g:key", 100).back();
   const auto rewind = [&host] {
     host.stop();
@@ -227,14 +221,14 @@ TEST_CASE("a stored daily counter leaves its day's store key when a new utc_offs
   host.stop();
   host.configure(after);
   host.start();
-  Story other{after, host.now.wall, host.store};
+  Story other{after, host};
   const Ids theirs = other.ids(name, 2);
   CHECK(host.id(name) > theirs.back());
 }
 
 TEST_CASE("with a store, an increment and an offset, hosts issue only their own values") {
   Story one{many_keys("type: sequence, store: s, increment: 3, offset: 2")};
-  Story other{many_keys("type: sequence, store: s, increment: 3, offset: 2"), noon, one.store};
+  Story other{many_keys("type: sequence, store: s, increment: 3, offset: 2"), one};
   one.raise("g", 100);
   other.pass(1s);
   CHECK(one.ids("g", 3) == Ids{101, 104, 107});
@@ -262,12 +256,12 @@ TEST_CASE("a stored sequence takes over the other offsets only above a new start
 
 TEST_CASE("segment: 1 gives order across hosts, also after a request that failed") {
   Story one{many_keys("type: sequence, store: s, segment: 1")};
-  Story other{many_keys("type: sequence, store: s, segment: 1"), noon, one.store};
+  Story other{many_keys("type: sequence, store: s, segment: 1"), one};
   one.raise("g", 0);
   other.pass(1s);
   for (std::uint64_t id = 1; id <= 10; ++id) REQUIRE((id % 3 == 0 ? one : other).take("g", 5).last() == id);
 
-  one.store_hung = true;
+  one.hang_at<core::AddMany>();
   one.step(core::Gone{one.send(core::Next{"g"})});
   one.store_hung = false;
   one.settle();
@@ -279,89 +273,54 @@ TEST_CASE("segment: 1 gives order across hosts, also after a request that failed
 TEST_CASE("a host never takes more than `segment` at once") {
   Story host{many_keys("type: sequence, store: s, segment: 10")};
   host.raise("g", 0);
+  host.await_join();
   host.store_hung = true;
   for (int round = 0; round < 5; ++round, answer_one_job(host)) {
     host.send(core::Next{"g", 1000});
-    CHECK(adds_in_flight(host).at(0).amount == (round == 0 ? 0 : 10));  // The spare comes first.
+    CHECK(adds_in_flight(host).at(0).amount == 10);
   }
 }
 
-TEST_CASE("create_keys makes a key only while the generator's own counter is whole") {
+TEST_CASE("create_keys makes a key only once the generator's own counter exists") {
   Story host{many_keys("type: sequence, store: s, create_keys: true, start_after: 500")};
-  CHECK_THAT(host.refusal("g:a").message, says("idmint raise g --above"));
+  CHECK_THAT(host.refusal("g:a").message, says("idmint store init s"));
   CHECK(host.store->counters.empty());
-  host.raise("g", 0);
+  host.confirmed(GENERATE(as<core::Request>{}, core::Raise{"g", 0}, core::StoreInit{"s"}));
   host.pass(1s);
   CHECK(host.id("g:a") == 501);
   CHECK(host.id("g:b") == 501);
-
-  host.store->counters = {};
-  CHECK_THAT(host.refusal("g:c").message, says("lost data"));
-  CHECK(host.store->counters.empty());
 }
 
-TEST_CASE("a host that never used a key sees that the store was rolled back to before it was made") {
+TEST_CASE(
+    "a host that never used a key gives none of its IDs again after a restore from before it was made") {
   const std::string config = many_keys("type: sequence, store: s, create_keys: true");
   Story maker{config};
   maker.raise("g", 0);
-  Story other{config, noon, maker.store};
-  const auto backup = maker.store->counters;
+  Story other{config, maker};
+  const sim::StoreData backup = *maker.store;
   CHECK(maker.id("g:a") == 1);
-  other.pass(10s);
-  maker.store->counters = backup;
-  CHECK_THAT(other.refusal("g:a").message, says("lost data"));
+  maker.store->go_back_to(backup);
+  CHECK(other.id("g:a") == 33);
+  CHECK(other.id("g:b") == 1);
 }
 
-TEST_CASE("after one key is lost, none is made until the generator is raised, and then only above that") {
+TEST_CASE("a key that is made as the store is wiped gives no ID") {
   Story host{many_keys("type: sequence, store: s, create_keys: true")};
   host.raise("g", 0);
-  host.id("g:a");
-  host.crash_and_start();
-  host.store->counters.erase("a");
-  CHECK_THAT(host.refusal("g:a").message, says("lost data"));
-  host.crash_and_start();
-  CHECK_THAT(host.refusal("g:b").message, says("under any key"));
-  host.raise("g", 7000);
-  host.crash_and_start();
-  CHECK(host.id("g:b") == 7001);
-}
-
-TEST_CASE("a new host on a wiped store says how to keep lost keys from starting again") {
-  const std::string settings = "type: sequence, store: s, create_keys: true";
-  Story old{many_keys(settings)};
-  old.raise("g", 0);
-  old.id("g:a");
-  old.store->counters.clear();
-  Story fresh{many_keys(settings), noon, old.store};
-  CHECK_THAT(fresh.refusal("g:a").message, says("give every host start_after: N"));
-
-  for (Story* host : {&fresh, &old}) {
-    host->stop();
-    host->configure(many_keys(settings + ", start_after: 1000"));
-    host->start();
-    host->raise("g", 1000);
-  }
-  CHECK(fresh.id("g:a") == 1001);
-  CHECK(old.id("g:a") > 1001);
-}
-
-TEST_CASE("a witness from before a failure makes no key") {
-  Story host{many_keys("type: sequence, store: s, create_keys: true")};
-  host.raise("g", 0);
-  host.store_hung = true;
-  const core::Ticket ticket = host.send(core::Next{"g:a"});
-  while (!adds_in_flight(host).at(0).create) answer_one_job(host);
-  host.effects.jobs.clear();
-  host.step(core::Done{0, core::StoreError::no_answer("connection reset")});
-  host.store->counters.clear();
+  host.await_join();
+  host.hang_at<core::AddMany>();
+  const core::Ticket ticket = host.send(core::Next{"g:a"}, 10s);
+  REQUIRE(adds_in_flight(host).at(0).create);
+  host.store->go_back_to({}, sim::FakeStore::Shows::nothing);
   host.store_hung = false;
-  host.pass(1s);
+  host.pass(10s);
   CHECK_THAT(std::get<Refusal>(host.replies.at(ticket)).message, says("lost data"));
 }
 
 TEST_CASE("new keys that come faster than saves don't starve the generator's own counter") {
   Story host{many_keys("type: sequence, store: s, create_keys: true")};
   host.raise("g", 0);
+  host.await_join();
   host.disk_frozen = true;
   host.send(core::Next{"g:first"});
   const core::Ticket ticket =
@@ -369,7 +328,7 @@ TEST_CASE("new keys that come faster than saves don't starve the generator's own
   for (int key = 0; key < 3; ++key) {
     host.send(core::Next{cat("g:", key)});
     host.save(std::exchange(host.effects.save, std::nullopt).value());
-    host.settle();
+    host.pass(1ms);
   }
   CHECK(host.replies.contains(ticket));
 }
@@ -412,9 +371,9 @@ TEST_CASE("80% of a counter and its end are logged once, with the biggest taker"
   Story host{"generators: {g: {type: sequence, max: 10000}}"};
   send_as(host, "uid 1", 5);
   while (std::holds_alternative<Grant>(host.replies.at(send_as(host, "uid 2", 100)))) continue;
-  CHECK(notices_with(host, "80%") == 1);
-  CHECK(notices_with(host, "is exhausted") == 1);
-  CHECK(notices_with(host, "uid 2 (pid 7)") == 2);
+  CHECK(host.times_logged("80%") == 1);
+  CHECK(host.times_logged("is exhausted") == 1);
+  CHECK(host.times_logged("uid 2 (pid 7)") == 2);
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 namespace idmint {
 namespace {
 
-std::string pool(int to) {
-  return cat(store_line, "node: {store: s, to: ", to, "}\ngenerators: {snowflake: {type: snowflake}}");
+std::string pool(int to, const char* store = store_line) {
+  return cat(store, "node: {store: s, to: ", to, "}\ngenerators: {snowflake: {type: snowflake}}");
 }
 
 std::uint64_t node_of(std::uint64_t id) { return Layout{}.node_of(id); }
@@ -27,7 +27,7 @@ void copy_state(Story& from, Story& to) {
 
 TEST_CASE("a fifth host finds a pool of four full, says so, and takes a number when one is freed") {
   std::deque<Story> hosts;
-  const auto store = std::make_shared<sim::FakeStore>();
+  const auto store = Story::open_store();
   for (std::uint64_t node = 0; node < 4; ++node)
     CHECK(node_of(hosts.emplace_back(pool(3), noon, store).id()) == node);
   Story fifth{pool(3), noon, store};
@@ -52,6 +52,7 @@ TEST_CASE("a host whose clock falls behind issues nothing in the last owner's ti
 
 TEST_CASE("free numbers are counted unasked, and more rarely in a pool with more records") {
   Story host{pool(999)};
+  host.pass(1s);
   CHECK(host.status().nodes_free == 999U);
   for (std::uint64_t node = 900; node < 1100; ++node) host.store->nodes[node] = {node, noon + 60s};
   host.pass(11s);
@@ -110,7 +111,7 @@ TEST_CASE(
 
 TEST_CASE("when the store forgets its records, each host writes its own number back") {
   Story other{pool(3)};
-  Story host{pool(3), noon, other.store};
+  Story host{pool(3), other};
   host.store->nodes.clear();
   host.pass(4s);
   CHECK(host.store->nodes.contains(1));
@@ -143,7 +144,7 @@ TEST_CASE("a host that starts and finds its last record gone says so") {
   Story host{pool(3)};
   host.stop();
   host.store->nodes.clear();
-  if (GENERATE(false, true)) Story{pool(3), noon, host.store}.restart();
+  if (GENERATE(false, true)) Story{pool(3), host}.restart();
   host.pass(1h);
   host.start();
   CHECK(host.problems() == Codes{"duplicates_possible"});
@@ -160,8 +161,7 @@ TEST_CASE("a loss that shows when time is given back is not forgotten") {
 TEST_CASE("a store at a new address is not trusted for having some record of the number") {
   Story host{pool(0)};
   host.stop();
-  const auto other_store = std::make_shared<sim::FakeStore>();
-  Story elsewhere{pool(0), noon, other_store};
+  Story elsewhere{pool(0)};
   elsewhere.stop();
   if (GENERATE(false, true)) elsewhere.store->nodes.at(0).token = "12345";
   host.store = elsewhere.store;
@@ -172,7 +172,7 @@ TEST_CASE("a store at a new address is not trusted for having some record of the
 
 TEST_CASE("a host that has narrowed its own pool still keeps clear of the numbers that others hold") {
   Story other{pool(3)};
-  Story host{cat(store_line, "node: {store: s, from: 2, to: 3}"), noon, other.store};
+  Story host{cat(store_line, "node: {store: s, from: 2, to: 3}"), other};
   host.stop();
   host.configure("stores: {t: {type: etcd, endpoints: 'http://other.invalid'}}\nnode: {store: t, to: 1}");
   CHECK_THROWS_WITH(host.start(), says("overlap"));
@@ -180,7 +180,7 @@ TEST_CASE("a host that has narrowed its own pool still keeps clear of the number
 
 TEST_CASE("a narrower pool does not make a host forget the old one before it has saved what is held there") {
   Story host{pool(1)};
-  const Story other{pool(1), noon, host.store};
+  Story other{pool(1), host};
   const bool resumes_claim = GENERATE(false, true);
   if (resumes_claim) {
     host.kill();
@@ -198,7 +198,7 @@ TEST_CASE("a narrower pool does not make a host forget the old one before it has
 TEST_CASE(
     "a stop without the store keeps what the run has seen there, and otherwise takes the config's word") {
   Story host{pool(1)};
-  const Story other{pool(1), noon, host.store};
+  Story other{pool(1), host};
   host.stop();
   host.configure(pool(0));
   const bool saw_records = GENERATE(false, true);
@@ -211,23 +211,23 @@ TEST_CASE(
 
 TEST_CASE("a renewal that arrives late leaves another host's claim alone, though it ends as ours did") {
   Story host{pool(0)};
-  host.store_hung = true;
+  host.hang_at<core::Swap>();
   host.pass(4s);
-  const core::Job late = host.effects.jobs.at(0).job;
+  const core::Exchange late = host.in_flight();
   core::NodeRecord& record = host.store->nodes.at(0);
-  REQUIRE(std::get<core::Swap>(late).expected == record.until);
+  REQUIRE(std::get<core::Swap>(late.job).expected == record.until);
   const std::string theirs = record.token = core::ClaimToken{1, noon + 4s}.text();
   host.store->apply(late);
   CHECK(record.token == theirs);
 }
 
 TEST_CASE("a retired number can be claimed once its time has passed, and only for later ticks") {
-  Story host{GENERATE(pool(0), std::string{"node: 0"})};
+  Story host{GENERATE(pool(0, slow_store_line), std::string{"node: 0"})};
   host.step_clock(10min);
   const std::uint64_t future = host.id();
   host.stop();
   host.step_clock(-10min);
-  host.configure(pool(0));
+  host.configure(pool(0, slow_store_line));
   host.rewind();
   host.start();
   CHECK(host.refusal().code == Code::no_node);
@@ -264,10 +264,10 @@ TEST_CASE("a host that is killed between a swap and its save keeps its number") 
 TEST_CASE("time that is on its way back to the store is not taken up again") {
   Story host{pool(0)};
   host.step(core::Stop{});
-  host.step(core::Done{0, host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job)});
+  host.answer();
   host.store_hung = true;
   host.settle();
-  REQUIRE(std::holds_alternative<core::Swap>(host.effects.jobs.at(0).job));
+  REQUIRE(std::holds_alternative<core::Swap>(host.in_flight().job));
   host.store_hung = false;
   host.crash_and_start();
   CHECK(host.refusal().code == Code::no_node);
@@ -299,19 +299,25 @@ TEST_CASE("a tick keeps the node that it opened with") {
 
 TEST_CASE("a swap whose reply was lost is recognised by its token") {
   Story host{pool(0)};
-  host.store_hung = true;
+  host.hang_at<core::Swap>();
   host.pass(3s);
-  host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
-  host.step(core::Done{0, core::StoreError::no_answer("timed out")});
+  host.store->apply(host.in_flight());
+  host.time_out();
   host.store_hung = false;
   host.pass(40s);
   CHECK(node_of(host.id()) == 0);
 }
 
 TEST_CASE("a claim that the store shows but never acknowledged is not used") {
-  const auto store = std::make_shared<sim::FakeStore>();
+  Story host{pool(0)};
+  host.stop();
+  const Story::Store store = host.store = Story::open_store();
+  host.init();
+  host.hang_at<core::Swap>();
+  host.start();
   store->cut_off_standby();
-  Story host{pool(0), noon, store};
+  host.store_hung = false;
+  host.settle();
   if (GENERATE(false, true)) host.crash_and_start();
   host.pass(5s);
   REQUIRE(store->nodes.contains(0));
@@ -325,10 +331,13 @@ TEST_CASE("a claim that the store shows but never acknowledged is not used") {
 
 TEST_CASE("a renewal that was never acknowledged is not used, and a failover that drops it raises no alarm") {
   Story host{pool(0)};
+  host.hang_at<core::Swap>();
+  host.pass(3s);
   host.store->cut_off_standby();
+  host.store_hung = false;
   host.pass(10s);
   if (GENERATE(false, true)) host.crash_and_start();
-  host.pass(10s);
+  host.pass(7s);
   REQUIRE(host.store->nodes.at(0).until > noon + 30s);
   CHECK(host.status().claim_until == noon + 30s);
 
@@ -340,10 +349,10 @@ TEST_CASE("a renewal that was never acknowledged is not used, and a failover tha
 
 TEST_CASE("a failover in the middle of a stop, which drops an unacknowledged renewal, raises no alarm") {
   Story host{pool(0)};
-  host.store->cut_off_standby();
-  host.store_hung = true;
+  host.hang_at<core::Swap>();
   host.pass(3s);
-  host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
+  host.store->cut_off_standby();
+  host.store->apply(host.in_flight());
   host.crash_and_start();
   host.step(core::Stop{});
   host.store_hung = false;
@@ -376,7 +385,7 @@ TEST_CASE("a saved claim is resumed only by the instance that saved it") {
   host.crash_and_start();
   CHECK(node_of(host.id()) == 0);
 
-  Story clone{"", noon, host.store};
+  Story clone{"", host};
   copy_state(host, clone);
   clone.configure(pool(3));
   clone.start();
@@ -401,10 +410,11 @@ TEST_CASE("a clean stop erases the claim, then gives back the unused time, once"
   host.settle();
   const core::Claim saved = host.stored_state().host.pool.value().claim.value();
   CHECK(saved.until == saved.from);
-  host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job);
+  host.store->apply(host.in_flight());
   CHECK(host.store->nodes.at(0).until == noon + 1001ms);
 
-  host.step(core::Done{0, core::StoreError::no_answer("timed out")});
+  host.time_out();
+  host.pass(1s);
   CHECK(host.effects.stopped);
   host.pass(10s);
   CHECK(host.effects.jobs.empty());
@@ -412,18 +422,18 @@ TEST_CASE("a clean stop erases the claim, then gives back the unused time, once"
 
 TEST_CASE("time is never given back below the start of one's own interval") {
   Story first{pool(0)};
-  Story second{pool(0), noon, first.store};
+  Story second{pool(0), first};
   first.pass(20s);
   first.id();
   first.stop();
-  second.pass(22s);
+  second.pass(2s);
   second.stop();
   CHECK(first.store->nodes.at(0).until == noon + 20'001ms);
 }
 
 TEST_CASE("a host keeps its number over a clean restart, and its claim when the store is out of reach") {
   Story other{pool(3)};
-  Story host{pool(3), noon, other.store};
+  Story host{pool(3), other};
   other.stop();
   for (int tick = 0; tick < 100; ++tick) host.take("snowflake", 4096);
   host.restart();
@@ -440,17 +450,20 @@ TEST_CASE("a stop that comes during a renewal frees the number, whatever became 
       GENERATE(Renewal::lost, Renewal::answered, Renewal::unanswered, Renewal::of_a_killed_run);
   CAPTURE(renewal);
   Story host{pool(3)};
-  host.store_hung = true;
+  host.hang_at<core::Swap>();
   host.pass(3s);
-  core::JobResult result = core::StoreError::no_answer("timed out");
+  core::Exchanged result{core::StoreError::no_answer("timed out")};
   if (renewal != Renewal::lost) {
-    const core::JobResult stored = host.store->apply(host.effects.jobs.at(0).job);
+    const core::Exchanged stored = host.store->apply(host.in_flight());
     if (renewal == Renewal::answered) result = stored;
   }
-  if (renewal == Renewal::of_a_killed_run) host.crash_and_start();
+  if (renewal == Renewal::of_a_killed_run) {
+    host.store_hung = false;
+    host.hang_at<core::ListNodes>();
+    host.crash_and_start();
+  }
   host.step(core::Stop{});
-  host.effects.jobs.clear();
-  host.step(core::Done{0, result});
+  host.end_exchange(result);
   host.store_hung = false;
   host.pass(1s);
   host.settle();
@@ -462,7 +475,7 @@ TEST_CASE("a stop that comes during a renewal frees the number, whatever became 
 
 TEST_CASE("a stop during a renewal gives back no time that another host has won") {
   Story host{pool(3)};
-  host.store_hung = true;
+  host.hang_at<core::Swap>();
   host.pass(3s);
   take_over_by_fast_clock(host.store->nodes.at(0));
   host.step(core::Stop{});
@@ -484,11 +497,11 @@ TEST_CASE("a stop does not take a record that was rolled back for a renewal") {
 
 TEST_CASE("a renewal that lands in the middle of a stop raises no alarm") {
   Story host{pool(3)};
-  host.store_hung = true;
+  host.hang_at<core::Swap>();
   host.pass(3s);
-  const core::Job renewal = std::exchange(host.effects.jobs, {}).at(0).job;
+  const core::Exchange renewal = host.in_flight();
   host.step(core::Stop{});
-  host.step(core::Done{0, core::StoreError::no_answer("timed out")});
+  host.time_out();
   host.store_hung = false;
   host.disk_frozen = true;  // This holds the stop between its read and its give-back.
   host.pass(1s);

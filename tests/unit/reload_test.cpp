@@ -241,9 +241,10 @@ TEST_CASE("a reload keeps the claim and the segment, and needs no store") {
 
 TEST_CASE("a reload waits for a segment that is on its way") {
   Story host{fleet()};
-  host.raise("seq", 10);
+  host.raise("seq:key", 10);
+  host.await_join();
   host.store_hung = true;
-  const core::Ticket ticket = host.send(core::Next{"seq"});
+  const core::Ticket ticket = host.send(core::Next{"seq:key"});
   begin_reload(host);
   CHECK(!host.effects.may_hand_over);
   CHECK(host.id("own") == 1);
@@ -252,7 +253,7 @@ TEST_CASE("a reload waits for a segment that is on its way") {
   host.settle();
   CHECK(!finish_reload(host, fleet()));
   CHECK(granted(host, ticket) == 11);
-  CHECK(host.id("seq") == 12);
+  CHECK(host.id("seq:key") == 12);
 }
 
 TEST_CASE("a reload drops a segment that may not be this host's under the new settings") {
@@ -278,18 +279,17 @@ std::string stored_daily(const std::string& settings = "") {
              "}}");
 }
 
-TEST_CASE("a daily counter's pause after a loss lasts through a reload") {
+TEST_CASE("a daily counter's wait after a loss lasts through a reload") {
   Story host{stored_daily()};
   const std::uint64_t before = host.id("day");
   host.pass(3s);
   host.store->counters.clear();
   const core::Ticket ticket = host.send(core::Next{"day"}, 10s);
-  for (auto& [key, highest] : host.store->counters) highest += 100;  // by other hosts
   reload(host, stored_daily(GENERATE("", ", increment: 2, offset: 1")));
-  host.pass(3s - 1ms);
+  host.pass(300ms - 1ms);
   CHECK(host.replies.empty());
-  host.pass(1ms);
-  CHECK(granted(host, ticket) > before);
+  host.pass(200ms);
+  CHECK((granted(host, ticket) & UINT32_MAX) > (before & UINT32_MAX));
 }
 
 TEST_CASE(

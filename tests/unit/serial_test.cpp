@@ -19,7 +19,7 @@ TEST_CASE("a format that could give one text twice is refused, with the reason")
       {"S${n}", "the $"},
       {std::string(101, 'x') + "{n}", "at most 100 bytes"},
   }));
-  CHECK_THROWS_WITH(Story{local(format)}, says("idmint.yaml:2") && says(reason));
+  CHECK_THROWS_WITH(Story{local(format)}, says("idmint.yaml:1") && says(reason));
 }
 
 TEST_CASE("a serial starts from 1 when the date in its zone changes") {

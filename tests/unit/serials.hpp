@@ -12,7 +12,7 @@ inline constexpr const char* by_day = "S{yyyy}{MM}{dd}-{n:3}";
 inline constexpr const char* by_key = "{key}-{yy}{MM}{dd}-{n}";
 
 inline std::string local(const std::string& format = by_day, const std::string& more = "") {
-  return cat(store_line, "generators: {no: {type: serial, format: '", format, "', scope: host", more, "}}");
+  return cat("generators: {no: {type: serial, format: '", format, "', scope: host", more, "}}");
 }
 
 inline std::string stored(const std::string& format = by_day, const std::string& more = "") {

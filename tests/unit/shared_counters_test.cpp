@@ -12,6 +12,7 @@ std::string shared(const std::string& settings = "") {
 
 TEST_CASE("a shared sequence adopts a counter, and only a raise makes one") {
   Story host{shared()};
+  host.await_join();
   CHECK(host.problems() == Codes{"counter_missing"});
   CHECK_THAT(host.refusal("seq").message, says("idmint raise seq --above"));
   CHECK(host.refusal("seq:misspelt").code == Code::unavailable);
@@ -30,51 +31,38 @@ TEST_CASE("start_after lifts a shared counter that is below it") {
   CHECK(host.id("seq:key") == 5001);
 }
 
-TEST_CASE("a shared counter that falls or vanishes stops the sequence, across restarts, until it is raised") {
-  Story host{shared()};
+TEST_CASE("a shared counter that falls or vanishes goes on from its mark, also after a reboot") {
+  Story host{shared(GENERATE("", ", start_after: 10"))};
   host.store->counters["key"] = 59;
   CHECK(host.id("seq:key") == 60);
   host.lose_power();
-  if (GENERATE(false, true)) {
-    host.store->counters["key"] = 81;
-  } else {
-    host.store->counters.clear();
-  }
+  host.store->counters["key"] = 81;
+  if (GENERATE(false, true)) host.store->counters.clear();
   host.store->counters["seq"] = 0;
   host.start();
-  CHECK_THAT(host.refusal("seq:key").message, says("lost data"));
-
-  host.store->counters["key"] = 500;  // other writers carry it past what we remember
-  host.crash_and_start();
-  CHECK(host.problems() == Codes{"counter_lost"});
-  CHECK(host.refusal("seq:key").code == Code::unavailable);
-  host.store->counters["key"] = 81;
-  host.raise("seq:key", 85);
   CHECK(host.id("seq:key") == 92);
+  CHECK(host.times_logged("it goes on from its mark") == 1);
+  CHECK(host.problems().empty());
 }
 
-TEST_CASE("start_after never makes a counter that has gone, nor hides that it fell") {
-  Story host{shared(", start_after: 5000")};
+TEST_CASE("start_after never hides that a counter fell, or has gone, with its mark") {
+  Story host{shared(", start_after: 5000, segment: 1")};
+  host.store->counters = {{"seq", 0}, {"key", 7}};
+  CHECK(host.id("seq:key") == 5001);
   host.store->counters["key"] = 7;
-  host.store_hung = true;
-  const core::Ticket ticket = host.send(core::Next{"seq:key"});
-  host.step(core::Done{0, host.store->apply(std::exchange(host.effects.jobs, {}).at(0).job)});
-  const bool gone = GENERATE(false, true);
-  host.store->counters["key"] = 7;
-  if (gone) host.store->counters.clear();
-  host.store_hung = false;
-  host.settle();
-  CHECK_THAT(std::get<Refusal>(host.replies.at(ticket)).message, says("lost data"));
-  CHECK(host.store->counters.contains("key") == !gone);
+  if (GENERATE(false, true)) host.store->counters.erase("key");
+  host.store->marks.erase("key");
+  CHECK_THAT(host.refusal("seq:key").message, says("lost data"));
 }
 
 TEST_CASE("a raise that knows nothing of a loss does not hide it") {
-  Story host{shared()};
+  Story host{shared(", segment: 1")};
   host.raise("seq:key", 0);
-  host.id("seq:key");
+  host.ids("seq:key", 10);
   host.store->counters["key"] = 5;
   if (GENERATE(false, true)) host.store->counters.erase("key");
-  CHECK_THAT(std::get<Refusal>(host.ask(core::Raise{"seq:key", 0})).message, says("lost data"));
+  host.store->marks.erase("key");
+  CHECK_THAT(host.refused(core::Raise{"seq:key", 0}), says("lost data"));
   CHECK_THAT(host.refusal("seq:key").message, says("lost data"));
 }
 
@@ -91,8 +79,8 @@ TEST_CASE("a daily counter's loss is reported once, also across a restart") {
   host.raise("seq", 0);
   host.ids("day", 500);
   host.pass(3s);
-  host.store->counters.erase("day:2026:03:01");
-  host.id("day");
+  host.store->counters["day:2026:03:01"] = 5;  // It vanished, and another host has made it anew.
+  CHECK((host.id("day") & UINT32_MAX) > 500);
   CHECK(host.problems() == Codes{"duplicates_possible"});
   host.ask(core::Acknowledge{});
   host.crash_and_start();
@@ -111,6 +99,7 @@ TEST_CASE("a hung store delays only what needs it, and its segments last to thei
   Story host{shared()};
   host.raise("seq", 0);
   host.id("seq");
+  host.waited = 0ms;
   host.store_hung = true;
   CHECK(host.ids("seq", 31).back() == 32);
   const core::Ticket stuck = host.send(core::Next{"seq"});
@@ -138,13 +127,13 @@ TEST_CASE("an idle sequence keeps a spare segment for an outage") {
 
 TEST_CASE("a spare segment leaves no gap on one host, and does not hide a raise on another") {
   Story host{shared()};
-  Story other{shared(), noon, host.store};
   host.raise("seq", 10);
+  host.await_join();
   REQUIRE(host.store->counters["seq"] == 42);
   const bool is_raised = GENERATE(false, true);
-  if (is_raised) other.raise("seq", 1000);
+  if (is_raised) Story{shared(", segment: 1"), host}.raise("seq", 1000);
   const Ids ids = host.ids("seq", 100);
-  CHECK(ids.front() == (is_raised ? 1033 : 11));
+  CHECK(ids.front() == (is_raised ? 1001 : 11));
   CHECK(ids.back() == ids.front() + 99);
 }
 
@@ -161,7 +150,7 @@ TEST_CASE("calls to a failing store back off") {
   Story host{shared()};
   host.store_down = true;
   host.pass(1min);
-  CHECK(host.status().stores.at(0).health.failures < 60);
+  CHECK(host.status().stores.at(0).health.failures < 70);
 }
 
 TEST_CASE("a shared daily segment expires") {
@@ -173,14 +162,12 @@ TEST_CASE("a shared daily segment expires") {
   CHECK((host.id("day") & UINT32_MAX) == given + 1);
 }
 
-TEST_CASE("after a loss a daily counter waits out the expiry, and goes on in a later second") {
+TEST_CASE("a daily counter that vanishes is put back") {
   Story host{shared()};
   const std::uint64_t before = host.id("day");
   host.wall_frozen = GENERATE(false, true);
   host.store->counters.clear();
-  const std::uint64_t after = host.id("day");
-  CHECK(host.waited == 3s);
-  CHECK(after >> 32U > before >> 32U);
+  CHECK((host.id("day") & UINT32_MAX) > (before & UINT32_MAX));
 }
 
 TEST_CASE("a late reply of yesterday is not used today") {

@@ -131,6 +131,28 @@ TEST_CASE("the golden records of held generators and of backfills open, and are 
   CHECK(disk::encode_state(copy) == bytes);
 }
 
+TEST_CASE("the golden records of a fleet open, whole, and are written as they were") {
+  const std::string bytes = golden("state-v2-fleet");
+  const StateCopy copy = std::get<StateCopy>(decode_state(bytes));
+  const core::FleetMemory expected{
+      .place = "e:1",
+      .fleet_id = "f2",
+      .version = 9,
+      .joins = {{4, "b.2"}},
+      .instance = "boot/1/2",
+      .host_id = "a.1",
+      .receipt = 77,
+      .is_witness = true,
+      .strict_generators = {"seq {key} "},
+      .complete_from = 70,
+      .signed_call = "c0de",
+      .signed_since = noon - 1min,
+      .loss = {.cause = "why", .needs_call = true, .doubt = "doubt", .hosts = {"c.3"}, .fleet_id = "f1"}};
+  CHECK(copy.snapshot.host.fleets.at("db") == expected);
+  CHECK(copy.snapshot.host.awaiting_fleet == std::set<std::string>{"seq"});
+  CHECK(disk::encode_state(copy) == bytes);
+}
+
 TEST_CASE("only the golden development state is marked as one") {
   for (const std::string name : {"state-v1", "state-v2", "state-v2-development"})
     CHECK(std::get<StateCopy>(decode_state(golden(name))).snapshot.host.development ==

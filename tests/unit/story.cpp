@@ -1,6 +1,7 @@
 #include "tests/unit/story.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "protocol/base/text.hpp"
@@ -15,16 +16,48 @@ Codes codes_of(const std::vector<core::Finding>& findings) {
   return codes;
 }
 
+std::string describe(const std::vector<core::StoreJob>& jobs) {
+  std::string text;
+  for (const core::StoreJob& job : jobs) {
+    text += fmt::format(", at a job of type {}", job.exchange.job.index());
+    for (const core::RecordSwap& swap : job.exchange.swaps)
+      text += fmt::format("\n{}: {}", swap.name, swap.record ? swap.record->value : "deleted");
+  }
+  return text;
+}
+
+struct Cast {
+  std::vector<Story*> hosts;
+  std::uint64_t made = 0;  // since there were none
+};
+
+Cast& cast() {
+  static Cast all;
+  return all;
+}
+
 // Two hosts of one story must differ, and a story must not depend on those that ran before it.
-std::uint64_t seed_for(const Story::Store& store) { return static_cast<std::uint64_t>(store.use_count()); }
+std::uint64_t next_seed() { return cast().made = cast().hosts.empty() ? 1 : cast().made + 1; }
 
 }  // namespace
 
+Story::Store Story::open_store() {
+  auto store = std::make_shared<sim::FakeStore>();
+  const core::FleetRecord record{
+      .id = "the first", .version = 1, .server = store->server, .period = 100ms, .call = {.number = 1}};
+  store->records[std::string{core::fleet_record_name}] = {"token", encode(record)};
+  return store;
+}
+
 Story::Story(const std::string& yaml, UnixMs wall, Store shared)
-    : Machine(sim::host_config(yaml), wall, seed_for(shared)), store(std::move(shared)) {
+    : Machine(sim::host_config(yaml), wall, next_seed()), store(std::move(shared)) {
+  if (cast().made > 1) host_name += std::to_string(cast().made);
   init();
   start();
+  cast().hosts.push_back(this);
 }
+
+Story::~Story() { std::erase(cast().hosts, this); }
 
 void Story::start() {
   Machine::start();
@@ -50,33 +83,58 @@ void Story::crash_and_start() {
 
 void Story::settle() {
   for (int rounds = 0;; ++rounds) {
-    if (rounds == 1000) FAIL("the engine is spinning");
+    if (rounds == 1000) FAIL("the engine is spinning" << describe(effects.jobs));
     for (core::Answer& answer : std::exchange(effects.answers, {}))
       replies.emplace(answer.ticket, std::move(answer.reply));
     if (effects.save && !disk_frozen) {
       ++saves;
       save(*std::exchange(effects.save, std::nullopt));
-    } else if (!effects.jobs.empty() && !store_hung) {
-      const core::Job job = std::exchange(effects.jobs, {}).front().job;
-      step(core::Done{0, store_down ? core::StoreError::no_answer("connection refused") : store->apply(job)});
-    } else {
+    } else if (effects.jobs.empty() || store_hung) {
       return;
+    } else if (hangs_at && hangs_at(in_flight())) {
+      hangs_at = nullptr;
+      store_hung = true;
+    } else {
+      store_down ? end_exchange({core::StoreError::no_answer("connection refused")}) : answer();
     }
   }
 }
 
+void Story::end_exchange(core::Exchanged exchanged) {
+  effects.jobs.clear();
+  step(core::Done{0, std::move(exchanged)});
+}
+
+void Story::move_clocks_to(core::BootMs boot) {
+  now = {now.wall + (wall_frozen ? 0ms : boot - now.boot), boot};
+}
+
+// Hosts wake in the order of their alarms. One host's step never moves another's alarm.
 void Story::pass(Millis span) {
-  const core::BootMs end = now.boot + span;
-  while (true) {
-    const bool rings = running() && effects.wake <= end;
-    const Millis elapsed = (rings ? effects.wake : end) - now.boot;
-    if (rings && elapsed <= 0ms) FAIL("the engine wants to be woken in the past");
-    now = {now.wall + (wall_frozen ? 0ms : elapsed), now.boot + elapsed};
-    if (!rings) return;
-    ++wakes;
-    step(core::Wake{});
-    settle();
+  const std::vector<Story*>& hosts = cast().hosts;
+  std::vector<core::BootMs> starts;
+  std::set<std::pair<Millis, std::size_t>> alarms;
+  const auto set_alarm = [&](std::size_t index) {
+    Story& host = *hosts[index];
+    if (!host.running()) return;
+    host.settle();
+    if (host.effects.wake <= host.now.boot) FAIL("the engine wants to be woken in the past");
+    if (host.effects.wake <= starts[index] + span) alarms.emplace(host.effects.wake - starts[index], index);
+  };
+  for (const Story* host : hosts) {
+    starts.push_back(host->now.boot);
+    set_alarm(starts.size() - 1);
   }
+  while (!alarms.empty()) {
+    const std::size_t index = alarms.extract(alarms.begin()).value().second;
+    Story& host = *hosts[index];
+    host.move_clocks_to(host.effects.wake);
+    ++host.wakes;
+    host.step(core::Wake{});
+    set_alarm(index);
+  }
+  for (std::size_t index = 0; index < hosts.size(); ++index)
+    hosts[index]->move_clocks_to(starts[index] + span);
 }
 
 core::Ticket Story::send(core::Request request, Millis timeout, std::shared_ptr<const core::Asker> asker) {
@@ -92,6 +150,18 @@ core::Reply Story::ask(core::Request request) {
     pass(effects.wake - now.boot);
   }
   return std::move(replies.extract(ticket).mapped());
+}
+
+core::Confirmation Story::confirmed(core::Request request) {
+  const core::Reply reply = ask(std::move(request));
+  if (const auto* refusal = std::get_if<Refusal>(&reply)) FAIL(refusal->message);
+  return std::get<core::Confirmation>(reply);
+}
+
+std::string Story::refused(core::Request request) {
+  const core::Reply reply = ask(std::move(request));
+  REQUIRE(std::holds_alternative<Refusal>(reply));
+  return std::get<Refusal>(reply).message;
 }
 
 Run Story::take(const std::string& name, std::uint32_t count) {
@@ -115,11 +185,6 @@ Refusal Story::refusal(const std::string& name) {
   return std::get<Refusal>(reply);
 }
 
-void Story::raise(const std::string& name, std::uint64_t above) {
-  const core::Reply reply = ask(core::Raise{name, above});
-  if (const auto* refusal = std::get_if<Refusal>(&reply)) FAIL(refusal->message);
-}
-
 Millis Story::lead(const std::string& name) {
   const std::uint64_t taken = id(name);
   return layout(name).time_of(taken) - now.wall;
@@ -137,6 +202,12 @@ core::Report Story::status() {
 
 Codes Story::problems() { return codes_of(status().problems); }
 Codes Story::warnings() { return codes_of(status().warnings); }
+
+std::size_t Story::times_logged(const std::string& words) const {
+  return static_cast<std::size_t>(std::ranges::count_if(effects.notices, [&](const core::Notice& notice) {
+    return notice.text.find(words) != std::string::npos;
+  }));
+}
 
 bool increasing(const Ids& ids) { return std::ranges::adjacent_find(ids, std::greater_equal{}) == ids.end(); }
 

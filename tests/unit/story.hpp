@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -14,17 +15,28 @@ namespace idmint {
 inline constexpr UnixMs noon{1'772'366'400'000ms};  // 2026-03-01T12:00:00Z
 
 // The line of a config that names the story's store `s`. Its address is never contacted.
-inline constexpr const char* store_line = "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\n";
+inline constexpr const char* store_line =
+    "stores: {s: {type: etcd, endpoints: 'http://store.invalid', heartbeat: 100ms}}\n";
+
+// The same for a story that lasts for hours, in which ten check-ins a second would take too long to tell.
+inline constexpr const char* slow_store_line =
+    "stores: {s: {type: etcd, endpoints: 'http://store.invalid', heartbeat: 10s}}\n";
 
 // A host for telling short stories about. Its disk and store answer at once unless they are held, and
-// time passes only when the story says so, or while a request waits.
+// time passes only when the story says so, or while a request waits. It passes for all hosts that exist, so
+// those that share a store check in and sign its roll calls, unless they are stopped or cut off.
 class Story : public sim::Machine {
  public:
   using Store = std::shared_ptr<sim::FakeStore>;
 
-  // Makes the state, and starts.
-  explicit Story(const std::string& yaml = "node: 39", UnixMs wall = noon,
-                 Store shared = std::make_shared<sim::FakeStore>());
+  // A store whose fleet has had its first roll call, and has no hosts. The first to join can claim at once.
+  static Store open_store();
+
+  // These make the state, and start. The second takes its store and the time from another host.
+  explicit Story(const std::string& yaml = "node: 39", UnixMs wall = noon, Store shared = open_store());
+  Story(const std::string& yaml, const Story& peer) : Story(yaml, peer.now.wall, peer.store) {}
+  Story(Story&&) = delete;
+  ~Story();
 
   void start();
   void stop();
@@ -32,19 +44,36 @@ class Story : public sim::Machine {
   void crash_and_start();
 
   void pass(Millis span);
+  void await_join() {
+    pass(config.stores.at(0).heartbeat * 5 / 4);
+  }  // until it may take a sequence's segment
   void step_clock(Millis by) { now.wall += by; }
 
   // Carries out what the engine has asked for, as far as the disk and the store allow.
   void settle();
 
+  // The store will hang at the next job of that type.
+  template <typename Job>
+  void hang_at() {
+    hangs_at = [](const core::Exchange& exchange) { return std::holds_alternative<Job>(exchange.job); };
+  }
+
+  // For a hung store: the exchange in flight, and the ways to end it.
+  [[nodiscard]] const core::Exchange& in_flight() const { return effects.jobs.at(0).exchange; }
+  void end_exchange(core::Exchanged exchanged);
+  void answer() { end_exchange(store->apply(in_flight())); }
+  void time_out() { end_exchange({core::StoreError::no_answer("timed out")}); }
+
   core::Ticket send(core::Request request, Millis timeout = default_timeout,
                     std::shared_ptr<const core::Asker> asker = nullptr);
   core::Reply ask(core::Request request);
+  core::Confirmation confirmed(core::Request request);
+  std::string refused(core::Request request);
   Run take(const std::string& name, std::uint32_t count);
   std::uint64_t id(const std::string& name = "snowflake") { return take(name, 1).first; }
   std::vector<std::uint64_t> ids(const std::string& name, std::size_t count);
   Refusal refusal(const std::string& name = "snowflake");
-  void raise(const std::string& name, std::uint64_t above);
+  void raise(const std::string& name, std::uint64_t above) { confirmed(core::Raise{name, above}); }
 
   // Takes an ID, and gives how far its time is ahead of the clock.
   Millis lead(const std::string& name = "snowflake");
@@ -53,10 +82,12 @@ class Story : public sim::Machine {
   core::Report status();
   std::vector<std::string> problems();
   std::vector<std::string> warnings();
+  [[nodiscard]] std::size_t times_logged(const std::string& words) const;
 
   Store store;
   bool disk_frozen = false;
   bool store_hung = false;
+  std::function<bool(const core::Exchange&)> hangs_at;  // It sets store_hung, once.
   bool store_down = false;
   bool wall_frozen = false;
 
@@ -66,6 +97,8 @@ class Story : public sim::Machine {
   std::size_t wakes = 0;
 
  private:
+  void move_clocks_to(core::BootMs boot);
+
   core::Ticket last_ticket_ = 0;
 };
 
