@@ -27,6 +27,14 @@ def scratch(cleanup):
     return make
 
 
+def show_log(daemon):
+    """pytest shows this only for a test that has failed."""
+    if daemon.log_file.exists():
+        print(
+            f"The end of {daemon.log_file}:", *daemon.log_file.read_text(errors="replace").splitlines()[-12:], sep="\n"
+        )
+
+
 @pytest.fixture
 def host(scratch, cleanup):
     """Makes hosts with no state yet: host(config, fake_clock=False).init().start()."""
@@ -34,6 +42,7 @@ def host(scratch, cleanup):
     def make(*arguments, **options):
         made = Daemon(scratch(), *arguments, **options)
         cleanup.callback(made.close)
+        cleanup.callback(show_log, made)
         return made
 
     return make

@@ -73,7 +73,7 @@ def test_status_is_ok_once_a_refused_key_works_though_nobody_asks_for_it(host, s
     daemon = host(counters_config(redis.settings())).init().start()
     await_ids(daemon, "orders:vip")
     redis.client.set(f"id:vip:{TODAY}", "text")
-    await_refusal(daemon, "orders:vip", "not an integer")
+    await_refusal(daemon, "orders:vip", "not a number from 0")
     assert "counter_rejected" in daemon.problems() and daemon.id("users") == 1
     redis.set_highest(f"vip:{TODAY}", 10**9)
     await_ok(daemon)

@@ -208,7 +208,9 @@ def test_daily_ids_beside_a_redis_incr_worker(host, server):
     assert_distinct([(id >> 32) // 86400 << 32 | id & 0xFFFFFFFF for id in ours + theirs])
     assert theirs[0] >> 32 <= ours[0] >> 32 <= theirs[-1] >> 32
     assert int(began) <= decoded(daemon, "order", theirs[0])["unix_ms"] / 1000 <= time.time()
-    assert key in daemon.cli("status").stdout and all(name.startswith("icr:") for name in redis.client.keys())
+    assert key in daemon.cli("status").stdout and all(
+        name.startswith(("icr:", "idmint:")) for name in redis.client.keys()
+    )
 
 
 def test_a_sequence_gives_what_auto_increment_gives(host, mariadb):

@@ -223,7 +223,10 @@ def test_a_swap_that_arrives_after_another_hosts_changes_nothing(host, node_stor
 def test_nodes_and_decode_name_the_holders(host, node_store):
     settings = node_store.settings()
     daemons = [host(pool_config(settings, layout=layout)) for layout in ("twitter", "twitter", "discord")]
-    ids = [await_ids(daemon.init().start())[0] for daemon in daemons]
+    ids = [await_ids(daemon.init().start())[0] for daemon in daemons[:2]]
+    # It gets a number, though it is refused that generator.
+    daemons[2].init().start()
+    wait_for(lambda: 2 in node_store.claims(), "the third claim")
     daemons[1].stop()
     ours, name = daemons[0], socket.gethostname()
 

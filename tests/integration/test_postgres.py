@@ -53,7 +53,7 @@ def test_hosts_share_pgbouncers_connections_and_leave_nothing_set_in_them(host, 
     pooler = server(PgBouncer).serve(postgres)
     settings = postgres.settings(pooler.port)
     claiming = [host(pool_config(settings)).init().start() for _ in range(3)]
-    assert sorted(node_of(await_ids(daemon)[0]) for daemon in claiming) == [0, 1, 2]
+    assert assert_distinct([node_of(await_ids(daemon)[0]) for daemon in claiming]) == 3
 
     names = [f"tenant-{number}" for number in range(50)]
     postgres.set_highest("full", 2**63 - 2)

@@ -6,7 +6,7 @@ import pytest
 
 import redis_wire
 import wire
-from fleet import UTC_OFFSET, await_ids, await_store, raise_above
+from fleet import UTC_OFFSET, await_ids, raise_above
 from harness import HOUR, succeed, wait_for
 from network import BEARER, PASSWORD
 from servers import Redis, stores_config
@@ -95,7 +95,11 @@ def test_connections_past_the_limit(host):
 
 def test_timeouts_count_with_their_waits_even_if_the_client_left(host, server):
     store = server(Redis).start()
-    daemon = host(stores_config(db=store.settings()) + "generators: {s: {type: sequence, store: db}}").init().start()
+    daemon = (
+        host(stores_config(db=store.settings()) + "generators: {s: {type: sequence, store: db, segment: 1}}")
+        .init()
+        .start()
+    )
     raise_above(daemon, "s", 0)
     store.pause()
     with daemon.connect() as connection:
@@ -104,14 +108,13 @@ def test_timeouts_count_with_their_waits_even_if_the_client_left(host, server):
         assert wire.read_reply(connection).code == wire.UNAVAILABLE
     wait_for(lambda: metrics(daemon, None)["idmint_wait_seconds_count"] == 2, "the daemon to see the client leave")
     store.resume()
-    await_store(daemon, "up")
+    wait_for(lambda: metrics(daemon, None)['idmint_store_latency_seconds_sum{store="db"}'] > 0.04, "the slow answer")
 
     found = metrics(daemon, None)
     assert found['idmint_requests_total{generator="s",code="unavailable"}'] == 1
     assert found['idmint_requests_total{generator="s",code="timeout"}'] == 1
     assert found['idmint_wait_seconds_bucket{le="0.0"}'] == 0 and found['idmint_wait_seconds_bucket{le="0.025"}'] <= 1
     assert found['idmint_wait_seconds_bucket{le="+Inf"}'] == 2 and found["idmint_wait_seconds_sum"] > 0.04
-    assert found['idmint_store_latency_seconds_sum{store="db"}'] > 0.04
 
 
 def test_no_client_adds_a_series_and_all_start_at_0(daemon):

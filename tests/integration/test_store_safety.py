@@ -69,7 +69,7 @@ def test_a_redis_key_that_is_no_counter_stops_only_its_own_name(host, server):
     redis.client.mset({"id:text": "abc", "id:negative": -1000, "id:users": 0})
     redis.client.rpush("id:list", 1)
     daemon = host(counters_config(redis.settings())).init().start()
-    for key, cause in {"text": "not an integer", "list": "WRONGTYPE", "negative": "not a number from 0"}.items():
+    for key, cause in {"text": "not a number from 0", "list": "WRONGTYPE", "negative": "not a number from 0"}.items():
         assert await_refusal(daemon, f"users:{key}", cause) == []
     assert daemon.id("users") == 1 and daemon.status()["stores"][0]["failures"] == 0
     assert redis.highest("negative") == -1000

@@ -102,6 +102,9 @@ class Restore:
         if store.type == "postgres":
             postgres_client("psql", store, "--no-psqlrc", "--set=ON_ERROR_STOP=1", stdin=self.dump)
         elif store.type == "mysql":
+            # The server shows a restore by when its tables were made, in whole seconds.
+            newest = "SELECT MAX(create_time) < NOW() FROM information_schema.tables WHERE table_schema = 'ids'"
+            wait_for(lambda: store.sql(newest) == [(1,)], "the next second")
             mysql_client("mariadb", store, stdin=self.dump)
         elif store.type == "redis":
             store.kill()
