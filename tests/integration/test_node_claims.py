@@ -133,7 +133,8 @@ def test_snowflakes_flow_until_the_claim_ends_and_resume_with_the_store(host, no
 
     daemon.set_clock(HOUR)
     for each in (daemon, late):
-        ids += await_refusal(each, "snowflake", 'holds no claim on a node number, and the store "shared"')
+        ids += await_refusal(each, "snowflake", 'the store "shared"')
+        assert 'holds no claim on a node number, and the store "shared"' in each.findings()["no_node"]
         assert each.problems() == ["no_node"] and each.id("local") == 1
     assert unix_ms(ids[-1]) < until
 

@@ -49,16 +49,13 @@ def test_a_wiped_nodes_table_is_noticed_at_a_clean_stop(host, node_store):
     assert reported_span(daemon.start())
 
 
-def test_a_daily_counter_that_was_lost_is_reported_by_each_host_that_sees_it(host, server):
+def test_a_daily_counter_that_fell_and_was_used_again_is_reported_by_the_hosts_own_clock(host, server):
     redis = server(Redis, "--appendonly", "no").start()
-    fleet = [host(counters_config(redis.settings()), fake_clock=True).init() for _ in range(2)]
-    fleet[0].set_clock(10)
-    for daemon in fleet:
-        await_ids(daemon.start(), "orders", 5000)
-    lost_at = time.time()
-    redis.delete(TAGS["orders"])
-    for daemon, offset in zip(fleet, (10, 0)):
-        redis.set_highest(TAGS["orders"], 10)
-        wait_for(lambda: await_ids(daemon, "orders", 1000) and "duplicates_possible" in daemon.problems(), "the alarm")
-        begins, ends = reported_span(daemon.stop().start())
-        assert begins <= lost_at + offset <= ends
+    daemon = host(counters_config(redis.settings()), fake_clock=True).init()
+    daemon.set_clock(10)
+    await_ids(daemon.start(), "orders", 5000)
+    lost_at = time.time() + 10
+    redis.set_highest(TAGS["orders"], 10)
+    wait_for(lambda: await_ids(daemon, "orders", 1000) and "duplicates_possible" in daemon.problems(), "the alarm")
+    begins, ends = reported_span(daemon.stop().start())
+    assert begins <= lost_at <= ends

@@ -107,7 +107,7 @@ def test_on_a_stalled_disk_timestamps_are_ready_while_their_reserve_lasts(listen
 def test_with_a_timeout_it_waits_for_a_node_number(listening, server):
     etcd = server(Etcd)
     daemon = listening(pool_config(etcd.settings()))
-    assert "node" in ready(daemon, "snowflake")
+    assert "store" in ready(daemon, "snowflake")
     with concurrent.futures.ThreadPoolExecutor() as pool:
         waiting = pool.submit(daemon.cli, "ready", "--timeout", "1m")
         etcd.start()
