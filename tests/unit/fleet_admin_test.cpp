@@ -214,6 +214,24 @@ TEST_CASE_METHOD(LostHost, "the same dump, restored again, needs a new recover",
   CHECK_THAT(a.refused(core::Recover{"s", How::no_loss, code}), says("not the store's latest incident"));
 }
 
+TEST_CASE_METHOD(TwoHosts, "a recover that a second restore undoes is needed again, though all hosts sign",
+                 "[fleet admin]") {
+  a.stop();
+  b.stop();
+  const sim::StoreData backup = dump();
+  {
+    Story unseen{yaml, a};
+    new_id(unseen, "seq:key");
+  }
+  store.go_back_to(backup);
+  Story c{yaml, a};
+  check_needs_admin(c, "no host has been running");
+  c.confirmed(core::Recover{"s", How::highest_last, incident(c), 0, {{"seq:key", "101"}}, {"seq"}});
+  pass(1s);
+  store.go_back_to(backup);
+  CHECK_THAT(c.refusal("seq:key").message, says("idmint store recover s"));
+}
+
 TEST_CASE_METHOD(LostHost, "a loss in the middle of a recover voids it", "[fleet admin]") {
   a.hangs_at = [](const core::Exchange& exchange) {
     return std::ranges::count(exchange.swaps, "fleet", &core::RecordSwap::name) > 0;
