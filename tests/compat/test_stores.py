@@ -8,7 +8,6 @@ from fleet import (
     await_calm,
     await_hold,
     await_ids,
-    await_incident,
     await_store,
     raise_above,
     recover,
@@ -75,9 +74,9 @@ def test_a_deleted_counter_that_has_the_releases_mark_is_not_made_anew(host, sto
     store.delete(f"invoice:acme:{YEAR}")
 
     new = host(config(store)).init().start()
-    assert new.cli("next", "invoice:acme").returncode == 1
-    await_incident(new)
-    recover(new, highest={"users": 0, "order": 0, "invoice:acme": f"acme/{YEAR}-{before[-1]:06}"})
+    assert "idmint raise invoice:acme" in new.cli("next", "invoice:acme", "--timeout", "60s").stderr
+    assert store.highest(f"invoice:acme:{YEAR}") is None
+    raise_above(new, "invoice:acme", before[-1])
     assert increasing(before + counts(new, "invoice:acme"))
 
 
@@ -105,7 +104,7 @@ def test_an_upgraded_host_makes_the_fleets_table_if_it_may_and_otherwise_names_t
     sql_store.sql("DROP TABLE idmint_fleet")
     daemon = released(sql_store)
     before = counts(daemon, "users", 5)
-    await_store(daemon.stop().upgrade().start(), "down", f"{sql_store.type}.sql")
+    await_store(daemon.stop().upgrade().start(), "down", "CREATE TABLE IF NOT EXISTS")
 
     sql_store.sql(f"GRANT CREATE ON {'ids.*' if sql_store.type == 'mysql' else 'SCHEMA public'} TO ids")
     assert increasing(before + counts(daemon.stop().start(), "users", 5))
