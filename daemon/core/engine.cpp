@@ -38,8 +38,7 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
   if (config.needs_node() || host.fixed_node != config.node.number)
     host.fixed_node = config.needs_node() ? config.node.number : std::nullopt;
   if (host.fixed_node) host.nodes_used.insert(*host.fixed_node);
-  if (const auto& pool = config.node.pool)
-    census_.emplace(*pool, clock_, fleet_named(fleets_, pool->store).store());
+  if (const auto& pool = config.node.pool) census_.emplace(*pool, clock_, fleet_named(fleets_, pool->store));
   if (const auto paused = PauseList{host.paused}.finding(generator_names()))
     notices_.push_back(paused->as_notice(Severity::warning));
 }

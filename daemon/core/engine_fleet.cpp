@@ -9,7 +9,7 @@ namespace idmint::core {
 // What such a request has done in its earlier attempts.
 struct FleetProgress {
   std::shared_ptr<std::optional<JobResult>> tables;
-  std::shared_ptr<std::optional<Records>> marks = std::make_shared<std::optional<Records>>();
+  Fleet::Marks marks;
   std::optional<AddBatch> adds;
   std::map<std::string, FleetChange> changes;  // by store
   std::map<std::string, std::string> done;     // likewise: what the change did
@@ -42,12 +42,10 @@ Outcome<> run_adds(Fleet& fleet, FleetProgress& progress, BootMs now) {
 // `more` are moved too, unless they have marks.
 Outcome<> skip_all(Fleet& fleet, FleetProgress& progress, std::uint64_t amount,
                    const std::vector<std::string>& more, BootMs now) {
-  if (!*progress.marks) {
-    fleet.list_marks(progress.marks);
-    return fleet.wait_until_open();
-  }
+  if (!progress.marks && fleet.is_open()) progress.marks = fleet.list_marks();
+  if (!progress.marks || !*progress.marks) return fleet.wait_until_open();
   if (!progress.adds) {
-    Records& marks = **progress.marks;
+    Records marks = **progress.marks;
     for (const std::string& key : more) marks.try_emplace(fmt::format("{}{}", mark_prefix, key));
     progress.adds.emplace(adds_to_skip(marks, amount));
   }
@@ -146,6 +144,7 @@ Outcome<Reply> Engine::attempt(const Recover& recover, Waiter& waiter) {
         if (stored.call.code != code) return;
         stored.call.is_recovered = stored.rules.is_set_up = true;
         stored.call.shared_counters.clear();
+        stored.add_join(std::string{FleetRecord::recovery});
       });
   if (!remark) return remark.blocked();
   return Confirmation{fmt::format("the store {} is recovered, and its sequences and serials go on{}",

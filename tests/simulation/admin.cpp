@@ -142,6 +142,7 @@ void replace_by_new_pod(World& world, Host& host) {
   with_daemon_stopped(world, host, [&world, &host] {
     world.note(host, "is replaced by a new pod");
     forget(world, host);
+    host.is_new = true;
     host.machine.init();
   });
 }

@@ -13,7 +13,8 @@ void step_clock(World& world, Host& host) {
   const auto is_accept = [](const auto& entry) {
     return std::holds_alternative<core::AcceptClock>(entry.second.request);
   };
-  if (host.copy == Host::Copy::restored || std::ranges::any_of(host.pending, is_accept)) return;
+  if (host.is_new || host.copy == Host::Copy::restored || std::ranges::any_of(host.pending, is_accept))
+    return;
   Dice& dice = world.dice;
   const Millis small = dice.between(-20ms, 20ms);
   const Millis large = dice.between(-15s, 15s);

@@ -50,6 +50,7 @@ struct Host {
   bool crash_cuts_power = false;
   bool stopping = false;
   std::optional<HostSettings> reloads_to;  // while a reload is under way
+  bool is_new = false;                     // Its state has never been started, and would trust any clock.
   bool in_repair = false;                  // An admin has it stopped.
 
   // What losses.hpp goes by.

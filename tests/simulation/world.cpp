@@ -99,6 +99,7 @@ void World::start(Host& host) {
   note(host, "starts, with own: ", host.settings.own);
   checker.on_started(host);
   host.started_at = time;
+  host.is_new = false;
   host.troubled_until = std::max(host.troubled_until, time);
   carry_out(host);
 }

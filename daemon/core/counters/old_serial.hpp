@@ -13,34 +13,35 @@ namespace idmint::core {
 class OldSerial {
  public:
   OldSerial(const config::Generator& generator, Day period)
-      : generator_(generator),
-        period_(period),
-        reading_({{witness_key(generator)}, {generator.key_format.render("", period)}}) {}
+      : generator_(generator), period_(period), reading_(std::vector{Add{witness_key(generator)}}) {}
 
-  // Sends what is due.
+  // Sends what is due: a read of the witness, and then of the keys' floor.
   Outcome<> read(StoreQueue& store, BootMs now) {
-    if (is_read_) return {};
-    if (auto read = reading_.advance(store, now); !read) return read;
-    for (const AddResult& result : reading_.results()) {
-      const auto* error = std::get_if<StoreError>(&result);
-      if (error == nullptr) continue;
-      const std::string why = error->what();
-      reading_.retry_refused(now + 250ms);
-      return Refusal{Code::unavailable, why};
+    while (!is_read_) {
+      if (auto read = reading_.advance(store, now); !read) return read;
+      const AddResult result = reading_.results().front();
+      if (const auto* error = std::get_if<StoreError>(&result)) {
+        reading_.retry_refused(now + 250ms);
+        return Refusal{Code::unavailable, error->what()};
+      }
+      const std::uint64_t next =
+          std::holds_alternative<Counted>(result) ? std::get<Counted>(result).before : 0;
+      if (exists_) {
+        if (next > 1) floor_ = Serial{period_, std::min(next - 1, Serial::max_count)}.number();
+        is_read_ = true;
+      } else {
+        exists_ = next > 0;
+        floor_ = Serial{Serial::of(next).period}.number();
+        period_ = std::max(period_, Serial::of(next).period);
+        is_read_ = !exists_ || !generator_.needs_key();
+        reading_ = AddBatch{std::vector{Add{generator_.key_format.render("", period_)}}};
+      }
     }
-    is_read_ = true;
-    const auto* witness = std::get_if<Counted>(&reading_.results().front());
-    const auto* own = std::get_if<Counted>(&reading_.results().back());
-    exists_ = witness != nullptr;
-    if (!exists_) return {};
-    floor_ = Serial{Serial::of(witness->before).period}.number();
-    if (own != nullptr && own->before > 1 && generator_.needs_key())
-      floor_ = std::max(floor_, Serial{period_, std::min(own->before - 1, Serial::max_count)}.number());
     return {};
   }
 
   void take_over(const OldSerial& old) {
-    std::tie(is_read_, exists_, floor_) = std::tie(old.is_read_, old.exists_, old.floor_);
+    if (old.is_read_) std::tie(is_read_, exists_, floor_) = std::tie(old.is_read_, old.exists_, old.floor_);
   }
 
   [[nodiscard]] bool is_read() const { return is_read_; }

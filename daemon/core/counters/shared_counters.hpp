@@ -182,6 +182,7 @@ class SharedCounters final : public Counters, private Fleet::Member {
   CounterSet<Counter> counters_;
   std::optional<OldSerial> old_serial_;
   std::optional<AddBatch> restoring_;
+  Fleet::Marks marks_;              // while that waits for them
   std::optional<Refusal> refusal_;  // of one of those two
 
   std::uint64_t revision_seen_ = 0;

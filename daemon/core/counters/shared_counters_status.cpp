@@ -63,7 +63,7 @@ void SharedCounters::update_lists(const std::string& name, const Counter& counte
     }
   };
   // A key that the store never had is some client's mistake, and no problem of the daemon's.
-  const bool is_known = name == generator_.name || counter.seen > 0 || old_serial_;
+  const bool is_known = name == generator_.name || counter.seen > 0 || counter.has_old_mark == true;
   keep_in(lists_.troubled, counter.is<RowLocked>() || (counter.is<Refused>() && is_known));
   keep_in(lists_.unknown, !is_known && counter.saved.save() == 0);
 }

@@ -213,11 +213,23 @@ void SharedCounters::begin_restore() {
   }
   // Hosts that lock rows in one order don't deadlock.
   std::ranges::sort(adds, {}, &Add::key);
+  marks_ = adds.size() > AddMany::most && !expiry_ ? deps_.fleet.list_marks() : nullptr;
   restoring_.emplace(std::move(adds));
 }
 
 bool SharedCounters::advance_restore(BootMs& wake) {
   if (!restoring_) return true;
+  if (marks_ && !*marks_) return false;
+  if (const Fleet::Marks marks = std::exchange(marks_, nullptr)) {
+    // To read many marks is far quicker than to write them, and a counter goes on from its mark by itself.
+    std::vector<Add> adds = restoring_->adds();
+    const std::size_t intact = std::erase_if(adds, [&marks](const Add& add) {
+      const auto mark = (*marks)->find(std::string{mark_prefix} + add.key);
+      return mark != (*marks)->end() && to_number(mark->second.value) > add.above;
+    });
+    if (intact > 0) deps_.fleet.note_restored(false);
+    restoring_.emplace(std::move(adds));
+  }
   if (auto done = restoring_->advance(deps_.fleet.store(), now()); !done) {
     if (const auto* wait = std::get_if<Wait>(&done.blocked())) wake = std::min(wake, wait->until);
     return false;

@@ -46,7 +46,12 @@ Outcome<> StoredRaise::move(bool is_dry_run) {
   const bool has_mark = !generator.needs_key() || name_ != generator.name;
   const Add raising{counters_.store_key(name_, day_), 0, true, !generator.accept_data_loss, above_, has_mark};
   if (!add_) add_.emplace(std::vector{is_dry_run ? Add{raising.key} : raising});
-  if (auto done = add_->advance(fleet_.store(), counters_.now()); !done) return done;
+  if (auto done = add_->advance(fleet_.store(), counters_.now()); !done) {
+    // An add that is with the store may yet be applied, so the admin must not be told that it failed.
+    const bool is_under_way =
+        !is_dry_run && fleet_.store().health().stalled(counters_.now()) && !fleet_.store().health().failing();
+    return is_under_way ? Wait{never, "a shared store; see `idmint status`", Code::timeout} : done.blocked();
+  }
   if (auto refusal = add_->refusal()) return *std::move(refusal);
 
   const auto* counted = std::get_if<Counted>(&add_->results().front());

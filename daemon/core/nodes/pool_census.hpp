@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "daemon/core/clock/trusted_clock.hpp"
-#include "daemon/core/store/store_queue.hpp"
+#include "daemon/core/store/fleet.hpp"
 
 namespace idmint::core {
 
@@ -18,15 +18,15 @@ inline std::uint64_t free_numbers(const config::NodePool& pool, const Nodes& nod
 
 // Counts the pool's free numbers now and then, for status. No claim depends on it.
 //
-// It reads only after a probe that succeeded, so it adds nothing to the tries of a store that is down. Each
+// It reads only after an answer from the store, so it adds nothing to the tries of a store that is down. Each
 // host has a record, so a pause that grows with the records keeps a fleet of any size to two reads a second.
-class PoolCensus {
+class PoolCensus final : private Fleet::Member {
  public:
   static constexpr Millis pause_per_record = 500ms;
 
-  PoolCensus(config::NodePool pool, const TrustedClock& clock, StoreQueue& store)
-      : pool_(std::move(pool)), clock_(clock), store_(store) {
-    store.after_each_probe([this] { read_if_due(); });
+  PoolCensus(config::NodePool pool, const TrustedClock& clock, Fleet& fleet)
+      : pool_(std::move(pool)), clock_(clock), fleet_(fleet) {
+    fleet.add(*this);
   }
   PoolCensus(PoolCensus&&) = delete;
 
@@ -43,23 +43,23 @@ class PoolCensus {
     std::optional<std::uint64_t> free;
   };
 
-  void read_if_due() {
-    if (clock_.boot() < kept_.due_at || std::exchange(is_reading_, true)) return;
-    store_.submit(ListNodes{}, [this](const JobResult& result) { on_read(result); });
+  void follow_fleet() override {
+    if (!fleet_.is_open() || clock_.boot() < kept_.due_at || std::exchange(is_reading_, true)) return;
+    fleet_.store().submit(ListNodes{}, [this](const JobResult& result) { on_read(result); });
   }
 
   void on_read(const JobResult& result) {
     is_reading_ = false;
-    kept_.due_at = clock_.boot();
+    kept_.due_at = clock_.boot() + fleet_.period() * 10;
     const auto* nodes = std::get_if<Nodes>(&result);
     if (nodes == nullptr) return;
-    kept_.due_at += pause_per_record * std::ssize(*nodes);
+    kept_.due_at = std::max(kept_.due_at, clock_.boot() + pause_per_record * std::ssize(*nodes));
     kept_.free = free_numbers(pool_, *nodes, clock_.now());
   }
 
   config::NodePool pool_;
   const TrustedClock& clock_;
-  StoreQueue& store_;
+  Fleet& fleet_;
   bool is_reading_ = false;
   Kept kept_;
 };

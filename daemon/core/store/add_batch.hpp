@@ -24,8 +24,10 @@ class AddBatch {
         if (std::holds_alternative<Locked>(state.results[index])) send(store, index);
     }
     if (state.answered == state.adds.size()) return {};
-    if (state.unanswered > 0 || store.health().stalled(now)) return store.wait_for_job(now);
-    return Wait{state.retry_at,
+    if (store.health().stalled(now) || (state.unanswered > 0 && !state.met_lock))
+      return store.wait_for_job(now);
+    if (!state.met_lock) return Wait{state.retry_at, "a shared store; see `idmint status`"};
+    return Wait{std::max(state.retry_at, now + retry_after),
                 "a row in the store, which is locked; end the transaction that holds the lock"};
   }
 
@@ -56,6 +58,7 @@ class AddBatch {
     std::size_t answered = 0;
     std::size_t unanswered = 0;  // of those that are with the store
     BootMs retry_at;
+    bool met_lock = false;
   };
 
   void send(StoreQueue& store, std::size_t index) {
@@ -65,6 +68,8 @@ class AddBatch {
       if (!state) return std::nullopt;
       return StoreQueue::PlannedAdd{state->adds[index], [state, index](const AddResult& result) {
                                       --state->unanswered;
+                                      state->met_lock =
+                                          state->met_lock || std::holds_alternative<Locked>(result);
                                       if (!is_answer(result)) return;
                                       state->results[index] = result;
                                       ++state->answered;

@@ -42,6 +42,7 @@ Fleet::Fleet(const config::Config& config, const config::Store& store, const Ide
   kept_.is_witness = std::exchange(known.is_witness, false) &&
                      std::chrono::abs(deps_.clock.wall() - deps_.saves.host().clock) <= longest_restart;
   if (!std::ranges::includes(strict, known.strict_generators)) known.complete_from = known.receipt;
+  identity_.has_strict = !strict.empty();
   known.strict_generators = std::move(strict);
   kept_.whole_at = deps_.saves.host().clock;
 }
@@ -60,7 +61,7 @@ ServerChange Fleet::server_change() const {
 bool Fleet::is_in_order() const {
   return kept_.record && !kept_.missing_since && !memory().loss.needs_call &&
          server_change() == ServerChange::none &&
-         (!must_sign() || kept_.answering == kept_.record->call.code);
+         (!must_sign() || kept_.answer.code == kept_.record->call.code);
 }
 
 void Fleet::end_exchange(Exchanged exchanged) {
@@ -74,7 +75,7 @@ void Fleet::end_exchange(Exchanged exchanged) {
   if (!exchanged.view) restart_waits();
   store_.end_job(now(), exchanged.result, counts, deps_.notices);
   if (is_stopping_) {
-    if (!sent.own.token.empty() && sent.own.value.empty()) leave_by_ = now();
+    if (leave_by_ != never && (sent.leaves || !exchanged.view || !may_leave())) leave_by_ = now();
     return;
   }
   if (exchanged.view && kept_.record) {
@@ -104,8 +105,12 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   const FleetRecord& record = *kept_.record;
   kept_.token = fleet->second.token;
   kept_.missing_since.reset();
-  kept_.server = {view.server.identity, view.server.start,
-                  view.server.position ? view.server.position : kept_.server.position};
+  // A fork that has just been called has already answered for a fall from this host's own last reading.
+  const std::optional<std::uint64_t> position = view.server.position;
+  const bool is_called = before != nullptr && before->call.code != record.call.code;
+  const bool went_back = position && position < std::max(record.server.position,
+                                                         is_called ? std::nullopt : kept_.server.position);
+  kept_.server = {view.server.identity, view.server.start, position ? position : kept_.server.position};
 
   const auto own = view.records.find(own_name());
   const bool has_receipt = own != view.records.end() && own->second.token == sent.own.token;
@@ -119,11 +124,12 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   if (has_receipt) kept_.own_written_at = now();
   if (sent.fleet_token == kept_.token) note_stored(sent);
 
-  look_for_loss(before.get(), view.server.position && view.server.position < record.server.position);
+  look_for_loss(before.get(), went_back);
   if (has_receipt) memory().receipt = sent.entry.receipt;
   follow_call(before.get());
   if (sent.joins && sent.fleet_token == kept_.token && has_receipt) {
     kept_.is_joined = true;
+    list_at_ = std::min(list_at_, now() + grace());  // Hosts that start together then count each other.
     kept_.strict_from = now() + std::max(record.period, before->period) * 5 / 4;
   }
   // A restart's roll call may yet find a loss, of which a host that has come since has seen nothing.
@@ -135,14 +141,17 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
 
   if (sent.list_prefix == host_prefix)
     kept_.roster.take_in(view.records, record, store_.health().started_at(), now());
-  if (const auto marks = marks_.lock(); marks && sent.list_prefix == mark_prefix && is_open())
+  if (const Marks marks = marks_.lock(); marks && sent.list_prefix == mark_prefix && is_in_order()) {
     *marks = view.records;
+    marks_.reset();
+  }
+  has_written_at_stop_ = has_written_at_stop_ || (has_receipt && leave_by_ != never && !sent.uses_records);
   return !sent.uses_records || (is_in_order() && (has_receipt || !sent.needs_receipt));
 }
 
 // The store has acknowledged this host's swap of the fleet's record.
 void Fleet::note_stored(const Sent& sent) {
-  if (sent.tells) kept_.has_told = true;
+  if (sent.tells) kept_.answer.has_told = true;
   if (sent.calls) kept_.is_caller = true;
   for (const auto& change : sent.changes) {
     change->stored_at = now();
@@ -158,7 +167,7 @@ void Fleet::look_for_loss(const FleetRecord* before, bool went_back) {
   if (has_moved && record.id != known.fleet_id && !has_strict()) known.fleet_id.clear();
 
   const bool is_same_server = server_change() == ServerChange::none && !went_back;
-  const bool is_new_fork = is_same_server && must_sign() && record.call.code != kept_.answering &&
+  const bool is_new_fork = is_same_server && must_sign() && record.call.code != kept_.answer.code &&
                            record.call.since > known.signed_since;
   const bool is_lost = find_loss(record, kept_.own ? &*kept_.own : nullptr, known);
   if (went_back && known.loss.cause.empty()) known.loss.cause = "it has been restored from a snapshot";
@@ -173,7 +182,7 @@ void Fleet::look_for_loss(const FleetRecord* before, bool went_back) {
     known.loss.hosts.insert(before->call.missing.begin(), before->call.missing.end());
     if (known.loss.doubt.empty()) known.loss.doubt = before->call.doubt;
   }
-  if (is_fork) deps_.saves.save_by(now());
+  if (is_fork || known.fleet_id != record.id) deps_.saves.save_by(now());
   known.fleet_id = record.id;
   known.version = record.version;
   known.joins = record.joins;
@@ -201,20 +210,20 @@ void Fleet::follow_call(const FleetRecord* before) {
     known.signed_since = call.since;
     known.loss = {};
     deps_.saves.save_by(now());
-  } else if (is_sound && must_sign() && std::exchange(kept_.answering, call.code) != call.code) {
-    kept_.has_told = kept_.is_late = kept_.has_taken = kept_.found_lower = is_restoring_ = is_restored_ =
-        false;
+  } else if (is_sound && must_sign() && kept_.answer.code != call.code) {
+    kept_.answer = {call.code, kept_.strict_from != BootMs{}};
+    is_restoring_ = is_restored_ = false;
   }
   if (is_sound && must_sign()) {
     if (!std::exchange(is_restoring_, true)) {
       for (Member* member : members_) member->begin_restore();
     }
-    if (!is_restored_ && call.is_settled() && !std::exchange(kept_.is_late, true)) {
+    if (!is_restored_ && call.is_settled() && !std::exchange(kept_.answer.is_late, true)) {
       deps_.end_loans();
       for (Member* member : members_) member->drop_reserve();
     }
   }
-  const bool remembers_more = !is_sound || (must_sign() && !kept_.has_told);
+  const bool remembers_more = !is_sound || (must_sign() && !kept_.answer.has_told);
   if (kept_.rules != kept_.record->rules) {
     FleetRules rules = remembers_more ? merged(kept_.record->rules, kept_.rules) : kept_.record->rules;
     if (rules != kept_.rules) deps_.end_loans();
@@ -234,23 +243,22 @@ void Fleet::follow_call(const FleetRecord* before) {
 void Fleet::advance_restore(BootMs& wake) {
   bool is_done = true;
   for (Member* member : members_) is_done = member->advance_restore(wake) && is_done;
-  if (!is_done || !(kept_.has_told || kept_.is_late)) return;
+  if (!is_done || !(kept_.answer.has_told || kept_.answer.is_late)) return;
   is_restored_ = true;
   check_in_by(now());
-  if (!kept_.is_late || !has_strict()) return;
+  if (!kept_.answer.is_late || !has_strict()) return;
 
   // Other hosts may have moved a counter past this host's values since, so that it no longer looks lower.
   const RollCall& call = kept_.record->call;
   const Loss& loss = memory().loss;
   const bool was_left_out =
       loss.hosts.contains(host_id()) || !loss.fleet_id.empty() || call.missing.contains(host_id());
-  const bool has_run_since_before = kept_.strict_from != BootMs{} && kept_.is_witness;
   // The admin's word covers what a host issued before it stopped, but not what one issues while it is cut
   // off.
-  if ((kept_.found_lower || (was_left_out && kept_.has_taken)) &&
-      (!call.is_recovered || has_run_since_before))
+  if ((kept_.answer.found_lower || (was_left_out && kept_.answer.has_taken)) &&
+      (!call.is_recovered || kept_.answer.was_running))
     report_duplicates();
-  if ((kept_.found_lower || !loss.cause.empty()) && !call.is_recovered)
+  if ((kept_.answer.found_lower || !loss.cause.empty()) && !call.is_recovered)
     report_loss("a host has found a loss after the roll call had ended", "", false);
 }
 
@@ -319,9 +327,11 @@ void Fleet::submit(const std::shared_ptr<Change>& change) {
   check_in_by(now());
 }
 
-void Fleet::list_marks(const std::shared_ptr<std::optional<Records>>& marks) {
-  if (marks_.expired()) marks_ = marks;
-  if (is_open()) check_in_by(now());
+Fleet::Marks Fleet::list_marks() {
+  Marks marks = marks_.expired() ? std::make_shared<std::optional<Records>>() : marks_.lock();
+  marks_ = marks;
+  check_in_by(now());
+  return marks;
 }
 
 // Only a clean stop is sure to save all the joins that the host has seen.
@@ -331,13 +341,14 @@ void Fleet::stop() {
   store_.stop();
 }
 
-// The record must stay if the host may still have something to put back. A loss that it has yet to see makes
-// the swap fail.
+// The record must stay if the host may still have something to put back.
+bool Fleet::may_leave() const {
+  return kept_.own && is_in_order() && !must_sign() && !kept_.record->call.awaits_signatures();
+}
+
 void Fleet::leave() {
-  if (leave_by_ != never) return;
-  const bool may_leave = kept_.own && is_in_order() && !must_sign() &&
-                         !kept_.record->call.awaits_signatures() && !store_.health().stalled(now());
-  leave_by_ = may_leave ? now() + longest_leave : now();
+  if (leave_by_ == never)
+    leave_by_ = may_leave() && !store_.health().stalled(now()) ? now() + longest_leave : now();
 }
 
 std::optional<Finding> Fleet::finding() const {

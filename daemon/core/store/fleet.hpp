@@ -121,8 +121,8 @@ class Fleet {
 
   // A strict counter has been put back.
   void note_restored(bool was_lower) {
-    kept_.has_taken = true;
-    kept_.found_lower = kept_.found_lower || was_lower;
+    kept_.answer.has_taken = true;
+    kept_.answer.found_lower = kept_.answer.found_lower || was_lower;
   }
 
   void set_node(std::uint64_t node) { kept_.node = node, check_in_by(now()); }
@@ -132,15 +132,28 @@ class Fleet {
   Outcome<> list_hosts(BootMs time);
   [[nodiscard]] const Roster& roster() const { return kept_.roster; }
 
-  // These are done when the fleet is open.
+  // It is made when the fleet is open.
   void submit(const std::shared_ptr<Change>& change);
-  void list_marks(const std::shared_ptr<std::optional<Records>>& marks);
+
+  // All marks, once they have been read. The reading is dropped with the pointer.
+  using Marks = std::shared_ptr<std::optional<Records>>;
+  [[nodiscard]] Marks list_marks();
 
   // What status says of a roll call.
   [[nodiscard]] std::optional<Finding> finding() const;
   void describe(Report& report) const;
 
  private:
+  // How far this host has got with the last fork that it has heard of.
+  struct Answer {
+    std::string code;
+    bool was_running = false;  // It had joined in this run, and so may have issued from what the store lost.
+    bool has_told = false;
+    bool is_late = false;    // The others went on before it had put everything back.
+    bool has_taken = false;  // These two are of its strict counters.
+    bool found_lower = false;
+  };
+
   // What outlasts a reload, if the store is the same.
   struct Kept {
     std::shared_ptr<const FleetRecord> record;  // These five are as last read.
@@ -162,11 +175,7 @@ class Fleet {
     BootMs call_seen_at;     // The grace counts from then.
     bool is_caller = false;  // It ends the call, unless it is slow to.
     std::uint64_t roll_calls = 0;
-    std::string answering;  // the code of the last fork that it has begun to answer
-    bool has_told = false;
-    bool is_late = false;
-    bool has_taken = false;  // These two are of its strict counters.
-    bool found_lower = false;
+    Answer answer;
   };
 
   // What the exchange in flight has to do.
@@ -180,6 +189,7 @@ class Fleet {
     bool joins = false;
     bool tells = false;
     bool calls = false;
+    bool leaves = false;
     std::vector<std::shared_ptr<Change>> changes;
   };
 
@@ -193,7 +203,8 @@ class Fleet {
   }
   [[nodiscard]] ServerChange server_change() const;
   [[nodiscard]] bool is_in_order() const;
-  [[nodiscard]] bool has_strict() const { return !memory().strict_generators.empty(); }
+  [[nodiscard]] bool may_leave() const;
+  [[nodiscard]] bool has_strict() const { return identity_.has_strict; }
 
   // fleet_writes.cpp: what it sends.
   [[nodiscard]] std::optional<FleetRecord> next_record(Sent& sent);
@@ -229,8 +240,9 @@ class Fleet {
   bool is_restoring_ = false;
   bool is_restored_ = false;
   std::vector<std::weak_ptr<Change>> changes_;
-  std::weak_ptr<std::optional<Records>> marks_;
+  Marks::weak_type marks_;  // that are still to be read
   bool is_stopping_ = false;
+  bool has_written_at_stop_ = false;
   BootMs leave_by_ = never;
 };
 

@@ -11,10 +11,10 @@ class FleetChange {
   // those which don't. `apply` may be called more than once.
   Outcome<std::string> advance(Fleet& fleet, BootMs now, std::function<void(FleetRecord&)> apply) {
     if (!change_) fleet.submit(change_ = std::make_shared<Fleet::Change>(std::move(apply)));
-    if (!change_->stored_at) return fleet.wait_until_open();
+    if (!change_->stored_at) return may_take_effect(fleet.wait_until_open());
     while (true) {
-      list_at_ = std::max(list_at_, *change_->stored_at);
-      if (auto listed = fleet.list_hosts(list_at_); !listed) return listed.blocked();
+      list_at_ = std::max(list_at_, *change_->stored_at + 1ms);
+      if (auto listed = fleet.list_hosts(list_at_); !listed) return may_take_effect(listed.blocked());
       std::vector<std::string> unheard;
       for (const auto& [id, host] : fleet.roster().hosts())
         if (host.revision < change_->revision && id != fleet.host_id() && !is_given_up(fleet, id))
@@ -30,6 +30,11 @@ class FleetChange {
   [[nodiscard]] bool has_begun() const { return change_ != nullptr; }
 
  private:
+  static Blocked may_take_effect(Blocked blocked) {
+    if (auto* wait = std::get_if<Wait>(&blocked)) wait->on_timeout = Code::timeout;
+    return blocked;
+  }
+
   static bool is_given_up(const Fleet& fleet, const std::string& id) {
     return fleet.record()->call.is_recovered && fleet.record()->call.missing.contains(id);
   }

@@ -41,8 +41,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RollCall, number, is_on, is_fork, cause, code
                                    missing, lacks_witness, doubt, is_recovered, shared_counters, nodes_held,
                                    nodes_unsure_until)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FleetRecord, id, former_ids, version, server, period, joins, call, rules)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostEntry, receipt, heard, name, version, node, window, answering,
-                                   signed_call, is_witness, revision, editions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostEntry, receipt, heard, name, version, node, window, has_strict,
+                                   answering, signed_call, is_witness, revision, editions)
 
 namespace {
 

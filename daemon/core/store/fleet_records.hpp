@@ -90,6 +90,8 @@ struct RollCall {
 
 struct FleetRecord {
   static constexpr std::size_t most_joins_kept = 64;
+  // An admin's recovery counts as a join under this name. It stands for hosts that the record never had.
+  static constexpr std::string_view recovery = "recovery";
 
   std::string id;
   std::set<std::string> former_ids;  // of records that were lost, and that this one stands for
@@ -113,6 +115,8 @@ struct HostEntry {
   std::string version;
   std::optional<std::uint64_t> node;
   Millis window{0};  // the longest that a claim of its lasts
+
+  bool has_strict = false;  // generators
 
   std::string answering;  // These two are codes of roll calls.
   std::string signed_call;

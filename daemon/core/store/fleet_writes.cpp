@@ -26,7 +26,8 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
   if (is_restoring_ && !is_restored_ && !is_stopping_ && is_in_order()) advance_restore(wake);
   const bool is_leaving = leave_by_ != never && !has_left();
   if (is_leaving) wake = std::min(wake, leave_by_);
-  const BootMs check_in_at = is_leaving ? now() : is_stopping_ ? never : std::min(check_in_at_, list_at_);
+  const BootMs list_at = kept_.missing_since ? never : list_at_;
+  const BootMs check_in_at = is_leaving ? now() : is_stopping_ ? never : std::min(check_in_at_, list_at);
   std::optional<Job> job = store_.begin_due_job(now(), {!is_in_order(), check_in_at, period() * 10}, wake);
   if (!job) return std::nullopt;
 
@@ -35,8 +36,10 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
            writes(*job) || std::holds_alternative<AddMany>(*job) || std::holds_alternative<ListNodes>(*job)};
   // A table that has gone may be in the middle of a restore, which a new one would spoil.
   Exchange exchange{*std::move(job), {}, {std::string{fleet_record_name}, own_name()}, {}, is_new_here};
-  if (is_leaving) {
-    sent_.own.token = random_text();
+  // The record is first written once more, after all the host's adds. A store that has lost any of those has
+  // then lost that token too, and keeps the record.
+  sent_.leaves = is_leaving && has_written_at_stop_;
+  if (sent_.leaves) {
     exchange.swaps.push_back({own_name(), kept_.own_token});
     return exchange;
   }
@@ -46,7 +49,7 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
     exchange.swaps.push_back({std::string{fleet_record_name}, kept_.missing_since ? "" : kept_.token,
                               Record{sent_.fleet_token, encode(*next)}});
   }
-  if (sent_.needs_receipt || sent_.joins || own_record_is_due()) {
+  if (sent_.needs_receipt || sent_.joins || is_leaving || own_record_is_due()) {
     sent_.entry = own_entry();
     sent_.entry.receipt = std::max(memory().receipt, kept_.own ? kept_.own->receipt : 0) + 1;
     sent_.entry.heard = deps_.clock.now();
@@ -56,10 +59,9 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
   for (RecordSwap& removal : kept_.roster.take_removals())
     if (is_open() && removal.name != own_name()) exchange.swaps.push_back(std::move(removal));
 
-  const auto marks = marks_.lock();
-  if (marks && !*marks && is_open()) {
+  if (!marks_.expired() && is_in_order()) {
     exchange.list_prefix = mark_prefix;
-  } else if (now() >= list_at_) {
+  } else if (now() >= list_at) {
     exchange.list_prefix = host_prefix;
     const bool ends_call = kept_.record && kept_.record->call.awaits_signatures();
     const Millis pause = listing_pause_per_host * std::ssize(kept_.roster.hosts());
@@ -84,7 +86,8 @@ void Fleet::plan_next_exchange(bool lost_a_race) {
   // Hosts that start together all swap the one record, so those who lose spread out.
   backoff_ = lost_a_race ? std::clamp(backoff_ * 2, 2ms, period()) : 0ms;
   Sent trial;
-  if (next_record(trial) || own_record_is_due() || kept_.roster.has_removals())
+  if (next_record(trial) || own_record_is_due() || kept_.roster.has_removals() ||
+      (!marks_.expired() && is_in_order()))
     check_in_by(now() + up_to(backoff_));
 }
 
@@ -112,7 +115,7 @@ std::optional<FleetRecord> Fleet::next_record(Sent& sent) {
     call_for_restart(next);
   } else if (is_in_order()) {
     answer_call(next, sent);
-    const bool has_told = !must_sign() || kept_.has_told || kept_.is_late;
+    const bool has_told = !must_sign() || kept_.answer.has_told || kept_.answer.is_late;
     if (next.call.is_on && has_told) end_call_if_due(next);
     if (!kept_.record->call.is_on && has_told && !kept_.is_joined) join(next, sent);
     if (is_open() || sent.joins) change_rules(next, sent);
@@ -120,6 +123,7 @@ std::optional<FleetRecord> Fleet::next_record(Sent& sent) {
   if (next == *kept_.record && sent.changes.empty()) return std::nullopt;
   ++next.version;
   next.server = kept_.server;
+  if (!sent.calls) next.server.position = std::max(next.server.position, kept_.record->server.position);
   return next;
 }
 
@@ -131,12 +135,12 @@ void Fleet::answer_call(FleetRecord& next, Sent& sent) {
     if (call.awaits_signatures()) return;
     call.missing.erase(host_id());
     call.lacks_witness = call.lacks_witness && !kept_.is_witness;
-  } else if (!kept_.has_told) {
+  } else if (!kept_.answer.has_told) {
     add_loss(next, memory().loss);
     next.rules = kept_.rules;
     for (Member* member : members_) member->amend(next.rules);
     sent.tells = true;
-    kept_.has_told = next == *kept_.record;
+    kept_.answer.has_told = next == *kept_.record;
   }
 }
 
@@ -183,8 +187,8 @@ HostEntry Fleet::own_entry() const {
   HostEntry entry = identity_;
   if (kept_.own) entry.receipt = kept_.own->receipt, entry.heard = kept_.own->heard;
   entry.node = kept_.node;
-  entry.answering = kept_.answering;
-  entry.signed_call = is_restored_ ? kept_.answering : memory().signed_call;
+  entry.answering = kept_.answer.code;
+  entry.signed_call = is_restored_ ? kept_.answer.code : memory().signed_call;
   entry.is_witness = kept_.is_witness;
   entry.revision = kept_.rules.revision;
   for (const auto& [generator, settings] : settings_)

@@ -46,6 +46,8 @@ bool find_loss(const FleetRecord& record, const HostEntry* own, FleetMemory& mem
 
   loss.cause = "it has lost writes that it had acknowledged";
   for (const auto& [number, host] : lost) loss.hosts.insert(host);
+  if (loss.hosts.erase(std::string{FleetRecord::recovery}) > 0)
+    loss.doubt = "an admin's recovery was lost too";
   if (lost.size() == FleetRecord::most_joins_kept) loss.doubt = "more hosts had joined than any can name";
   if (receipt < memory.complete_from)
     loss.doubt =
@@ -125,7 +127,8 @@ void end_call(FleetRecord& record, const Hosts& hosts, UnixMs now, Millis window
   }
   if (!call.is_complete()) call.nodes_unsure_until = std::max(call.nodes_unsure_until, now + window);
 
-  bool has_strict = false;
+  // The rules may have been lost with the rest.
+  bool has_strict = std::ranges::any_of(hosts, [](const auto& entry) { return entry.second.has_strict; });
   for (const auto& [name, rules] : record.rules.generators) {
     if (!is_strict(rules.editions.back().type)) continue;
     has_strict = true;

@@ -55,7 +55,8 @@ void StoreQueue::make_tables(OnResult on_result) {
 std::optional<Job> StoreQueue::begin_due_job(BootMs now, const Pace& pace, BootMs& wake) {
   if (is_held_) return std::nullopt;
   const BootMs probe_at = stopping_ ? never : health_.failing() ? now : probe_at_;
-  const bool has_work = !pace.holds_work && !health_.failing() && (!queue_.empty() || !due_adds_.empty());
+  const bool has_work =
+      !pace.holds_work && (stopping_ || !health_.failing()) && (!queue_.empty() || !due_adds_.empty());
   std::optional<Entry> entry;
   if (now < health_.free_at()) {
     // Nothing can start yet.
