@@ -150,6 +150,7 @@ TEST_CASE_METHOD(LostHost, "recover --no-loss moves nothing, and removes the mis
   pass(1s);
   CHECK(listed() == Codes{"host"});
   fail_over_whole();
+  pass(1s);
   CHECK(a.id("seq") == 101);
 }
 

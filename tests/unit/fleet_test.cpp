@@ -154,6 +154,21 @@ TEST_CASE_METHOD(TwoHosts, "a host that stops before it has seen a loss leaves i
   check_needs_admin(a, "host2");
 }
 
+TEST_CASE_METHOD(TwoHosts, "a store that goes back in the middle of a stop keeps the host's record",
+                 "[fleet]") {
+  new_id(b);
+  const sim::StoreData backup = dump();
+  b.hangs_at = [](const core::Exchange& exchange) {
+    return !exchange.swaps.empty() && !exchange.swaps[0].record;
+  };
+  b.step(core::Stop{});
+  b.settle();
+  store.go_back_to(backup);
+  b.answer();
+  CHECK(b.effects.stopped);
+  CHECK(listed() == Codes{"host", "host2"});
+}
+
 TEST_CASE_METHOD(TwoHosts, "a record that is still for two minutes is removed, and its host joins again",
                  "[fleet]") {
   new_id(b);
@@ -284,6 +299,26 @@ TEST_CASE_METHOD(TwoHosts, "a host's record that is damaged has signed nothing",
   store.records["host/odd.1"] = {"token", "{"};
   fail_over_whole();
   check_needs_admin(a, "\"odd\"");
+}
+
+// No text in these files has a space.
+std::string golden_record(const std::string& name) {
+  std::ifstream file{GOLDEN_DIR "/" + name + "-record.json"};
+  std::string text;
+  for (std::string word; file >> word;) text += word;
+  return text;
+}
+
+TEST_CASE("the golden records of a fleet and a host open, and are written as they were", "[fleet]") {
+  const core::FleetRecord fleet = core::decode_fleet(golden_record("fleet"));
+  CHECK(std::tuple{fleet.period, fleet.call.since, fleet.last_join()} == std::tuple{1s, noon, 2});
+  CHECK(fleet.rules.generators.at("ids").editions.back().type == config::Type::snowflake);
+  CHECK(fleet.rules.generators.at("no").editions.back().type == config::Type::serial);
+  CHECK(encode(fleet) == golden_record("fleet"));
+
+  const core::HostEntry host = core::decode_host(golden_record("host"));
+  CHECK(std::tuple{host.heard, host.node, host.window} == std::tuple{noon, 7, 10min});
+  CHECK(encode(host) == golden_record("host"));
 }
 
 TEST_CASE("a host that had a fixed number may use a pool only with a range", "[fleet]") {

@@ -52,7 +52,6 @@ TEST_CASE("a host whose clock falls behind issues nothing in the last owner's ti
 
 TEST_CASE("free numbers are counted unasked, and more rarely in a pool with more records") {
   Story host{pool(999)};
-  host.pass(1s);
   CHECK(host.status().nodes_free == 999U);
   for (std::uint64_t node = 900; node < 1100; ++node) host.store->nodes[node] = {node, noon + 60s};
   host.pass(11s);

@@ -364,6 +364,26 @@ TEST_CASE_METHOD(HostsWithReserve, "5,000 keys are put back in a few exchanges, 
   check_all_is_well(b);
 }
 
+TEST_CASE_METHOD(TwoHosts, "of many keys, only those whose marks are behind are put back", "[roll call]") {
+  b.store_hung = true;
+  for (int key = 0; key < 2500; ++key) b.send(core::Next{cat("seq:", key)});
+  b.store_hung = false;
+  b.settle();
+  const sim::StoreData backup = dump();
+  for (const char* name : {"seq:7", "seq:2499", "seq:new"}) new_id(b, name);
+  const auto counters = store.counters;
+  store.go_back_to(backup);
+  std::size_t adds = 0;
+  b.hangs_at = [&adds](const core::Exchange& exchange) {
+    if (const auto* many = std::get_if<core::AddMany>(&exchange.job)) adds += many->adds.size();
+    return false;
+  };
+  pass(1s);
+  CHECK(adds == 3);
+  CHECK(store.counters == counters);
+  check_all_is_well(b);
+}
+
 TEST_CASE("daily IDs need no admin after a wipe, and don't repeat within the second", "[roll call]") {
   TwoHosts fleet{config_of({daily})};
   const sim::StoreData backup = GENERATE(false, true) ? fleet.dump() : sim::StoreData{};

@@ -44,7 +44,6 @@ TEST_CASE("a store that is wiped stops a serial, also on a host that has issued 
   CHECK(text(first, "no:a") == "a-260301-1");
   Story idle{stored(by_key), first};
   first.kill();
-  idle.restart();
   idle.lose_power();
   first.store->go_back_to({}, sim::FakeStore::Shows::nothing);
   idle.start();
