@@ -186,6 +186,8 @@ Host* inject_fault(World& world) {
   Dice& dice = world.dice;
   Host& host = world.hosts[dice.below(world.hosts.size())];
   if (dice.one_in(4)) reload_soon(world, host);
+  // Until a host has joined, none can be a witness.
+  if (world.scenario.steady && world.joined_at.empty()) return nullptr;
   if (world.scenario.lossy && dice.one_in(3)) return lose_store_data(world), nullptr;
   if (world.scenario.steady) return dice.one_in(4) ? add_pod(world) : (harm_store(world), nullptr);
   if (world.scenario.fleet && dice.one_in(4)) return change_fleet(world, host);

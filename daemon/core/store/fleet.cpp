@@ -113,21 +113,22 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   kept_.server = {view.server.identity, view.server.start, position ? position : kept_.server.position};
 
   const auto own = view.records.find(own_name());
-  const bool has_receipt = own != view.records.end() && own->second.token == sent.own.token;
+  const bool was_written = own != view.records.end() && own->second.token == sent.own.token;
+  const bool has_receipt = was_written && sent.entry.receipt > 0;
   if (own == view.records.end()) {
     kept_.own.reset();
     kept_.is_joined = false;
   } else if (own->second.token != kept_.own_token) {
-    kept_.own = has_receipt ? sent.entry : decode_host(own->second.value);
+    kept_.own = was_written ? sent.entry : decode_host(own->second.value);
   }
   kept_.own_token = kept_.own ? own->second.token : "";
-  if (has_receipt) kept_.own_written_at = now();
+  if (was_written) kept_.own_written_at = now();
   if (sent.fleet_token == kept_.token) note_stored(sent);
 
   look_for_loss(before.get(), went_back);
   if (has_receipt) memory().receipt = sent.entry.receipt;
   follow_call(before.get());
-  if (sent.joins && sent.fleet_token == kept_.token && has_receipt) {
+  if (sent.joins && sent.fleet_token == kept_.token && was_written) {
     kept_.is_joined = true;
     list_at_ = std::min(list_at_, now() + grace());  // Hosts that start together then count each other.
     kept_.strict_from = now() + std::max(record.period, before->period) * 5 / 4;
@@ -169,7 +170,7 @@ void Fleet::look_for_loss(const FleetRecord* before, bool went_back) {
   const bool is_same_server = server_change() == ServerChange::none && !went_back;
   const bool is_new_fork = is_same_server && must_sign() && record.call.code != kept_.answer.code &&
                            record.call.since > known.signed_since;
-  const bool is_lost = find_loss(record, kept_.own ? &*kept_.own : nullptr, known);
+  const bool is_lost = find_loss(record, kept_.own ? kept_.own->receipt : 0, known);
   if (went_back && known.loss.cause.empty()) known.loss.cause = "it has been restored from a snapshot";
   const bool others_went_on = is_same_server && !is_new_fork && !record.call.is_on && !known.loss.needs_call;
   if (is_lost && others_went_on && (has_strict() || record.id == known.fleet_id)) report_duplicates();

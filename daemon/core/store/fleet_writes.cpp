@@ -51,7 +51,8 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
   }
   if (sent_.needs_receipt || sent_.joins || is_leaving || own_record_is_due()) {
     sent_.entry = own_entry();
-    sent_.entry.receipt = std::max(memory().receipt, kept_.own ? kept_.own->receipt : 0) + 1;
+    // A write that makes the record can be held up until after a clean stop, so it is no receipt.
+    sent_.entry.receipt = kept_.own ? std::max(memory().receipt, kept_.own->receipt) + 1 : 0;
     sent_.entry.heard = deps_.clock.now();
     sent_.own = {random_text(), encode(sent_.entry)};
     exchange.swaps.push_back({own_name(), kept_.own_token, sent_.own});
@@ -199,7 +200,8 @@ HostEntry Fleet::own_entry() const {
 
 bool Fleet::own_record_is_due() const {
   if (!is_in_order() || is_stopping_ || !(kept_.is_joined || must_sign())) return false;
-  return own_entry() != kept_.own || now() >= kept_.own_written_at + Roster::written_every;
+  return own_entry() != kept_.own || kept_.own->receipt == 0 ||
+         now() >= kept_.own_written_at + Roster::written_every;
 }
 
 }  // namespace idmint::core

@@ -28,7 +28,7 @@ ServerChange change_of(const Server& recorded, const Server& now, const config::
   return may_lose_writes ? ServerChange::fork : ServerChange::restart;
 }
 
-bool find_loss(const FleetRecord& record, const HostEntry* own, FleetMemory& memory) {
+bool find_loss(const FleetRecord& record, std::uint64_t stored_receipt, FleetMemory& memory) {
   if (memory.fleet_id.empty() || record.former_ids.contains(memory.fleet_id)) return false;
   Loss& loss = memory.loss;
   if (record.id != memory.fleet_id) {
@@ -41,7 +41,7 @@ bool find_loss(const FleetRecord& record, const HostEntry* own, FleetMemory& mem
   // A record that is missing was removed, unless the host's join is gone too.
   const bool lacks_own_join =
       std::ranges::any_of(lost, [&](const auto& join) { return join.second == memory.host_id; });
-  const std::uint64_t receipt = own != nullptr ? own->receipt : lacks_own_join ? 0 : memory.receipt;
+  const std::uint64_t receipt = stored_receipt > 0 || lacks_own_join ? stored_receipt : memory.receipt;
   if (lost.empty() && record.version >= memory.version && receipt >= memory.receipt) return false;
 
   loss.cause = "it has lost writes that it had acknowledged";

@@ -12,9 +12,9 @@ enum class ServerChange : std::uint8_t { none, restart, fork };
 [[nodiscard]] ServerChange change_of(const Server& recorded, const Server& now, const config::Store& store,
                                      bool may_lose_writes);
 
-// Holds the records against what this host has seen and written. `own` is null if it has no record. Gives
+// Holds the records against what this host has seen and written. `stored_receipt` is 0 if it has none. Gives
 // true if something is gone, which is then added to memory.loss.
-bool find_loss(const FleetRecord& record, const HostEntry* own, FleetMemory& memory);
+bool find_loss(const FleetRecord& record, std::uint64_t stored_receipt, FleetMemory& memory);
 
 // A fork's roll call goes on from one that was not settled. `since` must be later than the last that the
 // caller has signed.
