@@ -5,9 +5,12 @@
 namespace idmint::core {
 namespace {
 
-std::string last_heard(const HostEntry& host) {
-  return fmt::format("{}last heard at {}", host.node ? fmt::format("with node {}, ", *host.node) : "",
-                     format_time(host.heard));
+std::string last_heard(const HostEntry& host, const RollCall& call) {
+  return fmt::format("{}last heard at {}{}", host.node ? fmt::format("with node {}, ", *host.node) : "",
+                     format_time(host.heard),
+                     host.answering == call.code
+                         ? ", while it put back its counters; if it is still at that, wait for it"
+                         : "");
 }
 
 }  // namespace
@@ -42,9 +45,9 @@ std::string explain_recovery(const std::string& store, const FleetRecord& record
     std::size_t listed = 0;
     for (auto id = call.missing.begin(); id != call.missing.end() && ++listed <= most_listed; ++id) {
       const auto host = hosts.find(*id);
-      text +=
-          fmt::format("  {}, {}\n", printable(name_of_host(*id)),
-                      host != hosts.end() ? last_heard(host->second) : "of which the store has no record");
+      text += fmt::format(
+          "  {}, {}\n", printable(name_of_host(*id)),
+          host != hosts.end() ? last_heard(host->second, call) : "of which the store has no record");
     }
     if (call.doubt.empty())
       text += "If idmintd can start on them again, with the same state and boot, that may end the wait.\n";

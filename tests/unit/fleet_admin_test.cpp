@@ -353,5 +353,18 @@ TEST_CASE_METHOD(LostHost, "a reload at any step of a recover only delays it", "
   check_all_is_well(a);
 }
 
+TEST_CASE_METHOD(TwoHosts, "a raise whose admin has left is not announced a second time", "[fleet admin]") {
+  a.hangs_at = [](const core::Exchange& exchange) {
+    return std::ranges::count(exchange.swaps, "fleet", &core::RecordSwap::name) > 0;
+  };
+  a.step(core::Gone{a.send(core::Raise{"seq", 500})});
+  a.hangs_at = nullptr;
+  a.store_hung = false;
+  a.time_out();
+  pass(1s);
+  CHECK(record().rules.generators.at("seq").raises == 0);
+  CHECK(new_id(b) == 501);
+}
+
 }  // namespace
 }  // namespace idmint::fleets

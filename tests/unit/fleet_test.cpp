@@ -356,5 +356,16 @@ TEST_CASE("1,000 idle hosts cost their store at most 500 reads and 50 writes a s
   CHECK(std::ranges::all_of(hosts, [](Story& host) { return host.problems().empty(); }));
 }
 
+TEST_CASE("after a fork, no host goes on in a period whose counters another has forgotten", "[fleet]") {
+  TwoHosts hosts{config_of({serial})};
+  const sim::StoreData backup = hosts.dump();
+  hosts.new_id(hosts.b, "no:a");
+  hosts.b.step_clock(13h);
+  const std::uint64_t tomorrows = hosts.new_id(hosts.b, "no:b");
+  hosts.store.go_back_to(backup);
+  hosts.pass(1s);
+  CHECK(Serial::of(hosts.new_id(hosts.a, "no:a")).period == Serial::of(tomorrows).period);
+}
+
 }  // namespace
 }  // namespace idmint::fleets

@@ -154,7 +154,9 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
 void Fleet::note_stored(const Sent& sent) {
   if (sent.tells) kept_.answer.has_told = true;
   if (sent.calls) kept_.is_caller = true;
-  for (const auto& change : sent.changes) {
+  for (const std::weak_ptr<Change>& weak : sent.changes) {
+    const std::shared_ptr<Change> change = weak.lock();
+    if (!change) continue;
     change->stored_at = now();
     change->revision = kept_.record->rules.revision;
   }

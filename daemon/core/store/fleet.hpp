@@ -62,7 +62,7 @@ class Fleet {
     std::function<void()> end_loans;  // before anything forbids what borrowers may be taking
   };
 
-  // See FleetChange.
+  // See FleetChange, which is its only owner, since `apply` may refer to the request.
   struct Change {
     explicit Change(std::function<void(FleetRecord&)> edit) : apply(std::move(edit)) {}
 
@@ -190,7 +190,7 @@ class Fleet {
     bool tells = false;
     bool calls = false;
     bool leaves = false;
-    std::vector<std::shared_ptr<Change>> changes;
+    std::vector<std::weak_ptr<Change>> changes;
   };
 
   [[nodiscard]] BootMs now() const { return deps_.clock.boot(); }
