@@ -1,13 +1,11 @@
 """How soon a fleet goes on after its store has lost writes, and what its idle hosts cost the store."""
 
 import concurrent.futures
-import contextlib
 import json
 import time
 
-from fleet import await_ids, set_up, try_ids
+from fleet import await_ids, roll_calls, set_up, try_ids
 from harness import wait_for
-from proxy import Proxy
 from report import duration
 from rig import Rig
 from servers import Etcd, MariaDB, Postgres, Redis
@@ -32,49 +30,60 @@ def start_fleet(rig, text, count):
     return daemons
 
 
-def time_return(rig, kind, loss, hosts, keys):
-    """Gives the nanoseconds from the store's return until every host has a segment of a key that is new to it."""
-    proxy = rig.enter_context(contextlib.closing(Proxy(start_primary(rig.new_server, kind))))
-    risk = {"accept_data_loss": True} if kind is Redis else {}
-    daemons = start_fleet(rig, config(proxy.server, proxy.port, **risk), hosts)
-    coming = loss(proxy.server, rig.new_server)
-    lost = [id for daemon in daemons for id in await_ids(daemon, "counter:lost")]
-    if keys:
-        rig.case("load", daemons[0].socket, "binary", 1000, keys, keys, daemon=daemons[0])
-        assert daemons[0].status()["generators"][0]["keys"] >= keys
+def use_keys(rig, daemon, count):
+    rig.case("load", daemon.socket, "binary", 1000, count, count, daemon=daemon)
+    assert daemon.status()["generators"][0]["keys"] >= count
 
-    proxy.disconnect()
+
+def time_return(rig, kind, loss, hosts=1, kept_keys=0, lost_keys=0):
+    """Gives the nanoseconds from the store's return until every host has a segment of a key that is new to it."""
+    first = start_primary(rig.new_server, kind)
+    risk = {"accept_data_loss": True} if kind is Redis else {}
+    daemons = start_fleet(rig, config(first, first.port, **risk), hosts)
+    if kept_keys:
+        use_keys(rig, daemons[0], kept_keys)
+    coming = loss(first, rig.new_server)
+    lost = [id for daemon in daemons for id in await_ids(daemon, "counter:lost")]
+    if lost_keys:
+        use_keys(rig, daemons[0], kept_keys + lost_keys)
+
     store = coming.happen()
-    assert store.highest("lost") is None
-    time.sleep(OUTAGE_SECONDS)
+    if store is not first:  # It takes the old server's address, as a proxy would slow a host that has many keys.
+        assert store.highest("lost") is None
+        store.kill()
+        store.port = first.port
+        time.sleep(OUTAGE_SECONDS)
+        store.start()
 
     def await_segment(daemon):
         while not try_ids(daemon, "counter:new"):
             time.sleep(0.05)
 
-    proxy.reconnect(store)
     started = time.perf_counter_ns()
     with concurrent.futures.ThreadPoolExecutor(hosts) as pool:
         list(pool.map(await_segment, daemons))
     took = time.perf_counter_ns() - started
-    assert store.highest("lost") >= max(lost)
+    assert store.highest("lost") >= max(lost) and all(roll_calls(daemon) for daemon in daemons)
     return took
 
 
 def roll_call(_, report):
-    report.heading("from the store's return until new segments flow", "50 hosts", "goal", "100,000 keys", "goal")
+    sizes = (
+        ("50 hosts", {"hosts": 50}, 5),
+        ("100,000 keys, of which 1,000 are lost", {"kept_keys": 99_000, "lost_keys": 1000}, 15),
+        ("100,000 keys, all lost", {"lost_keys": 100_000}, 15),
+    )
+    report.heading("from the store's return until new segments flow", "with", "time", "goal")
     for name, kind, loss in (
         ("PostgreSQL fails over", Postgres, Failover),
         ("MariaDB fails over", MariaDB, Failover),
         ("Redis fails over", Redis, Failover),
         ("etcd is restored", Etcd, Restore),
     ):
-        cells = []
-        for size, hosts, keys, goal in (("50 hosts", 50, 0, 5), ("100,000 keys", 1, 100_000, 15)):
+        for size, numbers, goal in sizes:
             with Rig() as rig:
-                took = time_return(rig, kind, loss, hosts, keys)
-            cells += [duration(took), report.verdict(f"{name}, at {size}", took <= goal * 1e9, f"{goal} s")]
-        report.row(name, *cells)
+                took = time_return(rig, kind, loss, **numbers)
+            report.row(name, size, duration(took), report.verdict(f"{name}: {size}", took <= goal * 1e9, f"{goal} s"))
 
 
 def idle_fleet(rig, report):

@@ -179,7 +179,7 @@ def test_fifty_ephemeral_containers_killed_and_replaced_under_load_repeat_no_id(
     postgres.set_highest("users", 0)
     config = config_mount(
         scratch(),
-        stores_config(db=postgres.settings(postgres.port))
+        stores_config(db=postgres.settings(postgres.port, heartbeat="500ms"))
         + """
 state: ephemeral
 node: {store: db, to: 63, window: 2s}

@@ -258,8 +258,10 @@ def test_decode_names_the_host_that_made_an_id_after_its_number_has_changed_hand
 
     first = start("first host")
     ids = await_ids(first)
-    first.kill().start()
+    first.id("local")  # Its save comes after the claim's.
+    await_store(first.kill().start(), "up")
     ids += await_ids(first)
+    succeed(first.cli("store", "hosts", "shared"))  # A host that has not read its fleet yet gives nothing back.
     first.stop()
     second = start("second")
     ids += await_ids(second)

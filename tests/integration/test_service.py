@@ -131,8 +131,8 @@ generators:
   near: {type: daily, store: by_socket, epoch: 2022-01-01T00:00:00Z}
   far: {type: daily, store: by_tcp, epoch: 2022-01-01T00:00:00Z}
 stores:
-  by_socket: {type: redis, socket: /run/redis/redis.sock, password_credential: cache}
-  by_tcp: {type: redis, host: localhost, password_credential: cache}
+  by_socket: {type: redis, socket: /run/redis/redis.sock, password_credential: cache, heartbeat: 100ms}
+  by_tcp: {type: redis, host: localhost, password_credential: cache, heartbeat: 100ms}
 """)
     machine.sh("idmintd --check; systemctl restart idmint")
     assert next_id(machine, "near") > 0 and next_id(machine, "far") > 0

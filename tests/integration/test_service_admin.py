@@ -12,7 +12,7 @@ from servers.etcd import ETCD_SERVER
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
 A_SNOWFLAKE = 1098230906194546688
-CACHE = "stores: {cache: {type: redis, host: 127.0.0.1, %s}}"
+CACHE = "stores: {cache: {type: redis, host: 127.0.0.1, heartbeat: 100ms, %s}}"
 ORDERS = "generators: {orders: {type: daily, store: cache, epoch: 2022-01-01T00:00:00Z}}"
 
 

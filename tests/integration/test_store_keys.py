@@ -99,7 +99,7 @@ def test_key_format_keeps_generators_apart(host, store):
     assert daemon.status()["generators"][0]["store_keys"][1]["store_key"] == prefix + "invoices:{yyyy}"
 
 
-def test_a_new_key_format_is_a_change_of_store(host, server):
+def test_a_new_key_format_needs_start_after(host, server):
     redis = server(Redis).start()
     redis.set_highest("users", 10)
     daemon = host(users(redis)).init().start()
@@ -109,8 +109,7 @@ def test_a_new_key_format_is_a_change_of_store(host, server):
     daemon.configure(users(redis, key_format="users/{key}"))
     assert "key_format: the default -> users/{key}" in daemon.idmintd("--check").stderr
     daemon.configure(users(redis, key_format="users/{key}", start_after=1000))
-    assert "stop it on every host" in daemon.check()
-    assert await_refusal(daemon.start(), "users", "has no counter") == []
+    assert await_ids(set_up(daemon.start()), "users") == [1001] and redis.client.exists("users/users")
 
 
 @pytest.mark.parametrize(

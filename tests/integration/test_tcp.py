@@ -84,6 +84,7 @@ def test_no_admin_request_works_over_the_network(listening, password):
     daemon = listening(password=password)
     bodies = {wire.RAISE: {"name": "sequence", "above": "500"}, wire.ADOPT: {"how": "restored"}}
     bodies[wire.PREVIEW_RAISE] = bodies[wire.RAISE]
+    bodies |= {wire.STORE_INIT: {"store": "db"}, wire.STORE_RECOVER: {"store": "db", "how": "explain"}}
     with daemon.tcp.connect() as connection:
         wire.ask(connection, LOG_IN)
         codes = {
@@ -92,6 +93,7 @@ def test_no_admin_request_works_over_the_network(listening, password):
         }
     known = (wire.ACCEPT_CLOCK, wire.RAISE, wire.ADOPT, wire.ACKNOWLEDGE)
     known += (wire.PAUSE, wire.RESUME, wire.PREVIEW_RAISE, wire.RELOAD)
+    known += (wire.PAUSE_FLEET, wire.RESUME_FLEET, wire.STORE_INIT, wire.STORE_RECOVER)
     assert codes == {code: wire.NOT_ADMIN if code in known else wire.UNSUPPORTED for code in codes}
     assert daemon.id("sequence") == 1
 
