@@ -88,13 +88,14 @@ FleetView check_fleet(const core::Snapshot& state, stores::Store& store,
   return fleet;
 }
 
-// Throws BadInput if the fleet would refuse the generator.
-void check_settings(const config::Generator& generator, const FleetView& fleet, stores::Store& store) {
+// Why the fleet would refuse the generator.
+std::optional<core::Finding> check_settings(const config::Generator& generator, const FleetView& fleet,
+                                            stores::Store& store) {
   const core::FleetRules& rules = fleet.record.rules;
   const auto recorded = rules.generators.find(generator.name);
   if (recorded == rules.generators.end() ||
       recorded->second.editions.back().same_ids_as(core::SharedSettings::of(generator)))
-    return;
+    return std::nullopt;
   core::SettingsChange change{generator, rules, runtime::wall_time() + fleet.record.period + 1s};
   if (const std::string key = change.old_key(); !key.empty()) {
     const core::AddResult old = read_counter(generator, key, store);
@@ -102,9 +103,9 @@ void check_settings(const config::Generator& generator, const FleetView& fleet, 
   }
   const auto checked = change.check();
   const auto* unsafe = std::get_if<core::Finding>(&checked);
-  if (const auto refusal = unsafe != nullptr ? *unsafe : change.check_hosts(fleet.hosts, ""))
-    throw BadInput(refusal->text());
+  if (const auto refusal = unsafe != nullptr ? *unsafe : change.check_hosts(fleet.hosts, "")) return refusal;
   fmt::print("  {} has other settings than its fleet, and would replace those.\n", generator.name);
+  return std::nullopt;
 }
 
 void check_serial_is_set_up(const config::Generator& generator, stores::Store& store,
@@ -190,7 +191,8 @@ std::vector<std::string> check_stores(const config::Config& config, const core::
       const auto store = stores::make_store(settings);
       const FleetView fleet = check_fleet(state, *store, warnings);
       const std::string risk = std::get<core::Healthy>(run_or_throw(*store, core::Probe{})).risk;
-      fmt::print("The {} answers.\n  It lists {} other hosts.\n", name, fleet.hosts.size());
+      fmt::print("The {} answers.\n  It lists {} other host{}.\n", name, fleet.hosts.size(),
+                 fleet.hosts.size() == 1 ? "" : "s");
       if (!risk.empty())
         warnings.push_back({"store_may_lose_data",
                             fmt::format("the {} can lose acknowledged writes: {}", name, risk),
@@ -200,7 +202,8 @@ std::vector<std::string> check_stores(const config::Config& config, const core::
       for (const config::Generator& generator : config.generators) {
         if (generator.store == settings.name)
           check_counters(generator, state, fleet.record.rules.is_set_up, *store, warnings);
-        if (config.store_of(generator) == settings.name) check_settings(generator, fleet, *store);
+        if (config.store_of(generator) != settings.name) continue;
+        if (const auto refusal = check_settings(generator, fleet, *store)) faults.push_back(refusal->text());
       }
     } catch (const std::runtime_error& error) {
       faults.push_back(fmt::format("the {} can't be used: {}", name, error.what()));

@@ -40,14 +40,16 @@ Outcome<> run_adds(Fleet& fleet, FleetProgress& progress, BootMs now) {
 }
 
 // `more` are moved too, unless they have marks.
-Outcome<> skip_all(Fleet& fleet, FleetProgress& progress, std::uint64_t amount,
-                   const std::vector<std::string>& more, BootMs now) {
+Outcome<> skip_all(Fleet& fleet, FleetProgress& progress, std::uint64_t amount, const std::vector<Add>& more,
+                   BootMs now) {
   if (!progress.marks && fleet.is_open()) progress.marks = fleet.list_marks();
   if (!progress.marks || !*progress.marks) return fleet.wait_until_open();
   if (!progress.adds) {
-    Records marks = **progress.marks;
-    for (const std::string& key : more) marks.try_emplace(fmt::format("{}{}", mark_prefix, key));
-    progress.adds.emplace(adds_to_skip(marks, amount));
+    std::vector<Add> adds = adds_to_skip(**progress.marks, amount);
+    std::ranges::copy_if(more, std::back_inserter(adds), [&](const Add& add) {
+      return !(*progress.marks)->contains(std::string{mark_prefix} + add.key);
+    });
+    progress.adds.emplace(std::move(adds));
   }
   return run_adds(fleet, progress, now);
 }
@@ -78,6 +80,7 @@ Outcome<Reply> Engine::attempt(const StoreInit& init, Waiter& waiter) {
   Outcome<std::string> remark = progress.changes[init.store].advance(
       fleet, clock_.boot(), [is_sole_writer = init.is_sole_writer](FleetRecord& record) {
         record.rules.is_set_up = true;
+        record.rules.is_sole_writer = record.rules.is_sole_writer || is_sole_writer;
         for (auto& [name, rules] : record.rules.generators)
           rules.has_other_writers = rules.has_other_writers && !is_sole_writer;
       });
@@ -139,9 +142,14 @@ Outcome<Reply> Engine::attempt(const Recover& recover, Waiter& waiter) {
     if (recover.how == Recover::How::highest_part) return Confirmation{"raised"};
   }
 
-  Outcome<std::string> remark =
-      change.advance(fleet, clock_.boot(), [code = recover.incident](FleetRecord& stored) {
+  Outcome<std::string> remark = change.advance(
+      fleet, clock_.boot(),
+      [code = recover.incident, has_moved = recover.how != Recover::How::no_loss](FleetRecord& stored) {
         if (stored.call.code != code) return;
+        // Another writer may have used the segments that hosts hold. One that misses two raises drops them
+        // all.
+        for (const std::string& name : has_moved ? waiting_generators(stored) : std::vector<std::string>{})
+          stored.rules.generators.at(name).raises += 2;
         stored.call.is_recovered = stored.rules.is_set_up = true;
         stored.call.shared_counters.clear();
         stored.add_join(std::string{FleetRecord::recovery});
@@ -160,14 +168,20 @@ Outcome<> Engine::move_counters(const Recover& recover, Fleet& fleet, FleetProgr
   const std::vector<std::string> waiting = waiting_generators(*fleet.record());
   if (recover.how == Recover::How::no_loss) return {};
   if (recover.how == Recover::How::skip) {
-    // A counter has no mark until idmint's first add to it.
-    std::vector<std::string> own_keys;
+    std::vector<Add> own_counters;
     for (const std::string& name : waiting) {
       const config::Generator* generator = stored_here(name);
-      if (generator != nullptr && generator->type == config::Type::sequence)
-        own_keys.push_back(generator->key_format.render(""));
+      if (generator == nullptr) continue;
+      if (recover.skip > generator->max / 2) {
+        return Refusal{Code::invalid, fmt::format("{} is over half the range of {}, and a skip can't be "
+                                                  "undone; give a lower N, or use --highest",
+                                                  recover.skip, quote(name))};
+      }
+      if (!generator->needs_key())
+        own_counters.push_back(
+            add_to_own(*generator, fleet.rules_for(name)->floor, recover.skip, clock_.now()));
     }
-    return skip_all(fleet, progress, std::min(recover.skip, max_id), own_keys, clock_.boot());
+    return skip_all(fleet, progress, std::min(recover.skip, max_id), own_counters, clock_.boot());
   }
 
   if (progress.adds) return run_adds(fleet, progress, clock_.boot());

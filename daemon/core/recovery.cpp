@@ -54,7 +54,7 @@ std::string explain_recovery(const std::string& store, const FleetRecord& record
   }
   return text + fmt::format(R"(
 To go on:
-1. Stop the missing hosts, their apps, and any other program that uses these counters.
+1. Stop any host that has not signed, its apps, and any other program that uses these counters.
 2. Run one of these:
    idmint store recover {0} --incident {1} --highest FILE
      FILE has the highest ID of each counter in your tables, as lines like {2},5120 or {2}:KEY,5120.
@@ -91,6 +91,16 @@ Outcome<std::optional<Add>> add_past(const config::Generator& generator, const R
   if (generator.needs_key() && key.empty()) return refuse("but names no key");
   return std::optional{
       Add{generator.key_format.render(key, above.period), 0, true, false, above.count, true}};
+}
+
+Add add_to_own(const config::Generator& generator, std::uint64_t floor, std::uint64_t amount, UnixMs now) {
+  // Without a start_after, nothing says where a sequence's counter began.
+  if (!generator.traits().is_serial())
+    return {generator.key_format.render(""), amount, generator.start_after.has_value(), false, floor, true};
+  const Serial lowest = Serial::of(floor);
+  const Day period = generator.serial().period_of(std::max(generator.zone.date_at(now), lowest.period));
+  return {generator.key_format.render("", period),    amount, true, false,
+          lowest.period == period ? lowest.count : 0, true};
 }
 
 std::vector<Add> adds_to_skip(const Records& marks, std::uint64_t amount) {

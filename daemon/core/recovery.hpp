@@ -17,6 +17,10 @@ std::string explain_recovery(const std::string& store, const FleetRecord& record
 Outcome<std::optional<Add>> add_past(const config::Generator& generator, const Recover::Highest& highest,
                                      UnixMs now);
 
+// The add that moves a generator's own counter on by `amount`, though it may be newer than all that the store
+// has.
+Add add_to_own(const config::Generator& generator, std::uint64_t floor, std::uint64_t amount, UnixMs now);
+
 // The adds that move every counter with a mark on by `amount`.
 std::vector<Add> adds_to_skip(const Records& marks, std::uint64_t amount);
 

@@ -180,27 +180,29 @@ class Mysql final : public SqlStore {
       wanted +=
           fmt::format(" OR name BETWEEN {} AND {}", bytes_literal(prefix), bytes_literal(prefix + '\xff'));
 
-    // A restored dump changes the table's create_time, which differs between a cluster's members. Uptime is
+    // A restored dump changes a table's create_time, which differs between a cluster's members. Uptime is
     // counted up to the statement's own timestamp, so the start comes out the same each time.
     const MysqlConnection::Dialect& dialect = connection_.dialect();
-    const std::string identity_and_start =
+    const auto made_at = [](const std::string& table) {
+      return fmt::format("(SELECT UNIX_TIMESTAMP(create_time) {})", from_catalog(table));
+    };
+    const std::string server =
         dialect.cluster_id.empty()
-            ? fmt::format(
-                  "CONCAT_WS('/', {}, (SELECT UNIX_TIMESTAMP(create_time) {})), UNIX_TIMESTAMP() - CAST({} "
-                  "AS SIGNED)",
-                  dialect.server_id, from_catalog(server_.fleet_table), dialect.status("Uptime"))
-            : dialect.cluster_id + ", ''";
+            ? fmt::format("{}, UNIX_TIMESTAMP() - CAST({} AS SIGNED), CONCAT_WS('/', {}, {})",
+                          dialect.server_id, dialect.status("Uptime"), made_at(server_.fleet_table),
+                          made_at(server_.nodes_table))
+            : dialect.cluster_id + ", '', ''";
     return {fmt::format("DELETE FROM `{}` WHERE 0", server_.fleet_table),
             fmt::format("SELECT name, token, value FROM `{}` WHERE fleet = '{}' AND ({})",
                         server_.fleet_table, server_.table, wanted),
-            fmt::format("SELECT {}, @@read_only", identity_and_start)};
+            fmt::format("SELECT {}, @@read_only", server)};
   }
 
   core::View view_in(Results results) {
     const Row& server = results[1].rows.at(0);
     // read_only doesn't bind a user with enough rights.
-    if (server.at(2) != "0" && server.at(2) != "OFF") connection_.fail_as_read_only();
-    return {{server.at(0), server.at(1)}, records_in(results[0].rows)};
+    if (server.at(3) != "0" && server.at(3) != "OFF") connection_.fail_as_read_only();
+    return {{server.at(0), server.at(1), {}, server.at(2)}, records_in(results[0].rows)};
   }
 
   core::Added add_unless_locked(const std::vector<core::Add>& adds, RecordWork& records) override {

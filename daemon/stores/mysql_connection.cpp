@@ -39,6 +39,8 @@ StoreError login_fault(MYSQL* mysql) {
   const std::string error = mysql_error(mysql);
   switch (const unsigned code = mysql_errno(mysql)) {
     case ER_ACCESS_DENIED_ERROR: return needs_admin(fmt::format("{}{}", error, check_login));
+    case ER_BAD_DB_ERROR:  // It may be in the middle of a restore, after which all hosts should come back
+                           // together.
     case ER_SERVER_SHUTDOWN:
     case ER_UNKNOWN_COM_ERROR: return StoreError::no_answer(error);
     // The server counts a handshake that is broken off against this host.

@@ -78,12 +78,12 @@ WITH wanted AS (
 SELECT place - 1, max_id - after, before, mark FROM added, unnest(places, afters, marks) AS share (place, after, mark))";
 
 // A promotion changes the timeline, which starts the name of a WAL file, and a restored dump changes the
-// table's OID. Aurora has no WAL files.
+// tables' OIDs. Aurora has no WAL files.
 constexpr std::string_view read_server = R"(
 SELECT concat_ws('/', (pg_control_system()).system_identifier,
-    CASE WHEN to_regproc('aurora_version') IS NULL THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
-    '"{0}"'::regclass::oid),
-  (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::int8)";
+    CASE WHEN to_regproc('aurora_version') IS NULL THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END),
+  (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::int8,
+  concat_ws('/', '"{0}"'::regclass::oid, to_regclass('"{1}"')::oid))";
 
 // An array as a parameter's text.
 std::string array_of(std::vector<std::string> items) {
@@ -159,7 +159,7 @@ class Postgres final : public SqlStore {
     }
     const Results& seen = replies.back().results;
     const Row& server = seen.at(3).at(0);
-    records.view = {{server.at(0), server.at(1)}, records_in(seen.at(2))};
+    records.view = {{server.at(0), server.at(1), {}, server.at(2)}, records_in(seen.at(2))};
     replies.resize(own);
     return replies;
   }
@@ -199,7 +199,7 @@ class Postgres final : public SqlStore {
     return {waiting_at_most(usual_wait()),
             {fmt::format(R"(DELETE FROM "{}" WHERE false)", server_.fleet_table)},
             read,
-            {fmt::format(read_server, server_.fleet_table)}};
+            {fmt::format(read_server, server_.fleet_table, server_.nodes_table)}};
   }
 
   core::Added add_unless_locked(const std::vector<core::Add>& adds, RecordWork& records) override {

@@ -85,7 +85,8 @@ StoreError login_fault(const PGconn* connection) {
   if (contains(error, ":  28P01: ") || contains(error, "authentication failed") ||
       PQconnectionNeedsPassword(connection) != 0)
     return needs_admin(fmt::format("{}{}", error, check_login));
-  const bool is_restarting = contains(error, ":  57P0");
+  // A missing database may be in the middle of a restore, after which all hosts should come back together.
+  const bool is_restarting = contains(error, ":  57P0") || contains(error, ":  3D000: ");
   const bool is_refusal = contains(error, ":  ") || contains(error, "certificate") ||
                           contains(error, "support SSL") || contains(error, "private key");
   return is_refusal && !is_restarting ? needs_admin(error) : StoreError::no_answer(error);

@@ -14,7 +14,7 @@ Scenario::Scenario(Dice& dice)
       gentle(!fleet && dice.one_in(3)),
       lossy(fleet && dice.one_in(2)),
       steady(lossy && dice.one_in(4)),
-      upgraded(dice.one_in(3)),
+      upgraded(dice.one_in(3) && !steady),
       heartbeat(dice.pick<Millis>({100ms, 400ms, 1s, 1s})),
       start_after(dice.one_in(3) ? cat(", start_after: ", dice.pick({20, 1000})) : ""),
       names{"fast", "twin", "slow", "uuid7", "seq", "seq:key", "day", "day:key", "own", "no", "keyed:a"} {

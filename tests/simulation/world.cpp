@@ -22,6 +22,8 @@ World::World(std::uint64_t seed, bool verbose)
   store.counters = {{"seq", 0}, {"key", 0}};
   if (scenario.upgraded) store.counters.insert({{"no#witness", 0}, {"keyed#witness", 0}});
   if (scenario.create_keys) store.counters.erase("key");
+  // Counters with no marks have another writer, and so need an admin after any fork.
+  if (!scenario.upgraded) store.marks = store.counters;
   if (verbose) std::cout << scenario.yaml({});
 }
 

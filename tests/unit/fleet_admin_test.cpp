@@ -366,5 +366,42 @@ TEST_CASE_METHOD(TwoHosts, "a raise whose admin has left is not announced a seco
   CHECK(new_id(b) == 501);
 }
 
+// Another writer may have used the values that the hosts hold.
+TEST_CASE_METHOD(HostsWithReserve, "after a recover, all hosts go on above the highest ID", "[fleet admin]") {
+  new_id(b);
+  store.go_back_to({});
+  pass(wait_for_missing);
+  a.confirmed(core::Recover{"s", How::highest_last, incident(a), 0, {{"seq", "5000"}}, {"seq"}});
+  CHECK(new_id(a) > 5000);
+  CHECK(new_id(b) > 5000);
+}
+
+TEST_CASE("recover --skip covers a period that began after the dump, and no huge jump", "[fleet admin]") {
+  TwoHosts hosts{config_of({"inv: {type: serial, store: s, format: '{yy}{MM}{dd}-{n}'}"})};
+  const sim::StoreData backup = hosts.dump();
+  hosts.new_id(hosts.b, "inv");
+  hosts.b.kill();
+  hosts.store.go_back_to(backup);
+  hosts.pass(wait_for_missing);
+  CHECK_THAT(hosts.a.refused(core::Recover{"s", How::skip, incident(hosts.a), max_id}),
+             says("over half the range"));
+  hosts.a.confirmed(core::Recover{"s", How::skip, incident(hosts.a), 1000});
+  CHECK(Serial::of(hosts.new_id(hosts.a, "inv")).count == 1001);
+}
+
+TEST_CASE_METHOD(LostHost, "a host that comes back after a recover is a member like any other",
+                 "[fleet admin]") {
+  a.confirmed(core::Recover{"s", How::skip, code, 1000});
+  b.start();
+  pass(1s);
+  b.restart();
+  pass(1s);
+  const std::uint64_t joins = record().last_join();
+  pass(2min);
+  CHECK(record().last_join() == joins);
+  b.store_down = true;
+  CHECK_THAT(a.confirmed(core::Pause{"seq", true}).message, says("host2"));
+}
+
 }  // namespace
 }  // namespace idmint::fleets

@@ -367,5 +367,52 @@ TEST_CASE("after a fork, no host goes on in a period whose counters another has 
   CHECK(Serial::of(hosts.new_id(hosts.a, "no:a")).period == Serial::of(tomorrows).period);
 }
 
+TEST_CASE_METHOD(TwoHosts, "whoever made a counter counts as another writer, until an admin says otherwise",
+                 "[fleet]") {
+  const bool is_sole_writer = GENERATE(false, true);
+  a.confirmed(core::StoreInit{"s", is_sole_writer});
+  store.counters["old"] = 500;
+  CHECK(new_id(a, "seq:old") == 501);
+  pass(1s);
+  fail_over_whole();
+  pass(wait_for_missing);
+  is_sole_writer ? check_all_is_well(b) : check_needs_admin(b, "another program");
+}
+
+TEST_CASE_METHOD(TwoHosts, "another writer that only the roll call finds makes it wait too", "[fleet]") {
+  new_id(a);
+  store.counters["seq"] += 1000;
+  fail_over_whole();
+  pass(wait_for_missing);
+  check_needs_admin(b, "another program");
+}
+
+TEST_CASE("with lossless failovers, new tables on the same server are still a fork", "[fleet]") {
+  const core::Server recorded{"primary", "start", {}, "tables"};
+  const config::Store lossless{.has_lossless_failover = true};
+  CHECK(change_of(recorded, {"standby", "other", {}, "others"}, lossless, false) ==
+        core::ServerChange::restart);
+  CHECK(change_of(recorded, {"primary", "start", {}, "others"}, lossless, false) == core::ServerChange::fork);
+}
+
+TEST_CASE("a host that was suspended is no witness", "[fleet]") {
+  Story host{config_of({sequence}), noon, std::make_shared<sim::FakeStore>()};
+  host.confirmed(core::StoreInit{"s"});
+  const Millis suspended = GENERATE(5s, 30s);
+  host.now = {host.now.wall + suspended, host.now.boot + suspended};
+  host.store->go_back_to(sim::StoreData{*host.store});
+  host.status();
+  host.pass(wait_for_missing);
+  suspended > 10s ? check_needs_admin(host, "no host has been running") : check_all_is_well(host);
+}
+
+TEST_CASE_METHOD(HostsWithAllTypes, "a listed host's number is not free, though its record is gone",
+                 "[fleet]") {
+  const std::uint64_t held = a.layout().node_of(a.id());
+  store.nodes.erase(held);
+  Story c{yaml, a};
+  CHECK(c.layout().node_of(c.id()) != held);
+}
+
 }  // namespace
 }  // namespace idmint::fleets

@@ -153,6 +153,7 @@ class SharedCounters final : public Counters, private Fleet::Member {
   std::optional<StoreQueue::PlannedAdd> plan_add(const std::string& name);
   StoreQueue::PlannedAdd planned(const std::string& name, Counter& counter, Add add, OnResult on_result);
   bool accept(const std::string& name, Counter& counter, std::uint64_t seen, const AddResult& result);
+  [[nodiscard]] bool shows_other_writer(const Counted& counted) const;
   bool is_whole(const std::string& name, std::uint64_t seen, const Counted& counted);
   void note_seen(const std::string& name, Counter& counter, std::uint64_t end);
   void refuse(Counter& counter, Finding reason);

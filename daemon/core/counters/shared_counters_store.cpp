@@ -162,6 +162,12 @@ bool SharedCounters::accept(const std::string& name, Counter& counter, std::uint
   return false;
 }
 
+// A counter that idmint finds with no mark may be Leaf's, or that of hosts which have yet to be upgraded.
+bool SharedCounters::shows_other_writer(const Counted& counted) const {
+  return !expiry_ && counted.before > counted.mark &&
+         (counted.mark > 0 || !deps_.fleet.rules().is_sole_writer);
+}
+
 // Holds what the store has shown of a counter against its mark, and against what this host saw before. No
 // receipt is missing, so a loss here comes from a change to these records alone, of which the list of hosts
 // says nothing.
@@ -174,14 +180,9 @@ bool SharedCounters::is_whole(const std::string& name, std::uint64_t seen, const
                             height_of(counted) > 1);
     return false;
   }
-  if (counted.mark == 0 || counted.before == counted.mark) return true;
-  const bool has_other_writers =
-      kept_.saw_other_writer || deps_.fleet.rules_for(generator_.name)->has_other_writers;
-  if (counted.before > counted.mark) {
-    kept_.saw_other_writer = true;
-    return true;
-  }
-  if (has_other_writers) {
+  if (shows_other_writer(counted)) kept_.saw_other_writer = true;
+  if (counted.before >= counted.mark) return true;
+  if (kept_.saw_other_writer || deps_.fleet.rules_for(generator_.name)->has_other_writers) {
     deps_.fleet.report_loss(lower(), "", false);
     return false;
   }
@@ -242,7 +243,12 @@ bool SharedCounters::advance_restore(BootMs& wake) {
   for (std::size_t index = 0; index < restoring_->adds().size(); ++index) {
     const auto* counted = std::get_if<Counted>(&restoring_->results()[index]);
     const Add& add = restoring_->adds()[index];
-    if (add.has_mark) deps_.fleet.note_restored(counted == nullptr || height_of(*counted) <= add.above);
+    if (!add.has_mark) continue;
+    deps_.fleet.note_restored(counted == nullptr || height_of(*counted) <= add.above);
+    if (counted != nullptr && shows_other_writer(*counted)) {
+      kept_.saw_other_writer = true;
+      deps_.fleet.tell_again();
+    }
   }
   restoring_.reset();
   return true;
@@ -257,7 +263,8 @@ void SharedCounters::amend(FleetRules& rules) {
   const auto found = rules.generators.find(generator_.name);
   if (known == nullptr || found == rules.generators.end() || found->second.editions != known->editions)
     return;
-  if (kept_.saw_other_writer) found->second.has_other_writers = true;
+  if (kept_.saw_other_writer || (old_serial_ && old_serial_->exists() && !rules.is_sole_writer))
+    found->second.has_other_writers = true;
   // This host has forgotten the counters of earlier periods, so after a fork no host may go on in one.
   if (old_serial_ && deps_.fleet.must_sign())
     found->second.floor = std::max({found->second.floor, floor_at_start_, Serial{counters_.day()}.number()});

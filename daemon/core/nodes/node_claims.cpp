@@ -153,6 +153,16 @@ void NodeClaims::submit(Job job, StoreQueue::OnResult on_result) {
   });
 }
 
+// An admin's command may have made the table.
+void NodeClaims::follow_fleet() {
+  auto* unclaimed = std::get_if<Unclaimed>(&kept_.state);
+  if (std::exchange(revision_seen_, fleet_.rules().revision) == fleet_.rules().revision ||
+      unclaimed == nullptr)
+    return;
+  unclaimed->retry_at = {};
+  kept_.last_error.reset();
+}
+
 void NodeClaims::begin_restore() {
   ++restores_begun_;
   // At a new address, on_listed() decides whether the claim means anything.
@@ -306,6 +316,12 @@ std::optional<Swap> NodeClaims::choose(const Nodes& nodes) {
   const RollCall& call = fleet_.record()->call;
   for (const auto& [node, until] : call.nodes_held)
     if (pool_.contains(node) && gate_.clock().now() < until) taken.insert(node);
+  // The table of nodes may have been restored alone.
+  for (const auto& [id, host] : fleet_.roster().hosts()) {
+    if (host.node && pool_.contains(*host.node) && id != fleet_.host_id() &&
+        std::ranges::count(nodes, *host.node, &NodeRecord::node) == 0)
+      taken.insert(*host.node);
+  }
   Nodes free;
   for (const NodeRecord& old : nodes) {
     if (!pool_.contains(old.node) || !taken.insert(old.node).second) continue;

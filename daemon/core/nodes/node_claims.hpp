@@ -144,6 +144,7 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
   SaveNumber save(const Claim& claim);
 
   void submit(Job job, StoreQueue::OnResult on_result);
+  void follow_fleet() override;
   void begin_restore() override;
   bool advance_restore(BootMs& wake) override;
   void restore(const Nodes& nodes);
@@ -170,6 +171,7 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
   std::optional<BootMs>
       restore_at_;  // set until the claim is back; `never` while a job for that is under way
   std::uint64_t restores_begun_ = 0;
+  std::uint64_t revision_seen_ = 0;  // of the fleet's rules
   BootMs stop_deadline_ = never;
 };
 

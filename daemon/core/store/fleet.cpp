@@ -7,8 +7,6 @@
 namespace idmint::core {
 namespace {
 
-// A host that is away for longer may have missed one that came and went.
-constexpr Millis longest_restart = 10s;
 constexpr Millis longest_leave = 1s;
 
 std::string plain(std::string name) {
@@ -40,7 +38,7 @@ Fleet::Fleet(const config::Config& config, const config::Store& store, const Ide
     known.is_witness = false;
   }
   kept_.is_witness = std::exchange(known.is_witness, false) &&
-                     std::chrono::abs(deps_.clock.wall() - deps_.saves.host().clock) <= longest_restart;
+                     std::chrono::abs(deps_.clock.wall() - deps_.saves.host().clock) <= longest_absence;
   if (!std::ranges::includes(strict, known.strict_generators)) known.complete_from = known.receipt;
   identity_.has_strict = !strict.empty();
   known.strict_generators = std::move(strict);
@@ -64,8 +62,14 @@ bool Fleet::is_in_order() const {
          (!must_sign() || kept_.answer.code == kept_.record->call.code);
 }
 
+// The process may have been stopped, or the machine suspended.
+void Fleet::note_absence() {
+  if (now() - longest_absence > runs_by_) kept_.is_witness = false;
+}
+
 void Fleet::end_exchange(Exchanged exchanged) {
   const Sent sent = std::exchange(sent_, {});
+  note_absence();
   bool counts = true;
   try {
     if (exchanged.view) counts = take_in(*exchanged.view, sent);
@@ -110,7 +114,8 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   const bool is_called = before != nullptr && before->call.code != record.call.code;
   const bool went_back = position && position < std::max(record.server.position,
                                                          is_called ? std::nullopt : kept_.server.position);
-  kept_.server = {view.server.identity, view.server.start, position ? position : kept_.server.position};
+  kept_.server = {view.server.identity, view.server.start, position ? position : kept_.server.position,
+                  view.server.tables};
 
   const auto own = view.records.find(own_name());
   const bool was_written = own != view.records.end() && own->second.token == sent.own.token;

@@ -71,6 +71,9 @@ class Fleet {
     std::uint64_t revision = 0;
   };
 
+  // A host that is away for longer may have missed one that came and went.
+  static constexpr Millis longest_absence = 10s;
+
   Fleet(const config::Config& config, const config::Store& store, const Identity& identity, Deps deps);
   Fleet(Fleet&&) = delete;
 
@@ -118,6 +121,12 @@ class Fleet {
 
   // A counter is lower than this host has seen it, though the fleet is open.
   void report_loss(std::string cause, std::string doubt, bool may_be_reissued);
+
+  // A member has more to amend, which the roll call must hear before this host signs.
+  void tell_again() {
+    kept_.answer.has_told = false;
+    check_in_by(now());
+  }
 
   // A strict counter has been put back.
   void note_restored(bool was_lower) {
@@ -223,6 +232,7 @@ class Fleet {
   void follow_call(const FleetRecord* before);
   void advance_restore(BootMs& wake);
   void restart_waits();
+  void note_absence();
   void report_duplicates();
 
   StoreQueue store_;
@@ -236,6 +246,7 @@ class Fleet {
   Sent sent_;
   BootMs check_in_at_;
   BootMs list_at_;
+  BootMs runs_by_ = never;  // Its next step is due by then.
   Millis backoff_{0};
   bool is_restoring_ = false;
   bool is_restored_ = false;

@@ -17,7 +17,8 @@ class FleetChange {
       if (auto listed = fleet.list_hosts(list_at_); !listed) return may_take_effect(listed.blocked());
       std::vector<std::string> unheard;
       for (const auto& [id, host] : fleet.roster().hosts())
-        if (host.revision < change_->revision && id != fleet.host_id() && !is_given_up(fleet, id))
+        if (host.revision < change_->revision && id != fleet.host_id() &&
+            !host.is_given_up(id, fleet.record()->call))
           unheard.push_back(quote(host.name));
       if (unheard.empty()) return std::string{};
       if (list_at_ >= *change_->stored_at + fleet.grace())
@@ -33,10 +34,6 @@ class FleetChange {
   static Blocked may_take_effect(Blocked blocked) {
     if (auto* wait = std::get_if<Wait>(&blocked)) wait->on_timeout = Code::timeout;
     return blocked;
-  }
-
-  static bool is_given_up(const Fleet& fleet, const std::string& id) {
-    return fleet.record()->call.is_recovered && fleet.record()->call.missing.contains(id);
   }
 
   std::shared_ptr<Fleet::Change> change_;

@@ -32,11 +32,11 @@ namespace idmint::core {
 // A host that wrote a record of a later format would drop what it doesn't know.
 constexpr int known_format = 1;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Server, identity, start, position)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Server, identity, start, position, tables)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SharedSettings, type, layout, epoch, tick, utc_offset, key_format, format)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GeneratorRules, editions, floor, has_other_writers, raises, last_raised,
                                    last_above)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FleetRules, revision, is_set_up, paused, generators)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FleetRules, revision, is_set_up, is_sole_writer, paused, generators)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RollCall, number, is_on, is_fork, cause, code, since, joins_before,
                                    missing, lacks_witness, doubt, is_recovered, shared_counters, nodes_held,
                                    nodes_unsure_until)

@@ -51,8 +51,9 @@ struct GeneratorRules {
 
 // What binds every host.
 struct FleetRules {
-  std::uint64_t revision = 0;  // Each change by an admin raises it, at least to the Unix time in ms.
-  bool is_set_up = false;      // Missing counters may be made.
+  std::uint64_t revision = 0;   // Each change by an admin raises it, at least to the Unix time in ms.
+  bool is_set_up = false;       // Missing counters may be made.
+  bool is_sole_writer = false;  // Without an admin's word, whoever made a counter may still be using it.
   Pauses paused;
   std::map<std::string, GeneratorRules> generators;
 
@@ -125,6 +126,11 @@ struct HostEntry {
   std::uint64_t revision = 0;                   // of the rules that it obeys
   std::map<std::string, std::size_t> editions;  // how many each of its generators had, when it had the last
 
+  // An admin has recovered the fleet without it, and it has not come back since.
+  [[nodiscard]] bool is_given_up(const std::string& id, const RollCall& call) const {
+    return call.is_recovered && call.missing.contains(id) && answering != call.code &&
+           signed_call != call.code;
+  }
   bool operator==(const HostEntry&) const = default;
 };
 

@@ -23,12 +23,17 @@ bool writes(const Job& job) {
 }  // namespace
 
 std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
+  note_absence();
   if (is_restoring_ && !is_restored_ && !is_stopping_ && is_in_order()) advance_restore(wake);
   const bool is_leaving = leave_by_ != never && !has_left();
   if (is_leaving) wake = std::min(wake, leave_by_);
   const BootMs list_at = kept_.missing_since ? never : list_at_;
   const BootMs check_in_at = is_leaving ? now() : is_stopping_ ? never : std::min(check_in_at_, list_at);
-  std::optional<Job> job = store_.begin_due_job(now(), {!is_in_order(), check_in_at, period() * 10}, wake);
+  BootMs store_wake = never;
+  std::optional<Job> job =
+      store_.begin_due_job(now(), {!is_in_order(), check_in_at, period() * 10}, store_wake);
+  wake = std::min(wake, store_wake);
+  runs_by_ = store_wake != never ? store_wake : now() + store_.config().timeout * 5;
   if (!job) return std::nullopt;
 
   const bool is_new_here = memory().fleet_id.empty() || memory().place != place_;
@@ -105,7 +110,8 @@ std::optional<FleetRecord> Fleet::next_record(Sent& sent) {
   FleetRecord next = *kept_.record;
   const Loss& loss = memory().loss;
   if (const ServerChange change = server_change(); change == ServerChange::fork || loss.needs_call) {
-    const bool is_other = kept_.server.identity != next.server.identity;
+    const bool is_other =
+        kept_.server.identity != next.server.identity || kept_.server.tables != next.server.tables;
     call_for_fork(next,
                   change != ServerChange::fork ? loss.cause
                   : is_other                   ? "its server has failed over, or been restored"
@@ -140,6 +146,7 @@ void Fleet::answer_call(FleetRecord& next, Sent& sent) {
     add_loss(next, memory().loss);
     next.rules = kept_.rules;
     for (Member* member : members_) member->amend(next.rules);
+    if (!call.is_on) hold_shared_counters(next);
     sent.tells = true;
     kept_.answer.has_told = next == *kept_.record;
   }

@@ -159,11 +159,12 @@ struct Exchange {
 
 // How a server is told from its standby, its restored copy, and its own earlier run. Only equality counts.
 struct Server {
-  std::string identity;  // It changes with a failover or a restore, as far as the server shows those.
+  std::string identity;  // It changes with a failover, as far as the server shows that.
   std::string start;     // It changes with a restart. Empty for a cluster, which loses nothing by one.
   // It never falls unless the server was restored. It is given for an exchange that lists, and for the first
   // on a connection, by a type of store whose identity survives a restore.
   std::optional<std::uint64_t> position;
+  std::string tables;  // It changes when a dump is restored, and may with a failover.
 
   bool operator==(const Server&) const = default;
 };

@@ -23,7 +23,7 @@ Joins lost_joins(const FleetRecord& record, const Joins& seen) {
 ServerChange change_of(const Server& recorded, const Server& now, const config::Store& store,
                        bool may_lose_writes) {
   const bool is_other = now.identity != recorded.identity;
-  if (is_other && !store.has_lossless_failover) return ServerChange::fork;
+  if (is_other ? !store.has_lossless_failover : now.tables != recorded.tables) return ServerChange::fork;
   if (!is_other && now.start == recorded.start) return ServerChange::none;
   return may_lose_writes ? ServerChange::fork : ServerChange::restart;
 }
@@ -96,6 +96,7 @@ FleetRules merged(FleetRules stored, const FleetRules& remembered) {
     stored.paused = remembered.paused;
   }
   stored.is_set_up = stored.is_set_up || remembered.is_set_up;
+  stored.is_sole_writer = stored.is_sole_writer || remembered.is_sole_writer;
   for (const auto& [name, known] : remembered.generators) {
     GeneratorRules& rules = stored.generators[name];
     const bool has_other_writers = rules.has_other_writers || known.has_other_writers;
@@ -107,6 +108,11 @@ FleetRules merged(FleetRules stored, const FleetRules& remembered) {
     rules.has_other_writers = has_other_writers;
   }
   return stored;
+}
+
+void hold_shared_counters(FleetRecord& record) {
+  for (const auto& [name, rules] : record.rules.generators)
+    if (rules.has_other_writers) record.call.shared_counters.insert(name);
 }
 
 void end_call(FleetRecord& record, const Hosts& hosts, UnixMs now, Millis window) {
@@ -129,11 +135,9 @@ void end_call(FleetRecord& record, const Hosts& hosts, UnixMs now, Millis window
 
   // The rules may have been lost with the rest.
   bool has_strict = std::ranges::any_of(hosts, [](const auto& entry) { return entry.second.has_strict; });
-  for (const auto& [name, rules] : record.rules.generators) {
-    if (!is_strict(rules.editions.back().type)) continue;
-    has_strict = true;
-    if (rules.has_other_writers) call.shared_counters.insert(name);
-  }
+  for (const auto& [name, rules] : record.rules.generators)
+    has_strict = has_strict || is_strict(rules.editions.back().type);
+  hold_shared_counters(record);
   if (has_strict) return;
   call.missing.clear();
   call.lacks_witness = false;
@@ -153,7 +157,7 @@ std::string why_waiting(const RollCall& call) {
   }
   if (!call.doubt.empty()) reasons.push_back(printable(call.doubt));
   if (call.lacks_witness && reasons.empty())
-    reasons.emplace_back("no host has been running since before then");
+    reasons.emplace_back("no host has been running since before the change");
   if (!call.shared_counters.empty()) {
     reasons.push_back("another program, or an older idmintd, also writes to the counters of " +
                       join(texts_of(call.shared_counters, quote), ", "));

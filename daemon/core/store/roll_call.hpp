@@ -27,6 +27,9 @@ void add_loss(FleetRecord& record, const Loss& loss);
 // The stored rules, with what a host remembers of them from before a fork.
 [[nodiscard]] FleetRules merged(FleetRules stored, const FleetRules& remembered);
 
+// Makes the generators that have other writers wait for an admin.
+void hold_shared_counters(FleetRecord& record);
+
 // Ends the part of a fork's roll call that holds up every generator. A claim of a host that is not listed may
 // last for `window`.
 void end_call(FleetRecord& record, const Hosts& hosts, UnixMs now, Millis window);

@@ -37,8 +37,7 @@ class Roster {
       const RollCall& call = fleet.call;
       const bool has_signed = host.signed_call == call.code;
       if (!is_same && !has_signed && host.answering == call.code) progress_at_ = now;
-      const bool is_given_up = call.is_recovered && call.missing.contains(id) && host.answering != call.code;
-      if (!call.is_on && (is_given_up || began >= still.since + written_every * 3))
+      if (!call.is_on && (host.is_given_up(id, call) || began >= still.since + written_every * 3))
         removals_.push_back({name, record.token});
     }
     hosts_ = std::move(hosts);

@@ -86,7 +86,8 @@ Json run(stores::Store& store, const Json& line) {
   const auto [result, view] = store.run(exchange_in(line));
   Json reply{{"result", json_of(result, true)}};
   if (!view) return reply;
-  reply["server"] = {{"identity", view->server.identity}, {"start", view->server.start}};
+  reply["server"] = {{"identity", view->server.identity + view->server.tables},
+                     {"start", view->server.start}};
   if (const auto position = view->server.position) reply["server"]["position"] = *position;
   reply["records"] = Json::object();
   for (const auto& [name, record] : view->records)
