@@ -33,6 +33,7 @@ TEST_CASE("start_after lifts a shared counter that is below it") {
 
 TEST_CASE("a shared counter that falls or vanishes goes on from its mark, also after a reboot") {
   Story host{shared(GENERATE("", ", start_after: 10"))};
+  host.confirmed(core::StoreInit{.store = "s", .is_sole_writer = true});
   host.store->counters["key"] = 59;
   CHECK(host.id("seq:key") == 60);
   host.lose_power();
