@@ -8,8 +8,9 @@ add_library(idmint_core STATIC
   config_check/fleet_terms.cpp config_check/rewind.cpp config_check/serial_formats.cpp
   counters/counters.cpp counters/shared_counters.cpp counters/shared_counters_status.cpp
   counters/shared_counters_store.cpp counters/stored_raise.cpp
-  nodes/node_claims.cpp nodes/node_history.cpp nodes/pool_move.cpp
-  store/fleet.cpp store/fleet_records.cpp store/fleet_writes.cpp store/roll_call.cpp store/store_queue.cpp
+  nodes/node_claims.cpp nodes/node_claims_fleet.cpp nodes/node_history.cpp nodes/pool_move.cpp
+  store/fleet.cpp store/fleet_records.cpp store/fleet_status.cpp store/fleet_writes.cpp
+  store/roll_call.cpp store/store_queue.cpp
   clock/tick_gate.cpp clock/trusted_clock.cpp
   state/counter_records.cpp state/name_index.cpp state/pauses.cpp)
 target_link_libraries(idmint_core PUBLIC idmint_protocol PRIVATE Boost::headers nlohmann_json::nlohmann_json)

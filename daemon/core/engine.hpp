@@ -88,6 +88,8 @@ class Engine {
   Outcome<Reply> attempt(const StoreHosts& list, Waiter& waiter);
   Outcome<Reply> attempt(const Recover& recover, Waiter& waiter);
   Outcome<> move_counters(const Recover& recover, Fleet& fleet, FleetProgress& progress);
+  Outcome<> skip_counters(std::uint64_t amount, Fleet& fleet, FleetProgress& progress);
+  const config::Generator* strict_generator(const std::string& name, const Fleet& fleet);
   Outcome<Fleet*> find_fleet(const std::string& store, Waiter& waiter);
   Outcome<Reply> change_fleet_pause(const std::string& name, bool pauses, Waiter& waiter);
 

@@ -159,32 +159,38 @@ Outcome<Reply> Engine::attempt(const Recover& recover, Waiter& waiter) {
                                   quote(recover.store), *remark)};
 }
 
-Outcome<> Engine::move_counters(const Recover& recover, Fleet& fleet, FleetProgress& progress) {
-  const auto stored_here = [&](const std::string& name) -> const config::Generator* {
-    const config::Generator* generator = generators_.check(name) ? nullptr : &generators_.at(name).config();
-    const bool fits = generator != nullptr && generator->store == recover.store && is_strict(generator->type);
-    return fits && fleet.rules_for(generator->name) != nullptr ? generator : nullptr;
-  };
-  const std::vector<std::string> waiting = waiting_generators(*fleet.record());
-  if (recover.how == Recover::How::no_loss) return {};
-  if (recover.how == Recover::How::skip) {
-    std::vector<Add> own_counters;
-    for (const std::string& name : waiting) {
-      const config::Generator* generator = stored_here(name);
-      if (generator == nullptr) continue;
-      if (recover.skip > generator->max / 2) {
-        return Refusal{Code::invalid, fmt::format("{} is over half the range of {}, and a skip can't be "
-                                                  "undone; give a lower N, or use --highest",
-                                                  recover.skip, quote(name))};
-      }
-      if (!generator->needs_key())
-        own_counters.push_back(
-            add_to_own(*generator, fleet.rules_for(name)->floor, recover.skip, clock_.now()));
-    }
-    return skip_all(fleet, progress, std::min(recover.skip, max_id), own_counters, clock_.boot());
-  }
+// Null unless `name` is a counter of a sequence or serial that this host has there, with the fleet's
+// settings.
+const config::Generator* Engine::strict_generator(const std::string& name, const Fleet& fleet) {
+  if (generators_.check(name)) return nullptr;
+  const config::Generator& generator = generators_.at(name).config();
+  const bool fits = generator.store == fleet.name() && is_strict(generator.type);
+  return fits && fleet.rules_for(generator.name) != nullptr ? &generator : nullptr;
+}
 
+Outcome<> Engine::skip_counters(std::uint64_t amount, Fleet& fleet, FleetProgress& progress) {
+  std::vector<Add> own_counters;
+  for (const std::string& name : waiting_generators(*fleet.record())) {
+    const config::Generator* generator = strict_generator(name, fleet);
+    if (generator == nullptr) continue;
+    if (amount > generator->max / 2) {
+      return Refusal{
+          Code::invalid,
+          fmt::format(
+              "{} is over half the range of {}, and a skip can't be undone; give a lower N, or use --highest",
+              amount, quote(name))};
+    }
+    if (!generator->needs_key())
+      own_counters.push_back(add_to_own(*generator, fleet.rules_for(name)->floor, amount, clock_.now()));
+  }
+  return skip_all(fleet, progress, std::min(amount, max_id), own_counters, clock_.boot());
+}
+
+Outcome<> Engine::move_counters(const Recover& recover, Fleet& fleet, FleetProgress& progress) {
+  if (recover.how == Recover::How::no_loss) return {};
+  if (recover.how == Recover::How::skip) return skip_counters(recover.skip, fleet, progress);
   if (progress.adds) return run_adds(fleet, progress, clock_.boot());
+  const std::vector<std::string> waiting = waiting_generators(*fleet.record());
   std::vector<std::string> unnamed =
       recover.how == Recover::How::highest_last ? waiting : std::vector<std::string>{};
   std::erase_if(unnamed,
@@ -198,7 +204,7 @@ Outcome<> Engine::move_counters(const Recover& recover, Fleet& fleet, FleetProgr
   }
   std::vector<Add> adds;
   for (const Recover::Highest& highest : recover.highest) {
-    const config::Generator* generator = stored_here(highest.name);
+    const config::Generator* generator = strict_generator(highest.name, fleet);
     if (generator == nullptr && highest.id == "0" && std::ranges::count(waiting, highest.name) > 0) continue;
     if (generator == nullptr) {
       return Refusal{

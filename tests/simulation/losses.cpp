@@ -57,7 +57,7 @@ void note_who_can_notice(World& world, const StoreData& older) {
 void go_back(World& world, const StoreData& older, Shows shows) {
   if (has_unseen_join(world) || !world.faults_on) return;
   const bool has_fleet = older.records.contains(std::string{core::fleet_record_name});
-  if (world.scenario.steady && !(has_fleet && shows == Shows::identity)) return;
+  if (world.scenario.steady && (!has_fleet || shows != Shows::identity)) return;
   world.note(world.hosts[0], "the store loses data, and ",
              !has_fleet                 ? "has no fleet"
              : shows == Shows::identity ? "has a new identity"

@@ -33,13 +33,12 @@ TEST_CASE("start_after lifts a shared counter that is below it") {
 
 TEST_CASE("a shared counter that falls or vanishes goes on from its mark, also after a reboot") {
   Story host{shared(GENERATE("", ", start_after: 10"))};
-  host.confirmed(core::StoreInit{.store = "s", .is_sole_writer = true});
-  host.store->counters["key"] = 59;
+  host.store->counters["key"] = host.store->marks["key"] = 59;
   CHECK(host.id("seq:key") == 60);
   host.lose_power();
   host.store->counters["key"] = 81;
   if (GENERATE(false, true)) host.store->counters.clear();
-  host.store->counters["seq"] = 0;
+  host.store->counters["seq"] = host.store->marks["seq"] = 0;
   host.start();
   CHECK(host.id("seq:key") == 92);
   CHECK(host.times_logged("it goes on from its mark") == 1);

@@ -151,6 +151,9 @@ class SharedCounters final : public Counters, private Fleet::Member {
   void read_troubled();
   void make_due(const std::string& name, Counter& counter);
   std::optional<StoreQueue::PlannedAdd> plan_add(const std::string& name);
+  StoreQueue::PlannedAdd read_old_mark(const std::string& name, Counter& counter);
+  std::optional<StoreQueue::PlannedAdd> read_if_harmful(const std::string& name, Counter& counter,
+                                                        const Add& add);
   StoreQueue::PlannedAdd planned(const std::string& name, Counter& counter, Add add, OnResult on_result);
   bool accept(const std::string& name, Counter& counter, std::uint64_t seen, const AddResult& result);
   [[nodiscard]] bool shows_other_writer(const Counted& counted) const;

@@ -65,7 +65,10 @@ std::optional<StoreQueue::PlannedAdd> SharedCounters::plan_add(const std::string
   Counter* counter = counters_.active(name);
   const bool was_due = counter != nullptr && std::exchange(counter->is_due, false);
   // A request that is still waiting must ask for the new day's counter, or wait for the fleet.
-  if (counter == nullptr || store_obstacle()) return deps_.waiters.wake(name), std::nullopt;
+  if (counter == nullptr || store_obstacle()) {
+    deps_.waiters.wake(name);
+    return std::nullopt;
+  }
   if (!was_due || counter->job_in_flight) return std::nullopt;
 
   if (is_sequence()) counter->floor = std::max({counter->floor, floor_at_start_, shared_floor()});
@@ -77,37 +80,17 @@ std::optional<StoreQueue::PlannedAdd> SharedCounters::plan_add(const std::string
   if (!refills && !reads) return std::nullopt;
 
   const std::uint64_t seen = counter->seen;
-  if (old_serial_ && old_serial_->exists() && seen == 0 && !counter->has_old_mark) {
-    return planned(name, *counter, {old_serial_->mark_key(name, counter->day())},
-                   [this, name](Counter& asker, const AddResult& result) {
-                     if (std::holds_alternative<Counted>(result) || std::holds_alternative<Missing>(result))
-                       asker.has_old_mark = std::holds_alternative<Counted>(result);
-                     else
-                       accept(name, asker, 0, result);
-                   });
-  }
+  if (old_serial_ && old_serial_->exists() && seen == 0 && !counter->has_old_mark)
+    return read_old_mark(name, *counter);
 
   const std::uint64_t floor =
       std::max(floor_of(*counter), seen == 0 && counter != &own() ? new_keys_floor_ : 0);
-  Add add{store_key(name, counter->day()),          0,     may_make(name, *counter),
-          !expiry_ && !generator_.accept_data_loss, floor, !expiry_};
-  // A move to the floor is harmless to another sequence if it takes less than a hundredth of that one's
-  // range, or if the counter is past that range already. Until that is known, the counter is only read.
-  const std::uint64_t harmed_up_to = std::min(generator_.max - 1, std::min(floor, max_id / 100) * 100);
-  if (const config::Generator* other =
-          seen <= floor && floor > 0
-              ? narrow_neighbour(deps_.all_generators, generator_, add.key, seen, harmed_up_to)
-              : nullptr) {
-    return planned(
-        name, *counter, {.key = add.key, .has_mark = true},
-        [this, name, other, floor, seen, makes = add.create](Counter& asker, const AddResult& result) {
-          const auto* read = std::get_if<Counted>(&result);
-          const bool harms =
-              read != nullptr ? height_of(*read) >= seen && read->segment.end <= std::min(floor, other->max)
-                              : makes && std::holds_alternative<Missing>(result);
-          harms ? refuse(asker, harm_finding(name, *other, floor)) : void(accept(name, asker, seen, result));
-        });
-  }
+  Add add{.key = store_key(name, counter->day()),
+          .create = may_make(name, *counter),
+          .needs_durability = !expiry_ && !generator_.accept_data_loss,
+          .above = floor,
+          .has_mark = !expiry_};
+  if (auto reading = read_if_harmful(name, *counter, add)) return reading;
 
   // The size becomes the counter's only once a segment has come of it, since a retry is no sign of use. Any
   // range of this length holds just so many of this host's values.
@@ -117,6 +100,39 @@ std::optional<StoreQueue::PlannedAdd> SharedCounters::plan_add(const std::string
                  [this, name, seen, refills, size](Counter& asker, const AddResult& result) {
                    if (accept(name, asker, seen, result) && refills)
                      hold(name, asker, std::get<Counted>(result).segment, size);
+                 });
+}
+
+StoreQueue::PlannedAdd SharedCounters::read_old_mark(const std::string& name, Counter& counter) {
+  return planned(name, counter, {old_serial_.value().mark_key(name, counter.day())},
+                 [this, name](Counter& asker, const AddResult& result) {
+                   if (std::holds_alternative<Counted>(result) || std::holds_alternative<Missing>(result)) {
+                     asker.has_old_mark = std::holds_alternative<Counted>(result);
+                   } else {
+                     accept(name, asker, 0, result);
+                   }
+                 });
+}
+
+// A move to the floor is harmless to another sequence if it takes less than a hundredth of that one's range,
+// or if the counter is past that range already. Until that is known, the counter is only read.
+std::optional<StoreQueue::PlannedAdd> SharedCounters::read_if_harmful(const std::string& name,
+                                                                      Counter& counter, const Add& add) {
+  const std::uint64_t seen = counter.seen;
+  if (add.above == 0 || seen > add.above) return std::nullopt;
+  const std::uint64_t harmed_up_to = std::min(generator_.max - 1, std::min(add.above, max_id / 100) * 100);
+  const config::Generator* other =
+      narrow_neighbour(deps_.all_generators, generator_, add.key, seen, harmed_up_to);
+  if (other == nullptr) return std::nullopt;
+  return planned(name, counter, {.key = add.key, .has_mark = true},
+                 [this, name, other, add, seen](Counter& asker, const AddResult& result) {
+                   const auto* read = std::get_if<Counted>(&result);
+                   const bool harms =
+                       read != nullptr
+                           ? height_of(*read) >= seen && read->segment.end <= std::min(add.above, other->max)
+                           : add.create && std::holds_alternative<Missing>(result);
+                   if (harms) return refuse(asker, harm_finding(name, *other, add.above));
+                   accept(name, asker, seen, result);
                  });
 }
 
@@ -235,7 +251,8 @@ bool SharedCounters::advance_restore(BootMs& wake) {
     if (const auto* wait = std::get_if<Wait>(&done.blocked())) wake = std::min(wake, wait->until);
     return false;
   }
-  if ((refusal_ = restoring_->refusal())) {
+  refusal_ = restoring_->refusal();
+  if (refusal_) {
     restoring_->retry_refused(now() + 1s);
     wake = std::min(wake, now() + 1s);
     return false;

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 
@@ -121,6 +122,7 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
   [[nodiscard]] bool is_own_unconfirmed(const NodeRecord& record) const;
   [[nodiscard]] bool is_back_at_claim(const Swap& swap, const Nodes& stored) const;
   [[nodiscard]] bool overlaps(const Claim& claim, const Nodes& stored) const;
+  [[nodiscard]] std::set<std::uint64_t> taken_unrecorded(const Nodes& nodes) const;
   [[nodiscard]] std::optional<Swap> choose(const Nodes& nodes);
   [[nodiscard]] Finding store_down_finding() const;
 
@@ -143,6 +145,7 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
   void report_overlap(const Claim& claim);
   SaveNumber save(const Claim& claim);
 
+  // node_claims_fleet.cpp
   void submit(Job job, StoreQueue::OnResult on_result);
   void follow_fleet() override;
   void begin_restore() override;

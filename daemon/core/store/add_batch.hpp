@@ -34,8 +34,11 @@ class AddBatch {
   // Has those that were refused sent again at that time.
   void retry_refused(BootMs time) {
     state_->retry_at = time;
-    for (AddResult& result : state_->results)
-      if (std::holds_alternative<StoreError>(result)) result = Locked{}, --state_->answered;
+    for (AddResult& result : state_->results) {
+      if (!std::holds_alternative<StoreError>(result)) continue;
+      result = Locked{};
+      --state_->answered;
+    }
   }
 
   [[nodiscard]] const std::vector<Add>& adds() const { return state_->adds; }
@@ -53,7 +56,7 @@ class AddBatch {
 
  private:
   struct State {
-    Added results;
+    Added results;  // Locked stands for one that is still to come.
     std::vector<Add> adds;
     std::size_t answered = 0;
     std::size_t unanswered = 0;  // of those that are with the store

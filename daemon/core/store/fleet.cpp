@@ -1,7 +1,6 @@
 // What a host makes of the records that a store shows it.
 #include "daemon/core/store/fleet.hpp"
 
-#include "daemon/core/state/pauses.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 
 namespace idmint::core {
@@ -49,6 +48,7 @@ void Fleet::take_over(Fleet& old) {
   store_.take_over(old.store_);
   if (!store_.is_same_place(old.store_)) return;
   kept_ = std::move(old.kept_);
+  set_rules(kept_.rules);
 }
 
 ServerChange Fleet::server_change() const {
@@ -117,17 +117,8 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   kept_.server = {view.server.identity, view.server.start, position ? position : kept_.server.position,
                   view.server.tables};
 
-  const auto own = view.records.find(own_name());
-  const bool was_written = own != view.records.end() && own->second.token == sent.own.token;
+  const bool was_written = take_in_own(view, sent);
   const bool has_receipt = was_written && sent.entry.receipt > 0;
-  if (own == view.records.end()) {
-    kept_.own.reset();
-    kept_.is_joined = false;
-  } else if (own->second.token != kept_.own_token) {
-    kept_.own = was_written ? sent.entry : decode_host(own->second.value);
-  }
-  kept_.own_token = kept_.own ? own->second.token : "";
-  if (was_written) kept_.own_written_at = now();
   if (sent.fleet_token == kept_.token) note_stored(sent);
 
   look_for_loss(before.get(), went_back);
@@ -153,6 +144,21 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   }
   has_written_at_stop_ = has_written_at_stop_ || (has_receipt && leave_by_ != never && !sent.uses_records);
   return !sent.uses_records || (is_in_order() && (has_receipt || !sent.needs_receipt));
+}
+
+// Gives whether the exchange wrote this host's record.
+bool Fleet::take_in_own(const View& view, const Sent& sent) {
+  const auto own = view.records.find(own_name());
+  const bool was_written = own != view.records.end() && own->second.token == sent.own.token;
+  if (own == view.records.end()) {
+    kept_.own.reset();
+    kept_.is_joined = false;
+  } else if (own->second.token != kept_.own_token) {
+    kept_.own = was_written ? sent.entry : decode_host(own->second.value);
+  }
+  kept_.own_token = kept_.own ? own->second.token : "";
+  if (was_written) kept_.own_written_at = now();
+  return was_written;
 }
 
 // The store has acknowledged this host's swap of the fleet's record.
@@ -200,7 +206,6 @@ void Fleet::look_for_loss(const FleetRecord* before, bool went_back) {
 
 void Fleet::follow_call(const FleetRecord* before) {
   const RollCall& call = kept_.record->call;
-  FleetMemory& known = memory();
   const bool is_new_call =
       before == nullptr || before->call.number != call.number || before->call.code != call.code;
   if (is_new_call) {
@@ -212,39 +217,44 @@ void Fleet::follow_call(const FleetRecord* before) {
   }
   if (!call.is_on) kept_.is_caller = false;
 
-  const bool is_sound = !known.loss.needs_call && server_change() == ServerChange::none;
-  if (is_sound && must_sign() && kept_.own && kept_.own->signed_call == call.code) {
-    known.signed_call = call.code;
-    known.signed_since = call.since;
-    known.loss = {};
+  const bool is_sound = !memory().loss.needs_call && server_change() == ServerChange::none;
+  if (is_sound && must_sign()) answer_fork();
+  const FleetRules& stored = kept_.record->rules;
+  const bool remembers_more = !is_sound || (must_sign() && !kept_.answer.has_told);
+  if (kept_.rules != stored) set_rules(remembers_more ? merged(stored, kept_.rules) : stored);
+  if (before != nullptr && before->call != call) log_call(before->call);
+}
+
+void Fleet::answer_fork() {
+  const RollCall& call = kept_.record->call;
+  if (kept_.own && kept_.own->signed_call == call.code) {
+    memory().signed_call = call.code;
+    memory().signed_since = call.since;
+    memory().loss = {};
     deps_.saves.save_by(now());
-  } else if (is_sound && must_sign() && kept_.answer.code != call.code) {
+    return;
+  }
+  if (kept_.answer.code != call.code) {
     kept_.answer = {call.code, kept_.strict_from != BootMs{}};
     is_restoring_ = is_restored_ = false;
   }
-  if (is_sound && must_sign()) {
-    if (!std::exchange(is_restoring_, true)) {
-      for (Member* member : members_) member->begin_restore();
-    }
-    if (!is_restored_ && call.is_settled() && !std::exchange(kept_.answer.is_late, true)) {
-      deps_.end_loans();
-      for (Member* member : members_) member->drop_reserve();
-    }
+  if (!std::exchange(is_restoring_, true)) {
+    for (Member* member : members_) member->begin_restore();
   }
-  const bool remembers_more = !is_sound || (must_sign() && !kept_.answer.has_told);
-  if (kept_.rules != kept_.record->rules) {
-    FleetRules rules = remembers_more ? merged(kept_.record->rules, kept_.rules) : kept_.record->rules;
-    if (rules != kept_.rules) deps_.end_loans();
-    kept_.rules = std::move(rules);
+  if (!is_restored_ && call.is_settled() && !std::exchange(kept_.answer.is_late, true)) {
+    deps_.end_loans();
+    for (Member* member : members_) member->drop_reserve();
   }
+}
 
-  if (before == nullptr || before->call == call) return;
-  if (const auto news = finding()) {
-    if (is_new_call || !call.is_on)
-      deps_.notices.push_back(news->as_notice(news->incident.empty() ? Severity::warning : Severity::error));
-  } else if (call.number > 1 && !call.is_on && (before->call.is_on || !before->call.is_settled())) {
-    deps_.notices.push_back(
-        {Severity::info, fmt::format("the roll call of the store {} is over", quote(name()))});
+void Fleet::set_rules(FleetRules rules) {
+  if (rules != kept_.rules) deps_.end_loans();
+  kept_.rules = std::move(rules);
+  agreeing_.clear();
+  for (const auto& [generator, settings] : settings_) {
+    const auto found = kept_.rules.generators.find(generator);
+    if (found != kept_.rules.generators.end() && found->second.editions.back().same_ids_as(settings))
+      agreeing_.insert(generator);
   }
 }
 
@@ -289,37 +299,7 @@ void Fleet::report_duplicates() {
 }
 
 const GeneratorRules* Fleet::rules_for(const std::string& generator) const {
-  const auto found = kept_.rules.generators.find(generator);
-  const bool agrees = found != kept_.rules.generators.end() &&
-                      found->second.editions.back().same_ids_as(settings_.at(generator));
-  return agrees ? &found->second : nullptr;
-}
-
-Blocked Fleet::wait_until_open() const {
-  Blocked blocked = store_.wait_for_job(now(), Awaits::fleet);
-  if (auto* wait = std::get_if<Wait>(&blocked); wait != nullptr && kept_.record && kept_.record->call.is_on)
-    wait->reason = "the end of a roll call of the store's hosts; see `idmint status`";
-  return blocked;
-}
-
-std::optional<Blocked> Fleet::obstacle(const config::Generator& generator) const {
-  if (!is_open() || rules_for(generator.name) == nullptr) return wait_until_open();
-  if (!is_strict(generator.type)) return std::nullopt;
-  if (kept_.record->call.stops(generator.name)) {
-    // Any client may get this, so it names no hosts.
-    return Refusal{
-        Code::unavailable,
-        fmt::format("the store {} may have lost data, so {} takes no more IDs from it; run `idmint "
-                    "store recover {}`, which says what to do",
-                    quote(name()), quote(generator.name), name())};
-  }
-  return wait_after_join();
-}
-
-std::optional<Wait> Fleet::wait_after_join() const {
-  if (now() >= kept_.strict_from) return std::nullopt;
-  return Wait{kept_.strict_from, "other hosts to see that this one has joined; try again", Code::unavailable,
-              Awaits::fleet};
+  return agreeing_.contains(generator) ? &kept_.rules.generators.at(generator) : nullptr;
 }
 
 Outcome<> Fleet::list_hosts(BootMs time) {
@@ -357,43 +337,6 @@ bool Fleet::may_leave() const {
 void Fleet::leave() {
   if (leave_by_ == never)
     leave_by_ = may_leave() && !store_.health().stalled(now()) ? now() + longest_leave : now();
-}
-
-std::optional<Finding> Fleet::finding() const {
-  if (!kept_.record) return std::nullopt;
-  const RollCall& call = kept_.record->call;
-  const std::string changed =
-      fmt::format("the store {} has changed, as {}", quote(name()), printable(call.cause));
-  if (call.is_on && call.number > 1) {
-    return Finding{"store_changed", changed + ", so its hosts are in a roll call",
-                   "it ends by itself if all are running; meanwhile they issue the IDs that they hold"};
-  }
-  const bool waits = std::ranges::any_of(
-      settings_, [&](const auto& entry) { return is_strict(entry.second.type) && call.stops(entry.first); });
-  if (call.is_on || !waits) return std::nullopt;
-  return Finding{
-      "store_changed",
-      fmt::format("{}; sequences and serials take no more IDs from it, since {}", changed, why_waiting(call)),
-      fmt::format("run `idmint store recover {}`, which says what to do", name()), call.code};
-}
-
-void Fleet::describe(Report& report) const {
-  store_.describe(now(), report);
-  if (!kept_.record) return;
-  const RollCall& call = kept_.record->call;
-  const auto names = texts_of(settings_, [](const auto& entry) { return entry.first; });
-  if (auto paused = names.empty() ? std::nullopt : PauseList{kept_.rules.paused, true}.finding(names))
-    report.problems.push_back(*std::move(paused));
-  const std::optional<Finding> news = finding();
-  const bool needs_admin = news && !news->incident.empty();
-  if (news) (needs_admin ? report.problems : report.warnings).push_back(*news);
-  report.stores.back().fleet = {
-      kept_.rules.is_set_up,
-      news.has_value(),
-      needs_admin,
-      kept_.roster.hosts().size() + (kept_.roster.hosts().contains(host_id()) ? 0 : 1),
-      call.is_on || call.is_settled() ? std::vector<std::string>{} : texts_of(call.missing, name_of_host),
-      kept_.roll_calls};
 }
 
 Fleet& fleet_named(std::deque<Fleet>& fleets, const std::string& name) {

@@ -134,7 +134,10 @@ class Fleet {
     kept_.answer.found_lower = kept_.answer.found_lower || was_lower;
   }
 
-  void set_node(std::uint64_t node) { kept_.node = node, check_in_by(now()); }
+  void set_node(std::uint64_t node) {
+    kept_.node = node;
+    check_in_by(now());
+  }
   void check_in_by(BootMs time) { check_in_at_ = std::min(check_in_at_, time); }
 
   // Succeeds once the roster was read at `time` or later.
@@ -216,6 +219,8 @@ class Fleet {
   [[nodiscard]] bool has_strict() const { return identity_.has_strict; }
 
   // fleet_writes.cpp: what it sends.
+  void add_swaps(Exchange& exchange, bool is_leaving);
+  [[nodiscard]] std::string next_listing();
   [[nodiscard]] std::optional<FleetRecord> next_record(Sent& sent);
   void answer_call(FleetRecord& next, Sent& sent);
   void end_call_if_due(FleetRecord& next);
@@ -227,10 +232,14 @@ class Fleet {
 
   // fleet.cpp: what it makes of the answers.
   bool take_in(const View& view, const Sent& sent);
+  bool take_in_own(const View& view, const Sent& sent);
   void note_stored(const Sent& sent);
   void look_for_loss(const FleetRecord* before, bool went_back);
   void follow_call(const FleetRecord* before);
+  void answer_fork();
+  void log_call(const RollCall& before);
   void advance_restore(BootMs& wake);
+  void set_rules(FleetRules rules);
   void restart_waits();
   void note_absence();
   void report_duplicates();
@@ -240,6 +249,7 @@ class Fleet {
   Deps deps_;
   HostEntry identity_;  // the part of its record that the config decides
   std::map<std::string, SharedSettings> settings_;
+  std::set<std::string> agreeing_;  // those that the rules have too
   std::vector<Member*> members_;
   Kept kept_;
 

@@ -49,6 +49,13 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
     return exchange;
   }
 
+  add_swaps(exchange, is_leaving);
+  exchange.list_prefix = sent_.list_prefix = next_listing();
+  check_in_at_ = never;
+  return exchange;
+}
+
+void Fleet::add_swaps(Exchange& exchange, bool is_leaving) {
   if (std::optional<FleetRecord> next = is_stopping_ ? std::nullopt : next_record(sent_)) {
     sent_.fleet_token = random_text();
     exchange.swaps.push_back({std::string{fleet_record_name}, kept_.missing_since ? "" : kept_.token,
@@ -64,20 +71,18 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
   }
   for (RecordSwap& removal : kept_.roster.take_removals())
     if (is_open() && removal.name != own_name()) exchange.swaps.push_back(std::move(removal));
+}
 
-  if (!marks_.expired() && is_in_order()) {
-    exchange.list_prefix = mark_prefix;
-  } else if (now() >= list_at) {
-    exchange.list_prefix = host_prefix;
-    const bool ends_call = kept_.record && kept_.record->call.awaits_signatures();
-    const Millis pause = listing_pause_per_host * std::ssize(kept_.roster.hosts());
-    list_at_ = now() + (!ends_call        ? std::max<Millis>(30s, pause)
-                        : kept_.is_caller ? period() / 4
-                                          : period() / 2 + up_to(pause / 2));
+std::string Fleet::next_listing() {
+  if (!marks_.expired() && is_in_order()) return std::string{mark_prefix};
+  if (kept_.missing_since || now() < list_at_) return {};
+  const Millis pause = listing_pause_per_host * std::ssize(kept_.roster.hosts());
+  if (kept_.record && kept_.record->call.awaits_signatures()) {
+    list_at_ = now() + (kept_.is_caller ? period() / 4 : period() / 2 + up_to(pause / 2));
+  } else {
+    list_at_ = now() + std::max<Millis>(30s, pause);
   }
-  sent_.list_prefix = exchange.list_prefix;
-  check_in_at_ = never;
-  return exchange;
+  return std::string{host_prefix};
 }
 
 void Fleet::plan_next_exchange(bool lost_a_race) {
@@ -193,7 +198,7 @@ void Fleet::change_rules(FleetRecord& next, Sent& sent) {
 
 HostEntry Fleet::own_entry() const {
   HostEntry entry = identity_;
-  if (kept_.own) entry.receipt = kept_.own->receipt, entry.heard = kept_.own->heard;
+  if (kept_.own) std::tie(entry.receipt, entry.heard) = std::tie(kept_.own->receipt, kept_.own->heard);
   entry.node = kept_.node;
   entry.answering = kept_.answer.code;
   entry.signed_call = is_restored_ ? kept_.answer.code : memory().signed_call;

@@ -66,7 +66,10 @@ void call_for_restart(FleetRecord& record) {
 
 void call_for_fork(FleetRecord& record, std::string cause, std::string code, UnixMs since) {
   RollCall& call = record.call;
-  if (call.is_recovered) call.missing = {}, call.doubt = {};
+  if (call.is_recovered) {
+    call.missing.clear();
+    call.doubt.clear();
+  }
   ++call.number;
   call.is_on = call.is_fork = true;
   call.is_recovered = call.lacks_witness = false;
