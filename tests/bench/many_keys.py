@@ -7,6 +7,7 @@ from pathlib import Path
 
 import wire
 from far_away import FarAway
+from fleet import await_ids
 from report import duration, in_turns, mib, multiple, with_spread
 from rig import Rig, cpu_nanoseconds
 from servers import MariaDB, Postgres, Redis
@@ -23,6 +24,13 @@ def config(kind, store=None):
         counter |= {"store": "shared", "epoch": "2022-01-01T00:00:00Z"}
     generators = {"snowflake": {"type": "snowflake"}, "counter": counter}
     return json.dumps({"node": 1, "generators": generators} | ({"stores": {"shared": store}} if store else {}))
+
+
+def open_daily(rig, settings):
+    """A new fleet's first roll call is over by the time that this returns."""
+    daemon = rig.new_daemon(config("daily", settings))
+    await_ids(daemon, "counter")
+    return daemon
 
 
 def use_keys(rig, daemon, count):
@@ -46,7 +54,7 @@ def distant_store(_, report):
         with Rig() as rig:
             store = kind and rig.new_store(kind)
             settings = store and store.settings(rig.enter_context(FarAway(store, STORE_DELAY_SECONDS)).port)
-            daemon = rig.new_daemon(config("daily", settings))
+            daemon = open_daily(rig, settings)
             waits = rig.case("tenants", daemon.socket, "counter", keys, STEADY_SECONDS, 1000, daemon=daemon)
             met = waits["refused"] == 0 and waits["longest"] < TIMEOUT_NS
             report.row(
@@ -64,7 +72,7 @@ def all_at_once(_, report):
         with Rig() as rig:
             store = kind and rig.new_store(kind)
             port = rig.enter_context(FarAway(store, delay_seconds)).port if delay_seconds else None
-            daemon = rig.new_daemon(config("daily", store and store.settings(port)))
+            daemon = open_daily(rig, store and store.settings(port))
             return rig.case("tenants", daemon.socket, "counter", 10_000, 1, 0, daemon=daemon)
 
     cases = {"a local Redis": (Redis,), "Redis, 20 ms away": (Redis, STORE_DELAY_SECONDS), "no store": (None,)}

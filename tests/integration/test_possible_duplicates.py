@@ -22,14 +22,14 @@ def test_a_wiped_nodes_table_is_reported_until_it_is_acknowledged(host, node_sto
     await_ids(first)
     assert metrics(first)["idmint_duplicates_possible"] == 0
 
-    # The first host is held, so that the second takes its number before it renews.
+    # The first host is held, so that the second claims before it renews. The list of hosts still has its number.
     first.pause()
     node_store.forget_claims()
     (theirs,) = await_ids(second.start())
     first.resume()
     begins, ends = reported_span(first)
-    assert node_of(theirs) == 0 and begins <= unix_ms(theirs) / 1000 <= ends
-    wait_for(lambda: first.status()["node"] not in (None, 0), "another number")
+    assert node_of(theirs) != 0 and begins <= unix_ms(theirs) / 1000 <= ends
+    wait_for(lambda: 0 in node_store.claims(), "its number to be claimed again")
 
     assert reported_span(first.stop().start()) == [begins, ends]
     assert metrics(first, 1)["idmint_duplicates_possible"] == 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleet import await_ids, await_ok, await_refusal, await_store, counters_config, node_of, pool_config
+from fleet import await_ids, await_ok, await_refusal, await_store, counters_config, node_of, pool_config, raise_above
 from harness import assert_distinct, wait_for
 from servers import PgBouncer, Postgres, execute
 
@@ -17,8 +17,8 @@ def test_each_setting_that_can_lose_writes_is_named(jobs, postgres):
 def test_a_standby_is_not_believed_and_serves_once_it_is_promoted(host, server, postgres):
     standby = server(Postgres).follow(postgres)
     standby.sql("SELECT pg_wal_replay_pause()")
-    postgres.set_highest("users", 0)
     counting, claiming = (host(config(postgres.settings())).init().start() for config in (counters_config, pool_config))
+    raise_above(counting, "users", 0)
     before, node = counting.ids("users", 5), node_of(await_ids(claiming)[0])
     assert standby.highest("users") is None and standby.claims() == {}
 

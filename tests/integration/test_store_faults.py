@@ -44,7 +44,8 @@ def test_a_mysql_that_takes_no_writes_needs_an_admin(jobs, mariadb):
 
 def test_a_postgres_that_takes_no_writes_or_no_more_clients_needs_an_admin(jobs, postgres):
     runner = jobs(postgres)
-    assert_needs_admin(jobs(postgres, database="absent"), '"absent" does not exist')
+    absent = jobs(postgres, database="absent").probe()  # A restore may be about to make it again.
+    assert '"absent" does not exist' in absent["fault"] and absent["retry"] == "soon"
     postgres.sql("ALTER USER ids SET default_transaction_read_only = on")
     assert_needs_admin(runner, "read-only transaction")
     postgres.sql("ALTER USER ids RESET ALL; ALTER USER ids CONNECTION LIMIT 0")
