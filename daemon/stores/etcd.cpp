@@ -285,6 +285,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
     std::span<const Json> responses = responses_in(reply);
     if (responses.size() != requests.size()) throw StoreError::no_answer("etcd did not answer each request");
     cluster_id_ = reply.at("header").value("cluster_id", "");
+    revision_ = to_number(reply.at("header").value("revision", "")).value_or(0);
     for (const Operation& operation : operations) {
       if (operation.read) operation.read(responses.first(operation.requests.size()));
       responses = responses.subspan(operation.requests.size());
@@ -313,6 +314,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
     if (!exchange.list_prefix.empty()) list(fleet_prefix() + exchange.list_prefix, keep);
 
     view.server.identity = cluster_id_;
+    view.revision = revision_;
     if (!exchange.list_prefix.empty() || position_connection_ != connection_.connections_made()) {
       view.server.position = position();
       position_connection_ = connection_.connections_made();
@@ -424,7 +426,8 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
 
   config::Etcd server_;
   EtcdConnection connection_{*this, server_};
-  std::string cluster_id_;                 // of the last transaction
+  std::string cluster_id_;  // These two are of the last transaction.
+  std::uint64_t revision_ = 0;
   std::uint64_t position_connection_ = 0;  // the last one on which a position was given
 };
 

@@ -124,10 +124,6 @@ class Fleet:
     def suffer(self, loss, *other_names):
         """Proves, before any host can put them back, that the counters are below IDs that clients have."""
         tags = {"invoice": f"invoice:{TODAY[:4]}", "orders": f"orders:{TODAY}"}
-        if self.proxy.server.type == "etcd":
-            # Hosts note how far etcd's log has come when they list the fleet, which a real backup leaves them time for.
-            for daemon in self.daemons():
-                succeed(daemon.cli("store", "hosts", "shared"))
         self.proxy.disconnect()
         highest = {name: number_in(name, self.highest(name)) for name in (*RESERVED, *UNRESERVED, *other_names)}
         store = loss.happen()

@@ -112,8 +112,9 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   // A fork that has just been called has already answered for a fall from this host's own last reading.
   const std::optional<std::uint64_t> position = view.server.position;
   const bool is_called = before != nullptr && before->call.code != record.call.code;
-  const bool went_back = position && position < std::max(record.server.position,
-                                                         is_called ? std::nullopt : kept_.server.position);
+  const bool has_fallen = std::exchange(kept_.revision, view.revision) > view.revision ||
+                          (position && position < kept_.server.position);
+  const bool went_back = (has_fallen && !is_called) || (position && position < record.server.position);
   kept_.server = {view.server.identity, view.server.start, position ? position : kept_.server.position,
                   view.server.tables};
 

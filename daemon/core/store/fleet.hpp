@@ -168,11 +168,12 @@ class Fleet {
 
   // What outlasts a reload, if the store is the same.
   struct Kept {
-    std::shared_ptr<const FleetRecord> record;  // These five are as last read.
+    std::shared_ptr<const FleetRecord> record;  // These six are as last read.
     std::string token;
     std::optional<HostEntry> own;
     std::string own_token;
     Server server;
+    std::uint64_t revision = 0;
     FleetRules rules;  // Until a fork's roll call has been told, they include what the store has lost.
     Roster roster;
     std::optional<BootMs> missing_since;  // The store has had no record of the fleet.

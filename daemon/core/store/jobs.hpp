@@ -171,7 +171,8 @@ struct Server {
 
 struct View {
   Server server;
-  Records records;  // those that were asked for and exist, after the swaps
+  Records records;             // those that were asked for and exist, after the swaps
+  std::uint64_t revision = 0;  // a count of all the store's writes, if it keeps one; only a restore lowers it
 };
 
 // A view comes with every result but an error of the whole job. If the fleet's records can't be used, that is
