@@ -33,27 +33,28 @@ def await_commit(pair, is_granted, other_than=()):
     return wait_for(waiting, "a commit to wait for the standby", 60).pop()
 
 
-def show_nodes_table(store):
+def free_the_numbers(store):
     """The commit doesn't wait for a standby."""
     unreplicated = {"mysql": "SET sql_log_bin = 0", "postgres": "SET synchronous_commit = local"}[store.type]
-    store.sql(f"{unreplicated}; ALTER TABLE hidden RENAME TO idmint_nodes")
+    store.sql(f"{unreplicated}; DELETE FROM idmint_nodes")
 
 
 def claim_without_the_standby(host, pair, proxy, **settings):
     """Gives a host that has joined its fleet, so that its claim is the first write which the standby lacks."""
-    pair.primary.sql("ALTER TABLE idmint_nodes RENAME TO hidden")
-    daemon = host(pool_config(pair.primary.settings(proxy.port, **settings))).init().start()
-    await_refusal(daemon, "snowflake", "idmint_nodes", timeout_ms=100)
+    for node in (0, 1):
+        pair.primary.sql(f"INSERT INTO idmint_nodes VALUES ({node}, 4000000000000, 'other', '', 'token')")
+    daemon = host(pool_config(pair.primary.settings(proxy.port, **settings), "to: 1")).init().start()
+    await_refusal(daemon, "snowflake", "no node number is free", timeout_ms=100)
     wait_for(lambda: (fleet := daemon.status()["stores"][0]["fleet"]) and not fleet["roll_call"], "the fleet to open")
     pair.cut_off()
-    show_nodes_table(pair.primary)
+    free_the_numbers(pair.primary)
     return daemon
 
 
 def assert_a_failover_gives_two_numbers(host, pair, proxy, first):
     assert try_ids(first, timeout_ms=100) == []
     pair.fail_over()
-    show_nodes_table(pair.standby)
+    free_the_numbers(pair.standby)
     assert pair.standby.claims() == {}
     second = host(pool_config(pair.standby.settings())).init().start()
     taken = node_of(await_ids(second)[0])

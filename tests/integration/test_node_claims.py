@@ -75,6 +75,7 @@ def test_a_restart_keeps_its_number_and_a_crash_needs_no_store(host, node_store)
     first.stop()
     ids += await_ids(daemon.stop().start())
     ids += await_ids(daemon, count=10000)
+    assert daemon.cli("acknowledge").returncode == 0  # It answers after a save, which has the claim.
     node_store.kill()
     ids += await_ids(daemon.kill().start())
     assert increasing(ids) and {node_of(id) for id in ids} == {1}

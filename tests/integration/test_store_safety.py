@@ -195,6 +195,8 @@ def test_a_table_that_can_lose_writes_stops_only_its_own_use_and_even_while_the_
     sql_store.set_highest("users", 0)
     counting = host(counters_config(sql_store.settings(), "segment: 1")).init().start()
     assert counting.id("users") == 1
+    # In MySQL a table that is rebuilt looks restored.
+    assert counting.cli("store", "init", "shared", "--sole-writer").returncode == 0
     sql_store.sql(f"ALTER TABLE leaf_alloc {unsafe}")
     await_refusal(counting, "users", "(leaf_alloc is")
     assert await_ids(host(pool_config(sql_store.settings())).init().start())
