@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "daemon/core/engine.hpp"
 #include "daemon/core/config_check/reload_check.hpp"
+#include "daemon/core/engine.hpp"
 #include "daemon/disk/state_copies.hpp"
 #include "daemon/runtime/histogram.hpp"
 #include "daemon/runtime/notice_log.hpp"

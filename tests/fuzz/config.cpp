@@ -1,7 +1,7 @@
 // A config that is accepted must also start an engine that can answer.
 #include "config/reader/reader.hpp"
-#include "daemon/core/engine.hpp"
 #include "daemon/core/config_check/config_check.hpp"
+#include "daemon/core/engine.hpp"
 #include "tests/fuzz/target.hpp"
 
 void idmint::fuzz(std::string_view input) {

@@ -2,8 +2,8 @@
 
 #include "config/config.hpp"
 #include "daemon/core/base/report.hpp"
-#include "daemon/core/store/jobs.hpp"
 #include "daemon/core/state/snapshot.hpp"
+#include "daemon/core/store/jobs.hpp"
 
 // Two stores know nothing of each other's claims. While some hosts claim from the old store and some from the
 // new, only separate ranges of numbers keep them apart.
