@@ -16,7 +16,7 @@ _idmint_candidates() {
   if [[ $program != *idmintd ]]; then
     local depth=1
     if ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} == store ]]; then depth=2; fi
-    command=("${COMP_WORDS[@]:1:COMP_CWORD > depth ? depth : depth - 1}")
+    command=("${COMP_WORDS[@]:1:COMP_CWORD>depth?depth:depth-1}")
     if ((COMP_CWORD == depth)) && [[ $word != -* ]]; then
       "$program" "${command[@]}" --help | sed -n '/^Subcommands:/I,/^Example/s/^  \([a-z][a-z-]*\) .*/\1/p'
       return
