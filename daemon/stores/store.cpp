@@ -55,7 +55,7 @@ RecordWork::RecordWork(const core::Exchange& asked) : exchange(asked) {
     const bool deletes_nothing = !swap.record && swap.expected_token.empty();
     if (!deletes_nothing) swaps.push_back(&swap);
   }
-  std::ranges::stable_sort(swaps, {}, &core::RecordSwap::name);
+  std::ranges::sort(swaps, {}, &core::RecordSwap::name);
 }
 
 Store::Store(config::Store config) : config_(std::move(config)) {}
