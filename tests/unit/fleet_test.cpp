@@ -414,5 +414,12 @@ TEST_CASE_METHOD(HostsWithAllTypes, "a listed host's number is not free, though 
   CHECK(c.layout().node_of(c.id()) != held);
 }
 
+TEST_CASE_METHOD(TwoHosts, "a record with a number that is not whole is damaged", "[fleet]") {
+  std::string text = stored_record().value;
+  constexpr std::string_view period = "\"period\":100";
+  text.insert(text.find(period) + period.size(), GENERATE(".5", "e137"));
+  CHECK_THROWS_AS(core::decode_fleet(text), BadInput);
+}
+
 }  // namespace
 }  // namespace idmint::fleets

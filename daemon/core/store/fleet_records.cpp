@@ -52,6 +52,14 @@ std::string as_record(nlohmann::json value) {
   return value.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
+// A record has only whole numbers, and the cast of a huge float to one is undefined.
+nlohmann::json parse_record(const std::string& text) {
+  return nlohmann::json::parse(text, [](int /*depth*/, auto /*event*/, nlohmann::json& value) {
+    if (value.is_number_float()) value = "not a whole number";
+    return true;
+  });
+}
+
 // Those who use the record can then read its layouts and formats without a fault.
 bool is_sensible(const FleetRecord& record) try {
   for (const auto& [name, rules] : record.rules.generators) {
@@ -98,7 +106,7 @@ std::string encode(const HostEntry& host) { return as_record(host); }
 FleetRecord decode_fleet(const std::string& text) {
   const std::string damaged = "its record `fleet` is damaged; delete that, and see `idmint status`";
   try {
-    const auto value = nlohmann::json::parse(text);
+    const auto value = parse_record(text);
     if (value.at("format") > known_format)
       throw BadInput("its record of the fleet is of a later release; upgrade this host");
     auto record = value.get<FleetRecord>();
@@ -110,7 +118,7 @@ FleetRecord decode_fleet(const std::string& text) {
 }
 
 HostEntry decode_host(const std::string& text) try {
-  return nlohmann::json::parse(text).get<HostEntry>();
+  return parse_record(text).get<HostEntry>();
 } catch (const nlohmann::json::exception&) {
   return {.name = "(damaged)"};
 }
