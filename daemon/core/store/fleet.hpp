@@ -30,9 +30,8 @@ struct Identity {
 //   open       It checks in once a period, and so learns of admins' changes and of roll calls.
 //   restart    Nobody takes anything new for the grace, in which any host can find a loss.
 //   fork       The same, but each host tells the call what it knows, puts back its counters and its claim,
-//   and
-//              signs. Strict generators go on only if all have signed who may have taken anything, or once an
-//              admin has said how far the IDs went.
+//              and signs. Strict generators go on only if all have signed who may have taken anything, or
+//              once an admin has said how far the IDs went.
 //   late       A host that finds a loss when the others have gone on reports it, and starts another call.
 //
 // No host leads. Each works out the next change to the fleet's record, and the store applies one swap of it.
