@@ -31,6 +31,8 @@ class Proxy:
         self.cut_off = False
         self.armed = False
         self.caught = None
+        self.writes_may_pass = threading.Event()
+        self.writes_may_pass.set()
         self.connections = 0
         self.clients = set()
         threading.Thread(target=self._accept, daemon=True).start()
@@ -39,6 +41,15 @@ class Proxy:
         """The write is kept back, its connection is closed, and no other gets through until reconnect()."""
         self.caught = None
         self.armed = True
+
+    @contextlib.contextmanager
+    def holding_writes(self):
+        """They wait, on an open connection. A paused server would hold up whatever came first, such as a check-in."""
+        self.writes_may_pass.clear()
+        try:
+            yield
+        finally:
+            self.writes_may_pass.set()
 
     def deliver(self):
         """The server gets the write that was caught, and nobody gets the reply."""
@@ -100,6 +111,8 @@ class Proxy:
                 if source is upstream:
                     client.sendall(data)
                     continue
+                if not self.writes_may_pass.is_set() and re.search(WRITES[self.server.type], data):
+                    self.writes_may_pass.wait()
                 if self.armed and re.search(WRITES[self.server.type], data):
                     while self.server.type == "postgres" and b"COMMIT\0" not in data:
                         data += client.recv(65536)

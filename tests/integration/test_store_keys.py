@@ -165,18 +165,16 @@ def test_raise_says_what_it_changed_in_the_store(host, store):
     assert "each key" not in first
 
 
-def test_a_raise_gets_its_own_result_and_its_own_timeout(host, server):
-    mariadb = server(MariaDB).start()
+def test_a_raise_gets_its_own_result_and_its_own_timeout(host, mariadb, proxy_to):
     mariadb.set_highest("users", 0)
-    daemon = host(users(mariadb, mariadb.settings(timeout="1m"))).init().start()
-    daemon.id("users")
+    proxy = proxy_to(mariadb)
+    daemon = host(users(mariadb, mariadb.settings(proxy.port, timeout="1m"), segment=1)).init().start()
+    await_ids(daemon, "users")
 
-    mariadb.pause()
-    late = daemon.cli("raise", "users", "--above", 900, "--timeout", "1s", "--yes")
-    assert (
-        late.returncode == 1 and "still waiting for a shared store" in late.stderr and "may still take" in late.stderr
-    )
-    mariadb.resume()
+    with proxy.holding_writes():
+        late = daemon.cli("raise", "users", "--above", 900, "--timeout", "2s", "--yes")
+    assert late.returncode == 1 and "still waiting for a shared store" in late.stderr
+    assert "may still take" in late.stderr
     wait_for(lambda: mariadb.highest("users") == 900, "the first raise")
     wait_for(lambda: daemon.status()["stores"][0]["state"] == "up", "its reply")
 
