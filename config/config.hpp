@@ -17,6 +17,7 @@
 #include "protocol/ids/text_form.hpp"
 #include "protocol/wire/address.hpp"
 #include "protocol/wire/frame.hpp"
+#include "protocol/wire/names.hpp"
 
 // The daemon's settings. docs/configuration.md describes each one.
 namespace idmint::config {
@@ -129,6 +130,14 @@ struct Generator {
   }
 
   [[nodiscard]] const SerialFormat& serial() const { return text.value().format.value(); }
+  [[nodiscard]] std::chrono::sys_days period_at(UnixMs time) const {
+    return serial().period_of(zone.date_at(time));
+  }
+
+  // Of the counter that clients call `counter`, which is "name" or "name:key".
+  [[nodiscard]] std::string store_key(std::string_view counter, std::chrono::sys_days day = {}) const {
+    return key_format.render(split_name(counter).key, day);
+  }
 
   // Whether its IDs show a key, so that none can be made without one.
   [[nodiscard]] bool needs_key() const {

@@ -101,9 +101,7 @@ std::optional<core::Finding> check_settings(const config::Generator& generator, 
     const core::AddResult old = read_counter(generator, key, store);
     if (const auto* read = std::get_if<core::Counted>(&old)) change.old_counter = read->before;
   }
-  const auto checked = change.check();
-  const auto* unsafe = std::get_if<core::Finding>(&checked);
-  if (const auto refusal = unsafe != nullptr ? *unsafe : change.check_hosts(fleet.hosts, "")) return refusal;
+  if (auto refusal = change.refusal(fleet.hosts, "")) return refusal;
   fmt::print("  {} has other settings than its fleet, and would replace those.\n", generator.name);
   return std::nullopt;
 }
@@ -117,7 +115,7 @@ void check_serial_is_set_up(const config::Generator& generator, stores::Store& s
 
 core::Day present_day(const config::Generator& generator) {
   const UnixMs now = runtime::wall_time();
-  if (generator.traits().is_serial()) return generator.serial().period_of(generator.zone.date_at(now));
+  if (generator.traits().is_serial()) return generator.period_at(now);
   return generator.traits().is_daily() ? std::chrono::floor<std::chrono::days>(now + generator.utc_offset)
                                        : core::Day{};
 }
@@ -127,7 +125,7 @@ void check_counters(const config::Generator& generator, const core::Snapshot& st
   if (generator.traits().is_serial() && !is_set_up) check_serial_is_set_up(generator, store, warnings);
   const core::Day day = present_day(generator);
   for (const auto& [name, record] : counters_of(generator, state)) {
-    const std::string key = generator.key_format.render(split_name(name).key, day);
+    const std::string key = generator.store_key(name, day);
     const core::AddResult result = read_counter(generator, key, store);
     if (std::holds_alternative<core::Locked>(result)) {
       fmt::print("  {} counts in {}, which another transaction has locked.\n", name, key);

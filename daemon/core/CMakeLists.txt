@@ -6,9 +6,10 @@ add_library(idmint_core STATIC
   generators/timestamp_source.cpp
   config_check/config_check.cpp config_check/config_warnings.cpp config_check/holds.cpp config_check/reload_check.cpp
   config_check/fleet_terms.cpp config_check/rewind.cpp config_check/serial_formats.cpp
-  counters/counters.cpp counters/shared_counters.cpp counters/shared_counters_status.cpp
-  counters/shared_counters_store.cpp counters/stored_raise.cpp
-  nodes/node_claims.cpp nodes/node_claims_fleet.cpp nodes/node_history.cpp nodes/pool_move.cpp
+  counters/counter_guard.cpp counters/counters.cpp counters/shared_counters.cpp counters/shared_counters_adds.cpp
+  counters/shared_counters_status.cpp counters/stored_raise.cpp
+  nodes/node_claims.cpp nodes/node_claims_fleet.cpp nodes/node_claims_stop.cpp nodes/node_history.cpp
+  nodes/pool_move.cpp
   store/fleet.cpp store/fleet_records.cpp store/fleet_status.cpp store/fleet_writes.cpp
   store/roll_call.cpp store/store_queue.cpp
   clock/tick_gate.cpp clock/trusted_clock.cpp

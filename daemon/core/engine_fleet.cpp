@@ -46,9 +46,8 @@ Outcome<> skip_all(Fleet& fleet, FleetProgress& progress, std::uint64_t amount, 
   if (!progress.marks || !*progress.marks) return fleet.wait_until_open();
   if (!progress.adds) {
     std::vector<Add> adds = adds_to_skip(**progress.marks, amount);
-    std::ranges::copy_if(more, std::back_inserter(adds), [&](const Add& add) {
-      return !(*progress.marks)->contains(std::string{mark_prefix} + add.key);
-    });
+    std::ranges::copy_if(more, std::back_inserter(adds),
+                         [&](const Add& add) { return !(*progress.marks)->contains(mark_name(add.key)); });
     progress.adds.emplace(std::move(adds));
   }
   return run_adds(fleet, progress, now);

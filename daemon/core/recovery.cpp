@@ -81,8 +81,7 @@ Outcome<std::optional<Add>> add_past(const config::Generator& generator, const R
     above = reading->serial;
   } else if (const auto count = to_number(highest.id)) {
     above.count = *count;
-    if (generator.traits().is_serial())
-      above.period = generator.serial().period_of(generator.zone.date_at(now));
+    if (generator.traits().is_serial()) above.period = generator.period_at(now);
   } else {
     return refuse("which is not one of its IDs");
   }

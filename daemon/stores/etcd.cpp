@@ -4,98 +4,27 @@
 #include <span>
 #include <utility>
 
-#include <boost/archive/iterators/base64_from_binary.hpp>
-#include <boost/archive/iterators/binary_from_base64.hpp>
-#include <boost/archive/iterators/transform_width.hpp>
-#include <nlohmann/json.hpp>
-
 #include "daemon/stores/etcd_connection.hpp"
+#include "daemon/stores/etcd_requests.hpp"
 #include "daemon/stores/store.hpp"
 
-namespace idmint::stores {
+namespace idmint::stores::etcd {
 namespace {
-
-using Json = nlohmann::json;
-namespace iterators = boost::archive::iterators;
 
 // By default etcd allows 128 operations in a transaction. Those of its longest nested one count too, and ours
 // have up to two.
 constexpr std::size_t most_per_transaction = 126;
 
-constexpr int records_per_page = 10'000;
+constexpr std::size_t records_per_page = 10'000;
 
 // How often a write is tried when other hosts keep changing the key first. An add that gives up is asked for
 // again, and holds up the rest of its job until it does.
 constexpr int tries_of_an_add = 4;
 
-std::string to_base64(std::string_view bytes) {
-  using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
-  return std::string{Encoder{bytes.begin()}, Encoder{bytes.end()}}.append((3 - bytes.size() % 3) % 3, '=');
-}
-
-std::string from_base64(std::string_view text) {
-  using Decoder = iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6>;
-  if (text.size() % 4 != 0) throw StoreError::no_answer("etcd's reply holds malformed base64");
-  // The decoder reads the padding as zero bytes.
-  const std::size_t length = text.substr(0, text.find('=')).size() * 3 / 4;
-  return std::string{Decoder{text.begin()}, Decoder{text.end()}}.substr(0, length);
-}
-
-struct Entry {
-  std::string key;
-  std::string value;
-  std::string revision;
+struct Write {
+  Parts comparisons;
+  Parts puts;
 };
-
-// The gateway leaves out every field that is false, zero or empty.
-std::vector<Entry> entries_of(const Json& range) {
-  std::vector<Entry> entries;
-  for (const Json& pair : range.value("kvs", Json::array())) {
-    entries.push_back(
-        {from_base64(pair.value("key", "")), from_base64(pair.value("value", "")), pair.at("mod_revision")});
-  }
-  return entries;
-}
-
-std::optional<Entry> entry_in(const Json& response) {
-  std::vector<Entry> entries = entries_of(response.at("response_range"));
-  return entries.empty() ? std::nullopt : std::optional{std::move(entries.front())};
-}
-
-Json reading(const std::string& key) { return {{"request_range", {{"key", to_base64(key)}}}}; }
-
-Json putting(const std::string& key, const std::string& value) {
-  return {{"request_put", {{"key", to_base64(key)}, {"value", to_base64(value)}}}};
-}
-
-// etcd checks the user's rights and its own quota only for the puts at a transaction's top level, even those
-// that it won't make. This one brings those checks on, and would change no value.
-Json touching(const std::string& key) {
-  return {{"request_put", {{"key", to_base64(key)}, {"ignore_value", true}}}};
-}
-
-// No UTF-8 text has the byte FF.
-Json range_of(const std::string& prefix) {
-  return {{"key", to_base64(prefix)}, {"range_end", to_base64(prefix + '\xff')}};
-}
-
-// A missing key has revision 0.
-Json is_unchanged(const std::string& key, const std::optional<Entry>& held) {
-  return {{"key", to_base64(key)},
-          {"result", "EQUAL"},
-          {"target", "MOD"},
-          {"mod_revision", held ? held->revision : "0"}};
-}
-
-// A packed record starts with its token and a line break. So two comparisons of the whole value check the
-// token, and no read has to come first.
-Json has_token(const std::string& key, const std::string& token) {
-  if (token.empty()) return Json::array({is_unchanged(key, std::nullopt)});
-  const auto value_is = [&](std::string_view order, const std::string& bound) {
-    return Json{{"key", to_base64(key)}, {"result", order}, {"target", "VALUE"}, {"value", to_base64(bound)}};
-  };
-  return Json::array({value_is("GREATER", token), value_is("LESS", token + static_cast<char>('\n' + 1))});
-}
 
 // The adds of one key, since a transaction may put a key only once.
 struct Counter {
@@ -113,10 +42,8 @@ struct Counter {
     return mark_key.empty() ? std::vector{key} : std::vector{key, mark_key};
   }
 
-  [[nodiscard]] std::vector<Json> reads() const {
-    std::vector<Json> requests;
-    for (const std::string& one : keys()) requests.push_back(reading(one));
-    return requests;
+  [[nodiscard]] Parts reads() const {
+    return texts_of(keys(), [](const std::string& one) { return reading(one); });
   }
 
   void take_reads(std::span<const Json> responses) {
@@ -125,9 +52,9 @@ struct Counter {
     if (!mark_key.empty()) held_mark = entry_in(responses.back());
   }
 
-  // Sets the results as they will be once the transaction that it gives has succeeded. If that fails, it
-  // reads again. Gives nothing if the adds need no write.
-  [[nodiscard]] std::optional<Json> plan() const try {
+  // Sets the results as they will be once the write that it gives has succeeded. Gives nothing if the adds
+  // need no write.
+  [[nodiscard]] std::optional<Write> plan() const try {
     const std::uint64_t before = held ? counter_value(held->value) + 1 : 0;
     const std::uint64_t mark = held_mark ? mark_value(held_mark->value) : 0;
     std::uint64_t next = before;
@@ -144,32 +71,25 @@ struct Counter {
       }
     }
 
-    Json puts = Json::array();
-    if (next != before) puts.push_back(putting(key, std::to_string(next - 1)));
-    if (!mark_key.empty() && next > mark) puts.push_back(putting(mark_key, std::to_string(next)));
-    if (puts.empty()) return std::nullopt;
-    Json compares = Json::array({is_unchanged(key, held)});
-    if (!mark_key.empty()) compares.push_back(is_unchanged(mark_key, held_mark));
-    return Json{{"compare", std::move(compares)}, {"success", std::move(puts)}, {"failure", reads()}};
+    Write write{{is_unchanged(key, held)}};
+    if (!mark_key.empty()) write.comparisons.push_back(is_unchanged(mark_key, held_mark));
+    if (next != before) write.puts.push_back(putting(key, std::to_string(next - 1)));
+    if (!mark_key.empty() && next > mark) write.puts.push_back(putting(mark_key, std::to_string(next)));
+    return write.puts.empty() ? std::nullopt : std::optional{std::move(write)};
   } catch (const StoreError& refusal) {
     set_results(refusal);
     return std::nullopt;
   }
 };
+using Group = std::vector<Counter*>;
 
 // Requests that must share a transaction.
 struct Operation {
-  std::vector<Json> requests;
+  Parts requests;
   std::vector<std::string> written_keys;
   std::function<void(std::span<const Json>)> read;  // is given the responses
   Counter* counter = nullptr;                       // takes a refusal, which is otherwise thrown
 };
-
-std::span<const Json> responses_in(const Json& transaction) {
-  return transaction.at("responses").get_ref<const Json::array_t&>();
-}
-
-Json nested(Json transaction) { return {{"request_txn", std::move(transaction)}}; }
 
 // Every write is conditional on the revision that was read, so none can be applied twice. A counter's value
 // is the highest one given out: an add gives (old, new].
@@ -185,7 +105,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
   void probe() override {
     const std::string key = server_.prefix + "probe";
     try {
-      connection_.call("kv/txn", {{"failure", Json::array({touching(key)})}});
+      connection_.call("kv/txn", transaction({}, {}, {touching(key)}));
     } catch (const StoreError& error) {
       if (error.kind != StoreError::Kind::refused) throw;
       get(key);  // The user may be allowed to write only a part of the prefix.
@@ -205,23 +125,76 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
         const std::string key = counter_key(adds[i].key);
         Counter& counter = counters.try_emplace(key, Counter{key}).first->second;
         counter.adds.emplace_back(&adds[i], &added[i]);
-        if (adds[i].has_mark) counter.mark_key = fleet_prefix() + mark_name(adds[i].key);
+        if (adds[i].has_mark) counter.mark_key = mark_key(adds[i].key);
       } catch (const StoreError& refusal) {
         added[i] = refusal;
       }
     }
-    std::vector<Counter*> group;
+    const bool is_bulk =
+        std::cmp_greater_equal(std::ranges::count_if(adds, only_lifts), many_lifts) && read_ranges(counters);
+    Group group;
+    std::size_t keys = 0;
+    const auto add_to_group = [&] {
+      if (!is_bulk) group = read_each(group);
+      if (!is_bulk || !write_together(group)) write_each(group);
+      group.clear();
+      keys = 0;
+    };
     for (auto& [key, counter] : counters) {
+      keys += is_bulk ? counter.keys().size() : 1;
       group.push_back(&counter);
-      if (group.size() == most_per_transaction) add_to(std::exchange(group, {}));
+      if (keys >= most_per_transaction) add_to_group();
     }
-    add_to(group);
+    add_to_group();
     return added;
   }
 
-  // Each counter's write is a transaction of its own inside the shared one, so it wins or loses by itself.
-  void add_to(const std::vector<Counter*>& group) {
-    std::vector<Counter*> open;
+  // Reads all the counters and their marks at once, unless too many other keys lie between them.
+  bool read_ranges(std::map<std::string, Counter>& counters) try {
+    if (counters.empty()) return false;
+    const std::string& first = counters.begin()->first;
+    const std::string end = counters.rbegin()->first + '\0';
+    const auto mark_of = [this](const std::string& key) {
+      return mark_key(key.substr(server_.prefix.size()));
+    };
+    const std::size_t limit = counters.size() * 2;
+    const Json reply =
+        connection_.call("kv/txn", transaction({}, {reading(Range{first, end, limit}),
+                                                    reading(Range{mark_of(first), mark_of(end), limit})}));
+    std::map<std::string, Entry> found;
+    for (std::size_t index = 0; index < 2; ++index) {
+      const Json& range = reply.at("responses").at(index).at("response_range");
+      if (range.value("more", false)) return false;
+      for (const Entry& entry : entries_of(range)) found.emplace(entry.key, entry);
+    }
+    for (auto& [key, counter] : counters) {
+      if (found.contains(key)) counter.held = found.at(key);
+      if (found.contains(counter.mark_key)) counter.held_mark = found.at(counter.mark_key);
+    }
+    return true;
+  } catch (const StoreError& error) {
+    if (error.kind != StoreError::Kind::refused) throw;
+    return false;
+  }
+
+  // This costs etcd half as much as write_each(), but one key that has changed or is refused fails them all.
+  bool write_together(const Group& group) try {
+    Write all;
+    for (const Counter* counter : group) {
+      Write write = counter->plan().value_or(Write{});
+      std::ranges::move(write.comparisons, std::back_inserter(all.comparisons));
+      std::ranges::move(write.puts, std::back_inserter(all.puts));
+    }
+    return all.puts.empty() ||
+           connection_.call("kv/txn", transaction(all.comparisons, all.puts)).value("succeeded", false);
+  } catch (const StoreError& error) {
+    if (error.kind != StoreError::Kind::refused) throw;
+    return false;
+  }
+
+  // Gives those that were not refused.
+  Group read_each(const Group& group) {
+    Group open;
     std::vector<Operation> reads;
     for (Counter* counter : group) {
       const auto read = [counter, &open](std::span<const Json> responses) {
@@ -231,7 +204,12 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
       reads.push_back({counter->reads(), {}, read, counter});
     }
     transact(reads);
+    return open;
+  }
 
+  // Each counter's write is a transaction of its own inside the shared one, so it wins or loses by itself.
+  // One that loses reads again.
+  void write_each(Group open) {
     for (int tries = 0; tries < tries_of_an_add && !open.empty(); ++tries) {
       std::vector<Operation> writes;
       for (Counter* counter : std::exchange(open, {})) {
@@ -242,8 +220,10 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
           counter->set_results(core::Locked{});
           open.push_back(counter);
         };
-        if (auto write = counter->plan())
-          writes.push_back({std::vector<Json>(1, nested(std::move(*write))), counter->keys(), read, counter});
+        if (const auto write = counter->plan()) {
+          const std::string own = transaction(write->comparisons, write->puts, counter->reads());
+          writes.push_back({{nested(own)}, counter->keys(), read, counter});
+        }
       }
       transact(writes);
     }
@@ -265,15 +245,15 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
 
   // A transaction that is refused, for one of its keys or for its size, is halved until the cause is found.
   void transact_or_halve(std::span<const Operation> operations) {
-    Json requests = Json::array();
-    Json checks = Json::array();
+    Parts requests;
+    Parts checks;
     for (const Operation& operation : operations) {
-      for (const Json& request : operation.requests) requests.push_back(request);
+      requests.insert(requests.end(), operation.requests.begin(), operation.requests.end());
       for (const std::string& key : operation.written_keys) checks.push_back(touching(key));
     }
     Json reply;
     try {
-      reply = connection_.call("kv/txn", {{"success", requests}, {"failure", std::move(checks)}});
+      reply = connection_.call("kv/txn", transaction({}, requests, checks));
     } catch (const StoreError& error) {
       if (error.kind != StoreError::Kind::refused) throw;
       if (operations.size() == 1 && operations[0].counter == nullptr) throw;
@@ -285,7 +265,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
     std::span<const Json> responses = responses_in(reply);
     if (responses.size() != requests.size()) throw StoreError::no_answer("etcd did not answer each request");
     cluster_id_ = reply.at("header").value("cluster_id", "");
-    revision_ = to_number(reply.at("header").value("revision", "")).value_or(0);
+    revision_ = revision_in(reply);
     for (const Operation& operation : operations) {
       if (operation.read) operation.read(responses.first(operation.requests.size()));
       responses = responses.subspan(operation.requests.size());
@@ -295,23 +275,23 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
   void swap_and_read(RecordWork& records) override try {
     const core::Exchange& exchange = records.exchange;
     core::View view;
-    const auto keep = [&](const Json& range) {
-      for (const Entry& entry : entries_of(range))
-        view.records[entry.key.substr(fleet_prefix().size())] = unpacked(entry.value);
+    const auto keep = [&](const Entry& entry) {
+      view.records[entry.key.substr(fleet_prefix().size())] = unpacked(entry.value);
     };
     const auto keep_response = [&](std::span<const Json> responses) {
-      keep(responses.front().at("response_range"));
+      if (const auto entry = entry_in(responses.front())) keep(*entry);
     };
 
     std::vector<Operation> operations;
     for (const core::RecordSwap* swap : std::exchange(records.swaps, {}))
       operations.push_back(swapping(*swap));
     for (const std::string& name : exchange.reads)
-      operations.push_back({std::vector<Json>(1, reading(fleet_prefix() + name)), {}, keep_response});
+      operations.push_back({{reading(fleet_prefix() + name)}, {}, keep_response});
     // With nothing to read, a member would answer without asking the leader.
-    if (operations.empty()) operations.push_back({std::vector<Json>(1, reading(fleet_prefix()))});
+    if (operations.empty()) operations.push_back({{reading(fleet_prefix())}});
     transact(operations);
-    if (!exchange.list_prefix.empty()) list(fleet_prefix() + exchange.list_prefix, keep);
+    if (!exchange.list_prefix.empty())
+      std::ranges::for_each(list(fleet_prefix() + exchange.list_prefix), keep);
 
     view.server.identity = cluster_id_;
     view.revision = revision_;
@@ -328,23 +308,19 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
 
   [[nodiscard]] Operation swapping(const core::RecordSwap& swap) const {
     const std::string key = fleet_prefix() + swap.name;
-    const Json write = swap.record ? putting(key, packed(*swap.record))
-                                   : Json{{"request_delete_range", {{"key", to_base64(key)}}}};
-    return {std::vector<Json>(1, nested({{"compare", has_token(key, swap.expected_token)},
-                                         {"success", Json::array({write})}})),
-            {key}};
+    const std::string write = swap.record ? putting(key, packed(*swap.record)) : deleting(key);
+    return {{nested(transaction(has_token(key, swap.expected_token), {write}))}, {key}};
   }
 
-  // All pages are read at the revision of the first.
-  void list(const std::string& prefix, const std::function<void(const Json&)>& take_page) {
-    Json request = range_of(prefix);
-    request["limit"] = records_per_page;
-    while (true) {
-      const Json page = connection_.call("kv/range", request);
-      take_page(page);
-      if (!page.value("more", false)) return;
-      request["key"] = to_base64(from_base64(page.at("kvs").back().value("key", "")) + '\0');
-      request.emplace("revision", page.at("header").at("revision"));
+  // All pages are read at the revision of the first. No UTF-8 text has the byte FF.
+  std::vector<Entry> list(const std::string& prefix) {
+    std::vector<Entry> entries;
+    for (Range range{prefix, prefix + '\xff', records_per_page};;
+         range.first = entries.at(entries.size() - 1).key + '\0') {
+      const Json page = connection_.call("kv/range", range.text());
+      std::ranges::move(entries_of(page), std::back_inserter(entries));
+      if (!page.value("more", false)) return entries;
+      if (range.revision == 0) range.revision = revision_in(page);
     }
   }
 
@@ -352,7 +328,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
   // has just served a linearizable read has all that any other had before. Some versions show it only to
   // root.
   std::optional<std::uint64_t> position() try {
-    return to_number(connection_.call("maintenance/status", Json::object()).value("raftIndex", ""));
+    return to_number(connection_.call("maintenance/status", "{}").value("raftIndex", ""));
   } catch (const StoreError& error) {
     if (error.kind != StoreError::Kind::refused) throw;
     return std::nullopt;
@@ -360,9 +336,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
 
   core::Nodes list_nodes(RecordWork& /*records*/) override {
     core::Nodes nodes;
-    list(nodes_prefix(), [&](const Json& page) {
-      for (const Entry& entry : entries_of(page)) nodes.push_back(node_record(entry));
-    });
+    for (const Entry& entry : list(nodes_prefix())) nodes.push_back(node_record(entry));
     return nodes;
   }
 
@@ -386,6 +360,9 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
 
   [[nodiscard]] std::string nodes_prefix() const { return server_.prefix + "nodes/"; }
   [[nodiscard]] std::string fleet_prefix() const { return server_.prefix + "fleet/"; }
+  [[nodiscard]] std::string mark_key(const std::string& key) const {
+    return fleet_prefix() + core::mark_name(key);
+  }
 
   [[nodiscard]] core::NodeRecord node_record(const Entry& entry) const {
     const auto node = to_number(std::string_view{entry.key}.substr(nodes_prefix().size()));
@@ -410,15 +387,13 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
   }
 
   std::optional<Entry> get(const std::string& key) {
-    return entry_in(
-        connection_.call("kv/txn", {{"success", Json::array({reading(key)})}}).at("responses").at(0));
+    return entry_in(connection_.call("kv/txn", transaction({}, {reading(key)})).at("responses").at(0));
   }
 
   // If the key has changed, `held` becomes what it is now.
   bool put_if_unchanged(const std::string& key, const std::string& value, std::optional<Entry>& held) {
-    const Json reply = connection_.call("kv/txn", {{"compare", Json::array({is_unchanged(key, held)})},
-                                                   {"success", Json::array({putting(key, value)})},
-                                                   {"failure", Json::array({reading(key)})}});
+    const Json reply = connection_.call(
+        "kv/txn", transaction({is_unchanged(key, held)}, {putting(key, value)}, {reading(key)}));
     if (reply.value("succeeded", false)) return true;
     held = entry_in(reply.at("responses").at(0));
     return false;
@@ -432,6 +407,9 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
 };
 
 }  // namespace
+}  // namespace idmint::stores::etcd
+
+namespace idmint::stores {
 
 std::unique_ptr<Store> make_of_type(const config::Store& config, const config::Etcd& server) {
   if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) throw BadInput("libcurl cannot start");
@@ -439,7 +417,7 @@ std::unique_ptr<Store> make_of_type(const config::Store& config, const config::E
       std::ranges::any_of(server.endpoints, [](const std::string& url) { return url.starts_with("https"); });
   if (wants_tls && (curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_SSL) == 0)
     throw BadInput("this libcurl has no TLS; install one that has");
-  return std::make_unique<Etcd>(config, server);
+  return std::make_unique<etcd::Etcd>(config, server);
 }
 
 }  // namespace idmint::stores

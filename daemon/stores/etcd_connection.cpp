@@ -30,7 +30,7 @@ std::string EtcdConnection::Response::text() const {
                      message.substr(0, 300));
 }
 
-Json EtcdConnection::call(std::string_view method, const Json& request) {
+Json EtcdConnection::call(std::string_view method, const std::string& request) {
   const bool has_user = !store_.config().user.empty();
   if (has_user && !token_) log_in();
   Response response = post(method, request);
@@ -53,8 +53,9 @@ Json EtcdConnection::call(std::string_view method, const Json& request) {
 
 void EtcdConnection::log_in() {
   token_.reset();
+  const Json login{{"name", store_.config().user}, {"password", store_.read_password()}};
   const Response response =
-      post("auth/authenticate", {{"name", store_.config().user}, {"password", store_.read_password()}});
+      post("auth/authenticate", login.dump(-1, ' ', false, Json::error_handler_t::replace));
   if (response.status == 200) {
     token_ = Json::parse(response.body).at("token").get<std::string>();
   } else if (response.says("authentication is not enabled")) {
@@ -77,10 +78,9 @@ void EtcdConnection::fail_with(const Response& response) {
   fail(response.text(), Retry::soon);
 }
 
-EtcdConnection::Response EtcdConnection::post(std::string_view method, const Json& request) {
+EtcdConnection::Response EtcdConnection::post(std::string_view method, const std::string& request) {
   if (!curl_) open();
   const std::string url = fmt::format("{}/v3/{}", server_.endpoints[endpoint_], method);
-  const std::string sent = request.dump(-1, ' ', false, Json::error_handler_t::replace);
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{
       curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all};
   if (headers && token_ && !token_->empty())
@@ -93,7 +93,7 @@ EtcdConnection::Response EtcdConnection::post(std::string_view method, const Jso
   error_.front() = '\0';
   CURL* curl = curl_.get();
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, sent.c_str());
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.c_str());
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
   const CURLcode code = curl_easy_perform(curl);

@@ -22,7 +22,7 @@ class EtcdConnection {
 
   // Throws a refusal if etcd turned down this request in particular, for its keys or its size. Nothing of it
   // was applied then.
-  nlohmann::json call(std::string_view method, const nlohmann::json& request);
+  nlohmann::json call(std::string_view method, const std::string& request);
 
   // The calls from here to the next such start share one connection, or else they fail.
   void start_exchange() { is_in_exchange_ = false; }
@@ -40,7 +40,7 @@ class EtcdConnection {
   };
 
   void log_in();
-  Response post(std::string_view method, const nlohmann::json& request);
+  Response post(std::string_view method, const std::string& request);
   void open();
   [[noreturn]] void fail_with(const Response& response);
   [[noreturn]] void fail(const std::string& reason, core::Retry retry);

@@ -4,11 +4,12 @@
 #include <span>
 #include <tuple>
 
-#include <boost/algorithm/hex.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <shipped_sql.hpp>
 
 #include "daemon/stores/mysql_connection.hpp"
+#include "daemon/stores/mysql_lifts.hpp"
+#include "daemon/stores/mysql_literals.hpp"
 #include "daemon/stores/sql_store.hpp"
 
 namespace idmint::stores {
@@ -22,12 +23,6 @@ using Statements = std::vector<std::string>;
 
 // How long one exchange may spend on transactions that the server turns down.
 constexpr Millis most_time_wasted = 200ms;
-
-// No sql_mode and no character set can make hexadecimal digits mean anything but text.
-std::string bytes_literal(const std::string& bytes) {
-  return fmt::format("X'{}'", boost::algorithm::hex(bytes));
-}
-std::string literal(const std::string& text) { return "_utf8mb4 " + bytes_literal(text); }
 
 // Whether a job's own statements may change anything.
 enum class Access : std::uint8_t { reads, writes };
@@ -150,11 +145,11 @@ class Mysql final : public SqlStore {
     const std::string& table = server_.fleet_table;
     const std::string name = bytes_literal(swap.name);
     const std::string row =
-        fmt::format("{} AND token = {}", record_named(name), literal(swap.expected_token));
+        fmt::format("{} AND token = {}", record_named(name), text_literal(swap.expected_token));
     std::string statement = fmt::format("DELETE FROM `{}` WHERE {}", table, row);
     if (swap.record) {
-      const std::string columns =
-          fmt::format("token = {}, value = {}", literal(swap.record->token), literal(swap.record->value));
+      const std::string columns = fmt::format("token = {}, value = {}", text_literal(swap.record->token),
+                                              text_literal(swap.record->value));
       statement =
           swap.expected_token.empty()
               ? fmt::format(
@@ -232,12 +227,36 @@ class Mysql final : public SqlStore {
     });
     std::ranges::sort(suspects, {},
                       [this](const Pending* pending) { return failures_.at(pending->add->key).retry_at; });
+    lift_together(trusted, records);
     add_group(trusted, false, records);
     add_group(suspects, false, records);
 
     core::Added added;
     for (Pending& pending : all) added.push_back(std::move(pending.result));
     return added;
+  }
+
+  // Takes those that it settles out of the group.
+  void lift_together(Group& group, RecordWork& records) {
+    std::vector<const core::Add*> adds;
+    for (const Pending* pending : group)
+      if (only_lifts(*pending->add)) adds.push_back(pending->add);
+    if (adds.size() < many_lifts || !connection_.dialect().can_skip_locked) return;
+
+    MysqlLifts lifts{server_, connection_.dialect().is_mariadb, adds};
+    const Reply read = connection_.read(lifts.reading());
+    Statements statements = read.refusal ? Statements{} : lifts.writing(read.results);
+    if (statements.empty()) return;
+    std::ranges::move(touching("WHERE biz_tag = " + text_literal(lifts.first_key())),
+                      std::back_inserter(statements));
+    const Reply written = transact(statements, Access::writes, records);
+    if (written.refusal) return;
+
+    const MysqlLifts::Done done = lifts.done(written.results);
+    std::erase_if(group, [&done](Pending* pending) {
+      if (done.contains(pending->add)) pending->settle(done.at(pending->add));
+      return pending->is_settled;
+    });
   }
 
   core::AddResult add_after_short_wait(const core::Add& add, RecordWork& records) override {
@@ -356,31 +375,30 @@ class Mysql final : public SqlStore {
   // The UPDATE names the row only if the SELECT has locked it. A server without SKIP LOCKED has to wait.
   Statements adding(const core::Add& add, bool wait) {
     const std::string row =
-        fmt::format("FROM `{}` WHERE biz_tag = {} FOR UPDATE", server_.table, literal(add.key));
+        fmt::format("FROM `{}` WHERE biz_tag = {} FOR UPDATE", server_.table, text_literal(add.key));
     if (!wait && connection_.dialect().can_skip_locked)
       return then_adding(fmt::format("SET @tag = (SELECT biz_tag {} SKIP LOCKED)", row), "@tag", add);
     return then_adding(
         connection_.dialect().is_mariadb
             ? briefly("SELECT 1 " + row)
             : fmt::format("SELECT /*+ MAX_EXECUTION_TIME({}) */ 1 {}", short_wait.count(), row),
-        literal(add.key), add);
+        text_literal(add.key), add);
   }
 
   // MySQL can't make an INSERT wait for less than a second.
   Statements creating(const core::Add& add, bool wait) {
     std::string insert = inserting(add.key);
     if (const auto& dialect = connection_.dialect(); dialect.is_mariadb) {
-      insert = wait || !dialect.can_skip_locked ? briefly(insert)
-                                                : "SET STATEMENT innodb_lock_wait_timeout = 0 FOR " + insert;
+      insert = wait || !dialect.can_skip_locked ? briefly(insert) : std::string{without_waiting} + insert;
     }
-    return then_adding(insert, literal(add.key), add);
+    return then_adding(insert, text_literal(add.key), add);
   }
 
   // `first` locks the row. `tag` is then an expression that names it, or NULL if it could not be had.
   [[nodiscard]] Statements then_adding(std::string first, const std::string& tag,
                                        const core::Add& add) const {
     const std::string row = "WHERE biz_tag = " + tag;
-    const std::string name = bytes_literal(mark_name(add.key));
+    const std::string name = bytes_literal(core::mark_name(add.key));
     Statements statements{std::move(first)};
     // An add of 0 must not show a value that a failover could lose.
     if (add.amount == 0) std::ranges::move(touching(row), std::back_inserter(statements));
@@ -418,22 +436,20 @@ class Mysql final : public SqlStore {
                        std::chrono::duration<double>{short_wait}.count(), statement);
   }
 
-  // `step` is for Leaf, which may share the row.
   [[nodiscard]] std::string inserting(const std::string& key) const {
     return fmt::format(
-        "INSERT INTO `{}` (biz_tag, max_id, step) VALUES ({}, 0, 1000) ON DUPLICATE KEY UPDATE max_id = "
-        "max_id",
-        server_.table, literal(key));
+        "INSERT INTO `{}` (biz_tag, max_id, step) VALUES ({}, 0, {}) ON DUPLICATE KEY UPDATE max_id = max_id",
+        server_.table, text_literal(key), leaf_step);
   }
 
   // One row, with the counter and whether it has a mark. Each is NULL if it is missing.
   [[nodiscard]] std::string reading(const core::Add& add) const {
     const std::string has_mark = add.has_mark
                                      ? fmt::format("(SELECT 1 FROM `{}` WHERE {})", server_.fleet_table,
-                                                   record_named(bytes_literal(mark_name(add.key))))
+                                                   record_named(bytes_literal(core::mark_name(add.key))))
                                      : "NULL";
     return fmt::format("SELECT (SELECT max_id FROM `{}` WHERE biz_tag = {}), {}", server_.table,
-                       literal(add.key), has_mark);
+                       text_literal(add.key), has_mark);
   }
 
   core::Nodes list_nodes(RecordWork& records) override {
@@ -445,9 +461,9 @@ class Mysql final : public SqlStore {
     const core::NodeRecord& record = job.record;
     const std::string columns =
         fmt::format("until_ms = {}, owner = {}, layouts = {}, token = {}", unix_ms(record.until),
-                    literal(record.owner), literal(record.layouts), literal(record.token));
+                    text_literal(record.owner), text_literal(record.layouts), text_literal(record.token));
     const std::string same_token =
-        job.expected_token.empty() ? "" : " AND token = " + literal(job.expected_token);
+        job.expected_token.empty() ? "" : " AND token = " + text_literal(job.expected_token);
     const std::string write =
         job.expected
             ? fmt::format("UPDATE `{}` SET {} WHERE node = {} AND until_ms = {}{}", server_.nodes_table,

@@ -15,6 +15,7 @@ namespace {
 
 // These are MySQL's alone, so libmariadb has no names for them.
 constexpr unsigned query_timeout = 3024;
+constexpr unsigned lock_nowait = 3572;
 constexpr unsigned check_constraint_violated = 3819;
 constexpr unsigned impossible_string_conversion = 3988;
 constexpr unsigned cannot_convert_string = 3854;
@@ -75,7 +76,7 @@ std::optional<std::string_view> fix_for_server(unsigned code) {
 // A savepoint is missing only once Galera has aborted its transaction.
 bool is_about_a_lock(unsigned code) {
   return code == ER_SP_DOES_NOT_EXIST || code == ER_LOCK_WAIT_TIMEOUT || code == ER_LOCK_DEADLOCK ||
-         code == ER_CHECKREAD || code == ER_STATEMENT_TIMEOUT || code == query_timeout;
+         code == ER_CHECKREAD || code == ER_STATEMENT_TIMEOUT || code == query_timeout || code == lock_nowait;
 }
 
 // Nothing unless the error is about the statement.

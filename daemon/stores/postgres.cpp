@@ -256,7 +256,7 @@ class Postgres final : public SqlStore {
       amounts.push_back(std::to_string(add.amount));
       lifts.push_back(std::to_string(lift_of(add)));
       creates.emplace_back(add.create ? "t" : "f");
-      mark_names.push_back(add.has_mark ? mark_name(add.key) : "");
+      mark_names.push_back(add.has_mark ? core::mark_name(add.key) : "");
     }
     const std::string tags = array_of(keys);
     const std::string marks = array_of(mark_names);

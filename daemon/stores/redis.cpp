@@ -190,7 +190,8 @@ core::Records records_in(const redisReply& script_reply) {
   for (std::size_t i = 0; i < marks.elements; i += 2) {
     const std::string text = text_of(element(marks, i + 1));
     const auto highest = to_number(text);
-    records[mark_name(text_of(element(marks, i)))].value = highest ? std::to_string(*highest + 1) : text;
+    records[core::mark_name(text_of(element(marks, i)))].value =
+        highest ? std::to_string(*highest + 1) : text;
   }
   return records;
 }

@@ -8,8 +8,8 @@
 namespace idmint::stores {
 namespace {
 
-// SQL with no comments or line breaks, for a message in status.
-std::string on_one_line(const std::string& sql) {
+// It is on one line too, for a message in status.
+std::string without_comments(const std::string& sql) {
   std::vector<std::string> words;
   std::istringstream lines{sql};
   for (std::string line; std::getline(lines, line);) {
@@ -92,8 +92,8 @@ void SqlStore::begin(const core::Exchange& exchange) {
     throw StoreError::no_answer(
         fmt::format("the table {} is missing, and cannot be made ({}). `idmint store init {}` prints the SQL "
                     "of each missing table. Have an admin run: {}; {}",
-                    tables_.fleet_table, refusal->what(), config().name, on_one_line(creating(fleet_table())),
-                    granting(fleet_table())));
+                    tables_.fleet_table, refusal->what(), config().name,
+                    without_comments(creating(fleet_table())), granting(fleet_table())));
   }
 }
 

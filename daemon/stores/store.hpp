@@ -151,7 +151,9 @@ std::uint64_t counter_value(std::string_view text);
 // The same for a mark, which is at most 2^63.
 std::uint64_t mark_value(std::string_view text);
 
-inline std::string mark_name(const std::string& key) { return std::string{core::mark_prefix} + key; }
+// After a loss, a host lifts all its counters at once. A store may have a quicker way for so many such adds.
+inline bool only_lifts(const core::Add& add) { return add.amount == 0 && add.create; }
+inline constexpr std::size_t many_lifts = 100;
 
 // What an add of `amount` took, if the counter's next value is now `end`.
 core::Segment segment_ending_at(std::uint64_t end, std::uint64_t amount);

@@ -2,10 +2,11 @@
 
 import concurrent.futures
 import json
+import re
 import time
 
 from fleet import await_ids, roll_calls, set_up, try_ids
-from harness import wait_for
+from harness import BIN, run, succeed, wait_for
 from report import duration
 from rig import Rig
 from servers import Etcd, MariaDB, Postgres, Redis
@@ -35,7 +36,7 @@ def use_keys(rig, daemon, count):
     assert daemon.status()["generators"][0]["keys"] >= count
 
 
-def time_return(rig, kind, loss, hosts=1, kept_keys=0, lost_keys=0):
+def time_return(rig, kind, loss, hosts=1, kept_keys=0, lost_keys=0, lowers_kept=False):
     """Gives the nanoseconds from the store's return until every host has a segment of a key that is new to it."""
     first = start_primary(rig.new_server, kind)
     risk = {"accept_data_loss": True} if kind is Redis else {}
@@ -44,6 +45,8 @@ def time_return(rig, kind, loss, hosts=1, kept_keys=0, lost_keys=0):
         use_keys(rig, daemons[0], kept_keys)
     coming = loss(first, rig.new_server)
     lost = [id for daemon in daemons for id in await_ids(daemon, "counter:lost")]
+    if lowers_kept:
+        use_keys(rig, daemons[0].stop().start(), kept_keys)  # A new run takes a new segment of each.
     if lost_keys:
         use_keys(rig, daemons[0], kept_keys + lost_keys)
 
@@ -72,6 +75,7 @@ def roll_call(_, report):
         ("50 hosts", {"hosts": 50}, 5),
         ("100,000 keys, of which 1,000 are lost", {"kept_keys": 99_000, "lost_keys": 1000}, 15),
         ("100,000 keys, all lost", {"lost_keys": 100_000}, 15),
+        ("100,000 keys, all lower", {"kept_keys": 100_000, "lowers_kept": True}, 15),
     )
     report.heading("from the store's return until new segments flow", "with", "time", "goal")
     for name, kind, loss in (
@@ -101,5 +105,12 @@ def idle_fleet(rig, report):
     time.sleep(IDLE_SECONDS)
     (after,) = transactions()
     total, writes = ((late - early) / IDLE_SECONDS for early, late in zip(before, after))
-    report.heading("idle hosts on PostgreSQL", "reads a second", "writes a second")
-    report.row(IDLE_HOSTS, f"{total - writes:.0f}", f"{writes:.1f}")
+    simulated = re.search(r"reads=(\d+) writes=(\d+)", succeed(run(BIN / "unit_tests", "[idle]", timeout=1800)))
+
+    report.heading("idle hosts", "reads a second", "writes a second", "goal")
+    for name, reads, written in (
+        (f"{IDLE_HOSTS} on PostgreSQL", total - writes, writes),
+        ("1,000 simulated, each with a claim", *map(int, simulated.groups())),
+    ):
+        verdict = report.verdict(f"idle hosts: {name}", reads <= 500 and written <= 50, "500 and 50")
+        report.row(name, f"{reads:.0f}", f"{written:.0f}", verdict)

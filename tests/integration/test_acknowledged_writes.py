@@ -168,6 +168,21 @@ def test_a_raise_that_shows_without_the_standby_is_not_confirmed_by_the_next_job
     assert runner.receive() == [[501, 501]]
 
 
+def test_nor_are_many_lifts_that_show_without_the_standby(jobs, pair):
+    pair.cut_off()
+    runner = jobs(pair.primary)
+    lifts = runner.adds([f"k{number}" for number in range(150)], 0, create=True, above=500, has_mark=True)
+    runner.send(lifts)
+    session = await_commit(pair, lambda: has_replied(runner))
+    pair.cancel(session)
+    assert "fault" in runner.receive() and pair.primary.highest("k7") == 500
+
+    runner.send(lifts)
+    await_commit(pair, lambda: has_replied(runner), other_than=[session])
+    pair.reconnect()
+    assert runner.receive() == [[501, 501]] * 150
+
+
 def test_a_swap_that_the_standby_lacks_does_not_show_its_token(jobs, pair):
     pair.cut_off()
     runner = jobs(pair.primary)

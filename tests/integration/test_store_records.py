@@ -1,5 +1,6 @@
 """Marks, the fleet's records and the server's identity, on each store, with no daemon."""
 
+import itertools
 import shutil
 import time
 
@@ -131,6 +132,86 @@ def test_spellings_that_share_a_row_each_keep_their_own_mark(jobs, mariadb):
     assert marks(runner) == {"A": 11, "a": 21, "a ": 31}
     mariadb.delete("a")
     assert [marked(runner, name)[0] for name in ("A", "a", "a ")] == [11, 21, 31]
+
+
+def lift_all(runner, names, above, **options):
+    """So many lifts in one job take another way through MySQL and etcd than a few do."""
+    assert len(names) >= 100
+    adds = runner.adds(names, 0, **{"create": True, "above": above, "has_mark": True} | options)
+    return dict(zip(names, runner.exchange(adds)["result"], strict=True))
+
+
+def test_many_lifts_do_what_each_would_do_alone(jobs, store):
+    runner = jobs(store)
+    expected = {}
+    for copy in range(20):
+        for counter, mark in itertools.product((0, 31, 71), (0, 21, 61, 81)):
+            name = f"{copy}-{counter}-{mark}'é"
+            if mark:
+                marked(runner, name, 0, create=True, above=mark - 1)
+            store.set_highest(name, counter - 1) if counter else store.delete(name)
+            expected[name] = [max(counter, mark, 51)] * 2 + [counter, mark]
+    assert lift_all(runner, list(expected), 50) == expected
+    assert marks(runner) == {name: store.highest(name) + 1 for name in expected}
+    assert marks(runner) == {name: result[0] for name, result in expected.items()}
+
+    before = marks(runner)
+    unmarked = lift_all(runner, list(expected), 75, has_mark=False)
+    assert unmarked == {name: [max(value, 76)] * 2 + [value, 0] for name, value in before.items()}
+    assert marks(runner) == before and all(store.highest(name) == max(before[name] - 1, 75) for name in before)
+
+
+def test_many_lifts_are_exact_and_leave_a_broken_counter_alone(jobs, store):
+    names = [f"k{number}" for number in range(150)]
+    store.set_highest("k7", -9)
+    runner = jobs(store)
+    results = lift_all(runner, names, LARGEST - 10)
+    assert "correct it" in results.pop("k7")["refused"] and store.highest("k7") == -9
+    assert results == {name: [LARGEST - 9] * 2 + [0, 0] for name in results}
+    lift_all(runner, list(results), LARGEST - 9)
+    assert marks(runner) == dict.fromkeys(results, LARGEST - 8) and store.highest("k8") == LARGEST - 9
+
+
+def test_many_lifts_lower_nothing_that_another_host_takes_meanwhile(jobs, store):
+    names = [f"k{number}" for number in range(200)]
+    lifter, taker = jobs(store), jobs(store)
+
+    taken = {name: [] for name in names[::20]}
+    for step in range(60):
+        above = (store.highest("k0") or 0) + 1
+        lifter.send({"job": lifter.adds(names, 0, create=True, above=above, has_mark=True)})
+        time.sleep(step % 30 / 1000)  # Some of these fall between the lifter's read and its write.
+        took = taker.exchange(taker.adds(taken, 10, create=True, has_mark=True))["result"]
+        assert all(result == "locked" or result[2] == result[3] for result in took + lifter.receive()["result"])
+        for segments, result in zip(taken.values(), took, strict=True):
+            segments += [] if result == "locked" else [list(range(*result[:2]))]
+    assert marks(taker) == {name: store.highest(name) + 1 for name in names}
+    for segments in taken.values():
+        assert_distinct(*segments)
+
+
+def test_many_lifts_pass_over_a_locked_row(jobs, sql_store):
+    names = [f"k{number}" for number in range(150)]
+    runner = jobs(sql_store)
+    lift_all(runner, names, 5)
+    with sql_store.connect() as locker:
+        execute(locker, "BEGIN; UPDATE leaf_alloc SET max_id = 501 WHERE biz_tag = 'k7'")
+        assert lift_all(runner, names, 50) == {name: "locked" if name == "k7" else [51, 51, 6, 6] for name in names}
+
+
+def test_many_lifts_find_the_row_of_another_spelling(jobs, mariadb):
+    mariadb.sql("ALTER TABLE leaf_alloc CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci")
+    mariadb.set_highest("K7", 99)
+    results = lift_all(jobs(mariadb), [f"k{number}" for number in range(150)], 50)
+    assert results.pop("k7") == [100, 100, 100, 0] and all(result == [51, 51, 0, 0] for result in results.values())
+
+
+def test_many_lifts_on_etcd_find_their_keys_among_many_others(jobs, server):
+    runner = jobs(server(Etcd).start())
+    names = [f"k{number:04}" for number in range(1000)]
+    lift_all(runner, names, 80)
+    adds = runner.adds(names[::10], 0, create=True, above=50) + runner.adds(names[-1:], 0)
+    assert runner.run(adds) == [[81, 81]] * 101
 
 
 def test_each_swap_applies_or_not_by_its_own_token(jobs, store):

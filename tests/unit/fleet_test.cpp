@@ -331,7 +331,8 @@ TEST_CASE("a host that had a fixed number may use a pool only with a range", "[f
   CHECK(host.layout().node_of(host.id()) == 2);
 }
 
-TEST_CASE("1,000 idle hosts cost their store at most 500 reads and 50 writes a second", "[.][idle]") {
+// `./dev bench idle-fleet` runs this, and holds the figures against its goals.
+TEST_CASE("what 1,000 idle hosts cost their store", "[.][idle]") {
   const std::string yaml =
       config_of({with_reserve, snowflake},
                 "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\nnode: {store: s}\n");
@@ -348,9 +349,7 @@ TEST_CASE("1,000 idle hosts cost their store at most 500 reads and 50 writes a s
   store.reads = store.writes = 0;
   constexpr std::uint64_t seconds = 300;
   first.pass(1s * seconds);
-  WARN(store.reads / seconds << " reads and " << store.writes / seconds << " writes a second");
-  CHECK(store.reads <= 500 * seconds);
-  CHECK(store.writes <= 50 * seconds);
+  fmt::print("reads={} writes={}\n", store.reads / seconds, store.writes / seconds);
   CHECK(store.records.size() == 1001);
   CHECK(store.nodes.size() == 1000);
   CHECK(std::ranges::all_of(hosts, [](Story& host) { return host.problems().empty(); }));

@@ -72,7 +72,7 @@ std::variant<GeneratorRules, Finding> SettingsChange::check() const {
     }
     if (SerialFormat{old.format}.period() != format.period()) after.floor = 0;
     if (!counts_again) return after;
-    const Day period = format.period_of(generator.zone.date_at(old_ids_until));
+    const Day period = generator.period_at(old_ids_until);
     highest = std::max(before.floor + 1,
                        Serial{period, std::min(std::max(old_counter, {1}) - 1, Serial::max_count)}.number());
   } else if (!is_strict(old.type)) {
@@ -93,7 +93,9 @@ std::variant<GeneratorRules, Finding> SettingsChange::check() const {
           : new_name);
 }
 
-std::optional<Finding> SettingsChange::check_hosts(const Hosts& hosts, const std::string& own_id) const {
+std::optional<Finding> SettingsChange::refusal(const Hosts& hosts, const std::string& own_id) const {
+  if (const auto checked = check(); std::holds_alternative<Finding>(checked))
+    return std::get<Finding>(checked);
   const GeneratorRules& rules = fleet.generators.at(generator.name);
   // A host that has yet to get the new settings must not use the pause to bring the old ones back.
   const bool may_use_pause =
@@ -164,7 +166,6 @@ void FleetTerms::follow_fleet() {
 // It reads the old counter and the list of hosts, now and then. amend() makes the change.
 void FleetTerms::try_change() {
   const BootMs now = clock_.boot();
-  if (std::exchange(revision_seen_, fleet_.rules().revision) != fleet_.rules().revision) try_at_ = now;
   if (now < try_at_ || !fleet_.is_open()) return;
   if (const std::string key = change().old_key(); !key.empty()) {
     if (!old_counter_) old_counter_.emplace(std::vector{Add{key}});
@@ -175,10 +176,7 @@ void FleetTerms::try_change() {
   if (!fleet_.list_hosts(fleet_.roster().goes_with(*fleet_.record()) ? try_at_ : now + 1ms)) return;
   old_counter_.reset();
 
-  const auto checked = change().check();
-  const auto* unsafe = std::get_if<Finding>(&checked);
-  std::optional<Finding> refusal =
-      unsafe != nullptr ? *unsafe : change().check_hosts(fleet_.roster().hosts(), fleet_.host_id());
+  std::optional<Finding> refusal = change().refusal(fleet_.roster().hosts(), fleet_.host_id());
   if (refusal && !refusal_) notices_.push_back(refusal->as_notice(Severity::error));
   allowed_at_version_ = refusal ? std::nullopt : std::optional{fleet_.record()->version};
   try_at_ = now + (refusal ? fleet_.grace() : 1ms);

@@ -19,8 +19,8 @@ struct SettingsChange {
   // Gives the generator's rules as they would be, or says why its IDs could repeat.
   [[nodiscard]] std::variant<GeneratorRules, Finding> check() const;
 
-  // Says why not, if other hosts may still be issuing under the old settings.
-  [[nodiscard]] std::optional<Finding> check_hosts(const Hosts& hosts, const std::string& own_id) const;
+  // Says why not, if check() does, or other hosts may still be issuing under the old settings.
+  [[nodiscard]] std::optional<Finding> refusal(const Hosts& hosts, const std::string& own_id) const;
 };
 
 // One generator's standing with its fleet. It records the settings, changes them if it may, and keeps the
@@ -44,6 +44,7 @@ class FleetTerms final : private Fleet::Member {
 
  private:
   void amend(FleetRules& rules) override;
+  void follow_admin() override { try_at_ = clock_.boot(); }
   void follow_fleet() override;
   void try_change();
   [[nodiscard]] SettingsChange change() const;
@@ -57,7 +58,6 @@ class FleetTerms final : private Fleet::Member {
   std::optional<AddBatch> old_counter_;
   std::uint64_t old_counter_value_ = 0;
   BootMs try_at_;
-  std::uint64_t revision_seen_ = 0;
   std::optional<std::uint64_t> allowed_at_version_;  // of the fleet's record
 };
 

@@ -44,6 +44,8 @@ class CounterSet {
     const auto found = kept_.active.find(name);
     return found != kept_.active.end() ? &found->second : nullptr;
   }
+  [[nodiscard]] Counter& own() { return kept_.active.at(generator_.name); }
+  [[nodiscard]] const Counter& own() const { return kept_.active.at(generator_.name); }
   [[nodiscard]] const std::unordered_map<std::string, Counter>& all_active() const { return kept_.active; }
   [[nodiscard]] std::unordered_map<std::string, Counter>& all_active() { return kept_.active; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/core/state/snapshot.hpp"
 #include "daemon/core/store/add_batch.hpp"
 #include "protocol/wire/names.hpp"
 

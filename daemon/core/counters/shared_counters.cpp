@@ -7,12 +7,6 @@
 
 namespace idmint::core {
 
-BootMs SharedCounters::Counter::may_ask_at() const {
-  if (job_in_flight) return never;
-  if (const auto* refused = std::get_if<Refused>(&condition)) return refused->retry_at;
-  return is<RowLocked>() ? std::get<RowLocked>(condition).retry_at : BootMs{};
-}
-
 SharedCounters::SharedCounters(config::Generator generator, const Snapshot& start, Deps deps)
     : generator_(std::move(generator)),
       deps_(deps),
@@ -20,25 +14,12 @@ SharedCounters::SharedCounters(config::Generator generator, const Snapshot& star
       sizing_{expiry_ ? 1U : 32U,
               largest_segment(generator_, generator_.segment.value_or(config::most_per_segment)),
               expiry_ ? *expiry_ / 4 : 5min},
-      floor_at_start_(start.settings.at(generator_.name).floor.value_or(0)),
-      new_keys_floor_(generator_.create_keys ? start.other_keys_of(generator_.name).floor.highest : 0),
-      counters_(generator_, start, deps.saves) {
-  bool was_lost = false;
+      counters_(generator_, start, deps.saves),
+      guard_(generator_, start, counters_, {deps.clock, deps.saves, deps.fleet, deps.notices}) {
   start.counters_of(generator_.name).for_each([&](std::string_view key, const CounterRecord& record) {
-    const auto name = [&] { return counter_name(generator_.name, key); };
     if (record.limit > 0 && kept_.shown.size() < store_keys_shown && record.day == counters_.day())
-      kept_.shown.insert(name());
-    if (record.lost) deps_.saves.write(name(), SavedCounter{record}.record());
-    was_lost = was_lost || record.lost;
+      kept_.shown.insert(counter_name(generator_.name, key));
   });
-  if (generator_.traits().is_serial()) {
-    old_serial_.emplace(generator_,
-                        generator_.serial().period_of(generator_.zone.date_at(deps_.clock.now())));
-    SerialRecord record = start.serials.at(generator_.name);
-    was_lost = std::exchange(record.witness.lost, false) || was_lost;
-    deps_.saves.write(generator_.name, record);
-  }
-  if (was_lost) deps_.fleet.report_loss("it lost data before the upgrade", "that was never repaired", false);
   deps_.fleet.add(*this);
   deps_.fleet.store().after_each_probe([this] { read_troubled(); });
 }
@@ -47,13 +28,11 @@ void SharedCounters::take_over(Counters& old) {
   auto& before = dynamic_cast<SharedCounters&>(old);
   kept_ = std::move(before.kept_);
   counters_.take_over(before.counters_);
+  guard_.take_over(before.guard_);
 
   const bool is_same_place = deps_.fleet.store().is_same_place(before.deps_.fleet.store());
   const bool segments_fit = is_same_place && generator_.max == before.generator_.max &&
                             generator_.progression == before.generator_.progression;
-  if (is_same_place && old_serial_) old_serial_->take_over(before.old_serial_.value());
-  if (is_same_place) refusal_ = before.refusal_;
-  if (is_same_place && before.restoring_) begin_restore();
   lists_ = {};
   for (auto& [name, counter] : counters_.all_active()) {
     // The old engine's jobs will get no answer, and the admin may have mended what was refused.
@@ -69,10 +48,6 @@ void SharedCounters::take_over(Counters& old) {
 void SharedCounters::add_to_reserve(const Counter& counter) {
   for (const HeldSegment& segment : counter.held)
     lists_.reserve.add(segment.expires, ids_in(segment.values), now());
-}
-
-std::string SharedCounters::store_key(const std::string& name, Day day) const {
-  return generator_.key_format.render(split_name(name).key, day);
 }
 
 SharedCounters::Counter* SharedCounters::find(const std::string& name) {
@@ -97,12 +72,12 @@ SharedCounters::Counter* SharedCounters::find(const std::string& name, Day day) 
     lists_ = {};
     kept_.shown.clear();
     kept_.refilled_last.clear();
-    start_again(own(), day);
+    own().start_again(day);
     add_to_reserve(own());  // It may have reached this day before the set did.
     track(generator_.name, own());
   }
   Counter* counter = find(name);
-  if (counter != nullptr) start_again(*counter, day);
+  if (counter != nullptr) counter->start_again(day);
   return counter;
 }
 
@@ -128,7 +103,7 @@ Outcome<Run> SharedCounters::take(const std::string& name, Day day, std::uint64_
   if (!more_exist(*counter)) return counter_exhausted(generator_, name).as_refusal(Code::exhausted);
   const bool is_down = health().down(now());
   kept_.one_ran_out = kept_.one_ran_out || is_down;
-  if (auto blocked = store_obstacle()) return *std::move(blocked);
+  if (auto blocked = guard_.obstacle()) return *std::move(blocked);
   if (may_ask && !is_down) {
     // An admin may just have made the generator's own counter, which lets keys be made.
     if (generator_.create_keys && !own().was_read) read_soon(generator_.name, own());
@@ -152,26 +127,9 @@ Outcome<Raised> SharedCounters::raise(const std::string& name, Day day, std::uin
   return progress.stored->advance(progress);
 }
 
-void SharedCounters::start_again(Counter& counter, Day day) {
-  if (day <= counter.day()) return;
-  counter.condition = Usable{};
-  counter.seen = counter.floor = counter.issued_lately = 0;
-  counter.has_old_mark.reset();
-  counter.held.clear();
-  counter.saved.start_again(day);
-}
-
-std::uint64_t SharedCounters::shared_floor() const {
-  const GeneratorRules* rules = deps_.fleet.rules_for(generator_.name);
-  return std::max(rules != nullptr ? rules->floor : 0, old_serial_ ? old_serial_->floor() : 0);
-}
-
-std::uint64_t SharedCounters::floor_of(const Counter& counter) const {
-  return std::max(counter.floor, counter.saved.record().floor_on(counter.day()));
-}
-
 bool SharedCounters::more_exist(const Counter& counter) const {
-  return generator_.progression.first_from(std::max(counter.seen, floor_of(counter) + 1)) <= generator_.max;
+  return generator_.progression.first_from(std::max(counter.seen, counter.full_floor() + 1)) <=
+         generator_.max;
 }
 
 std::uint64_t SharedCounters::ids_in(const Segment& values) const {
@@ -203,7 +161,7 @@ Run SharedCounters::issue(Counter& counter, const Want& want) {
   for (HeldSegment& segment : counter.held) {
     // `segment: 1` promises order across hosts, so a value that was left by a request which failed won't do.
     const bool is_stale = generator_.segment == 1U && segment.asked_at < want.asked_at;
-    skip_to(segment, is_stale ? segment.values.end : floor_of(counter) + 1);
+    skip_to(segment, is_stale ? segment.values.end : counter.full_floor() + 1);
   }
   const auto is_over = [this](const HeldSegment& segment) {
     return segment.values.first >= segment.values.end || now() >= segment.expires;
@@ -226,7 +184,7 @@ std::optional<Segment> SharedCounters::offer(const std::string& name, Day /*day*
   const Counter* counter = counters_.active(name);
   if (expiry_ || generator_.segment == 1U || counter == nullptr || counter->held.empty()) return std::nullopt;
   const Segment& values = counter->held.front().values;
-  if (values.first <= std::max(floor, floor_of(*counter)) ||
+  if (values.first <= std::max(floor, counter->full_floor()) ||
       values.end > counter->saved.durable_limit(deps_.saves))
     return std::nullopt;
   const bool has_asked = counter->held.size() > 1 || ids_held(*counter) < counter->size.last() / 2;

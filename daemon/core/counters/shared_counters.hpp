@@ -4,27 +4,20 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "daemon/core/counters/counter_set.hpp"
-#include "daemon/core/counters/old_serial.hpp"
+#include "daemon/core/counters/counter_guard.hpp"
 #include "daemon/core/counters/reserve.hpp"
-#include "daemon/core/store/fleet.hpp"
 
 namespace idmint::core {
 
 // Status and `idmintd --check --online` name about this many of a generator's store keys.
 inline constexpr std::size_t store_keys_shown = 10;
 
-// A counter that the store lacks, and that this host may not make.
-Finding missing_counter(const config::Generator& generator, const std::string& name, Day day = {});
-Finding not_set_up(const config::Generator& serial);
-
 // Counters that take their segments from a store.
 //
 // One atomic add gives a segment to one host. The host saves the highest value that the store has shown it
-// before it uses the segment, and puts that value back when the Fleet has a roll call.
+// before it uses the segment. All that concerns a store which loses data is its CounterGuard's.
 //
 // A counter that needs the store only becomes due. What it asks for is decided as the store's next job
 // starts, and the result wakes its own queue. It asks for the next segment when half of the last one is gone.
@@ -54,56 +47,16 @@ class SharedCounters final : public Counters, private Fleet::Member {
   void skip_past(const std::string& name, Day day, std::uint64_t last) override;
   void describe(Day day, std::uint64_t floor, GeneratorReport& own, Report& report) const override;
   void take_over(Counters& old) override;
-  [[nodiscard]] std::uint64_t shared_floor() const override;
+  [[nodiscard]] std::uint64_t shared_floor() const override { return guard_.floor(); }
 
  private:
   friend class StoredRaise;
 
-  struct Usable {};
-  struct Refused {  // The store has no such counter or turned the add down.
-    Finding reason;
-    BootMs retry_at;
-  };
-  struct RowLocked {  // Requests wait while it is asked for again.
-    BootMs since;
-    BootMs retry_at;
-  };
-
-  struct HeldSegment {
-    Segment values;  // The first is one of this host's.
-    BootMs asked_at;
-    BootMs expires = never;
-  };
-
-  struct Counter {
-    explicit Counter(const CounterRecord& loaded) : saved(loaded), seen(loaded.limit) {}
-
-    std::variant<Usable, Refused, RowLocked> condition;
-    bool is_due = false;
-    bool job_in_flight = false;
-    bool wants_reading = false;
-    bool was_read = false;             // in this run
-    std::optional<bool> has_old_mark;  // See OldSerial.
-    BootMs refill_until;               // Until then it wants its next segment, though no request is waiting.
-    SavedCounter saved;
-    std::uint64_t seen;       // The store has given out everything below this.
-    std::uint64_t floor = 0;  // the generator's, as of the last request
-    std::vector<HeldSegment> held;
-    SegmentSize size;
-    std::uint64_t issued_lately = 0;  // since size.last_at()
-    RunCheck check;
-
-    template <typename Condition>
-    [[nodiscard]] bool is() const {
-      return std::holds_alternative<Condition>(condition);
-    }
-    [[nodiscard]] BootMs may_ask_at() const;
-    [[nodiscard]] Day day() const { return saved.record().day; }
-
-    // Where its values go on, as far as this host knows.
-    [[nodiscard]] std::uint64_t next() const { return held.empty() ? seen : held.front().values.first; }
-  };
-
+  using Counter = StoredCounter;
+  using Usable = Counter::Usable;
+  using Refused = Counter::Refused;
+  using RowLocked = Counter::RowLocked;
+  using HeldSegment = Counter::HeldSegment;
   using OnResult = std::function<void(Counter&, const AddResult&)>;
 
   // What outlasts a reload, beside the counters themselves.
@@ -113,7 +66,6 @@ class SharedCounters final : public Counters, private Fleet::Member {
     BootMs late_until;  // A segment that had expired when it came counts against readiness for a while.
     bool one_ran_out = false;  // since a segment last came
     std::optional<std::uint64_t> raises_seen;
-    bool saw_other_writer = false;  // and the fleet's record does not say so yet
   };
 
   // These follow from the active counters, and name no others.
@@ -126,12 +78,9 @@ class SharedCounters final : public Counters, private Fleet::Member {
   [[nodiscard]] BootMs now() const { return deps_.clock.boot(); }
   [[nodiscard]] const Health& health() const { return deps_.fleet.store().health(); }
   [[nodiscard]] bool is_sequence() const { return generator_.type == config::Type::sequence; }
-  [[nodiscard]] Counter& own() { return *counters_.active(generator_.name); }
+  [[nodiscard]] Counter& own() { return counters_.own(); }
   Counter* find(const std::string& name, Day day);
   Counter* find(const std::string& name);
-  static void start_again(Counter& counter, Day day);
-  [[nodiscard]] std::string store_key(const std::string& name, Day day) const;
-  [[nodiscard]] std::uint64_t floor_of(const Counter& counter) const;
   [[nodiscard]] bool more_exist(const Counter& counter) const;
 
   // A counter's segments.
@@ -143,37 +92,27 @@ class SharedCounters final : public Counters, private Fleet::Member {
   void skip_to(HeldSegment& segment, std::uint64_t value);
   void skip_to(Counter& counter, std::uint64_t value);
 
-  // shared_counters_store.cpp: its adds, and its part in the fleet.
-  [[nodiscard]] std::optional<Blocked> store_obstacle() const;
-  [[nodiscard]] bool may_make(const std::string& name, const Counter& counter);
+  // shared_counters_adds.cpp
   [[nodiscard]] bool wants_spare(const Counter& own) const;
   void read_soon(const std::string& name, Counter& counter);
   void read_troubled();
   void make_due(const std::string& name, Counter& counter);
   std::optional<StoreQueue::PlannedAdd> plan_add(const std::string& name);
-  StoreQueue::PlannedAdd read_old_mark(const std::string& name, Counter& counter);
+  StoreQueue::PlannedAdd read_old_mark(const std::string& name, Counter& counter, std::string key);
   std::optional<StoreQueue::PlannedAdd> read_if_harmful(const std::string& name, Counter& counter,
                                                         const Add& add);
   StoreQueue::PlannedAdd planned(const std::string& name, Counter& counter, Add add, OnResult on_result);
   bool accept(const std::string& name, Counter& counter, std::uint64_t seen, const AddResult& result);
-  [[nodiscard]] bool shows_other_writer(const Counted& counted) const;
-  bool is_whole(const std::string& name, std::uint64_t seen, const Counted& counted);
-  void note_seen(const std::string& name, Counter& counter, std::uint64_t end);
-  void refuse(Counter& counter, Finding reason);
-  void begin_restore() override;
-  bool advance_restore(BootMs& wake) override;
   void drop_reserve() override;
-  void amend(FleetRules& rules) override;
+  void follow_admin() override;
   void follow_fleet() override;
 
   // shared_counters_status.cpp
   void track(const std::string& name, const Counter& counter);
   void update_lists(const std::string& name, const Counter& counter);
   [[nodiscard]] std::optional<Finding> problem(const std::string& name, const Counter& counter) const;
-  [[nodiscard]] std::optional<Finding> generator_problem() const;
   [[nodiscard]] std::vector<Finding> first_problems(Day day) const;
   [[nodiscard]] std::optional<Millis> reserve_lasts() const;
-  [[nodiscard]] Finding rejection(const std::string& name, const std::string& why) const;
   [[nodiscard]] Finding harm_finding(const std::string& name, const config::Generator& other,
                                      std::uint64_t above) const;
 
@@ -181,15 +120,8 @@ class SharedCounters final : public Counters, private Fleet::Member {
   Deps deps_;
   std::optional<Millis> expiry_;  // of a segment, counted from when it was asked for
   SegmentSize::Rules sizing_;
-  std::uint64_t floor_at_start_;
-  std::uint64_t new_keys_floor_;  // as release 0.1.0 left it after a repair
   CounterSet<Counter> counters_;
-  std::optional<OldSerial> old_serial_;
-  std::optional<AddBatch> restoring_;
-  Fleet::Marks marks_;              // while that waits for them
-  std::optional<Refusal> refusal_;  // of one of those two
-
-  std::uint64_t revision_seen_ = 0;
+  CounterGuard guard_;
   Lists lists_;
   Kept kept_;
 };

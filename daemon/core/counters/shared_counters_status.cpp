@@ -6,42 +6,13 @@
 
 namespace idmint::core {
 
-Finding missing_counter(const config::Generator& generator, const std::string& name, Day day) {
-  const bool may_be_new = name == generator.name && !generator.traits().is_serial();
-  return {"counter_missing",
-          fmt::format("{} has no counter in the store {}, under the store key {}", quote(name),
-                      quote(generator.store), quote(generator.key_format.render(split_name(name).key, day))),
-          may_be_new && generator.start_after
-              ? fmt::format(
-                    "if the store is new, run `idmint store init {}`, once; if it has lost data, run `idmint "
-                    "raise {} --above N`, where N is the highest ID in its table",
-                    generator.store, name)
-              : fmt::format("run `idmint raise {} --above N`, where N is the highest ID in its table{}", name,
-                            may_be_new ? ", or give it that as `start_after`" : "")};
-}
-
-Finding not_set_up(const config::Generator& serial) {
-  return {
-      "counter_missing",
-      fmt::format("{} has no counter, as the store {} has not been set up", quote(serial.name),
-                  quote(serial.store)),
-      fmt::format("if the store is new, run `idmint store init {}`, once; if it has lost data, run `idmint "
-                  "raise {} --above N`, where N is the highest ID under any key",
-                  serial.store, serial.name)};
-}
-
-Finding SharedCounters::rejection(const std::string& name, const std::string& why) const {
-  return {"counter_rejected", fmt::format("{} can't use the store {}", quote(name), quote(generator_.store)),
-          why};
-}
-
 Finding SharedCounters::harm_finding(const std::string& name, const config::Generator& other,
                                      std::uint64_t above) const {
   return {
       "counter_rejected",
       fmt::format("{} counts in the store key {}, which {} can use too, and moving that above {} would use "
                   "up its range, which ends at {}",
-                  quote(name), quote(store_key(name, Day{})), quote(other.name), above, other.max),
+                  quote(name), quote(generator_.store_key(name, Day{})), quote(other.name), above, other.max),
       fmt::format(
           "give {} store keys of its own, as with key_format: \"{{name}}\", with it stopped on every host",
           quote(generator_.name))};
@@ -74,27 +45,18 @@ std::optional<Finding> SharedCounters::problem(const std::string& name, const Co
   // Other hosts' adds hold locks too, but only for moments.
   if (const auto* locked = std::get_if<RowLocked>(&counter.condition);
       locked != nullptr && locked->retry_at - locked->since >= 2s)
-    return rejection(name, "its row is locked; end the transaction that holds the lock");
+    return rejected_counter(generator_, name, "its row is locked; end the transaction that holds the lock");
   return std::nullopt;
 }
 
-// What stops all of the generator's counters.
-std::optional<Finding> SharedCounters::generator_problem() const {
-  if (refusal_) return rejection(generator_.name, refusal_->message);
-  if (!old_serial_ || !old_serial_->is_read() || old_serial_->exists() || deps_.fleet.rules().is_set_up ||
-      deps_.fleet.finding())
-    return std::nullopt;
-  return not_set_up(generator_);
-}
-
 std::optional<Refusal> SharedCounters::obstacle(Day day, std::uint64_t floor) const {
-  const Counter& counter = *counters_.active(generator_.name);
+  const Counter& counter = counters_.own();
   if (day <= counter.day()) {
     if (const auto finding = problem(generator_.name, counter)) return finding->as_refusal(Code::unavailable);
     const std::uint64_t ids = ids_held(counter);
     if (ids > 0 && deps_.saves.is_durable(counter.saved.save())) return std::nullopt;
     if (ids == 0 && generator_.progression.first_from(
-                        std::max({counter.seen, floor + 1, floor_of(counter) + 1})) > generator_.max)
+                        std::max({counter.seen, floor + 1, counter.full_floor() + 1})) > generator_.max)
       return counter_exhausted(generator_, generator_.name).as_refusal(Code::exhausted);
   }
   if (health().failing() || health().down(now()))
@@ -105,7 +67,7 @@ std::optional<Refusal> SharedCounters::obstacle(Day day, std::uint64_t floor) co
         fmt::format("the store {} is so slow that segments have expired when they come; find what delays it",
                     quote(generator_.store))};
   }
-  const std::optional<Blocked> blocked = store_obstacle();
+  const std::optional<Blocked> blocked = guard_.obstacle();
   if (const auto* refusal = blocked ? std::get_if<Refusal>(&*blocked) : nullptr) return *refusal;
   if (blocked || (is_sequence() && !counter.was_read)) {
     return Refusal{
@@ -121,7 +83,7 @@ std::vector<Finding> SharedCounters::first_problems(Day day) const {
   constexpr std::size_t most_shown = 5;
   constexpr std::size_t most_looked_at = 100;
   std::vector<Finding> problems;
-  if (auto finding = generator_problem()) return {*std::move(finding)};
+  if (auto finding = guard_.problem()) return {*std::move(finding)};
   std::size_t looked_at = 0;
   for (const std::string& name : lists_.troubled) {
     if (problems.size() == most_shown || ++looked_at > most_looked_at) break;
@@ -153,10 +115,10 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
   own.unique_by = "store " + generator_.store;
 
   CounterReport& counters = *own.counters;
-  counters.store_keys[generator_.name] = store_key(generator_.name, day);
+  counters.store_keys[generator_.name] = generator_.store_key(generator_.name, day);
   for (const std::string& name : kept_.shown) {
     if (keys > 0 && counters.store_keys.size() < store_keys_shown)
-      counters.store_keys[name] = store_key(name, day);
+      counters.store_keys[name] = generator_.store_key(name, day);
   }
   counters.positions = counters_.positions(day, kept_.shown, [&](const Counter& counter) -> std::uint64_t {
     const CounterRecord& record = counter.saved.record();

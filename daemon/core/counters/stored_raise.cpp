@@ -10,7 +10,7 @@ Outcome<Raised> StoredRaise::advance(const RaiseProgress& progress) {
 
   const std::uint64_t before = std::max({moved_->before, moved_->mark, seen_, std::uint64_t{1}}) - 1;
   const std::uint64_t after = std::max(before, above_);
-  Raised raised{progress.show("the store key " + quote(counters_.store_key(name_, day_)),
+  Raised raised{progress.show("the store key " + quote(counters_.generator_.store_key(name_, day_)),
                               moved_->before > 0 ? fmt::format("at {}", moved_->before - 1) : "missing",
                               after)};
   if (progress.is_dry_run) {
@@ -31,7 +31,7 @@ Outcome<> StoredRaise::check() {
   if (!counter && counters_.lists_.unknown.empty()) return too_many_keys(generator);
   if (!add_) seen_ = counter && counter->day() == day_ ? counter->seen : 0;
   if (const config::Generator* other = narrow_neighbour(counters_.deps_.all_generators, generator,
-                                                        counters_.store_key(name_, day_), seen_, above_))
+                                                        generator.store_key(name_, day_), seen_, above_))
     return counters_.harm_finding(name_, *other, above_).as_refusal(Code::invalid);
   return {};
 }
@@ -39,12 +39,12 @@ Outcome<> StoredRaise::check() {
 // It works while the fleet waits for an admin, and does not end that wait.
 Outcome<> StoredRaise::move(bool is_dry_run) {
   const config::Generator& generator = counters_.generator_;
-  if (!fleet_.is_open() || counters_.restoring_ || fleet_.rules_for(generator.name) == nullptr) {
+  if (!fleet_.is_open() || counters_.guard_.is_restoring() || fleet_.rules_for(generator.name) == nullptr) {
     add_.reset();
     return fleet_.wait_until_open();
   }
   const bool has_mark = !generator.needs_key() || name_ != generator.name;
-  const Add raising{counters_.store_key(name_, day_), 0, true, !generator.accept_data_loss, above_, has_mark};
+  const Add raising{generator.store_key(name_, day_), 0, true, !generator.accept_data_loss, above_, has_mark};
   if (!add_) add_.emplace(std::vector{is_dry_run ? Add{raising.key} : raising});
   if (auto done = add_->advance(fleet_.store(), counters_.now()); !done) {
     // An add that is with the store may yet be applied, so the admin must not be told that it failed.
@@ -56,7 +56,7 @@ Outcome<> StoredRaise::move(bool is_dry_run) {
 
   const auto* counted = std::get_if<Counted>(&add_->results().front());
   moved_ = counted != nullptr ? *counted : Counted{};
-  if (is_dry_run || !has_mark || counters_.is_whole(name_, seen_, *moved_)) return {};
+  if (is_dry_run || !has_mark || counters_.guard_.is_whole(name_, seen_, *moved_)) return {};
   return Refusal{Code::unavailable,
                  fmt::format("the store {} has lost data, which a raise does not repair; see `idmint status`",
                              quote(generator.store))};
@@ -68,7 +68,7 @@ Outcome<> StoredRaise::save() {
     SharedCounters::Counter* counter = counters_.find(name_, day_);
     if (counter == nullptr) return too_many_keys(counters_.generator_);
     counter->saved.raise_floor(above_);
-    counters_.note_seen(name_, *counter, moved_->segment.end);
+    counter->note_seen(name_, moved_->segment.end, counters_.now(), saves);
     counter->saved.propose(name_, counter->seen, counters_.now(), saves);
     counters_.track(name_, *counter);
     save_ = counter->saved.save();

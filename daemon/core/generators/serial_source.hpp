@@ -31,7 +31,7 @@ class SerialSource final : public Source {
 
  private:
   [[nodiscard]] const SerialFormat& format() const { return config().serial(); }
-  [[nodiscard]] Day period_at(UnixMs time) const { return format().period_of(config().zone.date_at(time)); }
+  [[nodiscard]] Day period_at(UnixMs time) const { return config().period_at(time); }
   [[nodiscard]] Day shared_period() const {
     return format().period_of(Serial::of(counters_->shared_floor()).period);
   }

@@ -137,17 +137,19 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
   void hold(const NodeRecord& won);
   void report_loss(std::uint64_t node, TimeSpan span);
   void on_lost(const Swapping& attempt, const Nodes& stored);
-  [[nodiscard]] Swap giving_back(const Nodes& nodes);
   void note_numbers_held(const Nodes& nodes);
-  void erase_claim(const Nodes& nodes);
-  void give_back(const Swap& swap);
-  void on_given_back(const Swap& swap, const JobResult& result);
   void report_overlap(const Claim& claim);
   SaveNumber save(const Claim& claim);
 
+  // node_claims_stop.cpp
+  [[nodiscard]] Swap giving_back(const Nodes& nodes);
+  void erase_claim(const Nodes& nodes);
+  void give_back(const Swap& swap);
+  void on_given_back(const Swap& swap, const JobResult& result);
+
   // node_claims_fleet.cpp
   void submit(Job job, StoreQueue::OnResult on_result);
-  void follow_fleet() override;
+  void follow_admin() override;
   void begin_restore() override;
   bool advance_restore(BootMs& wake) override;
   void restore(const Nodes& nodes);
@@ -171,10 +173,9 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
 
   Kept kept_;
   bool is_recalling_ = false;
-  std::optional<BootMs>
-      restore_at_;  // set until the claim is back; `never` while a job for that is under way
+  // It is set until the claim is back, and is `never` while a job for that is under way.
+  std::optional<BootMs> restore_at_;
   std::uint64_t restores_begun_ = 0;
-  std::uint64_t revision_seen_ = 0;  // of the fleet's rules
   BootMs stop_deadline_ = never;
 };
 

@@ -16,11 +16,9 @@ void NodeClaims::submit(Job job, StoreQueue::OnResult on_result) {
 }
 
 // An admin's command may have made the table.
-void NodeClaims::follow_fleet() {
+void NodeClaims::follow_admin() {
   auto* unclaimed = std::get_if<Unclaimed>(&kept_.state);
-  if (std::exchange(revision_seen_, fleet_.rules().revision) == fleet_.rules().revision ||
-      unclaimed == nullptr)
-    return;
+  if (unclaimed == nullptr) return;
   unclaimed->retry_at = {};
   kept_.last_error.reset();
 }

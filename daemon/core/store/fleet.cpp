@@ -83,7 +83,9 @@ void Fleet::end_exchange(Exchanged exchanged) {
     return;
   }
   if (exchanged.view && kept_.record) {
-    for (Member* member : members_) member->follow_fleet();
+    if (std::exchange(revision_followed_, rules().revision) != rules().revision)
+      std::ranges::for_each(members_, &Member::follow_admin);
+    std::ranges::for_each(members_, &Member::follow_fleet);
   }
   plan_next_exchange(!exchanged.view || (!sent.fleet_token.empty() && sent.fleet_token != kept_.token));
 }
@@ -150,7 +152,7 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
 // Gives whether the exchange wrote this host's record.
 bool Fleet::take_in_own(const View& view, const Sent& sent) {
   const auto own = view.records.find(own_name());
-  const bool was_written = own != view.records.end() && own->second.token == sent.own.token;
+  const bool was_written = own != view.records.end() && own->second.token == sent.own_token;
   if (own == view.records.end()) {
     kept_.own.reset();
     kept_.is_joined = false;

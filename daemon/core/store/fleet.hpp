@@ -50,6 +50,7 @@ class Fleet {
     virtual void drop_reserve() {}
 
     virtual void amend(FleetRules& /*rules*/) {}
+    virtual void follow_admin() {}  // An admin's command has changed the rules.
     virtual void follow_fleet() {}  // after each answer from the store
   };
 
@@ -195,7 +196,7 @@ class Fleet {
     bool needs_receipt = false;
     bool uses_records = false;  // Its result is void if the store has changed.
     std::string list_prefix;
-    Record own;
+    std::string own_token;
     HostEntry entry;
     std::string fleet_token;
     bool joins = false;
@@ -254,6 +255,7 @@ class Fleet {
   Kept kept_;
 
   Sent sent_;
+  std::uint64_t revision_followed_ = 0;  // of the rules
   BootMs check_in_at_;
   BootMs list_at_;
   BootMs runs_by_ = never;  // Its next step is due by then.

@@ -66,8 +66,8 @@ void Fleet::add_swaps(Exchange& exchange, bool is_leaving) {
     // A write that makes the record can be held up until after a clean stop, so it is no receipt.
     sent_.entry.receipt = kept_.own ? std::max(memory().receipt, kept_.own->receipt) + 1 : 0;
     sent_.entry.heard = deps_.clock.now();
-    sent_.own = {random_text(), encode(sent_.entry)};
-    exchange.swaps.push_back({own_name(), kept_.own_token, sent_.own});
+    sent_.own_token = random_text();
+    exchange.swaps.push_back({own_name(), kept_.own_token, Record{sent_.own_token, encode(sent_.entry)}});
   }
   for (RecordSwap& removal : kept_.roster.take_removals())
     if (is_open() && removal.name != own_name()) exchange.swaps.push_back(std::move(removal));
@@ -90,8 +90,7 @@ void Fleet::plan_next_exchange(bool lost_a_race) {
   check_in_by(store_.health().started_at() + (is_calling ? period() / 4 : period()));
   if (!kept_.record && !kept_.missing_since) return;
   if (now() < kept_.strict_from && has_strict()) check_in_by(kept_.strict_from);
-  if (!kept_.is_joined && kept_.roster.hosts().empty() && !kept_.roster.was_read_since(BootMs{}))
-    list_at_ = now();
+  if (!kept_.is_joined && !kept_.roster.was_read_since(BootMs{})) list_at_ = now();
   if (is_calling && now() < kept_.call_seen_at + grace()) check_in_by(kept_.call_seen_at + grace());
 
   // Hosts that start together all swap the one record, so those who lose spread out.

@@ -139,6 +139,7 @@ struct Record {
 };
 using Records = std::map<std::string, Record>;
 inline constexpr std::string_view mark_prefix = "mark/";
+inline std::string mark_name(const std::string& key) { return std::string{mark_prefix} + key; }
 
 // Writes or deletes a record if its token is `expected_token`, or it is missing and that is empty.
 struct RecordSwap {

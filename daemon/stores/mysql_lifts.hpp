@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/stores/mysql_connection.hpp"
+
+namespace idmint::stores {
+
+// Does many adds that take nothing, as after a loss, with a few statements for each hundred.
+//
+// One transaction reads the counters and their marks, and a second lifts each pair to the greatest of those
+// and the add's `above`. That never lowers either, so it doesn't matter what other hosts did in between.
+// It is for the usual case alone. After a refusal, or for an add that has no result, each add is sent apart.
+class MysqlLifts {
+ public:
+  using Statements = std::vector<std::string>;
+  using Results = std::span<const MysqlConnection::Result>;
+
+  struct Lift {
+    const core::Add* add = nullptr;
+    core::Counted counted;
+    bool has_row = false;
+  };
+
+  using Done = std::map<const core::Add*, core::Counted>;
+
+  // The server and the adds must outlive it.
+  MysqlLifts(const config::Mysql& server, bool is_mariadb, const std::vector<const core::Add*>& adds);
+
+  [[nodiscard]] Statements reading() const;
+
+  // Takes the results of reading(), and leaves out the adds whose counter or mark is malformed.
+  [[nodiscard]] Statements writing(Results read);
+
+  // One whose row those statements lock, if there are any.
+  [[nodiscard]] const std::string& first_key() const { return lifts_.front().add->key; }
+
+  // Takes the results of writing().
+  [[nodiscard]] Done done(Results written) const;
+
+ private:
+  void take_in(Results read);
+  [[nodiscard]] Statements writing(std::span<const Lift> chunk) const;
+
+  const config::Mysql& server_;
+  bool is_mariadb_;
+  std::vector<Lift> lifts_;
+  std::vector<std::size_t> updates_;  // the place of each chunk's UPDATE among the statements
+};
+
+}  // namespace idmint::stores
