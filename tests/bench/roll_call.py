@@ -50,6 +50,7 @@ def time_return(rig, kind, loss, hosts=1, kept_keys=0, lost_keys=0, lowers_kept=
     if lost_keys:
         use_keys(rig, daemons[0], kept_keys + lost_keys)
 
+    samples = {key: first.highest(key) for key in map(str, range(0, kept_keys + lost_keys, 997))}
     store = coming.happen()
     if store is not first:  # It takes the old server's address, as a proxy would slow a host that has many keys.
         assert store.highest("lost") is None
@@ -67,6 +68,7 @@ def time_return(rig, kind, loss, hosts=1, kept_keys=0, lost_keys=0, lowers_kept=
         list(pool.map(await_segment, daemons))
     took = time.perf_counter_ns() - started
     assert store.highest("lost") >= max(lost) and all(roll_calls(daemon) for daemon in daemons)
+    assert all(store.highest(key) >= highest for key, highest in samples.items())
     return took
 
 
