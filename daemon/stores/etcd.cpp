@@ -83,6 +83,15 @@ struct Counter {
 };
 using Group = std::vector<Counter*>;
 
+std::vector<Group> groups_of(std::map<std::string, Counter>& counters, std::size_t most) {
+  std::vector<Group> groups;
+  for (auto& [key, counter] : counters) {
+    if (groups.empty() || groups.back().size() == most) groups.emplace_back();
+    groups.back().push_back(&counter);
+  }
+  return groups;
+}
+
 // Requests that must share a transaction.
 struct Operation {
   Parts requests;
@@ -130,22 +139,13 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
         added[i] = refusal;
       }
     }
-    const bool is_bulk =
-        std::cmp_greater_equal(std::ranges::count_if(adds, only_lifts), many_lifts) && read_ranges(counters);
-    Group group;
-    std::size_t keys = 0;
-    const auto add_to_group = [&] {
-      if (!is_bulk) group = read_each(group);
-      if (!is_bulk || !write_together(group)) write_each(group);
-      group.clear();
-      keys = 0;
-    };
-    for (auto& [key, counter] : counters) {
-      keys += is_bulk ? counter.keys().size() : 1;
-      group.push_back(&counter);
-      if (keys >= most_per_transaction) add_to_group();
+    if (std::cmp_greater_equal(std::ranges::count_if(adds, only_lifts), many_lifts) &&
+        read_ranges(counters)) {
+      for (const Group& group : groups_of(counters, most_per_transaction / 2))
+        if (!write_together(group)) write_each(group);
+    } else {
+      for (const Group& group : groups_of(counters, most_per_transaction)) write_each(read_each(group));
     }
-    add_to_group();
     return added;
   }
 

@@ -250,7 +250,7 @@ class Mysql final : public SqlStore {
     std::ranges::move(touching("WHERE biz_tag = " + text_literal(lifts.first_key())),
                       std::back_inserter(statements));
     const Reply written = transact(statements, Access::writes, records);
-    if (written.refusal) return;
+    if (written.refusal || written.results.at(statements.size() - 1).matched == 0) return;
 
     const MysqlLifts::Done done = lifts.done(written.results);
     std::erase_if(group, [&done](Pending* pending) {

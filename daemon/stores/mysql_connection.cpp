@@ -87,6 +87,8 @@ std::optional<std::string> fix_for_statement(unsigned code, std::string_view sql
     case ER_NO_SUCH_TABLE: return make_the_table(store);
     case ER_DATA_TOO_LONG: return "use a shorter key, or widen biz_tag";
     case ER_CANT_AGGREGATE_2COLLATIONS:
+    case ER_CANT_AGGREGATE_3COLLATIONS:
+    case ER_CANT_AGGREGATE_NCOLLATIONS:
     case ER_TRUNCATED_WRONG_VALUE_FOR_FIELD:
     case cannot_convert_string:
     case impossible_string_conversion: return "use a plainer key, or convert the table to utf8mb4";

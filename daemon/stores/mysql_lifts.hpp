@@ -9,25 +9,26 @@
 
 namespace idmint::stores {
 
-// Does many adds that take nothing, as after a loss, with a few statements for each hundred.
+// Does many adds that take nothing, as after a loss, with a few statements for each chunk of them.
 //
-// One transaction reads the counters and their marks, and a second lifts each pair to the greatest of those
-// and the add's `above`. That never lowers either, so it doesn't matter what other hosts did in between.
+// One transaction reads the counters and their marks, to choose each pair's target. A second locks the pairs,
+// reads them again for the results, and moves them up to their targets. It never lowers one, whatever other
+// hosts did in between.
+//
 // It is for the usual case alone. After a refusal, or for an add that has no result, each add is sent apart.
 class MysqlLifts {
  public:
   using Statements = std::vector<std::string>;
   using Results = std::span<const MysqlConnection::Result>;
+  using Done = std::map<const core::Add*, core::Counted>;
 
   struct Lift {
     const core::Add* add = nullptr;
-    core::Counted counted;
+    std::uint64_t target = 0;
     bool has_row = false;
   };
 
-  using Done = std::map<const core::Add*, core::Counted>;
-
-  // The server and the adds must outlive it.
+  // The server and the adds must outlive it. Of several adds with one key, it does only the first.
   MysqlLifts(const config::Mysql& server, bool is_mariadb, const std::vector<const core::Add*>& adds);
 
   [[nodiscard]] Statements reading() const;
@@ -42,7 +43,8 @@ class MysqlLifts {
   [[nodiscard]] Done done(Results written) const;
 
  private:
-  void take_in(Results read);
+  [[nodiscard]] std::string selecting_counters(std::span<const Lift> chunk) const;
+  [[nodiscard]] std::string selecting_marks(std::span<const Lift> chunk) const;
   [[nodiscard]] Statements writing(std::span<const Lift> chunk) const;
 
   const config::Mysql& server_;

@@ -1,6 +1,7 @@
 """Gives a store its jobs one by one, with no daemon to choose them. See programs/run_jobs.cpp."""
 
 import json
+import select
 import subprocess
 
 import pytest
@@ -23,6 +24,9 @@ class Jobs:
 
     def send(self, job):
         print(json.dumps(job), file=self.process.stdin, flush=True)
+
+    def has_replied(self):
+        return bool(select.select([self.process.stdout], [], [], 0)[0])
 
     def receive(self):
         return json.loads(self.process.stdout.readline())

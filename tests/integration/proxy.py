@@ -14,7 +14,7 @@ from harness import wait_for
 WRITES = {
     "redis": rb"(?s)EVAL\r\n.*\$\d+\r\nid:",
     "etcd": rb'"request_put":{[^}]*"key":"aWRtaW50L2(Nv|5v)',  # idmint/counters or idmint/nodes, in base64
-    "mysql": rb"LAST_INSERT_ID|until_ms = \d",
+    "mysql": rb"LAST_INSERT_ID|NOWAIT|until_ms = \d",
     "postgres": rb"max_id = greatest|layouts, token\) VALUES|until_ms = \$",
 }
 
@@ -33,6 +33,7 @@ class Proxy:
         self.caught = None
         self.writes_may_pass = threading.Event()
         self.writes_may_pass.set()
+        self.holds_a_write = False
         self.connections = 0
         self.clients = set()
         threading.Thread(target=self._accept, daemon=True).start()
@@ -46,6 +47,7 @@ class Proxy:
     def holding_writes(self):
         """They wait, on an open connection. A paused server would hold up whatever came first, such as a check-in."""
         self.writes_may_pass.clear()
+        self.holds_a_write = False
         try:
             yield
         finally:
@@ -112,6 +114,7 @@ class Proxy:
                     client.sendall(data)
                     continue
                 if not self.writes_may_pass.is_set() and re.search(WRITES[self.server.type], data):
+                    self.holds_a_write = True
                     self.writes_may_pass.wait()
                 if self.armed and re.search(WRITES[self.server.type], data):
                     while self.server.type == "postgres" and b"COMMIT\0" not in data:

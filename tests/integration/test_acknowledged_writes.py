@@ -1,7 +1,6 @@
 """Nothing is granted unless its own write was acknowledged, since a failover can lose any other."""
 
 import contextlib
-import select
 
 import pytest
 
@@ -17,10 +16,6 @@ needs_mariadb = pytest.mark.skipif(not is_mariadb(), reason="MySQL's replication
 @pytest.fixture(params=[PostgresPair, pytest.param(MariaDBPair, marks=needs_mariadb)])
 def pair(request, server):
     return request.param(server)
-
-
-def has_replied(runner):
-    return bool(select.select([runner.process.stdout], [], [], 0)[0])
 
 
 def await_commit(pair, is_granted, other_than=()):
@@ -158,12 +153,12 @@ def test_a_raise_that_shows_without_the_standby_is_not_confirmed_by_the_next_job
     pair.cut_off()
     runner = jobs(pair.primary)
     runner.send(runner.adds(["users"], 0, above=500, has_mark=True))
-    session = await_commit(pair, lambda: has_replied(runner))
+    session = await_commit(pair, runner.has_replied)
     pair.cancel(session)
     assert "fault" in runner.receive() and pair.primary.highest("users") == 500
 
     runner.send(runner.adds(["users"], 0, **again))
-    await_commit(pair, lambda: has_replied(runner), other_than=[session])
+    await_commit(pair, runner.has_replied, other_than=[session])
     pair.reconnect()
     assert runner.receive() == [[501, 501]]
 
@@ -173,12 +168,12 @@ def test_nor_are_many_lifts_that_show_without_the_standby(jobs, pair):
     runner = jobs(pair.primary)
     lifts = runner.adds([f"k{number}" for number in range(150)], 0, create=True, above=500, has_mark=True)
     runner.send(lifts)
-    session = await_commit(pair, lambda: has_replied(runner))
+    session = await_commit(pair, runner.has_replied)
     pair.cancel(session)
     assert "fault" in runner.receive() and pair.primary.highest("k7") == 500
 
     runner.send(lifts)
-    await_commit(pair, lambda: has_replied(runner), other_than=[session])
+    await_commit(pair, runner.has_replied, other_than=[session])
     pair.reconnect()
     assert runner.receive() == [[501, 501]] * 150
 
@@ -187,7 +182,7 @@ def test_a_swap_that_the_standby_lacks_does_not_show_its_token(jobs, pair):
     pair.cut_off()
     runner = jobs(pair.primary)
     runner.send({"job": "check_in", "swaps": [["host/a", "", "t1", "one"]], "reads": ["host/a"]})
-    pair.cancel(await_commit(pair, lambda: has_replied(runner)))
+    pair.cancel(await_commit(pair, runner.has_replied))
     reply = runner.receive()
     assert "fault" in reply["result"] and "records" not in reply
     assert pair.primary.sql("SELECT token FROM idmint_fleet") == [("t1",)]
@@ -232,7 +227,7 @@ def test_no_default_of_the_role_lets_a_segment_pass_the_standby(jobs, server, se
     pair.cut_off()
     runner = jobs(pair.primary)
     runner.send(runner.adds(["users"], create=True))
-    pair.cancel(await_commit(pair, lambda: has_replied(runner)))
+    pair.cancel(await_commit(pair, runner.has_replied))
     assert "standby" in runner.receive()["fault"] and pair.primary.highest("users") == 1
 
 

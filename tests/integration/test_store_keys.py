@@ -7,7 +7,7 @@ import pytest
 
 from fleet import TODAY, UTC_OFFSET, await_ids, await_refusal, raise_above, set_up
 from harness import BIN, succeed, wait_for
-from servers import Etcd, MariaDB, Redis, stores_config, to_base64
+from servers import Etcd, Redis, stores_config, to_base64
 
 NARROW_AND_WIDE = {
     "invoices": {"type": "sequence", "store": "shared", "max": 2147483647},

@@ -172,31 +172,66 @@ def test_many_lifts_are_exact_and_leave_a_broken_counter_alone(jobs, store):
     assert marks(runner) == dict.fromkeys(results, LARGEST - 8) and store.highest("k8") == LARGEST - 9
 
 
-def test_many_lifts_lower_nothing_that_another_host_takes_meanwhile(jobs, store):
-    names = [f"k{number}" for number in range(200)]
-    lifter, taker = jobs(store), jobs(store)
+def test_many_lifts_neither_undo_nor_hide_what_others_take_meanwhile(jobs, store, proxy_to):
+    names = [f"k{number:03}" for number in range(150)]
+    proxy = proxy_to(store)
+    lifter, taker = jobs(store, proxy.port), jobs(store)
+    lift_all(lifter, names, 5)
+    with proxy.holding_writes():
+        lifter.send({"job": lifter.adds(names, 0, create=True, above=50, has_mark=True)})
+        wait_for(lambda: proxy.holds_a_write, "the lifts' write")
+        assert marked(taker, "k001", 100) == [6, 106, 6, 6]
+        store.set_highest("k002", 20)
+        store.delete("k003")
+    results = dict(zip(names, lifter.receive()["result"], strict=True))
+    assert results.pop("k001")[2:] == [106, 106] and results.pop("k002") == [51, 51, 21, 6]
+    assert results.pop("k003")[:3] == [51, 51, 0] and all(result == [51, 51, 6, 6] for result in results.values())
+    assert marks(taker) == {name: store.highest(name) + 1 for name in names} == dict.fromkeys(names, 51) | {"k001": 106}
 
-    taken = {name: [] for name in names[::20]}
-    for step in range(60):
-        above = (store.highest("k0") or 0) + 1
-        lifter.send({"job": lifter.adds(names, 0, create=True, above=above, has_mark=True)})
-        time.sleep(step % 30 / 1000)  # Some of these fall between the lifter's read and its write.
-        took = taker.exchange(taker.adds(taken, 10, create=True, has_mark=True))["result"]
-        assert all(result == "locked" or result[2] == result[3] for result in took + lifter.receive()["result"])
-        for segments, result in zip(taken.values(), took, strict=True):
-            segments += [] if result == "locked" else [list(range(*result[:2]))]
-    assert marks(taker) == {name: store.highest(name) + 1 for name in names}
-    for segments in taken.values():
-        assert_distinct(*segments)
+
+def test_many_lifts_show_how_each_counter_was_though_one_is_named_twice(jobs, store):
+    names = [f"k{number:03}" for number in range(150)]
+    runner = jobs(store)
+    lift_all(runner, names, 5)
+    adds = runner.adds([*names, "k003"], 0, create=True, above=50, has_mark=True)
+    results = runner.exchange(adds)["result"]
+    assert results.count([51, 51, 6, 6]) >= 150 and all(result[:2] == [51, 51] for result in results)
+
+
+def test_many_lifts_take_few_statements_on_mysql(jobs, mariadb):
+    def statements():
+        return int(mariadb.sql("SHOW GLOBAL STATUS LIKE 'Questions'")[0][1])
+
+    runner, before = jobs(mariadb), statements()
+    for above in (5, 50):
+        lift_all(runner, [f"k{number}" for number in range(2000)], above)
+    assert statements() - before < 1000
+
+
+def test_many_lifts_take_few_transactions_on_etcd(jobs, server):
+    etcd = server(Etcd).start()
+    runner = jobs(etcd)
+    for above in (5, 50):
+        lift_all(runner, [f"k{number}" for number in range(630)], above)
+    assert 20 <= etcd.transactions() < 30
 
 
 def test_many_lifts_pass_over_a_locked_row(jobs, sql_store):
     names = [f"k{number}" for number in range(150)]
-    runner = jobs(sql_store)
+    runner = jobs(sql_store)  # Its timeout is longer than wait_for's.
     lift_all(runner, names, 5)
     with sql_store.connect() as locker:
         execute(locker, "BEGIN; UPDATE leaf_alloc SET max_id = 501 WHERE biz_tag = 'k7'")
-        assert lift_all(runner, names, 50) == {name: "locked" if name == "k7" else [51, 51, 6, 6] for name in names}
+        runner.send({"job": runner.adds(names, 0, create=True, above=50, has_mark=True)})
+        wait_for(runner.has_replied, "the other lifts")
+    assert runner.receive()["result"] == ["locked" if name == "k7" else [51, 51, 6, 6] for name in names]
+
+
+@pytest.mark.parametrize("others", [101, 120])
+def test_many_lifts_refuse_only_the_key_that_the_table_cannot_hold(jobs, mariadb, others):
+    mariadb.sql("ALTER TABLE leaf_alloc CONVERT TO CHARACTER SET latin1")
+    results = lift_all(jobs(mariadb), [*(f"k{number}" for number in range(others)), "😀"], 50)
+    assert "utf8mb4" in results.pop("😀")["refused"] and all(result == [51, 51, 0, 0] for result in results.values())
 
 
 def test_many_lifts_find_the_row_of_another_spelling(jobs, mariadb):

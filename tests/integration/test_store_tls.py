@@ -177,6 +177,7 @@ def test_tls_is_used_if_it_is_offered_unless_it_is_turned_off(jobs, server, cert
     assert jobs(store, store.port, password="right", tls=False).probe()["retry"] == "rarely"
 
 
+@pytest.mark.skipif(not is_mariadb(), reason="MySQL can't be made to offer only TLS 1.1")
 def test_a_mysql_whose_tls_does_not_work_is_still_reached_with_tls_unset(jobs, server, certificates):
     mariadb = start_with_tls(server, MariaDB, certificates, "good", "--tls-version=TLSv1.1")
     assert "fault" in jobs(mariadb, mariadb.port, tls={"ca_file": f"{certificates}/authority.pem"}).probe()

@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import re
 import ssl
 import urllib.request
 
@@ -40,14 +41,19 @@ class Etcd(Server):
             f"--initial-cluster={cluster}",
         ]
 
-    def post(self, method, **body):
+    def _open(self, path, body=None):
         opener = urllib.request.build_opener(
             urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.tls)
         )
-        with opener.open(
-            urllib.request.Request(f"{self.url}/v3/{method}", json.dumps(body).encode(), self.headers), timeout=60
-        ) as reply:
+        return opener.open(urllib.request.Request(f"{self.url}/{path}", body, self.headers), timeout=60)
+
+    def post(self, method, **body):
+        with self._open(f"v3/{method}", json.dumps(body).encode()) as reply:
             return json.load(reply)
+
+    def transactions(self):
+        with self._open("metrics") as reply:
+            return int(re.search(rb'grpc_server_started_total{grpc_method="Txn".* (\d+)', reply.read())[1])
 
     def ping(self):
         if "leader" not in self.post("maintenance/status"):

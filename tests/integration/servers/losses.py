@@ -4,12 +4,13 @@ Each is made at the moment to which the store will go back. Its happen() gives t
 """
 
 import shutil
+from pathlib import Path
 
 from harness import run, succeed, wait_for
 
 from .base import pause_process
 from .etcd import to_base64
-from .mysql import MariaDB
+from .mysql import MYSQL_SERVER, MariaDB, is_mariadb
 from .postgres import Postgres, postgres_program
 from .redis import Redis
 
@@ -21,6 +22,7 @@ def start_primary(server, kind):
     made = server(kind)
     if kind is MariaDB:
         made.flags = (f"--server-id={made.port}", "--log-bin=log", "--binlog-format=ROW", "--sync-binlog=1")
+        made.flags += () if is_mariadb() else ("--gtid-mode=ON", "--enforce-gtid-consistency")
     elif kind is Redis:
         made.flags = ("--repl-diskless-sync-delay", 0)
     return made.start()
@@ -52,16 +54,24 @@ class Failover:
 
     def _follow_mysql(self, server):
         replica = start_primary(server, MariaDB)
-        replica.sql("RESET MASTER")
         self.primary.sql("CREATE USER IF NOT EXISTS spare; GRANT REPLICATION SLAVE ON *.* TO spare")
-        copy = mysql_client("mariadb-dump", self.primary, "--single-transaction", "--master-data", "--gtid")
+        if is_mariadb():
+            reset, dump = "RESET MASTER", ("mariadb-dump", "--master-data", "--gtid")
+            follow = "CHANGE MASTER TO master_host = '127.0.0.1', master_port = %s, master_user = 'spare'"
+            written, catch_up = "@@gtid_binlog_pos", "MASTER_GTID_WAIT"
+        else:
+            reset, dump = "RESET BINARY LOGS AND GTIDS", (Path(MYSQL_SERVER).with_name("mysqldump"),)
+            follow = (
+                "CHANGE REPLICATION SOURCE TO source_host = '127.0.0.1', source_port = %s, source_user = 'spare', "
+                "source_auto_position = 1, source_ssl = 0"
+            )
+            written, catch_up = "@@gtid_executed", "WAIT_FOR_EXECUTED_GTID_SET"
+        replica.sql(reset)
+        copy = mysql_client(dump[0], self.primary, "--single-transaction", *dump[1:])
         mysql_client("mariadb", replica, stdin="SET sql_log_bin = 0;" + copy)
-        replica.sql(
-            "CHANGE MASTER TO master_host = '127.0.0.1', master_port = %s, master_user = 'spare'; START SLAVE",
-            self.primary.port,
-        )
-        ((position,),) = self.primary.sql("SELECT @@gtid_binlog_pos")
-        assert replica.sql("SELECT MASTER_GTID_WAIT(%s, 60); STOP SLAVE", position) == [(0,)]
+        replica.sql(f"{follow}; START REPLICA", self.primary.port)
+        ((position,),) = self.primary.sql(f"SELECT {written}")
+        assert replica.sql(f"SELECT {catch_up}(%s, 60); STOP REPLICA", position) == [(0,)]
         return replica
 
     def _follow_redis(self, server):
@@ -77,7 +87,7 @@ class Failover:
         if self.replica.type == "redis":
             self.replica.client.execute_command("REPLICAOF", "NO", "ONE")
         else:
-            self.replica.sql("SELECT pg_promote()" if self.replica.type == "postgres" else "RESET SLAVE ALL")
+            self.replica.sql("SELECT pg_promote()" if self.replica.type == "postgres" else "RESET REPLICA ALL")
         return self.replica
 
 
