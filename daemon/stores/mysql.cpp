@@ -9,7 +9,7 @@
 
 #include "daemon/stores/mysql_connection.hpp"
 #include "daemon/stores/mysql_lifts.hpp"
-#include "daemon/stores/mysql_literals.hpp"
+#include "daemon/stores/mysql_statements.hpp"
 #include "daemon/stores/sql_store.hpp"
 
 namespace idmint::stores {
@@ -66,9 +66,10 @@ class Mysql final : public SqlStore {
   // may have no other writer.
   void wake_semi_sync() {
     const std::string name = "CONCAT('probe/', CONNECTION_ID())";
-    connection_.write({fmt::format("INSERT INTO `{}` SET fleet = '{}', name = {}, token = '', value = ''",
-                                   server_.fleet_table, server_.table, name),
-                       fmt::format("DELETE FROM `{}` WHERE {}", server_.fleet_table, record_named(name))});
+    connection_.write(
+        {fmt::format("INSERT INTO `{}` SET fleet = '{}', name = {}, token = '', value = ''",
+                     server_.fleet_table, server_.table, name),
+         fmt::format("DELETE FROM `{}` WHERE {}", server_.fleet_table, record_named(server_, name))});
   }
 
   std::vector<Risk> find_risks() override {
@@ -145,7 +146,7 @@ class Mysql final : public SqlStore {
     const std::string& table = server_.fleet_table;
     const std::string name = bytes_literal(swap.name);
     const std::string row =
-        fmt::format("{} AND token = {}", record_named(name), text_literal(swap.expected_token));
+        fmt::format("{} AND token = {}", record_named(server_, name), text_literal(swap.expected_token));
     std::string statement = fmt::format("DELETE FROM `{}` WHERE {}", table, row);
     if (swap.record) {
       const std::string columns = fmt::format("token = {}, value = {}", text_literal(swap.record->token),
@@ -157,11 +158,7 @@ class Mysql final : public SqlStore {
                     table, server_.table, name, columns)
               : fmt::format("UPDATE `{}` SET {} WHERE {}", table, columns, row);
     }
-    return connection_.dialect().is_mariadb ? briefly(statement) : statement;
-  }
-
-  [[nodiscard]] std::string record_named(const std::string& name) const {
-    return fmt::format("fleet = '{}' AND name = {}", server_.table, name);
+    return connection_.dialect().is_mariadb ? MysqlStatements::briefly(statement) : statement;
   }
 
   // The DELETE fails on a read-only replica, whose old records would look like a loss. It also shows at once
@@ -247,7 +244,7 @@ class Mysql final : public SqlStore {
     const Reply read = connection_.read(lifts.reading());
     Statements statements = read.refusal ? Statements{} : lifts.writing(read.results);
     if (statements.empty()) return;
-    std::ranges::move(touching("WHERE biz_tag = " + text_literal(lifts.first_key())),
+    std::ranges::move(sql().touching("WHERE biz_tag = " + text_literal(lifts.first_key())),
                       std::back_inserter(statements));
     const Reply written = transact(statements, Access::writes, records);
     if (written.refusal || written.results.at(statements.size() - 1).matched == 0) return;
@@ -274,17 +271,18 @@ class Mysql final : public SqlStore {
     };
     const auto look_for = [&](const Group& some, std::string_view isolation) {
       return transact_each(
-          some, [&](const core::Add& add) { return Statements{reading(add)}; },
+          some, [&](const core::Add& add) { return Statements{sql().reading(add)}; },
           [&](const Statements& statements) { return connection_.read(statements, isolation); },
           settle_unless_to_create);
     };
-    const Group passed_over =
-        transact_each(group, [&](const core::Add& add) { return adding(add, wait); }, write, settle_if_added);
+    const Group passed_over = transact_each(
+        group, [&](const core::Add& add) { return sql().adding(add, wait); }, write, settle_if_added);
     Group to_create = look_for(passed_over, {});
     // An INSERT would wait for another's of the same key, and only a dirty read shows that one.
     if (!connection_.dialect().is_mariadb) to_create = look_for(to_create, "READ UNCOMMITTED");
     for (Pending* pending : transact_each(
-             to_create, [&](const core::Add& add) { return creating(add, wait); }, write, settle_if_added))
+             to_create, [&](const core::Add& add) { return sql().creating(add, wait); }, write,
+             settle_if_added))
       pending->settle(row_not_kept(server_.table));
 
     for (const Pending* pending : group) {
@@ -340,7 +338,7 @@ class Mysql final : public SqlStore {
     time_wasted_ += cost;
   }
 
-  // Of the statements that then_adding gives.
+  // Of the statements that adding() and creating() give.
   static void settle_if_added(Pending& pending, Results results) {
     const core::Add& add = *pending.add;
     if (add.has_mark) results = results.first(results.size() - 1);
@@ -370,86 +368,6 @@ class Mysql final : public SqlStore {
     if (update.insert_id < least)
       throw StoreError::refused("the server hid the counter's new value; remove the table's UPDATE trigger");
     return counter_value(std::to_string(update.insert_id));
-  }
-
-  // The UPDATE names the row only if the SELECT has locked it. A server without SKIP LOCKED has to wait.
-  Statements adding(const core::Add& add, bool wait) {
-    const std::string row =
-        fmt::format("FROM `{}` WHERE biz_tag = {} FOR UPDATE", server_.table, text_literal(add.key));
-    if (!wait && connection_.dialect().can_skip_locked)
-      return then_adding(fmt::format("SET @tag = (SELECT biz_tag {} SKIP LOCKED)", row), "@tag", add);
-    return then_adding(
-        connection_.dialect().is_mariadb
-            ? briefly("SELECT 1 " + row)
-            : fmt::format("SELECT /*+ MAX_EXECUTION_TIME({}) */ 1 {}", short_wait.count(), row),
-        text_literal(add.key), add);
-  }
-
-  // MySQL can't make an INSERT wait for less than a second.
-  Statements creating(const core::Add& add, bool wait) {
-    std::string insert = inserting(add.key);
-    if (const auto& dialect = connection_.dialect(); dialect.is_mariadb) {
-      insert = wait || !dialect.can_skip_locked ? briefly(insert) : std::string{without_waiting} + insert;
-    }
-    return then_adding(insert, text_literal(add.key), add);
-  }
-
-  // `first` locks the row. `tag` is then an expression that names it, or NULL if it could not be had.
-  [[nodiscard]] Statements then_adding(std::string first, const std::string& tag,
-                                       const core::Add& add) const {
-    const std::string row = "WHERE biz_tag = " + tag;
-    const std::string name = bytes_literal(core::mark_name(add.key));
-    Statements statements{std::move(first)};
-    // An add of 0 must not show a value that a failover could lose.
-    if (add.amount == 0) std::ranges::move(touching(row), std::back_inserter(statements));
-    if (add.has_mark) {
-      statements.push_back(fmt::format("SET @mark = (SELECT value FROM `{}` WHERE {} FOR UPDATE)",
-                                       server_.fleet_table,
-                                       record_named(fmt::format("IF({} IS NULL, NULL, {})", tag, name))));
-    }
-    const std::string_view mark = add.has_mark ? "@mark" : "NULL";
-    statements.push_back(fmt::format("SELECT max_id, {} FROM `{}` {} FOR UPDATE", mark, server_.table, row));
-    // A negative counter is left alone, or retries would walk it up to 0 and start the sequence again.
-    statements.push_back(
-        fmt::format("UPDATE `{}` SET max_id = LAST_INSERT_ID(GREATEST(max_id, {}, CAST(IFNULL({}, 0) AS "
-                    "SIGNED)) + {}) {} AND max_id >= 0",
-                    server_.table, lift_of(add), mark, add.amount, row));
-    if (add.has_mark) {
-      statements.push_back(
-          fmt::format("INSERT INTO `{0}` (fleet, name, token, value) SELECT '{1}', {2}, '', max_id FROM "
-                      "`{1}` {3} AND max_id >= 0 "
-                      "ON DUPLICATE KEY UPDATE `{0}`.value = max_id",
-                      server_.fleet_table, server_.table, name, row));
-    }
-    return statements;
-  }
-
-  // A transaction that changes no value waits for neither the disk nor a replica. These change one and put it
-  // back, so that the commit is acknowledged only once all that it has read is safe.
-  [[nodiscard]] Statements touching(const std::string& row) const {
-    return {fmt::format("UPDATE `{}` SET step = step + 1 {}", server_.table, row),
-            fmt::format("UPDATE `{}` SET step = step - 1 {}", server_.table, row)};
-  }
-
-  static std::string briefly(const std::string& statement) {
-    return fmt::format("SET STATEMENT max_statement_time = {} FOR {}",
-                       std::chrono::duration<double>{short_wait}.count(), statement);
-  }
-
-  [[nodiscard]] std::string inserting(const std::string& key) const {
-    return fmt::format(
-        "INSERT INTO `{}` (biz_tag, max_id, step) VALUES ({}, 0, {}) ON DUPLICATE KEY UPDATE max_id = max_id",
-        server_.table, text_literal(key), leaf_step);
-  }
-
-  // One row, with the counter and whether it has a mark. Each is NULL if it is missing.
-  [[nodiscard]] std::string reading(const core::Add& add) const {
-    const std::string has_mark = add.has_mark
-                                     ? fmt::format("(SELECT 1 FROM `{}` WHERE {})", server_.fleet_table,
-                                                   record_named(bytes_literal(core::mark_name(add.key))))
-                                     : "NULL";
-    return fmt::format("SELECT (SELECT max_id FROM `{}` WHERE biz_tag = {}), {}", server_.table,
-                       text_literal(add.key), has_mark);
   }
 
   core::Nodes list_nodes(RecordWork& records) override {
@@ -487,6 +405,7 @@ class Mysql final : public SqlStore {
     return fmt::format("UPDATE `{0}` SET {1} = {1} WHERE 0", table, column);
   }
 
+  MysqlStatements sql() { return {server_, connection_.dialect()}; }
   std::vector<Row> query(const std::string& select) { return connection_.read({select}).value().at(0).rows; }
 
   config::Mysql server_;

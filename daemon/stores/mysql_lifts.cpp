@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "daemon/stores/mysql_literals.hpp"
+#include "daemon/stores/mysql_statements.hpp"
 
 namespace idmint::stores {
 namespace {

@@ -1,22 +1,8 @@
-#include <hiredis/hiredis.h>
-#ifdef IDMINT_WITH_REDIS_TLS
-#include <hiredis/hiredis_ssl.h>
-#include <openssl/ssl.h>
-#include <openssl/x509v3.h>
-#endif
-
-#include <sys/socket.h>
-
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <span>
 #include <vector>
 
-#include "daemon/stores/addresses.hpp"
-#include "daemon/stores/store.hpp"
-#include "protocol/base/descriptor.hpp"
-#include "protocol/base/text.hpp"
+#include "daemon/stores/redis_connection.hpp"
 
 namespace idmint::stores {
 namespace {
@@ -82,21 +68,7 @@ while at < #ARGV do
 end
 return {added, found[1], found[2]})";
 
-using Command = std::vector<std::string>;
-using Context = std::unique_ptr<redisContext, decltype(&redisFree)>;
-using RedisReply = std::unique_ptr<redisReply, decltype(&freeReplyObject)>;
-
-std::string text_of(const redisReply& reply) {
-  if (reply.type == REDIS_REPLY_INTEGER) return std::to_string(reply.integer);
-  return reply.str == nullptr ? std::string{} : std::string{reply.str, reply.len};
-}
-
-std::string_view info_field(std::string_view info, std::string_view name) {
-  const std::size_t at = info.find(fmt::format("\n{}:", name));
-  if (at == std::string_view::npos) return {};
-  info.remove_prefix(at + name.size() + 2);
-  return info.substr(0, info.find('\r'));
-}
+using Command = RedisConnection::Command;
 
 std::vector<Risk> risks_in(std::string_view info) {
   std::vector<Risk> risks;
@@ -120,34 +92,6 @@ std::vector<Risk> risks_in(std::string_view info) {
          "none, or it was a `redis-cli --rdb` backup, restart Redis"});
   }
   return risks;
-}
-
-// The word that names an error. Redis 6 puts that of a script's command, after a dash, inside its own text.
-std::string_view code_of(std::string_view error) {
-  if (const std::size_t at = error.find(": -");
-      (error.starts_with("ERR Error running script") || error.starts_with("@user_script")) &&
-      at != std::string_view::npos)
-    error.remove_prefix(at + 3);
-  return error.substr(0, error.find(' '));
-}
-
-// The fault of the whole server that an error shows, or nothing if it is about one command.
-std::optional<StoreError> server_fault(const std::string& error) {
-  const std::string_view code = code_of(error);
-  const auto with_fix = [&](std::string_view fix) {
-    // The advice that comes with DENIED fills a page.
-    return needs_admin(fmt::format("Redis answered \"{}\"; {}", error.substr(0, 300), fix));
-  };
-  if (code == "NOAUTH") return with_fix("it wants a password, so set password_file or password_credential");
-  if (code == "DENIED") return with_fix("give Redis a password");
-  if (code == "READONLY" || code == "MASTERDOWN") return with_fix("point the store at the primary");
-  if (code == "MOVED" || code == "CLUSTERDOWN") return with_fix("use a single Redis, not a Redis Cluster");
-  if (code == "OOM") return with_fix("raise maxmemory, or delete past days' counters");
-  if (code == "MISCONF") return with_fix("see to its disk");
-  if (code == "NOREPLICAS") return with_fix("bring its replicas back, or lower min-replicas-to-write");
-  if (error.starts_with("ERR max number of clients")) return with_fix("raise maxclients");
-  if (code == "LOADING" || code == "BUSY") return StoreError::no_answer(error);
-  return std::nullopt;
 }
 
 // Without `records`, it only adds.
@@ -203,12 +147,6 @@ core::Server server_in(std::string_view info) {
   return {std::string{has_former ? former : ""}, std::string{info_field(info, "run_id")}};
 }
 
-void throw_if_error(const redisReply& reply) {
-  if (reply.type == REDIS_REPLY_ERROR)
-    throw StoreError::refused("Redis answered \"{}\"; check the key, and the server's settings",
-                              text_of(reply));
-}
-
 core::AddResult result_of(const core::Add& add, const redisReply& reply) {
   if (reply.type == REDIS_REPLY_NIL) return core::Missing{};
   try {
@@ -229,45 +167,6 @@ core::AddResult result_of(const core::Add& add, const redisReply& reply) {
   }
 }
 
-#ifdef IDMINT_WITH_REDIS_TLS
-// hiredis's own helper checks who signed the certificate, but not whose name is on it.
-void start_tls(redisContext& context, const std::string& host, const config::Tls& tls, Millis timeout) {
-  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> settings{SSL_CTX_new(TLS_client_method()),
-                                                                   SSL_CTX_free};
-  SSL_CTX* raw = settings.get();
-  const bool loaded =
-      raw != nullptr &&
-      (tls.ca_file.empty() ? SSL_CTX_set_default_verify_paths(raw)
-                           : SSL_CTX_load_verify_locations(raw, tls.ca_file.c_str(), nullptr)) == 1 &&
-      (tls.cert_file.empty() ||
-       (SSL_CTX_use_certificate_chain_file(raw, tls.cert_file.c_str()) == 1 &&
-        SSL_CTX_use_PrivateKey_file(raw, tls.key_file.c_str(), SSL_FILETYPE_PEM) == 1));
-  if (!loaded) throw needs_admin("cannot load the files under `tls`; check that they are in PEM format");
-  SSL_CTX_set_verify(raw, SSL_VERIFY_PEER, nullptr);
-
-  std::unique_ptr<SSL, decltype(&SSL_free)> session{SSL_new(raw), SSL_free};
-  if (!session) throw StoreError::no_answer("cannot start TLS");
-  X509_VERIFY_PARAM* checks = SSL_get0_param(session.get());
-  const bool is_address = X509_VERIFY_PARAM_set1_ip_asc(checks, host.c_str()) == 1;
-  if (!is_address && (SSL_set1_host(session.get(), host.c_str()) != 1 ||
-                      SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
-                               const_cast<char*>(host.c_str())) != 1)) {
-    throw StoreError::no_answer("cannot start TLS for that host name");
-  }
-  if (tls.verify == config::TlsVerify::ca) {
-    X509_VERIFY_PARAM_set1_ip(checks, nullptr, 0);
-    X509_VERIFY_PARAM_set1_host(checks, nullptr, 0);
-  }
-  errno = 0;
-  if (redisInitiateSSL(&context, session.get()) != REDIS_OK) {
-    // hiredis describes a handshake that timed out as an OpenSSL error with no reason.
-    if (errno == EAGAIN) throw timed_out(timeout);
-    throw needs_admin(context.errstr);
-  }
-  static_cast<void>(session.release());  // the context owns it now
-}
-#endif
-
 // A counter's value is the highest one given out, as for apps that INCR it: an add gives (old, new].
 class Redis final : public Store, public CounterStore {
  public:
@@ -275,11 +174,10 @@ class Redis final : public Store, public CounterStore {
 
  private:
   void probe() override {
-    connect_if_needed();
     // Redis decides whether it takes a write before it reads the amount, so this shows that and changes
     // nothing.
-    send({"INCRBY", std::string{fleet_hash}, "probe"});
-    receive();
+    connection_.send({"INCRBY", std::string{fleet_hash}, "probe"});
+    connection_.receive();
   }
 
   core::Added add_many(const std::vector<core::Add>& adds, RecordWork& records) override {
@@ -299,12 +197,11 @@ class Redis final : public Store, public CounterStore {
 
   // All scripts go out before the first reply is read, so they share one round trip.
   core::Added add_one_by_one(const std::vector<core::Add>& adds) {
-    connect_if_needed();
     for (const core::Add& add : adds)
-      if (!is_reserved(add)) send(script_for({&add, 1}, nullptr));
+      if (!is_reserved(add)) connection_.send(script_for({&add, 1}, nullptr));
     std::vector<RedisReply> replies;
     for (const core::Add& add : adds)
-      if (!is_reserved(add)) replies.push_back(receive());
+      if (!is_reserved(add)) replies.push_back(connection_.receive());
 
     core::Added added;
     auto next = replies.begin();
@@ -324,7 +221,7 @@ class Redis final : public Store, public CounterStore {
   static bool is_reserved(const core::Add& add) { return add.key == fleet_hash || add.key == marks_hash; }
 
   core::AddResult checked_result_of(const core::Add& add, const redisReply& reply) {
-    fail_if_server_fault(reply);
+    connection_.fail_if_server_fault(reply);
     return result_of(add, reply);
   }
 
@@ -335,13 +232,12 @@ class Redis final : public Store, public CounterStore {
 
   // The work on the records is done unless the reply is an error.
   RedisReply run_script(std::span<const core::Add> adds, RecordWork& records) {
-    connect_if_needed();
-    send(script_for(adds, &records));
-    send({"INFO", "server"});
-    send({"INFO", "replication"});
-    RedisReply reply = receive();
-    const std::optional<std::string> run = receive_info();
-    const std::optional<std::string> replication = receive_info();
+    connection_.send(script_for(adds, &records));
+    connection_.send({"INFO", "server"});
+    connection_.send({"INFO", "replication"});
+    RedisReply reply = connection_.receive();
+    const std::optional<std::string> run = connection_.receive_info();
+    const std::optional<std::string> replication = connection_.receive_info();
     if (!replication) probe();  // Nothing else would show that it is a replica.
     if (reply->type == REDIS_REPLY_ERROR) return reply;
     records.swaps.clear();
@@ -357,58 +253,9 @@ class Redis final : public Store, public CounterStore {
                     text_of(error).substr(0, 300), fleet_hash, marks_hash));
   }
 
-  void connect_if_needed() {
-    if (!context_) connect_to_any_address(server_, [this](const std::string& address) { connect(address); });
-  }
-
-  void connect(const std::string& address) {
-    const auto milliseconds = config().timeout.count();
-    const timeval timeout{milliseconds / 1000, milliseconds % 1000 * 1000};
-    context_.reset(server_.socket.empty() ? redisConnectWithTimeout(address.c_str(), server_.port, timeout)
-                                          : redisConnectUnixWithTimeout(server_.socket.c_str(), timeout));
-    if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), timeout) != REDIS_OK)
-      fail(connection_fault());
-    try {
-#ifdef IDMINT_WITH_REDIS_TLS
-      if (const auto& tls = config().tls) start_tls(*context_, server_.host, *tls, config().timeout);
-#endif
-      log_in();
-      if (server_.database) call({"SELECT", std::to_string(*server_.database)});
-      send({"INFO"});
-      receive_info();
-    } catch (const StoreError& error) {
-      fail(error.kind == StoreError::Kind::refused ? needs_admin(error.what()) : error);
-    } catch (const std::exception& error) {
-      fail(StoreError::no_answer(error.what()));
-    }
-  }
-
-  void log_in() {
-    const std::string& password = read_password();
-    if (config().user.empty() && password.empty()) return;
-    send(config().user.empty() ? Command{"AUTH", password} : Command{"AUTH", config().user, password});
-    const RedisReply reply = receive();
-    if (reply->type != REDIS_REPLY_ERROR) return;
-    // Any other error may quote a part of the password, which can't be recognised and hidden.
-    const std::string error = text_of(*reply);
-    const bool can_show = code_of(error) == "WRONGPASS" || error.starts_with("ERR AUTH <password> called");
-    fail(needs_admin(fmt::format("Redis refused the login{}{}", can_show ? ": " + error : "", check_login)));
-  }
-
-  // Nothing if the user may not read it. A replica's old values would look like a loss, so one is refused.
-  std::optional<std::string> receive_info() {
-    const RedisReply reply = receive();
-    if (reply->type == REDIS_REPLY_ERROR) return std::nullopt;
-    std::string info = text_of(*reply);
-    if (info_field(info, "role") == "slave")
-      fail(needs_admin("it is a replica; point the store at the primary"));
-    return info;
-  }
-
   std::vector<Risk> find_risks() override {
-    connect_if_needed();
-    send({"INFO"});
-    const std::optional<std::string> info = receive_info();
+    connection_.send({"INFO"});
+    const std::optional<std::string> info = connection_.receive_info();
     const std::optional<std::string> fsync = setting("appendfsync");
     std::vector<Risk> risks = info ? risks_in(*info) : std::vector<Risk>{};
     if (!info || !fsync) {
@@ -421,69 +268,14 @@ class Redis final : public Store, public CounterStore {
   }
 
   std::optional<std::string> setting(const std::string& name) {
-    send({"CONFIG", "GET", name});
-    const RedisReply reply = receive();
+    connection_.send({"CONFIG", "GET", name});
+    const RedisReply reply = connection_.receive();
     if (reply->type == REDIS_REPLY_ERROR) return std::nullopt;
     return reply->elements == 2 ? text_of(*reply->element[1]) : "";
   }
 
-  RedisReply call(const Command& command) {
-    send(command);
-    RedisReply reply = receive();
-    throw_if_error(*reply);
-    return reply;
-  }
-
-  // The command is only buffered, until a reply is asked for.
-  void send(const Command& command) {
-    std::vector<const char*> starts;
-    std::vector<std::size_t> lengths;
-    for (const std::string& word : command) {
-      starts.push_back(word.data());
-      lengths.push_back(word.size());
-    }
-    const int count = static_cast<int>(command.size());
-    if (redisAppendCommandArgv(context_.get(), count, starts.data(), lengths.data()) != REDIS_OK)
-      fail(connection_fault());
-  }
-
-  RedisReply receive() {
-    void* raw = nullptr;
-    if (redisGetReply(context_.get(), &raw) != REDIS_OK) fail(connection_fault());
-    RedisReply reply{static_cast<redisReply*>(raw), freeReplyObject};
-    fail_if_server_fault(*reply);
-    return reply;
-  }
-
-  void fail_if_server_fault(const redisReply& reply) {
-    if (reply.type != REDIS_REPLY_ERROR) return;
-    if (const auto fault = server_fault(text_of(reply))) fail(*fault);
-  }
-
-  [[nodiscard]] StoreError connection_fault() const {
-    if (!context_) return StoreError::no_answer("out of memory");
-    const std::string reason = context_->errstr;
-    if (reason == error_text(EAGAIN)) return timed_out(config().timeout);
-    // A Redis that turns a client away says why and hangs up, which can be before our first command is out.
-    if (reason == error_text(EPIPE) && !config().tls) {
-      std::array<char, 512> buffer{};
-      recv(context_->fd, buffer.data(), buffer.size() - 1, MSG_DONTWAIT);
-      const std::string last_words = buffer.data();
-      if (last_words.starts_with('-')) {
-        if (auto fault = server_fault(last_words.substr(1, last_words.find('\r') - 1))) return *fault;
-      }
-    }
-    return StoreError::no_answer(reason);
-  }
-
-  // Drops the connection, so that a late reply is never taken for the next one.
-  [[noreturn]] void fail(const StoreError& error) {
-    context_.reset();
-    throw StoreError{error};
-  }
-
   config::Redis server_;
-  Context context_{nullptr, redisFree};
+  RedisConnection connection_{*this, server_};
 };
 
 }  // namespace

@@ -18,6 +18,13 @@ inline std::string make_the_table(const config::Store& store) {
                      store.name, store.type());
 }
 
+inline constexpr Millis short_wait = 100ms;  // for a lock
+
+// The least that max_id is lifted to. An add that only reads leaves even a 0 alone.
+inline std::uint64_t lift_of(const core::Add& add) {
+  return add.amount == 0 && add.above == 0 && !add.create && !add.has_mark ? 0 : add.above + 1;
+}
+
 // What MySQL and PostgreSQL have in common.
 //
 // Counters live in Leaf's table, where max_id is the first value not given out: an add gives [old, new).
@@ -39,19 +46,12 @@ class SqlStore : public Store, public CounterStore, public NodeStore {
   core::Added add_many(const std::vector<core::Add>& adds, RecordWork& records) final;
 
  protected:
-  static constexpr Millis short_wait = 100ms;
-
   // The columns are node, until_ms, owner, layouts and token.
   static core::Nodes nodes_in(const std::vector<Row>& rows, const std::string& table);
   static std::int64_t unix_ms(UnixMs time) { return time.time_since_epoch().count(); }
 
   // The columns are name, token and value.
   static core::Records records_in(const std::vector<Row>& rows);
-
-  // The least that max_id is lifted to. An add that only reads leaves even a 0 alone.
-  static std::uint64_t lift_of(const core::Add& add) {
-    return add.amount == 0 && add.above == 0 && !add.create && !add.has_mark ? 0 : add.above + 1;
-  }
 
   // `mark` is empty if there was none.
   static core::Counted counted(const core::Add& add, std::string_view before, std::string_view mark,
