@@ -24,25 +24,55 @@ namespace {
 
 using std::chrono::sys_seconds;
 
-// The date library can't read a time of day below zero, which Greenland's rule has. So it is given a rule
-// whose changes all come this much later, and is asked about a time that is this much later too.
-constexpr std::chrono::hours rule_delay{24};
-
-// "EST5EDT,M3.2.0,M11.1.0/1:30" gives "EST5EDT,M3.2.0/26:0:0,M11.1.0/25:30:0".
-std::string delayed_rule(const std::string& rule) {
-  std::istringstream parts{rule};
-  std::string delayed;
-  std::getline(parts, delayed, ',');
-  for (std::string change; std::getline(parts, change, ',');) {
-    const std::size_t slash = change.find('/');
-    std::chrono::seconds time = std::chrono::hours{2};
-    if (slash != std::string::npos) Posix::detail::read_signed_time(change.substr(slash + 1), 0, time);
-    const auto seconds = (time + rule_delay).count();
-    delayed +=
-        fmt::format(",{}/{}:{}:{}", change.substr(0, slash), seconds / 3600, seconds / 60 % 60, seconds % 60);
-  }
-  return delayed;
+// Such as "2", "-1" or "2:45".
+std::chrono::seconds time_of_change(const std::string& text) {
+  std::istringstream parts{text.substr(text.starts_with('-') ? 1 : 0)};
+  std::chrono::seconds time{0};
+  std::chrono::seconds unit = std::chrono::hours{1};
+  for (std::string part; std::getline(parts, part, ':'); unit /= 60) time += std::stoi(part) * unit;
+  return text.starts_with('-') ? -time : time;
 }
+
+// A rule for daylight saving, such as "EST5EDT,M3.2.0,M11.1.0/1:30".
+//
+// A change may be at -1 o'clock, as in Greenland, or at 26, as in Israel. No version of the date library
+// reads both, so it is given the rule with each change at midnight, and its answers are moved.
+class ClosingRule {
+ public:
+  explicit ClosingRule(const std::string& rule) : at_midnight_(take_out_times(rule)) {}
+
+  [[nodiscard]] ZoneRules::Period period_at(sys_seconds time) const {
+    const date::sys_info info = at_midnight_.get_info(time);
+    const ZoneRules::Period period = moved(info);
+    if (time < period.begin) return moved(at_midnight_.get_info(info.begin - std::chrono::seconds{1}));
+    return time < period.end ? period : moved(at_midnight_.get_info(info.end));
+  }
+
+ private:
+  std::string take_out_times(const std::string& rule) {
+    std::istringstream parts{rule};
+    std::string bare;
+    std::getline(parts, bare, ',');
+    for (std::chrono::seconds* time : {&saving_starts_, &saving_ends_}) {
+      std::string change;
+      std::getline(parts, change, ',');
+      const std::size_t slash = change.find('/');
+      *time = time_of_change(slash != std::string::npos ? change.substr(slash + 1) : "2");
+      bare += fmt::format(",{}/0", change.substr(0, slash));
+    }
+    return bare;
+  }
+
+  [[nodiscard]] ZoneRules::Period moved(const date::sys_info& info) const {
+    const bool saves = info.save.count() != 0;
+    return {info.begin + (saves ? saving_starts_ : saving_ends_),
+            info.end + (saves ? saving_ends_ : saving_starts_), info.offset};
+  }
+
+  std::chrono::seconds saving_starts_{};  // These two are set as the third is made.
+  std::chrono::seconds saving_ends_{};
+  Posix::time_zone at_midnight_;
+};
 
 // The date library drops a transition that changes nothing, but in a slim file that may be the one which says
 // from when the closing rule holds.
@@ -91,7 +121,7 @@ const date::time_zone& find_listed_zone(std::string_view name) {
 
 struct ZoneRules::Parts {
   const date::time_zone& listed;
-  std::optional<Posix::time_zone> closing_rule;
+  std::optional<ClosingRule> closing_rule;
   sys_seconds closing_from = sys_seconds::max();
 };
 
@@ -102,7 +132,7 @@ ZoneRules::ZoneRules(std::string_view name) try {
   const std::string file{std::istreambuf_iterator<char>{stream}, {}};
   // With no comma the rule is one offset, which the last transition has too.
   if (const std::string rule = closing_rule_in(file); rule.find(',') != std::string::npos) {
-    parts.closing_rule.emplace(delayed_rule(rule));
+    parts.closing_rule.emplace(rule);
     parts.closing_from = last_transition_in(file);
   }
   parts_ = std::make_shared<const Parts>(std::move(parts));
@@ -127,8 +157,8 @@ ZoneRules::Period ZoneRules::period_at(sys_seconds time) const {
     const date::sys_info info = listed.get_info(time);
     return {info.begin, std::min(info.end, closing_from), info.offset};
   }
-  const date::sys_info info = closing_rule->get_info(time + rule_delay);
-  return {std::max<sys_seconds>(info.begin - rule_delay, closing_from), info.end - rule_delay, info.offset};
+  const Period period = closing_rule->period_at(time);
+  return {std::max(period.begin, closing_from), period.end, period.offset};
 }
 
 }  // namespace idmint
