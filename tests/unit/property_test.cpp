@@ -192,10 +192,12 @@ TEST_CASE("two formats that share a text are known to meet") {
     for_many_texts(*one, [&, is_known = one->can_meet(*other) && other->can_meet(*one)](
                              const std::string& text, Serial serial, const std::string& key) {
       const auto read = other->read(text);
-      sharing += read ? 1 : 0;
-      RC_ASSERT(!read || is_known);
-      RC_ASSERT(!read || !one->reads_like(*other) ||
-                (read->serial.number() == serial.number() && read->key == key));
+      if (!read) return;
+      ++sharing;
+      RC_ASSERT(is_known);
+      if (!one->reads_like(*other)) return;
+      RC_ASSERT(read->serial.number() == serial.number());
+      RC_ASSERT(read->key == key);
     });
   });
   CHECK(sharing > 100);

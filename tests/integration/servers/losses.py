@@ -34,7 +34,9 @@ def postgres_client(program, postgres, *flags, stdin=""):
 
 
 def mysql_client(program, mariadb, *flags, stdin=""):
-    return succeed(run(program, "--no-defaults", "-S", mariadb.socket, "-u", "root", *flags, "ids", stdin=stdin))
+    plain = ["--skip-ssl"] if str(program).startswith("mariadb") else []  # From 11.4 on, its clients demand TLS.
+    address = ("-S", mariadb.socket, "-u", "root")
+    return succeed(run(program, "--no-defaults", *plain, *address, *flags, "ids", stdin=stdin))
 
 
 class Failover:
@@ -57,7 +59,9 @@ class Failover:
         self.primary.sql("CREATE USER IF NOT EXISTS spare; GRANT REPLICATION SLAVE ON *.* TO spare")
         if is_mariadb():
             reset, dump = "RESET MASTER", ("mariadb-dump", "--master-data", "--gtid")
-            follow = "CHANGE MASTER TO master_host = '127.0.0.1', master_port = %s, master_user = 'spare'"
+            follow = (
+                "CHANGE MASTER TO master_host = '127.0.0.1', master_port = %s, master_user = 'spare', master_ssl = 0"
+            )
             written, catch_up = "@@gtid_binlog_pos", "MASTER_GTID_WAIT"
         else:
             reset, dump = "RESET BINARY LOGS AND GTIDS", (Path(MYSQL_SERVER).with_name("mysqldump"),)

@@ -45,7 +45,7 @@ class MariaDBPair:
         self.primary.sql("SET GLOBAL rpl_semi_sync_master_enabled = 1, rpl_semi_sync_master_timeout = 600000")
         self.standby.sql(
             "CHANGE MASTER TO master_host = '127.0.0.1', master_port = %s, master_user = 'spare', "
-            "master_use_gtid = slave_pos",
+            "master_use_gtid = slave_pos, master_ssl = 0",
             self.primary.port,
         )
         self.start_replica()
