@@ -110,6 +110,7 @@ def test_a_serial_refuses_a_redis_that_can_lose_writes_and_works_under_the_manua
     assert daemon.lines("n") == ["1"]
 
 
+@pytest.mark.unsanitized  # `unshare` hangs with a sanitizer and libfaketime preloaded.
 def test_a_tzdata_update_that_takes_the_date_back_repeats_nothing(host):
     daemon = host("generators: {no: {type: serial, format: '{key}-{yyyy}{MM}{dd}-{n}', zone: Asia/Shanghai}}", True)
     rules = shutil.copy("/usr/share/zoneinfo/Asia/Shanghai", daemon.folder / "rules")
