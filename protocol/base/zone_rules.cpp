@@ -33,47 +33,6 @@ std::chrono::seconds time_of_change(const std::string& text) {
   return text.starts_with('-') ? -time : time;
 }
 
-// A rule for daylight saving, such as "EST5EDT,M3.2.0,M11.1.0/1:30".
-//
-// A change may be at -1 o'clock, as in Greenland, or at 26, as in Israel. No version of the date library
-// reads both, so it is given the rule with each change at midnight, and its answers are moved.
-class ClosingRule {
- public:
-  explicit ClosingRule(const std::string& rule) : at_midnight_(take_out_times(rule)) {}
-
-  [[nodiscard]] ZoneRules::Period period_at(sys_seconds time) const {
-    const date::sys_info info = at_midnight_.get_info(time);
-    const ZoneRules::Period period = moved(info);
-    if (time < period.begin) return moved(at_midnight_.get_info(info.begin - std::chrono::seconds{1}));
-    return time < period.end ? period : moved(at_midnight_.get_info(info.end));
-  }
-
- private:
-  std::string take_out_times(const std::string& rule) {
-    std::istringstream parts{rule};
-    std::string bare;
-    std::getline(parts, bare, ',');
-    for (std::chrono::seconds* time : {&saving_starts_, &saving_ends_}) {
-      std::string change;
-      std::getline(parts, change, ',');
-      const std::size_t slash = change.find('/');
-      *time = time_of_change(slash != std::string::npos ? change.substr(slash + 1) : "2");
-      bare += fmt::format(",{}/0", change.substr(0, slash));
-    }
-    return bare;
-  }
-
-  [[nodiscard]] ZoneRules::Period moved(const date::sys_info& info) const {
-    const bool saves = info.save.count() != 0;
-    return {info.begin + (saves ? saving_starts_ : saving_ends_),
-            info.end + (saves ? saving_ends_ : saving_starts_), info.offset};
-  }
-
-  std::chrono::seconds saving_starts_{};  // These two are set as the third is made.
-  std::chrono::seconds saving_ends_{};
-  Posix::time_zone at_midnight_;
-};
-
 // The date library drops a transition that changes nothing, but in a slim file that may be the one which says
 // from when the closing rule holds.
 sys_seconds last_transition_in(std::string_view file) {
@@ -118,6 +77,47 @@ const date::time_zone& find_listed_zone(std::string_view name) {
 }
 
 }  // namespace
+
+// A rule for daylight saving, such as "EST5EDT,M3.2.0,M11.1.0/1:30".
+//
+// A change may be at -1 o'clock, as in Greenland, or at 26, as in Israel. No version of the date library
+// reads both, so it is given the rule with each change at midnight, and its answers are moved.
+class ClosingRule {
+ public:
+  explicit ClosingRule(const std::string& rule) : at_midnight_(take_out_times(rule)) {}
+
+  [[nodiscard]] ZoneRules::Period period_at(sys_seconds time) const {
+    const date::sys_info info = at_midnight_.get_info(time);
+    const ZoneRules::Period period = moved(info);
+    if (time < period.begin) return moved(at_midnight_.get_info(info.begin - std::chrono::seconds{1}));
+    return time < period.end ? period : moved(at_midnight_.get_info(info.end));
+  }
+
+ private:
+  std::string take_out_times(const std::string& rule) {
+    std::istringstream parts{rule};
+    std::string bare;
+    std::getline(parts, bare, ',');
+    for (std::chrono::seconds* time : {&saving_starts_, &saving_ends_}) {
+      std::string change;
+      std::getline(parts, change, ',');
+      const std::size_t slash = change.find('/');
+      *time = time_of_change(slash != std::string::npos ? change.substr(slash + 1) : "2");
+      bare += fmt::format(",{}/0", change.substr(0, slash));
+    }
+    return bare;
+  }
+
+  [[nodiscard]] ZoneRules::Period moved(const date::sys_info& info) const {
+    const bool saves = info.save.count() != 0;
+    return {info.begin + (saves ? saving_starts_ : saving_ends_),
+            info.end + (saves ? saving_ends_ : saving_starts_), info.offset};
+  }
+
+  std::chrono::seconds saving_starts_{};  // These two are set as the third is made.
+  std::chrono::seconds saving_ends_{};
+  Posix::time_zone at_midnight_;
+};
 
 struct ZoneRules::Parts {
   const date::time_zone& listed;
