@@ -331,7 +331,7 @@ TEST_CASE("a host that had a fixed number may use a pool only with a range", "[f
   CHECK(host.layout().node_of(host.id()) == 2);
 }
 
-// `./dev bench idle-fleet` runs this, and holds the figures against its goals.
+// `./dev bench idle-fleet` runs this, and shows its figures.
 TEST_CASE("what 1,000 idle hosts cost their store", "[.][idle]") {
   const std::string yaml =
       config_of({with_reserve, snowflake},
@@ -350,6 +350,8 @@ TEST_CASE("what 1,000 idle hosts cost their store", "[.][idle]") {
   constexpr std::uint64_t seconds = 300;
   first.pass(1s * seconds);
   fmt::print("reads={} writes={}\n", store.reads / seconds, store.writes / seconds);
+  CHECK(store.reads <= 500 * seconds);
+  CHECK(store.writes <= 50 * seconds);
   CHECK(store.records.size() == 1001);
   CHECK(store.nodes.size() == 1000);
   CHECK(std::ranges::all_of(hosts, [](Story& host) { return host.problems().empty(); }));
