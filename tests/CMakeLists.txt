@@ -1,5 +1,5 @@
 add_subdirectory(bench)
 add_subdirectory(fuzz)
-add_subdirectory(integration/programs)
+add_subdirectory(integration/helpers/programs)
 add_subdirectory(simulation)
 add_subdirectory(unit)

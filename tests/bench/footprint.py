@@ -4,8 +4,8 @@ import contextlib
 import time
 
 import wire
-from crowds import cap_memory, send_and_never_read, wait_until_idle
 from harness import assert_distinct
+from many_clients import cap_memory, send_and_never_read, wait_until_idle
 from redis_wire import encode
 from report import duration, in_turns, mib, with_spread
 from rig import Rig, cpu_nanoseconds

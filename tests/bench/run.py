@@ -12,7 +12,7 @@ import python_client
 import roll_call
 import speed
 import texts
-from crowds import allow_many_descriptors
+from many_clients import allow_many_descriptors
 from report import Report
 from rig import BIN, Rig
 

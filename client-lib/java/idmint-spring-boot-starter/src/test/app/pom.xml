@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  tests/integration/test_spring.py runs the starter's tests with this, as an app has it: the installed jar, on Boot 3 or
+  test_spring.py runs the starter's tests with this, as an app has it: the installed jar, on Boot 3 or
   4, with a real daemon and database. The folders beside this file have the tests that need the daemon or Kotlin.
 -->
 <project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"

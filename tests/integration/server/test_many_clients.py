@@ -9,8 +9,8 @@ import socket
 import pytest
 
 import wire
-from crowds import allow_many_descriptors, cap_memory, send_and_never_read, wait_until_idle
 from harness import assert_distinct, memory_kib, preload, run, succeed, wait_for
+from many_clients import allow_many_descriptors, cap_memory, send_and_never_read, wait_until_idle
 from redis_wire import Client, Error, encode
 
 LARGE_MGET = encode("MGET", *["uuid7"] * 4096)

@@ -1,7 +1,7 @@
 """The manual's table of limits, each at its edge.
 
-The limits on requests are in test_server.py and test_redis_protocol.py, those on memory in test_crowds.py, max_rate
-in test_runaway_clients.py, and the rest in the unit tests.
+The limits on requests are in test_binary_protocol.py and test_redis_protocol.py, those on memory in
+test_many_clients.py, max_rate in test_runaway_clients.py, and the rest in the unit tests.
 """
 
 import contextlib
@@ -14,8 +14,8 @@ import termios
 import pytest
 
 import wire
-from crowds import wait_until_idle
 from harness import wait_for
+from many_clients import wait_until_idle
 from redis_wire import Client, encode
 
 

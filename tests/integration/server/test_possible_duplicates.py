@@ -5,8 +5,8 @@ import time
 
 from fleet import TAGS, await_ids, counters_config, node_of, pool_config, unix_ms
 from harness import succeed, unix_seconds, wait_for
+from prometheus import alerts, metrics
 from servers import Redis
-from test_metrics import alerts, metrics
 
 
 def reported_span(daemon):

@@ -10,7 +10,6 @@ import pytest
 
 from borrowers import RawLoan
 from harness import wait_for
-from test_java_client import class_path, java  # noqa: F401
 
 CONFIG = """
 generators:
@@ -47,7 +46,7 @@ def test_libidmints_ids_never_fall(host, name):
     assert hammer.ids(stop=True)
 
 
-def test_javas_ids_never_fall(host, java):  # noqa: F811
+def test_javas_ids_never_fall(host, java):
     daemon = host(CONFIG).init().start()
     (board := daemon.folder / "board").write_bytes(bytes(8))
     user = java(daemon.socket, "seq", borrows=True)

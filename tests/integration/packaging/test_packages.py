@@ -9,7 +9,7 @@ import pytest
 from container import CONFIG, ENVIRONMENT, INSTALL, Load, each_release, package
 from harness import RELEASED, ROOT, assert_distinct, doc_blocks, run, succeed
 from servers import MariaDB, stores_config
-from test_store_tls import certificates, start_with_tls  # noqa: F401
+from tls import start_with_tls
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
@@ -111,7 +111,7 @@ def test_the_manuals_upgrade_from_the_release_under_load(bare):
 
 
 @each_release
-def test_a_mysql_servers_certificate_is_checked_with_the_releases_own_libmariadb(machine, server, certificates):  # noqa: F811
+def test_a_mysql_servers_certificate_is_checked_with_the_releases_own_libmariadb(machine, server, certificates):
     """Debian 13's checks less than the one that the package was built with."""
 
     def check(certificate, tls):

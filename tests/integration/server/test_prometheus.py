@@ -13,9 +13,9 @@ import wire
 from fleet import await_ids, await_refusal, raise_above
 from harness import ROOT, run, succeed, wait_for
 from network import BEARER, PASSWORD, Port
+from prometheus import RULES
 from servers import Etcd, stores_config
 from servers.base import Server
-from test_metrics import RULES
 
 DASHBOARD = json.loads((ROOT / "systemd/metrics/dashboard.json").read_text())
 
@@ -126,7 +126,7 @@ generators: {{snowflake: {{type: snowflake}}, users: {{type: sequence, store: db
 
 
 def test_alerts_fire_and_clear_on_time():
-    succeed(run("promtool", "test", "rules", ROOT / "tests/integration/alert_timing.yaml"))
+    succeed(run("promtool", "test", "rules", ROOT / "tests/integration/server/alert_timing.yaml"))
 
 
 @pytest.mark.parametrize("rule", RULES.read_text().split("- alert: ")[1:], ids=lambda rule: rule.split()[0])

@@ -22,7 +22,7 @@ import wire
 from harness import BUILD, ROOT, assert_distinct, cli, doc_blocks, succeed, unix_seconds, wait_for
 from image import ARCHIVE
 from servers import MariaDB, stores_config
-from test_store_tls import certificates, start_with_tls  # noqa: F401
+from tls import start_with_tls
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
@@ -122,7 +122,7 @@ def test_it_finds_each_kind_of_store_by_dns(image, store, scratch, name_server):
     assert re.search(r"store\.test.* answers", succeed(checked))
 
 
-def test_tls_trusts_the_authorities_in_the_images_bundle(image, server, scratch, certificates):  # noqa: F811
+def test_tls_trusts_the_authorities_in_the_images_bundle(image, server, scratch, certificates):
     mariadb = start_with_tls(server, MariaDB, certificates, "good")
     config = config_mount(scratch(), stores_config(db=mariadb.settings(mariadb.port, tls=True)))
 

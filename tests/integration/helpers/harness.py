@@ -16,9 +16,11 @@ from pathlib import Path
 
 import wire
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / os.environ.get("IDMINT_BUILD", "build")
 BIN = BUILD / "bin"
+HELPERS = Path(__file__).resolve().parent
+PROGRAMS = HELPERS / "programs"
 SANITIZER = os.environ.get("IDMINT_SANITIZER")
 TWITTER_EPOCH = 1288834974657
 HOUR = 3600

@@ -16,6 +16,7 @@ import wire
 from harness import (
     BIN,
     BUILD,
+    PROGRAMS,
     ROOT,
     SANITIZER,
     assert_distinct,
@@ -110,7 +111,7 @@ def test_a_static_program_links_quietly_and_has_randomness_and_tcp(tmp_path, lis
             f"-I{ROOT}/client-lib/include",
             "-o",
             tmp_path / "scenarios",
-            ROOT / "tests/integration/programs/scenarios.c",
+            PROGRAMS / "scenarios.c",
             BUILD / "lib/libidmint.a",
             "-lstdc++",
         )
@@ -273,7 +274,7 @@ def test_each_reason_for_getting_no_id_is_told_apart_with_its_cure(host):
 @pytest.mark.unsanitized
 def test_the_library_exports_only_its_api_and_links_only_the_runtimes():
     exported = {line.split()[-1] for line in succeed(run("nm", "-D", "--defined-only", LIBRARY)).splitlines()}
-    header = (BUILD.parent / "client-lib/include/idmint/idmint.h").read_text()
+    header = (ROOT / "client-lib/include/idmint/idmint.h").read_text()
     declared = re.findall(r"^IDMINT_API [^(]*?(\w+)\(", header, re.M)
     later = {"idmint_next_for": "IDMINT_2", "idmint_next_text": "IDMINT_3", "idmint_next_text_for": "IDMINT_3"}
     assert exported == {"IDMINT_1", *later.values()} | {f"{name}@@{later.get(name, 'IDMINT_1')}" for name in declared}

@@ -30,7 +30,7 @@ def decoded(daemon, generator, id):
 
 
 def java_ids(datacenter, worker, ahead_ms=0):
-    program = ROOT / "tests/integration/SnowflakeIdWorker.java"
+    program = ROOT / "tests/integration/cli/SnowflakeIdWorker.java"
     return [int(line) for line in succeed(run("java", program, datacenter, worker, ahead_ms, 100000)).split()]
 
 

@@ -4,8 +4,8 @@ import select
 
 import pytest
 
-from crowds import allow_many_descriptors
 from harness import increasing, succeed, wait_for
+from many_clients import allow_many_descriptors
 from redis_wire import Client, encode
 
 CONFIG = "node: 1\ngenerators: {stuck: {type: sequence, scope: host}, snowflake: {type: snowflake}}"

@@ -9,8 +9,8 @@ import wire
 from fleet import UTC_OFFSET, await_ids, raise_above
 from harness import HOUR, succeed, wait_for
 from network import BEARER, PASSWORD
+from prometheus import metrics
 from servers import Redis, stores_config
-from test_metrics import metrics
 
 GENERATORS = """
 node: 39

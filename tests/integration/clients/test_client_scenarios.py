@@ -1,4 +1,4 @@
-"""One set of scenarios for every client. Each has a driver in client_drivers, which answers a line with a line.
+"""One set of scenarios for every client. Each has a driver in helpers/client_drivers, which answers line by line.
 
     open TIMEOUT_MS NAME    replaces the handle; the socket and the password come from the environment
     next COUNT [KEY]        that many calls for an integer; `uuid` and `text` do likewise
@@ -18,7 +18,6 @@ import struct
 import subprocess
 import time
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -26,15 +25,15 @@ import jars
 import wire
 from borrowers import RawLoan
 from fleet import await_store
-from harness import CURRENT, HOUR, assert_distinct, clean_environment, increasing, run, succeed, wait_for
+from harness import CURRENT, HELPERS, HOUR, assert_distinct, clean_environment, increasing, run, succeed, wait_for
+from jvm import junixsocket
 from languages import CLIENT_PYTHON, PYTHON_CLIENT, await_unread_request
 from network import PASSWORD, in_own_network, over_tcp
 from servers import stores_config
-from test_java_client import junixsocket
 
 pytestmark = pytest.mark.unsanitized
 
-DRIVERS = Path(__file__).with_name("client_drivers")
+DRIVERS = HELPERS / "client_drivers"
 FOREVER_MS = 3_600_000
 WINDOW_SECONDS = 0.3
 CONFIG = """

@@ -91,7 +91,7 @@ def test_a_dry_run_reads_a_stored_counter_and_makes_none(host, store):
 
 
 def follow(daemon, block, archive_folder=""):
-    """Runs a block of the manual. The harness stands in for systemd; test_service_drills.py has the real one."""
+    """Runs a block of the manual. The harness stands in for systemd; test_service_recovery.py has the real one."""
     paths = {"/etc/idmint/idmint.yaml": daemon.config, "/var/lib/idmint": daemon.state, "/root": archive_folder}
     for line in block.splitlines():
         if line.startswith("systemctl "):
