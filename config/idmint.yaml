@@ -17,7 +17,7 @@
 # Leave this folder out of backups and snapshots: an old copy has no record of the latest IDs.
 # To use another folder under systemd, also run `systemctl edit idmint` and add it to ReadWritePaths=.
 #state_dir: /var/lib/idmint
-#state: durable                       # or ephemeral, if every generator rests on a store or on chance
+#state: durable                       # or ephemeral, if every generator uses a store or is a UUID
 
 # Under systemd these three settings have no effect. Run `systemctl edit idmint.socket`, and set ListenStream=,
 # SocketMode= and SocketGroup= instead.
@@ -25,7 +25,7 @@
 #socket_mode: "0660"
 #socket_group: idmint
 
-# For clients that can't use the socket. There is no TLS; see network.md.
+# For clients that can't use the socket. There is no TLS; see operating.md.
 #listen:
 #  tcp: 127.0.0.1:7390                # the binary and Redis protocols
 #  http: 127.0.0.1:7391
