@@ -83,14 +83,14 @@ def connections(rig, report):
                 connection.sendall(nuisance * (1 if len(nuisance) == 9 else 100_000))
         times = in_turns(
             {
-                "crowded": lambda: rig.case("next", "counter", 30_000, 1, 1, daemon=daemon),
+                "among others": lambda: rig.case("next", "counter", 30_000, 1, 1, daemon=daemon),
                 "alone": lambda: rig.case("next", "counter", 30_000, 1, 1),
             }
         )
     report.comparing()
     report.compare(
         "a round trip beside those, and 40 that send garbage or never read",
-        times["crowded"],
+        times["among others"],
         "idmint alone",
         times["alone"],
     )
@@ -116,7 +116,7 @@ def never_read(rig, report):
             wait_until_idle(daemon)
             times = in_turns(
                 {
-                    "crowded": lambda: rig.case("next", "counter", 10_000, 1, 1, daemon=daemon),
+                    "among others": lambda: rig.case("next", "counter", 10_000, 1, 1, daemon=daemon),
                     "alone": lambda: rig.case("next", "counter", 10_000, 1, 1),
                 },
                 3,
@@ -125,7 +125,7 @@ def never_read(rig, report):
                 case,
                 mib(daemon.peak_kib()),
                 f"{3001 - daemon.status()['clients']['connections']:,}",
-                with_spread(times["crowded"]),
+                with_spread(times["among others"]),
                 with_spread(times["alone"]),
                 report.verdict(f"clients that never read {case}", daemon.process.poll() is None, "it serves on"),
             )

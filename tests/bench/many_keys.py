@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 import wire
-from far_away import FarAway
 from fleet import await_ids
+from proxy import DelayProxy
 from report import duration, in_turns, mib, multiple, with_spread
 from rig import Rig, cpu_nanoseconds
 from servers import MariaDB, Postgres, Redis
@@ -53,7 +53,7 @@ def distant_store(_, report):
     ):
         with Rig() as rig:
             store = kind and rig.new_store(kind)
-            settings = store and store.settings(rig.enter_context(FarAway(store, STORE_DELAY_SECONDS)).port)
+            settings = store and store.settings(rig.enter_context(DelayProxy(store, STORE_DELAY_SECONDS)).port)
             daemon = open_daily(rig, settings)
             waits = rig.case("tenants", daemon.socket, "counter", keys, STEADY_SECONDS, 1000, daemon=daemon)
             met = waits["refused"] == 0 and waits["longest"] < TIMEOUT_NS
@@ -71,7 +71,7 @@ def all_at_once(_, report):
     def ask(kind, delay_seconds=0):
         with Rig() as rig:
             store = kind and rig.new_store(kind)
-            port = rig.enter_context(FarAway(store, delay_seconds)).port if delay_seconds else None
+            port = rig.enter_context(DelayProxy(store, delay_seconds)).port if delay_seconds else None
             daemon = open_daily(rig, store and store.settings(port))
             return rig.case("tenants", daemon.socket, "counter", 10_000, 1, 0, daemon=daemon)
 
@@ -126,23 +126,23 @@ def cost_of_a_key(_, report):
             row(f"written for a new key, {name}", f"{less / 1024:.1f} KiB", f"{more / 1024:.1f} KiB", more / less)
 
 
-def status_crowd(rig, report):
+def status_flood(rig, report):
     daemon = rig.new_daemon(config("sequence"))
     use_keys(rig, daemon, 20_000)
-    *crowd, taker = (rig.enter_context(daemon.connect()) for _ in range(14_001))
+    *others, caller = (rig.enter_context(daemon.connect()) for _ in range(14_001))
 
     def wait_behind(request):
         """The daemon is held still while all ask, so that the ID is asked for last."""
-        wire.take(taker)
+        wire.take(caller)
         daemon.pause()
-        for connection in crowd:
+        for connection in others:
             connection.sendall(request * 4)
-        taker.sendall(wire.next_frame())
+        caller.sendall(wire.next_frame())
         started = time.perf_counter_ns()
         daemon.resume()
-        wire.as_run(wire.read_reply(taker))
+        wire.as_run(wire.read_reply(caller))
         waited = time.perf_counter_ns() - started
-        assert all(wire.read_reply(connection).code == wire.OK for connection in crowd for _ in range(4))
+        assert all(wire.read_reply(connection).code == wire.OK for connection in others for _ in range(4))
         return {"ns": waited}
 
     times = in_turns(

@@ -5,9 +5,9 @@ import sys
 import callers
 import footprint
 import java
+import listeners
 import many_keys
 import offline
-import ports
 import python_client
 import roll_call
 import speed
@@ -24,8 +24,8 @@ USUAL = [
     speed.ceiling,
     speed.round_trips,
     speed.many_clients,
-    ports.tcp,
-    ports.http,
+    listeners.tcp,
+    listeners.http,
     speed.uuids,
     java.java,
     python_client.python_client,
@@ -42,7 +42,7 @@ USUAL = [
     many_keys.distant_store,
     many_keys.all_at_once,
     many_keys.cost_of_a_key,
-    many_keys.status_crowd,
+    many_keys.status_flood,
     many_keys.million_keys,
 ]
 CASES = {case.__name__.replace("_", "-"): case for case in USUAL + [footprint.soak]}

@@ -45,12 +45,12 @@ def threads(rig, report):
 
 def ceiling(rig, report):
     daemon = rig.new_daemon()
-    crowds = [rig.case("greedy", "snowflake", 16, 2, daemon=daemon) for _ in range(3)]
+    runs = [rig.case("greedy", "snowflake", 16, 2, daemon=daemon) for _ in range(3)]
     alone = in_turns({"one": lambda: rig.case("greedy", "snowflake", 1, 2, daemon=daemon)}, 3)["one"]
     report.comparing()
     report.compare("default layout, sustained", alone, "its ceiling", [CEILING_NS], 0.98)
-    report.compare("16 greedy clients", [crowd["ns"] for crowd in crowds], "its ceiling", [CEILING_NS], 0.9)
-    wait = sorted(crowd["p99"] for crowd in crowds)[1]
+    report.compare("16 greedy clients", [figures["ns"] for figures in runs], "its ceiling", [CEILING_NS], 0.9)
+    wait = sorted(figures["p99"] for figures in runs)[1]
     report.row(
         "one ID beside those 16, p99",
         duration(wait),

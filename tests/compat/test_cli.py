@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from configurations import LOCAL_GENERATORS, LOCAL_NAMES, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from fleet import await_ids, node_of
 from harness import CURRENT, DAY, RELEASED, increasing, succeed, twitter_seconds, wait_for
-from scenes import LOCAL_GENERATORS, LOCAL_NAMES, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from servers import Etcd
 
 pytestmark = pytest.mark.parametrize("cli_version", [RELEASED, CURRENT], ids=lambda version: f"{version.name}-cli")

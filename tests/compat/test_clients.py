@@ -3,7 +3,6 @@
 import collections
 import functools
 import re
-import signal
 import time
 import zipfile
 from pathlib import Path
@@ -11,10 +10,10 @@ from pathlib import Path
 import pytest
 
 import jars
+from configurations import DAILY, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from fleet import await_store, count_of, node_of
 from harness import CURRENT, HOUR, RELEASED, increasing, run, succeed, twitter_seconds, wait_for
 from languages import turn_with
-from scenes import DAILY, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from servers import Redis, stores_config
 
 HERE = Path(__file__).parent
@@ -144,7 +143,7 @@ generators:
 def test_a_daemon_that_is_absent_or_paused(host, take):
     daemon = host().init()
     assert take(daemon, "snowflake", timeout_ms=300)[:2] == (64, True)
-    daemon.start().process.send_signal(signal.SIGSTOP)
+    daemon.start().pause()
     assert take(daemon, "snowflake", timeout_ms=300)[:2] == (8, True)
 
 

@@ -6,9 +6,9 @@ import re
 import pytest
 
 import wire
+from configurations import LOCAL_NAMES, STORED_NAMES, create_stored_sequences, full_config
 from fleet import await_ids
 from harness import CURRENT, RELEASED, run, succeed, wait_for
-from scenes import LOCAL_NAMES, STORED_NAMES, create_stored_sequences, full_config
 from servers import Etcd, Redis
 
 

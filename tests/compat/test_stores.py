@@ -2,18 +2,18 @@
 
 import pytest
 
+from configurations import lose_counter
 from fleet import (
     TODAY,
     UTC_OFFSET,
-    await_calm,
     await_hold,
     await_ids,
+    await_roll_call_end,
     await_store,
     raise_above,
     recover,
 )
 from harness import RELEASED, assert_distinct, increasing, succeed
-from scenes import lose_counter
 from servers import Redis, stores_config
 
 YEAR = TODAY[:4]
@@ -89,7 +89,7 @@ def test_a_loss_that_the_release_had_seen_still_waits_for_an_admin(server, relea
     assert await_hold(daemon.stop().upgrade().start(), "users") == []
     recover(daemon, highest={"users": 200_000, "order": 0, "invoice": 0})
     assert await_ids(daemon, "users")[0] > 200_000 > highest
-    await_calm(daemon.stop().start())
+    await_roll_call_end(daemon.stop().start())
 
 
 def test_daemons_of_both_versions_share_sequences_and_serials(host, store, released):

@@ -9,6 +9,14 @@ import time
 
 import pytest
 
+from configurations import (
+    LOCAL_GENERATORS,
+    LOCAL_NAMES,
+    STORED_NAMES,
+    create_stored_sequences,
+    full_config,
+    parse_id,
+)
 from fleet import await_ids, count_of, node_of, raise_above
 from harness import (
     CURRENT,
@@ -22,14 +30,6 @@ from harness import (
     twitter_seconds,
     unix_seconds,
     wait_for,
-)
-from scenes import (
-    LOCAL_GENERATORS,
-    LOCAL_NAMES,
-    STORED_NAMES,
-    create_stored_sequences,
-    full_config,
-    parse_id,
 )
 
 each_ending = pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])

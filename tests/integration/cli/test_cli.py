@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-import signal
 import subprocess
 import uuid
 from pathlib import Path
@@ -164,9 +163,9 @@ def test_a_wrong_command_line_gets_its_cure(arguments, cure):
 
 
 def test_a_raise_that_timed_out_says_that_it_may_still_happen(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.pause()
     command = "raise", "sequence", "--above", "9", "--timeout", "100ms"
     in_preview, result = daemon.cli(*command), daemon.cli(*command, "--yes")
-    daemon.process.send_signal(signal.SIGCONT)
+    daemon.resume()
     assert result.returncode == 1 and "may still take effect" in result.stderr
     assert in_preview.returncode == 1 and "Nothing was raised" in in_preview.stderr

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import wire
-from harness import BIN, cli, doc_blocks, run, succeed
+from harness import BIN, cli, run, succeed
+from manual import doc_blocks
 from network import in_own_network, with_programs
 
 PRODUCTION = """

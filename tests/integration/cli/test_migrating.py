@@ -11,7 +11,8 @@ import pymysql
 import pytest
 
 from fleet import await_ids, set_up, try_ids
-from harness import ROOT, assert_distinct, doc_blocks, filled_in, run, succeed
+from harness import ROOT, assert_distinct, run, succeed
+from manual import doc_blocks, filled_in
 from servers import Redis, execute, stores_config
 
 

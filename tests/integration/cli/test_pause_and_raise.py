@@ -1,15 +1,13 @@
-"""`idmint pause`, `resume` and `raise`, and the drills of docs/recovery.md with clients waiting."""
+"""`idmint pause`, `resume` and `raise`."""
 
-import os
 import re
-import shutil
-import time
 
 import pytest
 
 import wire
 from fleet import counters_config, raise_above
-from harness import BIN, DAY, assert_distinct, doc_blocks, filled_in, run, succeed, twitter_seconds, wait_for
+from harness import succeed
+from manual import doc_blocks
 from terminal import on_terminal
 
 A_SNOWFLAKE = 1098230906194546688
@@ -88,125 +86,3 @@ def test_a_dry_run_reads_a_stored_counter_and_makes_none(host, store):
     assert re.search("is at 10, and would be at 1098.*\nwarning: this would skip", dry_run("users", A_SNOWFLAKE))
     assert "no counter yet" in dry_run("users:kye", 5)
     assert (store.highest("users"), store.highest("kye")) == (10, None)
-
-
-def follow(daemon, block, archive_folder=""):
-    """Runs a block of the manual. The harness stands in for systemd; test_service_recovery.py has the real one."""
-    paths = {"/etc/idmint/idmint.yaml": daemon.config, "/var/lib/idmint": daemon.state, "/root": archive_folder}
-    for line in block.splitlines():
-        if line.startswith("systemctl "):
-            verb = line.split()[1]
-            if verb in ("stop", "restart") and daemon.process:
-                daemon.stop()
-            if verb in ("start", "restart"):
-                daemon.start()
-            continue
-        line = re.sub("|".join(paths), lambda found: str(paths[found[0]]), line)
-        line = re.sub("^idmintd", " ".join(daemon.command()), line)
-        env = daemon.client_environment(PATH=f"{BIN}:{os.environ['PATH']}")
-        succeed(run("bash", "-ec", line, env=env))
-
-
-def drill(heading):
-    return [filled_in(block, NODE_NUMBER=41) for block in doc_blocks("recovery.md", heading, "sh")]
-
-
-def busy_clients(daemon, *names):
-    """They fail on any error. Each has had IDs by the time that this returns."""
-
-    def issued():
-        return [generator["issued"] for generator in daemon.status()["generators"] if generator["name"] in names]
-
-    before = issued()
-    clients = [daemon.hammer(name, pause_us=50_000) for name in names]
-    wait_for(lambda: all(now > then for now, then in zip(issued(), before)), "the clients")
-    return clients
-
-
-def finish(clients):
-    return [client.ids(stop=True) for client in clients]
-
-
-def test_a_client_that_has_borrowed_the_cursor_makes_no_id_during_a_pause(daemon):
-    (client,) = busy_clients(daemon, "snowflake")
-    succeed(daemon.cli("pause", "snowflake"))
-    paused_at = time.time()
-    time.sleep(0.3)
-    resumed_at = time.time()
-    succeed(daemon.cli("resume", "snowflake"))
-    assert [id for id in client.ids(stop=True) if paused_at + 0.05 < twitter_seconds(id) < resumed_at - 0.05] == []
-
-
-def test_the_example_of_pausing(daemon):
-    clients = busy_clients(daemon, "sequence", "uuid7")
-    follow(daemon, *drill("Pause and resume"))
-    assert daemon.problems() == [] and all(finish(clients))
-
-
-def test_the_drill_for_moving_the_state(host, scratch):
-    old, new, folder = host().init().start(), host().init().start(), scratch()
-    before = old.ids("sequence", 5)
-    on_old, on_new = drill("Moving the state")
-    follow(old, on_old, folder)
-    stopping, rest = on_new.split("\n", 1)
-    follow(new, stopping)
-    waiting = new.hammer("sequence", count=5)
-    follow(new, rest, folder)
-    assert before + list(waiting.ids()) == list(range(1, 11))
-    assert new.problems() == [] and old.start().problems() == ["paused"]
-
-
-def test_the_drill_for_a_snapshot_that_was_taken_while_paused(daemon, scratch):
-    snapshot = scratch()
-    succeed(daemon.cli("pause"))
-    shutil.copytree(daemon.state, snapshot, dirs_exist_ok=True)
-    succeed(daemon.cli("resume"))
-    names = ("sequence", "snowflake", "daily")
-    before = [daemon.ids(name, 500) for name in names]
-    daemon.kill()
-    for file in snapshot.glob("state.[ab]"):
-        (daemon.state / file.name).write_bytes(file.read_bytes())
-    for stamp in daemon.state.glob("state.saved-*"):  # A rollback beneath the file system leaves no trace.
-        stamp.unlink()
-
-    waiting = [daemon.hammer(name, count=500) for name in names]
-    assert daemon.start().problems() == ["paused"]
-    follow(daemon, *drill("Restored state"))
-    for old, client in zip(before, waiting):
-        assert min(client.ids()) > max(old)
-    succeed(daemon.cli("ready"))
-
-
-def test_the_drills_for_a_clone(daemon, host):
-    taken = daemon.ids("sequence", 5)
-    clone = host()
-    shutil.copytree(daemon.state, clone.state)
-    assert clone.start().problems() == ["state_copied"]
-    follow(clone, *drill("A clone"))
-    snowflakes, sequence = clone.hammer("snowflake", count=5), clone.hammer("sequence", count=5)
-    follow(clone, *drill("Restored state"))
-    assert {id >> 12 & 1023 for id in snowflakes.ids()} == {41}
-    assert_distinct(taken, sequence.ids())
-
-
-def test_the_drill_for_lost_state(daemon):
-    before = daemon.id()
-    shutil.rmtree(daemon.kill().state)
-    waiting = daemon.hammer("snowflake", count=5)
-    follow(daemon, *drill("Backup, restore and lost state"))
-    assert min(waiting.ids()) > before and daemon.id("sequence") == 52001
-
-
-def test_the_drill_for_a_clock_that_was_far_ahead(host):
-    daemon = host(fake_clock=True).init().start()
-    daemon.set_clock(3 * DAY)
-    future = daemon.id()
-    daemon.set_clock(0)
-    daemon.stop().start()
-    assert "clock_lead" in daemon.problems()
-    lines = drill("Recovering from a clock set far in the future")[0].splitlines(keepends=True)
-    follow(daemon, "".join(lines[:3]))
-    assert not daemon.process
-    waiting = daemon.hammer(count=5)
-    follow(daemon, "".join(lines[3:]))
-    assert twitter_seconds(future) - twitter_seconds(max(waiting.ids())) > 2 * DAY

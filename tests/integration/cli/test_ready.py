@@ -1,14 +1,14 @@
-"""`idmint ping` and `idmint ready`, and their twins in HTTP."""
+"""`idmint ping` and `idmint ready`, and their HTTP endpoints."""
 
 import concurrent.futures
 
 import pytest
 
 import wire
-from far_away import FarAway
 from fleet import await_ids, await_refusal, counters_config, pool_config, raise_above, try_ids
 from harness import DAY, HOUR, cli, succeed, wait_for
 from network import BEARER, tcp_cli
+from proxy import DelayProxy
 from servers import Etcd, Redis
 
 
@@ -78,7 +78,7 @@ def test_a_stored_counter_is_ready_while_it_has_a_store_or_a_reserve(listening, 
 
 def test_a_daily_counter_is_not_ready_while_its_segments_come_too_late(listening, server, cleanup):
     redis = server(Redis).start()
-    proxy = cleanup.enter_context(FarAway(redis, 0))
+    proxy = cleanup.enter_context(DelayProxy(redis, 0))
     daemon = listening(counters_config(redis.settings(proxy.port, timeout="20s")))
     await_ids(daemon, "orders:early")
     proxy.delay_seconds = 2.1

@@ -70,12 +70,12 @@ def in_threads(count, function):
 
 
 def start_waiting_thread(generator, results):
-    """Returns once the new thread is in the handle's line for the daemon."""
-    line = generator._state().line
-    last = line._last
+    """Returns once the new thread is in the handle's queue for the daemon."""
+    queue = generator._state().queue
+    last = queue._last
     thread = threading.Thread(target=lambda: results.append(generator.next()))
     thread.start()
-    while line._last is last:
+    while queue._last is last:
         time.sleep(0.001)
     return thread
 
@@ -208,12 +208,12 @@ def case_a_fork_while_other_threads_take_ids():
         return ids
 
     with concurrent.futures.ThreadPoolExecutor() as threads:
-        takers = [threads.submit(keep_taking) for _ in range(3)]
+        workers = [threads.submit(keep_taking) for _ in range(3)]
         try:
             children = [in_child(lambda: [exact.next(), *take_some(kept)])() for _ in range(20)]
         finally:
             stop.set()
-    assert_distinct(*children, *(taker.result() for taker in takers))
+    assert_distinct(*children, *(worker.result() for worker in workers))
 
 
 def case_a_fork_at_each_step_of_a_call_that_goes_on_in_both():
@@ -334,7 +334,7 @@ async def cancel_at_each_step():
         assert await exact.next("high") == next(high)
 
     before = descriptors()
-    assert await asyncio.gather(*(exact.next("crowd") for _ in range(500))) == list(range(1, 501))
+    assert await asyncio.gather(*(exact.next("concurrent") for _ in range(500))) == list(range(1, 501))
     assert descriptors() == before
 
 

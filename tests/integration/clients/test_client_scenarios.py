@@ -357,7 +357,7 @@ def test_ids_rise_though_the_daemon_has_believed_a_word_that_was_written_back(cl
     if event == "request":
         daemon.id("exact")
     elif event == "reload":
-        succeed(daemon.cli("reload"))
+        daemon.reload()
     elif event == "restart":
         daemon.stop().start()
     assert increasing([*taken, *map(int, client.ask(verb, 1)), *client.ids(20), daemon.id("exact")])

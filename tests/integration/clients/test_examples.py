@@ -5,7 +5,8 @@ import sqlite3
 import subprocess
 import uuid
 
-from harness import BIN, assert_distinct, doc_blocks, run, succeed
+from harness import BIN, assert_distinct, run, succeed
+from manual import doc_blocks
 from network import with_programs
 
 

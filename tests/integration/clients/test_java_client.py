@@ -14,11 +14,13 @@ import pytest
 
 import jars
 import wire
-from borrowers import Crowd
-from harness import assert_distinct, clean_environment, cli, increasing, run, succeed, unix_seconds, wait_for
-from jvm import JAVA, MANUAL, version_of
+from borrowers import OrderedClients
+from harness import ROOT, assert_distinct, clean_environment, cli, increasing, run, succeed, unix_seconds, wait_for
+from jvm import JAVA, version_of
 from languages import await_unread_request
 from network import over_tcp
+
+MANUAL = (ROOT / "docs/java.md").read_text()
 
 
 @pytest.fixture(params=["unix", "borrowing", "tcp"])
@@ -257,14 +259,14 @@ def test_text_and_lent_numbers_stay_in_order(lender, java):
 
 
 def test_interrupted_threads_and_libidmint_count_one_sequence_through_restarts_and_a_kill(lender, java, cleanup):
-    crowd = Crowd(lender, cleanup, "seq").add(2, 2000)
+    processes = OrderedClients(lender, cleanup, "seq").add(2, 2000)
     user = java(lender.socket, "seq", borrows=True)
 
     def go_on_together():
         wait_for(lambda: lent_to(user, lender) > 1000, "the JVM to borrow", seconds=120)
-        crowd.await_above(crowd.highest() + 1000)
+        processes.await_above(processes.highest() + 1000)
 
-    user.tell(f"join-crowd 4 {crowd.file}")
+    user.tell(f"take-in-order 4 {processes.file}")
     for _ in range(3):
         go_on_together()
         lender.stop().start()
@@ -273,7 +275,7 @@ def test_interrupted_threads_and_libidmint_count_one_sequence_through_restarts_a
     go_on_together()
     lender.kill().start()
     go_on_together()
-    lists = [*json.loads(user.ask("enough")), *crowd.ids()]
+    lists = [*json.loads(user.ask("enough")), *processes.ids()]
     assert len(lists) == 6 and all(map(increasing, lists))
     assert_distinct(*lists)
     assert sorted(id for ids in lists for id in ids if id <= before_the_kill) == list(range(1, before_the_kill))

@@ -12,7 +12,7 @@ import time
 import pytest
 
 import wire
-from borrowers import Crowd, Handle, RawLoan
+from borrowers import Handle, OrderedClients, RawLoan
 from harness import HOUR, SANITIZER, assert_distinct, increasing, succeed, twitter_seconds, wait_for
 from network import over_tcp
 
@@ -67,41 +67,43 @@ def test_a_slow_caller_makes_no_round_trips_and_is_counted_all_the_same(daemon, 
 def test_sixteen_processes_and_socket_clients_count_to_ten_million_through_restarts_and_reloads(listening, cleanup):
     daemon = listening(STRICT, password=None)
     steps, step = 20, 50_000 if SANITIZER else 500_000
-    crowd = Crowd(daemon, cleanup, "seq", wait_at=0).add(16).add(2, env=over_tcp(daemon, password_file=False))
+    processes = (
+        OrderedClients(daemon, cleanup, "seq", wait_at=0).add(16).add(2, env=over_tcp(daemon, password_file=False))
+    )
     for done in range(steps):
-        crowd.allow((done + 1) * step)
-        crowd.await_above(done * step + step // 10)
-        daemon.stop().start() if done % 2 else succeed(daemon.cli("reload"))
-    crowd.await_above(steps * step - 1)
-    lists = crowd.ids()
+        processes.allow((done + 1) * step)
+        processes.await_above(done * step + step // 10)
+        daemon.stop().start() if done % 2 else daemon.reload()
+    processes.await_above(steps * step - 1)
+    lists = processes.ids()
     assert len(lists) == 18
     assert assert_no_gap_or_repeat(lists) >= steps * step
 
 
 def test_kills_cause_no_repeat_and_no_disorder(listening, cleanup):
     daemon = listening(STRICT, password=None)
-    crowd = Crowd(daemon, cleanup, "seq").add(16, 5000).add(1, env=over_tcp(daemon, password_file=False))
+    processes = OrderedClients(daemon, cleanup, "seq").add(16, 5000).add(1, env=over_tcp(daemon, password_file=False))
     for _ in range(KILLS):
-        wait_for(lambda: crowd.highest() and any(loan["issued"] for loan in daemon.status()["loans"]), "lent IDs")
+        wait_for(lambda: processes.highest() and any(loan["issued"] for loan in daemon.status()["loans"]), "lent IDs")
         daemon.kill().start()
-    assert_distinct(*crowd.ids())
+    assert_distinct(*processes.ids())
 
 
 @pytest.mark.parametrize("name", ["flake", "day"])
 def test_timestamps_stay_in_order_through_a_stopped_daemon_a_clock_that_steps_and_a_kill(host, cleanup, name):
     daemon = host(STRICT, fake_clock=True).init().start()
-    crowd = Crowd(daemon, cleanup, name).add(4, 2000)
+    processes = OrderedClients(daemon, cleanup, name).add(4, 2000)
     wait_for(lambda: any(loan["issued"] for loan in daemon.status()["loans"]), "lent IDs")
     for offset in (1, 0, -1, 0, -HOUR, 0):
         daemon.set_clock(offset)
         daemon.pause()
         time.sleep(0.1)
         daemon.resume()
-        crowd.await_above(daemon.id(name))
+        processes.await_above(daemon.id(name))
     daemon.kill().start()
-    crowd.await_above(daemon.id(name))
+    processes.await_above(daemon.id(name))
     assert "loan_spoiled" not in daemon.log()
-    assert_distinct(*crowd.ids())
+    assert_distinct(*processes.ids())
 
 
 def test_a_borrower_whose_clock_is_wrong_gets_the_daemons_time(host, cleanup):
@@ -225,8 +227,8 @@ def test_nothing_is_lent_over_tcp_or_with_lend_off(listening, cleanup):
 
 
 def test_the_child_of_a_fork_does_not_inherit_the_pages(daemon, cleanup):
-    crowd = Crowd(daemon, cleanup, "sequence", wait_at=0).add(2)
-    parent = crowd.parents[0].pid
+    processes = OrderedClients(daemon, cleanup, "sequence", wait_at=0).add(2)
+    parent = processes.parents[0].pid
 
     def read(path):
         with open(path) as file:
@@ -241,14 +243,14 @@ def test_the_child_of_a_fork_does_not_inherit_the_pages(daemon, cleanup):
 @pytest.mark.parametrize("name, holders", [("seq", ["uid 1001", "uid 1002"]), ("shared", ["the socket's group"])])
 def test_two_users_count_one_sequence_with_no_gap(host, cleanup, name, holders):
     daemon = host(STRICT).init().start()
-    crowd = Crowd(daemon, cleanup, name, wait_at=0).add(8, user=1001).add(8, user=1002)
+    processes = OrderedClients(daemon, cleanup, name, wait_at=0).add(8, user=1001).add(8, user=1002)
     for done in range(10):
-        crowd.allow((done + 1) * 1_000_000)
-        crowd.await_above(done * 1_000_000 + 100_000)
+        processes.allow((done + 1) * 1_000_000)
+        processes.await_above(done * 1_000_000 + 100_000)
         assert all(loan["holder"] in holders for loan in daemon.status()["loans"])
-        daemon.stop().start() if done % 2 else succeed(daemon.cli("reload"))
-    crowd.await_above(9_999_999)
-    assert assert_no_gap_or_repeat(crowd.ids()) >= 10_000_000
+        daemon.stop().start() if done % 2 else daemon.reload()
+    processes.await_above(9_999_999)
+    assert assert_no_gap_or_repeat(processes.ids()) >= 10_000_000
 
 
 @pytest.mark.root

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import socket
 import struct
 import subprocess
@@ -65,14 +64,14 @@ def app(cleanup):
 
 
 @pytest.mark.parametrize("name", KINDS)
-@pytest.mark.parametrize("story", ["fork", "fork-during-refills", "fork-and-reuse-descriptors"])
-def test_children_of_a_fork_share_nothing_with_their_parent(host, story, name):
-    if SANITIZER and story == "fork-during-refills":
+@pytest.mark.parametrize("case", ["fork", "fork-during-refills", "fork-and-reuse-descriptors"])
+def test_children_of_a_fork_share_nothing_with_their_parent(host, case, name):
+    if SANITIZER and case == "fork-during-refills":
         pytest.skip(SANITIZERS_DEADLOCK)
     # A long window, so that a child which inherited the buffer would surely use it.
     generators = ", ".join(f"{kind}: {{type: {kind}, prefetch: 1m}}" for kind in KINDS[:4])
-    lines = scenario(host(f"node: 1\ngenerators: {{{generators}}}").init().start(), story, name)
-    assert assert_distinct(lines) >= (105 if "reuse" in story else 600)
+    lines = scenario(host(f"node: 1\ngenerators: {{{generators}}}").init().start(), case, name)
+    assert assert_distinct(lines) >= (105 if "reuse" in case else 600)
     if name == "uuid7":
         assert_distinct([line[-12:] for line in lines])
 
@@ -181,7 +180,7 @@ def test_a_restart_between_calls_or_during_one_goes_unnoticed(daemon, app):
     ids += take(3)
     daemon.kill()
     ids += take(3, meanwhile=daemon.start)
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.pause()
     ids += take(3, meanwhile=lambda: (time.sleep(0.1), daemon.kill().start()))
     assert ids[:6] == [1, 2, 3, 4, 5, 6] and increasing(ids)
 
@@ -208,9 +207,9 @@ def test_without_prefetch_the_whole_host_is_in_order(daemon, app):
 def test_a_late_reply_is_not_taken_for_the_next_call(daemon, app):
     take = app(daemon, "sequence", timeout_ms=1000)
     assert take() == [1]
-    daemon.process.send_signal(signal.SIGSTOP)
+    daemon.pause()
     assert take()[0].startswith("error 8 ")
-    daemon.process.send_signal(signal.SIGCONT)
+    daemon.resume()
     between = daemon.id("sequence")
     assert take()[0] > between
 

@@ -25,7 +25,7 @@ def daemon(host):
 
 
 @pytest.fixture
-def start_taker(daemon, cleanup):
+def start_client(daemon, cleanup):
     """See programs/take_for_keys.cpp."""
 
     def start(name, threads=1, keys=1, rounds=1, burst=1):
@@ -38,67 +38,67 @@ def start_taker(daemon, cleanup):
     return start
 
 
-def ids_by_key(taker):
+def ids_by_key(client):
     ids = collections.defaultdict(list)
-    for line in iter(taker.stdout.readline, "done\n"):
+    for line in iter(client.stdout.readline, "done\n"):
         key, id = map(int, line.split())
         ids[key].append(id)
     return ids
 
 
-def scenario(daemon, story, name, key, **env):
+def scenario(daemon, case, name, key, **env):
     env = daemon.client_environment(KEY=key, **env)
-    return succeed(run(BIN / "scenarios", story, name, stdin="1", env=env)).splitlines()
+    return succeed(run(BIN / "scenarios", case, name, stdin="1", env=env)).splitlines()
 
 
-def as_seen_by(daemon, taker):
-    (process,) = (process for process in daemon.status()["clients"]["busiest"] if process["pid"] == taker.pid)
+def as_seen_by(daemon, client):
+    (process,) = (process for process in daemon.status()["clients"]["busiest"] if process["pid"] == client.pid)
     return process
 
 
-def test_each_key_is_the_counter_of_that_name_and_all_share_one_connection(daemon, start_taker):
+def test_each_key_is_the_counter_of_that_name_and_all_share_one_connection(daemon, start_client):
     assert daemon.id("exact:7") == 1
-    taker = start_taker("exact", keys=2000, rounds=2)
-    assert ids_by_key(taker) == {key: [1, 2] for key in range(2000)} | {7: [2, 3]}
-    assert as_seen_by(daemon, taker)["connections"] == 1
-    assert len(os.listdir(f"/proc/{taker.pid}/fd")) == 4
+    client = start_client("exact", keys=2000, rounds=2)
+    assert ids_by_key(client) == {key: [1, 2] for key in range(2000)} | {7: [2, 3]}
+    assert as_seen_by(daemon, client)["connections"] == 1
+    assert len(os.listdir(f"/proc/{client.pid}/fd")) == 4
     assert (daemon.id("exact:1999"), daemon.id("exact")) == (3, 1)
 
 
-def test_a_busy_key_is_served_from_a_buffer(daemon, start_taker):
-    taker = start_taker("buffered", keys=3, rounds=10_000)
-    assert ids_by_key(taker) == {key: list(range(1, 10_001)) for key in range(3)}
-    assert as_seen_by(daemon, taker)["requests"] < 300
+def test_a_busy_key_is_served_from_a_buffer(daemon, start_client):
+    client = start_client("buffered", keys=3, rounds=10_000)
+    assert ids_by_key(client) == {key: list(range(1, 10_001)) for key in range(3)}
+    assert as_seen_by(daemon, client)["requests"] < 300
 
 
-def test_keys_that_meet_in_a_buffer_waste_no_id_and_take_none_of_anothers(start_taker):
-    ids = ids_by_key(start_taker("buffered", keys=600, rounds=3, burst=5))
+def test_keys_that_meet_in_a_buffer_waste_no_id_and_take_none_of_anothers(start_client):
+    ids = ids_by_key(start_client("buffered", keys=600, rounds=3, burst=5))
     assert ids == {key: list(range(1, 16)) for key in range(600)}
 
 
 @pytest.mark.parametrize("name", ["buffered", "orders"])
-def test_threads_and_processes_get_each_keys_ids_once_and_in_order(start_taker, name):
-    takers = [start_taker(name, threads=4, keys=400, rounds=2, burst=6) for _ in range(2)]
-    first, second = map(ids_by_key, takers)
+def test_threads_and_processes_get_each_keys_ids_once_and_in_order(start_client, name):
+    clients = [start_client(name, threads=4, keys=400, rounds=2, burst=6) for _ in range(2)]
+    first, second = map(ids_by_key, clients)
     assert all(assert_distinct(first[key], second[key]) == 96 for key in range(400))
 
 
 @pytest.mark.unsanitized
-def test_memory_does_not_grow_with_the_number_of_keys(start_taker):
+def test_memory_does_not_grow_with_the_number_of_keys(start_client):
     def kib_after(keys):
-        taker = start_taker("orders", keys=keys)
-        assert len(ids_by_key(taker)) == keys
-        return memory_kib(taker.pid, "RssAnon")
+        client = start_client("orders", keys=keys)
+        assert len(ids_by_key(client)) == keys
+        return memory_kib(client.pid, "RssAnon")
 
     # The program itself keeps 8 bytes for each key.
     assert kib_after(2000) - kib_after(10) < 2000 * 8 / 1024 + 32
 
 
-@pytest.mark.parametrize("story", ["fork", "fork-during-refills", "fork-and-reuse-descriptors"])
-def test_children_of_a_fork_inherit_no_keys_ids(daemon, story):
-    if SANITIZER and story == "fork-during-refills":
+@pytest.mark.parametrize("case", ["fork", "fork-during-refills", "fork-and-reuse-descriptors"])
+def test_children_of_a_fork_inherit_no_keys_ids(daemon, case):
+    if SANITIZER and case == "fork-during-refills":
         pytest.skip("a fork while other threads run can leave a sanitizer's own locks held")
-    assert assert_distinct(scenario(daemon, story, "buffered", "acme")) >= (105 if "reuse" in story else 600)
+    assert assert_distinct(scenario(daemon, case, "buffered", "acme")) >= (105 if "reuse" in case else 600)
 
 
 @pytest.mark.unsanitized

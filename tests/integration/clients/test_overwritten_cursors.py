@@ -50,6 +50,6 @@ def test_javas_ids_never_fall(host, java):
     daemon = host(CONFIG).init().start()
     (board := daemon.folder / "board").write_bytes(bytes(8))
     user = java(daemon.socket, "seq", borrows=True)
-    user.tell(f"join-crowd 4 {board}")
+    user.tell(f"take-in-order 4 {board}")
     write_back_under_load(daemon, "seq")
     assert any(json.loads(user.ask("stop")))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import CURRENT, doc_blocks, increasing, run, succeed
+from harness import CURRENT, increasing, run, succeed
 from languages import CLIENT_PYTHON, PYTHON_CLIENT, frameworks, python
+from manual import doc_blocks
 
 CASES = Path(__file__).with_name("python_cases.py")
 CONFIG = """
@@ -70,7 +71,7 @@ def test_greenlets_that_patch(daemon, library, patches_first):
             results([green.spawn(failure, green.Timeout, impatient) for _ in range(5)])
         assert exact.next("high") == 101
         before = descriptors()
-        assert results([green.spawn(exact.next, "crowd") for _ in range(300)]) == list(range(1, 301))
+        assert results([green.spawn(exact.next, "concurrent") for _ in range(300)]) == list(range(1, 301))
         assert descriptors() == before
     """
     assert "Traceback" not in run_python(daemon, frameworks(), "-c", program).stderr

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, assert_distinct, clean_environment, doc_blocks, increasing, run, succeed, wait_for
+from harness import BIN, assert_distinct, clean_environment, increasing, run, succeed, wait_for
 from languages import PYTHON_CLIENT, await_unread_request, frameworks, python
+from manual import doc_blocks
 
 GIT = "git", "-c", "user.name=test", "-c", "user.email=test@localhost"
 

@@ -49,11 +49,7 @@ def daemon(listening):
 def over_wire(daemon, name, count):
     with daemon.connect() as connection:
         reply = wire.ask(connection, wire.frame(wire.NEXT_TEXT, wire.next_body(name, count)))
-    assert reply.code == wire.OK, reply
-    texts, rest = [], reply.body[8:]
-    while rest:
-        texts.append(rest[1 : 1 + rest[0]].decode())
-        rest = rest[1 + rest[0] :]
+    texts = wire.as_texts(reply)
     assert len(texts) == struct.unpack_from("<I", reply.body)[0]
     return texts
 

@@ -58,8 +58,8 @@ class Handle:
             return [line.split()[1] for line in maps if "memfd:idmint-" in line]
 
 
-class Crowd:
-    """Processes that check that their IDs are in order with each other's. See programs/crowd.cpp."""
+class OrderedClients:
+    """Processes that check that their IDs rise across all of them. See programs/take_in_order.cpp."""
 
     def __init__(self, daemon, cleanup, name, wait_at=2**63):
         self.daemon, self.cleanup, self.name, self.parents = daemon, cleanup, name, []
@@ -71,7 +71,9 @@ class Crowd:
 
     def add(self, processes, pause_us=0, **options):
         arguments = self.name, processes, pause_us, self.file
-        self.parents.append(launch(self.daemon, self.cleanup, "crowd", *arguments, stderr=subprocess.PIPE, **options))
+        self.parents.append(
+            launch(self.daemon, self.cleanup, "take_in_order", *arguments, stderr=subprocess.PIPE, **options)
+        )
         return self
 
     def highest(self):

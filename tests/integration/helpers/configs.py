@@ -5,7 +5,8 @@ import re
 
 import yaml
 
-from harness import BIN, ROOT, filled_in, run
+from harness import BIN, ROOT, run
+from manual import filled_in
 
 SCHEMA = json.loads((ROOT / "config/idmint.schema.json").read_text())
 

@@ -171,7 +171,7 @@ def release():
 @contextlib.contextmanager
 def fresh_machine(release):
     with Container(roots()[release]).booted() as machine:
-        machine.sh("mkdir /opt/build; echo 127.0.0.1 localhost >/etc/hosts; useradd member; useradd stranger")
+        machine.sh("mkdir /opt/build; echo 127.0.0.1 localhost >/etc/hosts; useradd member; useradd outsider")
         for name in ("idmint", "libidmint1"):
             shutil.copy(package(name), machine.file("/opt/build"))
         shutil.copy(BIN / "hammer", machine.file("/usr/local/bin"))
@@ -180,7 +180,7 @@ def fresh_machine(release):
 
 @pytest.fixture
 def bare(release):
-    """Freshly booted, with the packages in /opt/build, and the users `member` and `stranger`."""
+    """Freshly booted, with the packages in /opt/build, and the users `member` and `outsider`."""
     with fresh_machine(release) as machine:
         yield machine
         print(machine.sh("journalctl --no-pager --unit 'idmint*'"))  # shown if the test failed

@@ -66,10 +66,7 @@ def try_ids(daemon, name="snowflake", count=1, timeout_ms=20000):
 
 
 def ids_in(reply):
-    if reply.code != wire.OK:
-        return []
-    run = wire.as_run(reply)
-    return [run.first + i * run.stride for i in range(run.count)]
+    return wire.as_ids(reply) if reply.code == wire.OK else []
 
 
 def ask_at_once(daemon, names):
@@ -153,14 +150,14 @@ def recover(daemon, *how, highest=None):
     return succeed(daemon.cli(*command, stdin="".join(f"{name},{id}\n" for name, id in (highest or {}).items())))
 
 
-def await_calm(*daemons):
+def await_roll_call_end(*daemons):
     """Waits until no host has a problem, or is in a roll call."""
 
-    def is_calm(status):
+    def is_settled(status):
         return not status["problems"] and not {"store_changed", "store_down"} & {w["code"] for w in status["warnings"]}
 
     for daemon in daemons:
-        wait_for(lambda: is_calm(daemon.status()), "the roll call to end", 60)
+        wait_for(lambda: is_settled(daemon.status()), "the roll call to end", 60)
 
 
 def roll_calls(daemon):

@@ -114,19 +114,6 @@ def preload(*libraries):
     return " ".join(paths)
 
 
-def doc_blocks(page, heading, language):
-    """The code blocks under one heading of the manual."""
-    section = re.split(r"\n##+ ", (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1])[0]
-    return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
-
-
-def filled_in(block, **numbers):
-    """A recipe of the manual, with the numbers that its reader must choose for each host."""
-    for name, number in numbers.items():
-        block = re.sub(rf"\$\{{{name}:\?[^}}]*\}}|\b{name}\b", str(number), block)
-    return block
-
-
 def faketime_environment(clock_file):
     (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
     return {
@@ -321,6 +308,12 @@ class Daemon:
         return {
             found["code"]: f"{found['message']}; {found['cure']}" for found in status["warnings"] + status["problems"]
         }
+
+    def reload(self, config=None):
+        """Gives what the CLI printed."""
+        if config is not None:
+            self.configure(config)
+        return succeed(self.cli("reload", "--timeout", "60s"))
 
     def check(self, *flags):
         return succeed(self.idmintd("--check", *flags))

@@ -6,8 +6,12 @@ import subprocess
 
 import pytest
 
-from harness import BIN, clean_environment
+from harness import BIN, assert_distinct, clean_environment
 from servers import stores_config
+
+HEALTHY = {"risk": ""}
+FIRST_SWAP = {"swaps": [["host/a", "", "t1", "one"]], "reads": ["host/a"]}
+FIRST_RECORD = {"host/a": ["t1", "one"]}
 
 
 class Jobs:
@@ -69,3 +73,33 @@ def jobs(scratch, cleanup):
         return made
 
     return make
+
+
+def marked(runner, tag, amount=1, **options):
+    """Gives [first, end, before, mark]."""
+    (result,) = runner.exchange(runner.adds([tag], amount, **{"has_mark": True} | options))["result"]
+    return result
+
+
+def marks(runner):
+    records = runner.exchange(list="mark/")["records"]
+    return {name.removeprefix("mark/" + runner.prefix): int(value) for name, (_, value) in records.items()}
+
+
+def assert_racing_hosts_see_each_counter_at_its_mark(runners):
+    names = [f"k{number}" for number in range(60)]
+    taken = {name: [] for name in names}
+    for step in range(40):
+        for host, runner in enumerate(runners):
+            swap = [f"host/{host}", f"t{step - 1}" if step else "", f"t{step}", ""]
+            adds = runner.adds(names, 2, create=True, has_mark=True)
+            runner.send({"job": adds, "swaps": [swap], "reads": [swap[0]]})
+        for host, runner in enumerate(runners):
+            reply = runner.receive()
+            assert reply.get("records") == {f"host/{host}": [f"t{step}", ""]}, reply
+            for name, result in zip(names, reply["result"], strict=True):
+                if result != "locked":
+                    first, end, before, mark = result
+                    assert before == mark
+                    taken[name].append(list(range(first, end)))
+    assert marks(runners[0]) == {name: assert_distinct(*segments) + 1 for name, segments in taken.items()}

@@ -13,7 +13,6 @@ from harness import PROGRAMS, ROOT, clean_environment, run, succeed
 from languages import from_maven
 
 JAVA = os.environ.get("JAVA_RUNTIME", "java")
-MANUAL = (ROOT / "docs/java.md").read_text()
 
 
 @functools.cache
@@ -23,7 +22,8 @@ def version_of(java):
 
 
 def junixsocket():
-    version = re.search(r"junixsocket-core</artifactId>\s*<version>(.*?)<", MANUAL)[1]
+    manual = (ROOT / "docs/java.md").read_text()
+    version = re.search(r"junixsocket-core</artifactId>\s*<version>(.*?)<", manual)[1]
     parts = "common", "native-common"
     return ":".join(str(from_maven(f"com.kohlschutter.junixsocket:junixsocket-{part}:{version}")) for part in parts)
 

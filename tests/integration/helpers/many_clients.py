@@ -4,12 +4,19 @@ import contextlib
 import resource
 import time
 
+import pytest
+
 from harness import wait_for
 
 
 def allow_many_descriptors():
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+@pytest.fixture
+def many_descriptors():
+    allow_many_descriptors()
 
 
 def cap_memory(mib):

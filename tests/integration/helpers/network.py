@@ -1,4 +1,4 @@
-"""Daemons that listen on TCP and HTTP, on ports of their own."""
+"""Reserved ports, and daemons that listen on them for TCP and HTTP."""
 
 import dataclasses
 import http.client
@@ -40,17 +40,21 @@ class Port:
         return reply
 
 
+def reserve_port(cleanup):
+    """A port that no parallel test can be given until the ExitStack `cleanup` closes.
+
+    The socket stays bound, so the kernel picks the port for no other bind or connect, on any IPv4 address. It never
+    listens, so connections are refused until a server, which must set SO_REUSEADDR too, listens there.
+    """
+    reservation = cleanup.enter_context(socket.socket())
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("0.0.0.0", 0))
+    return reservation.getsockname()[1]
+
+
 @pytest.fixture
 def free_port(cleanup):
-    """While a port is bound here the kernel gives it to nobody else, yet a daemon may listen on it."""
-
-    def reserve():
-        reservation = cleanup.enter_context(socket.socket())
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reservation.bind(("127.0.0.1", 0))
-        return Port(reservation.getsockname()[1])
-
-    return reserve
+    return lambda: Port(reserve_port(cleanup))
 
 
 @pytest.fixture

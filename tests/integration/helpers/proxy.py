@@ -1,10 +1,12 @@
-"""A TCP proxy in front of a test's own server, which can lose or delay a write, or lead to another server."""
+"""TCP proxies in front of a test's own server, which add latency, lose or hold a write, or lead to another server."""
 
 import contextlib
+import queue
 import re
 import select
 import socket
 import threading
+import time
 
 import pytest
 
@@ -22,12 +24,72 @@ WRITES = {
 REPLY_ENDS = {"mysql": rb"\0\0\0\x02[\0\x40]\0\0", "postgres": rb"COMMIT\0"}
 
 
-class Proxy:
+def in_background(work, *arguments):
+    threading.Thread(target=work, args=arguments, daemon=True).start()
+
+
+class Listener:
+    """Listens on a port of its own, and calls _serve() with each connection, in a new thread."""
+
+    def __init__(self):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self.listener.getsockname()[1]
+        in_background(self._accept)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                in_background(self._serve, self.listener.accept()[0])
+
+
+class DelayProxy(Listener):
+    """Each reply takes `delay_seconds` longer. As on a real network, the delays of replies in a row overlap."""
+
+    def __init__(self, server, delay_seconds):
+        self.server = server
+        self.delay_seconds = delay_seconds
+        super().__init__()
+
+    def _serve(self, client):
+        with contextlib.suppress(OSError), client, socket.create_connection(("127.0.0.1", self.server.port)) as server:
+            for end in (client, server):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            under_way = queue.SimpleQueue()
+            in_background(self._pass_requests, client, server)
+            in_background(self._collect_replies, server, under_way)
+            for arrives_at, data in iter(under_way.get, None):
+                time.sleep(max(arrives_at - time.monotonic(), 0))
+                client.sendall(data)
+            client.shutdown(socket.SHUT_RDWR)
+
+    def _pass_requests(self, client, server):
+        with contextlib.suppress(OSError):
+            while data := client.recv(65536):
+                server.sendall(data)
+        with contextlib.suppress(OSError):
+            server.shutdown(socket.SHUT_RDWR)
+
+    def _collect_replies(self, server, under_way):
+        with contextlib.suppress(OSError):
+            while data := server.recv(65536):
+                under_way.put((time.monotonic() + self.delay_seconds, data))
+        under_way.put(None)
+
+
+class Proxy(Listener):
     def __init__(self, server, source="127.0.0.1"):
         self.server = server
         self.source = source  # the address that the server sees
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.port = self.listener.getsockname()[1]
         self.cut_off = False
         self.armed = False
         self.caught = None
@@ -36,7 +98,7 @@ class Proxy:
         self.holds_a_write = False
         self.connections = 0
         self.clients = set()
-        threading.Thread(target=self._accept, daemon=True).start()
+        super().__init__()
 
     def catch_next_write(self):
         """The write is kept back, its connection is closed, and no other gets through until reconnect()."""
@@ -75,19 +137,10 @@ class Proxy:
         self.server = server or self.server
         self.cut_off = False
 
-    def suffer(self, loss):
+    def apply_loss(self, loss):
         """One of servers/losses.py happens, while no host can reach the store."""
         self.disconnect()
         self.reconnect(loss.happen())
-
-    def close(self):
-        self.listener.shutdown(socket.SHUT_RDWR)
-        self.listener.close()
-
-    def _accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                threading.Thread(target=self._serve, args=self.listener.accept()[:1], daemon=True).start()
 
     def _serve(self, client):
         self.connections += 1
@@ -155,4 +208,4 @@ class ReadSplitter(Proxy):
 
 @pytest.fixture
 def proxy_to(cleanup):
-    return lambda server: cleanup.enter_context(contextlib.closing(Proxy(server)))
+    return lambda server: cleanup.enter_context(Proxy(server))

@@ -70,7 +70,7 @@ def http_client(target):
         yield take
 
 
-class Taker:
+class Worker:
     """One connection, which is never made again, and whose requests are never tried twice."""
 
     def __init__(self, client):
@@ -89,15 +89,15 @@ class Taker:
 
 def reload_under_load(target, count):
     """The daemon must have generators(0), and no other client. Gives the figures."""
-    takers = [Taker(client) for client in (binary_client, redis_client, http_client) for _ in range(2)]
+    workers = [Worker(client) for client in (binary_client, redis_client, http_client) for _ in range(2)]
     done = threading.Event()
     sizes = []
-    with ThreadPoolExecutor(len(takers)) as pool:
-        jobs = [pool.submit(taker.run, target, done) for taker in takers]
+    with ThreadPoolExecutor(len(workers)) as pool:
+        jobs = [pool.submit(worker.run, target, done) for worker in workers]
 
         def await_progress():
-            for taker, job, rounds in [(taker, job, taker.rounds) for taker, job in zip(takers, jobs)]:
-                wait_for(lambda: taker.rounds > rounds or job.done(), "more IDs")
+            for worker, job, rounds in [(worker, job, worker.rounds) for worker, job in zip(workers, jobs)]:
+                wait_for(lambda: worker.rounds > rounds or job.done(), "more IDs")
                 assert not job.done(), job.result()
 
         try:
@@ -113,10 +113,10 @@ def reload_under_load(target, count):
     for job in jobs:
         job.result()
 
-    assert all(increasing(ids) for taker in takers for ids in taker.ids.values())
-    assert all(text.startswith("order_") for taker in takers for text in taker.ids["texts"])
-    total = sum(assert_distinct(*(taker.ids[name] for taker in takers)) for name in NAMES)
-    sequence = sorted(id for taker in takers for id in taker.ids["sequence"])
+    assert all(increasing(ids) for worker in workers for ids in worker.ids.values())
+    assert all(text.startswith("order_") for worker in workers for text in worker.ids["texts"])
+    total = sum(assert_distinct(*(worker.ids[name] for worker in workers)) for name in NAMES)
+    sequence = sorted(id for worker in workers for id in worker.ids["sequence"])
     assert sequence[-1] - sequence[0] + 1 == len(sequence), "the sequence has a gap"
     # The first reloads bring in code, and fill the list of recent events.
     return {"ids": total, "kib_early": sizes[count // 4], "kib_at_end": sizes[-1]}

@@ -18,11 +18,11 @@ def certificates(tmp_path_factory):
         succeed(run(*f"openssl req -x509 {key} -days 2 -subj {subject} -out {name}.pem {flags}".split(), cwd=folder))
 
     make("authority")
-    make("stranger")
+    make("other-authority")
     for name, signer, subject in [
         ("good", "authority", "IP:127.0.0.1"),
         ("by-name", "authority", "DNS:localhost"),
-        ("wrong-authority", "stranger", "IP:127.0.0.1"),
+        ("wrong-authority", "other-authority", "IP:127.0.0.1"),
         ("wrong-name", "authority", "IP:127.0.0.2"),
         ("client", "authority", "IP:127.0.0.1"),
         ("nameless", "authority", "IP:127.0.0.1"),

@@ -61,6 +61,10 @@ def as_texts(reply):
     return texts
 
 
-def take(connection, name="snowflake", count=1):
-    run = as_run(ask(connection, next_frame(name, count)))
+def as_ids(reply):
+    run = as_run(reply)
     return [run.first + i * run.stride for i in range(run.count)]
+
+
+def take(connection, name="snowflake", count=1):
+    return as_ids(ask(connection, next_frame(name, count)))

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness import BUILD, ROOT, filled_in, run, succeed
+from harness import BUILD, ROOT, run, succeed
+from manual import filled_in
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 

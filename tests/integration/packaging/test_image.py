@@ -19,14 +19,15 @@ import pytest
 import yaml
 
 import wire
-from harness import BUILD, ROOT, assert_distinct, cli, doc_blocks, succeed, unix_seconds, wait_for
+from harness import BUILD, ROOT, assert_distinct, cli, succeed, unix_seconds, wait_for
 from image import ARCHIVE
+from manual import doc_blocks
 from servers import MariaDB, stores_config
 from tls import start_with_tls
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
-STRANGER = (1_000_620_000, 54321)
+UNKNOWN_USER = (1_000_620_000, 54321)
 
 
 def config_mount(folder, text):
@@ -62,12 +63,14 @@ def test_the_dockerfile_gives_the_same_settings():
 
 
 def test_it_never_makes_up_a_state(image):
-    refused = image.container("--node", 1, user=STRANGER, alone=True).run()
+    refused = image.container("--node", 1, user=UNKNOWN_USER, alone=True).run()
     assert refused.returncode == 78 and "there is no state" in refused.stderr
 
 
 def test_it_serves_with_only_a_config_mounted(image, scratch, cleanup):
-    daemon = image.container(mounts=[config_mount(scratch(), "state: ephemeral")], user=STRANGER, alone=True).spawn()
+    daemon = image.container(
+        mounts=[config_mount(scratch(), "state: ephemeral")], user=UNKNOWN_USER, alone=True
+    ).spawn()
     cleanup.callback(daemon.kill)
     wait_for(lambda: daemon.exec("idmint", "ping").returncode == 0, "the daemon")
     assert len(set(succeed(daemon.exec("idmint", "next", "uuid7", "-n", 3)).split())) == 3
@@ -118,7 +121,7 @@ def test_it_finds_each_kind_of_store_by_dns(image, store, scratch, name_server):
     (folder / "resolv.conf").write_text(f"nameserver {name_server}\n")
     config = stores_config(shared=store.settings(store.port)).replace("127.0.0.1", "store.test")
     mounts = [config_mount(folder, config), (folder / "resolv.conf", "/etc/resolv.conf", True)]
-    checked = image.container("--check", "--online", user=STRANGER, mounts=mounts).run()
+    checked = image.container("--check", "--online", user=UNKNOWN_USER, mounts=mounts).run()
     assert re.search(r"store\.test.* answers", succeed(checked))
 
 
@@ -127,7 +130,7 @@ def test_tls_trusts_the_authorities_in_the_images_bundle(image, server, scratch,
     config = config_mount(scratch(), stores_config(db=mariadb.settings(mariadb.port, tls=True)))
 
     def check(*mounts):
-        return image.container("--check", "--online", user=STRANGER, mounts=[config, *mounts]).run()
+        return image.container("--check", "--online", user=UNKNOWN_USER, mounts=[config, *mounts]).run()
 
     assert "certificate" in check().stderr
     succeed(check((certificates / "authority.pem", "/etc/ssl/certs/ca-certificates.crt", True)))
@@ -143,7 +146,7 @@ class Member:
         folder.chmod(0o1777)
         (faketime,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
         self.container = image.container(
-            user=(STRANGER[0] + number, STRANGER[1]),
+            user=(UNKNOWN_USER[0] + number, UNKNOWN_USER[1]),
             mounts=[
                 config,
                 (folder, "/run/idmint", False),

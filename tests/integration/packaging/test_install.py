@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, BUILD, ROOT, assert_distinct, clean_environment, filled_in, run, succeed
+from harness import BIN, BUILD, ROOT, assert_distinct, clean_environment, run, succeed
+from manual import filled_in
 
 pytestmark = pytest.mark.unsanitized
 

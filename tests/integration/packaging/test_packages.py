@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from container import CONFIG, ENVIRONMENT, INSTALL, Load, each_release, package
-from harness import RELEASED, ROOT, assert_distinct, doc_blocks, run, succeed
+from harness import RELEASED, ROOT, assert_distinct, run, succeed
+from manual import doc_blocks
 from servers import MariaDB, stores_config
 from tls import start_with_tls
 

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from container import CONFIG, INSTALL, SETTINGS, Load, each_release, show
-from harness import BUILD, assert_distinct, clean_environment, doc_blocks, run, succeed, wait_for
+from harness import BUILD, assert_distinct, clean_environment, run, succeed, wait_for
+from manual import doc_blocks
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
@@ -31,7 +32,7 @@ def test_from_the_package_to_ids(bare):
     assert bare.sh(f"stat -c %U /proc/{status(bare)['pid']}") == "idmint"
     assert bare.sh("dpkg --verify idmint") == ""
 
-    refused = bare.run("idmint next", "stranger")
+    refused = bare.run("idmint next", "outsider")
     assert (refused.returncode, refused.stdout) == (2, "") and "usermod -aG idmint" in refused.stderr
     assert "Permission denied" in bare.run("ls /var/lib/idmint", "member").stderr
 
@@ -69,7 +70,7 @@ def test_restart_kill_reinstall_and_hang_under_load(machine):
     socket = machine.sh("stat -c %i /run/idmint/idmint.sock")
     for command in ("systemctl restart idmint", "kill -9 {pid}", INSTALL) * 2:
         replace_daemon(load, command)
-    calm, errors = load.finish()
+    steady, errors = load.finish()
     assert errors == []
     assert machine.sh("stat -c %i /run/idmint/idmint.sock") == socket
     assert "Watchdog" not in machine.sh("journalctl --unit idmint")
@@ -80,7 +81,7 @@ def test_restart_kill_reinstall_and_hang_under_load(machine):
     assert "Watchdog timeout" in machine.sh("journalctl --unit idmint")
     assert all("did not answer in time" in error for error in errors)
 
-    total = sum(assert_distinct(calm[name], hung[name]) for name in Load.NAMES)
+    total = sum(assert_distinct(steady[name], hung[name]) for name in Load.NAMES)
     print(f"{total} distinct IDs, and {len(errors)} timeouts during the hang")
 
 
@@ -149,10 +150,10 @@ def test_drop_ins_give_the_socket_another_group_and_the_state_another_folder(mac
         echo 'state_dir: /srv/ids' >>{CONFIG}
         cd /etc/systemd/system
         mkdir idmint.socket.d idmint.service.d
-        printf '[Socket]\nSocketGroup=stranger\nSocketMode=0660\n' >idmint.socket.d/override.conf
+        printf '[Socket]\nSocketGroup=outsider\nSocketMode=0660\n' >idmint.socket.d/override.conf
         printf '[Service]\nReadWritePaths=/srv/ids\n' >idmint.service.d/override.conf
         systemctl daemon-reload; systemctl start idmint; systemctl restart idmint.socket idmint""")
-    assert machine.sh("idmint next", "stranger").isdigit()
+    assert machine.sh("idmint next", "outsider").isdigit()
     assert machine.run("idmint next", "member").returncode == 2
 
 

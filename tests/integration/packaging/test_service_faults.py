@@ -114,7 +114,7 @@ def test_mending_a_config_that_came_before_the_package_is_enough(bare):
 
 def test_the_timer_writes_metrics_starts_no_daemon_and_leaves_nothing_behind(machine):
     def metrics():
-        return machine.run("cat /var/lib/prometheus/node-exporter/idmint.prom", "stranger").stdout
+        return machine.run("cat /var/lib/prometheus/node-exporter/idmint.prom", "outsider").stdout
 
     machine.sh("""
         mkdir -p /var/lib/prometheus/node-exporter

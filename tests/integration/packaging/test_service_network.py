@@ -6,7 +6,8 @@ import shlex
 import pytest
 
 from container import CONFIG, INSTALL, each_release
-from harness import assert_distinct, doc_blocks, wait_for
+from harness import assert_distinct, wait_for
+from manual import doc_blocks
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
 
@@ -29,7 +30,7 @@ def post(machine, password=""):
         f"""exec 3<>/dev/tcp/127.0.0.1/7391
         printf '%s\\r\\n' {shlex.join(lines)} '' >&3
         cat <&3""",
-        "stranger",
+        "outsider",
     )
     return int(reply.split()[1]), json.loads(reply.split("\n\n")[1])
 
@@ -44,7 +45,7 @@ def test_from_the_config_and_then_with_a_credential(machine):
     assert not is_listening(machine, 7390) and not is_listening(machine, 7391)
 
     machine.sh(listen * 2)
-    assert machine.sh(OVER_TCP, "stranger").isdigit()
+    assert machine.sh(OVER_TCP, "outsider").isdigit()
     assert post(machine)[1]["ids"][0].isdigit()
 
     machine.sh(protect)
@@ -55,7 +56,7 @@ def test_from_the_config_and_then_with_a_credential(machine):
     machine.sh(INSTALL)
     assert machine.sh("systemctl show --value --property MainPID idmint") not in ("0", before)
 
-    assert "password" in machine.run(OVER_TCP, "stranger").stderr
+    assert "password" in machine.run(OVER_TCP, "outsider").stderr
     assert machine.sh(f"IDMINT_PASSWORD_FILE={PASSWORD} {OVER_TCP}").isdigit()
     assert post(machine)[0] == 401 and post(machine, password)[0] == 200
     assert password not in machine.sh("journalctl --sync; journalctl")
@@ -73,14 +74,14 @@ def test_with_socket_activation_no_connection_is_refused_through_restarts(machin
     taken = []
     for command in ("systemctl restart idmint", "systemctl kill --signal KILL idmint", INSTALL):
         machine.sh(command)
-        taken += [machine.sh(OVER_TCP, "stranger"), *post(machine)[1]["ids"]]
+        taken += [machine.sh(OVER_TCP, "outsider"), *post(machine)[1]["ids"]]
         assert listening_sockets() == inodes, command
 
     # With no daemon at all, these two clients, which never try again, wait for one.
     machine.sh("systemctl stop idmint")
     taken += post(machine)[1]["ids"]
     machine.sh("systemctl stop idmint")
-    taken.append(machine.sh("redis-cli -p 7390 --raw incr snowflake", "stranger"))
+    taken.append(machine.sh("redis-cli -p 7390 --raw incr snowflake", "outsider"))
     assert all(id.isdigit() for id in taken) and assert_distinct(taken) == 8
 
 
@@ -112,5 +113,5 @@ def test_a_socket_unit_off_loopback_needs_a_password(machine):
     assert "password" in machine.sh("journalctl --sync; journalctl --unit idmint --priority err")
 
     machine.sh(protect)
-    assert "password" in machine.run(OVER_TCP, "stranger").stderr
+    assert "password" in machine.run(OVER_TCP, "outsider").stderr
     assert machine.sh(f"IDMINT_PASSWORD_FILE={PASSWORD} {OVER_TCP}").isdigit()

@@ -1,16 +1,13 @@
-"""The drills of docs/recovery.md that need systemctl, as printed, under a real systemd and with a client waiting."""
+"""The procedures of docs/recovery.md that need systemctl, as printed, under a real systemd, with a client waiting."""
 
 import array
 
 import pytest
 
-from harness import doc_blocks, filled_in, wait_for
+from harness import wait_for
+from manual import recovery_steps
 
 pytestmark = [pytest.mark.root, pytest.mark.unsanitized]
-
-
-def drill(heading):
-    return [filled_in(block, NODE_NUMBER=41) for block in doc_blocks("recovery.md", heading, "sh")]
 
 
 def start_client(machine, name):
@@ -24,10 +21,10 @@ def ids_of(machine, client):
     return list(array.array("Q", machine.file("/tmp/ids").read_bytes()))
 
 
-def test_the_drills_for_moved_lost_and_cloned_state(reused):
+def test_the_procedures_for_moved_lost_and_cloned_state(reused):
     machine = reused
     assert machine.sh("idmint next sequence") == "1"
-    on_old, on_new = drill("Moving the state")
+    on_old, on_new = recovery_steps("Moving the state")
     machine.sh(on_old)
     client = start_client(machine, "sequence")
     machine.sh(on_new)
@@ -38,20 +35,20 @@ def test_the_drills_for_moved_lost_and_cloned_state(reused):
     machine.sh("systemctl stop idmint; rm -r /var/lib/idmint")
     client = start_client(machine, "snowflake")
     wait_for(lambda: "there is no state" in machine.sh("journalctl --unit idmint --output cat"), "the refusal")
-    machine.sh(*drill("Backup, restore and lost state"))
+    machine.sh(*recovery_steps("Backup, restore and lost state"))
     assert min(ids_of(machine, client)) > before and machine.sh("idmint next sequence") == "52001"
 
-    machine.sh(*drill("A clone"))
+    machine.sh(*recovery_steps("A clone"))
     client = start_client(machine, "snowflake")
-    machine.sh(*drill("Restored state"))
+    machine.sh(*recovery_steps("Restored state"))
     assert {id >> 12 & 1023 for id in ids_of(machine, client)} == {41}
 
 
-def test_the_drill_for_a_rewind(reused):
+def test_the_procedure_for_a_rewind(reused):
     """The clock can't be set here, so a raise puts the saved time ahead, and its floor has to go too."""
     future = int(reused.sh("idmint next")) + (6 * 86_400_000 << 22)
     reused.sh(f"idmint raise snowflake --above {future} --yes")
-    (block,) = drill("Recovering from a clock set far in the future")
+    (block,) = recovery_steps("Recovering from a clock set far in the future")
     lines = block.replace("--rewind", "--rewind --drop-floor snowflake").splitlines(keepends=True)
     reused.sh("".join(lines[:3]))
     client = start_client(reused, "snowflake")

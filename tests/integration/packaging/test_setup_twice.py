@@ -2,7 +2,8 @@
 
 import shlex
 
-from harness import ROOT, assert_distinct, doc_blocks, increasing, run, succeed
+from harness import ROOT, assert_distinct, increasing, run, succeed
+from manual import doc_blocks
 from network import with_programs
 from servers import Redis, stores_config
 

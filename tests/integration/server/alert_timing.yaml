@@ -1,5 +1,5 @@
 # For `promtool test rules`: when the alerts fire and clear. A check with no samples expects none to fire.
-rule_files: [../../systemd/metrics/alerts.yaml]
+rule_files: [../../../systemd/metrics/alerts.yaml]
 evaluation_interval: 1m
 tests:
   - name: a burst of refusals fires at once and clears, and a few never do

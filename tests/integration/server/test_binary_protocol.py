@@ -130,11 +130,11 @@ def test_out_of_descriptors_it_serves_present_clients_and_saves(host, cleanup, w
     present = cleanup.enter_context(daemon.connect())
     ids = wire.take(present, "sequence")
     limit(daemon.process.pid)
-    crowd = [cleanup.enter_context(daemon.connect()) for _ in range(100)]
+    others = [cleanup.enter_context(daemon.connect()) for _ in range(100)]
     assert_not_spinning(daemon)
     while len(ids) < 5000:
         ids += wire.take(present, "sequence", 1000)
-    for connection in crowd:
+    for connection in others:
         connection.close()
     wait_for(lambda: daemon.cli("status").returncode == 0, "new clients to be served")
     assert increasing(ids + daemon.kill().start().ids("sequence"))

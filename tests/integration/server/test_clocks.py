@@ -15,13 +15,13 @@ from harness import (
     TWITTER_EPOCH,
     assert_distinct,
     cli,
-    doc_blocks,
     increasing,
     succeed,
     twitter_seconds,
     unix_seconds,
     wait_for,
 )
+from manual import doc_blocks
 
 TIMED = ["snowflake", "daily", "uuid7"]
 

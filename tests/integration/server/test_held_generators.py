@@ -14,9 +14,8 @@ def is_ready(daemon, *names):
     return daemon.cli("ready", *names, "--timeout", "200ms").returncode == 0
 
 
-def reload(daemon, config):
-    daemon.configure(config)
-    succeed(daemon.cli("reload"))
+def reloaded(daemon, config):
+    daemon.reload(config)
     return daemon
 
 
@@ -29,11 +28,11 @@ def test_a_default_install_gives_no_counter_until_it_has_a_scope(host, name):
 
     assert "scope: host" in daemon.refusal(name)
     assert daemon.problems() == ["scope_needed"] and not is_ready(daemon)
-    assert reload(daemon, "node: 39").problems() == ["scope_needed"]
+    assert reloaded(daemon, "node: 39").problems() == ["scope_needed"]
     assert "scope: host" in daemon.kill().start().refusal(name)
 
-    assert reload(daemon, "node: 39\nscope: host").id(name) % 2**32 == 1 and daemon.findings() == {}
-    assert "scope: host" in reload(daemon, "node: 39").refusal(name)
+    assert reloaded(daemon, "node: 39\nscope: host").id(name) % 2**32 == 1 and daemon.findings() == {}
+    assert "scope: host" in reloaded(daemon, "node: 39").refusal(name)
 
 
 def test_a_counter_that_the_config_lists_needs_a_scope_before_anyone_asks(host):
@@ -84,7 +83,7 @@ def test_a_renamed_counter_waits_for_a_start_after(host, settings):
         advice = re.search(r"start_after: (\w+)", daemon.start().refusal("new"))[1]
         assert advice == issued[-1] and daemon.problems() == ["generator_renamed"]
         daemon.kill()
-    issued += reload(daemon.start(), config_of(new=settings | {"start_after": advice})).lines("new", 3)
+    issued += reloaded(daemon.start(), config_of(new=settings | {"start_after": advice})).lines("new", 3)
     assert len(set(issued)) == 6 and daemon.problems() == []
 
     # The old name knows nothing of what the new one has issued since.
@@ -98,7 +97,7 @@ def test_a_new_counter_starts_once_the_one_that_has_gone_is_retired(host):
     daemon.ids("old", 3), daemon.id("busy")
     daemon.stop().configure(config_of(new=sequence, busy=sequence))
     assert "`retired:`" in daemon.start().refusal("new") and daemon.id("busy") == 2
-    assert reload(daemon, config_of(["old"], new=sequence, busy=sequence)).id("new") == 1
+    assert reloaded(daemon, config_of(["old"], new=sequence, busy=sequence)).id("new") == 1
 
 
 def test_a_host_does_not_offer_its_own_highest_id_for_a_counter_that_was_shared(host, server):

@@ -8,7 +8,8 @@ import uuid
 import jsonschema
 import pytest
 
-from harness import ROOT, doc_blocks, increasing, run, succeed
+from harness import ROOT, increasing, run, succeed
+from manual import doc_blocks
 from network import BEARER, PASSWORD, with_programs
 
 API = json.loads((ROOT / "docs/openapi.json").read_text())

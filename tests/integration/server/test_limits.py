@@ -1,7 +1,7 @@
 """The manual's table of limits, each at its edge.
 
 The limits on requests are in test_binary_protocol.py and test_redis_protocol.py, those on memory in
-test_many_clients.py, max_rate in test_runaway_clients.py, and the rest in the unit tests.
+test_many_clients.py, max_rate in test_max_rate.py, and the rest in the unit tests.
 """
 
 import contextlib

@@ -53,7 +53,7 @@ def test_a_level_leaves_out_the_lower_ones_but_status_keeps_them(host, least):
 
 def test_a_reload_changes_the_level_and_the_format(daemon):
     daemon.configure("node: 39\nlog: {level: debug, format: json}")
-    succeed(daemon.cli("reload"))
+    daemon.reload()
     *_, after = daemon.stop().log().partition(": begun\n")
     assert {entry["level"] for entry in entries(after)} == {"debug", "info"}
 

@@ -4,24 +4,24 @@ import contextlib
 import json
 import os
 import resource
+import select
 import socket
 
 import pytest
 
 import wire
-from harness import assert_distinct, memory_kib, preload, run, succeed, wait_for
-from many_clients import allow_many_descriptors, cap_memory, send_and_never_read, wait_until_idle
+from harness import assert_distinct, increasing, memory_kib, preload, run, succeed, wait_for
+from many_clients import cap_memory, send_and_never_read, wait_until_idle
 from redis_wire import Client, Error, encode
+
+pytestmark = pytest.mark.usefixtures("many_descriptors")
 
 LARGE_MGET = encode("MGET", *["uuid7"] * 4096)
 
 # Once its one ID is taken, a request waits a second for each that is ahead of it.
 SLOW = "node: 1\ngenerators: {slow: {type: sequence, max_rate: 1}, snowflake: {type: snowflake}}\n"
-
-
-@pytest.fixture(autouse=True)
-def many_descriptors():
-    allow_many_descriptors()
+STUCK = "node: 1\ngenerators: {stuck: {type: sequence, scope: host}, snowflake: {type: snowflake}}"
+LARGE_POST = b"POST /v1/ids/stuck?count=10000 HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
 def connections(daemon):
@@ -29,18 +29,18 @@ def connections(daemon):
     return daemon.status()["clients"]["connections"] - 1
 
 
-def test_an_id_does_not_wait_behind_a_crowds_statuses(daemon, cleanup):
+def test_an_id_does_not_wait_behind_many_statuses(daemon, cleanup):
     """The daemon is held still while all ask, and each status then tells whether the ID had been issued."""
-    *crowd, taker = (cleanup.enter_context(daemon.connect()) for _ in range(1001))
+    *others, caller = (cleanup.enter_context(daemon.connect()) for _ in range(1001))
     wait_for(lambda: connections(daemon) == 1001, "all to be accepted")
     daemon.pause()
-    for connection in crowd:
+    for connection in others:
         connection.sendall(wire.frame(wire.STATUS) * 4)
-    taker.sendall(wire.next_frame("snowflake"))
+    caller.sendall(wire.next_frame("snowflake"))
     daemon.resume()
 
-    assert wire.read_reply(taker).code == wire.OK
-    statuses = [json.loads(wire.read_reply(connection).body) for connection in crowd for _ in range(4)]
+    assert wire.read_reply(caller).code == wire.OK
+    statuses = [json.loads(wire.read_reply(connection).body) for connection in others for _ in range(4)]
     before_the_id = [status for status in statuses if status["generators"][0]["issued"] == 0]
     assert statuses[-1]["generators"][0]["name"] == "snowflake" and len(before_the_id) < 1000
     # Those who wait together share one rendering, and so its time.
@@ -61,7 +61,7 @@ def test_a_status_shows_all_that_came_before_it(daemon):
     [encode("MGET", *["uuid4"] * 4096) * 3, encode("MGET", *["x" * 4000] * 16)[:-9], wire.frame(wire.STATUS) * 500],
     ids=["large replies", "half-sent commands", "statuses"],
 )
-def test_a_crowd_that_never_reads_costs_bounded_memory(host, cleanup, requests):
+def test_clients_that_never_read_cost_bounded_memory(host, cleanup, requests):
     daemon = host().init().start(preexec_fn=cap_memory(512))
     before = daemon.resident_kib()
     send_and_never_read(daemon, cleanup, requests, 1500)
@@ -90,10 +90,10 @@ def test_large_requests_that_wait_for_ids_cost_bounded_memory_and_are_not_closed
     before = daemon.resident_kib()
     # All but the last name are served at once, and their IDs are held while that one waits.
     request = encode("MGET", *["uuid4"] * 4095, "slow")
-    crowd = [cleanup.enter_context(contextlib.closing(Client(daemon))) for _ in range(500)]
-    for client in crowd:
+    others = [cleanup.enter_context(contextlib.closing(Client(daemon))) for _ in range(500)]
+    for client in others:
         client.send(request)
-    assert {client.input.readline() for client in crowd} == {b"*4096\r\n"}
+    assert {client.input.readline() for client in others} == {b"*4096\r\n"}
     assert daemon.peak_kib() - before < 48 * 1024
 
 
@@ -117,8 +117,8 @@ def test_with_no_memory_left_it_turns_clients_away_and_recovers(daemon):
         ids = wire.take(present, "sequence")
         in_use = memory_kib(daemon.process.pid, "VmSize") * 1024
         resource.prlimit(daemon.process.pid, resource.RLIMIT_AS, (in_use + 2**20,) * 2)
-        with contextlib.ExitStack() as crowd:
-            send_and_never_read(daemon, crowd, LARGE_MGET * 3, 1500)
+        with contextlib.ExitStack() as others:
+            send_and_never_read(daemon, others, LARGE_MGET * 3, 1500)
             wait_until_idle(daemon)
             ids += wire.take(present, "sequence")
     wait_for(lambda: daemon.cli("next").returncode == 0, "new clients to be served")
@@ -130,8 +130,8 @@ def test_with_no_memory_left_it_turns_clients_away_and_recovers(daemon):
 
 def test_clients_that_hang_up_while_they_wait_free_their_slots_and_their_places(host):
     daemon = host(SLOW).init().start()
-    with contextlib.ExitStack() as crowd:
-        send_and_never_read(daemon, crowd, wire.next_frame("slow", timeout_ms=60000) * 3, 58)
+    with contextlib.ExitStack() as others:
+        send_and_never_read(daemon, others, wire.next_frame("slow", timeout_ms=60000) * 3, 58)
         wait_for(lambda: connections(daemon) == 58, "all to wait")
     wait_for(lambda: connections(daemon) == 0, "the slots to be freed")
     # In the places of those who left, it would have come after the CLI's timeout, or been the sixtieth.
@@ -205,3 +205,26 @@ def test_a_request_that_throws_ends_only_its_own_connection(host, cleanup):
     refusing.unlink()
     assert len(bystander.ask("GET", "uuid7")) == 36
     assert "failed to serve a connection (getrandom" in daemon.stop().log()
+
+
+@pytest.mark.parametrize(
+    "port, request_", [("http", LARGE_POST), ("tcp", encode("MGET", *["stuck"] * 4096))], ids=["http", "redis"]
+)
+def test_many_large_requests_to_a_paused_generator_hold_up_no_other(listening, cleanup, port, request_):
+    """In one queue, nearly all of them would have to time out first, some every five seconds."""
+    daemon = listening(STUCK, password=None)
+    succeed(daemon.cli("pause", "stuck"))
+    others = [cleanup.enter_context(getattr(daemon, port).connect()) for _ in range(500)]
+    wait_for(lambda: daemon.status()["clients"]["connections"] > len(others), "all to be accepted")
+    answered = select.poll()
+    for connection in others:
+        connection.sendall(request_)
+        answered.register(connection, select.POLLIN)
+    daemon.status()
+
+    redis = Client(daemon.tcp)
+    cleanup.callback(redis.close)
+    ids = daemon.http.request("POST", "/v1/ids/snowflake?count=100").json["ids"]
+    ids += redis.ask("MGET", *["snowflake"] * 4096)
+    assert len(ids) == 4196 and increasing([int(id) for id in ids])
+    assert len(answered.poll(0)) < len(others) / 2

@@ -97,9 +97,9 @@ generators: {{snowflake: {{type: snowflake}}, users: {{type: sequence, store: db
     prometheus.await_alerts()
 
     # With 15 allowed to one user, that limit is near though the daemon's is not.
-    with contextlib.ExitStack() as crowd:
+    with contextlib.ExitStack() as others:
         for _ in range(13):
-            wire.take(crowd.enter_context(daemon.connect()))
+            wire.take(others.enter_context(daemon.connect()))
         prometheus.await_alerts("ConnectionsNearLimit")
     prometheus.await_alerts()
 

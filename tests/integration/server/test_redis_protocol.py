@@ -215,7 +215,7 @@ def test_binary_and_redis_clients_never_meet_through_restarts(daemon):
         wait_for(lambda: all(len(taken[name]) > counts[name] + 3000 for name in names), "the Redis clients")
 
     with concurrent.futures.ThreadPoolExecutor(len(names)) as pool:
-        takers = [pool.submit(take_through_restarts, daemon, name, taken[name], stopping) for name in names]
+        workers = [pool.submit(take_through_restarts, daemon, name, taken[name], stopping) for name in names]
         try:
             for end in (daemon.kill, daemon.stop, daemon.kill):
                 wait_until_all_are_served()
@@ -223,8 +223,8 @@ def test_binary_and_redis_clients_never_meet_through_restarts(daemon):
             wait_until_all_are_served()
         finally:
             stopping.set()
-            for taker in takers:
-                taker.result()
+            for worker in workers:
+                worker.result()
 
     for name in names:
         binary = hammers[name].ids(stop=True)

@@ -8,20 +8,25 @@ import time
 import pytest
 
 import wire
-from fleet import await_ids, await_store, node_of
+from fleet import (
+    TODAY,
+    UTC_OFFSET,
+    await_hold,
+    await_ids,
+    await_refusal,
+    await_store,
+    counters_config,
+    node_of,
+    recover,
+)
 from harness import SANITIZER, increasing, succeed, wait_for
 from network import tcp_cli
 from reloads import Target, assert_flat, generators, reload_under_load
 from servers import Etcd, Redis, stores_config
+from servers.losses import Wipe
 
 BASE = "node: 39\ngenerators:\n  snowflake: {type: snowflake}\n  orders: {type: sequence, scope: host}\n"
 MORE = BASE + "  tickets: {type: sequence, scope: host}\n"
-
-
-def reload(daemon, config=None):
-    if config is not None:
-        daemon.configure(config)
-    return succeed(daemon.cli("reload", "--timeout", "60s"))
 
 
 def refused(daemon, config=None):
@@ -68,9 +73,9 @@ def test_reloads_under_load_leave_no_error_duplicate_or_gap(host, free_port):
 def test_it_says_what_changed_and_what_needs_a_restart(host):
     daemon = host(BASE).init().start()
     assert daemon.ids("orders", 2) == [1, 2]
-    assert reload(daemon) == "reloaded; no running setting has changed\n"
+    assert daemon.reload() == "reloaded; no running setting has changed\n"
 
-    assert reload(daemon, MORE + "clock: {max_lead: 1s}\nmax_connections: 77\nsocket_mode: '0600'") == (
+    assert daemon.reload(MORE + "clock: {max_lead: 1s}\nmax_connections: 77\nsocket_mode: '0600'") == (
         "reloaded, with these changes:\n"
         "  clock.max_lead: 250ms -> 1s\n"
         "  generators.tickets: added (sequence)\n"
@@ -110,7 +115,7 @@ def test_a_refused_config_changes_nothing(host):
 
     daemon.config.unlink()
     assert "cannot read the config" in refused(daemon)
-    assert "generators.orders: removed" in reload(daemon, MORE.replace("orders", "order") + "retired: [orders]")
+    assert "generators.orders: removed" in daemon.reload(MORE.replace("orders", "order") + "retired: [orders]")
     assert "unknown generator" in daemon.refusal("orders")
 
 
@@ -138,7 +143,7 @@ def test_each_warning_is_shown_and_logged_with_its_code(host):
     misnamed = daemon.folder / "idmint.yaml.d/team.conf"
     misnamed.parent.mkdir()
     misnamed.write_text("generators: {team: {type: uuid7}}")
-    assert 'team.conf" is not read' in reload(daemon)
+    assert 'team.conf" is not read' in daemon.reload()
     wait_for(lambda: "drop_in_ignored" in daemon.log(), "the warning")
     lines = [json.loads(line) for line in daemon.log().splitlines() if "team.conf" in line]
     assert [(line["level"], line["code"]) for line in lines] == [("warning", "drop_in_ignored")]
@@ -146,14 +151,14 @@ def test_each_warning_is_shown_and_logged_with_its_code(host):
 
 def test_flags_and_the_environment_still_win(host):
     daemon = host(BASE, env={"IDMINT_NODE": 7}).init().start()
-    assert "no running setting" in reload(daemon, BASE.replace("39", "40") + "state_dir: /absent")
+    assert "no running setting" in daemon.reload(BASE.replace("39", "40") + "state_dir: /absent")
     assert node_of(daemon.id()) == 7 and daemon.findings() == {}
 
 
 def test_a_host_without_a_node_number_can_be_given_one(host):
     daemon = host("").init().start()
     assert "idmint reload" in daemon.refusal()
-    assert "node: not set -> 5" in reload(daemon, "node: 5")
+    assert "node: not set -> 5" in daemon.reload("node: 5")
     assert node_of(daemon.id()) == 5
 
 
@@ -166,7 +171,7 @@ def test_the_password_is_read_again_and_only_an_admin_may_reload(listening):
     succeed(tcp_cli(daemon, "next", password_file=old))
 
     daemon.password_file.write_text("battery staple\n")
-    reload(daemon)
+    daemon.reload()
     succeed(tcp_cli(daemon, "next"))
     assert "password is wrong" in tcp_cli(daemon, "next", password_file=old).stderr
 
@@ -205,7 +210,7 @@ def test_a_stalled_disk_fails_the_reload_and_not_the_daemon(host):
     daemon.delay_writes(0)
     assert daemon.id("orders") == 2
     wait_for(lambda: daemon.status()["saves"]["state"] == "up", "the disk")
-    assert "tickets: added" in reload(daemon)
+    assert "tickets: added" in daemon.reload()
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
@@ -235,7 +240,7 @@ def test_the_claim_and_the_segment_are_kept_even_while_the_store_hangs(host, ser
     for step in range(6):
         if step == 3:
             etcd.pause()
-        reload(daemon)
+        daemon.reload()
         flakes.append(daemon.id())
         users.append(daemon.id("users"))
     etcd.resume()
@@ -254,10 +259,10 @@ def test_an_unreadable_password_stops_only_its_stores_generators(host, server, s
     await_store(daemon, "down", "can't be read")
     assert daemon.problems() == ["store_down"] and str(secret) in daemon.findings()["store_down"]
     assert daemon.id("orders") == 1 and daemon.id()
-    assert "warning: " in (said := reload(daemon)) and "can't be read" in said
+    assert "warning: " in (said := daemon.reload()) and "can't be read" in said
 
     secret.write_text("right horse")
-    reload(daemon)
+    daemon.reload()
     assert await_ids(daemon, "users") == [11]
 
     # The connection that works is not given up for one that can't.
@@ -269,7 +274,7 @@ def test_an_unreadable_password_stops_only_its_stores_generators(host, server, s
 def test_an_ephemeral_daemon_takes_nothing_that_needs_a_state(host):
     daemon = host("state: ephemeral").start()
     assert "needs a state on the disk" in refused(daemon, "generators: {orders: {type: sequence}}")
-    reload(daemon, "state: ephemeral\ngenerators: {events: {type: uuid7}}")
+    daemon.reload("state: ephemeral\ngenerators: {events: {type: uuid7}}")
     assert daemon.lines("events") and not daemon.state.exists()
 
 
@@ -278,5 +283,37 @@ def test_a_development_daemon_keeps_its_node_and_counts(host):
     daemon = host(config).start("--dev", "--tcp", "off", "--http", "off")
     node = node_of(daemon.id())
     assert daemon.id("orders") == 1 and "config_changed" not in daemon.findings()
-    assert "node" not in reload(daemon, config + "  events: {type: uuid7}")
+    assert "node" not in daemon.reload(config + "  events: {type: uuid7}")
     assert node_of(daemon.id()) == node and daemon.id("orders") == 2 and daemon.lines("events")
+
+
+def daily_config(redis, settings=""):
+    dates = f'epoch: 2022-01-01T00:00:00Z, utc_offset: "{UTC_OFFSET}"'
+    generator = f"{{type: daily, store: shared, {dates}, prefetch: 0, {settings}}}"
+    return stores_config(shared=redis.settings()) + f"\ngenerators: {{orders: {generator}}}"
+
+
+def test_a_key_that_is_refused_keeps_its_room(host, server):
+    redis = server(Redis).start()
+    daemon = host(daily_config(redis, "max_keys: 1")).init().start()
+    for _ in range(20):  # Its segments grow, so that one is buffered at the reload.
+        await_ids(daemon, "orders:acme")
+    daemon.reload()
+    redis.set_highest(f"acme:{TODAY}", "no number")
+    await_refusal(daemon, "orders:acme", "can't use the store")
+    assert "max_keys" in daemon.refusal("orders:other")
+    assert "too_many_keys" in daemon.problems()
+
+
+def test_what_a_host_has_seen_and_its_roll_call_last_through_a_reload(host, server):
+    redis = server(Redis).start()
+    redis.set_highest("users", 0)
+    daemon = host(counters_config(redis.settings())).init().start()
+    before = await_ids(daemon, "users", 100)
+    daemon.reload()
+    Wipe(redis).happen()
+    before += await_hold(daemon, "users")
+    daemon.reload()
+    assert await_hold(daemon, "users") == []
+    recover(daemon, "--no-loss")
+    assert increasing(before + await_ids(daemon, "users", 100))

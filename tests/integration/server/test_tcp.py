@@ -118,20 +118,20 @@ def test_many_connections_guess_no_faster_than_one(listening):
 
 
 @pytest.mark.parametrize("length, most", [(1, 103), (1000, 17)], ids=["time", "bytes"])
-def test_a_pipeline_of_guesses_has_a_strangers_limits(listening, length, most):
+def test_a_pipeline_of_guesses_has_the_limits_before_a_login(listening, length, most):
     replies = listening().tcp.exchange(b"AUTH %s\r\n" % (b"x" * length) * 150)
     assert replies.count(b"WRONGPASS") <= most and b"needs its password" in replies.splitlines()[-1]
 
 
-def test_silent_strangers_keep_nobody_out_and_are_closed(listening, cleanup):
+def test_silent_connections_keep_nobody_out_and_are_closed(listening, cleanup):
     daemon = listening("node: 1\nmax_connections: 40")
     logged_in = cleanup.enter_context(daemon.tcp.connect())
     wire.ask(logged_in, LOG_IN)
-    strangers = [cleanup.enter_context(daemon.tcp.connect().makefile("rb")) for _ in range(100)]
-    assert b"have yet to log in" in strangers[0].read()
+    silent = [cleanup.enter_context(daemon.tcp.connect().makefile("rb")) for _ in range(100)]
+    assert b"have yet to log in" in silent[0].read()
     succeed(tcp_cli(daemon, "next"))
     assert daemon.status()["clients"]["connections"] <= 12
-    assert b"needs its password" in strangers[-1].read()
+    assert b"needs its password" in silent[-1].read()
     assert wire.take(logged_in, "sequence") == [1]
 
 

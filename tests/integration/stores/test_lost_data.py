@@ -9,10 +9,10 @@ import pytest
 from fleet import (
     UTC_OFFSET,
     ask_at_once,
-    await_calm,
     await_hold,
     await_ids,
     await_incident,
+    await_roll_call_end,
     counters_config,
     node_of,
     pool_config,
@@ -59,7 +59,7 @@ def test_a_busy_host_does_not_hide_the_loss_of_a_quiet_hosts_segment(host, serve
         waiting = pool.submit(take, busy, "users", 3000)
         proxy.reconnect(failover.happen())
         assert_distinct(before, lost, waiting.result(), take(quiet, "users", 300))
-    await_calm(busy, quiet)
+    await_roll_call_end(busy, quiet)
 
 
 def test_a_new_pod_does_not_get_the_number_whose_claim_was_lost(host, server, postgres, proxy_to):
@@ -72,11 +72,11 @@ def test_a_new_pod_does_not_get_the_number_whose_claim_was_lost(host, server, po
     node = node_of(await_ids(pod)[0])
     assert node not in failover.replica.claims()
 
-    proxy.suffer(failover)
+    proxy.apply_loss(failover)
     pods = [oldest, pod, host(pod_config).start()]
     nodes = [node_of(await_ids(each)[0]) for each in reversed(pods)]
     assert assert_distinct(nodes) == 3 and nodes[1] == node
-    await_calm(*pods)
+    await_roll_call_end(*pods)
     assert set(failover.replica.claims()) == set(nodes)
 
 
@@ -109,7 +109,7 @@ def waiting(host, postgres, proxy_to):
     restore = Restore(postgres)
     lost = [int(id) for id in take(dead, "users", 1000)]
     dead.kill()
-    proxy.suffer(restore)
+    proxy.apply_loss(restore)
     await_incident(survivor)
     return survivor, dead, lost
 
@@ -135,7 +135,7 @@ def test_neither_a_restart_nor_the_setups_old_commands_end_the_wait_for_an_admin
 def test_a_host_that_comes_back_late_ends_the_wait(waiting):
     survivor, late, lost = waiting
     held = await_hold(survivor, "users")
-    await_calm(late.start(), survivor)
+    await_roll_call_end(late.start(), survivor)
     assert_distinct(lost, held, await_ids(survivor, "users", 1000), await_ids(late, "users", 200))
 
 
@@ -183,14 +183,14 @@ def test_daily_ids_do_not_repeat_when_redis_forgets_within_a_second(host, server
     time.sleep(1 - time.time() % 1)  # A loss that spans two seconds would harm nobody.
     before = await_ids(first, "orders", 20)
     if failover:
-        proxy.suffer(failover)
+        proxy.apply_loss(failover)
     else:
         (redis.folder / "dump.rdb").unlink(missing_ok=True)
         redis.flags += ("--appendonly", "no")
         redis.kill()
         redis.start()
     assert_distinct(before, await_ids(second, "orders", 20), await_ids(first, "orders", 20))
-    await_calm(first, second)
+    await_roll_call_end(first, second)
 
 
 @pytest.mark.parametrize("kind", [Postgres, MariaDB])
@@ -208,7 +208,7 @@ def test_hosts_that_move_to_a_copy_of_the_store_wait_until_the_last_has_come(hos
         proxy.reconnect(copy)
         if moved < len(daemons):
             taken.append(await_hold(daemon, "users"))
-    await_calm(*daemons)
+    await_roll_call_end(*daemons)
     assert_distinct(*taken, *(await_ids(daemon, "users", 1000) for daemon in daemons))
 
 
@@ -226,20 +226,20 @@ def test_a_planned_restore_takes_no_command_if_the_hosts_stay_up_and_otherwise_o
     work(1)
     restore = Restore(postgres)
     work(250)
-    proxy.suffer(restore)
+    proxy.apply_loss(restore)
     work(250)
     assert await_ids(daemons[1], "tickets:new") == [1]
-    await_calm(*daemons)
+    await_roll_call_end(*daemons)
 
     for daemon in daemons:
         daemon.stop()
-    proxy.suffer(restore)
+    proxy.apply_loss(restore)
     for daemon in daemons:
         daemon.start()
     recover(daemons[2], highest={name: max(ids) for name, ids in taken.items()} | {"users": 0, "invoice": 0})
     work(250)
     assert await_ids(daemons[1], "tickets:newer") == [1]
-    await_calm(*daemons)
+    await_roll_call_end(*daemons)
 
 
 def test_a_loss_with_five_thousand_tenants_takes_one_command(host, postgres, proxy_to):
@@ -255,13 +255,13 @@ def test_a_loss_with_five_thousand_tenants_takes_one_command(host, postgres, pro
     restore = Restore(postgres)
     before = one_of_each(survivor, names[:2500]) + one_of_each(victim, names[2500:])
     victim.kill()
-    proxy.suffer(restore)
+    proxy.apply_loss(restore)
 
     recover(survivor, highest=dict(zip(names, before)) | {"users": 100, "invoice": 0})
     new = host(behind(proxy, timeout="20s") + EPHEMERAL).start()
     assert set(before) == {1} and min(one_of_each(new, names)) > 1
     assert await_ids(new, "tickets:new") == [1]
-    await_calm(survivor, new)
+    await_roll_call_end(survivor, new)
 
 
 @pytest.mark.parametrize("kind", [MariaDB, Postgres, Redis])
@@ -276,7 +276,7 @@ def test_a_counter_that_leaf_or_incr_shares_waits_for_an_admin_after_a_restore(h
         restore = Restore(store)
         for writer in writers:
             taken.extend(writer())
-        proxy.suffer(restore)
+        proxy.apply_loss(restore)
 
     def ours():
         return await_ids(daemon, "users", 50)
@@ -295,4 +295,4 @@ def test_a_counter_that_leaf_or_incr_shares_waits_for_an_admin_after_a_restore(h
     succeed(daemon.cli("store", "init", "shared", "--sole-writer"))
     lose_writes(ours)
     assert_distinct(taken, ours())
-    await_calm(daemon)
+    await_roll_call_end(daemon)

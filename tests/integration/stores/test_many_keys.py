@@ -1,22 +1,16 @@
 """A counter for each tenant: how counter keys share a store, come into being, and are freed."""
 
-import resource
-
 import pytest
 
 import wire
-from far_away import FarAway
 from fleet import TODAY, ask, ask_at_once, await_ids, await_ok, await_refusal, count_of, counters_config, ids_in, set_up
 from harness import assert_distinct, wait_for
+from proxy import DelayProxy
 from servers import Redis, execute
 
+pytestmark = pytest.mark.usefixtures("many_descriptors")
+
 TENANTS = "create_keys: true"
-
-
-@pytest.fixture(autouse=True)
-def many_descriptors():
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def calls(daemon):
@@ -24,7 +18,7 @@ def calls(daemon):
 
 
 def test_two_thousand_keys_share_a_few_exchanges_with_a_distant_store(host, store, cleanup):
-    proxy = cleanup.enter_context(FarAway(store, 0.02))
+    proxy = cleanup.enter_context(DelayProxy(store, 0.02))
     daemon = host(counters_config(store.settings(proxy.port, timeout="20s"))).init().start()
     ask_at_once(daemon, [f"orders:tenant{key}" for key in range(2000)])
     assert calls(daemon) < 100
@@ -82,7 +76,7 @@ def test_status_is_ok_once_a_refused_key_works_though_nobody_asks_for_it(host, s
 def test_a_store_whose_segments_come_too_late_is_slow(host, server, cleanup):
     redis = server(Redis).start()
     redis.set_highest("users", 0)
-    proxy = cleanup.enter_context(FarAway(redis, 0))
+    proxy = cleanup.enter_context(DelayProxy(redis, 0))
     daemon = host(counters_config(redis.settings(proxy.port, timeout="20s"))).init().start()
     await_ids(daemon, "orders")
     proxy.delay_seconds = 2.1

@@ -84,11 +84,11 @@ def test_a_restart_keeps_its_number_and_a_crash_needs_no_store(host, node_store)
 def test_a_daemon_paused_past_its_window_repeats_nobodys_ids(host, node_store):
     sleeper = host(pool_config(node_store.settings(), "to: 1, window: 2s")).init().start()
     own = await_ids(sleeper, count=10000)
-    sleeper.process.send_signal(signal.SIGSTOP)
+    sleeper.pause()
     heir = host(pool_config(node_store.settings(), "to: 0")).init().start()
     theirs = await_ids(heir, count=10000)
 
-    sleeper.process.send_signal(signal.SIGCONT)
+    sleeper.resume()
     wait_for(lambda: own.extend(await_ids(sleeper, count=5000)) or node_of(own[-1]) == 1, "another number")
     assert node_of(own[0]) == node_of(theirs[0]) == 0 and increasing(own)
     assert max(id for id in own if node_of(id) == 0) < theirs[0]
@@ -100,9 +100,9 @@ def test_a_copy_of_a_running_hosts_state_claims_a_number_of_its_own(host, node_s
     original, clone = host(config).init().start(), host(config)
     ids = await_ids(original, count=10000)
     wait_for(lambda: original.status()["saves"]["state"] == "up", "the claim to be saved")
-    original.process.send_signal(signal.SIGSTOP)
+    original.pause()
     shutil.copytree(original.state, clone.state)
-    original.process.send_signal(signal.SIGCONT)
+    original.resume()
 
     clone.start()
     hammers = [daemon.hammer(count=100000) for daemon in (original, clone)]

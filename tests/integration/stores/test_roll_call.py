@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import wire
-from fleet import TODAY, UTC_OFFSET, await_calm, await_hold, await_incident, count_of, recover, set_up
+from fleet import TODAY, UTC_OFFSET, await_hold, await_incident, await_roll_call_end, count_of, recover, set_up
 from harness import assert_distinct, succeed, wait_for
 from servers import Etcd, MariaDB, Postgres, Redis, stores_config
 from servers.losses import Failover, Restart, Restore, Wipe, start_primary
@@ -121,7 +121,7 @@ class Fleet:
     def highest(self, name):
         return max((text for member in self.everyone for text in member.taken[name]), key=lambda t: number_in(name, t))
 
-    def suffer(self, loss, *other_names):
+    def apply_loss(self, loss, *other_names):
         """Proves, before any host can put them back, that the counters are below IDs that clients have."""
         tags = {"invoice": f"invoice:{TODAY[:4]}", "orders": f"orders:{TODAY}"}
         self.proxy.disconnect()
@@ -136,7 +136,7 @@ class Fleet:
 
     def assert_unharmed(self):
         self.move_on()
-        await_calm(*self.daemons())
+        await_roll_call_end(*self.daemons())
         for name in {name for member in self.everyone for name in list(member.taken)}:
             assert_distinct(*(member.taken[name].copy() for member in self.everyone))
         assert [error for member in self.everyone for error in member.errors] == []
@@ -160,7 +160,7 @@ def test_no_id_repeats_and_only_a_wipe_or_a_dead_host_needs_an_admin(host, serve
 
     coming = loss(proxy.server, server)
     fleet.move_on()
-    fleet.suffer(coming)
+    fleet.apply_loss(coming)
     if loss is Wipe:  # The list of hosts went with it, so only the admin knows that none is missing.
         recover(admin, "--no-loss")
     fleet.assert_unharmed()
@@ -174,7 +174,7 @@ def test_no_id_repeats_and_only_a_wipe_or_a_dead_host_needs_an_admin(host, serve
     victim.take(PRIVATE, 30)
     victim.stop_clients()
     victim.daemon.kill()
-    fleet.suffer(coming, PRIVATE)
+    fleet.apply_loss(coming, PRIVATE)
 
     if loss is not Restart:
         incident = await_incident(admin)

@@ -9,7 +9,8 @@ import time
 import pytest
 
 from fleet import await_ok, raise_above, set_up
-from harness import doc_blocks, increasing, run, succeed, unix_seconds, wait_for
+from harness import increasing, run, succeed, unix_seconds, wait_for
+from manual import doc_blocks
 from network import with_programs
 from servers import Redis, stores_config
 

@@ -1,7 +1,6 @@
 """What sequence and daily do on every kind of store."""
 
 import contextlib
-import signal
 import threading
 import time
 
@@ -220,9 +219,9 @@ def test_a_million_ids_through_kills_and_pauses(host, store, cleanup):
         daemon.start()
     for victim, sleeper in zip(daemons, daemons[1:] + daemons[:1]):
         all_go_on()
-        sleeper.process.send_signal(signal.SIGSTOP)
+        sleeper.pause()
         victim.kill().start()
-        sleeper.process.send_signal(signal.SIGCONT)
+        sleeper.resume()
         all_go_on()
         store.pause()
         calls_fail()

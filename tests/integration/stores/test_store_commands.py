@@ -7,8 +7,9 @@ import threading
 
 import pytest
 
-from fleet import await_calm, await_incident, set_up
-from harness import ROOT, clean_environment, cli, doc_blocks, run, succeed, wait_for
+from fleet import await_incident, await_roll_call_end, set_up
+from harness import ROOT, clean_environment, cli, run, succeed, wait_for
+from manual import doc_blocks
 from network import tcp_cli
 from servers import Etcd, MariaDB, Postgres, stores_config
 from servers.losses import TABLES, Wipe, mysql_client, postgres_client
@@ -272,7 +273,7 @@ def test_hosts_and_status_show_a_missing_host_but_not_to_the_network(host, liste
 
     assert daemon.cli("store", "recover", "shared", "--incident", "stale", "--no-loss").returncode == 1
     succeed(daemon.cli("store", "recover", "shared", "--incident", incident, "--skip", 1000))
-    await_calm(daemon)
+    await_roll_call_end(daemon)
     assert "--skip 1000 by " in daemon.log()
     wait_for(lambda: len(json.loads(succeed(daemon.cli("store", "hosts", "shared", "--json")))) == 1, "one host")
 

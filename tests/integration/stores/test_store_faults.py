@@ -4,6 +4,7 @@ import contextlib
 import http.server
 import json
 import shutil
+import socket
 import threading
 import time
 import urllib.error
@@ -11,7 +12,7 @@ import urllib.error
 import pytest
 
 from fleet import await_ids, await_ok, counters_config, try_ids
-from harness import run, succeed, wait_for
+from harness import preload, run, succeed, wait_for
 from proxy import Proxy
 from servers import Etcd, MariaDB, Postgres, Redis, is_mariadb, to_base64
 
@@ -180,3 +181,15 @@ def test_an_overloaded_member_of_etcd_is_left_for_the_next(jobs, server, cleanup
     reply = runner.add(["users"], create=True)
     assert "too many requests" in reply["fault"] and reply["retry"] == "soon"
     assert runner.add(["users"], create=True) == [[1, 2]]
+
+
+@pytest.mark.parametrize("silence", ["drops connections", "accepts connections"])
+def test_a_silent_first_address_is_passed_over(host, store, cleanup, silence):
+    """The store's name has two addresses, which are in programs/hosts_shim.c."""
+    silent = cleanup.enter_context(socket.create_server(("127.0.0.2", store.port), backlog=100))
+    if silence == "drops connections":
+        silent.listen(0)
+        cleanup.enter_context(socket.create_connection(silent.getsockname()))  # This fills its queue.
+    address = {"endpoints": [f"http://two.test:{store.port}"]} if store.type == "etcd" else {"host": "two.test"}
+    config = counters_config(store.settings(store.port, timeout="500ms", **address))
+    assert await_ids(host(config, env={"LD_PRELOAD": preload("hosts_shim")}).init().start(), "orders")

@@ -118,7 +118,7 @@ def test_verify_ca_checks_the_authority_and_not_the_name(jobs, server, certifica
         return jobs(store, store.port, tls={"ca_file": f"{certificates}/{authority}.pem", "verify": "ca"}).probe()
 
     assert probe("authority") == {"risk": ""}
-    assert "certificate" in probe("stranger")["fault"]
+    assert "certificate" in probe("other-authority")["fault"]
 
 
 @pytest.mark.parametrize("kind", [MariaDB, Postgres])

@@ -17,7 +17,7 @@ target_compile_options(run_jobs PRIVATE -O0)  # it takes far longer to optimise 
 target_link_libraries(run_jobs PRIVATE idmint_config idmint_stores nlohmann_json::nlohmann_json)
 
 # These are static, so that a copy runs as another user.
-add_executable(crowd crowd.cpp)
+add_executable(take_in_order take_in_order.cpp)
 add_executable(library_driver ../client_drivers/driver.c)
-target_link_libraries(crowd PRIVATE idmint::static)
+target_link_libraries(take_in_order PRIVATE idmint::static)
 target_link_libraries(library_driver PRIVATE idmint::static)

@@ -47,8 +47,8 @@ public final class JavaUser {
             case "virtual-threads":
                 AtomicLong highest = new AtomicLong();
                 return inThreads(words[0], Integer.parseInt(words[1]), () -> take(Integer.parseInt(words[2]), highest));
-            case "join-crowd":
-                return joinCrowd(Integer.parseInt(words[1]), words[2]);
+            case "take-in-order":
+                return takeInOrder(Integer.parseInt(words[1]), words[2]);
             case "text":
                 return ids.nextText();
             case "uuid":
@@ -83,8 +83,8 @@ public final class JavaUser {
         return name.equals("own") ? ids.layout() : IdLayout.of(name);
     }
 
-    /** Takes IDs until the next line of input, each above what the processes of programs/crowd.cpp had before. */
-    private static List<List<Long>> joinCrowd(int threadCount, String boardFile) throws Exception {
+    /** Takes IDs until the next line of input, each above what the processes of take_in_order.cpp had before. */
+    private static List<List<Long>> takeInOrder(int threadCount, String boardFile) throws Exception {
         ByteBuffer board;
         try (FileChannel file = FileChannel.open(Paths.get(boardFile))) {
             board = file.map(FileChannel.MapMode.READ_ONLY, 0, 8).order(ByteOrder.nativeOrder());

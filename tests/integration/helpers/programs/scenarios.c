@@ -121,12 +121,12 @@ static void* take_five(void* unused) {
 /* The test holds the daemon still, and says when the call has been sent. */
 static void reuse_descriptor(int during_a_call) {
   const int number = find_connection();
-  pthread_t taker;
+  pthread_t caller;
   if (during_a_call)
-    require(getchar() == '\n' && pthread_create(&taker, NULL, take_five, NULL) == 0, "a taker");
+    require(getchar() == '\n' && pthread_create(&caller, NULL, take_five, NULL) == 0, "a thread");
   if (during_a_call) require(getchar() == '\n', "the test's word");
   const int other_end = replace_connection(number);
-  during_a_call ? (void)pthread_join(taker, NULL) : take_many(5);
+  during_a_call ? (void)pthread_join(caller, NULL) : take_many(5);
 
   idmint_close(shared);
   shared = NULL;

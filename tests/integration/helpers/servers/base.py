@@ -6,18 +6,18 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 from harness import run, succeed, wait_for
+from network import reserve_port
 
 
 def stores_config(**stores):
     """A short heartbeat, unless a store names its own, shortens the waits of a new fleet and of each start."""
-    hurried = {name: {"heartbeat": "100ms"} | settings for name, settings in stores.items()}
-    return f"stores: {json.dumps(hurried)}\n"
+    with_heartbeat = {name: {"heartbeat": "100ms"} | settings for name, settings in stores.items()}
+    return f"stores: {json.dumps(with_heartbeat)}\n"
 
 
 def pause_process(pid):
@@ -53,16 +53,11 @@ class Server:
         self.socket = self.folder / "s"
         self.flags = flags
         self.process = None
-        self.reservations = []
+        self.reservations = contextlib.ExitStack()
         self.port = self.reserve_port()
 
     def reserve_port(self):
-        """While it is bound the kernel gives the port to nobody else, yet the server may listen on it."""
-        reservation = socket.socket()
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reservation.bind(("127.0.0.1", 0))
-        self.reservations.append(reservation)
-        return reservation.getsockname()[1]
+        return reserve_port(self.reservations)
 
     def spawn(self):
         hand_over(self.folder, self.account)
@@ -103,8 +98,7 @@ class Server:
     def close(self):
         if self.process:
             self.kill()
-        for reservation in self.reservations:
-            reservation.close()
+        self.reservations.close()
 
     def settings(self, port=None, **extra):
         """Its entry under `stores`. With a port, such as a proxy's, it is reached by TCP."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import psycopg2
 
-from harness import ROOT, doc_blocks, run, succeed, wait_for
+from harness import ROOT, run, succeed, wait_for
+from manual import doc_blocks
 
 from .base import hand_over, lasting_folder, pause_process, unprivileged
 from .sql import SqlServer

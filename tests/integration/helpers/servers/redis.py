@@ -2,7 +2,7 @@ import os
 
 import redis
 
-from harness import doc_blocks
+from manual import doc_blocks
 
 from .base import Server
 

@@ -2,9 +2,9 @@
 
 import functools
 import re
-import socket
 
 from harness import run, succeed
+from network import reserve_port
 from report import in_turns
 
 # It gets every advantage: no log, and no limit on the requests of a connection.
@@ -21,14 +21,6 @@ http {{
   server {{ listen 127.0.0.1:{port}; return 200 '{{"ids":["1234567"]}}'; }}
 }}
 """
-
-
-def reserve_port(rig):
-    """While it is bound the kernel gives the port to nobody else, yet a server may listen on it."""
-    reservation = rig.enter_context(socket.socket())
-    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    reservation.bind(("127.0.0.1", 0))
-    return reservation.getsockname()[1]
 
 
 def daemon_on(rig, listener):

@@ -1,7 +1,7 @@
-// crowd NAME PROCESSES PAUSE_US BOARD: takes a few IDs, so that it has a loan, and then forks into PROCESSES
-// that go on with the same handle, pausing after every 100. It fails on any error, or if a call gives less
-// than one that had returned before it began, in any process that has the same BOARD. Each writes its IDs to
-// BOARD.PID, as 64-bit integers.
+// take_in_order NAME PROCESSES PAUSE_US BOARD: takes a few IDs, so that it has a loan, and then forks into
+// PROCESSES that go on with the same handle, pausing after every 100. It fails on any error, or if a call
+// gives less than one that had returned before it began, in any process that has the same BOARD. Each writes
+// its IDs to BOARD.PID, as 64-bit integers.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -35,7 +35,7 @@ std::uint64_t take(idmint::Generator& generator, Board& board) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 5) throw std::invalid_argument("usage: crowd NAME PROCESSES PAUSE_US BOARD");
+  if (argc != 5) throw std::invalid_argument("usage: take_in_order NAME PROCESSES PAUSE_US BOARD");
   const std::string path = argv[4];
   void* memory =
       ::mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, ::open(path.c_str(), O_RDWR), 0);

@@ -1,4 +1,4 @@
-"""A client that takes full batches in a loop."""
+"""A client that takes full batches in a loop: `max_rate` holds it back, and the log names it."""
 
 import os
 import time

@@ -1,5 +1,6 @@
-"""The check of includes that `./dev lint` runs, on small trees made for the purpose."""
+"""What may depend on what: the check of includes that `./dev lint` runs, on small trees, and the tests' imports."""
 
+import re
 import sys
 
 import pytest
@@ -92,3 +93,9 @@ def test_a_banned_header_is_found_behind_one_of_the_projects_own(check):
 def test_a_file_in_no_layer_is_an_error(check, file):
     result = check({file: None})
     assert result.returncode == 1 and "in no layer" in result.stderr
+
+
+def test_no_test_is_imported():
+    """What tests share belongs in tests/integration/helpers."""
+    imports_a_test = re.compile(r"^\s*(from|import) .*\btest_\w", re.MULTILINE)
+    assert [str(file) for file in ROOT.glob("tests/**/*.py") if imports_a_test.search(file.read_text())] == []
