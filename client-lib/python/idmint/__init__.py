@@ -1,9 +1,24 @@
-"""Unique database keys from an idmint daemon. docs/python.md is the manual.
+"""Unique database keys from an idmint daemon.
 
-    orders = idmint.Generator("snowflake")
+    orders = idmint.Generator("snowflake")  # Make one for each generator, and keep it.
     order_id = orders.next()
 
-Threads may share a Generator, and a child of fork may go on using it.
+Generator blocks, and AsyncGenerator is for asyncio. NextId, NextUuid and NextText are column defaults for Django and
+SQLAlchemy. A call that fails raises Error, and the handle stays usable.
+
+Speed: IDs are fetched in batches, and discarded after the generator's `prefetch` time. A batch starts at one ID and
+grows only while IDs are used quickly, so a slow caller wastes none, but pays a round trip for each. Any number of keys
+share a handle's connection, and up to 256 have buffered IDs at a time. Text and numbers from one handle rise together,
+so a call for one discards what is buffered of the other.
+
+Threads may share a handle, with or without the GIL, and are served in the order in which they came. After gevent's or
+eventlet's monkey patching, a waiting call lets other greenlets run.
+
+A fork may come at any moment, also from C code as in uWSGI. The child keeps using its handles, and inherits no buffered
+ID, connection or held lock. A copy of a handle, by pickle or copy, likewise starts empty.
+
+An exception in the middle of a call, such as KeyboardInterrupt, closes the connection, so that no later call gets that
+reply. A signal handler may take IDs.
 """
 
 from typing import TYPE_CHECKING

@@ -17,16 +17,23 @@ from ._wire import Kind
 
 
 class AsyncGenerator(Handle):
-    """Generator for asyncio. A call may be cancelled at any point, and any event loop or thread may make one."""
+    """Generator for asyncio, whose calls leave the event loop free while they wait.
+
+    A call may be cancelled at any point; at worst some IDs go unused. The handle belongs to no event loop, so it may be
+    made at import. Loops in several threads may share it, but it keeps no batch when their requests overlap.
+    """
 
     async def next(self, key: str | int | None = None) -> int:
-        """The next integer ID, greater than all that this handle gave before for the same key."""
+        """The next integer ID, greater than all that this handle gave before for the same key.
+
+        The key names a counter, or is the number for a layout's @field.
+        """
         name, kind = self._name_for(key), Kind.INTEGER
         id: int = self._state().buffers.take_one(name, kind) or (await self._fetch(name, kind, 1))[0]
         return id
 
     async def take(self, count: int, key: str | int | None = None) -> list[int]:
-        """So many increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
+        """A list of increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
         self._check_count(count)
         name = self._name_for(key)
         ids: list[int] = []
@@ -35,27 +42,27 @@ class AsyncGenerator(Handle):
         return ids
 
     async def next_uuid(self) -> uuid.UUID:
-        """The next ID of a UUID generator."""
+        """The next ID of a uuid7 or uuid4 generator. The generator called uuid4 needs no daemon."""
         return self._to_uuid((await self._fetch(self._name, Kind.UUID, 1))[0])
 
     async def next_text(self, key: str | int | None = None) -> str:
-        """The next ID of any generator, in its text form."""
+        """The next ID of any generator as text: a serial, TypeID, ULID or base32, or else digits or a UUID."""
         text: str = (await self._fetch(self._name_for(key), Kind.TEXT, 1))[0]
         return text
 
-    def _new_line(self) -> _TaskLine:
-        return _TaskLine()
+    def _new_queue(self) -> _TaskQueue:
+        return _TaskQueue()
 
     async def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
         if ids := self._without_daemon(name, kind, wanted):
             return ids
         deadline = now() + self._timeout
         # The lock is fair, and those who came earlier give up earlier, so this wait needs no timeout of its own.
-        async with self._state().line.lock():
+        async with self._state().queue.lock():
             return await self._refill(name, kind, wanted, _LoopWaiter(), deadline)
 
 
-class _TaskLine(threading.local):
+class _TaskQueue(threading.local):
     """An asyncio lock serves one event loop, so each thread has one for the loop that it is running."""
 
     _loop: asyncio.AbstractEventLoop | None = None

@@ -24,13 +24,16 @@ class Generator(Handle):
     """IDs from one of the daemon's generators. Threads may share it, and a child of fork may go on using it."""
 
     def next(self, key: str | int | None = None) -> int:
-        """The next integer ID, greater than all that this handle gave before for the same key."""
+        """The next integer ID, greater than all that this handle gave before for the same key.
+
+        The key names a counter, or is the number for a layout's @field.
+        """
         name = self._name if key is None else self._name_for(key)
         id: int = self._state().buffers.take_one(name, _INTEGER) or self._fetch(name, _INTEGER, 1)[0]
         return id
 
     def take(self, count: int, key: str | int | None = None) -> list[int]:
-        """So many increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
+        """A list of increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
         self._check_count(count)
         name = self._name_for(key)
         while True:
@@ -43,37 +46,37 @@ class Generator(Handle):
                 return ids
 
     def next_uuid(self) -> uuid.UUID:
-        """The next ID of a UUID generator."""
+        """The next ID of a uuid7 or uuid4 generator. The generator called uuid4 needs no daemon."""
         return self._to_uuid(self._fetch(self._name, Kind.UUID, 1)[0])
 
     def next_text(self, key: str | int | None = None) -> str:
-        """The next ID of any generator, in its text form."""
+        """The next ID of any generator as text: a serial, TypeID, ULID or base32, or else digits or a UUID."""
         text: str = self._fetch(self._name_for(key), Kind.TEXT, 1)[0]
         return text
 
-    def _new_line(self) -> _ThreadLine:
-        return _ThreadLine()
+    def _new_queue(self) -> _ThreadQueue:
+        return _ThreadQueue()
 
     def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
         if ids := self._without_daemon(name, kind, wanted):
             return ids
         deadline = now() + self._timeout
-        line: _ThreadLine = self._state().line
-        return line.in_turn(lambda: _run(self._refill(name, kind, wanted, _BlockingWaiter(), deadline)), self._timeout)
+        queue: _ThreadQueue = self._state().queue
+        return queue.in_turn(lambda: _run(self._refill(name, kind, wanted, _BlockingWaiter(), deadline)), self._timeout)
 
 
-class _ThreadLine:
+class _ThreadQueue:
     """Lets threads go to the daemon in the order in which they came, which a plain lock does not.
 
     Each caller holds a lock of its own, and waits for that of the caller before it. No lock is used twice, so an
-    interrupted call can't block the line for good.
+    interrupted call can't block the queue for good.
     """
 
     def __init__(self) -> None:
         self._last = threading.Lock()
         self._callers: set[int] = set()
 
-    def in_turn(self, action: Callable[[], Sequence[Any]], patience_seconds: float) -> Sequence[Any]:
+    def in_turn(self, action: Callable[[], Sequence[Any]], timeout_seconds: float) -> Sequence[Any]:
         caller = threading.get_ident()
         # This is a signal handler or a finalizer, which would wait for the call that it interrupted.
         if caller in self._callers:
@@ -84,7 +87,7 @@ class _ThreadLine:
             try:
                 self._callers.add(caller)
                 before, self._last = self._last, own
-                if before.acquire(timeout=patience_seconds):
+                if before.acquire(timeout=timeout_seconds):
                     _release(before)  # Without the GIL, two callers can find the same one before them.
                 return action()
             finally:

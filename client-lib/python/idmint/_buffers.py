@@ -7,10 +7,12 @@ Each step is one operation on a dict or a deque, and those are atomic with or wi
 from __future__ import annotations
 
 import collections
+import itertools
+import time
 from typing import Any
 
 from ._clock import now
-from ._wire import Grant, Kind
+from ._wire import Grant, Kind, encode_name
 
 _MAX_NAMES = 256
 
@@ -36,7 +38,7 @@ class Batch:
         self.expires_at = asked_at + grant.window_seconds
         self.unused.extend(grant.ids[taken : taken + _MAX_BATCH_SIZE])
 
-    def is_spent(self) -> bool:
+    def is_used_up(self) -> bool:
         return not self.unused or now() >= self.expires_at
 
     def next_size(self) -> int:
@@ -86,7 +88,7 @@ class Buffers:
         last = self._batches.pop(name, None)
         batch = Batch(last.next_size() if last else 1)
         if len(self._batches) >= _MAX_NAMES:
-            self._drop_one_that_is_spent()
+            self._drop_one_that_is_used_up()
         if len(self._batches) < _MAX_NAMES:
             self._batches[name] = batch
         return batch
@@ -103,8 +105,28 @@ class Buffers:
         else:
             self._batches.pop(name, None)
 
-    def _drop_one_that_is_spent(self) -> None:
+    def _drop_one_that_is_used_up(self) -> None:
         for name, batch in self._batches.copy().items():
-            if batch.is_spent():
+            if batch.is_used_up():
                 self._batches.pop(name, None)
                 return
+
+
+_STARTED_UNIX_MS = time.time_ns() // 1_000_000
+_SNOWFLAKE_EPOCH_MS = 1288834974657
+
+# All fakes count together, since tests that each make their own often share one database.
+_counts = itertools.count()
+
+
+class FakeBuffers(Buffers):
+    """Those of Generator.in_memory. They never run out, so the handle never turns to a daemon.
+
+    The IDs are as large as real ones, so tests meet the same pitfalls, and miss the small keys of their fixtures.
+    """
+
+    def take_one(self, name: str, kind: Kind) -> int | str:
+        encode_name(name)  # A test should fail on a key that a daemon would refuse.
+        first = _STARTED_UNIX_MS << 20 if kind is Kind.UUID else (_STARTED_UNIX_MS - _SNOWFLAKE_EPOCH_MS) << 22
+        id = first + next(_counts)
+        return str(id) if kind is Kind.TEXT else id

@@ -10,16 +10,32 @@ import os
 import socket
 import struct
 import weakref
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 from . import _wire
 from ._address import Address
 from ._clock import now
 from ._errors import Code, Error, printable
 from ._process import current_process
-from ._waiter import Waiter
 
 _STANDARD_STREAMS = 3
+
+
+class Waiter(Protocol):
+    """How a call waits, which is the only difference between Generator and AsyncGenerator.
+
+    The code that they share is written as coroutines. Generator's waiter blocks where the other would suspend, so there
+    those coroutines run to their end in one step, with no event loop.
+    """
+
+    async def until_ready(self, descriptor: int, to_write: bool, seconds: float) -> bool:
+        """Waits for up to that long, and says whether the socket is ready."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
+    async def resolve(self, host: bytes, port: int, seconds: float) -> Sequence[tuple[Any, ...]]:
+        """Gives what getaddrinfo gives for a stream."""
 
 
 def os_error(number: int) -> OSError:

@@ -10,14 +10,12 @@ from typing import Any, TypeVar
 
 from . import _wire
 from ._address import Address
-from ._buffers import Buffers
+from ._buffers import Buffers, FakeBuffers
 from ._clock import now
-from ._connection import refusal
+from ._connection import Waiter, refusal
 from ._errors import Code, Error
-from ._fake import FakeBuffers
 from ._link import Link
 from ._process import current_process
-from ._waiter import Waiter
 from ._wire import Kind
 
 _Self = TypeVar("_Self", bound="Handle")
@@ -26,18 +24,21 @@ _Self = TypeVar("_Self", bound="Handle")
 class State:
     """What one process has of a handle. A child of fork starts a new one: no IDs, no connection and no held lock."""
 
-    def __init__(self, buffers: Buffers, link: Link, line: Any) -> None:
+    def __init__(self, buffers: Buffers, link: Link, queue: Any) -> None:
         self.buffers = buffers
         self.link = link
-        self.line = line  # Calls wait here for their turn with the daemon. Safety does not rest on it.
+        self.queue = queue  # Calls wait here for their turn with the daemon. It is for fairness, not for uniqueness.
 
 
 class Handle:
     def __init__(self, name: str, socket: str | os.PathLike[str] | None = None, timeout: float = 5.0) -> None:
         """Makes a handle for "generator" or "generator:key". The first ID connects, and garbage collection closes.
 
-        The socket is the path or tcp://HOST:PORT that is given, else $IDMINT_SOCKET, else the default. A call waits
-        for the daemon for up to `timeout` seconds, during which a restart goes unnoticed.
+        The socket is the path or tcp://HOST:PORT that is given, else $IDMINT_SOCKET, else /run/idmint/idmint.sock. Over
+        TCP, the password is in the file that $IDMINT_PASSWORD_FILE names. Both variables are read now.
+
+        A call waits for up to `timeout` seconds for each round trip and reconnects meanwhile, so a restart goes
+        unnoticed. Generator can't cut short the system's lookup of a host name.
         """
         if not 0 < timeout * 1000 < 2**32:
             raise ValueError(f"the timeout is {timeout}; give seconds, above 0 and under 49 days")
@@ -54,7 +55,10 @@ class Handle:
 
     @classmethod
     def in_memory(cls: type[_Self], name: str) -> _Self:
-        """A fake for tests, which needs no daemon. Its IDs rise, and are unique within this process only."""
+        """A fake for tests, which needs no daemon. Its IDs rise, and are unique within this process only.
+
+        For any name but uuid4, it gives integers as large as snowflakes, their digits as text, and UUIDs of version 7.
+        """
         handle = cls(name)
         handle._is_fake = True
         return handle
@@ -67,7 +71,7 @@ class Handle:
         """A copy is a new handle, since two that had the same buffered IDs would repeat them."""
         return vars(self) | {"_states": {}}
 
-    def _new_line(self) -> Any:
+    def _new_queue(self) -> Any:
         raise NotImplementedError
 
     def _state(self) -> State:
@@ -75,7 +79,7 @@ class Handle:
         state = self._states.get(process)
         if state is None:
             # No lock can guard this, since a fork may copy it held. Threads that race here all get the first one's.
-            new = State(FakeBuffers() if self._is_fake else Buffers(), Link(self._address), self._new_line())
+            new = State(FakeBuffers() if self._is_fake else Buffers(), Link(self._address), self._new_queue())
             state = self._states.setdefault(process, new)
             for ancestor in self._states.copy().keys() - {process}:
                 self._states.pop(ancestor, None)

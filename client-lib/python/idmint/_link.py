@@ -9,9 +9,8 @@ from collections.abc import Callable
 from . import _wire
 from ._address import Address, may_come_back
 from ._clock import now
-from ._connection import Connection, connect
+from ._connection import Connection, Waiter, connect
 from ._errors import Code
-from ._waiter import Waiter
 
 _LONGEST_PAUSE_SECONDS = 0.02
 _LONGEST_TCP_PAUSE_SECONDS = 0.1  # Each try may ask a name server.
