@@ -1,7 +1,45 @@
-/* libidmint: unique database keys from this host's idmintd.
+/* libidmint: unique database keys from idmintd. This header is the reference; idmint.hpp wraps it for C++.
  *
- * Every function is safe from any thread and across fork(), but not from a signal handler. The library
- * starts no thread and handles no signal. Functions that return int give IDMINT_OK or an error code.
+ *   idmint_generator* orders;
+ *   uint64_t id;
+ *   if (idmint_open("orders", NULL, &orders) != 0 || idmint_next(orders, &id) != 0)
+ *     fprintf(stderr, "%s\n", idmint_last_error());
+ *
+ * Build with `pkg-config --cflags --libs idmint`, or in CMake link idmint::idmint or idmint::static. It needs
+ * Linux 4.14 or later and the C and C++ runtimes. It starts no thread and handles no signal.
+ *
+ * Errors. Functions that return int give IDMINT_OK or an error code. The handle is still usable afterwards.
+ *
+ * Threads. Open one handle for each generator, and keep it. Every function is safe from any thread, but not
+ * from a signal handler. Threads that need the daemon are served in the order in which they came. Threads
+ * that take millions of IDs a second on several cores are faster with a handle each.
+ *
+ * Waiting. A call waits for the daemon for up to the timeout, and reconnects during that time, so a restart
+ * goes unnoticed. It polls for 64 microseconds before it sleeps, unless recent replies were slower than that.
+ *
+ * Speed. From its third call on, a handle on the Unix socket usually borrows the generator's cursor in shared
+ * memory, and takes IDs with no round trip. One that is very busy, or can't borrow, fetches batches. A batch
+ * starts at one ID and grows only while IDs are used quickly, so a slow caller wastes none. Buffered IDs are
+ * discarded after the generator's `prefetch` time, not counting time during which the host is suspended.
+ *
+ * fork(). Any thread may fork at any moment, and the child may go on using its handles. It inherits no
+ * buffered IDs or random bytes, no shared memory and no held lock, and makes its own connections. Descriptors
+ * are closed on exec. Where MADV_WIPEONFORK has no effect, as under gVisor or after a CRIU restore, this
+ * holds only for fork() itself, and not for a raw clone() or _Fork().
+ *
+ * Checkpoints. Two restores of one checkpoint make different UUIDs, but can give the same integers. Close the
+ * handle before the checkpoint.
+ *
+ * Descriptors. If the program closes the library's descriptor, as one does that makes itself a daemon, the
+ * next call reconnects, and leaves alone any file that has that number by then. Closing it during another
+ * thread's call is a race.
+ *
+ * Environment, read by idmint_open, and ignored in a set-user-ID program:
+ *   IDMINT_SOCKET         the daemon's address, unless the options give one
+ *   IDMINT_PASSWORD_FILE  a file whose first line is the password for TCP; each connection reads it anew
+ *
+ * A program that is linked with -static takes only IP addresses for HOST, unless it is also linked with
+ * -Wl,-u,getaddrinfo.
  */
 #ifndef IDMINT_IDMINT_H
 #define IDMINT_IDMINT_H
@@ -22,7 +60,7 @@ enum idmint_error {
   IDMINT_ERR_INVALID = 1,        /* a malformed name or argument */
   IDMINT_ERR_UNSUPPORTED = 2,    /* the daemon does not offer this */
   IDMINT_ERR_UNKNOWN_NAME = 3,   /* the daemon has no such generator */
-  IDMINT_ERR_NO_NODE = 4,        /* the host has no node number */
+  IDMINT_ERR_NO_NODE = 4,        /* the host has no node number (worker ID) */
   IDMINT_ERR_EXHAUSTED = 5,      /* the generator has run out */
   IDMINT_ERR_CLOCK_ROLLBACK = 6, /* the clock went back, and on_rollback is refuse */
   IDMINT_ERR_UNAVAILABLE = 7,    /* the disk or a store has failed, or an admin has paused it */
@@ -49,18 +87,24 @@ typedef struct idmint_options {
 
 #define IDMINT_OPTIONS_INIT {sizeof(idmint_options), NULL, 0}
 
-/* Makes a handle for "generator" or "generator:key". It does not block: the first ID connects, so a
- * program may start before the daemon does. On failure *out is NULL. */
+/* Makes a handle for "generator" or "generator:key", which is UTF-8 of at most 128 bytes. It does not block:
+ * the first ID connects, so a program may start before the daemon does, and an unknown name shows only then.
+ * On failure *out is NULL. */
 IDMINT_API int idmint_open(const char* name, const idmint_options* options_or_null, idmint_generator** out);
 
-/* Gives the next integer ID, which is greater than all that this handle gave before. It blocks for up to
- * the timeout, during which a daemon restart goes unnoticed. After a failure the handle is still usable. */
+/* Gives the next integer ID, which fits a signed 64-bit column and is greater than all that this handle gave
+ * before. It blocks for up to the timeout. */
 IDMINT_API int idmint_next(idmint_generator* generator, uint64_t* id);
 
-/* As idmint_next, for the counter "generator:key" of a handle that was opened without a key. The ID is
- * greater than all that this handle gave before for the same key. Any number of keys share the handle's
- * connection and a fixed amount of memory. The connection carries one request at a time, so while one key
- * waits for its store, other calls on the handle that need the daemon wait too. */
+/* As idmint_next, for "generator:key" on a handle that was opened without a key. The key names a counter, or
+ * is the number for a layout's @field. The ID is greater than all that this handle gave before for the same
+ * key.
+ *
+ * Any number of keys share the handle's connection and 256 buffers, which take 64 KiB from the first call on.
+ * A key whose buffer holds another key's unexpired IDs pays a round trip for each ID until those are gone.
+ * These calls never borrow, so with `prefetch: 0` each is a round trip; for a busy key, open a handle for it.
+ * The connection carries one request at a time, so while one key waits for its store, other calls that need
+ * the daemon wait too. If many keys are on a distant store, give each thread a handle. */
 IDMINT_API int idmint_next_for(idmint_generator* generator, const char* key, uint64_t* id);
 
 /* Gives `count` increasing IDs, which need not be consecutive. The timeout applies to each round trip.
@@ -70,18 +114,22 @@ IDMINT_API int idmint_fill(idmint_generator* generator, uint64_t* ids, size_t co
 /* As idmint_next, for a UUID generator. The generator "uuid4" needs no daemon and never blocks. */
 IDMINT_API int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]);
 
-/* Every ID fits in so many bytes as text, with its NUL. */
+/* Every ID fits in this many bytes as text, with its NUL. */
 #define IDMINT_TEXT_MAX 256
 
-/* As idmint_next, for a generator of any kind. It writes UTF-8 and a NUL: the generator's text form if it has
- * one, and otherwise decimal digits or a UUID. After a failure the text is empty. An ID that does not fit in
- * `size` bytes is spent, and the error is IDMINT_ERR_INVALID. */
+/* As idmint_next, for a generator of any type, and the only way to take a serial. It writes UTF-8 and a NUL:
+ * a serial, TypeID, ULID or base32 if the generator is so configured, and otherwise decimal digits or a UUID.
+ * After a failure the text is empty. An ID that does not fit in `size` bytes is lost, and the error is
+ * IDMINT_ERR_INVALID.
+ *
+ * A handle buffers up to 64 texts, for the key that it was last asked for. Texts and numbers from one handle
+ * rise together, so a call for one discards what is buffered of the other. */
 IDMINT_API int idmint_next_text(idmint_generator* generator, char* text, size_t size);
 
 /* The same for "generator:key", as idmint_next_for. */
 IDMINT_API int idmint_next_text_for(idmint_generator* generator, const char* key, char* text, size_t size);
 
-/* No other call may be using the handle. NULL is allowed. */
+/* Closes the connection and frees the handle. No other call may be using it. NULL is allowed. */
 IDMINT_API void idmint_close(idmint_generator* generator);
 
 /* The cause and fix of this thread's last error. Never NULL; valid until the thread's next error. */
@@ -93,7 +141,7 @@ IDMINT_API int idmint_error_is_transient(int error);
 /* Writes 36 characters, in lower case with hyphens, and a NUL. */
 IDMINT_API void idmint_uuid_format(const uint8_t uuid[16], char text[37]);
 
-/* Reads either case, with or without hyphens, braces or "urn:uuid:". */
+/* Reads `length` bytes of a UUID, in either case, with or without hyphens, braces or "urn:uuid:". */
 IDMINT_API int idmint_uuid_parse(const char* text, size_t length, uint8_t uuid[16]);
 
 #ifdef __cplusplus

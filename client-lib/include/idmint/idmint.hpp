@@ -1,4 +1,7 @@
-// The C++17 wrapper of idmint.h, whose comments say what blocks and for how long.
+// The C++17 wrapper of idmint.h, whose comments on each function, on threads and on fork() hold here too.
+//
+//   idmint::Generator orders{"orders"};
+//   std::uint64_t id = orders.next();
 #pragma once
 
 #include <algorithm>
@@ -23,8 +26,11 @@ class Error : public std::runtime_error {
   Error(int code, const char* message) : std::runtime_error(message), code_(code) {}
 
   [[nodiscard]] int code() const noexcept { return code_; }  // one of IDMINT_ERR_*
+
+  // Whether the same call may succeed later, as after an outage or a pause.
   [[nodiscard]] bool transient() const noexcept { return idmint_error_is_transient(code_) != 0; }
 
+  // Throws for a C function's result, unless that is IDMINT_OK.
   static void check(int code) {
     if (code != IDMINT_OK) throw Error{code, idmint_last_error()};
   }
@@ -33,17 +39,18 @@ class Error : public std::runtime_error {
   int code_;
 };
 
-// Ordered as its bytes are, and so as its text is.
+// A UUID, which compares, hashes and prints. It is ordered as its bytes are, and so as its text is.
 struct Uuid {
   std::array<std::uint8_t, 16> bytes{};
 
-  // Throws Error.
+  // Reads either case, with or without hyphens, braces or "urn:uuid:". Throws Error.
   static Uuid parse(std::string_view text) {
     Uuid uuid;
     Error::check(idmint_uuid_parse(text.data(), text.size(), uuid.bytes.data()));
     return uuid;
   }
 
+  // 36 characters, in lower case with hyphens.
   [[nodiscard]] std::string to_string() const {
     std::array<char, 37> text{};
     idmint_uuid_format(bytes.data(), text.data());
@@ -62,13 +69,15 @@ struct Uuid {
 };
 
 struct Options {
-  std::string socket;                       // empty: $IDMINT_SOCKET, or else the default
-  std::chrono::milliseconds timeout{5000};  // 1 ms at the least
+  std::string socket;                       // a path or tcp://HOST:PORT; empty: as for idmint_options
+  std::chrono::milliseconds timeout{5000};  // the longest that a call waits; 1 ms at the least
 };
 
-// One generator's handle, which threads may share. Its functions throw Error.
+// One generator's handle, which threads may share. It can be moved but not copied, and its destructor closes
+// it. Its functions throw Error.
 class Generator {
  public:
+  // `name` is "generator" or "generator:key". It does not block: the first ID connects.
   explicit Generator(const std::string& name, const Options& options = {}) {
     if (name.find('\0') != std::string::npos) throw Error{IDMINT_ERR_INVALID, "a name can't contain a NUL"};
     const auto timeout_ms = std::clamp<std::int64_t>(options.timeout.count(), 1, UINT32_MAX);
@@ -79,18 +88,21 @@ class Generator {
     handle_.reset(handle);
   }
 
+  // The next integer ID, which is greater than all that this handle gave before.
   [[nodiscard]] std::uint64_t next() {
     std::uint64_t id = 0;
     Error::check(idmint_next(handle_.get(), &id));
     return id;
   }
 
+  // The same for one key, on a handle that was opened without one.
   [[nodiscard]] std::uint64_t next_for(const std::string& key) {
     std::uint64_t id = 0;
     Error::check(idmint_next_for(handle_.get(), checked(key), &id));
     return id;
   }
 
+  // These two give `count` increasing IDs, which need not be consecutive.
   void fill(std::uint64_t* ids, std::size_t count) { Error::check(idmint_fill(handle_.get(), ids, count)); }
 
   [[nodiscard]] std::vector<std::uint64_t> take(std::size_t count) {
@@ -99,12 +111,14 @@ class Generator {
     return ids;
   }
 
+  // For a uuid7 or uuid4 generator.
   [[nodiscard]] Uuid next_uuid() {
     Uuid uuid;
     Error::check(idmint_next_uuid(handle_.get(), uuid.bytes.data()));
     return uuid;
   }
 
+  // These two give an ID of any generator as text, and are the only way to take a serial.
   [[nodiscard]] std::string next_text() {
     std::array<char, IDMINT_TEXT_MAX> text{};
     Error::check(idmint_next_text(handle_.get(), text.data(), text.size()));
