@@ -1,8 +1,8 @@
-add_library(idmint_client_objects OBJECT src/api.cpp src/borrowed_cursor.cpp src/handle.cpp)
+add_library(idmint_client_objects OBJECT src/api.cpp src/borrowed_cursor.cpp src/connection.cpp src/dial.cpp src/handle.cpp)
 set_target_properties(idmint_client_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(idmint_client_objects PRIVATE include)
-target_compile_options(idmint_client_objects PRIVATE -fno-plt)  # one jump fewer to the clock
+target_compile_options(idmint_client_objects PRIVATE -fno-plt)  # saves a jump on each call of clock_gettime
 
 set(objects $<TARGET_OBJECTS:idmint_client_objects> $<TARGET_OBJECTS:idmint_protocol_objects>)
 add_library(idmint_shared SHARED ${objects})

@@ -1,7 +1,6 @@
 # What libidmint uses. It needs nothing but the C and C++ runtimes.
 add_library(idmint_protocol_objects OBJECT
-  base/fork_wiped.cpp base/printable.cpp ids/form.cpp ids/uuid.cpp
-  wire/address.cpp wire/connection.cpp wire/dial.cpp wire/frame.cpp wire/password.cpp)
+  base/fork_wiped.cpp base/printable.cpp ids/form.cpp ids/uuid.cpp wire/address.cpp wire/frame.cpp wire/password.cpp)
 set_target_properties(idmint_protocol_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections)

@@ -8,10 +8,11 @@
 #include <CLI/CLI.hpp>
 
 #include "client-lib/cli/commands/commands.hpp"
+#include "client-lib/cli/help.hpp"
 #include "client-lib/cli/terminal/output.hpp"
+#include "client-lib/src/connection.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/ids/presets.hpp"
-#include "protocol/wire/connection.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -61,7 +62,7 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "idmint " IDMINT_VERSION);
     app_.require_subcommand(0, 1);
-    app_.footer("Example:\n  idmint next -n 3 | idmint decode\n\n`idmint COMMAND --help` says more.");
+    app_.footer("Example:\n  idmint next -n 3 | idmint decode\n" + std::string{general_help});
     add_next();
     add_decode();
     add_range();
@@ -121,7 +122,8 @@ class CommandLine {
                          default_socket));
     add_text(command, "--timeout", "DURATION", args_.timeout,
              "How long to wait for the daemon, also for one that is still starting (default: 5s)");
-    command.footer(fmt::format("Example:\n  {}", example));
+    const std::string_view details = details_of(name);
+    command.footer(fmt::format("{}{}Example:\n  {}", details, details.empty() ? "" : "\n\n", example));
     command.callback([this, action] { action_ = action; });
     return command;
   }
@@ -137,9 +139,10 @@ class CommandLine {
                 "{}, uuid7, or name:bits,... (default: that of the daemon's snowflakes, or else twitter)",
                 join(texts_of(presets(), &Preset::name), ", "))),
         add_text(command, "--epoch", "TIME", format.epoch,
-                 "RFC 3339 or Unix milliseconds (default: the layout's)"),
+                 "When the time field is 0, as RFC 3339 or Unix milliseconds (default: the layout's)"),
         add_text(command, "--tick", "DURATION", format.tick, "The time field's unit (default: the layout's)"),
-        add_text(command, "--utc-offset", "OFFSET", format.utc_offset, "A daily generator's utc_offset"));
+        add_text(command, "--utc-offset", "OFFSET", format.utc_offset,
+                 "A daily generator's utc_offset, like +08:00"));
     add_text(command, "--zone", "ZONE", format.zone,
              fmt::format("{}, like UTC, Asia/Shanghai or +08:00", zone_help));
   }
@@ -198,7 +201,7 @@ class CommandLine {
                             "idmint backfill --node 1023 --generator orders < created_at.txt > ids.txt",
                             [this] { return backfill(args_.target(), args_.format, args_.backfill); });
     add_text(command, "--node", "N", flags.node,
-             "A node number that no host has; it is set aside for backfills");
+             "A node number (worker ID) that no host has; it is then reserved for backfills");
     auto* column =
         add_text(command, "--column", "NAME|NUMBER", flags.column, "Read the times from this column");
     add_text(command, "--key-column", "NAME|NUMBER", flags.key_column,
@@ -271,10 +274,11 @@ class CommandLine {
         "init", "Make the store's tables, or print their SQL, and set its fleet up; safe to repeat",
         "sudo idmint store init db",
         [this] { return store_init(args_.target().for_fleet(), args_.store, args_.is_sole_writer); })
-        .add_flag("--sole-writer", args_.is_sole_writer,
-                  "Say that nothing else writes to its counters any more, such as Leaf or an older idmintd");
+        .add_flag(
+            "--sole-writer", args_.is_sole_writer,
+            "Confirm that nothing else writes to its counters any more, such as Leaf or an older idmintd");
 
-    add_store_command("hosts", "Show the hosts that use the store, and which have signed a roll call",
+    add_store_command("hosts", "Show the hosts that use the store, and which have answered a roll call",
                       "idmint store hosts db --json",
                       [this] { return store_hosts(args_.target().for_fleet(), args_.store, args_.json); })
         .add_flag("--json", args_.json, "Print JSON");
@@ -287,9 +291,9 @@ class CommandLine {
     add_text(recover, "--incident", "CODE", flags.incident,
              "The code that this command shows when it has no flags");
     add_text(recover, "--highest", "FILE", flags.highest,
-             "Go on above these IDs: lines like tickets:acme,5120, or - for standard input");
-    add_text(recover, "--skip", "N", flags.skip, "Move every counter on by N");
-    recover.add_flag("--no-loss", flags.no_loss, "Say that the store has lost nothing");
+             "Continue above these IDs: lines like tickets:acme,5120, or - for standard input");
+    add_text(recover, "--skip", "N", flags.skip, "Advance every counter by N");
+    recover.add_flag("--no-loss", flags.no_loss, "Confirm that the store has lost nothing");
   }
 
   void add_admin_commands() {
@@ -314,8 +318,7 @@ class CommandLine {
     raise_floor.add_flag("-y,--yes", args_.raise.yes, "Allow a huge jump, and don't ask about a new key");
     show_fleet_timeout(raise_floor);
 
-    add_name_and_fleet(add("pause",
-                           "Issue no IDs until `resume`, even after a restart; requests wait at first",
+    add_name_and_fleet(add("pause", "Issue no IDs until `resume`, even after a restart",
                            "sudo idmint pause invoices",
                            [this] { return pause(args_.target(), args_.paused_name, args_.for_fleet); }));
     add_name_and_fleet(add("resume", "End a pause", "sudo idmint resume",
@@ -339,17 +342,17 @@ class CommandLine {
     adopt_state.add_flag("--moved", args_.moved,
                          "It is the only copy, and no ID was issued since it was made");
     adopt_state.add_flag("--restored", args_.restored,
-                         "It may be old: time goes on from now, and local counters wait for `raise`");
+                         "It may be old: timestamps continue from now, and local counters wait for `raise`");
 
     add("acknowledge", "Clear the problem duplicates_possible, once you have looked for duplicates",
         "sudo idmint acknowledge", [this] { return acknowledge(args_.target()); });
 
-    add("nodes", "Show which host holds which node number", "idmint nodes --json", [this] {
+    add("nodes", "Show which host holds which node number (worker ID)", "idmint nodes --json", [this] {
       return nodes(args_.target(), args_.json);
     }).add_flag("--json", args_.json, "Print JSON");
 
     CLI::App& check =
-        add("verify", "Test a disk: hammer and kill a scratch daemon there, and look for duplicates",
+        add("verify", "Test a disk: kill a temporary daemon there under load, and look for duplicates",
             "idmint verify /var/tmp --for 30s", [this] {
               return verify(args_.folder, args_.program, read_flag("--for", args_.span, parse_duration));
             });
@@ -362,7 +365,7 @@ class CommandLine {
         ->type_name("PATH");
   }
 
-  CLI::App app_{"idmint takes, decodes and looks after unique database keys.", "idmint"};
+  CLI::App app_{"idmint takes and decodes unique database keys, and manages idmintd.", "idmint"};
   Arguments args_;
   std::function<int()> action_;
 };

@@ -7,7 +7,9 @@
 
 namespace idmint::client {
 
-// How many IDs to ask for: as many as will be used well within the window. All zeros is its start, at one.
+// Chooses how many IDs to ask for. A run may be kept only for its window, the generator's `prefetch`, and
+// what is left then is wasted. So the size starts at one, doubles while runs are used up early in their
+// window, and shrinks when they are not. All zeros is its initial state.
 class BatchSize {
  public:
   // `dropped` of the last run's IDs went unused.

@@ -35,7 +35,7 @@ bool move_over(Mapping& mapping, void* old) {
 // swap, as a new loan's word starts above every ID of the old one. Only a daemon that has lost its state
 // could open at the same word again.
 void BorrowedCursor::replace(const LoanNote& note, const Descriptor& terms, const Descriptor& cursor) {
-  if (note.tally >= loan::Cursor::most_borrowers || !always_holds(terms, sizeof(loan::Terms)) ||
+  if (note.borrower >= loan::Cursor::most_borrowers || !always_holds(terms, sizeof(loan::Terms)) ||
       !always_holds(cursor, sizeof(loan::Cursor)))
     return;
   Mapping new_terms{sizeof(loan::Terms), terms.get(), PROT_READ};
@@ -49,16 +49,16 @@ void BorrowedCursor::replace(const LoanNote& note, const Descriptor& terms, cons
     form_ = no_form;  // The two pages may be of different loans.
     return;
   }
-  tally_index_ = note.tally;
+  borrower_ = note.borrower;
   form_ = terms_->shape.form;
   window_ = note.prefetch;
   may_buffer_ = window_ > 0ms;
-  counted_ = tally();
+  counted_ = own_count();
 }
 
 std::uint32_t BorrowedCursor::count_direct_takes() {
   if (!is_held()) return 0;
-  const std::uint64_t before = std::exchange(counted_, tally());
+  const std::uint64_t before = std::exchange(counted_, own_count());
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(counted_ - before, max_run_count));
 }
 

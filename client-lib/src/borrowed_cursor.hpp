@@ -17,7 +17,8 @@ namespace idmint::client {
 // All calls but the first two need the handle's lock.
 class BorrowedCursor {
  public:
-  // A caller that takes so many directly is sent to the handle once, which sees whether a buffer would pay.
+  // A caller that takes so many directly is sent to the handle once, which checks whether a buffer would be
+  // faster.
   static constexpr std::uint32_t check_every = 256;
 
   // From 1 to `wanted` values of that form, or none.
@@ -25,7 +26,7 @@ class BorrowedCursor {
     const std::uint64_t opening = openings_.load(std::memory_order_acquire);
     if (opening % 2 == 0 || form_.load(std::memory_order_acquire) != form) return {};
     if (may_buffer_.load(std::memory_order_acquire) &&
-        tally().load(std::memory_order_relaxed) % check_every == check_every - 1)
+        own_count().load(std::memory_order_relaxed) % check_every == check_every - 1)
       return {};
     return take(wanted, opening);
   }
@@ -83,23 +84,23 @@ class BorrowedCursor {
     const Run run = loan::take(*terms_, *cursor_, wanted, borrower, highest_);
     if (run.count == 0) return run;
     highest_.raise_to(run.last());
-    tally().fetch_add(run.count, std::memory_order_relaxed);
+    own_count().fetch_add(run.count, std::memory_order_relaxed);
     return run;
   }
 
   [[nodiscard]] bool is_held() const { return terms_ != nullptr; }
-  std::atomic<std::uint64_t>& tally() {
-    return cursor_->tallies[tally_index_.load(std::memory_order_acquire)];
+  std::atomic<std::uint64_t>& own_count() {
+    return cursor_->taken_by[borrower_.load(std::memory_order_acquire)];
   }
 
   std::atomic<std::uint64_t> openings_;  // odd while it is open
   loan::Terms* terms_;                   // These two never change once they are set.
   loan::Cursor* cursor_;
-  std::atomic<std::uint16_t> tally_index_;
+  std::atomic<std::uint16_t> borrower_;
   std::atomic<Form> form_;
   std::atomic<bool> may_buffer_;
   Millis window_;
-  std::uint64_t counted_;                // the tally, less the direct takes that have not been reported
+  std::uint64_t counted_;                // own_count(), less the direct takes that have not been reported
   std::uint64_t last_asked_;             // as given to is_repeat()
   alignas(64) loan::HighestId highest_;  // Every take writes it, so it has a cache line to itself.
 };

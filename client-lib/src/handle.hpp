@@ -6,12 +6,12 @@
 
 #include "client-lib/src/batch_size.hpp"
 #include "client-lib/src/borrowed_cursor.hpp"
+#include "client-lib/src/connection.hpp"
 #include "client-lib/src/key_buffers.hpp"
 #include "client-lib/src/run_buffer.hpp"
 #include "client-lib/src/text_buffer.hpp"
 #include "client-lib/src/ticket_lock.hpp"
 #include "protocol/base/fork_wiped.hpp"
-#include "protocol/wire/connection.hpp"
 
 namespace idmint::client {
 
@@ -24,6 +24,9 @@ inline Instant coarse_now() {
 
 // One generator, one connection, one loan and one buffer, shared by any number of threads. Once it is asked
 // for a key or for text, it also has buffers for those.
+//
+// A call first tries the loan or the buffer, with no lock. If neither has an ID, it takes the lock and
+// refills the buffer: with a run from the loan if it can, or else from the daemon.
 class Handle {
  public:
   Handle(std::string name, std::string socket, Millis timeout);

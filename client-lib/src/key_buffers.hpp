@@ -24,13 +24,14 @@ class KeyBuffers {
     }
 
     // Whether `key` may fill the buffer. Another key loses it only once it has no ID there that is still
-    // good, so keys that meet here cost round trips and waste nothing. This and refills need one caller at a
+    // good, so keys that collide cost round trips and waste nothing. This and refills need one caller at a
     // time.
     bool claim(std::string_view key, Instant now) {
       const std::lock_guard lock{mutex_};
       if (key == this->key()) return true;
-      if (!buffer.is_spent(now)) return false;
-      buffer.close();  // A taker may have read the clock a while ago, and must not find the old key's IDs.
+      if (!buffer.is_used_up(now)) return false;
+      buffer.close();  // Another thread may have read the clock a while ago, and must not find the old key's
+                       // IDs.
       batch = {};
       key_bytes_ = key.copy(key_.data(), key_.size());
       return true;

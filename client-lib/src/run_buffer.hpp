@@ -9,13 +9,13 @@
 
 namespace idmint::client {
 
-// A reading of CLOCK_MONOTONIC or of its coarse twin.
+// A reading of CLOCK_MONOTONIC or CLOCK_MONOTONIC_COARSE.
 using Instant = std::chrono::nanoseconds;
 
 // The run that a handle's threads share. Taking is lock-free; close() and publish() need one caller at a
 // time. All zeros is an empty buffer.
 //
-// One word holds both which run this is and how much of it is left. A taker that was preempted across a
+// One word holds both which run this is and how much of it is left. A thread that was preempted across a
 // refill has read fields of another run, but then its compare-and-swap fails.
 class RunBuffer {
  public:
@@ -36,7 +36,7 @@ class RunBuffer {
 
   [[nodiscard]] Form form() const { return form_.load(std::memory_order_acquire); }
 
-  [[nodiscard]] bool is_spent(Instant now) const {
+  [[nodiscard]] bool is_used_up(Instant now) const {
     return (word_ & left_mask) == 0 || now.count() >= expires_;
   }
 

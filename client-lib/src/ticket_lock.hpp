@@ -32,6 +32,8 @@ class TicketLock {
   }
 
  private:
+  // With a single word, each unlock would wake a 32nd of the waiting threads. `./dev bench threads` shows the
+  // difference, in its rows for a round trip an ID.
   static constexpr std::uint32_t word_count = 512;
 
   std::atomic<std::uint32_t>& word_of(std::uint32_t ticket) { return words_[ticket % word_count]; }

@@ -8,7 +8,7 @@
 
 namespace idmint {
 
-// Memory that is all zeros in the child of a fork. Two things see to that, as neither is enough alone.
+// Memory that is all zeros in the child of a fork. Two mechanisms ensure that, as neither is enough alone.
 // MADV_WIPEONFORK also works for a raw clone(2), but a restored checkpoint can lose it and some sandboxes
 // never have it. A fork handler works wherever fork() is used.
 class WipedMemory {

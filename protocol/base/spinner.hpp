@@ -6,8 +6,8 @@
 namespace idmint {
 
 // Polls for a moment before a wait. Waking a sleeping core costs many times what serving a request does,
-// above all in a VM, so this pays whenever the other side answers within that moment. When it doesn't,
-// because it is slow, idle or short of a core, polling backs off to one wait in a thousand.
+// above all in a VM, so polling is faster whenever the other side answers within that moment. When it
+// doesn't, because it is slow, idle or short of a core, polling backs off to one wait in a thousand.
 class Spinner {
  public:
   // A client waits for a reply that is sure to come, perhaps from a daemon that must first wake up.

@@ -35,7 +35,7 @@ BackfillRuns parse_runs(std::string_view text);
 
 BackfillRuns runs_of_node(BackfillRuns runs, std::uint64_t node);
 
-// Puts `run` in the place of those that it extends. Throws BadInput if it could meet any other.
+// Puts `run` in the place of those that it extends. Throws BadInput if its IDs could overlap any other's.
 void add_run(BackfillRuns& runs, const BackfillRun& run, const BackfillRuns& extended);
 
 }  // namespace idmint

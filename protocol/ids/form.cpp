@@ -24,7 +24,7 @@ struct Pool {
 
 // Every restore of a checkpoint starts with the same pool, and only the wall clock shows that time has
 // passed.
-constexpr Millis pool_lasts = 10ms;
+constexpr Millis pool_lifetime = 10ms;
 
 std::chrono::nanoseconds coarse_wall_time() {
   timespec time;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next
@@ -62,7 +62,7 @@ void fill_from_kernel(std::span<std::byte> bytes) {
   thread_local const PoolOwner owner;
   Pool& pool = *owner.pool;
   // A pool grows only while it is used up in time, so a slow caller doesn't pay for bits that expire.
-  const bool in_time = std::chrono::abs(now - pool.filled_at) < pool_lasts;
+  const bool in_time = std::chrono::abs(now - pool.filled_at) < pool_lifetime;
   const std::size_t size = std::clamp<std::size_t>(in_time ? pool.size * 4 : 0, 8, pool.words.size());
   pool.left = 0;
   fill_from_kernel(std::as_writable_bytes(std::span{pool.words}.first(size)));
@@ -76,7 +76,7 @@ void fill_from_kernel(std::span<std::byte> bytes) {
 UuidHalves draw(std::size_t words) {
   Pool* pool = thread_pool;
   const std::chrono::nanoseconds now = coarse_wall_time();
-  if (pool == nullptr || pool->left < words || std::chrono::abs(now - pool->filled_at) >= pool_lasts)
+  if (pool == nullptr || pool->left < words || std::chrono::abs(now - pool->filled_at) >= pool_lifetime)
     return draw_after_refill(now);
   pool->left -= words;
   return {pool->words[pool->left], pool->words[pool->left + words - 1]};

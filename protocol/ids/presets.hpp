@@ -14,7 +14,7 @@ struct Preset {
   Millis tick;
   Millis epoch;
 
-  // Its maker counts from a local midnight, and `epoch` is that midnight in UTC.
+  // The project that defines it counts from a local midnight, and `epoch` is that midnight in UTC.
   bool epoch_is_local = false;
 };
 

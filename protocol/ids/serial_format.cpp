@@ -136,7 +136,7 @@ std::string SerialFormat::write(Serial serial, std::string_view key) const {
 
 std::optional<SerialFormat::Reading> SerialFormat::read(std::string_view text) const {
   for (std::size_t bytes = width_; bytes <= widest_count && fixed_bytes() + bytes <= text.size(); ++bytes) {
-    // Writing it again checks all that the reading took on trust.
+    // Writing it again checks what the reading skipped, such as the literals.
     const auto reading = read(text, bytes);
     if (reading && write(reading->serial, reading->key) == text) return reading;
   }

@@ -176,7 +176,8 @@ void add_generator(Metrics& metrics, const Json& generator) {
   }
   metrics.add("keys", "Keys in use.", field("keys"), name);
   metrics.add("keys_limit", "The most keys allowed.", field("max_keys"), name);
-  metrics.add("reserve_ids", "IDs in hand from the shared store.", field("reserve"), name);
+  metrics.add("reserve_ids", "IDs reserved from the shared store and not yet issued.", field("reserve"),
+              name);
   metrics.add("reserve_seconds", "How long those would last without the store.",
               seconds(field("reserve_lasts_ms")), name);
 }
@@ -184,7 +185,7 @@ void add_generator(Metrics& metrics, const Json& generator) {
 void add_fleet(Metrics& metrics, const Json& fleet, const std::string& store) {
   if (fleet.is_null()) return;
   metrics.add("fleet_hosts", "Hosts that the store lists.", fleet.at("hosts"), store);
-  metrics.add("fleet_missing_hosts", "Hosts that a roll call has waited for in vain.",
+  metrics.add("fleet_missing_hosts", "Hosts that have not answered a roll call in time.",
               fleet.at("missing").size(), store);
   metrics.add("fleet_roll_call", "Whether a roll call is on.", fleet.at("roll_call") == true ? 1 : 0, store);
   metrics.add("fleet_needs_admin", "Whether a roll call waits for `idmint store recover`.",

@@ -9,18 +9,67 @@
 #include "protocol/ids/form.hpp"
 #include "protocol/ids/run.hpp"
 
-// The two pages through which the daemon lends a cursor, and how a borrower takes IDs from them.
-// docs/lending.md describes them, and daemon/core/lending/loan.hpp has the daemon's side.
+// A loan: shared memory from which a client takes a generator's IDs without a round trip. This header is the
+// format's definition, and take() below is the reference for borrowers in other languages.
+// daemon/core/lending/loan.hpp has the daemon's side.
 //
-// The cursor is one word, `tick << count_bits | count`, which names the first ID that nobody has taken. A
-// borrower reads the word, then the terms, and moves the word on with a compare-and-swap. However long it is
-// paused in between, its swap wins only if the terms that it read still hold: while a word is open its limits
-// can only rise, and the daemon never opens a word at a value that it has had before.
+// The cursor is one word, `tick << count_bits | count`, which names the first ID that nobody has taken. The
+// terms say how far it may go. A borrower reads the word, then the terms, and moves the word on with a
+// compare-and-swap. However long it is paused in between, its swap wins only if the terms that it read still
+// hold: while a word is open its limits can only rise, and the daemon never opens a word at a value that it
+// has had before.
+//
+// Getting a loan
+//
+// A client adds the byte 1, this format's version, to a NEXT request on the Unix socket. If the daemon lends,
+// the reply has `u16 borrower | u32 prefetch_ms` after its other fields, and its first byte comes with two
+// descriptors (SCM_RIGHTS): the terms and the cursor, both sealed memfds. That happens once for each loan,
+// and a connection has one loan at a time. Don't pipeline such a request, or the descriptors may come with
+// another reply's bytes. A client that gets the fields without the descriptors goes on without a loan.
+//
+// The pages, by offset. Integers are in the host's byte order.
+//
+//   terms, read-only, 96 bytes                             cursor, 16,384 bytes
+//    0 u32 lender          48 u64 increment                 0 u64 word
+//    8 i64 written_at_ms   56 i64 epoch_ms                  8 u64 taken_by[2047]
+//   16 u64 floor           64 i64 tick_ms
+//   24 u64 tick_limit      72 i64 max_lead_ms
+//   32 u64 count_limit     80 u64 seed
+//   40 u64 node_bits       88 u8 count_bits, tick_shift, count_shift, counts_each_tick, form
+//
+// The fields from `increment` on never change. `form` is 0 for integers and 1 for UUIDv7.
+//
+// Taking n IDs, in this order
+//
+//   1. Read the wall clock, and then the word. If that is all ones, the daemon is using it, so read it again,
+//      a bounded number of times.
+//   2. Read the terms. Ask the daemon instead if the word is 0 or below `floor`, if the low 30 bits of
+//   `lender`
+//      are 0, or if `written_at_ms` is 3 s or more from the clock.
+//   3. Unless `tick_ms` is 0, find the clock's tick. If it is past the tick of `word - 1`, go on from the
+//      clock's tick: with `counts_each_tick` at a random count in its lower half, and otherwise at the word's
+//      count. Ask the daemon if the word's tick starts more than `max_lead_ms` after the clock.
+//   4. Ask the daemon if the tick or the count has reached its limit, or if the count is not that of `floor`
+//      plus a multiple of `increment`. Lower n until all of its counts are below the limit.
+//   5. The first ID is `tick << tick_shift | node_bits | count << count_shift`. Swap the word for
+//      `(tick << count_bits) + count + n * increment`. If another was first, read it again and go to step 2.
+//   6. Note the last ID as the handle's highest, and add n to `taken_by[borrower]`.
+//
+// Keeping a handle's IDs rising
+//
+// A stray write can put an earlier value in the word. So if the first ID is not above the handle's highest,
+// swap the word for 0 in step 5 and ask the daemon, which then skips all that it lent. If a reply starts at
+// or below the highest, but above the reply before it, the daemon has believed such a word: drop IDs until it
+// is past the highest. For that check, a NEXT_TEXT with the byte 1 gets a reply that ends with its first
+// number, as a u64.
+//
+// IDs that are not returned at once may be kept for `prefetch_ms`. While a handle has any, or is waiting for
+// some, none of its threads may take from the word. The child of a fork must get a loan of its own.
 namespace idmint::loan {
 
 inline constexpr std::uint8_t version = 1;
 
-// Neither is within any terms.
+// Two values of the word from which nobody can take, whatever the terms.
 inline constexpr std::uint64_t closed = 0;
 inline constexpr std::uint64_t busy = ~std::uint64_t{0};  // The daemon is taking from it, for a moment.
 
@@ -63,12 +112,13 @@ struct Terms {
   Shape shape;
 };
 
-// Borrowers can write anything here, so the daemon believes nothing that could harm another user.
+// Borrowers can write anything here, so the daemon trusts no value that could harm another user.
 struct Cursor {
   static constexpr std::size_t most_borrowers = 2047;
 
   std::atomic<std::uint64_t> word;
-  std::array<std::atomic<std::uint64_t>, most_borrowers> tallies;  // of IDs taken, for status alone
+  std::array<std::atomic<std::uint64_t>, most_borrowers>
+      taken_by;  // each borrower's count of IDs, for the status
 };
 
 static_assert(sizeof(Terms) == 96 && sizeof(Cursor) == 16'384);
@@ -137,7 +187,7 @@ inline std::uint64_t follow_clock(const Shape& shape, std::uint64_t word, std::i
 // `borrower` has three calls, between any two of which the simulator may pause it:
 //   now_ms(precise)  the Unix time, which need only be precise if it goes into an ID
 //   read(atomic)     an acquiring load
-//   may_take()       its last word, just before the swap
+//   may_take()       a last check, just before the swap
 //
 // It takes no ID up to `highest`, which the caller raises before it uses the run.
 template <typename Borrower>

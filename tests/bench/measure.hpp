@@ -50,12 +50,12 @@ Figures time_each(std::size_t count, std::size_t threads, Take take) {
   const std::size_t each = count / threads;
   std::vector<decltype(take(0))> ids(each * threads);
   std::latch warm{static_cast<std::ptrdiff_t>(threads + 1)};
-  std::vector<std::jthread> takers;
-  takers.reserve(threads);
+  std::vector<std::jthread> workers;
+  workers.reserve(threads);
   std::vector<Clock::time_point> starts(threads);
   std::vector<Clock::time_point> ends(threads);
   for (std::size_t thread = 0; thread < threads; ++thread) {
-    takers.emplace_back([&, thread] {
+    workers.emplace_back([&, thread] {
       for (std::size_t i = 0; i < each / 10; ++i) static_cast<void>(take(thread));
       warm.arrive_and_wait();
       starts[thread] = Clock::now();
@@ -64,7 +64,7 @@ Figures time_each(std::size_t count, std::size_t threads, Take take) {
     });
   }
   warm.count_down();
-  takers.clear();
+  workers.clear();
   const std::chrono::duration<double, std::nano> took = std::ranges::max(ends) - std::ranges::min(starts);
   require_distinct(std::move(ids));
   return {{"ns", took.count() / static_cast<double>(each * threads)}};

@@ -35,13 +35,21 @@ LAYERS: dict[str, list[str]] = {
     "config/writer/**": ["config"],
     "config": ["protocol/wire/**"],
     "client-lib/examples/**": ["client-lib/include/**"],
-    "client-lib/cli/**": ["client-lib/include/**", "protocol/status/**"],
-    "client-lib/src/**": ["client-lib/include/**", "protocol/wire/**"],
+    "client-lib/cli/**": ["client-lib/include/**", "client-lib/src/connection", "protocol/status/**"],
+    "client-lib/src/**": ["client-lib/include/**", "client-lib/src/connection"],
+    "client-lib/src/connection": ["protocol/wire/**"],
     "client-lib/include/**": [],
     "protocol/status/**": ["protocol/wire/**"],
     "protocol/wire/**": ["protocol/ids/**"],
     "protocol/ids/**": ["protocol/base/**"],
     "protocol/base/**": [],
+}
+
+# Files that form a layer apart from their folder. The CLI takes IDs through the public API, which has no call for the
+# status or for admin requests. For those it shares the library's connection, and nothing else of its insides.
+LAYER_OF_FILE = {
+    f"client-lib/src/{file}": "client-lib/src/connection"
+    for file in ("connection.cpp", "connection.hpp", "dial.cpp", "dial.hpp")
 }
 
 INCLUDE_PATHS = [".", "client-lib/include"]
@@ -107,6 +115,8 @@ class Include:
 
 
 def layer_of(file: str) -> str | None:
+    if file in LAYER_OF_FILE:
+        return LAYER_OF_FILE[file]
     folder = os.path.dirname(file)
     for layer in LAYERS:
         if folder == layer or (layer.endswith("/**") and file.startswith(layer.removesuffix("**"))):

@@ -65,15 +65,15 @@ TEST_CASE("a buffered run is given out in order, for its own form, until its win
   CHECK(buffer.close() == 2);
 }
 
-TEST_CASE("takers that race with refills never get a value twice") {
+TEST_CASE("threads that race with refills never get a value twice") {
   RunBuffer buffer;
   std::atomic<bool> done = false;
   std::atomic<std::size_t> taken = 0;
   std::array<std::vector<std::uint64_t>, 3> lists;
-  std::vector<std::jthread> takers;
-  takers.reserve(lists.size());
+  std::vector<std::jthread> threads;
+  threads.reserve(lists.size());
   for (auto& list : lists) {
-    takers.emplace_back([&] {
+    threads.emplace_back([&] {
       while (!done) {
         const Run run = buffer.take(Form::integer, 1, 0s);
         if (run.count == 0) continue;
@@ -90,7 +90,7 @@ TEST_CASE("takers that race with refills never get a value twice") {
     buffer.publish({first, 1, 2}, Form::integer, 1s);
   }
   done = true;
-  takers.clear();
+  threads.clear();
 
   std::unordered_set<std::uint64_t> all;
   for (const auto& list : lists) {
@@ -141,7 +141,7 @@ TEST_CASE("polling that never pays is soon all but given up, and comes back when
   CHECK(waits_with_polling(true) >= 9000);
 }
 
-TEST_CASE("the turn lock excludes") {
+TEST_CASE("the ticket lock excludes") {
   TicketLock lock;
   std::uint64_t counted = 0;
   {

@@ -85,7 +85,7 @@ class BackfillCommand final : public RowHandler {
   }
 
   void feed(std::string_view piece) {
-    latest_ = wall_clock() + future_beyond;
+    latest_ = wall_clock() + max_clock_skew;
     table_.feed(piece);
     assign_ids();
   }
@@ -199,7 +199,7 @@ class BackfillCommand final : public RowHandler {
   std::optional<Ledger> ledger_;  // none for UUIDs
   RunTracker tracker_;
   Pipe pipe_;
-  UnixMs latest_ = wall_clock() + future_beyond;
+  UnixMs latest_ = wall_clock() + max_clock_skew;
   std::vector<std::optional<Row>> rows_;  // of the current piece of input
   std::deque<std::uint64_t> ids_;         // one for each line so far
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "client-lib/cli/commands/ids.hpp"
+#include "client-lib/cli/commands/id_format.hpp"
 #include "protocol/ids/backfill_runs.hpp"
 
 namespace idmint::cli {
@@ -10,7 +10,7 @@ namespace idmint::cli {
 // The record of the backfills that have used one node number. The daemon keeps it. Where there is none, or
 // it forgets everything when it stops, a file of this user's does.
 //
-// Its functions throw if the number is not spare, if a run could repeat another's IDs, or if that can't be
+// Its functions throw if a host may have the number, if a run could repeat another's IDs, or if that can't be
 // found out.
 class Ledger {
  public:

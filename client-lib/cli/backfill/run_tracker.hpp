@@ -10,12 +10,13 @@
 
 namespace idmint::cli {
 
-// Sums up a backfill as its rows get their IDs, and finds the earlier runs that it extends.
+// Sums up a backfill as its rows get their IDs, and finds the earlier runs that it extends: those that had
+// the same first rows, and so gave them the same IDs.
 class RunTracker {
  public:
   RunTracker(std::uint64_t node, const BackfillRuns& earlier)
       : run_{.node = node, .lowest_id = UINT64_MAX, .digest = empty_digest} {
-    for (const BackfillRun& run : earlier) unmet_.emplace(run.rows, run);
+    for (const BackfillRun& run : earlier) longer_runs_.emplace(run.rows, run);
   }
 
   // Two chunks of a bulk insert have the same times, and only their other cells tell them apart.
@@ -31,7 +32,7 @@ class RunTracker {
     run_.highest_id = std::max(run_.highest_id, id);
     run_.digest = mix(mix(run_.digest, id), row_digest);
     ++run_.rows;
-    meet_earlier_runs();
+    match_earlier_runs();
   }
 
   [[nodiscard]] bool has_ids() const { return run_.rows > 0; }
@@ -54,14 +55,16 @@ class RunTracker {
     return product ^ product >> 32U;
   }
 
-  void meet_earlier_runs() {
-    for (; !unmet_.empty() && unmet_.begin()->first <= run_.rows; unmet_.erase(unmet_.begin()))
-      if (unmet_.begin()->second.digest == run_.digest) same_start_.insert(unmet_.begin()->second);
+  void match_earlier_runs() {
+    for (; !longer_runs_.empty() && longer_runs_.begin()->first <= run_.rows;
+         longer_runs_.erase(longer_runs_.begin()))
+      if (longer_runs_.begin()->second.digest == run_.digest)
+        same_start_.insert(longer_runs_.begin()->second);
   }
 
   BackfillRun run_;
-  std::multimap<std::uint64_t, BackfillRun> unmet_;  // by their rows, which are more than have come
-  BackfillRuns same_start_;
+  std::multimap<std::uint64_t, BackfillRun> longer_runs_;  // earlier runs with more rows than this one so far
+  BackfillRuns same_start_;  // earlier runs whose rows were the first rows of this one
 };
 
 }  // namespace idmint::cli

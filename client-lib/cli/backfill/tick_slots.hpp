@@ -5,7 +5,6 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "client-lib/cli/backfill/huge_pages.hpp"
 #include "protocol/ids/layout.hpp"
 
 namespace idmint::cli {
@@ -39,9 +38,7 @@ class TickSlots {
   std::uint64_t last_sequence_;
 
   // How many slots of a tick are taken. For one that is full, the negative of a later tick to try.
-  boost::unordered_flat_map<Tick, std::int64_t, boost::hash<Tick>, std::equal_to<>,
-                            HugePageAllocator<std::pair<const Tick, std::int64_t>>>
-      uses_;
+  boost::unordered_flat_map<Tick, std::int64_t> uses_;
 };
 
 }  // namespace idmint::cli

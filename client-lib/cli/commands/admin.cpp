@@ -1,10 +1,13 @@
 #include "protocol/wire/admin.hpp"
-#include "client-lib/cli/commands/ids.hpp"
+
+#include <unistd.h>
+
+#include <iostream>
+
+#include "client-lib/cli/commands/id_format.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
-#include "client-lib/cli/terminal/question.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/wire/connection.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
@@ -56,11 +59,23 @@ Json plan_raise(const Target& target, const Json& body) try {
   throw Error{failure.code(), fmt::format("{}. Nothing was raised", failure.what()).c_str()};
 }
 
+// Anything but a yes is a no, and so is the end of the input.
+bool ask_yes_or_no(const std::string& question) {
+  // A question that went to a log file would look like a hang.
+  const int terminal = ::isatty(STDERR_FILENO) != 0 ? STDERR_FILENO : STDIN_FILENO;
+  const std::string prompt = question + " [y/N] ";
+  if (::write(terminal, prompt.data(), prompt.size()) < 0) std::cerr << prompt;
+  std::string line;
+  std::getline(std::cin, line);
+  const std::string answer = to_lower(trim(line));
+  return answer == "y" || answer == "yes";
+}
+
 // A terminal is asked about any warning. Scripts make new keys on purpose, so they are
 // stopped only by a huge jump, which is seldom meant and can't be undone.
 bool may_raise(const Json& plan) {
   const Json warnings = plan.value(admin_key::warnings, Json::array());
-  if (can_ask()) {
+  if (::isatty(STDIN_FILENO) != 0) {
     if (warnings.empty() || ask_yes_or_no(describe_plan(plan) + "Raise it?")) return true;
     complain("nothing was raised; --yes skips the question");
     return false;
@@ -74,37 +89,6 @@ bool may_raise(const Json& plan) {
 }
 
 }  // namespace
-
-Error error_of(const Refusal& refusal) { return {static_cast<int>(refusal.code), refusal.message.c_str()}; }
-
-Json ask_daemon(const Target& target, Op op, const Json& body) {
-  client::Connection connection{target.socket};
-  using IfAbsent = client::Connection::IfAbsent;
-  const auto request = [&](std::string& out, Millis left) {
-    Json with_timeout = body;
-    with_timeout[admin_key::timeout_ms] = left.count();
-    put_request(out, op, op == Op::status ? "" : with_timeout.dump());
-  };
-  const auto reply = connection.exchange(request, std::chrono::steady_clock::now() + target.timeout,
-                                         target.waits_for_start ? IfAbsent::keep_trying : IfAbsent::give_up);
-  if (const auto* refusal = std::get_if<Refusal>(&reply)) throw error_of(*refusal);
-  Json json = Json::parse(std::get<std::string>(reply), nullptr, false);
-  if (!json.is_structured()) throw error_of(connection.bad_reply());
-  return json;
-}
-
-Json tell_daemon(const Target& target, Op op, const Json& body) try {
-  return ask_daemon(target, op, body);
-} catch (const Error& failure) {
-  if (failure.code() != IDMINT_ERR_TIMEOUT) throw;
-  throw Error{failure.code(),
-              fmt::format("{}. It may still take effect, and is safe to run again", failure.what()).c_str()};
-}
-
-std::string message_of(const Json& confirmation) {
-  const std::string lines = printable_lines(confirmation.value(admin_key::message, "done"));
-  return lines.ends_with('\n') ? lines : lines + '\n';
-}
 
 int raise(const Target& target, const std::string& name, const RaiseFlags& flags) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
@@ -130,6 +114,20 @@ int pause(const Target& target, const Text& name, bool for_fleet) {
 int resume(const Target& target, const Text& name, bool for_fleet) {
   return command(for_fleet ? target.for_fleet() : target, for_fleet ? Op::resume_fleet : Op::resume,
                  one_or_all(name));
+}
+
+int reload(const Target& target) try {
+  print(message_of(ask_daemon(target, Op::reload)));
+  return 0;
+} catch (const Error& failure) {
+  if (failure.code() == IDMINT_ERR_TIMEOUT) {
+    complain(fmt::format("{}. It may still take effect, and the daemon's log will say", failure.what()));
+  } else if (failure.code() == static_cast<int>(Code::invalid)) {
+    complain(failure.what());
+  } else {
+    throw;
+  }
+  return 1;
 }
 
 int accept_clock(const Target& target) { return command(target, Op::accept_clock, Json::object()); }

@@ -13,8 +13,10 @@
 // refuses or can't be reached, or BadInput.
 namespace idmint::cli {
 
+// The value of a flag, or nothing if it was not given.
 using Text = std::optional<std::string>;
 
+// The daemon to talk to, from --socket and --timeout.
 struct Target {
   std::string socket;
   Millis timeout = default_timeout;

@@ -1,4 +1,4 @@
-#include "client-lib/cli/commands/ids.hpp"
+#include "client-lib/cli/commands/id_format.hpp"
 
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"

@@ -2,8 +2,8 @@
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/cli/terminal/progress_bar.hpp"
+#include "client-lib/src/connection.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/wire/connection.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::uint64_t ids_per_write = 16'384;
 
-// Gives false if the generator makes none. If it fails, the IDs that it did get are printed first.
+// Gives false if the generator makes no integers. If it fails, the IDs that it did get are printed first.
 bool print_integers(Generator& generator, std::size_t count) {
   std::vector<std::uint64_t> ids(count);
   std::exception_ptr failure;
@@ -32,7 +32,7 @@ bool print_integers(Generator& generator, std::size_t count) {
   return true;
 }
 
-// Gives false if the generator makes none.
+// Gives false if the generator makes no UUIDs.
 bool print_uuids(Generator& generator, std::size_t count) try {
   std::string lines;
   for (; count > 0; --count) lines += generator.next_uuid().to_string() + '\n';
@@ -43,7 +43,8 @@ bool print_uuids(Generator& generator, std::size_t count) try {
   return false;
 }
 
-// Only the daemon knows how a generator's IDs are written.
+// Only the daemon knows how a generator's IDs are written. They are asked for directly, since the public API
+// gives one text a call.
 void print_texts(const Target& target, const std::string& name, std::uint64_t count) {
   client::Connection connection{target.socket};
   ProgressBar progress{count};

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "client-lib/cli/commands/ids.hpp"
+#include "client-lib/cli/commands/id_format.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/input/characters.hpp"
 #include "client-lib/cli/terminal/output.hpp"

@@ -71,7 +71,7 @@ Decoded Decoder::decode(const PastedId& id) const {
     add_uuid(*uuid, id.spelling, decoded);
   else
     add_number(std::get<std::uint64_t>(id.value), id.spelling, decoded);
-  decoded.in_future = decoded.time > wall_clock() + future_beyond;
+  decoded.in_future = decoded.time > wall_clock() + max_clock_skew;
   if (looks_rounded(id))
     decoded.notes.emplace_back("it looks rounded, as by a spreadsheet: its low fields may be lost");
   return decoded;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "client-lib/cli/commands/ids.hpp"
+#include "client-lib/cli/commands/id_format.hpp"
 
 namespace idmint::cli {
 

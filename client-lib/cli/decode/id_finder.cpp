@@ -34,7 +34,7 @@ bool ends_in_name_of_time(std::string_view text) {
   const std::string_view gap = trailing(text, is_not_in_word);
   if (gap.find_first_of(":=") == std::string_view::npos || gap.find('\n') != std::string_view::npos)
     return false;
-  const std::string name = lower_case(trailing(text.substr(0, text.size() - gap.size()), is_letter_or_digit));
+  const std::string name = to_lower(trailing(text.substr(0, text.size() - gap.size()), is_letter_or_digit));
   return name == "ts" || name == "ns" || name == "at" || name.ends_with("time") ||
          name.ends_with("timestamp") || name.ends_with("nano") || name.ends_with("nanos");
 }

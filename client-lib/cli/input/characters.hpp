@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
 #include <string_view>
 
 // Classes of ASCII characters. Unlike those of <cctype>, they are inlined, and take any char.
@@ -31,13 +30,6 @@ constexpr std::size_t leading(std::string_view text, bool (*is_of_class)(char)) 
 
 constexpr bool only_digits(std::string_view text) {
   return !text.empty() && leading(text, is_digit) == text.size();
-}
-
-inline std::string lower_case(std::string_view text) {
-  std::string lower{text};
-  for (char& c : lower)
-    if (is_upper(c)) c = static_cast<char>(c - 'A' + 'a');
-  return lower;
 }
 
 // Takes off what editors, spreadsheets, chat programs and query results put around a value.

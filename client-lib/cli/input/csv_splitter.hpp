@@ -11,7 +11,7 @@ namespace idmint::cli {
 // Splits lines into cells, with libcsv. A quoted cell may go on over several lines.
 class CsvSplitter {
  public:
-  // Tables that are drawn for the eye have no quoting, so a quote there is only text.
+  // Tables that are drawn with borders, as by psql or mysql, have no quoting, so a quote there is only text.
   CsvSplitter(char separator, bool has_quoting);
   CsvSplitter(CsvSplitter&&) = delete;
   ~CsvSplitter() { ::csv_free(&parser_); }

@@ -11,6 +11,7 @@
 #include "client-lib/cli/input/table_lines.hpp"
 #include "client-lib/cli/input/table_reader.hpp"
 #include "protocol/base/descriptor.hpp"
+#include "protocol/base/text.hpp"
 #include "protocol/ids/run.hpp"
 #include "protocol/wire/names.hpp"
 
@@ -125,7 +126,7 @@ class HighestIdReader final : public RowHandler {
   // A database heads a column with its expression, so `SELECT 'users', coalesce(max(id), 0)` has a header
   // that starts with a generator's name, and has a digit.
   [[nodiscard]] bool could_be_header(const HighestId& row) const {
-    if (row.id.ends_with(')') && lower_case(row.name + row.id).find("max(") != std::string::npos) return true;
+    if (row.id.ends_with(')') && to_lower(row.name + row.id).find("max(") != std::string::npos) return true;
     if (generators_.contains(split_name(row.name).generator)) return false;
     return std::ranges::none_of(row.id, is_digit);
   }

@@ -5,6 +5,7 @@
 #include "client-lib/cli/input/characters.hpp"
 #include "client-lib/cli/input/errors.hpp"
 #include "client-lib/cli/input/table_lines.hpp"
+#include "protocol/base/text.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -20,15 +21,15 @@ constexpr std::uint64_t lines_for_headings = 30;
 std::string as_written(std::string_view name) { return std::string{unwrap(name)}; }
 
 // "Created At" and "createdAt" are created_at too.
-std::string as_spoken(std::string_view name) {
-  std::string letters = lower_case(unwrap(name));
+std::string normalized(std::string_view name) {
+  std::string letters = to_lower(unwrap(name));
   std::erase_if(letters, [](char c) { return c == ' ' || c == '_' || c == '-'; });
   return letters;
 }
 
 // The header's size if it has no such column.
 std::size_t place_of(std::string_view name, const std::vector<std::string>& header) {
-  for (const auto form : {as_written, as_spoken}) {
+  for (const auto form : {as_written, normalized}) {
     const auto count = std::ranges::count(header, form(name), form);
     if (count > 1) throw BadTable("several columns are called {}; give the number of one", quote(name));
     if (count == 1)
@@ -44,7 +45,7 @@ TableReader::TableReader(std::vector<std::string> columns, RowHandler& handler)
       handler_(handler),
       has_names_(!std::ranges::all_of(columns_, only_digits)) {
   for (const std::string& column : columns_) {
-    if (as_spoken(column).empty() || (only_digits(column) && to_number(column).value_or(0) == 0))
+    if (normalized(column).empty() || (only_digits(column) && to_number(column).value_or(0) == 0))
       throw BadTable("{} is not a column; give its name, or its number from 1", quote(column));
   }
 }
@@ -72,7 +73,9 @@ void TableReader::finish() {
   if (is_in_quotes())
     throw BadTable("line {}: a quote is never closed; check that the file is whole", row_starts_at_);
   if (!splitter_ && !widest_line_.empty()) refuse_columns();
-  if (doubt_) handler_.fail(doubt_->first, doubt_->second + ". If that is a header, no rows follow it");
+  if (error_unless_header_)
+    handler_.fail(error_unless_header_->first,
+                  error_unless_header_->second + ". If that is a header, no rows follow it");
 }
 
 void TableReader::take_line(std::string_view line) {
@@ -100,7 +103,7 @@ void TableReader::take_line(std::string_view line) {
   if (unwrap(line).empty()) return handler_.skip(row_starts_at_, Why::blank);
   if (is_footer(line) || is_rule(line)) {
     if (!has_data_ && is_rule(line)) drawn_ = true;
-    doubt_.reset();
+    error_unless_header_.reset();
     return handler_.skip(row_starts_at_, Why::not_data);
   }
 
@@ -175,7 +178,7 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
   try {
     handler_.take(row_starts_at_, cells);
     has_data_ = true;
-    doubt_.reset();
+    error_unless_header_.reset();
   } catch (const Unrecognised& error) {
     const bool several = columns_.empty() && !handler_.splits_lines() && count_cells(first) > 1;
     const std::string message =
@@ -186,7 +189,7 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
     const bool is_past_headings = has_data_ || has_names_ || line_number_ > lines_for_headings;
     if (is_past_headings || !could_be_heading(first)) return fail(message);
     header_ = first;
-    if (!doubt_) doubt_.emplace(row_starts_at_, message);
+    if (!error_unless_header_) error_unless_header_.emplace(row_starts_at_, message);
     handler_.skip(row_starts_at_, Why::heading);
   } catch (const BadTable& error) {
     throw BadTable("line {}: {}", row_starts_at_, error.what());
@@ -197,7 +200,7 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
 }
 
 void TableReader::fail(std::string_view message) {
-  doubt_.reset();
+  error_unless_header_.reset();
   handler_.fail(row_starts_at_, message);
   handler_.skip(row_starts_at_, Why::failed);
 }

@@ -72,7 +72,7 @@ class TableReader {
   std::uint64_t line_number_ = 0;
   std::uint64_t row_starts_at_ = 0;
 
-  bool drawn_ = false;     // A rule has shown that the table is drawn for the eye.
+  bool drawn_ = false;     // A rule has shown that the table is drawn with borders.
   bool bordered_ = false;  // Each row starts with a bar, which ends no cell.
   char separator_ = ',';
   std::optional<CsvSplitter> splitter_;
@@ -85,7 +85,7 @@ class TableReader {
   std::string widest_line_;  // of those that lacked the columns
 
   // A line that was taken for a header is an error after all, if nothing shows that it heads a table.
-  std::optional<std::pair<std::uint64_t, std::string>> doubt_;
+  std::optional<std::pair<std::uint64_t, std::string>> error_unless_header_;
 };
 
 }  // namespace idmint::cli

@@ -7,6 +7,7 @@
 
 #include "client-lib/cli/input/characters.hpp"
 #include "client-lib/cli/input/errors.hpp"
+#include "protocol/base/text.hpp"
 
 // The C library's strptime reads the fields, since it needs no stream, and backfill reads millions of times.
 namespace idmint::cli {
@@ -226,7 +227,7 @@ Zone::Instants TimeReader::read_calendar_time(std::string_view text) {
 }
 
 UnixMs TimeReader::read_one(std::string_view text, UnixMs now) {
-  const std::string words = lower_case(unwrap(text));
+  const std::string words = to_lower(unwrap(text));
   if (words == "now") return now;
   if (words == "today" || words == "yesterday") return read_day(words, now).from;
   if (const auto ago = to_time_ago(words)) return std::max(now - *ago, UnixMs{});
@@ -238,7 +239,7 @@ UnixMs TimeReader::read_one(std::string_view text, UnixMs now) {
 }
 
 TimeReader::Span TimeReader::read_day(std::string_view text, UnixMs now) {
-  const std::string words = lower_case(unwrap(text));
+  const std::string words = to_lower(unwrap(text));
   chrono::local_days day;
   if (words == "today" || words == "yesterday") {
     day += own_zone(text).date_at(now).time_since_epoch() - chrono::days{words == "today" ? 0 : 1};

@@ -8,8 +8,8 @@
 
 namespace idmint::cli {
 
-// A burst, a crash or another host's clock can put an honest time a little ahead.
-inline constexpr Millis future_beyond = 1min;
+// A burst, a crash or another host's clock can put a valid time a little ahead.
+inline constexpr Millis max_clock_skew = 1min;
 
 inline UnixMs wall_clock() { return std::chrono::floor<Millis>(std::chrono::system_clock::now()); }
 

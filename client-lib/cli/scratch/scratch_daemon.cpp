@@ -33,6 +33,20 @@ void execute(std::vector<std::string> command) {
   ::execvp(words[0], words.data());
 }
 
+ScratchFolder::ScratchFolder(const fs::path& parent) {
+  std::string name = parent / "idmint-scratch-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) {
+    throw BadInput("cannot make a folder in {}: {}; name one that you may write to", quote(parent.string()),
+                   error_text(errno));
+  }
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
 ScratchDaemon::ScratchDaemon(std::string program, std::vector<std::string> flags)
     : program_(program.empty() ? usual_program() : std::move(program)),
       flags_(std::move(flags)),

@@ -3,12 +3,24 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <filesystem>
 #include <string>
 #include <vector>
 
-#include "client-lib/cli/scratch/scratch_folder.hpp"
-
 namespace idmint::cli {
+
+// A new folder that only this user can enter, and that is removed with all that is in it.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const std::filesystem::path& parent);  // Throws BadInput.
+  ScratchFolder(ScratchFolder&&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
 
 // An idmintd of our own, on a private socket. It takes no setting from the environment, and ends when we do.
 class ScratchDaemon {

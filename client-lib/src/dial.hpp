@@ -19,7 +19,7 @@ inline Millis until(Deadline deadline) {
 // As poll() on one socket.
 int await(int socket, short events, Deadline deadline);
 
-// These stand beside errno's values, which have no such meanings.
+// Error numbers of our own. They are negative, so they differ from errno's.
 inline constexpr int malformed_address = -1;
 inline constexpr int unknown_host = -2;
 inline constexpr int no_resolver = -3;

@@ -1,4 +1,4 @@
-#include "protocol/wire/dial.hpp"
+#include "client-lib/src/dial.hpp"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

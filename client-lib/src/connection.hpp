@@ -9,10 +9,10 @@
 #include <string>
 #include <variant>
 
+#include "client-lib/src/dial.hpp"
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/spinner.hpp"
 #include "protocol/base/time.hpp"
-#include "protocol/wire/dial.hpp"
 #include "protocol/wire/errors.hpp"
 
 namespace idmint::client {

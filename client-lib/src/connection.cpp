@@ -1,4 +1,4 @@
-#include "protocol/wire/connection.hpp"
+#include "client-lib/src/connection.hpp"
 
 #include <poll.h>
 #include <sys/stat.h>
@@ -26,7 +26,7 @@ constexpr Millis longest_tcp_retry_pause = 100ms;  // Each try may ask a name se
 // A starting daemon sets its socket's group a moment after it makes the socket.
 constexpr Millis permission_grace = 50ms;
 
-// Like those of dial.hpp, this stands beside errno's values.
+// An error number of our own, like those of dial.hpp.
 constexpr int development_daemon = -4;
 
 // The daemon is not there, is too busy to accept, or went away in the middle of a request.

@@ -38,7 +38,7 @@ struct Client {
     error = failure.what();
   }
 
-  // A UUID's random bits would hide a repeat of the part that rests on the disk.
+  // A UUID's random bits would hide a repeat of the part that depends on the saved state.
   static std::uint64_t daemons_part_of(const Uuid& uuid) {
     const auto unix_ms = static_cast<std::uint64_t>(uuid7_time(uuid.bytes).time_since_epoch().count());
     return unix_ms << uuid7_counter_bits | uuid7_counter(uuid.bytes);
@@ -54,7 +54,7 @@ struct Client {
   std::string error;
 };
 
-struct Tally {
+struct DuplicateCount {
   void add(std::vector<Run> runs) {
     std::ranges::sort(runs, {}, &Run::first);
     std::uint64_t covered_below = 0;
@@ -69,7 +69,7 @@ struct Tally {
   std::uint64_t duplicates = 0;
 };
 
-// Gives how long a save took in each of the daemon's lives, in microseconds.
+// Gives how long a save took in each run of the daemon, in microseconds.
 std::vector<std::uint64_t> kill_again_and_again(ScratchDaemon& daemon, Millis span) {
   std::vector<std::uint64_t> save_times;
   std::minstd_rand random{std::random_device{}()};
@@ -119,21 +119,21 @@ int verify(const std::string& folder, const std::string& program, Millis span) {
     save_times = kill_again_and_again(daemon, span);
   }
 
-  Tally tally;
+  DuplicateCount checked;
   for (std::size_t name = 0; name < names.size(); ++name) {
     std::vector<Run> runs;
     for (std::size_t i = name; i < clients.size(); i += names.size())
       runs.insert(runs.end(), clients.at(i).runs.begin(), clients.at(i).runs.end());
-    tally.add(std::move(runs));
+    checked.add(std::move(runs));
   }
   const auto errors =
       std::ranges::count_if(clients, [](const Client& client) { return !client.error.empty(); });
-  const bool passed = tally.ids > 0 && tally.duplicates == 0 && errors == 0;
+  const bool passed = checked.ids > 0 && checked.duplicates == 0 && errors == 0;
   print(
       fmt::format("\nIDs checked  {}\nduplicates   {}\nerrors       {}\nkills        {}\n"
                   "sync time    {} µs for both copies, and at worst {} µs\n\n"
                   "{}. Kills can't show whether the disk keeps what it has synced through a power cut.\n",
-                  with_commas(tally.ids), with_commas(tally.duplicates), errors, save_times.size(),
+                  with_commas(checked.ids), with_commas(checked.duplicates), errors, save_times.size(),
                   with_commas(save_times[save_times.size() / 2]), with_commas(save_times.back()),
                   passed ? paint(Colour::green, "passed") : paint(Colour::red, "FAILED")));
   for (const Client& client : clients)
