@@ -37,13 +37,13 @@ class BufferBudget {
     Group group = 0;  // of what is working
   };
 
-  // Replaces `counted` with `now`. A connection that `moved` some bytes is the last to be closed.
-  void update(core::Ticket ticket, Use& counted, Use now, bool moved) {
+  // Replaces `counted` with `now`. A connection that has just read or written is the last to be closed.
+  void update(core::Ticket ticket, Use& counted, Use now, bool made_progress) {
     if (now.working > 0) ++working_groups_[now.group];
     if (counted.working > 0 && --working_groups_.at(counted.group) == 0) working_groups_.erase(counted.group);
     if (now.stalled <= allowance) now.stalled = 0;
-    if (counted.stalled > 0 && (now.stalled == 0 || moved)) holders_.leave(ticket);
-    if (now.stalled > 0) holders_.join(ticket);
+    if (counted.stalled > 0 && (now.stalled == 0 || made_progress)) stalled_by_age_.leave(ticket);
+    if (now.stalled > 0) stalled_by_age_.join(ticket);
     total_.stalled += now.stalled - counted.stalled;
     total_.working += now.working - counted.working;
     counted = now;
@@ -63,17 +63,17 @@ class BufferBudget {
     return has_room_for_new_group() && (total_.working < working_shared || !working_groups_.contains(group));
   }
 
-  // The connection that has been still for longest, if one must be closed.
+  // The connection that has gone longest without reading or writing, if one must be closed.
   [[nodiscard]] std::optional<core::Ticket> next_to_close() const {
-    if (holders_.empty() || (total_.stalled <= stalled_in_all && !runtime::memory_is_short()))
+    if (stalled_by_age_.empty() || (total_.stalled <= stalled_in_all && !runtime::memory_is_short()))
       return std::nullopt;
-    return *holders_.begin();
+    return *stalled_by_age_.begin();
   }
 
  private:
   Use total_;
   std::unordered_map<Group, std::size_t> working_groups_;  // with the count of each one's requests
-  TicketQueue holders_;
+  TicketQueue stalled_by_age_;
 };
 
 }  // namespace idmint::server

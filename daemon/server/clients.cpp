@@ -25,8 +25,8 @@ void Clients::set_limits(const config::Config& config) {
   limit_per_user_ = config.max_connections_per_user.value_or(limit_ - limit_ / 4);
 }
 
-// Spare connections use the descriptors that no slot has taken, and a few of those that were kept back.
-std::size_t Clients::spare_limit() const {
+// They use the descriptors that no slot has taken, and a few of those that were kept back.
+std::size_t Clients::max_over_limit() const {
   constexpr std::size_t least = 4;
   constexpr std::size_t most = 256;
   return std::min(descriptors_ - std::min(slots_taken_, descriptors_) + least, most);
@@ -107,6 +107,19 @@ std::vector<const Clients::Process*> Clients::busiest(std::size_t count) const {
     busy.push_back(process);
   }
   return busy;
+}
+
+ClientEntry::~ClientEntry() {
+  if (has_slot_) clients_.free_slot(process_.peer);
+  clients_.leave(process_);
+}
+
+std::optional<Refusal> ClientEntry::take_slot() {
+  if (has_slot_) return std::nullopt;
+  if (auto refusal = clients_.check_room(process_.peer)) return refusal;
+  clients_.take_slot(process_.peer);
+  has_slot_ = true;
+  return std::nullopt;
 }
 
 }  // namespace idmint::server

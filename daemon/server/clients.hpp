@@ -17,8 +17,8 @@ namespace idmint::server {
 
 // The connected processes and addresses, what each has taken, and the limits on their connections.
 //
-// A connection within the limits has a slot. One past them is spare: it stays only to be told so in its own
-// protocol, or to carry an admin's requests.
+// A connection within the limits has a slot. One over the limits has none: it stays open only to be refused
+// in its own protocol, or to carry a health check or an admin's requests.
 class Clients {
  public:
   struct Process;
@@ -59,9 +59,7 @@ class Clients {
   [[nodiscard]] std::size_t limit() const { return limit_; }
   [[nodiscard]] std::size_t most_of_one_user() const;
   [[nodiscard]] std::size_t limit_per_user() const { return limit_per_user_; }
-  [[nodiscard]] std::size_t spare_limit() const;
-  // For connections that have yet to log in. They must never crowd out the others.
-  [[nodiscard]] std::size_t stranger_limit() const { return std::clamp<std::size_t>(limit_ / 4, 1, 1024); }
+  [[nodiscard]] std::size_t max_over_limit() const;  // how many connections may stay open without a slot
   [[nodiscard]] std::vector<const Process*> busiest(std::size_t count) const;
 
  private:
@@ -73,6 +71,28 @@ class Clients {
   std::map<std::string, std::size_t> slots_by_user_;
   std::map<Peer, Process> processes_;
   Ranking ranking_;
+};
+
+// One connection's entry in Clients. It counts towards its process from the start, and towards the limits
+// once it has a slot. The destructor undoes both.
+class ClientEntry {
+ public:
+  ClientEntry(Clients& clients, const Peer& peer) : clients_(clients), process_(clients.join(peer)) {}
+  ClientEntry(ClientEntry&&) = delete;
+  ~ClientEntry();
+
+  [[nodiscard]] Clients::Process& process() const { return process_; }
+  void count_ids(std::uint64_t count) { clients_.count_ids(process_, count); }
+
+  [[nodiscard]] bool has_slot() const { return has_slot_; }
+
+  // Takes a slot if it has none yet, or says why it can't.
+  std::optional<Refusal> take_slot();
+
+ private:
+  Clients& clients_;
+  Clients::Process& process_;
+  bool has_slot_ = false;
 };
 
 }  // namespace idmint::server

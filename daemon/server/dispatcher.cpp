@@ -17,7 +17,7 @@ using Needs = Session::Needs;
 
 constexpr std::size_t status_bytes_a_round = 128U << 10U;
 
-// For telling of a failure, which must not fail in turn when there is no memory for the words.
+// For reporting a failure, which must not fail in turn when there is no memory for the message.
 template <typename Tell>
 void if_memory_allows(Tell tell) {
   try {
@@ -28,7 +28,7 @@ void if_memory_allows(Tell tell) {
 
 }  // namespace
 
-// Makes a change to a connection, if that is still there, and goes on with it as far as it can.
+// Applies an event to a connection, if that is still open, and serves it as far as it can.
 template <typename Change>
 void Dispatcher::serve(core::Ticket ticket, Change change) {
   const auto found = connections_.find(ticket);
@@ -63,8 +63,8 @@ bool Dispatcher::proceed(core::Ticket ticket, Connection& connection) {
     session.on_sent(*sent);
   }
   session.account();
-  if (session.has_slot()) spare_.leave(ticket);
-  if (!session.is_stranger()) strangers_.leave(ticket);
+  if (session.client().has_slot()) over_limit_.leave(ticket);
+  if (!session.needs_login()) awaiting_login_.leave(ticket);
   set_alarm(ticket, connection);
 
   const bool all_sent = session.output().empty();
@@ -79,16 +79,17 @@ bool Dispatcher::proceed(core::Ticket ticket, Connection& connection) {
   if (needs == Needs::input) {
     link.await_input();
   } else if (needs == Needs::reader) {
-    if (all_sent) link.await_pause();
+    if (all_sent) link.await_next_round();
   } else {
     if (needs == Needs::turn) large_requests_.join(ticket, session.request_group());
-    if (needs == Needs::status && !get_status_.contains(ticket)) want_status_.join(ticket);
+    if (needs == Needs::status && !awaiting_this_status_.contains(ticket)) awaiting_next_status_.join(ticket);
     link.await_hang_up();
   }
   return true;
 }
 
-// A deadline that has moved later costs nothing here. Its alarm rings early, and is set again.
+// An alarm is never moved later, which would cost a set operation per request. It rings early instead, and is
+// then set again.
 void Dispatcher::set_alarm(core::Ticket ticket, Connection& connection) {
   const core::BootMs deadline = connection.session.deadline();
   if (deadline >= connection.alarm_at) return;
@@ -112,42 +113,43 @@ bool Dispatcher::on_connected(core::Ticket ticket, const Peer& peer, Via via,
                               const std::shared_ptr<Link>& link) {
   connections_.try_emplace(ticket, ticket, peer, via, *this, link);
   share_descriptors();
-  bool is_settled = false;
+  bool displaced_none = false;
   serve(ticket, [&](Connection& connection) {
     Session& session = connection.session;
-    const bool is_crowded = session.is_stranger() && strangers_.size() >= clients_.stranger_limit();
-    if (is_crowded) make_room_for_stranger();
-    if (session.is_stranger()) strangers_.join(ticket);
-    const bool has_slot = !session.take_slot();
-    is_settled = has_slot && !is_crowded;
-    while (spare_.size() + (has_slot ? 0 : 1) > clients_.spare_limit()) end_one_spare();
-    if (!has_slot) spare_.join(ticket);
-    if (!is_settled || session.is_stranger()) session.on_input(connection.link->receive());
+    const bool too_many_logins =
+        session.needs_login() && awaiting_login_.size() >= LoginGate::max_connections(clients_.limit());
+    if (too_many_logins) close_oldest_awaiting_login();
+    if (session.needs_login()) awaiting_login_.join(ticket);
+    const bool has_slot = !session.client().take_slot();
+    displaced_none = has_slot && !too_many_logins;
+    while (over_limit_.size() + (has_slot ? 0 : 1) > clients_.max_over_limit()) close_one_over_limit();
+    if (!has_slot) over_limit_.join(ticket);
+    if (!displaced_none || session.needs_login()) session.on_input(connection.link->receive());
   });
-  return is_settled;
+  return displaced_none;
 }
 
 void Dispatcher::share_descriptors() {
   driver_.pages().keep_within(clients_.descriptors() - std::min(connections_.size(), clients_.descriptors()));
 }
 
-// The oldest goes, so that connections which stay silent can't keep out one that has the password.
-void Dispatcher::make_room_for_stranger() {
+// The oldest is closed, so that connections which stay silent can't keep out one that has the password.
+void Dispatcher::close_oldest_awaiting_login() {
   const Refusal refusal{Code::busy,
                         fmt::format("{} connections have yet to log in, and this was the oldest; send "
                                     "the password as soon as you have connected",
-                                    strangers_.size())};
-  record_repeated("strangers", {Severity::warning, "turning connections away: " + refusal.message});
-  turn_away(*strangers_.begin(), refusal);
+                                    awaiting_login_.size())};
+  record_repeated("awaiting login", {Severity::warning, "turning connections away: " + refusal.message});
+  turn_away(*awaiting_login_.begin(), refusal);
 }
 
-// The oldest goes, though an admin's request that is under way goes last.
-void Dispatcher::end_one_spare() {
+// The oldest is closed, unless a slot has come free for it. One with a request under way is closed last.
+void Dispatcher::close_one_over_limit() {
   const auto idle = std::ranges::find_if(
-      spare_, [this](core::Ticket ticket) { return !connections_.at(ticket).session.waits(); });
-  const core::Ticket oldest = idle != spare_.end() ? *idle : *spare_.begin();
-  const std::optional<Refusal> refusal = connections_.at(oldest).session.take_slot();
-  if (!refusal) return spare_.leave(oldest);
+      over_limit_, [this](core::Ticket ticket) { return !connections_.at(ticket).session.waits(); });
+  const core::Ticket oldest = idle != over_limit_.end() ? *idle : *over_limit_.begin();
+  const std::optional<Refusal> refusal = connections_.at(oldest).session.client().take_slot();
+  if (!refusal) return over_limit_.leave(oldest);
   record_repeated("turned away", {Severity::warning, "turning connections away: " + refusal->message});
   turn_away(oldest, *refusal);
 }
@@ -166,7 +168,7 @@ void Dispatcher::on_ready(core::Ticket ticket) {
 void Dispatcher::count_lent_ids() {
   for (const core::Taken& taken : driver_.take_lent_counts()) {
     const auto found = connections_.find(taken.ticket);
-    if (found != connections_.end()) found->second.session.on_taken(taken.count);
+    if (found != connections_.end()) found->second.session.client().count_ids(taken.count);
   }
 }
 
@@ -190,7 +192,7 @@ void Dispatcher::on_reloaded(const Login& login) {
 }
 
 bool Dispatcher::has_statuses_to_send() const {
-  return (!want_status_.empty() || !get_status_.empty()) && !reloader_.is_looking();
+  return (!awaiting_next_status_.empty() || !awaiting_this_status_.empty()) && !reloader_.is_comparing();
 }
 
 bool Dispatcher::has_costly_work() const {
@@ -205,14 +207,15 @@ void Dispatcher::do_some_costly_work() {
 
 // One rendering serves all who had asked by the time it was made, so each sees all that came before it asked.
 void Dispatcher::send_some_statuses() {
-  if (get_status_.empty() && !want_status_.empty()) {
-    std::swap(get_status_, want_status_);
+  if (awaiting_this_status_.empty() && !awaiting_next_status_.empty()) {
+    std::swap(awaiting_this_status_, awaiting_next_status_);
     status_.clear();
-    if (!runtime::memory_is_short()) if_memory_allows([this] { reloader_.look_at_files(); });
+    if (!runtime::memory_is_short()) if_memory_allows([this] { reloader_.compare_files(); });
   }
-  if (reloader_.is_looking()) return;
-  for (std::size_t bytes = 0; !get_status_.empty() && bytes < status_bytes_a_round; bytes += status_.size()) {
-    serve(get_status_.pop(), [this](Connection& connection) {
+  if (reloader_.is_comparing()) return;
+  for (std::size_t bytes = 0; !awaiting_this_status_.empty() && bytes < status_bytes_a_round;
+       bytes += status_.size()) {
+    serve(awaiting_this_status_.pop(), [this](Connection& connection) {
       if (status_.empty()) {
         core::Report report = driver_.report();
         if (const auto& warning = reloader_.config_changed()) report.warnings.push_back(*warning);
@@ -230,10 +233,10 @@ void Dispatcher::close_stalled() {
       const Refusal refusal{Code::busy,
                             "idmintd has no more memory for unread replies and half-sent commands; read each "
                             "reply as it comes, or send shorter pipelines"};
-      record_repeated("stalled",
-                      {Severity::warning,
-                       fmt::format("closed a connection of {}: {}",
-                                   connections_.at(*ticket).session.process().describe(), refusal.message)});
+      record_repeated("stalled", {Severity::warning,
+                                  fmt::format("closed a connection of {}: {}",
+                                              connections_.at(*ticket).session.client().process().describe(),
+                                              refusal.message)});
       turn_away(*ticket, refusal);
     });
     close(*ticket);
@@ -267,7 +270,8 @@ void Dispatcher::turn_away(core::Ticket ticket, const Refusal& refusal) {
 void Dispatcher::close(core::Ticket ticket) {
   const auto closed = connections_.extract(ticket);
   if (!closed) return;
-  for (TicketQueue* queue : {&strangers_, &spare_, &want_status_, &get_status_}) queue->leave(ticket);
+  for (TicketQueue* queue : {&awaiting_login_, &over_limit_, &awaiting_next_status_, &awaiting_this_status_})
+    queue->leave(ticket);
   large_requests_.leave(ticket);
   alarms_.erase({closed.mapped().alarm_at, ticket});
   Session& session = closed.mapped().session;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -9,14 +11,37 @@
 #include "daemon/runtime/driver.hpp"
 #include "daemon/server/admin/reloader.hpp"
 #include "daemon/server/large_request_queue.hpp"
-#include "daemon/server/link.hpp"
 #include "daemon/server/session.hpp"
 #include "daemon/server/ticket_queue.hpp"
 
 namespace idmint::server {
 
-// Joins each connection's socket to its session, and decides which is served next and which must go. Only
-// stop() visits every connection.
+// A client's socket, as the dispatcher sees it. No call blocks or calls back before it returns. To await what
+// is awaited already does nothing, and nothing is reported after close().
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  // Gives how many bytes the socket took, or nothing if the client is gone.
+  virtual std::optional<std::size_t> send(std::string_view bytes) = 0;
+
+  // Sends a loan's descriptors too. It gives 0 after any failure, and the bytes can then be sent alone.
+  virtual std::size_t send_with(std::string_view bytes, const std::array<int, 2>& descriptors) = 0;
+
+  // Gives some of the bytes that have come, if any have. They last until the next call.
+  virtual std::string_view receive() = 0;
+
+  virtual void await_input() = 0;       // Dispatcher::on_input() follows.
+  virtual void await_writable() = 0;    // Dispatcher::on_ready() follows.
+  virtual void await_next_round() = 0;  // on_ready() follows, after the other connections.
+  virtual void await_hang_up() = 0;     // Dispatcher::close() follows, as it does any error.
+
+  virtual void finish_writing() = 0;  // The client sees the end, and may still write.
+  virtual void close() = 0;
+};
+
+// Joins each connection's socket to its session, and decides which is served next and which must be closed.
+// Only stop() visits every connection.
 //
 // A status or a large request costs as much as thousands of IDs. Those wait in queues, of which each round
 // of the event loop serves a little, so requests for IDs never wait for more than that.
@@ -74,7 +99,7 @@ class Dispatcher final : public Service {
                std::shared_ptr<Link> socket)
         : link(std::move(socket)),
           session(ticket, peer, via,
-                  {dispatcher, dispatcher.clients_, dispatcher.budget_, dispatcher.login_,
+                  {dispatcher, dispatcher.config_, dispatcher.clients_, dispatcher.budget_, dispatcher.login_,
                    dispatcher.requests_}) {}
 
     std::shared_ptr<Link> link;
@@ -87,9 +112,9 @@ class Dispatcher final : public Service {
   void serve(core::Ticket ticket, Change change);
   [[nodiscard]] bool proceed(core::Ticket ticket, Connection& connection);
   void turn_away(core::Ticket ticket, const Refusal& refusal);
-  void end_one_spare();
+  void close_one_over_limit();
   void share_descriptors();
-  void make_room_for_stranger();
+  void close_oldest_awaiting_login();
   void set_alarm(core::Ticket ticket, Connection& connection);
   void count_lent_ids();
   void close_stalled();
@@ -108,10 +133,10 @@ class Dispatcher final : public Service {
 
   std::set<std::pair<core::BootMs, core::Ticket>> alarms_;
 
-  TicketQueue strangers_;    // They have yet to log in.
-  TicketQueue spare_;        // They have no slot.
-  TicketQueue want_status_;  // They asked after `status_` was made, so it won't do for them.
-  TicketQueue get_status_;   // They asked before.
+  TicketQueue awaiting_login_;
+  TicketQueue over_limit_;            // Connections that have no slot in Clients.
+  TicketQueue awaiting_next_status_;  // They asked after `status_` was rendered.
+  TicketQueue awaiting_this_status_;  // They asked before it was.
   LargeRequestQueue large_requests_;
   std::string status_;
 };

@@ -14,7 +14,7 @@ Via via_of(const runtime::InheritedSocket& inherited) {
 }
 
 void check_is_guarded(const HostPort& tcp, const config::Config& config) {
-  if (tcp.is_loopback() || config.listen.has_password() || config.development) return;
+  if (tcp.is_loopback() || config.listen.password.is_set() || config.development) return;
   throw BadInput(
       "the TCP listener on {} would give IDs to anyone who can reach it; set `listen.password_file`, or "
       "listen "

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "config/password_path.hpp"
 #include "protocol/wire/password.hpp"
 
 namespace idmint::server {
@@ -20,8 +19,7 @@ bool equal_in_constant_time(std::string_view password, std::string_view guess) {
 }  // namespace
 
 Login Login::from(const config::Config& config) {
-  const std::string path =
-      config::password_path(config.listen.password_file, config.listen.password_credential);
+  const std::string path = config.listen.password.path();
   if (path.empty()) return {"", config.development, config.listen.public_metrics};
   auto password = read_password_file(path);
   if (const auto* refusal = std::get_if<Refusal>(&password)) throw BadInput("listen: {}", refusal->message);
@@ -51,7 +49,7 @@ Login::Verdict Login::judge(const Peer& peer, std::string_view guess, core::Boot
                         : "no password is set: the socket's group and mode control access, so send none"}};
   }
 
-  core::BootMs& free_at = lane_free_at_.at(std::hash<std::string>{}(peer.user()) % lane_free_at_.size());
+  core::BootMs& free_at = bucket_free_at_.at(std::hash<std::string>{}(peer.user()) % bucket_free_at_.size());
   const core::BootMs turn = std::max(free_at, now);
   if (turn > now + longest_wait) {
     return {now,

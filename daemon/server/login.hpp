@@ -16,14 +16,15 @@ namespace idmint::server {
 //
 // Each wrong guess delays the next verdicts for that address, right and wrong alike. So a guesser learns
 // nothing sooner by hanging up or by using many connections, and a neighbour with the right password is only
-// delayed. Addresses share a fixed number of lanes, which bounds both the memory and all guesses together.
+// delayed. Addresses hash to a fixed number of buckets, which bounds both the memory and all guesses
+// together.
 class Login {
  public:
   static constexpr Millis pause_per_guess = 100ms;
   static constexpr Millis longest_wait = 2s;
 
   struct Verdict {
-    core::BootMs may_tell_at;
+    core::BootMs reply_at;  // The client must not hear it sooner.
     std::optional<Refusal> refusal;
   };
 
@@ -40,9 +41,6 @@ class Login {
   // What a peer is told until it has logged in; nothing if it need not.
   [[nodiscard]] std::optional<Refusal> refusal_for(const Peer& peer) const;
 
-  // Whether the peer may be a web browser on a machine that is trusted for where it is.
-  [[nodiscard]] bool is_near(const Peer& peer) const { return peer.is_loopback || development_; }
-
   // Whether nothing says who the peer is: it is on the network, and there is no password to ask it for.
   [[nodiscard]] bool is_anonymous(const Peer& peer) const {
     return peer.is_on_network() && password_.empty() && !development_;
@@ -57,7 +55,7 @@ class Login {
   std::string password_;
   bool development_ = false;
   bool public_metrics_ = false;
-  std::array<core::BootMs, 64> lane_free_at_{};
+  std::array<core::BootMs, 64> bucket_free_at_{};
 };
 
 }  // namespace idmint::server

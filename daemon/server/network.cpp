@@ -46,8 +46,8 @@ Descriptor listen_on(const HostPort& address, std::string_view setting) {
 
   Descriptor socket{::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
   if (socket) {
-    // A restart need not wait for the last run's connections to fade. A second live listener is still
-    // refused.
+    // A restart need not wait for the last run's connections to leave TIME_WAIT. A second live listener is
+    // still refused.
     set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
     if (found->ai_family == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
     if (::bind(socket.get(), found->ai_addr, found->ai_addrlen) == 0 &&

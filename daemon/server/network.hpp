@@ -17,7 +17,7 @@ Descriptor listen_on(const HostPort& address, std::string_view setting);
 // Gives nothing if the connection has been reset.
 [[nodiscard]] std::optional<HostPort> peer_address(int socket);
 
-// Has replies sent at once, and has the kernel find a peer that vanished without a word.
+// Has replies sent at once, and has the kernel find a peer that vanished without closing.
 void tune_connection(int socket);
 
 }  // namespace idmint::server

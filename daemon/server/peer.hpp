@@ -16,7 +16,7 @@ struct UnixProcess {
 };
 
 // Who is at the other end of a connection, according to the kernel: a process on the Unix socket, or an
-// address on the network. Only a process can be an admin. A default Peer is a stranger from far away.
+// address on the network. Only a process can be an admin. A default Peer is on another host.
 struct Peer {
   std::optional<UnixProcess> process;
   std::string address;

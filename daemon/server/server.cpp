@@ -59,7 +59,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   std::string_view receive() override;
   void await_input() override;
   void await_writable() override;
-  void await_pause() override;
+  void await_next_round() override;
   void await_hang_up() override;
   void finish_writing() override { ::shutdown(socket_.native_handle(), SHUT_WR); }
   void close() override;
@@ -72,7 +72,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   core::Ticket ticket_;
   bool reading_ = false;
   bool writing_ = false;
-  bool pausing_ = false;
+  bool awaits_round_ = false;
   bool watching_ = false;
   std::array<char, 4096> buffer_{};
 };
@@ -184,8 +184,8 @@ class Server {
       if (stopping_) return;
       if (error) return pause_accepting(acceptor, error);
       accept_failing_ = false;
-      // On a busy loop, one a round would keep the end of the backlog waiting for thousands of rounds.
-      // Those past a limit do come one a round, so that each is heard before later ones push it out.
+      // Accepting one connection for each round of a busy loop would keep the backlog waiting for thousands
+      // of rounds. Over a limit it does slow to that, so that each is read before later ones push it out.
       for (int count = 1; !error && on_accept(std::move(socket), acceptor.via) && count < accepts_at_once;
            ++count)
         socket = acceptor.socket.accept(io_.get_executor(), error);
@@ -305,9 +305,10 @@ void Connection::await_writable() {
   });
 }
 
-void Connection::await_pause() {
-  if (std::exchange(pausing_, true)) return;
-  asio::post(socket_.get_executor(), [self = shared_from_this()] { self->resume(self->pausing_, false); });
+void Connection::await_next_round() {
+  if (std::exchange(awaits_round_, true)) return;
+  asio::post(socket_.get_executor(),
+             [self = shared_from_this()] { self->resume(self->awaits_round_, false); });
 }
 
 // The kernel reports a hang-up along with errors, and only once both directions are shut. So this needs no

@@ -7,15 +7,14 @@
 namespace idmint::server {
 
 // How long a connection from the network may keep the daemon waiting. One that has logged in on the TCP port
-// may be idle for ever, as clients' pools expect.
+// may be idle for ever, as clients' pools expect. LoginGate limits the time before that.
 class TimeLimits {
  public:
-  static constexpr Millis to_log_in = 10s;
   static constexpr Millis to_send_request = 10s;  // in HTTP, as is the next
   static constexpr Millis to_be_idle = 60s;
-  static constexpr Millis to_hang_up = 2s;  // once all has been said
+  static constexpr Millis to_hang_up = 2s;  // once the last reply is sent
 
-  explicit TimeLimits(core::BootMs now) : connected_at_(now), sent_at_(now), request_began_at_(now) {}
+  explicit TimeLimits(core::BootMs now) : sent_at_(now), request_began_at_(now) {}
 
   void note_input(core::BootMs now) { request_began_at_ = std::min(request_began_at_, now); }
   void note_sent(core::BootMs now) {
@@ -25,7 +24,6 @@ class TimeLimits {
 
   [[nodiscard]] bool request_has_begun() const { return request_began_at_ != core::never; }
 
-  [[nodiscard]] core::BootMs login_deadline() const { return connected_at_ + to_log_in; }
   [[nodiscard]] core::BootMs http_deadline() const {
     return request_has_begun() ? request_began_at_ + to_send_request : sent_at_ + to_be_idle;
   }
@@ -34,7 +32,6 @@ class TimeLimits {
   }
 
  private:
-  core::BootMs connected_at_;
   core::BootMs sent_at_;
   core::BootMs request_began_at_;
 };

@@ -50,7 +50,7 @@ void put_reply(std::string& out, const Grant& grant) {
   put_millis(out, grant.window);
   put<std::uint8_t>(out, static_cast<std::uint8_t>(grant.form));
   if (!grant.loan) return;
-  put<std::uint16_t>(out, grant.loan->tally);
+  put<std::uint16_t>(out, grant.loan->borrower);
   put_millis(out, grant.loan->prefetch);
 }
 
@@ -63,6 +63,17 @@ void put_reply(std::string& out, const TextGrant& grant) {
     body += text;
   }
   if (grant.first) put<std::uint64_t>(body, *grant.first);
+  put_reply(out, body);
+}
+
+void put_reply(std::string& out, const LayoutReply& layout) {
+  std::string body;
+  put<std::int64_t>(body, layout.epoch.time_since_epoch().count());
+  put<std::int64_t>(body, layout.tick.count());
+  put<std::uint8_t>(body, static_cast<std::uint8_t>(layout.type.size()));
+  body += layout.type;
+  put<std::uint32_t>(body, static_cast<std::uint32_t>(layout.fields.size()));
+  body += layout.fields;
   put_reply(out, body);
 }
 
@@ -114,6 +125,12 @@ std::optional<TextGrant> read_text_grant(std::string_view body) {
   }
   if (const auto first = in.get<std::uint64_t>(); in.ok()) grant.first = first;
   return grant;
+}
+
+std::optional<std::string_view> read_layout_request(std::string_view body) {
+  ByteReader in{body};
+  const std::string_view name = in.take(in.get<std::uint8_t>());
+  return in.ok() ? std::optional{name} : std::nullopt;
 }
 
 }  // namespace idmint

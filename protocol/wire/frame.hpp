@@ -11,7 +11,14 @@
 #include "protocol/ids/run.hpp"
 #include "protocol/wire/errors.hpp"
 
-// The wire format. docs/protocol.md describes it.
+// The binary protocol. A client sends one frame and the daemon answers with one, in order:
+//
+//   u8 magic 0xD1 | u8 code | u16 flags | u32 body_bytes | body
+//
+// Integers are little-endian. A request's code is an Op, and a reply's is a Code. A refusal's body is its
+// message. The bodies below are binary, LOG_IN's is the password, and all others are JSON (admin.hpp). A
+// binary body may gain fields at its end, so readers ignore bytes after those they know. docs/protocol.md has
+// the requests' meanings.
 namespace idmint {
 
 inline constexpr std::string_view default_socket = "/run/idmint/idmint.sock";
@@ -36,6 +43,7 @@ enum class Op : std::uint8_t {
   next_text = 7,
   set_aside = 8,
   store_hosts = 9,
+  layout = 10,
   accept_clock = 16,
   raise = 17,
   adopt = 18,
@@ -57,6 +65,7 @@ struct Header {
   std::uint32_t body_bytes = 0;
 };
 
+// u32 count | u32 timeout_ms | u8 name_bytes | name | [u8 loan::version, if it can borrow]
 struct NextRequest {
   std::uint32_t count = 1;
   Millis timeout = default_timeout;
@@ -67,26 +76,41 @@ struct NextRequest {
 
 // Says that the descriptors of a loan's pages (loan.hpp) come with the reply.
 struct LoanNote {
-  std::uint16_t tally = 0;  // which of the cursor's is this borrower's
-  Millis prefetch{};        // the window for runs that it takes
-  std::uint64_t pages = 0;  // their number; only in the daemon
+  std::uint16_t borrower = 0;  // its index in loan::Cursor::taken_by
+  Millis prefetch{};           // the window for runs that it takes
+  std::uint64_t pages = 0;     // the daemon's own number for the pages; not sent
 };
 
 struct TextForm;
 
+// The reply to NEXT:
+// u64 first | u64 stride | u32 count | u32 window_ms | u8 form | [u16 borrower | u32 prefetch_ms, for a loan]
 struct Grant {
   Run run;
   Millis window{};  // how long the run may be kept, counted from when it was asked for
   Form form = Form::integer;
-  const TextForm* text = nullptr;  // the generator's, if it has one; only in the daemon
+  const TextForm* text = nullptr;  // the generator's, if it has one; not sent
   std::optional<LoanNote> loan;
 };
 
+// The reply to NEXT_TEXT:
+// u32 count | u32 window_ms | count × (u8 text_bytes | text) | [u64 first, for a client that can borrow]
 struct TextGrant {
   std::vector<std::string> texts;
   Millis window{};
-  std::optional<std::uint64_t>
-      first;  // the number behind the first text, by which a borrower checks the order
+  std::optional<std::uint64_t> first;  // the first text's number, by which a borrower checks the order
+};
+
+// LAYOUT asks what a client needs to decode a generator's IDs. Its body is `u8 name_bytes | name`, in which
+// any ":key" is ignored. This is the reply:
+// i64 epoch_ms | i64 tick_ms | u8 type_bytes | type | u32 fields_bytes | fields
+//
+// Only a snowflake or a daily has a layout. For another type, `fields` is empty and the numbers are 0.
+struct LayoutReply {
+  UnixMs epoch;  // when the time field is 0; a daily's utc_offset is already taken off
+  Millis tick{};
+  std::string type;    // as in the config
+  std::string fields;  // from high bits to low, like "time:41,node:10,sequence:12"
 };
 
 void put_request(std::string& out, Op op, std::string_view body);
@@ -94,6 +118,7 @@ void put_request(std::string& out, const NextRequest& request);
 void put_reply(std::string& out, std::string_view body);
 void put_reply(std::string& out, const Grant& grant);
 void put_reply(std::string& out, const TextGrant& grant);
+void put_reply(std::string& out, const LayoutReply& layout);
 void put_reply(std::string& out, const Refusal& refusal);
 
 // Sets flag_development on the reply that starts at `start`.
@@ -104,5 +129,6 @@ std::optional<Header> read_header(std::string_view bytes);
 std::optional<NextRequest> read_next_request(std::string_view body);
 std::optional<Grant> read_grant(std::string_view body);
 std::optional<TextGrant> read_text_grant(std::string_view body);
+std::optional<std::string_view> read_layout_request(std::string_view body);  // gives the name
 
 }  // namespace idmint

@@ -11,6 +11,7 @@ using Needs = server::Session::Needs;
 
 constexpr std::string_view password = "open sesame";
 constexpr std::string_view private_field = "state_dir";
+constexpr std::string_view layout_fields = "time:41,datacenter";
 
 // It stands in for the engine, and checks all that is asked of it.
 class WatchfulService final : public server::Service {
@@ -21,6 +22,8 @@ class WatchfulService final : public server::Service {
     if (std::holds_alternative<core::Ready>(asked.request)) return core::Confirmation{"ready"};
     require(may_be_served_);
     if (std::holds_alternative<core::ListNodeHolders>(asked.request)) return core::NodeList{};
+    if (std::holds_alternative<core::StoreHosts>(asked.request)) return core::HostList{};
+    if (std::holds_alternative<core::SetAside>(asked.request)) return core::Confirmation{};
     const auto* next = std::get_if<core::Next>(&asked.request);
     require(next != nullptr);  // All the others are an admin's.
     if (next->name.size() % 2 == 1 || next->count == 0) return Refusal{Code::unknown_name, next->name};
@@ -57,12 +60,14 @@ void fuzz(std::string_view input) {
 
   const bool may_be_served = has_password ? input.find(password) != std::string_view::npos : peer.is_loopback;
   const bool may_see_status = may_be_served || input.find(private_field) != std::string_view::npos;
+  const bool input_has_layout = input.find(layout_fields) != std::string_view::npos;
   WatchfulService service{may_be_served};
+  static const config::Config config{.generators = {{.name = "ab"}}};
   server::Clients clients{{}, 1000};
   server::BufferBudget budget;
   server::Login login{std::string{has_password ? password : ""}, false};
   server::RequestCounts requests;
-  server::Session session{1, peer, via, {service, clients, budget, login, requests}};
+  server::Session session{1, peer, via, {service, config, clients, budget, login, requests}};
 
   for (Needs needs = Needs::input; needs != Needs::closing && (needs != Needs::input || !input.empty());) {
     if (needs == Needs::input) {
@@ -77,7 +82,9 @@ void fuzz(std::string_view input) {
     }
     needs = session.advance();
     require(may_see_status || session.output().find(R"("state_dir":)") == std::string_view::npos);
-    require(!session.is_stranger() || session.deadline() != core::never);
+    require(may_be_served || input_has_layout ||
+            session.output().find(layout_fields) == std::string_view::npos);
+    require(!session.needs_login() || session.deadline() != core::never);
     session.on_sent(session.output().size());
     session.account();
   }

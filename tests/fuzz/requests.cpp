@@ -40,12 +40,15 @@ class QuickService final : public server::Service {
 // The length of the replies, when the input comes in pieces of that size.
 std::size_t converse(std::string_view input, std::size_t piece) {
   QuickService service;
+  static const config::Config config = sim::host_config("node: 1");
   server::Clients clients{{}, 1000};
   server::BufferBudget budget;
   server::Login login;
   server::RequestCounts requests;
-  server::Session session{
-      1, {server::UnixProcess{1, 0}}, server::Via::socket, {service, clients, budget, login, requests}};
+  server::Session session{1,
+                          {server::UnixProcess{1, 0}},
+                          server::Via::socket,
+                          {service, config, clients, budget, login, requests}};
   std::size_t replied = 0;
   using Needs = server::Session::Needs;
   for (Needs needs = Needs::input; needs != Needs::closing && (needs != Needs::input || !input.empty());) {

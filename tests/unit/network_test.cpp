@@ -1,5 +1,5 @@
 // Who is served over the network, and for how long a connection may keep the daemon waiting.
-#include "daemon/core/generators/takers.hpp"
+#include "daemon/core/generators/user_rate_limiter.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/sessions.hpp"
 
@@ -34,6 +34,8 @@ TEST_CASE("with no password only loopback is served, and with one nobody is befo
   sessions.send(next_requests(1), peer, Via::tcp);
   sessions.send(request(Op::nodes), peer, Via::tcp);
   sessions.send("INCR g\r\n", peer, Via::tcp);
+  CHECK(code_of(sessions.send(layout_request("g"), peer, Via::tcp)) ==
+        (is_served ? Code::unknown_name : Code::unauthorized));
   sessions.send("POST /v1/ids/g HTTP/1.1\r\nHost: h\r\n\r\n", peer, Via::http);
   sessions.send(post("guess"), peer, Via::http);
   CHECK(sessions.askers.size() == (is_served ? 5 : 0));
@@ -46,7 +48,21 @@ TEST_CASE("the golden probes need no password, and the golden login is accepted"
   std::string replies;
   for (const char* body : {"{}", R"({"message":"done"})"}) put_reply(replies, body);
   CHECK(sessions.send(golden("probe-requests"), far(), Via::tcp).output() == replies);
-  CHECK(!sessions.send(golden("log-in-request"), far(), Via::tcp).is_stranger());
+  CHECK(!sessions.send(golden("log-in-request"), far(), Via::tcp).needs_login());
+}
+
+TEST_CASE("a password that a reload adds shows an anonymous connection no more until it logs in") {
+  Sessions sessions;
+  Session& session = sessions.send("", near(), Via::tcp);
+  sessions.login.use_password_of({"pw", false});
+  const auto reply_to = [&](const std::string& input) {
+    session.on_input(input);
+    session.advance();
+    return take_output(session);
+  };
+  const std::string list_hosts = request(Op::store_hosts, R"({"store": "db"})");
+  CHECK_THAT(reply_to(list_hosts), says("(hidden)"));
+  CHECK_THAT(reply_to(request(Op::log_in, "pw") + list_hosts), says("web-1"));
 }
 
 TEST_CASE("only the whole password is right") {
@@ -86,19 +102,20 @@ TEST_CASE("all addresses together get a bounded number of guesses") {
   CHECK(tried == 64 * 21);
 }
 
-TEST_CASE("addresses that took little are forgotten, but neither the biggest taker nor a debt") {
-  core::Takers takers{1000};
+TEST_CASE(
+    "addresses that took little are forgotten, but neither the heaviest user nor one that is over its rate") {
+  core::UserRateLimiter limiter{1000};
   core::BootMs now{1h};
   const auto take = [&](const std::string& user, std::uint32_t count) {
     const auto asker = std::make_shared<const core::Asker>(core::Asker{user, "on the network"});
-    const core::Takers::Share share = takers.reserve(*asker, count, now, core::never);
-    takers.settle(asker, share.count, share.count);
+    const core::UserRateLimiter::Share share = limiter.reserve(*asker, count, now, core::never);
+    limiter.settle(asker, share.count, share.count);
     return share.count;
   };
   take("big", 1000);
   for (int address = 0; address < 50'000; ++address, now += 1ms) take(cat(address), 1);
-  CHECK(takers.users() <= 4096);
-  CHECK_THAT(takers.biggest(), says("big (on the network)"));
+  CHECK(limiter.users() <= 4096);
+  CHECK_THAT(limiter.describe_top_user(), says("big (on the network)"));
 
   take("spender", 2);
   for (int address = 0; address < 5000; ++address) take(cat("new", address), 1);
@@ -126,11 +143,11 @@ TEST_CASE("an empty chunked body may come a byte at a time, and a field after it
   CHECK(session.output().starts_with("HTTP/1.1 200"));
 }
 
-TEST_CASE("a stranger's time and bytes are bounded, however busy it looks") {
+TEST_CASE("time and bytes before a login are bounded, however busy the connection looks") {
   Sessions sessions;
   sessions.login = {"pw", false};
   Session& session = sessions.send("", far(), Via::tcp);
-  const core::BootMs deadline = sessions.time + TimeLimits::to_log_in;
+  const core::BootMs deadline = sessions.time + LoginGate::max_time;
   std::size_t pings = 0;
   for (; session.advance() != Needs::closing && pings < 10'000; ++pings, sessions.time += 1ms) {
     REQUIRE(session.deadline() == deadline);

@@ -25,7 +25,7 @@ TEST_CASE("the golden frames are what we write, and what we read") {
   CHECK(error == golden("error-reply"));
 }
 
-TEST_CASE("the golden frames for text are what we write, and no part of the reply is believed") {
+TEST_CASE("the golden frames for text are what we write, and no part of the reply is accepted") {
   std::string request;
   put_request(request, {2, 5s, "no", Op::next_text});
   std::string reply;
@@ -38,7 +38,7 @@ TEST_CASE("the golden frames for text are what we write, and no part of the repl
     CHECK(!read_text_grant(body.substr(0, length)));
 }
 
-TEST_CASE("a run that is empty, stands still or overflows is not believed") {
+TEST_CASE("a run that is empty, stands still or overflows is rejected") {
   for (const Run run : {Run{1, 1, 0}, Run{1, 0, 2}, Run{max_id, 1, 2}, Run{max_id + 1, 1, 1}}) {
     std::string reply;
     put_reply(reply, Grant{run});

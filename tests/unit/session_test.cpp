@@ -22,6 +22,27 @@ TEST_CASE("a connection has one request in the engine at a time") {
   CHECK(sessions.askers.size() == 2);
 }
 
+TEST_CASE("the golden request for a layout gets the golden reply, with or without a key or later fields") {
+  const config::Generator daily{
+      .name = "g", .type = config::Type::daily, .layout = Layout{"daily", UnixMs{1'640'966'400s}}};
+  Sessions sessions{{.generators = {daily}}};
+  const std::string reply{sessions.send(layout_request("g")).output()};
+  CHECK(layout_request("g") + reply == golden("layout"));
+  CHECK(sessions.send(layout_request("g:key")).output() == reply);
+  CHECK(sessions.send(request(Op::layout, "\1glater additions")).output() == reply);
+  CHECK(sessions.askers.empty());
+}
+
+TEST_CASE("a generator without a layout gives only its type, and a bad request for one is refused") {
+  Sessions sessions{{.generators = {{.name = "u", .type = config::Type::uuid7}}}};
+  std::string only_type;
+  put_reply(only_type, LayoutReply{.type = "uuid7"});
+  CHECK(sessions.send(layout_request("u")).output() == only_type);
+  CHECK(code_of(sessions.send(layout_request("other"))) == Code::unknown_name);
+  for (const char* body : {"", "\2u"})
+    CHECK(code_of(sessions.send(request(Op::layout, body))) == Code::invalid);
+}
+
 TEST_CASE("only a fleet's own request codes pause and resume the fleet") {
   Sessions sessions;
   sessions.send(request(Op::pause, R"({"name": "a", "fleet": true})"));

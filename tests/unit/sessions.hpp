@@ -13,7 +13,7 @@ inline Peer process(pid_t pid, uid_t uid) { return {UnixProcess{pid, uid}}; }
 
 // Sessions, with an engine that counts what it is asked, and a clock that only the test moves.
 struct Sessions final : Service {
-  explicit Sessions(const config::Config& config = {}) : clients(config, 10'000) {}
+  explicit Sessions(config::Config settings = {}) : config(std::move(settings)), clients(config, 10'000) {}
 
   std::optional<core::Reply> ask(core::Asked&& asked) override {
     askers.push_back(asked.asker);
@@ -28,8 +28,8 @@ struct Sessions final : Service {
 
   // A new session, whose ticket is its place in `all`, after it has served what it can of the input.
   Session& send(std::string_view input, const Peer& peer = process(0, 0), Via via = Via::socket) {
-    Session& session =
-        all.emplace_back(all.size(), peer, via, Session::Deps{*this, clients, budget, login, requests});
+    Session& session = all.emplace_back(all.size(), peer, via,
+                                        Session::Deps{*this, config, clients, budget, login, requests});
     session.on_input(input);
     session.advance();
     session.account();
@@ -41,6 +41,7 @@ struct Sessions final : Service {
   std::vector<std::shared_ptr<const core::Asker>> askers;
   core::Request last_request;
   std::vector<std::string> log;
+  config::Config config;
   Clients clients;
   BufferBudget budget;
   Login login;
@@ -58,6 +59,10 @@ inline std::string request(Op op, std::string_view body = "") {
   std::string bytes;
   put_request(bytes, op, body);
   return bytes;
+}
+
+inline std::string layout_request(const std::string& name) {
+  return request(Op::layout, static_cast<char>(name.size()) + name);
 }
 
 inline Code code_of(const Session& session) { return static_cast<Code>(read_header(session.output())->code); }

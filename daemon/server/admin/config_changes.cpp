@@ -45,7 +45,7 @@ void compare(const std::string& path, const Settings& before, const Settings& af
 void check_needs_no_new_state(const config::Config& next) {
   if (next.state != config::State::ephemeral || next.development) return;
   for (const config::Generator& generator : next.generators) {
-    if (!next.rests_on_state(generator)) continue;
+    if (!next.depends_on_state(generator)) continue;
     throw BadInput(
         "{}: {} needs a state on the disk, and this daemon runs with `state: ephemeral`; restart it",
         generator.origin, quote(generator.name));

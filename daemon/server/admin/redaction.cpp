@@ -14,7 +14,7 @@ namespace {
 constexpr const char* redacted_name = "(hidden)";
 
 // These never name a key, a client or a host. Any other may, so a new one is hidden until it is listed.
-constexpr auto impersonal_findings = std::to_array<std::string_view>(
+constexpr auto findings_without_names = std::to_array<std::string_view>(
     {"clock_jump", "clock_lead", "clock_rollback", "config_changed", "disk_stalled", "generator_removed",
      "host_only", "no_node", "paused", "running_out_of_keys", "scope_needed", "state_copied", "store_down",
      "store_may_lose_data", "store_slow", "too_many_keys"});
@@ -22,7 +22,7 @@ constexpr auto impersonal_findings = std::to_array<std::string_view>(
 void redact_findings(nlohmann::ordered_json& findings) {
   for (auto& finding : findings) {
     finding.erase("incident");
-    if (std::ranges::count(impersonal_findings, finding.at("code").get<std::string>()) > 0) continue;
+    if (std::ranges::count(findings_without_names, finding.at("code").get<std::string>()) > 0) continue;
     finding["message"] = "the details are hidden, since they may name a counter key, a client or a host";
     finding["cure"] = "run `idmint status` on the daemon's socket, or set `listen.password_file` and log in";
   }
@@ -55,17 +55,16 @@ std::string redacted_status(std::string_view json) {
   return status.dump();
 }
 
-core::NodeList redacted_nodes(core::NodeList list) {
-  for (core::NodeRecord& record : list.nodes) {
-    record.owner = redacted_name;
-    record.layouts = core::layouts_in(record);  // without the earlier holders
+core::Reply redacted_reply(core::Reply reply) {
+  if (auto* nodes = std::get_if<core::NodeList>(&reply)) {
+    for (core::NodeRecord& record : nodes->nodes) {
+      record.owner = redacted_name;
+      record.layouts = core::layouts_in(record);  // without the earlier holders
+    }
+  } else if (auto* hosts = std::get_if<core::HostList>(&reply)) {
+    for (core::HostList::Host& host : hosts->hosts) host.name = redacted_name;
   }
-  return list;
-}
-
-core::HostList redacted_hosts(core::HostList list) {
-  for (core::HostList::Host& host : list.hosts) host.name = redacted_name;
-  return list;
+  return reply;
 }
 
 void redact_reason(Refusal& not_ready) {

@@ -19,30 +19,29 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Sockets = std::vector<runtime::InheritedSocket>;
 
-constexpr Millis stay = 1s;
+constexpr Millis linger_time = 1s;
 constexpr Millis time_to_send_a_request = 100ms;
 
 // The reason may quote the config, and nobody on the network has given the password.
 constexpr std::string_view for_the_network = "idmintd refuses to start; its log says why";
 
-// Such a client connects again by itself, and is served if the cure comes in time.
+// Such a client connects again by itself, and is served if the daemon starts in time.
 bool can_wait(std::string_view request) {
   const auto header = read_header(request);
   if (!header || (Op{header->code} != Op::next && Op{header->code} != Op::next_text)) return false;
   const auto next = read_next_request(request.substr(header_bytes));
-  return next && next->timeout > stay;
+  return next && next->timeout > linger_time;
 }
 
 std::string reply_to(std::string_view request, bool is_http, std::string_view message) {
+  const Refusal refusal{Code::unavailable, std::string{message}};
   std::string reply;
   if (is_http) {
-    const std::string body = fmt::format(R"({{"code":"unavailable","message":"{}"}})", for_the_network);
-    http::put_reply(reply, {.status = 503, .body = body, .more_headers = "Retry-After: 1\r\n"},
-                    {.method = request.starts_with("HEAD ") ? "HEAD" : ""});
+    http::put_refusal(reply, refusal, {.method = request.starts_with("HEAD ") ? "HEAD" : ""});
   } else if (static_cast<std::uint8_t>(request.front()) != frame_magic) {
     resp::put_error(reply, fmt::format("IDERR {}", message));
   } else if (!can_wait(request)) {
-    put_reply(reply, Refusal{Code::unavailable, std::string{message}});
+    put_reply(reply, refusal);
   }
   return reply;
 }
@@ -91,7 +90,7 @@ int run_or_tell_clients(const std::function<int()>& run) {
       runtime::notify_status("refuses to start: " + reason);
       if (deadline && Clock::now() >= *deadline) throw;
     }
-    if (!deadline) deadline = Clock::now() + stay;
+    if (!deadline) deadline = Clock::now() + linger_time;
     const Sockets listeners = usable_sockets();
     turn_away(listeners, fmt::format("idmintd refuses to start: {}{} Then run `systemctl restart idmint`.",
                                      reason, reason.ends_with('.') ? "" : "."));

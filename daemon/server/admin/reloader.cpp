@@ -15,7 +15,7 @@ namespace {
 using core::Severity;
 using Then = runtime::Driver::Then;
 
-constexpr Millis longest_look = 200ms;
+constexpr Millis max_comparison_wait = 200ms;
 
 std::string first_few(const std::vector<std::string>& lines, std::size_t most, std::string_view separator) {
   if (lines.size() <= most) return join(lines, separator);
@@ -68,7 +68,7 @@ std::uint64_t Reloader::reload() {
 }
 
 void Reloader::begin_round() {
-  driver_.run_aside([this, running = running_]() -> Then {
+  driver_.run_in_background([this, running = running_]() -> Then {
     try {
       if (!read_)
         throw BadInput("{} is no regular file, and can't be read again; restart idmintd", running->file);
@@ -94,7 +94,7 @@ void Reloader::replace_engine(const std::shared_ptr<Prepared>& prepared) {
   try {
     driver_.replace_engine({running_, std::make_shared<config::Config>(prepared->changes.next),
                             std::move(prepared->stores), [this, prepared](const core::ReloadCheck& check) {
-                              last_misfit_ = on_one_line(check.refusal.value_or(""));
+                              last_reload_refusal_ = on_one_line(check.refusal.value_or(""));
                               check.refusal ? refuse(*check.refusal) : apply(*prepared, check);
                             }});
   } catch (const std::exception& error) {
@@ -145,23 +145,24 @@ void Reloader::end_round(bool applied, const std::string& message) {
   if (rounds_wanted_ > rounds_ended_) begin_round();
 }
 
-void Reloader::look_at_files() {
-  if (!read_ || look_is_late_at_) return;
-  driver_.run_aside([this, running = running_]() -> Then {
+void Reloader::compare_files() {
+  if (!read_ || comparison_deadline_) return;
+  driver_.run_in_background([this, running = running_]() -> Then {
     return [this, running, finding = difference(read_, *running)] {
-      look_is_late_at_.reset();
+      comparison_deadline_.reset();
       if (running != running_) return;
       config_changed_ = finding;
-      if (!config_changed_) last_misfit_.clear();
-      if (!last_misfit_.empty())
-        config_changed_->message += ", and the last reload was refused: " + last_misfit_;
+      if (!config_changed_) last_reload_refusal_.clear();
+      if (!last_reload_refusal_.empty())
+        config_changed_->message += ", and the last reload was refused: " + last_reload_refusal_;
     };
   });
-  look_is_late_at_ = runtime::boot_time() + longest_look;
+  comparison_deadline_ = runtime::boot_time() + max_comparison_wait;
 }
 
 core::BootMs Reloader::wake() const {
-  return look_is_late_at_ && runtime::boot_time() < *look_is_late_at_ ? *look_is_late_at_ : core::never;
+  return comparison_deadline_ && runtime::boot_time() < *comparison_deadline_ ? *comparison_deadline_
+                                                                              : core::never;
 }
 
 }  // namespace idmint::server

@@ -37,9 +37,9 @@ class Reloader {
   // next. The engine hears of each round's outcome.
   std::uint64_t reload();
 
-  // Compares the files with what runs. A status waits for that while is_looking(), which is never for long.
-  void look_at_files();
-  [[nodiscard]] bool is_looking() const { return wake() != core::never; }
+  // Compares the files with what runs. A status waits for that while is_comparing(), which is at most 200 ms.
+  void compare_files();
+  [[nodiscard]] bool is_comparing() const { return wake() != core::never; }
   [[nodiscard]] core::BootMs wake() const;
   [[nodiscard]] const std::optional<core::Finding>& config_changed() const { return config_changed_; }
 
@@ -63,9 +63,9 @@ class Reloader {
   std::uint64_t rounds_wanted_ = 0;  // One is under way while this is the greater.
   bool stopping_ = false;
 
-  std::optional<core::BootMs> look_is_late_at_;  // set while a look is under way
+  std::optional<core::BootMs> comparison_deadline_;  // set while a comparison is under way
   std::optional<core::Finding> config_changed_;
-  std::string last_misfit_;  // why the state refused the last config that it was held against
+  std::string last_reload_refusal_;  // why the last reload's config did not fit the state, if so
 };
 
 }  // namespace idmint::server

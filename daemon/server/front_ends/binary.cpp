@@ -184,11 +184,26 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
     case Op::nodes: return JsonBody{body}.ask(core::ListNodeHolders{});
     case Op::set_aside: return read_set_aside(JsonBody{body});
     case Op::ready: return read_ready(JsonBody{body});
+    case Op::layout:
     case Op::ping:
     case Op::log_in:
     case Op::status: break;  // answered without the engine
   }
   return Refusal{Code::unsupported, fmt::format("unknown request code {}; upgrade idmintd", header.code)};
+}
+
+std::variant<LayoutReply, Refusal> layout_of(const config::Config& config, std::string_view name) {
+  const auto generator = std::ranges::find(config.generators, name, &config::Generator::name);
+  if (generator == config.generators.end()) {
+    return Refusal{
+        Code::unknown_name,
+        fmt::format("the daemon has no generator {}; `idmint status` lists those it has", quote(name))};
+  }
+  const config::TypeTraits& traits = generator->traits();
+  if (!traits.has_timestamp() || traits.form != Form::integer)
+    return LayoutReply{.type = std::string{traits.name}};
+  const Layout& layout = generator->layout;
+  return LayoutReply{layout.epoch(), layout.tick(), std::string{traits.name}, layout.spec()};
 }
 
 std::string confirmation_json(const core::Confirmation& done) {
@@ -202,7 +217,8 @@ std::string confirmation_json(const core::Confirmation& done) {
 
 class BinaryFrontEnd final : public FrontEnd {
  public:
-  BinaryFrontEnd(RequestMeter& meter, bool development) : meter_(meter), development_(development) {}
+  BinaryFrontEnd(RequestMeter& meter, const LoginGate& gate, const config::Config& config)
+      : meter_(meter), gate_(gate), config_(config) {}
 
   Step read(std::string_view input, std::string& output) override {
     if (input.size() < header_bytes) return {};
@@ -221,6 +237,10 @@ class BinaryFrontEnd final : public FrontEnd {
     if (is(Op::log_in)) return {length, {}, Then::log_in, std::string{body}};
     if (is(Op::ping)) {
       put_reply(output, "{}");
+      return {length};
+    }
+    if (is(Op::layout)) {
+      put_layout(body, output);
       return {length};
     }
 
@@ -261,7 +281,7 @@ class BinaryFrontEnd final : public FrontEnd {
                    [&](const core::HostList& list) { put_reply(output, hosts_json(list)); },
                },
                reply);
-    if (is_for_ids && development_) mark_as_development(output, start);
+    if (is_for_ids && config_.development) mark_as_development(output, start);
     text_key_.reset();
     return std::nullopt;
   }
@@ -279,6 +299,15 @@ class BinaryFrontEnd final : public FrontEnd {
   [[nodiscard]] Memory memory() const override { return {}; }
 
  private:
+  void put_layout(std::string_view body, std::string& output) {
+    if (const auto refusal = gate_.check(LoginGate::Topic::other)) return refuse(output, *refusal);
+    const std::optional<std::string_view> name = read_layout_request(body);
+    if (!name)
+      return refuse(output, {Code::invalid, "the LAYOUT body is too short; send name length and name"});
+    std::visit([&](const auto& reply) { put_reply(output, reply); },
+               layout_of(config_, split_name(*name).generator));
+  }
+
   void put_texts(const Grant& grant, std::string& output) const {
     TextGrant written{.window = grant.window};
     if (text_is_for_borrower_) written.first = grant.run.first;
@@ -298,15 +327,17 @@ class BinaryFrontEnd final : public FrontEnd {
   }
 
   RequestMeter& meter_;
-  bool development_;
+  const LoginGate& gate_;
+  const config::Config& config_;
   std::optional<std::string> text_key_;  // that of the request under way, if it is for text
   bool text_is_for_borrower_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter, bool development) {
-  return std::make_unique<BinaryFrontEnd>(meter, development);
+std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter, const LoginGate& gate,
+                                                const config::Config& config) {
+  return std::make_unique<BinaryFrontEnd>(meter, gate, config);
 }
 
 }  // namespace idmint::server

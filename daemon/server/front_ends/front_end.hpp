@@ -7,10 +7,12 @@
 #include <string_view>
 
 #include "daemon/core/events.hpp"
+#include "daemon/server/login_gate.hpp"
 #include "daemon/server/request_counts.hpp"
 
 namespace idmint::server {
 
+// A request for the engine.
 struct Ask {
   core::Request request;
   Millis timeout = default_timeout;
@@ -24,6 +26,7 @@ class FrontEnd {
  public:
   enum class Then : std::uint8_t { go_on, send_status, send_metrics, log_in, close };
 
+  // What came of reading a request, and what the session is to do next.
   struct Step {
     std::size_t consumed = 0;  // with nothing consumed, more input is needed
     std::optional<Ask> ask;
@@ -57,7 +60,7 @@ class FrontEnd {
   // Whether the reply that has just been written was to be the last.
   [[nodiscard]] virtual bool has_ended() const { return false; }
 
-  // Past the limit on connections, an admin and a health check must still be heard. This is false once the
+  // Past the limit on connections, an admin and a health check must still be served. This is false once the
   // start of the next request shows that it is from neither.
   [[nodiscard]] virtual bool may_pass_limit(std::string_view input, bool from_admin) const = 0;
 
@@ -67,19 +70,12 @@ class FrontEnd {
   [[nodiscard]] virtual std::string_view first_name() const { return {}; }
 };
 
-// `until_login` is what a client is told before it has logged in, if it must. The session holds every front
-// end to that for IDs, the status and the metrics.
-std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter, bool development);
-std::unique_ptr<FrontEnd> make_redis_front_end(RequestMeter& meter, std::uint64_t connection_id,
-                                               std::optional<Refusal> until_login);
-
-// What Login says of an HTTP connection.
-struct HttpAccess {
-  std::optional<Refusal> until_login;
-  bool is_near = false;
-  bool is_anonymous = false;
-  bool public_metrics = false;
-};
-std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, HttpAccess access);
+// Each refuses what `gate` does not allow, in its own protocol's way. The session checks requests for the
+// engine, the status and the metrics against the gate as well. The references must outlive the front end.
+std::unique_ptr<FrontEnd> make_binary_front_end(RequestMeter& meter, const LoginGate& gate,
+                                                const config::Config& config);
+std::unique_ptr<FrontEnd> make_redis_front_end(RequestMeter& meter, const LoginGate& gate,
+                                               std::uint64_t connection_id);
+std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, const LoginGate& gate);
 
 }  // namespace idmint::server

@@ -38,16 +38,10 @@ bool is_private_name(std::string_view name) {
                              [&](const char* end) { return address.host.ends_with(end); });
 }
 
-int status_of(Code code) {
-  if (code == Code::invalid || code == Code::text_only) return 400;
-  if (code == Code::unauthorized) return 401;
-  return code == Code::unknown_name ? 404 : 503;
-}
-
 // Serves what docs/openapi.json describes.
 class HttpFrontEnd final : public FrontEnd {
  public:
-  HttpFrontEnd(RequestMeter& meter, HttpAccess access) : meter_(meter), access_(std::move(access)) {}
+  HttpFrontEnd(RequestMeter& meter, const LoginGate& gate) : meter_(meter), gate_(gate) {}
 
   Step read(std::string_view input, std::string& out) override {
     http::RequestReader::Progress progress = reader_.read(input);
@@ -67,7 +61,7 @@ class HttpFrontEnd final : public FrontEnd {
     if (refusal) {
       // Even after `busy`, or the comparison in admit() would judge guess after guess with no pause.
       request_.keeps_alive = false;
-      return refuse(out, refusal->code == Code::unsupported ? *access_.until_login : *refusal);
+      return refuse(out, refusal->code == Code::unsupported ? gate_.refusal() : *refusal);
     }
     accepted_password_ = request_.bearer;
     return route(out);
@@ -80,7 +74,7 @@ class HttpFrontEnd final : public FrontEnd {
       answer(out, {.body = "{\"state\":\"ready\"}\n"});
     } else if (target_.path == "/readyz") {
       Refusal reason = *refusal;
-      if (is_from_afar()) redact_reason(reason);
+      if (is_proxied_anonymously()) redact_reason(reason);
       put_error(out, reason);
     } else {
       refuse(out, *refusal);
@@ -99,7 +93,7 @@ class HttpFrontEnd final : public FrontEnd {
 
   void write_last(const Refusal& refusal, std::string& out) override {
     request_ = {};
-    refuse(out, refusal, refusal.code == Code::timeout ? 408 : status_of(refusal.code));
+    refusal.code == Code::timeout ? refuse(out, refusal, 408) : refuse(out, refusal);
   }
 
   [[nodiscard]] bool has_ended() const override { return has_ended_; }
@@ -122,14 +116,15 @@ class HttpFrontEnd final : public FrontEnd {
 
  private:
   [[nodiscard]] bool is_public() const {
-    return target_.path == "/metrics" ? access_.public_metrics
-                                      : target_.path == "/healthz" || target_.path == "/readyz";
+    using Topic = LoginGate::Topic;
+    if (target_.path == "/healthz" || target_.path == "/readyz") return gate_.is_public(Topic::health);
+    return gate_.is_public(target_.path == "/metrics" ? Topic::metrics : Topic::other);
   }
 
   // With no password only this host is served, and a proxy on it makes all its clients look like that.
-  [[nodiscard]] bool is_from_afar() const { return access_.is_anonymous && request_.is_forwarded; }
+  [[nodiscard]] bool is_proxied_anonymously() const { return gate_.is_anonymous() && request_.is_forwarded; }
 
-  Step refuse_stranger(std::string& out, Refusal refusal) {
+  Step refuse_without_login(std::string& out, Refusal refusal) {
     if (target_.path == "/metrics")
       refusal.message += "; or open /metrics to all with `listen.public_metrics`";
     return refuse(out, refusal);
@@ -146,13 +141,14 @@ class HttpFrontEnd final : public FrontEnd {
 
     if (request_.is_from_web_page)
       return refuse(out, {Code::unauthorized, "web pages may not use idmint; take IDs on your server"}, 403);
-    if (is_from_afar() && !is_public()) {
-      return refuse_stranger(out, {Code::unauthorized,
+    if (is_proxied_anonymously() && !is_public()) {
+      return refuse_without_login(out,
+                                  {Code::unauthorized,
                                    "a proxy forwarded this request, and a daemon with no password serves "
                                    "only its own host; set `listen.password_file`"});
     }
-    const bool needs_password = access_.until_login && !is_public();
-    if (access_.is_near && !needs_password && !is_private_name(request_.host)) {
+    const bool needs_password = gate_.is_guarded() && !is_public();
+    if (gate_.is_trusted_by_address() && !needs_password && !is_private_name(request_.host)) {
       return refuse(
           out,
           {Code::unauthorized, fmt::format("the host name {} could be a web page's; use an IP address or "
@@ -161,7 +157,7 @@ class HttpFrontEnd final : public FrontEnd {
           403);
     }
     if (!needs_password) return route(out);
-    if (!request_.bearer) return refuse_stranger(out, *access_.until_login);
+    if (!request_.bearer) return refuse_without_login(out, gate_.refusal());
     // Only a peer that has sent the password has it to compare with here, and a wrong one ends the
     // connection.
     if (request_.bearer == accepted_password_) return route(out);
@@ -259,20 +255,19 @@ class HttpFrontEnd final : public FrontEnd {
 
   Step put_error(std::string& out, const Refusal& refusal, int status = 0,
                  std::string_view more_headers = "") {
-    if (status == 0) status = status_of(refusal.code);
-    if (status == 401) more_headers = "WWW-Authenticate: Bearer\r\n";
-    if (status == 503) more_headers = "Retry-After: 1\r\n";
-    if (refusal.code == Code::unauthorized) request_.keeps_alive = false;
-    const Json body{{"code", name_of(refusal.code)}, {"message", refusal.message}};
-    return answer(out, {.status = status,
-                        .body = body.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n',
-                        .more_headers = more_headers});
+    if (refusal.code == Code::unauthorized || gate_.needs_login()) request_.keeps_alive = false;
+    http::put_refusal(out, refusal, request_, status, more_headers);
+    return end_request();
   }
 
   Step answer(std::string& out, const http::Reply& reply) {
     // A connection that has not logged in will soon be closed, so a probe or a scraper must not count on it.
-    if (access_.until_login && !accepted_password_) request_.keeps_alive = false;
+    if (gate_.needs_login()) request_.keeps_alive = false;
     http::put_reply(out, reply, request_);
+    return end_request();
+  }
+
+  Step end_request() {
     has_ended_ = !request_.keeps_alive;
     count_ = 0;
     std::string{}.swap(ids_);  // which, unlike clear(), frees it
@@ -280,7 +275,7 @@ class HttpFrontEnd final : public FrontEnd {
   }
 
   RequestMeter& meter_;
-  const HttpAccess access_;
+  const LoginGate& gate_;
   std::optional<std::string> accepted_password_;
   http::RequestReader reader_;
   bool has_ended_ = false;
@@ -297,8 +292,8 @@ class HttpFrontEnd final : public FrontEnd {
 
 }  // namespace
 
-std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, HttpAccess access) {
-  return std::make_unique<HttpFrontEnd>(meter, std::move(access));
+std::unique_ptr<FrontEnd> make_http_front_end(RequestMeter& meter, const LoginGate& gate) {
+  return std::make_unique<HttpFrontEnd>(meter, gate);
 }
 
 }  // namespace idmint::server

@@ -8,6 +8,7 @@
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
+#include <nlohmann/json.hpp>
 
 #include "protocol/base/text.hpp"
 
@@ -79,6 +80,12 @@ std::optional<Fault> split_absolute_url(Request& request) {
     if (!request.host.empty() && is_authority(request.host)) return std::nullopt;
   }
   return Fault{400, "the target must be a path, or an http URL with a host and no user"};
+}
+
+int status_of(Code code) {
+  if (code == Code::invalid || code == Code::text_only) return 400;
+  if (code == Code::unauthorized) return 401;
+  return code == Code::unknown_name ? 404 : 503;
 }
 
 // A reply to every request has it, so it is formatted only once a second.
@@ -232,6 +239,17 @@ void put_reply(std::string& out, const Reply& reply, const Request& request) {
                  reply.status, reason, date_now(), reply.type, reply.body.size(), reply.more_headers,
                  connection);
   if (request.method != "HEAD") out += reply.body;
+}
+
+void put_refusal(std::string& out, const Refusal& refusal, const Request& request, int status,
+                 std::string_view more_headers) {
+  using Json = nlohmann::ordered_json;
+  if (status == 0) status = status_of(refusal.code);
+  if (status == 401) more_headers = "WWW-Authenticate: Bearer\r\n";
+  if (status == 503) more_headers = "Retry-After: 1\r\n";
+  const Json json{{"code", name_of(refusal.code)}, {"message", refusal.message}};
+  const std::string body = json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  put_reply(out, {.status = status, .body = body, .more_headers = more_headers}, request);
 }
 
 }  // namespace idmint::server::http

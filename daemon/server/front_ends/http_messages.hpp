@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "protocol/wire/errors.hpp"
+
 // HTTP's syntax. Only its .cpp file includes Beast, which is slow to compile.
 namespace idmint::server::http {
 
@@ -76,5 +78,10 @@ struct Reply {
 inline constexpr std::string_view continue_reply = "HTTP/1.1 100 Continue\r\n\r\n";
 
 void put_reply(std::string& out, const Reply& reply, const Request& request);
+
+// Writes a refusal as JSON. A `status` of 0 means the usual one for its code, which is 503 for any failure on
+// the daemon's side. A 503 says when to retry, and a 401 how to log in.
+void put_refusal(std::string& out, const Refusal& refusal, const Request& request, int status = 0,
+                 std::string_view more_headers = "");
 
 }  // namespace idmint::server::http

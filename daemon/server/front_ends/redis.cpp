@@ -119,8 +119,8 @@ void describe(const Command& command, std::string& out) {
 // Serves IDs to stock Redis clients, and says just enough else for their handshakes and health checks.
 class RedisFrontEnd final : public FrontEnd {
  public:
-  RedisFrontEnd(RequestMeter& meter, std::uint64_t id, std::optional<Refusal> until_login)
-      : meter_(meter), id_(id), until_login_(std::move(until_login)) {}
+  RedisFrontEnd(RequestMeter& meter, const LoginGate& gate, std::uint64_t id)
+      : meter_(meter), gate_(gate), id_(id) {}
 
   Step read(std::string_view input, std::string& out) override {
     const resp::CommandReader::Progress progress = words_.read(input);
@@ -138,9 +138,9 @@ class RedisFrontEnd final : public FrontEnd {
       return {progress.consumed, {}, Then::log_in, std::string{*password}};
     if (!has_shown_library_) guess_library(name);
     if (command != nullptr && command->takes_ids && words_.size() > 1) meter_.note_name(words_[1]);
-    if (until_login_ && !is_one_of(name, {"auth", "quit"})) {
-      meter_.count(until_login_->code);
-      resp::put_error(out, "NOAUTH " + until_login_->message);
+    if (gate_.needs_login() && !is_one_of(name, {"auth", "quit"})) {
+      meter_.count(gate_.refusal().code);
+      resp::put_error(out, "NOAUTH " + gate_.refusal().message);
     } else if (command == nullptr) {
       meter_.count(Code::unsupported);
       refuse(out, why_not(name));
@@ -163,7 +163,6 @@ class RedisFrontEnd final : public FrontEnd {
       meter_.count(refusal->code);
       resp::put_error(out, (refusal->code == Code::unauthorized ? "WRONGPASS " : "ERR ") + refusal->message);
     } else {
-      until_login_.reset();
       to_lower(words_[0]) == "hello" ? hello(out) : resp::put_status(out, "OK");
     }
     end_command();
@@ -269,8 +268,8 @@ class RedisFrontEnd final : public FrontEnd {
       if (grant.form != Form::integer) {
         refuse_id(out, fmt::format("{} makes UUIDs, which are not integers; use GET", quote(words_[1])));
       } else if (has_only_doubles_ && id > max_exact_in_double) {
-        resp::put_bulk(out,
-                       std::to_string(id));  // It would round an integer, and different IDs become equal.
+        // This client would round an integer, and different IDs would become equal.
+        resp::put_bulk(out, std::to_string(id));
       } else {
         resp::put_integer(out, id);
       }
@@ -394,8 +393,8 @@ class RedisFrontEnd final : public FrontEnd {
   }
 
   RequestMeter& meter_;
+  const LoginGate& gate_;
   std::uint64_t id_;
-  std::optional<Refusal> until_login_;
   resp::CommandReader words_;
   bool resp3_ = false;
   std::string name_;
@@ -411,9 +410,9 @@ class RedisFrontEnd final : public FrontEnd {
 
 }  // namespace
 
-std::unique_ptr<FrontEnd> make_redis_front_end(RequestMeter& meter, std::uint64_t connection_id,
-                                               std::optional<Refusal> until_login) {
-  return std::make_unique<RedisFrontEnd>(meter, connection_id, std::move(until_login));
+std::unique_ptr<FrontEnd> make_redis_front_end(RequestMeter& meter, const LoginGate& gate,
+                                               std::uint64_t connection_id) {
+  return std::make_unique<RedisFrontEnd>(meter, gate, connection_id);
 }
 
 }  // namespace idmint::server
