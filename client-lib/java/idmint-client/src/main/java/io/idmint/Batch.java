@@ -76,7 +76,7 @@ final class Batch {
     }
 
     /** Gives the first IDs to the call that asked, before any other thread can see the batch. */
-    void setAside(int wanted) {
+    void reserveForCaller(int wanted) {
         used.set(Math.min(wanted, count));
     }
 
@@ -120,11 +120,11 @@ final class Batch {
         }
     }
 
-    boolean isSpent() {
+    boolean isUsedUp() {
         return used.get() == count || age() >= windowNanos;
     }
 
-    /** Returns as many as would last most of a window at this batch's pace, so that a slow caller wastes none. */
+    /** Returns as many as would last most of a window at this batch's rate, so that a slow caller wastes none. */
     int nextCount(Kind wantedKind) {
         if (kind != wantedKind) {
             return 1;

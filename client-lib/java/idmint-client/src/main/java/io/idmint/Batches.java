@@ -12,7 +12,7 @@ final class Batches {
     private volatile Batch own = Batch.EMPTY;
     private final AtomicReferenceArray<Batch> keyed = new AtomicReferenceArray<>(SLOTS);
 
-    /** Returns the batch of that key, or of the generator itself for null. It may be spent. */
+    /** Returns the batch of that key, or of the generator itself for null. It may be used up. */
     Batch find(String key) {
         if (key == null) {
             return own;
@@ -23,7 +23,7 @@ final class Batches {
 
     /**
      * Replaces the key's batch, of whatever kind. Another key keeps the slot while it has IDs that are still good, so
-     * keys that meet here cost round trips and waste nothing.
+     * keys that collide cost round trips and waste nothing.
      */
     void put(Batch batch) {
         if (batch.key == null) {
@@ -32,7 +32,7 @@ final class Batches {
         }
         int slot = slotOf(batch.key);
         Batch present = keyed.get(slot);
-        if (present == null || present.key.equals(batch.key) || present.isSpent()) {
+        if (present == null || present.key.equals(batch.key) || present.isUsedUp()) {
             keyed.set(slot, batch);
         }
     }

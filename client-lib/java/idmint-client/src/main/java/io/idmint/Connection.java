@@ -107,8 +107,8 @@ final class Connection {
     }
 
     /** Returns the loan that came with the last reply, which was a success, or null. */
-    Loan receiveLoan(int tally) {
-        return link.receiveLoan(tally);
+    Loan receiveLoan(int borrower) {
+        return link.receiveLoan(borrower);
     }
 
     void close() {
@@ -123,7 +123,7 @@ final class Connection {
         return new Failure(
                 Failure.BAD_REPLY,
                 false,
-                "the reply from " + Reply.printable(address) + " is not idmint's; check that this is idmintd's socket");
+                "the reply from " + Text.printable(address) + " is not idmint's; check that this is idmintd's socket");
     }
 
     private Reply tryOnce(int code, IntFunction<byte[]> body, long deadline) throws IOException {
@@ -208,7 +208,7 @@ final class Connection {
     }
 
     private Failure explain(IOException error) {
-        String where = Reply.printable(address);
+        String where = Text.printable(address);
         Failure failure;
         if (error instanceof AccessDeniedException) {
             failure = new Failure(
@@ -232,7 +232,7 @@ final class Connection {
             failure = new Failure(
                     Failure.NO_DAEMON,
                     true,
-                    "cannot reach idmintd at " + where + " (" + Reply.printable(String.valueOf(error.getMessage()))
+                    "cannot reach idmintd at " + where + " (" + Text.printable(String.valueOf(error.getMessage()))
                             + "); " + advice);
         }
         failure.initCause(error);

@@ -10,9 +10,6 @@ import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.time.Instant;
-import java.time.ZoneOffset;
-import java.util.List;
-import java.util.Map;
 
 /** The requests of the binary protocol, and what their replies mean. It is for one thread at a time. */
 final class Daemon {
@@ -21,6 +18,7 @@ final class Daemon {
     private static final int PING = 4;
     private static final int READY = 5;
     private static final int NEXT_TEXT = 7;
+    private static final int LAYOUT = 10;
 
     private static final int MADE_BY_CLIENT = 12;
     private static final int TEXT_ONLY = 14;
@@ -77,7 +75,7 @@ final class Daemon {
         if (connection.mayLackPassword()) {
             ping(deadline);
         }
-        byte[] body = ("{\"names\":[" + Json.quote(withoutKey(name)) + "]}").getBytes(UTF_8);
+        byte[] body = ("{\"names\":[" + Text.quote(withoutKey(name)) + "]}").getBytes(UTF_8);
         connection
                 .exchange(READY, timeoutMillis -> body, deadline, IfAbsent.GIVE_UP)
                 .body();
@@ -85,23 +83,22 @@ final class Daemon {
 
     IdLayout layout(String name, long deadline) {
         String generator = withoutKey(name);
-        Reply reply = connection.exchange(STATUS, timeoutMillis -> new byte[0], deadline, IfAbsent.KEEP_TRYING);
-        Map<?, ?> status;
+        byte[] bytes = nameBytes(generator, null);
+        ByteBuffer body = Reply.littleEndian(1 + bytes.length);
+        body.put((byte) bytes.length).put(bytes);
+        Reply reply = connection.exchange(LAYOUT, timeoutMillis -> body.array(), deadline, IfAbsent.KEEP_TRYING);
+        if (reply.code == Failure.UNSUPPORTED) {
+            throw new Failure(
+                    Failure.UNSUPPORTED,
+                    false,
+                    "this idmintd is too old to give a generator's layout; upgrade the daemon, or name the layout"
+                            + " with IdLayout.of");
+        }
         try {
-            status = (Map<?, ?>) Json.parse(UTF_8.decode(reply.body()).toString());
-        } catch (IllegalArgumentException | ClassCastException malformed) {
+            return readLayout(generator, reply.body());
+        } catch (BufferUnderflowException | IllegalArgumentException malformed) {
             throw connection.badReply();
         }
-        for (Object entry : (List<?>) status.get("generators")) {
-            Map<?, ?> settings = (Map<?, ?>) entry;
-            if (generator.equals(settings.get("name"))) {
-                return layoutOf(settings);
-            }
-        }
-        throw new Failure(
-                Failure.UNKNOWN_NAME,
-                false,
-                "the daemon has no generator " + Json.quote(generator) + "; `idmint status` lists those it has");
     }
 
     void hangUp() {
@@ -117,7 +114,7 @@ final class Daemon {
         String advice = made == Kind.INTEGER
                 ? " makes integers; use nextId"
                 : made == Kind.TEXT ? " makes only text; use nextText" : " makes UUIDs; use nextUuid";
-        return new Failure(Failure.WRONG_KIND, false, Json.quote(generator) + advice);
+        return new Failure(Failure.WRONG_KIND, false, Text.quote(generator) + advice);
     }
 
     static byte[] nameBytes(String generator, String key) {
@@ -133,21 +130,28 @@ final class Daemon {
         return name.split(":", 2)[0];
     }
 
-    private static IdLayout layoutOf(Map<?, ?> settings) {
-        if (settings.get("layout") == null) {
+    private static IdLayout readLayout(String generator, ByteBuffer body) {
+        Instant epoch = Instant.ofEpochMilli(body.getLong());
+        Duration tick = Duration.ofMillis(body.getLong());
+        String type = readText(body, Byte.toUnsignedInt(body.get()));
+        String fields = readText(body, body.getInt());
+        if (fields.isEmpty()) {
             throw new Failure(
                     Failure.WRONG_KIND,
                     false,
-                    Json.quote((String) settings.get("name")) + " is a " + settings.get("type")
+                    Text.quote(generator) + " is a " + Text.printable(type)
                             + " generator, which has no layout; name a snowflake or daily one, or see Uuid7");
         }
-        // A daily generator's epoch is stated in its own time zone.
-        Object offset = settings.get("utc_offset");
-        int offsetSeconds = offset == null ? 0 : ZoneOffset.of((String) offset).getTotalSeconds();
-        Instant epoch = Instant.ofEpochMilli(((Number) settings.get("epoch_ms")).longValue());
-        return IdLayout.of((String) settings.get("layout"))
-                .withEpoch(epoch.minusSeconds(offsetSeconds))
-                .withTick(Duration.ofMillis(((Number) settings.get("tick_ms")).longValue()));
+        return IdLayout.of(fields).withEpoch(epoch).withTick(tick);
+    }
+
+    private static String readText(ByteBuffer body, int length) {
+        if (length < 0 || length > body.remaining()) {
+            throw new BufferUnderflowException();
+        }
+        byte[] text = new byte[length];
+        body.get(text);
+        return new String(text, UTF_8);
     }
 
     /** A program that asks only once would pay for the pages and gain nothing. */
@@ -183,12 +187,10 @@ final class Daemon {
         String[] texts = new String[readCount(request, body)];
         long windowNanos = readWindow(body);
         for (int i = 0; i < texts.length; i++) {
-            byte[] text = new byte[Byte.toUnsignedInt(body.get())];
-            if (text.length == 0) {
+            texts[i] = readText(body, Byte.toUnsignedInt(body.get()));
+            if (texts[i].isEmpty()) {
                 throw connection.badReply();
             }
-            body.get(text);
-            texts[i] = new String(text, UTF_8);
         }
         return Batch.ofTexts(request, windowNanos, body.remaining() >= Long.BYTES ? body.getLong() : 0, texts);
     }

@@ -54,7 +54,7 @@ final class Dialer {
             throw new Failure(
                     Failure.INVALID,
                     false,
-                    "a socket's path has 1 to " + MAX_PATH_BYTES + " bytes, unlike " + Json.quote(address));
+                    "a socket's path has 1 to " + MAX_PATH_BYTES + " bytes, unlike " + Text.quote(address));
         }
         Path path = Paths.get(address);
         UnixSockets sockets = UnixSockets.available();

@@ -154,17 +154,17 @@ public final class IdLayout {
         for (String part : spec.split(",", -1)) {
             Matcher field = FIELD.matcher(part);
             if (!field.matches()) {
-                throw refuse(spec, spec.contains(":") ? "has the malformed field " + Json.quote(part) : "is not known");
+                throw refuse(spec, spec.contains(":") ? "has the malformed field " + Text.quote(part) : "is not known");
             }
             if (widths.put(field.group(1), Integer.valueOf(field.group(2))) != null) {
-                throw refuse(spec, "has two fields called " + Json.quote(field.group(1)));
+                throw refuse(spec, "has two fields called " + Text.quote(field.group(1)));
             }
         }
         return widths;
     }
 
     private static IllegalArgumentException refuse(String spec, String cause) {
-        return new IllegalArgumentException("the layout " + Json.quote(spec) + " " + cause + "; name a preset ("
+        return new IllegalArgumentException("the layout " + Text.quote(spec) + " " + cause + "; name a preset ("
                 + String.join(", ", PRESETS.keySet())
                 + ") or list fields from high to low, like time:41,node:10,sequence:12");
     }

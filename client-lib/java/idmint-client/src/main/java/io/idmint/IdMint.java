@@ -17,11 +17,37 @@ import java.util.function.ObjLongConsumer;
  * long id = orders.nextId();
  * }</pre>
  *
- * <p>A call waits for the daemon for up to the timeout, during which a restart goes unnoticed. An interrupt does not
- * end a call, and is still pending after it. No thread is started, and a virtual thread that waits frees its carrier.
+ * <p><b>Connecting.</b> The first call connects, so a program may start before the daemon. A call waits for up to the
+ * timeout and reconnects meanwhile, so a restart goes unnoticed. If this user may not use the socket, it fails within
+ * 0.1 s. The connection stays open until {@link #close()}, so a client that is made for each request leaks descriptors.
+ * Before Java 16, a Unix socket needs the dependency com.kohlschutter.junixsocket:junixsocket-core.
  *
- * <p>With junixsocket on the class path, on Java 9 and later, it borrows the generator's cursor, and most calls then
- * make no round trip.
+ * <p><b>Threads.</b> No thread is started. An interrupt does not end a call, and is still pending after it; over TCP on
+ * Java 8 it can leave a gap in the IDs. A virtual thread that waits frees its carrier. Any call can block, so an event
+ * loop should hand it to a pool that may.
+ *
+ * <p><b>Buffering.</b> IDs are fetched in batches, and dropped once they are older than the generator's
+ * {@code prefetch} time. A batch starts at one ID and grows only while IDs are used quickly, so a slow caller wastes
+ * none. Changing between numbers and text drops what is buffered of the other.
+ *
+ * <p><b>Keys.</b> Any number of keys share the connection and 1,024 buffers. A key whose buffer holds another key's
+ * unexpired IDs pays a round trip for each ID until those are gone. The connection carries one request at a time, so
+ * while one key waits for its store, other calls that need the daemon wait too.
+ *
+ * <p><b>Borrowing.</b> With junixsocket 2.10 or a later 2.x on the class path, a client borrows the generator's cursor
+ * in shared memory from its third call on. Calls for numbers and UUIDs without a key then make no round trip. It uses
+ * the socket instead, with no warning:
+ *
+ * <ul>
+ *   <li>on Java 8, over TCP, in a GraalVM native image, or where the daemon does not lend;
+ *   <li>if the JVM denies native access, which {@code --enable-native-access=ALL-UNNAMED} allows;
+ *   <li>if {@code java.io.tmpdir} is read-only or {@code noexec}, unless the property
+ *       {@code org.newsclub.net.unix.library.tmpdir} names another folder;
+ *   <li>without /proc or a free descriptor, or while the pages of 1,024 ended loans await the garbage collector.
+ * </ul>
+ *
+ * <p><b>Checkpoints.</b> Two restores of one checkpoint would give the same IDs. Close the client before the
+ * checkpoint, and make a new one after it. The Spring Boot starter does that by itself.
  */
 public final class IdMint implements IdSource {
     private static final String DEFAULT_SOCKET = "/run/idmint/idmint.sock";
@@ -42,8 +68,8 @@ public final class IdMint implements IdSource {
     private volatile boolean closed;
 
     /**
-     * Uses the socket in IDMINT_SOCKET or else the default one, and a timeout of 5 s. It does not block: the first ID
-     * connects, so a program may start before the daemon does.
+     * Makes a client for {@code NAME} or {@code NAME:KEY}, without contacting the daemon. It uses the address in
+     * IDMINT_SOCKET or else /run/idmint/idmint.sock, the password file in IDMINT_PASSWORD_FILE, and a timeout of 5 s.
      */
     public IdMint(String generator) {
         this(builder(generator));
@@ -133,7 +159,10 @@ public final class IdMint implements IdSource {
         }
     }
 
-    /** Returns if the daemon answers, whatever its health. It does not wait for a daemon that is down. */
+    /**
+     * Returns if the daemon answers and lets this client in, whatever its health. It does not wait for a daemon that is
+     * down. Like {@link #checkReady()}, it opens a second connection for a moment if another call has the first.
+     */
     public void ping() {
         probe(Daemon::ping);
     }
@@ -203,7 +232,7 @@ public final class IdMint implements IdSource {
     private Slice refill(String key, Kind kind, int wanted) {
         long deadline = lock();
         try {
-            openLoanIfBatchIsSpent();
+            openLoanIfBatchIsUsedUp();
             Slice slice = takeAtOnce(key, kind, wanted); // The thread before this one may have refilled it.
             if (slice != null) {
                 return slice;
@@ -233,11 +262,11 @@ public final class IdMint implements IdSource {
             makesUuid4 = true;
             return null;
         }
-        // The caller's share is set aside whatever the time, so a late reply is never wasted on it.
-        batch.setAside(batch.kind == kind ? wanted : 0);
+        // The caller's share is reserved whatever the time, so a late reply is never wasted on it.
+        batch.reserveForCaller(batch.kind == kind ? wanted : 0);
         batches.put(batch);
         loan = daemon.loan();
-        openLoanIfBatchIsSpent();
+        openLoanIfBatchIsUsedUp();
         return batch;
     }
 
@@ -254,7 +283,7 @@ public final class IdMint implements IdSource {
         throw new Failure(
                 Failure.TIMEOUT,
                 true,
-                "the daemon's IDs of " + Json.quote(generator) + " are still below those that this client took from"
+                "the daemon's IDs of " + Text.quote(generator) + " are still below those that this client took from"
                         + " its lent cursor; try again, and look for a program that corrupts its memory");
     }
 
@@ -269,8 +298,8 @@ public final class IdMint implements IdSource {
         }
     }
 
-    private void openLoanIfBatchIsSpent() {
-        if (loan != null && batches.find(null).isSpent()) {
+    private void openLoanIfBatchIsUsedUp() {
+        if (loan != null && batches.find(null).isUsedUp()) {
             loan.open();
         }
     }
@@ -357,7 +386,7 @@ public final class IdMint implements IdSource {
             return this;
         }
 
-        /** Sets the longest that a call waits for the daemon. The default is 5 s. */
+        /** Sets the longest that a call waits for the daemon, not counting a host name's lookup. The default is 5 s. */
         public Builder timeout(Duration longest) {
             if (longest.toDays() >= 24 || longest.isNegative() || longest.toMillis() < 1) {
                 throw new IllegalArgumentException("the timeout is " + longest + "; give 1 ms or more, under 24 days");
@@ -391,13 +420,13 @@ public final class IdMint implements IdSource {
         public static final int UNSUPPORTED = 2;
         /** The daemon has no such generator. */
         public static final int UNKNOWN_NAME = 3;
-        /** The host has no node number. */
+        /** The host has no node number (worker ID). */
         public static final int NO_NODE = 4;
         /** The generator has run out. */
         public static final int EXHAUSTED = 5;
         /** The clock went back, and the generator is set to refuse. */
         public static final int CLOCK_ROLLBACK = 6;
-        /** The daemon's disk or a store has failed. */
+        /** The daemon's disk or a store has failed, or an admin has paused the generator. */
         public static final int UNAVAILABLE = 7;
         /** No answer came in time. */
         public static final int TIMEOUT = 8;

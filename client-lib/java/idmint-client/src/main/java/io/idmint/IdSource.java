@@ -7,7 +7,7 @@ import java.util.UUID;
  *
  * <p>Any number of threads may share one. A call that cannot be served throws the unchecked {@link IdMint.Failure},
  * and the source is still usable afterwards. IDs rise from call to call, for each key by itself, in whichever form
- * they are asked for.
+ * they are asked for. A name and key of more than 128 bytes, or a negative count, is an IllegalArgumentException.
  */
 public interface IdSource extends AutoCloseable {
     /** Returns the next integer ID, which is never negative. */
@@ -26,7 +26,7 @@ public interface IdSource extends AutoCloseable {
     /** As {@link #nextIds(int)}, for one key. */
     long[] nextIds(String key, int count);
 
-    /** Returns the next UUID of a uuid7 or uuid4 generator. */
+    /** Returns the next UUID of a uuid7 or uuid4 generator. The generator called uuid4 needs no daemon. */
     UUID nextUuid();
 
     /** Returns the next ID as text: a serial, a TypeID, a ULID or base32 if so configured, or else digits or a UUID. */
@@ -35,7 +35,10 @@ public interface IdSource extends AutoCloseable {
     /** As {@link #nextText()}, for one key. */
     String nextText(String key);
 
-    /** Returns the layout of a snowflake or daily generator, for decoding. Each call asks the daemon, so keep it. */
+    /**
+     * Returns the layout of a snowflake or daily generator, for decoding. Each call asks the daemon, so keep it. It
+     * fails with WRONG_KIND for another type, and with UNSUPPORTED if the daemon is too old to say.
+     */
     IdLayout layout();
 
     /**
@@ -44,7 +47,7 @@ public interface IdSource extends AutoCloseable {
      */
     void checkReady();
 
-    /** Waits for the calls under way, then drops the buffered IDs. Later calls throw IllegalStateException. */
+    /** Waits for the calls under way, then disconnects. Later calls throw IllegalStateException. */
     @Override
     void close();
 }

@@ -93,7 +93,7 @@ final class InMemoryIds implements IdSource {
             throw new Failure(
                     Failure.INVALID,
                     false,
-                    "the name " + Json.quote(name)
+                    "the name " + Text.quote(name)
                             + " has an empty part or a control character; write GENERATOR or GENERATOR:KEY");
         }
     }

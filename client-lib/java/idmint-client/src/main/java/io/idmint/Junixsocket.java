@@ -85,17 +85,17 @@ final class Junixsocket implements ByteChannel {
     }
 
     /** Maps the pages that came with the last reply, and closes their descriptors. It returns null on any failure. */
-    Loan receiveLoan(int tally) {
+    Loan receiveLoan(int borrower) {
         try {
             FileDescriptor[] files = channel.getReceivedFileDescriptors();
             try {
-                if (files.length != 2 || tally >= Loan.TALLIES) {
+                if (files.length != 2 || borrower >= Loan.MAX_BORROWERS) {
                     return null;
                 }
                 return new Loan(
                         Pages.map(pathOf(files[0]), MapMode.READ_ONLY, Loan.TERMS_BYTES),
                         Pages.map(pathOf(files[1]), MapMode.READ_WRITE, Loan.CURSOR_BYTES),
-                        tally);
+                        borrower);
             } finally {
                 for (FileDescriptor file : files) {
                     new FileInputStream(file).close();

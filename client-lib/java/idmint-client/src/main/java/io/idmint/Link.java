@@ -1,5 +1,7 @@
 package io.idmint;
 
+import static java.util.concurrent.TimeUnit.MICROSECONDS;
+
 import io.idmint.IdMint.Failure;
 import java.io.EOFException;
 import java.io.IOException;
@@ -111,8 +113,8 @@ final class Link {
     }
 
     /** Returns the loan that came with the last reply, or null. It is only for a socket of junixsocket. */
-    Loan receiveLoan(int tally) {
-        return ((Junixsocket) bytes).receiveLoan(tally);
+    Loan receiveLoan(int borrower) {
+        return ((Junixsocket) bytes).receiveLoan(borrower);
     }
 
     @SuppressWarnings("try") // The resources are named only to be closed.
@@ -122,6 +124,37 @@ final class Link {
             selector = null;
         } catch (IOException ignored) {
             // The descriptors are gone either way.
+        }
+    }
+
+    /**
+     * Polls for a reply for a moment, since waking a thread that went to sleep can take longer than the reply does.
+     * Where that keeps failing, because the daemon is far away or needs this very core, it is tried ever more rarely.
+     */
+    private static final class Spinner {
+        private static final long MOMENT_NANOS = MICROSECONDS.toNanos(64);
+        private static final int MOST_SKIPS = 1000;
+
+        private int skipsLeft;
+        private int skipsAfterMiss;
+
+        /** Returns what the channel's read does: 0 if nothing came in time. */
+        int read(ByteChannel channel, ByteBuffer into) throws IOException {
+            if (skipsLeft > 0) {
+                skipsLeft--;
+                return channel.read(into);
+            }
+            long since = System.nanoTime();
+            do {
+                int count = channel.read(into);
+                if (count != 0) {
+                    skipsAfterMiss -= skipsAfterMiss / 8;
+                    return count;
+                }
+            } while (System.nanoTime() - since < MOMENT_NANOS);
+            skipsAfterMiss = Math.min(2 * skipsAfterMiss + 1, MOST_SKIPS);
+            skipsLeft = skipsAfterMiss;
+            return 0;
         }
     }
 }

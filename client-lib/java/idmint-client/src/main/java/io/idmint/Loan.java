@@ -4,8 +4,8 @@ import io.idmint.Batch.Kind;
 import java.nio.ByteBuffer;
 
 /**
- * A cursor that the daemon has lent. docs/lending.md has the format, and protocol/wire/loan.hpp says why a swap that
- * wins is safe however long its thread was paused.
+ * A cursor that the daemon has lent. protocol/wire/loan.hpp has the format, and says why a swap that wins is safe
+ * however long its thread was paused.
  *
  * <p>Any thread may take from it with no lock, except while it is shut. The client shuts it whenever it has IDs in a
  * batch or is fetching some, since those would be lower than one that was taken here. Nothing is buffered from a loan:
@@ -15,7 +15,7 @@ final class Loan {
     static final byte VERSION = 1;
     static final int TERMS_BYTES = 96;
     static final int CURSOR_BYTES = 16_384;
-    static final int TALLIES = 2047;
+    static final int MAX_BORROWERS = 2047;
     static final long NONE = -1;
 
     // Offsets in the terms, of the fields that change.
@@ -35,7 +35,7 @@ final class Loan {
 
     private final ByteBuffer terms;
     private final ByteBuffer cursor;
-    private final int tallyOffset;
+    private final int ownCountOffset;
 
     private final long increment;
     private final long epochMillis;
@@ -53,10 +53,10 @@ final class Loan {
     private volatile long openings;
 
     /** It starts shut. */
-    Loan(ByteBuffer terms, ByteBuffer cursor, int tally) {
+    Loan(ByteBuffer terms, ByteBuffer cursor, int borrower) {
         this.terms = terms;
         this.cursor = cursor;
-        tallyOffset = Long.BYTES * (1 + tally);
+        ownCountOffset = Long.BYTES * (1 + borrower);
         increment = terms.getLong(48);
         epochMillis = terms.getLong(56);
         tickMillis = terms.getLong(64);
@@ -118,7 +118,7 @@ final class Loan {
                 }
             } else if (Pages.swap(cursor, WORD, word, start + count * increment)) {
                 highest.raiseTo(first + ((count - 1) * increment << countShift));
-                Pages.add(cursor, tallyOffset, count);
+                Pages.add(cursor, ownCountOffset, count);
                 if (taken != null) {
                     taken[0] = count;
                 }

@@ -45,6 +45,6 @@ final class PasswordFile {
     }
 
     private static Failure refuse(Path file, String why) {
-        return new Failure(Failure.UNAUTHORIZED, false, Reply.printable("the password file \"" + file + "\" " + why));
+        return new Failure(Failure.UNAUTHORIZED, false, Text.printable("the password file \"" + file + "\" " + why));
     }
 }

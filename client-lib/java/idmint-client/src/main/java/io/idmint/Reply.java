@@ -33,17 +33,14 @@ final class Reply {
     ByteBuffer body() {
         if (code != OK) {
             throw new Failure(
-                    code, (flags & TRY_AGAIN) != 0, printable(UTF_8.decode(body).toString()));
+                    code,
+                    (flags & TRY_AGAIN) != 0,
+                    Text.printable(UTF_8.decode(body).toString()));
         }
         return body;
     }
 
     static ByteBuffer littleEndian(int bytes) {
         return ByteBuffer.allocate(bytes).order(ByteOrder.LITTLE_ENDIAN);
-    }
-
-    /** Messages end up in logs and on terminals, where a control character could forge a line. */
-    static String printable(String text) {
-        return text.replaceAll("\\p{Cc}", "?");
     }
 }

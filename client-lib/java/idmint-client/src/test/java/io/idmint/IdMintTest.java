@@ -1,6 +1,6 @@
 package io.idmint;
 
-import static io.idmint.StandIn.HOUR_MILLIS;
+import static io.idmint.FakeDaemon.HOUR_MILLIS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.idmint.IdMint.Failure;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Paths;
 import java.time.Duration;
 import java.util.Arrays;
@@ -24,13 +25,13 @@ import org.junit.jupiter.api.Timeout;
 
 @Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class IdMintTest {
-    private StandIn daemon;
+    private FakeDaemon daemon;
     private IdMint ids;
     private Thread lastCaller;
 
     @BeforeEach
     void listen() throws IOException {
-        daemon = new StandIn();
+        daemon = new FakeDaemon();
         ids = daemon.client("orders").build();
     }
 
@@ -181,6 +182,30 @@ class IdMintTest {
     void aTimeoutOutsideItsLimitsIsRefused() {
         for (Duration timeout : Arrays.asList(Duration.ZERO, Duration.ofSeconds(-1), Duration.ofDays(24))) {
             assertThrows(IllegalArgumentException.class, () -> new IdMint("orders", Paths.get("s"), timeout));
+        }
+    }
+
+    @Test
+    void aLayoutIsReadWhateverFollowsItAndNoPartOfOneIsBelieved() throws Exception {
+        ByteBuffer reply = Reply.littleEndian(44).putLong(1_640_966_400_000L).putLong(1000);
+        reply.put((byte) 5).put("daily".getBytes(UTF_8)).putInt(18);
+        byte[] whole = reply.put("time:31,counter:32".getBytes(UTF_8)).array();
+
+        Future<IdLayout> layout = call(ids::layout);
+        assertArrayEquals("\6orders".getBytes(UTF_8), daemon.read().array());
+        daemon.reply(Reply.OK, Arrays.copyOf(whole, whole.length + 8));
+        assertEquals(
+                "time:31,counter:32, epoch 2021-12-31T16:00:00Z, tick 1000ms",
+                layout.get().toString());
+
+        for (int length = 0; length < whole.length; length++) {
+            Future<IdLayout> cutShort = call(ids::layout);
+            daemon.read();
+            daemon.reply(Reply.OK, Arrays.copyOf(whole, length));
+            Throwable failure =
+                    assertThrows(ExecutionException.class, cutShort::get).getCause();
+            assertEquals(Failure.BAD_REPLY, ((Failure) failure).code());
+            daemon.hangUp();
         }
     }
 

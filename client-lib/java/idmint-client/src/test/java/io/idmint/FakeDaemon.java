@@ -11,7 +11,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 
 /** Listens on loopback in the daemon's place. The test reads each request, and writes its reply. */
-final class StandIn implements AutoCloseable {
+final class FakeDaemon implements AutoCloseable {
     static final int HOUR_MILLIS = 3_600_000;
     static final int STRIDE = 10;
     private static final int PATIENCE_MILLIS = 30_000;
@@ -19,7 +19,7 @@ final class StandIn implements AutoCloseable {
     private final ServerSocket listener;
     private Socket connection;
 
-    StandIn() throws IOException {
+    FakeDaemon() throws IOException {
         listener = new ServerSocket(0, 50, InetAddress.getByName("127.0.0.1"));
         listener.setSoTimeout(PATIENCE_MILLIS);
     }
