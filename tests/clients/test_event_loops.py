@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 import jars
-from harness import CURRENT, doc_blocks, run, succeed
+from harness import CURRENT, run, succeed
 from languages import CLIENT_PYTHON, PYTHON_CLIENT, from_maven
+from manual import doc_blocks
 from network import PASSWORD
 
 

@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from harness import ROOT, clean_environment, doc_blocks, increasing, run, succeed, wait_for
+from harness import ROOT, clean_environment, increasing, run, succeed, wait_for
 from languages import from_maven, from_npm, from_pypi, turn_with
+from manual import doc_blocks
 from network import PASSWORD
 
 # This is long enough that a client which only reconnects at once fails.

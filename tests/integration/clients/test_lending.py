@@ -13,7 +13,7 @@ import pytest
 
 import wire
 from borrowers import Handle, OrderedClients, RawLoan
-from harness import HOUR, SANITIZER, assert_distinct, increasing, succeed, twitter_seconds, wait_for
+from harness import HOUR, assert_distinct, increasing, succeed, twitter_seconds, wait_for
 from network import over_tcp
 
 STRICT = """
@@ -64,12 +64,12 @@ def test_a_slow_caller_makes_no_round_trips_and_is_counted_all_the_same(daemon, 
     assert "\nidmint_borrowers 1\n" in succeed(daemon.cli("status", "--prometheus"))
 
 
-def test_sixteen_processes_and_socket_clients_count_to_ten_million_through_restarts_and_reloads(listening, cleanup):
+@pytest.mark.parametrize("total", [1_000_000, pytest.param(10_000_000, marks=pytest.mark.long)])
+def test_sixteen_processes_and_socket_clients_count_together_through_restarts_and_reloads(listening, cleanup, total):
     daemon = listening(STRICT, password=None)
-    steps, step = 20, 50_000 if SANITIZER else 500_000
-    processes = (
-        OrderedClients(daemon, cleanup, "seq", wait_at=0).add(16).add(2, env=over_tcp(daemon, password_file=False))
-    )
+    steps, step = 20, total // 20
+    processes = OrderedClients(daemon, cleanup, "seq", wait_at=0).add(16)
+    processes.add(2, env=over_tcp(daemon, password_file=False))
     for done in range(steps):
         processes.allow((done + 1) * step)
         processes.await_above(done * step + step // 10)

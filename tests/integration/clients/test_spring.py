@@ -15,7 +15,8 @@ import pytest
 import jars
 from harness import ROOT, assert_distinct, clean_environment, wait_for
 
-pytestmark = pytest.mark.unsanitized
+# These take turns with Maven, so one worker runs them all, and the other workers don't wait for a turn.
+pytestmark = [pytest.mark.unsanitized, pytest.mark.xdist_group("maven")]
 
 STARTER = jars.JAVA / "idmint-spring-boot-starter"
 QUICK_JVM = "-XX:TieredStopAtLevel=1"

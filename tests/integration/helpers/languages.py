@@ -41,6 +41,8 @@ def turn_with(tool):
 def installed(tool, package, install):
     """A folder under the build that `install` has filled, in this run or an earlier one."""
     folder = BUILD / "clients" / tool / re.sub(r"[^\w.]+", "-", package)
+    if (folder / "installed").exists():  # No need to wait for the lock, which a Maven build may hold for long.
+        return folder
     with turn_with(tool):
         if not (folder / "installed").exists():
             shutil.rmtree(folder, ignore_errors=True)

@@ -148,6 +148,7 @@ def test_uuid7_on_a_frozen_clock_rises_as_bytes_and_as_text(host):
     assert len({each.int % 2**54 for each in uuids}) == len(uuids)
 
 
+@pytest.mark.long
 def test_ten_million_ids_through_kills_and_clock_steps(host):
     daemon = host(fake_clock=True).init().start()
     hammers = [daemon.hammer(threads=4, count=312_500, pause_us=2500) for _ in range(8)]
@@ -164,13 +165,14 @@ def test_ten_million_ids_through_kills_and_clock_steps(host):
     assert assert_distinct(*[hammer.ids() for hammer in hammers]) == 10_000_000
 
 
-def test_every_kind_through_1000_kills_and_clock_steps(host):
+@pytest.mark.parametrize("kills", [50, pytest.param(1000, marks=pytest.mark.long)])
+def test_every_kind_through_kills_and_clock_steps(host, kills):
     daemon = host(fake_clock=True).init().start()
     kinds = TIMED + ["sequence"]
     hammers = {name: daemon.hammer(name, threads=2, pause_us=20_000) for name in kinds}
     ids = {name: [] for name in kinds}
     dice = random.Random(2)
-    for _ in range(1000):
+    for _ in range(kills):
         with daemon.connect() as connection:
             for name in kinds:
                 ids[name] += wire.take(connection, name, dice.randint(1, 100))

@@ -122,6 +122,7 @@ def test_with_no_memory_left_it_turns_clients_away_and_recovers(daemon):
             wait_until_idle(daemon)
             ids += wire.take(present, "sequence")
     wait_for(lambda: daemon.cli("next").returncode == 0, "new clients to be served")
+    wait_for(lambda: daemon.descriptors() < 20, "the closed connections to be freed")
     assert ids + daemon.ids("sequence") == [1, 2, 3]
     with contextlib.closing(Client(daemon)) as client:
         assert assert_distinct(client.ask("MGET", *["uuid7"] * 4096)) == 4096

@@ -10,7 +10,7 @@ import urllib.parse
 import pytest
 
 import wire
-from fleet import await_ids, await_refusal, raise_above
+from fleet import await_ids, await_refusal, await_store, raise_above
 from harness import ROOT, run, succeed, wait_for
 from network import BEARER, PASSWORD, Port
 from prometheus import RULES
@@ -108,6 +108,7 @@ generators: {{snowflake: {{type: snowflake}}, users: {{type: sequence, store: db
     summaries = prometheus.await_alerts("StoreDown", "ReserveLow", "NodeClaimEnding", "Degraded")
     assert re.search(r"users on \S+ has IDs left for 0s", summaries)
     store.start()
+    await_store(daemon, "up")  # Polling for IDs until then would itself be a burst of refusals.
     await_ids(daemon, "users")
     prometheus.await_alerts()
 

@@ -278,6 +278,7 @@ def test_hosts_and_status_show_a_missing_host_but_not_to_the_network(host, liste
     wait_for(lambda: len(json.loads(succeed(daemon.cli("store", "hosts", "shared", "--json")))) == 1, "one host")
 
 
+@pytest.mark.long
 @pytest.mark.unsanitized
 def test_one_command_recovers_a_hundred_thousand_tenants(host, postgres):
     daemon = set_up(host(config(postgres)).init().start())

@@ -28,8 +28,11 @@ class Etcd(Server):
 
     def command(self):
         cluster = ",".join(f"{member.port}={member.peer_url}" for member in self.members)
+        # A lone member waits for an election too, which by default takes up to a second of each start.
+        quick_election = ["--heartbeat-interval=20", "--election-timeout=100"] if len(self.members) == 1 else []
         return [
             ETCD_SERVER,
+            *quick_election,
             f"--name={self.port}",
             f"--data-dir={self.folder}/data",
             "--bcrypt-cost=4",
