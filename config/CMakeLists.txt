@@ -1,8 +1,8 @@
 find_package(yaml-cpp REQUIRED)
 
 add_library(idmint_config STATIC
-  reader/documents.cpp reader/files.cpp reader/generators.cpp reader/listen.cpp reader/modes.cpp reader/node.cpp
-  reader/reader.cpp reader/section.cpp reader/stores.cpp reader/text_forms.cpp reader/typos.cpp reader/yaml.cpp
+  reader/documents.cpp reader/files.cpp reader/generators.cpp reader/node.cpp reader/reader.cpp reader/section.cpp
+  reader/stores.cpp reader/typos.cpp reader/yaml.cpp
   writer/settings.cpp writer/yaml.cpp)
 target_link_libraries(idmint_config
   PUBLIC idmint_protocol nlohmann_json::nlohmann_json

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "config/key_format.hpp"
 #include "config/stores.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
@@ -34,7 +33,8 @@ enum class Source : std::uint8_t {
   none,            // all of the ID is random
 };
 
-// All that a type means. The rest of the daemon asks these questions, and never compares types.
+// What a type of generator implies. The rest of the daemon asks these questions rather than compare types,
+// where it can.
 struct TypeTraits {
   std::string_view name;
   Source source;
@@ -63,7 +63,7 @@ inline constexpr std::array<TypeTraits, 6> type_traits{{
 inline const TypeTraits& traits_of(Type type) { return type_traits.at(static_cast<std::size_t>(type)); }
 inline std::string_view name_of(Type type) { return traits_of(type).name; }
 
-// The values offset + k * increment.
+// The values offset + k * increment, like MySQL's auto_increment_offset and auto_increment_increment.
 struct Progression {
   std::uint64_t increment = 1;
   std::uint64_t offset = 1;
@@ -85,7 +85,7 @@ struct Progression {
 // No host takes more IDs than this from a store at once.
 inline constexpr std::uint64_t most_per_segment = 1U << 24U;
 
-// Who may borrow a generator's cursor.
+// Which clients may take a generator's IDs straight from shared memory; see daemon/core/lending/.
 enum class Lend : std::uint8_t {
   user,   // one Unix user at a time
   group,  // all who may connect
@@ -117,14 +117,14 @@ struct Generator {
   KeyFormat key_format;                  // only with a store, as are the next two
   std::optional<std::uint64_t> segment;  // the most IDs that are taken from it at once
   bool create_keys = false;
-  bool states_offset = false;
-  bool host_scope = false;  // The admin has said that it need only be unique on this host.
+  bool states_offset = false;  // The config gives `offset`.
+  bool host_scope = false;     // The admin has said that it need only be unique on this host.
 
   [[nodiscard]] const TypeTraits& traits() const { return traits_of(type); }
   [[nodiscard]] bool has_local_counter() const { return traits().has_counter() && store.empty(); }
 
-  // Whether another host with the same settings would issue the same IDs, and nobody has said that there is
-  // none.
+  // Whether another host with the same settings would issue the same IDs, and the admin has not set `scope:
+  // host` to say that there is no such host.
   [[nodiscard]] bool lacks_scope() const {
     return has_local_counter() && !host_scope && (progression.increment == 1 || !states_offset);
   }
@@ -134,7 +134,7 @@ struct Generator {
     return serial().period_of(zone.date_at(time));
   }
 
-  // Of the counter that clients call `counter`, which is "name" or "name:key".
+  // The name in the store of the counter that clients call `counter`, which is "name" or "name:key".
   [[nodiscard]] std::string store_key(std::string_view counter, std::chrono::sys_days day = {}) const {
     return key_format.render(split_name(counter).key, day);
   }
@@ -162,13 +162,13 @@ struct Clock {
   Millis max_downtime = std::chrono::days{365};
 };
 
-// Numbers that hosts claim from a store.
+// The node numbers (worker IDs) that hosts lease from a store.
 struct NodePool {
   std::string store;
   std::uint64_t from = 0;
   std::uint64_t to = 0;  // inclusive
   Millis window = 10min;
-  bool states_range = false;  // `from` or `to` was given
+  bool states_range = false;  // The config gives `from` or `to`.
 
   [[nodiscard]] bool contains(std::uint64_t node) const { return node >= from && node <= to; }
 };
@@ -182,11 +182,8 @@ struct Node {
 struct Listen {
   std::optional<HostPort> tcp;
   std::optional<HostPort> http;
-  std::string password_file;
-  std::string password_credential;
+  PasswordSource password;
   bool public_metrics = false;  // Without it, /metrics is open to just those who may read the status.
-
-  [[nodiscard]] bool has_password() const { return !password_file.empty() || !password_credential.empty(); }
 };
 
 enum class LogLevel : std::uint8_t { debug, info, warning, error };
@@ -231,8 +228,8 @@ struct Config {
     return std::ranges::find(retired, name) != retired.end();
   }
 
-  // Whether the generator's IDs stay unique only as long as this host's state is the one and only.
-  [[nodiscard]] bool rests_on_state(const Generator& generator) const {
+  // Whether the generator would repeat IDs if this host's state were lost, copied or rolled back.
+  [[nodiscard]] bool depends_on_state(const Generator& generator) const {
     return generator.has_local_counter() || (generator.traits().needs_node && node.number);
   }
 
@@ -241,10 +238,16 @@ struct Config {
     return generator.traits().needs_node && node.pool ? node.pool->store : generator.store;
   }
 
-  [[nodiscard]] bool needs_node() const {
-    return std::ranges::any_of(generators,
-                               [](const Generator& generator) { return generator.traits().needs_node; });
+  // The highest node number (worker ID) that fits every layout; nothing if no generator needs one.
+  [[nodiscard]] std::optional<std::uint64_t> highest_node() const {
+    std::optional<std::uint64_t> highest;
+    for (const Generator& generator : generators) {
+      if (generator.traits().needs_node)
+        highest = std::min(highest.value_or(max_id), generator.layout.max_node());
+    }
+    return highest;
   }
+  [[nodiscard]] bool needs_node() const { return highest_node().has_value(); }
 };
 
 }  // namespace idmint::config

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "config/password_source.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
 
@@ -98,6 +100,26 @@ struct Tls {
   TlsVerify verify = TlsVerify::full;
 };
 
+// How one generator names its counters in a store, such as "icr:{key}:{yyyy}:{MM}:{dd}". The config reader
+// has checked its placeholders.
+struct KeyFormat {
+  std::string text;
+  std::string generator;
+  bool is_default = true;
+
+  // The store key of one counter. `key` is empty for the generator's own. It is put in as plain text, so
+  // braces in it mean nothing.
+  [[nodiscard]] std::string render(std::string_view key, std::chrono::sys_days day = {}) const {
+    const std::chrono::year_month_day date{day};
+    return fmt::format(fmt::runtime(text), fmt::arg("generator", generator),
+                       fmt::arg("key", key.empty() ? generator : key),
+                       fmt::arg("name", key.empty() ? generator : fmt::format("{}:{}", generator, key)),
+                       fmt::arg("yyyy", static_cast<int>(date.year())),
+                       fmt::arg("MM", fmt::format("{:02}", static_cast<unsigned>(date.month()))),
+                       fmt::arg("dd", fmt::format("{:02}", static_cast<unsigned>(date.day()))));
+  }
+};
+
 struct Store {
   std::string name;
   std::string origin;  // "file:line", for messages
@@ -105,8 +127,7 @@ struct Store {
   Millis heartbeat = 1s;  // how often a host of a small fleet reads the fleet's record
   bool has_lossless_failover = false;
   std::string user;
-  std::string password_file;
-  std::string password_credential;
+  PasswordSource password;
   std::optional<Tls> tls;         // TLS is required, and the server's certificate is checked.
   bool tls_off = false;           // `tls: false`
   bool accept_data_loss = false;  // Only a store that can be set up to lose writes has this setting.

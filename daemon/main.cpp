@@ -35,6 +35,18 @@ struct Flags {
   std::vector<std::string> drop_floors;
 };
 
+// CLI11 indents each line of a flag's help, but breaks none.
+std::string wrapped(std::string text) {
+  constexpr std::size_t width = 70;
+  for (std::size_t start = 0; text.size() - start > width;) {
+    const std::size_t space = text.rfind(' ', start + width);
+    if (space == std::string::npos || space < start) break;
+    text[space] = '\n';
+    start = space + 1;
+  }
+  return text;
+}
+
 void describe(CLI::App& app, Flags& flags) {
   const auto add_text = [&app](const std::string& name, const char* type, Text& into,
                                const std::string& help) {
@@ -45,44 +57,75 @@ void describe(CLI::App& app, Flags& flags) {
   };
   app.set_version_flag("--version", "idmintd " IDMINT_VERSION);
   add_text("--config", "FILE", flags.config,
-           fmt::format("The config (default: {}, if it exists)", config::default_file));
-  add_text("--socket", "PATH", flags.socket, "Where to listen; overrides IDMINT_SOCKET and the config");
+           fmt::format("The config (default: {}, if it exists). The .yaml files in FILE.d are read too",
+                       config::default_file));
+  add_text("--socket", "PATH", flags.socket,
+           "The Unix socket to listen on, unless systemd passes one; overrides IDMINT_SOCKET and the config");
   add_text("--state-dir", "DIR", flags.state_dir,
-           "Where the state is; overrides IDMINT_STATE_DIR and the config");
-  add_text("--node", "N", flags.node, "This host's node number; overrides IDMINT_NODE and the config");
+           "The folder for the state, which records how far each generator may have got; overrides "
+           "IDMINT_STATE_DIR and the config");
+  add_text("--node", "N", flags.node,
+           "This host's node number (worker ID) for snowflakes, which no other host may have; overrides "
+           "IDMINT_NODE and the config");
   add_text("--tcp", "HOST:PORT", flags.tcp,
-           "Also listen on TCP, or `off`; overrides IDMINT_TCP and the config");
+           "Also serve the binary and Redis protocols on TCP, or `off`; overrides IDMINT_TCP and the config");
   add_text("--http", "HOST:PORT", flags.http,
            "Also serve HTTP, or `off`; overrides IDMINT_HTTP and the config");
-  auto* init = app.add_flag("--init", flags.init, "Create the state and exit; existing state is left alone");
-  add_text("--not-before", "TIME", flags.not_before, "Replace lost state: date no ID before TIME")
+  auto* init =
+      app.add_flag("--init", flags.init,
+                   "Create the state, once for each new host, and exit; existing state is left alone");
+  add_text(
+      "--not-before", "TIME", flags.not_before,
+      "Replace a state that was lost. No ID is dated before TIME, such as 2030-01-01T00:00:00Z, and each "
+      "local sequence or serial is refused until you run `idmint raise`")
       ->needs(init);
-  auto* check = app.add_flag("--check", flags.check, "Check the config, also against the state, and exit")
-                    ->excludes(init);
+  auto* check =
+      app.add_flag("--check", flags.check,
+                   "Check that the config is valid and fits the state, and exit. It works while the "
+                   "daemon runs. As root under systemd, it checks with the service's own rights")
+          ->excludes(init);
   app.add_flag("--strict", flags.checks.strict, "Fail the check on warnings too")->needs(check);
-  app.add_flag("--online", flags.checks.online, "Also try the stores, and show the counters in them")
+  app.add_flag("--online", flags.checks.online,
+               "Also try each store, compare the settings with its fleet's, and show each counter's key and "
+               "value. It changes nothing, but for making a missing table for the fleet's records")
       ->needs(check);
-  app.add_flag("--ephemeral", flags.ephemeral, "Fail the check if losing the state could repeat IDs")
+  app.add_flag(
+         "--ephemeral", flags.ephemeral,
+         "Fail the check if losing the state could repeat IDs: with a fixed node number or a local counter")
       ->needs(check);
   // systemd/check-service passes it. The empty group keeps it out of the help.
   app.add_flag("--in-service", flags.in_service)->needs(check)->group("");
   auto* rewind =
-      app.add_flag("--rewind", flags.rewind, "Say how to come back from a far-future time, and exit");
+      app.add_flag("--rewind", flags.rewind,
+                   "After a wrong, future time was saved, show how timestamps would be brought back "
+                   "to the present, and exit. Snowflakes need a node number that this state never used");
   rewind->excludes(init, check);
-  app.add_option("--drop-floor", flags.drop_floors, "Have the rewind remove this generator's floor")
+  app.add_option("--drop-floor", flags.drop_floors,
+                 "Have the rewind remove the floor that start_after or `idmint raise` gave this generator")
       ->type_name("NAME")
       ->allow_extra_args(false)
       ->needs(rewind);
-  app.add_flag("--yes", flags.yes, "Carry out the rewind")->needs(rewind);
-  app.add_flag("--print-config", flags.print_config, "Print the settings in effect, as a config, and exit")
+  app.add_flag("--yes", flags.yes, "Carry out the rewind. Stop the daemon and its socket unit first")
+      ->needs(rewind);
+  app.add_flag(
+         "--print-config", flags.print_config,
+         "Print the settings in effect, with drop-ins, flags and defaults, as a config, and exit. It shows "
+         "no password")
       ->excludes(init, check, rewind);
-  app.add_flag("--dev", flags.development,
-               "For laptops and tests: needs no setup, and listens on 127.0.0.1:7390 (TCP) and :7391 (HTTP)")
+  app.add_flag(
+         "--dev", flags.development,
+         "For laptops and tests: needs no setup, and listens on 127.0.0.1:7390 (TCP) and :7391 (HTTP). It "
+         "picks a node number, uses no store, and keeps its state in memory unless a state folder is "
+         "given. Its IDs may repeat those of any other daemon")
       ->excludes(init, check, rewind);
+  for (CLI::Option* option : app.get_options()) option->description(wrapped(option->get_description()));
   app.footer(
-      "Examples:\n  idmintd --dev\n  idmintd --init --state-dir ./state\n  idmintd --state-dir ./state "
-      "--socket ./idmint.sock "
-      "--node NUMBER");
+      "It runs in the foreground, and logs to standard error.\n"
+      "SIGHUP reloads the config, and SIGTERM stops it cleanly.\n\n"
+      "Examples:\n"
+      "  idmintd --dev\n"
+      "  idmintd --init --state-dir ./state\n"
+      "  idmintd --state-dir ./state --socket ./idmint.sock --node NUMBER");
 }
 
 std::optional<config::Override> override_from(const Text& flag, const char* flag_name, const char* variable) {

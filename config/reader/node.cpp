@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "config/highest_node.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::config {
@@ -49,7 +48,7 @@ NodePool read_pool(const Section& section, const Config& config) {
     store_entry.refuse(
         "Redis can forget a claim and give one number to two hosts; use etcd, MySQL or PostgreSQL");
 
-  const std::optional<std::uint64_t> most = highest_node(config);
+  const std::optional<std::uint64_t> most = config.highest_node();
   NodePool pool{.store = store.name, .to = most.value_or(Layout{}.max_node())};
   if (const auto entry = section.find("to")) pool.to = entry->number(0, most.value_or(max_id));
   if (const auto entry = section.find("from")) pool.from = entry->number(0, pool.to);
@@ -72,13 +71,15 @@ Node read_node(const Section& section, const Config& config) {
   return node;
 }
 
-void check_node_fits(const Node& node, const std::vector<Generator>& generators) {
-  for (const Generator& generator : generators) {
-    const std::uint64_t most = generator.layout.max_node();
-    if (!generator.traits().needs_node || !node.number || *node.number <= most) continue;
-    throw BadInput("{}: node {} does not fit the layout of {} ({}); choose a number from 0 to {}",
-                   node.origin, *node.number, quote(generator.name), generator.layout.spec(), most);
-  }
+void check_node_fits(const Config& config) {
+  const std::optional<std::uint64_t> most = config.highest_node();
+  if (!most || config.node.number <= most) return;
+  const Generator& narrowest = *std::ranges::find_if(config.generators, [&](const Generator& generator) {
+    return generator.traits().needs_node && generator.layout.max_node() == most;
+  });
+  throw BadInput("{}: node {} does not fit the layout of {} ({}); choose a number from 0 to {}",
+                 config.node.origin, *config.node.number, quote(narrowest.name), narrowest.layout.spec(),
+                 *most);
 }
 
 }  // namespace idmint::config

@@ -51,6 +51,30 @@ Clock read_clock(const Section& section) {
   return clock;
 }
 
+// Gives nothing for "off". Throws BadInput.
+std::optional<HostPort> parse_listen_address(std::string_view text) {
+  // A tool that rewrites a file as YAML 1.1 turns `off` into `false`.
+  if (const std::string word = to_lower(text); word == "off" || word == "false") return std::nullopt;
+  const std::size_t scheme_end = text.find("://");
+  const bool has_scheme = text.starts_with(tcp_scheme) || text.starts_with("http://");
+  std::optional<HostPort> address = HostPort::read(has_scheme ? text.substr(scheme_end + 3) : text);
+  if (address && address->host == "localhost") address->host = "127.0.0.1";
+  if (address && address->is_ip_address()) return address;
+  throw BadInput(
+      "{} is not an IP address with a port; write 127.0.0.1:PORT for this host alone, 0.0.0.0:PORT or "
+      "\"[::]:PORT\" for the network, or off",
+      quote(text));
+}
+
+Listen read_listen(const Section& section) {
+  Listen listen{.password = read_password_source(section)};
+  section.allow_only({"tcp", "http", "password_file", "password_credential", "public_metrics"});
+  if (const auto entry = section.find("tcp")) listen.tcp = entry->parse(parse_listen_address);
+  if (const auto entry = section.find("http")) listen.http = entry->parse(parse_listen_address);
+  if (const auto entry = section.find("public_metrics")) listen.public_metrics = entry->flag();
+  return listen;
+}
+
 Log read_log(const Section& section) {
   section.allow_only({"level", "format"});
   Log log;
@@ -68,6 +92,25 @@ auto parse_override(const Override& setting, Parser parser) {
   }
 }
 
+// For --dev: keeps the generators, and drops all that ties the config to a real host or fleet. It must not
+// use the config's socket, ports or state, or the host's apps could take its IDs for real ones.
+void adapt_for_development(Config& config) {
+  config.development = true;
+  config.state = State::ephemeral;
+  config.socket.clear();
+  config.socket_group.clear();
+  config.listen = {HostPort{"127.0.0.1", 7390}, HostPort{"127.0.0.1", 7391}};
+  config.node.pool.reset();
+  config.stores.clear();
+  for (Generator& generator : config.generators) {
+    generator.store.clear();
+    generator.key_format = {};
+    generator.segment.reset();
+    generator.create_keys = false;
+    generator.host_scope = true;
+  }
+}
+
 void apply(const Overrides& overrides, Config& config) {
   if (overrides.development) adapt_for_development(config);
   if (overrides.development && overrides.state_dir) config.state = State::durable;
@@ -82,6 +125,22 @@ void apply(const Overrides& overrides, Config& config) {
 }
 
 }  // namespace
+
+void check_needs_no_state(const Config& config) {
+  if (config.node.number) {
+    throw BadInput(
+        "{}: with `state: ephemeral`, a fixed node number would repeat IDs after a restart or in a second "
+        "copy; claim one with `node: {{store: NAME}}`, or keep the state",
+        config.node.origin);
+  }
+  for (const Generator& generator : config.generators) {
+    if (!generator.has_local_counter()) continue;
+    throw BadInput(
+        "{}: with `state: ephemeral`, {} would count from the start after each restart; give it a `store`, "
+        "or keep the state",
+        generator.origin, quote(generator.name));
+  }
+}
 
 Config parse_files(const std::vector<File>& files, const Overrides& overrides) {
   const Documents root{files};
@@ -115,7 +174,7 @@ Config parse_files(const std::vector<File>& files, const Overrides& overrides) {
   config.retired = read_retired(root, config.generators);
   if (const auto entry = root.find("node")) config.node = read_node(*entry, config);
   apply(overrides, config);
-  check_node_fits(config.node, config.generators);
+  check_node_fits(config);
   if (config.state == State::ephemeral && !config.development) check_needs_no_state(config);
   return config;
 }

@@ -31,7 +31,7 @@ Config parse_config(std::string_view bytes, const std::string& file, const Overr
 // With no `file`, reads the default one if it exists, except in development.
 Config load_config(const std::optional<std::string>& file, const Overrides& overrides);
 
-// Throws BadInput unless every generator rests on a store or on chance.
+// Throws BadInput unless every generator uses a store or is a UUID.
 void check_needs_no_state(const Config& config);
 
 }  // namespace idmint::config

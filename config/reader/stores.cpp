@@ -113,7 +113,7 @@ Server read_postgres(const Section& section, const Store& store) {
 
 Server read_etcd(const Section& section, const Store& store) {
   allow_keys(section, {"endpoints", "prefix"});
-  if (store.user.empty() && !(store.password_file.empty() && store.password_credential.empty()))
+  if (store.user.empty() && store.password.is_set())
     section.refuse("etcd takes a password only with a name; add `user`");
   Etcd etcd;
   read_text(section, "prefix", etcd.prefix);
@@ -148,11 +148,7 @@ constexpr std::array<TypeReader, std::variant_size_v<Server>> type_readers{{
 
 Store read_store(const Section& section) {
   if (const auto refusal = check_name(section.key())) section.refuse(refusal->message);
-  const PasswordSource password = read_password_source(section);
-  Store store{.name = section.key(),
-              .origin = section.origin(),
-              .password_file = password.file,
-              .password_credential = password.credential};
+  Store store{.name = section.key(), .origin = section.origin(), .password = read_password_source(section)};
   const TypeReader& reader =
       type_readers.at(section.require("type").choice(texts_of(type_readers, &TypeReader::type)));
   read_text(section, "user", store.user);
@@ -170,6 +166,20 @@ Store read_store(const Section& section) {
 }
 
 }  // namespace
+
+PasswordSource read_password_source(const Section& section) {
+  if (const auto entry = section.find("password"))
+    entry->refuse("a password does not belong in this file; use password_file or password_credential");
+  PasswordSource source;
+  if (const auto entry = section.find("password_file")) source.file = entry->line_of_text();
+  if (const auto entry = section.find("password_credential")) {
+    source.credential = entry->line_of_text();
+    if (!source.file.empty()) entry->refuse("give password_file or password_credential, not both");
+    if (source.credential.find('/') != std::string::npos)
+      entry->refuse("this is a credential's name; for a path, use password_file");
+  }
+  return source;
+}
 
 std::vector<Store> read_stores(const Section& section) {
   std::vector<Store> stores;

@@ -34,14 +34,20 @@ std::string without_password(std::string text) {
   return text;
 }
 
+void write_password_source(Json& map, const PasswordSource& password) {
+  put(map, "password_file", password.file);
+  put(map, "password_credential", password.credential);
+}
+
 void write_counting(Json& map, const Generator& generator) {
   map["increment"] = generator.progression.increment;
-  // Stating an offset says that other hosts have the other ones, so the default must stay unsaid.
+  // Stating an offset says that other hosts have the other ones, so the default is not written.
   if (generator.states_offset) map["offset"] = generator.progression.offset;
   if (!generator.traits().is_daily()) map["max"] = generator.max;
   map["max_keys"] = generator.max_keys;
   if (generator.host_scope) map["scope"] = "host";
-  // Or else to list it would make its lack of a scope a problem, though nobody uses it.
+  // Without this flag, a default generator that is listed would be reported for its lack of a scope, though
+  // nobody uses it.
   if (generator.is_default) map["default"] = true;
   if (!generator.store.empty()) {
     map["store"] = generator.store;
@@ -124,8 +130,7 @@ Json write_store(const Store& store) {
   Json map{{"type", store.type()}};
   std::visit([&map](const auto& server) { write_server(map, server); }, store.server);
   put(map, "user", without_password(store.user));
-  put(map, "password_file", store.password_file);
-  put(map, "password_credential", store.password_credential);
+  write_password_source(map, store.password);
   if (store.tls) map["tls"] = write_tls(*store.tls);
   if (store.tls_off) map["tls"] = false;
   if (store.accept_data_loss) map["accept_data_loss"] = true;
@@ -138,15 +143,14 @@ Json write_store(const Store& store) {
 Json write_listen(const Listen& listen) {
   Json map{{"tcp", listen.tcp ? listen.tcp->text() : "off"},
            {"http", listen.http ? listen.http->text() : "off"}};
-  put(map, "password_file", listen.password_file);
-  put(map, "password_credential", listen.password_credential);
+  write_password_source(map, listen.password);
   if (listen.public_metrics) map["public_metrics"] = true;
   return map;
 }
 
 Json write_pool(const NodePool& pool) {
   Json map{{"store", pool.store}};
-  // Stating a range says that the other numbers are used elsewhere, so the default must stay unsaid.
+  // Stating a range says that the other numbers are used elsewhere, so the default is not written.
   if (pool.states_range) {
     map["from"] = pool.from;
     map["to"] = pool.to;

@@ -1,7 +1,6 @@
 #include <cstdio>
 
 #include "daemon/commands/commands.hpp"
-#include "daemon/commands/pod_volume.hpp"
 #include "daemon/commands/service_check.hpp"
 #include "daemon/core/config_check/config_check.hpp"
 #include "daemon/core/nodes/pool_move.hpp"
@@ -21,9 +20,9 @@ void check_config(const config::Config& config, CheckOptions options) {
   server::socket_group(config);
   if (config.listen.tcp) server::check_is_guarded(*config.listen.tcp, config);
   // A credential is there only under the service, so its absence here is no fault.
-  if (config.listen.password_credential.empty()) server::Login::from(config);
+  if (config.listen.password.credential.empty()) server::Login::from(config);
   for (config::Store store : config.stores) {
-    store.password_credential.clear();
+    store.password.credential.clear();
     stores::make_store(store);
   }
   fmt::print("{} is valid{}.\n", config.file.empty() ? "The default config" : config.file,

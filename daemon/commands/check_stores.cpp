@@ -1,9 +1,9 @@
 // The part of `idmintd --check` that --online adds.
 #include "daemon/commands/commands.hpp"
-#include "daemon/core/config_check/fleet_terms.hpp"
+#include "daemon/core/config_check/fleet_settings_check.hpp"
 #include "daemon/core/counters/shared_counters.hpp"
-#include "daemon/core/nodes/pool_census.hpp"
 #include "daemon/core/nodes/pool_move.hpp"
+#include "daemon/core/nodes/pool_readers.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/stores/store.hpp"
 #include "protocol/wire/names.hpp"
@@ -94,7 +94,7 @@ std::optional<core::Finding> check_settings(const config::Generator& generator, 
   const core::FleetRules& rules = fleet.record.rules;
   const auto recorded = rules.generators.find(generator.name);
   if (recorded == rules.generators.end() ||
-      recorded->second.editions.back().same_ids_as(core::SharedSettings::of(generator)))
+      recorded->second.editions.back().same_ids_as(core::FleetIdSettings::of(generator)))
     return std::nullopt;
   core::SettingsChange change{generator, rules, runtime::wall_time() + fleet.record.period + 1s};
   if (const std::string key = change.old_key(); !key.empty()) {
@@ -109,7 +109,7 @@ std::optional<core::Finding> check_settings(const config::Generator& generator, 
 void check_serial_is_set_up(const config::Generator& generator, stores::Store& store,
                             std::vector<core::Finding>& warnings) {
   if (std::holds_alternative<core::Missing>(
-          read_counter(generator, core::OldSerial::witness_key(generator), store)))
+          read_counter(generator, core::LegacySerial::setup_key(generator), store)))
     warnings.push_back(core::not_set_up(generator));
 }
 

@@ -3,7 +3,9 @@
 #include <functional>
 #include <optional>
 
+#include "config/config.hpp"
 #include "daemon/core/base/report.hpp"
+#include "daemon/core/state/snapshot.hpp"
 #include "daemon/disk/state_directory.hpp"
 
 // What idmintd can be told to do. Each throws, with cause and fix, when it refuses.
@@ -21,6 +23,16 @@ std::vector<core::Finding> warnings_about_files(const config::Config& config);
 // All that is allowed, but risky, in taking up this config with that state.
 std::vector<core::Finding> warnings_about(const config::Config& config, const core::Snapshot& state,
                                           UnixMs now);
+
+// The warning for a state that generators depend on, and that Kubernetes will delete with the pod.
+std::optional<core::Finding> state_ends_with_pod(const config::Config& config);
+
+// Throws BadInput for such a state if it is new, since it may be replacing the last pod's.
+void check_state_outlasts_pod(const config::Config& config, const core::Snapshot& state);
+
+// Throws BadInput if a development daemon would listen where this host's real one does, since a program that
+// starts meanwhile would take its IDs for real ones. Call it before anything is bound.
+void check_takes_no_real_address(const config::Config& development);
 
 struct CheckOptions {
   bool strict = false;  // Warnings fail too.

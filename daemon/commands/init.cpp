@@ -1,5 +1,4 @@
 #include "daemon/commands/commands.hpp"
-#include "daemon/commands/pod_volume.hpp"
 #include "daemon/core/config_check/config_check.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "protocol/base/text.hpp"

@@ -1,4 +1,4 @@
-#include "daemon/commands/real_addresses.hpp"
+#include "daemon/commands/commands.hpp"
 
 #include <filesystem>
 #include <set>

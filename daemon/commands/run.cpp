@@ -2,12 +2,9 @@
 #include <filesystem>
 #include <random>
 
-#include "config/highest_node.hpp"
 #include "daemon/commands/commands.hpp"
-#include "daemon/commands/pod_volume.hpp"
-#include "daemon/commands/real_addresses.hpp"
 #include "daemon/core/config_check/config_check.hpp"
-#include "daemon/disk/memory_disk.hpp"
+#include "daemon/disk/state_copies.hpp"
 #include "daemon/runtime/log.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/server/server.hpp"
@@ -36,7 +33,7 @@ core::Identity identify(std::string instance) {
 
 // It is random, so that two developers who share a database seldom meet, and it stays with the state.
 config::Node pick_node(const config::Config& config, std::optional<std::uint64_t> last) {
-  const std::optional<std::uint64_t> most = config::highest_node(config);
+  const std::optional<std::uint64_t> most = config.highest_node();
   if (!most) return {};
   return {last.value_or(random_number()) % (*most + 1), "--dev"};
 }

@@ -62,9 +62,9 @@ void check_can_listen(std::optional<HostPort> address, std::string_view setting)
 
 std::vector<std::string> files_named_by(const config::Config& config) {
   std::vector<std::string> files = config.drop_ins;
-  files.insert(files.end(), {config.file, config.listen.password_file});
+  files.insert(files.end(), {config.file, config.listen.password.file});
   for (const config::Store& store : config.stores) {
-    files.push_back(store.password_file);
+    files.push_back(store.password.file);
     if (store.tls) files.insert(files.end(), {store.tls->ca_file, store.tls->cert_file, store.tls->key_file});
   }
   return files;

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "daemon/core/config_check/config_warnings.hpp"
-#include "daemon/core/config_check/holds.hpp"
+#include "daemon/core/config_check/unsafe_generators.hpp"
 #include "daemon/core/state/pauses.hpp"
 #include "daemon/core/state/possible_duplicates.hpp"
 #include "protocol/base/overloaded.hpp"
@@ -38,7 +38,8 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
   if (config.needs_node() || host.fixed_node != config.node.number)
     host.fixed_node = config.needs_node() ? config.node.number : std::nullopt;
   if (host.fixed_node) host.nodes_used.insert(*host.fixed_node);
-  if (const auto& pool = config.node.pool) census_.emplace(*pool, clock_, fleet_named(fleets_, pool->store));
+  if (const auto& pool = config.node.pool)
+    pool_monitor_.emplace(*pool, clock_, fleet_named(fleets_, pool->store));
   if (const auto paused = PauseList{host.paused}.finding(generator_names()))
     notices_.push_back(paused->as_notice(Severity::warning));
 }
@@ -111,9 +112,10 @@ void Engine::on_asked(Asked&& asked, BootMs asked_at, Effects& effects) {
   const BootMs now = clock_.boot();
   const BootMs deadline = asked_at + std::min(asked.timeout, max_timeout);
   if (!asked.asker) asked.asker = unknown_asker_;
-  Takers::Share share;
+  UserRateLimiter::Share share;
   if (next != nullptr) {
-    share = generator->takers.reserve(*asked.asker, std::min(next->count, max_run_count), now, deadline);
+    share =
+        generator->rate_limiter.reserve(*asked.asker, std::min(next->count, max_run_count), now, deadline);
     next->count = share.count;
     if (share.from == now) share.from = asked_at;
   }
@@ -139,17 +141,17 @@ void Engine::on_given_up(const Waiter& waiter, const Wait* wait) {
   const auto* next = std::get_if<Next>(&waiter.request);
   if (next == nullptr) return;
   Generator& generator = generators_.at(next->name);
-  generator.takers.settle(waiter.asker, next->count, 0);
+  generator.rate_limiter.settle(waiter.asker, next->count, 0);
   if (wait != nullptr && wait->awaits == Awaits::store)
     fleet_named(fleets_, generator.config().store)
         .store()
-        .note_too_slow(clock_.boot() - waiter.held_until, clock_.boot());
+        .note_too_slow(clock_.boot() - waiter.rate_limited_until, clock_.boot());
 }
 
 std::optional<Refusal> Engine::awaits_admin(const Generator& generator) const {
   if (auto refusal = PauseList{saves_.host().paused}.refusal(generator.config().name)) return refusal;
-  if (generator.hold) return generator.hold->as_refusal(Code::unavailable);
-  if (generator.rests_on_state && !saves_.host().copied.empty())
+  if (generator.unsafe) return generator.unsafe->as_refusal(Code::unavailable);
+  if (generator.depends_on_state && !saves_.host().copied.empty())
     return state_copied(saves_.host()).as_refusal(Code::unavailable);
   if (const Floor& floor = generator.source->floor(); floor.is_unknown())
     return floor.unknown_finding().as_refusal(Code::unavailable);
@@ -162,7 +164,7 @@ std::vector<std::string> Engine::generator_names() const {
 
 // An admin's request may move a cursor or forbid its use, so every loan ends first.
 Outcome<Reply> Engine::attempt(Waiter& waiter) {
-  if (is_held_by_reload(waiter)) return saves_.wait_for_disk(clock_.boot());
+  if (waits_for_reload(waiter)) return saves_.wait_for_disk(clock_.boot());
   const Request& request = waiter.request;
   if (!std::holds_alternative<Next>(request) && !std::holds_alternative<Ready>(request) &&
       !std::holds_alternative<ListNodeHolders>(request) && !std::holds_alternative<Reload>(request) &&
@@ -180,7 +182,8 @@ Outcome<Reply> Engine::attempt(const Ready& ready, Waiter& /*waiter*/) {
     const Generator& generator = generators_.at(name);
     if (ready.names.empty() && generator.is_dormant()) continue;
     std::optional<Refusal> refusal = awaits_admin(generator);
-    if (const auto blocked = !refusal && generator.terms ? generator.terms->obstacle() : std::nullopt) {
+    if (const auto blocked =
+            !refusal && generator.fleet_check ? generator.fleet_check->obstacle() : std::nullopt) {
       const auto* wait = std::get_if<Wait>(&*blocked);
       refusal = wait != nullptr
                     ? Refusal{Code::unavailable, fmt::format("it is waiting for {}", wait->reason)}
@@ -199,7 +202,8 @@ Outcome<Run> Engine::take_run(Generator& generator, const std::string& name, con
           PauseList{saves_.host().paused}.wait(generator.config().name, clock_.now(), clock_.boot()))
     return Blocked{*wait};
   if (auto refusal = awaits_admin(generator)) return Blocked{*std::move(refusal)};
-  if (auto blocked = generator.terms ? generator.terms->obstacle() : std::nullopt) return *std::move(blocked);
+  if (auto blocked = generator.fleet_check ? generator.fleet_check->obstacle() : std::nullopt)
+    return *std::move(blocked);
   Outcome<Run> run = generator.source->take(name, want);
   if (run) {
     const RunBounds bounds = generator.source->bounds(name);
@@ -214,7 +218,7 @@ Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
   Outcome<Run> run = take_run(generator, next.name, {next.count, waiter.queue_length, waiter.asked_at});
   loans_.release(loan, run && waiter.queue_length == 1);
   if (run || std::holds_alternative<Refusal>(run.blocked()))
-    generator.takers.settle(waiter.asker, next.count, run ? run->count : 0);
+    generator.rate_limiter.settle(waiter.asker, next.count, run ? run->count : 0);
   if (!run) return run.blocked();
 
   const config::Generator& config = generator.config();
@@ -223,7 +227,7 @@ Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
     saves_.save_by(clock_.boot() + 1s);
   generator.issued += run->count;
   if (config.traits().has_counter())
-    generator.range.note(config, next.name, run->last(), generator.takers, clock_.boot(), notices_);
+    generator.range.note(config, next.name, run->last(), generator.rate_limiter, clock_.boot(), notices_);
   // The client counts the window from when it asked. Time in the queue must not age IDs that were made after
   // it.
   const Millis waited = std::max(clock_.boot() - waiter.asked_at - 1ms, 0ms);
@@ -239,11 +243,11 @@ Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
 void Engine::on_stop(const Stop& stop) {
   if (stopping_) return;
   if (stop.for_reload) {
-    if (!trial_save_) trial_save_ = saves_.save_by(clock_.boot());
+    if (!disk_check_save_) disk_check_save_ = saves_.save_by(clock_.boot());
     return;
   }
   stopping_ = true;
-  trial_save_.reset();
+  disk_check_save_.reset();
   waiting_.clear();
   for (Fleet& fleet : fleets_) fleet.stop();
   end_issuing();
@@ -261,7 +265,7 @@ void Engine::end_issuing() {
 void Engine::start_due_work(Effects& effects) {
   effects.wake = std::min(waiting_.next_alarm(), loans_.next_review());
   if (pool_) pool_->claims.advance(effects.wake);
-  if (trial_save_) advance_reload(effects);
+  if (disk_check_save_) advance_reload(effects);
   // A host's record goes last, as giving back its claim writes to it.
   const bool may_leave = stopping_ && (!pool_ || pool_->claims.stopped());
   for (std::size_t store = 0; store < fleets_.size(); ++store) {
@@ -277,14 +281,15 @@ void Engine::start_due_work(Effects& effects) {
 void Engine::describe(const Generator& generator, Report& report) {
   const Floor& floor = generator.source->floor();
   if (!generator.is_dormant()) {
-    if (generator.hold) report.problems.push_back(*generator.hold);
+    if (generator.unsafe) report.problems.push_back(*generator.unsafe);
     if (floor.is_unknown()) report.problems.push_back(floor.unknown_finding());
   }
-  if (generator.terms && generator.terms->refusal()) report.problems.push_back(*generator.terms->refusal());
+  if (generator.fleet_check && generator.fleet_check->refusal())
+    report.problems.push_back(*generator.fleet_check->refusal());
   GeneratorReport own{.config = generator.config(), .issued = generator.issued, .floor = floor.value()};
   if (own.config.traits().unique_by_chance()) own.unique_by = "chance";
   generator.source->describe(own, report);
-  own.is_scope_verified = own.unique_by.empty() || !generator.rests_on_state;
+  own.is_scope_verified = own.unique_by.empty() || !generator.depends_on_state;
   if (own.counters && floor.is_unknown()) own.counters->positions.clear();
   report.generators.push_back(std::move(own));
 }
@@ -292,12 +297,12 @@ void Engine::describe(const Generator& generator, Report& report) {
 Report Engine::report() const {
   bool has_timestamps = false;
   bool needs_node = false;
-  bool rests_on_state = false;
+  bool depends_on_state = false;
   for (const Generator& generator : generators_.all()) {
     has_timestamps = has_timestamps || generator.config().traits().has_timestamp() ||
                      generator.config().traits().is_serial();
     needs_node = needs_node || generator.config().traits().needs_node;
-    rests_on_state = rests_on_state || (generator.rests_on_state && !generator.is_dormant());
+    depends_on_state = depends_on_state || (generator.depends_on_state && !generator.is_dormant());
   }
   Report report;
   if (development_) report.warnings.push_back(in_development());
@@ -307,11 +312,11 @@ Report Engine::report() const {
   for (const auto& [what, span] : host.possible_duplicates)
     report.problems.push_back(duplicates_finding(what, span));
   if (!host.copied.empty())
-    (rests_on_state ? report.problems : report.warnings).push_back(state_copied(host));
+    (depends_on_state ? report.problems : report.warnings).push_back(state_copied(host));
   report.nodes_used = host.nodes_used;
   gate_.describe(has_timestamps, report);
   nodes_.describe(needs_node, report);
-  if (census_) report.nodes_free = census_->free();
+  if (pool_monitor_) report.nodes_free = pool_monitor_->free();
   for (const Fleet& fleet : fleets_) fleet.describe(report);
 
   loans_.describe(report);

@@ -8,8 +8,7 @@
 #include "daemon/core/generators/registry.hpp"
 #include "daemon/core/lending/loans.hpp"
 #include "daemon/core/nodes/node_claims.hpp"
-#include "daemon/core/nodes/node_list.hpp"
-#include "daemon/core/nodes/pool_census.hpp"
+#include "daemon/core/nodes/pool_readers.hpp"
 #include "daemon/core/wait_queues.hpp"
 
 namespace idmint::core {
@@ -18,9 +17,9 @@ namespace idmint::core {
 // so the daemon, the unit tests and the simulator all run this same code. One thread uses it.
 //
 // It is serving until Stop, then stopping until its last save is durable and its node's claim is dealt with.
-// Only the engine holds requests that must wait. Every run of IDs leaves through one place, where it must be
-// below the durable limit and above the run before it, or the process aborts. Only borrowers
-// take IDs elsewhere, on the terms of a Loan.
+// Only the engine holds requests that must wait. A generator's Source never does. Every run of IDs leaves
+// through one place, where it must be below the durable limit and above the run before it, or the process
+// aborts. Only borrowers take IDs elsewhere, on the terms of a Loan.
 class Engine {
  public:
   static constexpr Millis max_timeout = 1min;
@@ -73,7 +72,7 @@ class Engine {
   Outcome<Reply> raise_generator(const Raise& raise, bool is_dry_run, Waiter& waiter);
   Outcome<Reply> attempt(const Pause& pause, Waiter& waiter);
   Outcome<Reply> attempt(const Resume& resume, Waiter& waiter);
-  [[nodiscard]] std::optional<Refusal> check_whole(const std::string& name) const;
+  [[nodiscard]] std::optional<Refusal> check_generator_name(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> generator_names() const;
   static void describe(const Generator& generator, Report& report);
   Outcome<Reply> attempt(const AcceptClock& accept, Waiter& waiter);
@@ -100,7 +99,7 @@ class Engine {
   // Reloads are in engine_reload.cpp.
   Outcome<Reply> attempt(const Reload& reload, Waiter& waiter);
   void advance_reload(Effects& effects);
-  [[nodiscard]] bool is_held_by_reload(const Waiter& waiter) const;
+  [[nodiscard]] bool waits_for_reload(const Waiter& waiter) const;
 
   bool development_;
   config::State state_;
@@ -117,15 +116,15 @@ class Engine {
   WaitQueues waiting_;
   Registry generators_;
   Loans loans_;
-  std::optional<PoolCensus> census_;
+  std::optional<PoolMonitor> pool_monitor_;
   std::shared_ptr<const Asker> unknown_asker_ =
       std::make_shared<Asker>(Asker{"an unknown user", "any process"});
   std::optional<Finding> removed_generators_;
   std::optional<Finding> host_only_;
-  std::optional<SaveNumber> last_save_;   // Once it is set, nothing is issued.
-  std::optional<SaveNumber> trial_save_;  // set while a stop for a reload is under way
+  std::optional<SaveNumber> last_save_;        // Once it is set, nothing is issued.
+  std::optional<SaveNumber> disk_check_save_;  // set while a stop for a reload is under way
   Reloaded last_reload_;
-  bool stopping_ = false;  // for good
+  bool stopping_ = false;  // for good, and not for a reload
 };
 
 }  // namespace idmint::core

@@ -24,16 +24,16 @@ Outcome<Reply> Engine::change_once(Waiter& waiter, const std::function<std::stri
 }
 
 // Refuses a name that is neither empty nor a generator's own.
-std::optional<Refusal> Engine::check_whole(const std::string& name) const {
+std::optional<Refusal> Engine::check_generator_name(const std::string& name) const {
   if (name.empty()) return std::nullopt;
   if (auto refusal = generators_.check(name)) return refusal;
   if (split_name(name).key.empty()) return std::nullopt;
   return Refusal{Code::invalid, "only a whole generator can be paused; leave out the colon and the key"};
 }
 
-// It holds from the first attempt, and so before it is confirmed.
+// The pause applies from the first attempt, and so before it is confirmed.
 Outcome<Reply> Engine::attempt(const Pause& pause, Waiter& waiter) {
-  if (auto refusal = check_whole(pause.name)) return Blocked{*std::move(refusal)};
+  if (auto refusal = check_generator_name(pause.name)) return Blocked{*std::move(refusal)};
   if (pause.is_for_fleet) return change_fleet_pause(pause.name, true, waiter);
   return change_once(waiter, [&] {
     std::string message = core::pause(saves_.edit_host().paused, pause.name, clock_.now());
@@ -49,7 +49,7 @@ Outcome<Reply> Engine::attempt(const Resume& resume, Waiter& waiter) {
   if (resume.is_for_fleet) return change_fleet_pause(resume.name, false, waiter);
   // A generator that has left the config may still have a pause.
   if (!waiter.change && !saves_.host().paused.contains(resume.name)) {
-    if (auto refusal = check_whole(resume.name)) return Blocked{*std::move(refusal)};
+    if (auto refusal = check_generator_name(resume.name)) return Blocked{*std::move(refusal)};
   }
   return change_once(waiter, [&] {
     waiting_.wake_all(Awaits::resume);

@@ -254,7 +254,7 @@ Outcome<Reply> Engine::change_fleet_pause(const std::string& name, bool pauses, 
                                       }),
                              "; ")};
   }
-  if (auto refusal = check_whole(name)) return Blocked{*std::move(refusal)};
+  if (auto refusal = check_generator_name(name)) return Blocked{*std::move(refusal)};
   return Blocked{Refusal{
       Code::invalid,
       fmt::format(

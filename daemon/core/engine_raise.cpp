@@ -52,8 +52,8 @@ Outcome<Reply> Engine::raise_generator(const Raise& raise, bool is_dry_run, Wait
                             "start_after in the config",
                             quote(config.name))}};
   }
-  if (generator.terms && generator.terms->refusal() && is_strict(config.type))
-    return Blocked{generator.terms->refusal()->as_refusal(Code::unavailable)};
+  if (generator.fleet_check && generator.fleet_check->refusal() && is_strict(config.type))
+    return Blocked{generator.fleet_check->refusal()->as_refusal(Code::unavailable)};
   Outcome<std::uint64_t> above = number_to_pass(raise, config);
   if (!above) return above.blocked();
 
@@ -63,12 +63,12 @@ Outcome<Reply> Engine::raise_generator(const Raise& raise, bool is_dry_run, Wait
   std::string message =
       fmt::format("{} {} only IDs above {}; {}", quote(raise.name), is_dry_run ? "would issue" : "now issues",
                   show_id(config, raise.name, waiter.raise.target.value_or(*above)), raised->change);
-  if (const auto call = generator.terms ? generator.terms->fleet().finding() : std::nullopt;
+  if (const auto call = generator.fleet_check ? generator.fleet_check->fleet().finding() : std::nullopt;
       call && !call->incident.empty() && is_strict(config.type))
     message += "; a raise does not end the wait for `idmint store recover`";
   if (is_dry_run) return Confirmation{message, std::move(raised->warnings)};
-  if (generator.hold) message += "; it is still refused, as " + generator.hold->text();
-  if (generator.rests_on_state && !saves_.host().copied.empty())
+  if (generator.unsafe) message += "; it is still refused, as " + generator.unsafe->text();
+  if (generator.depends_on_state && !saves_.host().copied.empty())
     message += "; it is still refused until you run `idmint adopt`";
   if (generator.source->floor().is_unknown())
     message += fmt::format("; it is still refused until {} itself is raised", quote(config.name));

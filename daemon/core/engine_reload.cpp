@@ -1,4 +1,6 @@
-// How one engine makes way for another.
+// A reload changes nothing in place: it stops one engine and starts another, while the server keeps its
+// connections. So the disk always has what a crash or a clean stop would leave, and a kill at any step is
+// safe. The old engine goes through these steps:
 //
 //   trying the disk   it serves as usual until one more save is durable, and gives up if the disk is down.
 //                     From a later step there is no way back, and a stalled disk would hold up every ID;
@@ -29,7 +31,7 @@ Outcome<Reply> Engine::attempt(const Reload& reload, Waiter& /*waiter*/) {
 
 // Requests wait from the old engine's last save until the new one's first has recorded its settings. A change
 // that has been made only needs the last save to be confirmed.
-bool Engine::is_held_by_reload(const Waiter& waiter) const {
+bool Engine::waits_for_reload(const Waiter& waiter) const {
   if (!last_save_ && saves_.has_saved_start()) return false;
   return !std::holds_alternative<Ready>(waiter.request) && !std::holds_alternative<Reload>(waiter.request) &&
          !waiter.change;
@@ -40,17 +42,17 @@ void Engine::advance_reload(Effects& effects) {
   if (last_save_) {
     if (!saves_.is_durable(*last_save_)) return;
     effects.may_hand_over = true;
-    trial_save_.reset();
+    disk_check_save_.reset();
     return;
   }
 
-  if (!saves_.is_durable(trial_save_.value())) {
+  if (!saves_.is_durable(disk_check_save_.value())) {
     const Blocked blocked = saves_.wait_for_disk(now);
     if (const auto* wait = std::get_if<Wait>(&blocked)) {
       effects.wake = std::min(effects.wake, wait->until);
     } else {
       effects.reload_refused = std::get<Refusal>(blocked).message;
-      trial_save_.reset();
+      disk_check_save_.reset();
     }
     return;
   }
@@ -58,7 +60,7 @@ void Engine::advance_reload(Effects& effects) {
   BootMs drained_at = now;
   for (Fleet& fleet : fleets_) {
     StoreQueue& store = fleet.store();
-    store.hold();
+    store.suspend();
     if (store.health().busy())
       drained_at = std::max(drained_at, store.health().started_at() + longest_job_awaited);
   }
@@ -68,7 +70,7 @@ void Engine::advance_reload(Effects& effects) {
   }
   for (Fleet& fleet : fleets_) {
     fleet.stop();
-    fleet.store().hold();
+    fleet.store().suspend();
   }
   end_issuing();
 }
@@ -96,7 +98,7 @@ void Engine::take_over(Engine& old, Now now, Effects& effects) {
                                : !old.pool_ && fixed_node_.number() == old.fixed_node_.number();
   if (same_node && pool_) {
     pool_->claims.take_over(old.pool_->claims);
-    census_.value().take_over(old.census_.value());
+    pool_monitor_.value().take_over(old.pool_monitor_.value());
   }
   generators_.take_over(old.generators_, same_node);
 

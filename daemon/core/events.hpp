@@ -48,7 +48,7 @@ struct Resume {
 // Makes a store's tables, and sets its fleet up.
 struct StoreInit {
   std::string store;
-  bool is_sole_writer = false;  // The admin's word that nothing else writes to its counters any more.
+  bool is_sole_writer = false;  // The admin says that nothing else writes to its counters any more.
 };
 
 struct StoreHosts {
@@ -85,7 +85,7 @@ struct Ready {
 struct AcceptClock {};
 struct Acknowledge {};
 
-// An admin's word on state that is a copy.
+// An admin says what happened to a state that is a copy.
 struct Adopt {
   bool restored = false;  // It may be old. Otherwise it was moved: it is the only copy, and is current.
 };
@@ -100,9 +100,9 @@ struct SetAside {
   BackfillRuns extended;  // See add_run().
 };
 
-// Waits for the outcome of a reload, which the edge carries out.
+// Waits for the outcome of a reload, which the server carries out.
 struct Reload {
-  std::uint64_t round = 0;  // The edge numbers its reloads, and this is the first to begin after the request.
+  std::uint64_t round = 0;  // the number of the first reload to begin after the request
 };
 
 using Request = std::variant<Next, Ready, Raise, AcceptClock, Acknowledge, Adopt, ListNodeHolders,
@@ -182,7 +182,7 @@ struct StoreJob {
   Exchange exchange;
 };
 
-// A step adds to the lists, and the edge empties them.
+// A step adds to the lists, and the caller empties them.
 struct Effects {
   std::vector<Answer> answers;
   std::optional<Snapshot> save;  // changes to merge into the state and sync; Saved follows

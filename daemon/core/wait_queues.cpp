@@ -29,9 +29,9 @@ std::optional<Wait> WaitQueues::try_answer(Waiter& waiter, std::size_t queue_len
 
 void WaitQueues::enter(const std::string& queue, Waiter&& waiter, std::vector<Answer>& answers) {
   const BootMs now = waiter.asked_at;
-  const bool is_held = waiter.held_until > now;
+  const bool is_rate_limited = waiter.rate_limited_until > now;
   std::optional<Wait> wait;
-  if (!is_held && !queues_.contains(queue)) {
+  if (!is_rate_limited && !queues_.contains(queue)) {
     wait = try_answer(waiter, 1, answers);
     if (!wait) return;
   }
@@ -40,8 +40,8 @@ void WaitQueues::enter(const std::string& queue, Waiter&& waiter, std::vector<An
   const auto [added, is_new] = entries_.try_emplace(ticket, Entry{std::move(waiter), queue});
   IDMINT_ASSERT(is_new);
   Entry& entry = added->second;
-  if (is_held) return set_alarm(entry, entry.waiter.held_until);
-  if (wait && wait->awaits == Awaits::resume) return set_aside(entry, *wait, now);
+  if (is_rate_limited) return set_alarm(entry, entry.waiter.rate_limited_until);
+  if (wait && wait->awaits == Awaits::resume) return park(entry, *wait, now);
   join(entry);
   if (wait) await(queue, *wait, now);
 }
@@ -54,10 +54,10 @@ void WaitQueues::join(Entry& entry) {
   set_alarm(entry, never);
 }
 
-void WaitQueues::set_aside(Entry& entry, const Wait& wait, BootMs now) {
+void WaitQueues::park(Entry& entry, const Wait& wait, BootMs now) {
   take_out(entry);
-  entry.aside = wait;
-  aside_.emplace(entry.waiter.asked_at, entry.waiter.ticket);
+  entry.parked = wait;
+  parked_.emplace(entry.waiter.asked_at, entry.waiter.ticket);
   set_alarm(entry, std::max(wait.until, now + 1ms));
 }
 
@@ -85,9 +85,9 @@ void WaitQueues::give_up(Entry& entry) {
   remove(entry);
 }
 
-// Afterwards the request is neither in its queue nor set aside.
+// Afterwards the request is neither in its queue nor parked.
 void WaitQueues::take_out(Entry& entry) {
-  if (std::exchange(entry.aside, std::nullopt)) aside_.erase({entry.waiter.asked_at, entry.waiter.ticket});
+  if (std::exchange(entry.parked, std::nullopt)) parked_.erase({entry.waiter.asked_at, entry.waiter.ticket});
   if (!entry.place) return;
   Queue& queue = queues_.at(entry.queue);
   queue.tickets.erase(*std::exchange(entry.place, std::nullopt));
@@ -110,8 +110,8 @@ void WaitQueues::wake(const std::string& queue) {
 
 void WaitQueues::wake_all(Awaits event) {
   if (event == Awaits::resume) {
-    while (!aside_.empty()) {
-      Entry& entry = entries_.at(aside_.begin()->second);
+    while (!parked_.empty()) {
+      Entry& entry = entries_.at(parked_.begin()->second);
       join(entry);
       wake(entry.queue);
     }
@@ -134,20 +134,20 @@ void WaitQueues::serve_queue(const std::string& name, BootMs now, std::vector<An
     Entry& first = entries_.at(queue->second.tickets.front());
     const auto wait = try_answer(first.waiter, queue->second.tickets.size(), answers);
     if (wait && wait->awaits != Awaits::resume) return await(name, *wait, now);
-    wait ? set_aside(first, *wait, now) : remove(first);
+    wait ? park(first, *wait, now) : remove(first);
   }
 }
 
 // A request gets a last try before it is refused.
 void WaitQueues::on_alarm(Ticket ticket, BootMs now, std::vector<Answer>& answers) {
-  Entry& rung = entries_.at(ticket);
-  if (!rung.place && rung.waiter.held_until <= now) join(rung);
-  if (rung.place) serve_queue(std::string{rung.queue}, now, answers);
+  Entry& due = entries_.at(ticket);
+  if (!due.place && due.waiter.rate_limited_until <= now) join(due);
+  if (due.place) serve_queue(std::string{due.queue}, now, answers);
 
   const auto found = entries_.find(ticket);
   if (found == entries_.end() || found->second.waiter.deadline > now) return;
   Entry& late = found->second;
-  const Wait wait = late.place ? queues_.at(late.queue).wait : late.aside.value_or(for_rate);
+  const Wait wait = late.place ? queues_.at(late.queue).wait : late.parked.value_or(for_rate);
   answers.push_back({ticket, Refusal{wait.on_timeout,
                                      fmt::format("after {}, still waiting for {}",
                                                  format_roughly(now - late.waiter.asked_at), wait.reason)}});

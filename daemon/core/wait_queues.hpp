@@ -29,7 +29,7 @@ struct Waiter {
   std::shared_ptr<const Asker> asker;
   BootMs asked_at;
   BootMs deadline;
-  BootMs held_until;             // `max_rate` keeps it out of its queue until then
+  BootMs rate_limited_until;     // `max_rate` keeps it out of its queue until then
   std::size_t queue_length = 1;  // as of the present attempt, with this request
 
   // What an admin's request has done in its earlier attempts.
@@ -85,9 +85,9 @@ class WaitQueues final : public Waiters {
   struct Entry {
     Waiter waiter;
     std::string queue;
-    std::optional<std::list<Ticket>::iterator> place;  // none while it is held, or set aside
+    std::optional<std::list<Ticket>::iterator> place;  // none while it is rate-limited or parked
     BootMs alarm = never;                              // its deadline, or an earlier time to try it again
-    std::optional<Wait> aside;                         // while it awaits a resume
+    std::optional<Wait> parked;                        // out of its queue, until a resume
   };
 
   // Answers the request, or else gives what it waits for.
@@ -95,7 +95,7 @@ class WaitQueues final : public Waiters {
   void serve_queue(const std::string& name, BootMs now, std::vector<Answer>& answers);
   void on_alarm(Ticket ticket, BootMs now, std::vector<Answer>& answers);
   void join(Entry& entry);
-  void set_aside(Entry& entry, const Wait& wait, BootMs now);
+  void park(Entry& entry, const Wait& wait, BootMs now);
   void take_out(Entry& entry);
   void await(const std::string& name, const Wait& wait, BootMs now);
   void set_alarm(Entry& entry, BootMs time);
@@ -109,7 +109,7 @@ class WaitQueues final : public Waiters {
   std::set<std::pair<BootMs, Ticket>> alarms_;
   std::map<Awaits, std::set<std::string>> awaiting_{
       {Awaits::any_event, {}}, {Awaits::save, {}}, {Awaits::fleet, {}}};
-  std::set<std::pair<BootMs, Ticket>> aside_;  // in the order in which they came
+  std::set<std::pair<BootMs, Ticket>> parked_;  // in the order in which they came
   std::vector<std::string> woken_;
 };
 

@@ -7,6 +7,9 @@
 #include <vector>
 
 // What ties a state to one machine and one set of files, so that a copy of it can be told from the original.
+// Each save records it. A start that finds a different one flags the state as copied, and the engine then
+// refuses every generator that depends on the state. Claimed node numbers and shared counters need no such
+// guard, since a store keeps any two daemons apart.
 //
 // It leaves out all that changes in ordinary use: device numbers, paths, owners and change times. A part that
 // is unknown, then or now, is never taken for a difference, since a false alarm is an outage.
@@ -31,9 +34,10 @@ struct Binding {
   std::array<FileId, 2> copies;
 };
 
-// An empty file beside the state, which is renamed after each save. A backup that is copied over the state's
-// files keeps their inodes, and brings back all that is in them. But it can't take a newer name away, unless
-// it also deletes that file, and then its own stamp is another file than its name says.
+// An empty file beside the state, named state.saved-GENERATION-INODE-BIRTH, which is renamed after each save.
+// It detects a backup that is copied over the state's files, and so keeps their inodes. Either the stamp's
+// name then has a later generation than the state, or the backup has replaced the stamp too, which is then
+// not the file that its name describes.
 struct Stamp {
   std::uint64_t generation = 0;  // The state was durable at this one.
   FileId named;

@@ -11,7 +11,7 @@
 #include "protocol/base/bytes.hpp"
 
 // How the values in the state become bytes. A struct's fields are listed once, for both ways, so what is read
-// can't drift from what is written. docs/state.md describes the result.
+// can't drift from what is written. state_format.hpp describes the result.
 namespace idmint::disk {
 
 template <typename Value, typename Struct>
@@ -33,8 +33,8 @@ auto fields_of(Is<Binding> auto& place) {
 }
 
 auto fields_of(Is<core::PoolRecord> auto& pool) {
-  return std::tie(pool.store, pool.table, pool.address, pool.from, pool.to, pool.instance, pool.mark,
-                  pool.window, pool.claim, pool.claim_mark, pool.lineage);
+  return std::tie(pool.store, pool.table, pool.address, pool.from, pool.to, pool.instance, pool.instance_id,
+                  pool.window, pool.claim, pool.claim_instance_id, pool.record_id);
 }
 
 auto fields_of(Is<core::Loss> auto& loss) {
@@ -58,8 +58,8 @@ auto fields_of(Is<core::CounterRecord> auto& counter) {
 }
 
 auto fields_of(Is<core::SerialRecord> auto& serial) {
-  return std::tie(serial.format, serial.earlier_formats, serial.witness.place, serial.witness.seen,
-                  serial.witness.lost);
+  return std::tie(serial.format, serial.earlier_formats, serial.legacy.place, serial.legacy.seen,
+                  serial.legacy.lost);
 }
 
 class FieldWriter {

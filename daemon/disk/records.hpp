@@ -14,9 +14,8 @@ inline constexpr std::string_view magic = "IDMINTST";
 inline constexpr std::size_t checksummed_from = magic.size() + sizeof(std::uint32_t);
 inline constexpr std::size_t records_from = checksummed_from + sizeof state_version;
 
-// These numbers are on disk, and a record's fields never change: a new field gets a new tag. From
-// `first_optional` on, a reader that doesn't know a tag keeps its records and goes on. Below it, the reader
-// must refuse the state.
+// These numbers are on disk; state_format.hpp has each record's fields. Those never change: a new field gets
+// a new tag.
 enum Tag : std::uint8_t {
   unused = 0,
   times = 1,

@@ -64,14 +64,14 @@ StateCopies::StateCopies(Disk& disk) : disk_(disk) {
   if (!loaded_) return;
   machine_ = loaded_->binding.machine;
 
-  // The mark is saved together with the new binding, so no crash can keep the one and lose the other.
+  // The flag is saved together with the new binding, so no crash can keep the one and lose the other.
   std::string reason = copied_because(loaded_->binding, disk.binding(),
                                       {generations[0] == generation_, generations[1] == generation_});
   if (reason.empty()) reason = copied_because(stamps, generation_);
   if (reason.empty()) return;
   core::HostRecord& host = loaded_->snapshot.host;
   host.copied = std::move(reason);
-  host.disown();  // The original may have given its claim back since.
+  host.forget_instance();  // The original may have given its claim back since.
 }
 
 void StateCopies::save(const core::Snapshot& changes) {

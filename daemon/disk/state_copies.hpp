@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -37,11 +38,37 @@ class Disk {
   virtual void stamp(std::uint64_t /*generation*/) {}
 };
 
+// The disk of an ephemeral or --dev daemon. The code above it works as it does on a real disk.
+class MemoryDisk final : public Disk {
+ public:
+  explicit MemoryDisk(const std::string& bytes) : copies_{bytes, bytes} {}
+
+  std::optional<std::string> read(std::size_t copy, std::size_t offset, std::size_t length) override {
+    return copies_.at(copy).substr(std::min(offset, copies_.at(copy).size()), length);
+  }
+  void make_file(std::size_t /*copy*/) override {}
+  void write(std::size_t copy, std::size_t offset, std::string_view bytes) override {
+    std::string& all = copies_.at(copy);
+    all.resize(std::max(all.size(), offset + bytes.size()));
+    all.replace(offset, bytes.size(), bytes);
+  }
+  void sync(std::size_t copy, std::size_t length) override { copies_.at(copy).resize(length); }
+  Binding binding() override { return {}; }
+
+ private:
+  std::array<std::string, 2> copies_;
+};
+
 // Keeps the state in two copies, either of which is enough alone: a save is complete only when both are
-// synced, and one is overwritten only while the other is known to be valid.
+// synced, and one is overwritten only while the other is known to be valid. A start loads the newest valid
+// copy.
+//
+// The copies are overwritten in place, which is cheaper than a rename and works on a full disk, though not on
+// btrfs. Only the 4 KiB blocks that changed are written, except after a start, a reload, damage or a failed
+// sync.
 class StateCopies {
  public:
-  // Reads both copies, and marks the state as copied if it was saved somewhere else. Throws BadInput if a
+  // Reads both copies, and flags the state as copied if it was saved somewhere else. Throws BadInput if a
   // copy is from a later release.
   explicit StateCopies(Disk& disk);
 

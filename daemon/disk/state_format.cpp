@@ -50,7 +50,7 @@ void check_ranges(const core::Snapshot& state) {
         saved.floor <= max_id && (!saved.traits().is_serial() || state.serials.contains(name)));
   }
   for (const auto& [name, saved] : state.serials) {
-    FieldReader::expect(state.settings.contains(name) && saved.witness.seen <= max_id);
+    FieldReader::expect(state.settings.contains(name) && saved.legacy.seen <= max_id);
     for (const auto& [format, highest] : saved.earlier_formats) FieldReader::expect(highest <= max_id);
   }
   for (const auto& [name, highest] : state.host.absent_generators)

@@ -1,8 +1,7 @@
 find_package(spdlog REQUIRED)
 
 add_library(idmint_runtime STATIC
-  driver.cpp driver_reload.cpp journal.cpp log.cpp log_sinks.cpp memory.cpp notice_log.cpp shared_pages.cpp systemd.cpp
-  worker.cpp)
+  driver.cpp driver_reload.cpp log.cpp log_sinks.cpp memory.cpp notice_log.cpp shared_pages.cpp systemd.cpp worker.cpp)
 target_link_libraries(idmint_runtime
   PUBLIC idmint_disk idmint_stores Threads::Threads
   PRIVATE Boost::headers spdlog::spdlog)
@@ -12,6 +11,6 @@ if(IDMINT_WITH_SYSTEMD)
   if(NOT libsystemd_FOUND)
     message(FATAL_ERROR "The systemd units need libsystemd. Install it, or pass -DIDMINT_WITH_SYSTEMD=OFF.")
   endif()
-  set_source_files_properties(journal.cpp systemd.cpp PROPERTIES COMPILE_DEFINITIONS IDMINT_WITH_SYSTEMD)
+  set_source_files_properties(systemd.cpp PROPERTIES COMPILE_DEFINITIONS IDMINT_WITH_SYSTEMD)
   target_link_libraries(idmint_runtime PRIVATE PkgConfig::libsystemd)
 endif()

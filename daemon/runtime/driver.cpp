@@ -10,8 +10,8 @@
 namespace idmint::runtime {
 namespace {
 
-constexpr Millis look_every = 1s;
-constexpr Millis look_after_notice = 100ms;  // so that a burst of notices costs one report
+constexpr Millis health_check_every = 1s;
+constexpr Millis health_check_after_notice = 100ms;  // so that a burst of notices costs one report
 
 std::chrono::microseconds timed_save(disk::StateCopies& state, const core::Snapshot& changes, bool is_whole) {
   const auto started = read_clock(CLOCK_BOOTTIME);
@@ -29,7 +29,7 @@ Driver::Driver(DriverDeps deps, Post post, std::size_t most_loans)
       identity_(deps.identity),
       pages_(most_loans),
       engine_(std::make_unique<core::Engine>(deps.config, deps.start, read_clocks(), identity_, &pages_)),
-      stores_(lanes_for(std::move(deps.stores))) {
+      stores_(threads_for(std::move(deps.stores))) {
   engine_->step(read_clocks(), core::Wake{}, effects_);
   if (const auto changes = std::exchange(effects_.save, std::nullopt))
     last_save_took_ = timed_save(state_, *changes, false);
@@ -46,7 +46,7 @@ void Driver::step(core::Event&& event) noexcept try {
   notices_.log_counts(is_last ? core::never : now.boot);
   engine_->step(now, std::move(event), effects_);
   carry_out_effects();
-  if (now.boot >= look_at_) look_at_health();
+  if (now.boot >= health_check_at_) check_health();
 } catch (const std::exception& error) {
   abort_in_change(error);
 }
@@ -61,12 +61,12 @@ void Driver::abort_in_change(const std::exception& error) {
   std::abort();
 }
 
-// Most problems end with no event, as when a lead passes. So after each sign of one, the driver looks once a
+// Most problems end with no event, as when a lead passes. So after each sign of one, the driver checks once a
 // second until status is ok.
-core::Report Driver::look_at_health() {
+core::Report Driver::check_health() {
   core::Report report = engine_->report();
   const bool was_degraded = std::exchange(degraded_, !report.problems.empty());
-  look_at_ = degraded_ ? read_clocks().boot + look_every : core::never;
+  health_check_at_ = degraded_ ? read_clocks().boot + health_check_every : core::never;
   if (was_degraded && !degraded_)
     notices_.record({core::Severity::info, "status is ok again"}, read_clocks());
   return report;
@@ -77,7 +77,7 @@ void Driver::carry_out_effects() {
   for (const core::StoreJob& job : effects_.jobs) start_job(job);
   for (core::Notice& notice : effects_.notices) {
     if (notice.severity != core::Severity::info && !degraded_)
-      look_at_ = std::min(look_at_, read_clocks().boot + look_after_notice);
+      health_check_at_ = std::min(health_check_at_, read_clocks().boot + health_check_after_notice);
     notices_.record(std::move(notice), read_clocks());
   }
   effects_.jobs.clear();
@@ -89,11 +89,11 @@ void Driver::carry_out_effects() {
     post_([this, reason] { end_replacement({.refusal = reason}); });
 }
 
-Driver::StoreLanes Driver::lanes_for(std::vector<std::unique_ptr<stores::Store>> stores) {
-  StoreLanes lanes;
+Driver::StoreThreads Driver::threads_for(std::vector<std::unique_ptr<stores::Store>> stores) {
+  StoreThreads threads;
   for (std::unique_ptr<stores::Store>& store : stores)
-    lanes.emplace_back(std::make_unique<StoreLane>())->store = std::move(store);
-  return lanes;
+    threads.emplace_back(std::make_unique<StoreThread>())->store = std::move(store);
+  return threads;
 }
 
 void Driver::run_on(Worker& thread, std::function<Then()> work) {
@@ -123,8 +123,8 @@ void Driver::start_save(core::Snapshot changes, bool is_whole) {
 }
 
 void Driver::start_job(const core::StoreJob& job) {
-  StoreLane& lane = *stores_.at(job.store);
-  run_on(lane.thread, [this, job, &store = *lane.store, engine = engine_number_]() -> Then {
+  StoreThread& store_thread = *stores_.at(job.store);
+  run_on(store_thread.thread, [this, job, &store = *store_thread.store, engine = engine_number_]() -> Then {
     const auto started = read_clock(CLOCK_BOOTTIME);
     core::Exchanged exchanged = store.run(job.exchange);
     const auto took = std::chrono::ceil<Histogram::Duration>(read_clock(CLOCK_BOOTTIME) - started);
@@ -160,7 +160,7 @@ std::vector<core::Answer> Driver::take_answers() {
 
 core::Report Driver::report() {
   step(core::Wake{});
-  return look_at_health();
+  return check_health();
 }
 
 }  // namespace idmint::runtime

@@ -38,11 +38,12 @@ struct Replacement {
   std::function<void(const core::ReloadCheck&)> then;  // It is not called after a Stop.
 };
 
-// Steps the engine with the real clocks, and carries out its saves, jobs and notices. It knows no socket.
+// Steps the engine with the real clocks, and carries out its saves, jobs and notices. It knows nothing of
+// sockets.
 //
 // Only the event loop's thread calls it. The disk and each store have a thread of their own for their
 // blocking calls, so a slow one holds up nothing else. Those threads share no data with the loop: they get a
-// copy of their job, and post its result back.
+// copy of their job, and post its result back. So the core needs no locks.
 class Driver {
  public:
   // Runs a task on the event loop's thread. The other threads call it.
@@ -71,32 +72,34 @@ class Driver {
   void replace_engine(Replacement replacement);
 
   // For work that may block, and is neither the disk's nor a store's. It must not throw.
-  void run_aside(std::function<Then()> work) { run_on(aside_, std::move(work)); }
+  void run_in_background(std::function<Then()> work) { run_on(background_, std::move(work)); }
 
   [[nodiscard]] core::Report report();
   [[nodiscard]] NoticeLog& notices() { return notices_; }
   [[nodiscard]] const NoticeLog& notices() const { return notices_; }
   [[nodiscard]] std::chrono::microseconds last_save_took() const { return last_save_took_; }
   [[nodiscard]] const StoreLatency& store_latency() const { return store_latency_; }
-  [[nodiscard]] core::BootMs wake() const { return std::min({effects_.wake, look_at_, notices_.wake()}); }
+  [[nodiscard]] core::BootMs wake() const {
+    return std::min({effects_.wake, health_check_at_, notices_.wake()});
+  }
   [[nodiscard]] bool stopped() const { return effects_.stopped; }
 
   // Whether a thread is in a call, which may never return.
   [[nodiscard]] bool busy() const { return calls_in_flight_ > 0; }
 
  private:
-  struct StoreLane {
+  struct StoreThread {
     std::unique_ptr<stores::Store> store;
     Worker thread;  // Last, so that it ends before the store.
   };
-  using StoreLanes = std::vector<std::unique_ptr<StoreLane>>;
+  using StoreThreads = std::vector<std::unique_ptr<StoreThread>>;
 
-  static StoreLanes lanes_for(std::vector<std::unique_ptr<stores::Store>> stores);
+  static StoreThreads threads_for(std::vector<std::unique_ptr<stores::Store>> stores);
   [[noreturn]] static void abort_in_change(const std::exception& error);
   void run_on(Worker& thread, std::function<Then()> work);
 
   void carry_out_effects();
-  core::Report look_at_health();
+  core::Report check_health();
   void start_save(core::Snapshot changes, bool is_whole = false);
   void start_job(const core::StoreJob& job);
 
@@ -104,7 +107,7 @@ class Driver {
   void check_replacement();
   void hand_over(core::ReloadCheck check) noexcept;
   void end_replacement(const core::ReloadCheck& check);
-  void retire(std::unique_ptr<StoreLane> lane);
+  void retire(std::unique_ptr<StoreThread> store_thread);
 
   Post post_;
   disk::StateCopies& state_;
@@ -120,14 +123,14 @@ class Driver {
   std::chrono::microseconds last_save_took_{};
   std::size_t calls_in_flight_ = 0;
   bool degraded_ = false;
-  core::BootMs look_at_ = core::never;
+  core::BootMs health_check_at_ = core::never;
 
   // The threads are last, so that they end before what they use.
-  StoreLanes stores_;
-  StoreLanes next_stores_;  // the replacement's
-  std::list<std::unique_ptr<StoreLane>> retired_stores_;
+  StoreThreads stores_;
+  StoreThreads next_stores_;  // the replacement's
+  std::list<std::unique_ptr<StoreThread>> retired_stores_;
   Worker disk_;
-  Worker aside_;
+  Worker background_;
 };
 
 }  // namespace idmint::runtime

@@ -8,7 +8,7 @@ namespace idmint::runtime {
 
 void Driver::replace_engine(Replacement replacement) {
   IDMINT_ASSERT(!replacement_);
-  next_stores_ = lanes_for(std::move(replacement.stores));
+  next_stores_ = threads_for(std::move(replacement.stores));
   replacement_ = std::move(replacement);
   step(core::Stop{.for_reload = true});
 }
@@ -38,8 +38,8 @@ void Driver::hand_over(core::ReloadCheck check) noexcept try {
       std::make_unique<core::Engine>(config, std::exchange(check.start, {}), now, identity_, &pages_));
   ++engine_number_;
   if (!check.refusal) {
-    for (std::unique_ptr<StoreLane>& lane : std::exchange(stores_, std::exchange(next_stores_, {})))
-      retire(std::move(lane));
+    for (std::unique_ptr<StoreThread>& store_thread : std::exchange(stores_, std::exchange(next_stores_, {})))
+      retire(std::move(store_thread));
   }
 
   // A grant points into the engine that made it. The server takes the answers after each task of the loop.
@@ -49,7 +49,7 @@ void Driver::hand_over(core::ReloadCheck check) noexcept try {
   carry_out_effects();
 
   // To free a million keys would hold up every request. It has no loan left, so it shares nothing.
-  run_aside([old = std::move(old)]() mutable -> Then {
+  run_in_background([old = std::move(old)]() mutable -> Then {
     old.reset();
     return [] {};
   });
@@ -64,10 +64,10 @@ void Driver::end_replacement(const core::ReloadCheck& check) {
   std::exchange(replacement_, std::nullopt)->then(check);
 }
 
-// The lane may be in a job, and closing its connection may block too. So its own thread ends the store, and
-// only then does the loop wait for that thread.
-void Driver::retire(std::unique_ptr<StoreLane> lane) {
-  const auto place = retired_stores_.insert(retired_stores_.end(), std::move(lane));
+// The store may be in a job, and closing its connection may block too. So its own thread destroys it, and
+// only then does the loop join that thread.
+void Driver::retire(std::unique_ptr<StoreThread> store_thread) {
+  const auto place = retired_stores_.insert(retired_stores_.end(), std::move(store_thread));
   run_on((*place)->thread, [this, place, &store = (*place)->store]() -> Then {
     store.reset();
     return [this, place] { retired_stores_.erase(place); };

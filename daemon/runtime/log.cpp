@@ -12,8 +12,8 @@
 
 #include "daemon/runtime/log_sinks.hpp"
 #include "daemon/runtime/memory.hpp"
-#include "daemon/runtime/signals_blocked.hpp"
 #include "daemon/runtime/systemd.hpp"
+#include "daemon/runtime/worker.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::runtime {

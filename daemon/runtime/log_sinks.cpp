@@ -11,7 +11,7 @@
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
 
-#include "daemon/runtime/journal.hpp"
+#include "daemon/runtime/systemd.hpp"
 
 namespace idmint::runtime {
 namespace {

@@ -3,7 +3,7 @@
 // Keeps the daemon alive under a limit on its address space, where an allocation can fail.
 //
 // Some code can't recover from that, above all a step of the engine. So a few MiB are set aside, and given up
-// piece by piece when an allocation would fail. Until as much is free again, the server takes on no more
+// piece by piece when an allocation would fail. Until that much is free again, the server takes on no more
 // load.
 namespace idmint::runtime {
 

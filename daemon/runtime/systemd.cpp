@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #ifdef IDMINT_WITH_SYSTEMD
+#define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-daemon.h>
+#include <systemd/sd-journal.h>
 #endif
 
 #include <algorithm>
@@ -31,6 +33,18 @@ bool& ready() {
 }
 
 }  // namespace
+
+bool send_to_journal(int priority, std::string_view message, std::string_view code) {
+  // Without the socket, libsystemd drops the entry and reports success.
+  if (::access("/run/systemd/journal/socket", W_OK) != 0) return false;
+  std::vector<std::string> fields{fmt::format("MESSAGE={}", message), fmt::format("PRIORITY={}", priority),
+                                  "SYSLOG_IDENTIFIER=idmintd", "SYSLOG_FACILITY=3"};  // 3 is for daemons
+  if (!code.empty()) fields.push_back(fmt::format("IDMINT_CODE={}", code));
+  std::vector<iovec> parts;
+  parts.reserve(fields.size());
+  for (std::string& field : fields) parts.push_back({field.data(), field.size()});
+  return sd_journal_sendv(parts.data(), static_cast<int>(parts.size())) >= 0;
+}
 
 bool is_socket_activated() { return sd_listen_fds(0) > 0; }
 
@@ -69,6 +83,10 @@ bool has_been_ready() { return ready(); }
 void notify_status(const std::string& summary) { sd_notify(0, ("STATUS=" + printable(summary)).c_str()); }
 
 #else
+
+bool send_to_journal(int /*priority*/, std::string_view /*message*/, std::string_view /*code*/) {
+  return false;
+}
 
 bool is_socket_activated() { return false; }
 

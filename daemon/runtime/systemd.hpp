@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "protocol/base/descriptor.hpp"
@@ -21,6 +22,10 @@ bool is_socket_activated();
 std::vector<InheritedSocket> inherited_sockets();
 
 bool logs_to_journal();
+
+// Makes one entry in systemd's journal, with `code`, unless it is empty, in the field IDMINT_CODE. It may
+// block. False if the journal can't be reached that way, as in a chroot or in a build without systemd.
+bool send_to_journal(int priority, std::string_view message, std::string_view code);
 
 // How often to call notify_alive(); nothing if nobody listens.
 std::optional<Millis> heartbeat_interval();

@@ -4,7 +4,6 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "daemon/runtime/memory.hpp"
-#include "daemon/runtime/signals_blocked.hpp"
 
 namespace idmint::runtime {
 

@@ -39,6 +39,15 @@ struct Operation {
   Counter* counter = nullptr;                       // takes a refusal, which is otherwise thrown
 };
 
+// What idmint keeps under the store's prefix:
+//
+//   KEY             a counter, in decimal; the default key_format starts with "counters/"
+//   nodes/N         a node's record: JSON with "until" (Unix milliseconds), "owner", "layouts" and "token"
+//   fleet/NAME      one of the fleet's records, in the form that packed() gives
+//   fleet/mark/KEY  a counter's mark, in decimal: the first value not given out
+//
+// The server's identity is its cluster_id, and a revision or Raft index that has fallen shows a restore.
+//
 // Every write is conditional on the revision that was read, so none can be applied twice. A counter's value
 // is the highest one given out: an add gives (old, new].
 //
@@ -52,12 +61,8 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
   // With nothing to compare, a transaction never takes its `failure` branch.
   void probe() override {
     const std::string key = server_.prefix + "probe";
-    try {
-      connection_.call("kv/txn", transaction({}, {}, {touching(key)}));
-    } catch (const StoreError& error) {
-      if (error.kind != StoreError::Kind::refused) throw;
-      get(key);  // The user may be allowed to write only a part of the prefix.
-    }
+    // The user may be allowed to write only a part of the prefix, so after a refusal a read must do.
+    if (!call_unless_refused("kv/txn", transaction({}, {}, {touching(key)}))) get(key);
   }
 
   // A majority has every write on its disks before anyone can read it.
@@ -78,7 +83,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
         added[i] = refusal;
       }
     }
-    if (std::cmp_greater_equal(std::ranges::count_if(adds, only_lifts), many_lifts) &&
+    if (std::cmp_greater_equal(std::ranges::count_if(adds, only_raises), least_bulk_raise) &&
         read_ranges(counters)) {
       for (const Group& group : groups_of(counters, most_per_transaction / 2))
         if (!write_together(group)) write_each(group);
@@ -89,7 +94,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
   }
 
   // Reads all the counters and their marks at once, unless too many other keys lie between them.
-  bool read_ranges(std::map<std::string, Counter>& counters) try {
+  bool read_ranges(std::map<std::string, Counter>& counters) {
     if (counters.empty()) return false;
     const std::string& first = counters.begin()->first;
     const std::string end = counters.rbegin()->first + '\0';
@@ -97,12 +102,13 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
       return mark_key(key.substr(server_.prefix.size()));
     };
     const std::size_t limit = counters.size() * 2;
-    const Json reply =
-        connection_.call("kv/txn", transaction({}, {reading(Range{first, end, limit}),
-                                                    reading(Range{mark_of(first), mark_of(end), limit})}));
+    const auto reply =
+        call_unless_refused("kv/txn", transaction({}, {reading(Range{first, end, limit}),
+                                                       reading(Range{mark_of(first), mark_of(end), limit})}));
+    if (!reply) return false;
     std::map<std::string, Entry> found;
     for (std::size_t index = 0; index < 2; ++index) {
-      const Json& range = reply.at("responses").at(index).at("response_range");
+      const Json& range = reply->at("responses").at(index).at("response_range");
       if (range.value("more", false)) return false;
       for (const Entry& entry : entries_of(range)) found.emplace(entry.key, entry);
     }
@@ -111,24 +117,19 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
       if (found.contains(counter.mark_key)) counter.held_mark = found.at(counter.mark_key);
     }
     return true;
-  } catch (const StoreError& error) {
-    if (error.kind != StoreError::Kind::refused) throw;
-    return false;
   }
 
   // This costs etcd half as much as write_each(), but one key that has changed or is refused fails them all.
-  bool write_together(const Group& group) try {
+  bool write_together(const Group& group) {
     Write all;
     for (const Counter* counter : group) {
       Write write = counter->plan().value_or(Write{});
       std::ranges::move(write.comparisons, std::back_inserter(all.comparisons));
       std::ranges::move(write.puts, std::back_inserter(all.puts));
     }
-    return all.puts.empty() ||
-           connection_.call("kv/txn", transaction(all.comparisons, all.puts)).value("succeeded", false);
-  } catch (const StoreError& error) {
-    if (error.kind != StoreError::Kind::refused) throw;
-    return false;
+    if (all.puts.empty()) return true;
+    const auto reply = call_unless_refused("kv/txn", transaction(all.comparisons, all.puts));
+    return reply && reply->value("succeeded", false);
   }
 
   // Gives those that were not refused.
@@ -191,12 +192,10 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
       for (const std::string& key : operation.written_keys) checks.push_back(touching(key));
     }
     Json reply;
-    try {
-      reply = connection_.call("kv/txn", transaction({}, requests, checks));
-    } catch (const StoreError& error) {
-      if (error.kind != StoreError::Kind::refused) throw;
-      if (operations.size() == 1 && operations[0].counter == nullptr) throw;
-      if (operations.size() == 1) return operations[0].counter->set_results(error);
+    const std::string request = transaction({}, requests, checks);
+    if (const auto refusal = refusal_from([&] { reply = connection_.call("kv/txn", request); })) {
+      if (operations.size() == 1 && operations[0].counter == nullptr) throw StoreError{*refusal};
+      if (operations.size() == 1) return operations[0].counter->set_results(*refusal);
       transact_or_halve(operations.first(operations.size() / 2));
       transact_or_halve(operations.subspan(operations.size() / 2));
       return;
@@ -211,7 +210,14 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
     }
   }
 
-  void swap_and_read(RecordWork& records) override try {
+  void swap_and_read(RecordWork& records) override {
+    if (const auto refusal = refusal_from([&] { records.view = view_after_swaps(records); })) {
+      throw StoreError::no_answer(
+          fmt::format("cannot use the fleet's records under {}: {}", quote(fleet_prefix()), refusal->what()));
+    }
+  }
+
+  core::View view_after_swaps(RecordWork& records) {
     const core::Exchange& exchange = records.exchange;
     core::View view;
     const auto keep = [&](const Entry& entry) {
@@ -238,11 +244,7 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
       view.server.position = position();
       position_connection_ = connection_.connections_made();
     }
-    records.view = std::move(view);
-  } catch (const StoreError& error) {
-    if (error.kind != StoreError::Kind::refused) throw;
-    throw StoreError::no_answer(
-        fmt::format("cannot use the fleet's records under {}: {}", quote(fleet_prefix()), error.what()));
+    return view;
   }
 
   [[nodiscard]] Operation swapping(const core::RecordSwap& swap) const {
@@ -266,11 +268,9 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
   // The index of the log's last committed entry. It starts again when a snapshot is restored. A member that
   // has just served a linearizable read has all that any other had before. Some versions show it only to
   // root.
-  std::optional<std::uint64_t> position() try {
-    return to_number(connection_.call("maintenance/status", "{}").value("raftIndex", ""));
-  } catch (const StoreError& error) {
-    if (error.kind != StoreError::Kind::refused) throw;
-    return std::nullopt;
+  std::optional<std::uint64_t> position() {
+    const auto reply = call_unless_refused("maintenance/status", "{}");
+    return reply ? to_number(reply->value("raftIndex", "")) : std::nullopt;
   }
 
   core::Nodes list_nodes(RecordWork& /*records*/) override {
@@ -323,6 +323,12 @@ class Etcd final : public Store, public CounterStore, public NodeStore {
       throw StoreError::refused(
           "that store key is among the fleet's records; start key_format with counters/");
     return key;
+  }
+
+  std::optional<Json> call_unless_refused(std::string_view method, const std::string& request) {
+    std::optional<Json> reply;
+    refusal_from([&] { reply = connection_.call(method, request); });
+    return reply;
   }
 
   std::optional<Entry> get(const std::string& key) {

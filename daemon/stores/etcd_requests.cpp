@@ -98,6 +98,11 @@ std::optional<Entry> entry_in(const Json& response) {
   return entries.empty() ? std::nullopt : std::optional{std::move(entries.front())};
 }
 
-std::uint64_t revision_in(const Json& reply) { return number_in(reply.at("header").at("revision")); }
+// A missing revision must not be read as 0, which would look like a restored cluster.
+std::uint64_t revision_in(const Json& reply) {
+  const auto revision = to_number(reply.at("header").value("revision", ""));
+  if (!revision) throw StoreError::no_answer("etcd's reply has no revision");
+  return *revision;
+}
 
 }  // namespace idmint::stores::etcd

@@ -7,8 +7,8 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <shipped_sql.hpp>
 
+#include "daemon/stores/mysql_bulk_raise.hpp"
 #include "daemon/stores/mysql_connection.hpp"
-#include "daemon/stores/mysql_lifts.hpp"
 #include "daemon/stores/mysql_statements.hpp"
 #include "daemon/stores/sql_store.hpp"
 
@@ -42,7 +42,8 @@ using Group = std::vector<Pending*>;
 
 // MySQL has no UPDATE ... RETURNING, so each add has statements of its own, and many adds share a
 // transaction. The first statement that fails ends it. That add then has its result, and the others are sent
-// again without it. To keep this rare, a key that has failed rests for a while, and is then sent apart.
+// again without it. To keep this rare, a key that has failed is left out for a while, and is then sent
+// separately.
 class Mysql final : public SqlStore {
  public:
   Mysql(const config::Store& config, config::Mysql server)
@@ -172,8 +173,9 @@ class Mysql final : public SqlStore {
       wanted +=
           fmt::format(" OR name BETWEEN {} AND {}", bytes_literal(prefix), bytes_literal(prefix + '\xff'));
 
-    // A restored dump changes a table's create_time, which differs between a cluster's members. Uptime is
-    // counted up to the statement's own timestamp, so the start comes out the same each time.
+    // The server's identity is its own ID, or its cluster's. A restored dump changes a table's create_time,
+    // which differs between a cluster's members. Uptime is counted up to the statement's own timestamp, so
+    // the start comes out the same each time.
     const MysqlConnection::Dialect& dialect = connection_.dialect();
     const auto made_at = [](const std::string& table) {
       return fmt::format("(SELECT UNIX_TIMESTAMP(create_time) {})", from_catalog(table));
@@ -192,7 +194,7 @@ class Mysql final : public SqlStore {
 
   core::View view_in(Results results) {
     const Row& server = results[1].rows.at(0);
-    // read_only doesn't bind a user with enough rights.
+    // read_only doesn't apply to a user with enough rights.
     if (server.at(3) != "0" && server.at(3) != "OFF") connection_.fail_as_read_only();
     return {{server.at(0), server.at(1), {}, server.at(2)}, records_in(results[0].rows)};
   }
@@ -224,7 +226,7 @@ class Mysql final : public SqlStore {
     });
     std::ranges::sort(suspects, {},
                       [this](const Pending* pending) { return failures_.at(pending->add->key).retry_at; });
-    lift_together(trusted, records);
+    raise_in_bulk(trusted, records);
     add_group(trusted, false, records);
     add_group(suspects, false, records);
 
@@ -233,23 +235,23 @@ class Mysql final : public SqlStore {
     return added;
   }
 
-  // Takes those that it settles out of the group.
-  void lift_together(Group& group, RecordWork& records) {
+  // Does a large group of raises in bulk, and removes those that succeed from the group.
+  void raise_in_bulk(Group& group, RecordWork& records) {
     std::vector<const core::Add*> adds;
     for (const Pending* pending : group)
-      if (only_lifts(*pending->add)) adds.push_back(pending->add);
-    if (adds.size() < many_lifts || !connection_.dialect().can_skip_locked) return;
+      if (only_raises(*pending->add)) adds.push_back(pending->add);
+    if (adds.size() < least_bulk_raise || !connection_.dialect().can_skip_locked) return;
 
-    MysqlLifts lifts{server_, connection_.dialect().is_mariadb, adds};
-    const Reply read = connection_.read(lifts.reading());
-    Statements statements = read.refusal ? Statements{} : lifts.writing(read.results);
+    MysqlBulkRaise bulk{server_, connection_.dialect().is_mariadb, adds};
+    const Reply read = connection_.read(bulk.reading());
+    Statements statements = read.refusal ? Statements{} : bulk.writing(read.results);
     if (statements.empty()) return;
-    std::ranges::move(sql().touching("WHERE biz_tag = " + text_literal(lifts.first_key())),
+    std::ranges::move(sql().touching("WHERE biz_tag = " + text_literal(bulk.first_key())),
                       std::back_inserter(statements));
     const Reply written = transact(statements, Access::writes, records);
     if (written.refusal || written.results.at(statements.size() - 1).matched == 0) return;
 
-    const MysqlLifts::Done done = lifts.done(written.results);
+    const MysqlBulkRaise::Done done = bulk.done(written.results);
     std::erase_if(group, [&done](Pending* pending) {
       if (done.contains(pending->add)) pending->settle(done.at(pending->add));
       return pending->is_settled;
@@ -331,7 +333,7 @@ class Mysql final : public SqlStore {
     return unsettled;
   }
 
-  // The rest grows with the cost of the failure, so that no key can take much of the store's time.
+  // Back off for five times as long as the failure took, so that no key can take much of the store's time.
   void note_failure(Pending& pending, const MysqlConnection::Refusal& refusal, Clock::duration cost) {
     pending.settle(refusal.is_locked ? core::AddResult{core::Locked{}} : refusal.error);
     failures_.insert_or_assign(pending.add->key, Failure{pending.result, Clock::now() + cost * 5});
@@ -344,7 +346,7 @@ class Mysql final : public SqlStore {
     if (add.has_mark) results = results.first(results.size() - 1);
     const Result& update = results.back();
     if (update.matched == 0) return;
-    const std::uint64_t end = value_after(update, lift_of(add) + add.amount);
+    const std::uint64_t end = value_after(update, raise_target(add) + add.amount);
     // In a table with no row locks, another host may have made the row between the two statements.
     const std::vector<Row>& before = results[results.size() - 2].rows;
     pending.settle(before.empty() ? core::AddResult{core::Locked{}}

@@ -44,7 +44,7 @@ StoreError login_fault(MYSQL* mysql) {
                            // together.
     case ER_SERVER_SHUTDOWN:
     case ER_UNKNOWN_COM_ERROR: return StoreError::no_answer(error);
-    // The server counts a handshake that is broken off against this host.
+    // MySQL counts these towards blocking this host (max_connect_errors).
     case CR_SSL_CONNECTION_ERROR:
     case CR_SERVER_HANDSHAKE_ERR:
     case CR_VERSION_ERROR:
@@ -216,7 +216,7 @@ MysqlConnection::Reply MysqlConnection::transact(const std::vector<std::string>&
     const bool is_after_commit = reply.refusal->statement > opening.size() + statements.size();
     if ((is_after_commit && !(dialect_.is_galera && reply.refusal->is_locked)) || !roll_back())
       fail(StoreError::no_answer(reply.refusal->error.what()));
-    // A fault in the opening or in the COMMIT is laid to the statement next to it.
+    // A fault in the opening or in the COMMIT is attributed to the statement next to it.
     std::size_t& statement = reply.refusal->statement;
     statement = std::min(statement - std::min(statement, opening.size()), statements.size() - 1);
     return {.refusal = reply.refusal};
@@ -281,7 +281,7 @@ void MysqlConnection::read_and_check_settings() {
   const Reply shown = transact({MysqlSettings::show_variables, MysqlSettings::show_status}, {}, false);
   settings_ = {};
   for (const Result& result : shown.value()) settings_.read(result.rows);
-  // read_only doesn't bind a user with enough rights.
+  // read_only doesn't apply to a user with enough rights.
   if (settings_.is_read_only()) fail_as_read_only();
   if (const auto fault = settings_.replication_fault(); fault && !store_.config().accept_data_loss)
     fail(StoreError::no_answer(fmt::format("{}{}", *fault, or_accept_data_loss)));

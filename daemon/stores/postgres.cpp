@@ -247,14 +247,14 @@ class Postgres final : public SqlStore {
   [[nodiscard]] Statements adding(const std::vector<core::Add>& adds, Group group, bool wait) const {
     std::vector<std::string> keys;
     std::vector<std::string> amounts;
-    std::vector<std::string> lifts;
+    std::vector<std::string> targets;
     std::vector<std::string> creates;
     std::vector<std::string> mark_names;
     for (const std::size_t place : group) {
       const core::Add& add = adds[place];
       keys.push_back(add.key);
       amounts.push_back(std::to_string(add.amount));
-      lifts.push_back(std::to_string(lift_of(add)));
+      targets.push_back(std::to_string(raise_target(add)));
       creates.emplace_back(add.create ? "t" : "f");
       mark_names.push_back(add.has_mark ? core::mark_name(add.key) : "");
     }
@@ -271,7 +271,7 @@ class Postgres final : public SqlStore {
     }
     statements.push_back({fmt::format(read_present, server_.table), {tags}});
     statements.push_back({fmt::format(add_to_free, server_.table, server_.fleet_table),
-                          {tags, array_of(amounts), array_of(lifts), marks}});
+                          {tags, array_of(amounts), array_of(targets), marks}});
     return statements;
   }
 

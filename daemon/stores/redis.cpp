@@ -7,8 +7,11 @@
 namespace idmint::stores {
 namespace {
 
-// The fleet's records are fields of two hashes. That of the marks has the counters' own keys, and like a
-// counter holds the highest value given out.
+// What idmint keeps in a Redis database:
+//
+//   KEY           a string for each counter, with the highest value given out
+//   idmint:fleet  a hash of the fleet's records by name, each in the form that packed() gives
+//   idmint:marks  a hash of the marks by KEY, each with the highest value given out
 constexpr std::string_view fleet_hash = "idmint:fleet";
 constexpr std::string_view marks_hash = "idmint:marks";
 
@@ -140,7 +143,8 @@ core::Records records_in(const redisReply& script_reply) {
   return records;
 }
 
-// A replica that is promoted keeps its former primary's ID as its second.
+// The identity is master_replid2, where a promoted replica keeps its former primary's ID. The start is
+// run_id.
 core::Server server_in(std::string_view info) {
   const std::string_view former = info_field(info, "master_replid2");
   const bool has_former = former.find_first_not_of('0') != std::string_view::npos;

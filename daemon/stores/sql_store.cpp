@@ -21,9 +21,9 @@ std::string without_comments(const std::string& sql) {
 
 }  // namespace
 
-// A row for which other writers always have a queue would be passed over for ever. So one locked row, each in
-// its turn, joins the queue. After a wait in vain there is none for a while, so that a row which stays locked
-// costs the other counters little.
+// Locked rows are skipped, so a row that other writers keep busy would never be served. So each job waits
+// briefly for one locked row, taking them in turn. After a wait that fails there is none for a second, so a
+// row that stays locked costs the other counters little.
 core::Added SqlStore::add_many(const std::vector<core::Add>& adds, RecordWork& records) {
   core::Added added = add_unless_locked(adds, records);
   std::vector<std::size_t> locked;
@@ -100,13 +100,8 @@ void SqlStore::begin(const core::Exchange& exchange) {
 // Even CREATE TABLE IF NOT EXISTS needs the right to create, and can fail when two hosts run it at once.
 std::optional<StoreError> SqlStore::try_to_make(const Table& table) {
   if (has_table(table.name)) return std::nullopt;
-  try {
-    define(creating(table));
-    return std::nullopt;
-  } catch (const StoreError& error) {
-    if (error.kind != StoreError::Kind::refused) throw;
-    return has_table(table.name) ? std::nullopt : std::optional{error};
-  }
+  const auto refusal = refusal_from([&] { define(creating(table)); });
+  return refusal && !has_table(table.name) ? refusal : std::nullopt;
 }
 
 StoreError SqlStore::fleet_table_fault(const StoreError& refusal, bool is_locked) {

@@ -20,12 +20,17 @@ inline std::string make_the_table(const config::Store& store) {
 
 inline constexpr Millis short_wait = 100ms;  // for a lock
 
-// The least that max_id is lifted to. An add that only reads leaves even a 0 alone.
-inline std::uint64_t lift_of(const core::Add& add) {
+// The least that max_id is raised to. An add that only reads leaves even a 0 alone.
+inline std::uint64_t raise_target(const core::Add& add) {
   return add.amount == 0 && add.above == 0 && !add.create && !add.has_mark ? 0 : add.above + 1;
 }
 
-// What MySQL and PostgreSQL have in common.
+// What MySQL and PostgreSQL have in common. config/mysql.sql and config/postgres.sql have the three tables:
+//
+//   leaf_alloc    a row for each counter, with its store key in biz_tag
+//   idmint_nodes  a row for each core::NodeRecord
+//   idmint_fleet  a row for each core::Record, marks included. Its column `fleet` has the name of the
+//                 counters' table, so several fleets can share it. A mark's value is like max_id.
 //
 // Counters live in Leaf's table, where max_id is the first value not given out: an add gives [old, new).
 // Keys that the table's collation finds equal share a row, and so still never share a value.
@@ -34,7 +39,7 @@ inline std::uint64_t lift_of(const core::Add& add) {
 // passes over rows that are locked, so hosts neither deadlock nor wait for a row that someone has left
 // locked.
 //
-// A missing row is inserted with max_id 0, and lifted in the same transaction. A mark is read and written
+// A missing row is inserted with max_id 0, and raised in the same transaction. A mark is read and written
 // only under the lock of its counter's row. The swaps come last, and are tried in one transaction of the job.
 class SqlStore : public Store, public CounterStore, public NodeStore {
  public:

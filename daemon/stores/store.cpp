@@ -6,7 +6,6 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
 
-#include "config/password_path.hpp"
 #include "protocol/base/assert.hpp"
 #include "protocol/base/descriptor.hpp"
 #include "protocol/base/overloaded.hpp"
@@ -24,7 +23,7 @@ constexpr std::size_t longest_message = 1000;
 constexpr std::size_t longest_message_of_lines = 4000;
 
 std::string password_of(const config::Store& config) {
-  const std::string path = config::password_path(config.password_file, config.password_credential);
+  const std::string path = config.password.path();
   if (path.empty()) return {};
 
   auto password = read_password_file(path, PasswordOf::store);
@@ -75,12 +74,8 @@ core::Exchanged Store::run(const core::Exchange& exchange) {
   std::optional<StoreError> tables_refused;
   try {
     if (std::holds_alternative<core::MakeTables>(exchange.job)) {
-      try {
-        make_tables();
-      } catch (const StoreError& error) {
-        if (error.kind != StoreError::Kind::refused) throw;
-        tables_refused.emplace(error.kind, redact_lines(error.what()));
-      }
+      if (const auto refusal = refusal_from([this] { make_tables(); }))
+        tables_refused.emplace(refusal->kind, redact_lines(refusal->what()));
     }
     core::Exchanged exchanged = run_or_throw(exchange);
     if (tables_refused) exchanged.result = *tables_refused;
@@ -110,7 +105,7 @@ core::JobResult Store::run_job(const core::Job& job, RecordWork& records) try {
       Overloaded{
           [&](const core::Probe&) -> JobResult { return run_probe(); },
           [&](const core::CheckIn&) -> JobResult {
-            // Reads go on when a disk is full or a standby is gone, and must not make the store look well.
+            // Reads go on when a disk is full or a standby is gone, and must not make the store look healthy.
             if (is_unproven_) probe();
             return core::Healthy{};
           },
@@ -171,7 +166,7 @@ void Store::update_risks() {
 
 std::optional<StoreError> Store::refusal_for_risks(Use use) {
   const auto threatens = [use](const Risk& risk) { return risk.only_for.value_or(use) == use; };
-  // A risk is looked at each time, since it may have been put right.
+  // A known risk is checked again each time, since it may have been fixed.
   if (std::chrono::steady_clock::now() >= trusted_until_ || std::ranges::any_of(risks_, threatens))
     update_risks();
   std::vector<std::string> reasons;

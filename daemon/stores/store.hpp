@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <memory>
 #include <optional>
 #include <string>
@@ -72,12 +73,12 @@ class Store {
   const std::string& read_password();
 
  protected:
-  // No exchange has succeeded since the start, or since the last fault of the whole store.
+  // Whether no exchange has succeeded since the start, or since the last fault of the whole store.
   [[nodiscard]] bool is_unproven() const { return is_unproven_; }
 
  private:
   // It must fail whenever the server would turn all writes down. Otherwise status would flap, and each good
-  // probe would end the pauses between tries.
+  // probe would end the backoff.
   virtual void probe() = 0;
 
   // Asks the server.
@@ -145,15 +146,25 @@ inline StoreError timed_out(Millis timeout) {
   return StoreError::no_answer("no answer within " + format_duration(timeout));
 }
 
+// Runs `work`, and gives the refusal that it threw, if any. A fault of the whole store is thrown on.
+std::optional<StoreError> refusal_from(const std::invocable auto& work) try {
+  work();
+  return std::nullopt;
+} catch (const StoreError& error) {
+  if (error.kind != StoreError::Kind::refused) throw;
+  return error;
+}
+
 // A counter's value as a store wrote it. Throws StoreError unless it is from 0 to 2^63 - 1.
 std::uint64_t counter_value(std::string_view text);
 
 // The same for a mark, which is at most 2^63.
 std::uint64_t mark_value(std::string_view text);
 
-// After a loss, a host lifts all its counters at once. A store may have a quicker way for so many such adds.
-inline bool only_lifts(const core::Add& add) { return add.amount == 0 && add.create; }
-inline constexpr std::size_t many_lifts = 100;
+// After a loss, a host raises all its counters at once, with adds that take nothing. A store may have a
+// quicker way to do this many.
+inline bool only_raises(const core::Add& add) { return add.amount == 0 && add.create; }
+inline constexpr std::size_t least_bulk_raise = 100;
 
 // What an add of `amount` took, if the counter's next value is now `end`.
 core::Segment segment_ending_at(std::uint64_t end, std::uint64_t amount);

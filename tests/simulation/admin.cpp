@@ -22,10 +22,10 @@ void with_daemon_stopped(World& world, Host& host, const std::function<void()>& 
 
 // The state no longer knows the settings of "own" either, so that goes on to a new table.
 void forget(World& world, Host& host) {
-  ++host.memory;
+  ++host.state_number;
   host.is_watching = false;
   host.pauses = {};
-  ++host.era;
+  ++host.order_number;
   if (!host.settings.own.empty()) world.configure(host, {host.settings.node, host.settings.offset, ""});
 }
 
@@ -33,13 +33,13 @@ void rewind(World& world, Host& host) {
   // A disk that fails now could leave the rewind half done, and the admin would have to look which config
   // fits.
   const FakeDisk& disk = host.machine.disk;
-  if (world.unused_node > highest_node || disk.syncs_fail || disk.calls_until_crash) return;
+  if (world.unused_node > last_pool_node || disk.syncs_fail || disk.calls_until_crash) return;
   const HostSettings before = host.settings;
   world.configure(host, {world.unused_node, before.offset, before.own});
   try {
     world.note(host, host.machine.rewind());
     ++world.unused_node;
-    ++host.era;
+    ++host.order_number;
   } catch (const BadInput& refusal) {
     world.note(host, "is not rewound: ", refusal.what());
     world.configure(host, before);
@@ -60,7 +60,7 @@ void recover(World& world, Host& host, const std::string& incident) {
   for (Host& other : world.hosts) {
     if (has_signed(world, other, incident)) continue;
     world.note(other, "is stopped for a recovery");
-    ++other.era;
+    ++other.order_number;
     world.end(other, false);
   }
   core::Recover request{"shared", core::Recover::How::highest_last, incident, 0, {}, {"seq", "no", "keyed"}};
@@ -91,7 +91,7 @@ void raise_something(World& world, Host& host) {
   const auto& generators = host.machine.config.generators;
   const auto generator = std::ranges::find(generators, split_name(name).generator, &config::Generator::name);
   if (generator == generators.end() ||
-      ((world.scenario.gentle || world.scenario.lossy) && generator->traits().has_timestamp()))
+      ((world.scenario.has_only_mild_faults || world.scenario.lossy) && generator->traits().has_timestamp()))
     return;
   std::uint64_t above = world.dice.below(3000);
   if (generator->traits().is_serial() && name != "own") return raise_serial(world, host, name, above);
@@ -99,13 +99,13 @@ void raise_something(World& world, Host& host) {
     above += generator->layout.lower_bound(
         generator->layout.tick_at(world.true_time() + world.dice.between(0s, world.dice.pick({1s, 30s}))));
   // A raise says that no unrecorded ID is higher, so it is only for a counter that status doesn't ask about.
-  if (host.memory > 0 && generator->name == "seq") above += world.checker.highest_sequence_id();
+  if (host.state_number > 0 && generator->name == "seq") above += world.checker.highest_sequence_id();
   if (world.dice.one_in(2)) world.ask(host, core::PreviewRaise{{name, above}});
   world.ask(host, core::Raise{name, above}, {}, world.dice.pick<Millis>({5ms, default_timeout}));
 }
 
 void pause_something(World& world, Host& host) {
-  if (world.scenario.gentle) return;
+  if (world.scenario.has_only_mild_faults) return;
   const auto any = [&world] {
     return std::string{world.dice.one_in(2) ? "" : split_name(world.scenario.any_name(world.dice)).generator};
   };
@@ -195,7 +195,8 @@ void follow_status(World& world, Host& host) {
       raise(key[0] == 's' ? "seq" : "seq:key", world.checker.highest_sequence_id());
   }
   for (const core::Finding& finding : report.problems)
-    if (!finding.incident.empty() && !world.scenario.steady) return recover(world, host, finding.incident);
+    if (!finding.incident.empty() && !world.scenario.has_only_store_faults)
+      return recover(world, host, finding.incident);
 }
 
 }  // namespace idmint::sim

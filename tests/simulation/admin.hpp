@@ -17,8 +17,9 @@ void accept_wrong_clock_and_rewind(World& world, Host& host);
 // The state is lost, and is made anew with --not-before.
 void replace_lost_state(World& world, Host& host);
 
-// Takes a backup of the state or, if there is one, restores it.
+// The host comes back with a new, empty state.
 void replace_by_new_pod(World& world, Host& host);
+// Takes a backup of the state or, if there is one, restores it.
 void back_up_or_restore(World& world, Host& host);
 
 // Does what each problem in status asks for.

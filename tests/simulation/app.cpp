@@ -30,27 +30,29 @@ void App::call() {
 
 void App::take_lent() {
   const config::Generator* generator = host_.generator(name_);
-  if (std::exchange(pages_era_, host_.era) != host_.era) pages_.reset();
+  if (std::exchange(pages_order_number_, host_.order_number) != host_.order_number) pages_.reset();
   if (!pages_ || generator == nullptr) return refill();
   asked_at_ = coarse_now();
-  go_on_taking(std::make_shared<Taking>(pages_, loan_.tally, world_.dice.one_in(2) ? count_ : 1),
-               {*generator, host_.life}, host_.era);
+  go_on_taking(std::make_shared<SuspendableTake>(pages_, loan_.borrower, world_.dice.one_in(2) ? count_ : 1),
+               {*generator, host_.process_number}, host_.order_number);
 }
 
-void App::go_on_taking(const std::shared_ptr<Taking>& taking, const Checker::LentCall& lent_call,
-                       std::size_t era) {
+void App::go_on_taking(const std::shared_ptr<SuspendableTake>& taking, const Checker::LentCall& lent_call,
+                       std::size_t order_number) {
   // An admin who makes a host forget its IDs stops the programs that are about to use one.
-  if (host_.era != era) return refill();
+  if (host_.order_number != order_number) return refill();
   Dice& dice = world_.dice;
-  const std::size_t steps = dice.one_in(6) ? dice.below(Taking::steps_before_swap + 1) : Taking::to_the_end;
+  const std::size_t steps =
+      dice.one_in(6) ? dice.below(SuspendableTake::steps_before_swap + 1) : SuspendableTake::to_the_end;
   const std::optional<Run> run = taking->go_on(world_.clocks_of(host_).wall, steps);
   if (!run) {
     return world_.after(dice.between(0ms, dice.pick<Millis>({2ms, 2ms, 100ms, 5s})),
-                        [=, this] { go_on_taking(taking, lent_call, era); });
+                        [=, this] { go_on_taking(taking, lent_call, order_number); });
   }
   if (run->count == 0) return refill();
   world_.note(host_, name_, " lends ", run->count, " from ", run->first);
-  world_.checker.on_lent(host_, name_, *run, {lent_call.generator, lent_call.life, taking->time_read()});
+  world_.checker.on_lent(host_, name_, *run,
+                         {lent_call.generator, lent_call.process_number, taking->time_read()});
   on_granted({*run, loan_.prefetch, pages_->terms.shape.form});
 }
 
@@ -80,7 +82,7 @@ void App::on_granted(const Grant& grant) {
 }
 
 void App::give(std::uint64_t id) {
-  if (std::exchange(era_, host_.era) != host_.era) last_.reset();
+  if (std::exchange(order_number_, host_.order_number) != host_.order_number) last_.reset();
   // A serial's numbers start again when the length of its periods changes.
   const bool may_fall = name_ == "own" && world_.scenario.own_is_serial;
   if (!may_fall && last_ >= id)

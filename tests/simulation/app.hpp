@@ -9,7 +9,7 @@
 namespace idmint::sim {
 
 // A program with one handle, on the library's real buffer, batch sizing and way of taking from a lent cursor.
-// It calls in bursts, and may be paused at any step of a take.
+// It calls in bursts, and may be suspended at any step of a take.
 class App {
  public:
   App(World& world, Host& host, std::string name);
@@ -17,8 +17,8 @@ class App {
  private:
   void call();
   void take_lent();
-  void go_on_taking(const std::shared_ptr<Taking>& taking, const Checker::LentCall& lent_call,
-                    std::size_t era);
+  void go_on_taking(const std::shared_ptr<SuspendableTake>& taking, const Checker::LentCall& lent_call,
+                    std::size_t order_number);
   void refill();
   void on_reply(const std::optional<core::Reply>& reply);
   void on_granted(const Grant& grant);
@@ -42,8 +42,8 @@ class App {
   Millis granted_at_{0};
   std::uint32_t count_ = 0;
   std::optional<std::uint64_t> last_;
-  std::size_t era_ = 0;
-  std::size_t pages_era_ = 0;
+  std::size_t order_number_ = 0;
+  std::size_t pages_order_number_ = 0;
 };
 
 }  // namespace idmint::sim

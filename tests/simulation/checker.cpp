@@ -37,8 +37,8 @@ void Checker::on_grant(const Host& host, const std::string& name, const Grant& g
 void Checker::on_lent(const Host& host, const std::string& name, const Run& run, const LentCall& call) {
   lent_ids += run.count;
   // A swap that was about to be made when the daemon died may still win, like a reply that was on its way.
-  call.life == host.life ? check_run(host, call.generator, name, run)
-                         : check_unique(host, call.generator, name, run);
+  call.process_number == host.process_number ? check_run(host, call.generator, name, run)
+                                             : check_unique(host, call.generator, name, run);
   if (!call.generator.traits().has_timestamp()) return;
   const Millis lead = call.generator.layout.time_of(run.first) - call.wall;
   if (lead <= -call.generator.layout.tick() || lead > host.machine.config.clock.max_lead)
@@ -54,7 +54,7 @@ void Checker::check_run(const Host& host, const config::Generator& generator, co
   } else {
     check_unique(host, generator, name, run);
   }
-  if (const auto floor = floors_.find({host.index, host.memory, name});
+  if (const auto floor = floors_.find({host.index, host.state_number, name});
       floor != floors_.end() && run.first <= floor->second)
     throw Violation(cat("a raise of ", name, " above ", floor->second, " was forgotten"));
   if (run.first <= generator.start_after)
@@ -65,36 +65,37 @@ void Checker::check_run(const Host& host, const config::Generator& generator, co
     throw Violation(cat("a raise of ", name, " above ", floor->second, " on another host does not hold"));
 }
 
-bool Checker::is_excused(const config::Generator& generator, std::uint64_t id) {
-  bool is_beyond_promise = excuses.no_host_could_notice;
+bool Checker::is_outside_guarantees(const config::Generator& generator, std::uint64_t id) {
+  bool is_beyond_promise = outside_guarantees.no_host_could_notice;
   if (generator.traits().needs_node) {
-    for (auto [lost, end] = excuses.lost_claims.equal_range(generator.layout.node_of(id)); lost != end;
-         ++lost) {
+    for (auto [lost, end] = outside_guarantees.lost_claims.equal_range(generator.layout.node_of(id));
+         lost != end; ++lost) {
       const auto& [holder, lost_at, until] = lost->second;
       if (generator.layout.time_of(id) < until && holder->was_troubled_since(lost_at))
         is_beyond_promise = true;
     }
   }
-  excused += is_beyond_promise ? 1 : 0;
+  allowed_duplicates += is_beyond_promise ? 1 : 0;
   return is_beyond_promise;
 }
 
 void Checker::check_unique(const Host& host, const config::Generator& generator, const std::string& name,
                            const Run& run) {
   // Hosts change "own" each in their own way, and uuid7 adds random bits.
-  std::vector<Place> spaces{name == "own"     ? Place{host.index, host.memory, name}
-                            : name == "uuid7" ? Place{host.index, host.era, name}
-                                              : Place{0, 0, name == "twin" ? "fast" : name}};
+  std::vector<Scope> spaces{name == "own"     ? Scope{host.index, host.state_number, name}
+                            : name == "uuid7" ? Scope{host.index, host.order_number, name}
+                                              : Scope{0, 0, name == "twin" ? "fast" : name}};
   // A fleet keeps its hosts' layouts from meeting, as far as their clocks agree.
   if (name == "own" && scenario_.lossy && generator.traits().needs_node)
     spaces.emplace_back(0, 0, "the fleet's own");
-  const std::size_t issuer = host.era * most_hosts + host.index;
+  const std::size_t issuer = host.order_number * most_hosts + host.index;
   ids += run.count;
-  for (const Place& space : spaces) {
+  for (const Scope& space : spaces) {
     auto& issued = issued_[space];
     for (std::uint32_t i = 0; i < run.count; ++i) {
       const auto [earlier, is_new] = issued.try_emplace(run.at(i), issuer);
-      if (!is_new && (std::exchange(earlier->second, issuer) == issuer || !is_excused(generator, run.at(i))))
+      if (!is_new &&
+          (std::exchange(earlier->second, issuer) == issuer || !is_outside_guarantees(generator, run.at(i))))
         throw Violation(cat("not unique: ", name, " repeated ", run.at(i)));
     }
   }
@@ -112,8 +113,8 @@ void Checker::note_for_admin(const Host& host, const config::Generator& generato
           generator.show(highest_numbers_[counter] = run.last(), split_name(name).key);
   }
   if (generator.traits().needs_node && host.machine.config.node.pool)
-    makers_.emplace(generator.layout.node_of(run.first), generator.layout.time_of(run.first),
-                    host.machine.host_name);
+    node_uses_.emplace(generator.layout.node_of(run.first), generator.layout.time_of(run.first),
+                       host.machine.host_name);
   if (generator.name == "seq") highest_sequence_id_ = std::max(highest_sequence_id_, run.last());
   if (generator.traits().has_timestamp()) {
     latest_timestamps_[host.index] =
@@ -126,7 +127,8 @@ void Checker::check_no_gap(const Host& host, const std::string& name, const Run&
     return std::holds_alternative<core::Raise>(entry.second.request);
   };
   if (std::ranges::any_of(host.pending, is_raise)) return;
-  std::uint64_t& next = next_in_sequence_.try_emplace({host.index, host.life, name}, run.first).first->second;
+  std::uint64_t& next =
+      next_in_sequence_.try_emplace({host.index, host.process_number, name}, run.first).first->second;
   if (run.first != next)
     throw Violation(cat("a gap: ", name, " went on from ", run.first, ", and not from ", next));
   next = run.at(run.count);
@@ -142,23 +144,25 @@ void Checker::check_serials(const Host& host, const config::Generator& generator
   if (Serial::of(run.first).period <
       generator.serial().period_of(generator.zone.date_at(host.machine.report().now)))
     throw Violation(cat("not fresh: ", name, " is still in a period that has ended"));
-  auto& issued = texts_[name == "own" ? Place{host.index, host.memory, name} : Place{0, 0, generator.name}];
-  const std::size_t issuer = host.memory * most_hosts + host.index;
+  auto& issued =
+      texts_[name == "own" ? Scope{host.index, host.state_number, name} : Scope{0, 0, generator.name}];
+  const std::size_t issuer = host.state_number * most_hosts + host.index;
   for (std::uint32_t i = 0; i < run.count; ++i, ++ids) {
     const auto [earlier, is_new] =
         issued.try_emplace(generator.text->write(run.at(i), split_name(name).key), issuer);
-    if (!is_new && (std::exchange(earlier->second, issuer) == issuer || !is_excused(generator, run.at(i))))
+    if (!is_new &&
+        (std::exchange(earlier->second, issuer) == issuer || !is_outside_guarantees(generator, run.at(i))))
       throw Violation(cat("not unique: ", name, " repeated ", earlier->first));
   }
   highest_serials_[generator.name] = std::max(highest_serials_[generator.name], run.last());
   note_for_admin(host, generator, name, run);
 }
 
-void Checker::check_makers(const FakeStore& store) const {
+void Checker::check_node_history(const FakeStore& store) const {
   if (losses > 0) return;
   std::map<std::uint64_t, core::NodeHistory> histories;
   for (const auto& [node, record] : store.nodes) histories[node] = history_in(record);
-  for (const auto& [node, time, maker] : makers_) {
+  for (const auto& [node, time, maker] : node_uses_) {
     for (const core::Tenure& tenure : histories[node]) {
       if (tenure.from <= time && time < tenure.until && tenure.host != maker)
         throw Violation(cat("the history of node ", node, " names ", tenure.host, " for an ID of ", maker));
@@ -171,7 +175,7 @@ void Checker::on_raised(const Host& host, const core::Raise& raise, const std::s
   const bool all_have_heard = confirmation.find("cut off") == std::string::npos && !scenario_.lossy;
   if (generator != nullptr && !generator->store.empty() && !generator->traits().is_daily() && all_have_heard)
     fleet_floors_[raise.name] = std::max(fleet_floors_[raise.name], raise.above.value_or(0));
-  std::uint64_t& floor = floors_[{host.index, host.memory, raise.name}];
+  std::uint64_t& floor = floors_[{host.index, host.state_number, raise.name}];
   floor = std::max(floor, raise.above.value_or(0));
 }
 
@@ -182,35 +186,36 @@ void Checker::on_started(const Host& host) {
 
 void Checker::on_notices(const core::Notices& notices) const {
   for (const core::Notice& notice : notices) {
-    if (notice.code == "duplicates_possible" && (losses == 0 || scenario_.steady))
+    if (notice.code == "duplicates_possible" && (losses == 0 || scenario_.has_only_store_faults))
       throw Violation("a false alarm: " + notice.text);
   }
 }
 
 void Checker::on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const {
   if (refusal.code == Code::unknown_name && name == "own") return;
-  if (scenario_.gentle) throw Violation(cat("not available: ", name, " was refused: ", refusal.message));
+  if (scenario_.has_only_mild_faults)
+    throw Violation(cat("not available: ", name, " was refused: ", refusal.message));
   if (refusal.message.find("; ") == std::string::npos)
-    throw Violation(cat("not loud: no cure in: ", refusal.message));
+    throw Violation(cat("not explained: no remedy in: ", refusal.message));
 
   // A request can time out in line while nothing is wrong any more.
   const bool timed_out = refusal.message.starts_with("after ");
   // A key that this host has never seen may be a client's mistake.
   const bool unknown_key = name == "seq:key" && refusal.message.find("has no counter") != std::string::npos;
   if (!timed_out && !unknown_key && machine.report().problems.empty()) {
-    throw Violation(cat("not loud: status is ok, but ", name, " was refused: ", refusal.message));
+    throw Violation(cat("not explained: status is ok, but ", name, " was refused: ", refusal.message));
   }
 }
 
 void Checker::on_waited(const std::string& name, Millis in_daemon, Millis uptime) const {
   const bool has_small_ticks = name == "slow" || name == "own";
-  if (!scenario_.gentle || has_small_ticks || uptime < 3s || in_daemon < 100ms) return;
+  if (!scenario_.has_only_mild_faults || has_small_ticks || uptime < 3s || in_daemon < 100ms) return;
   throw Violation(cat("not available: ", name, " paused for ", in_daemon.count(), " ms"));
 }
 
 void Checker::on_returned(const Host& host, const std::string& name, std::uint64_t id, Millis started,
                           Millis now, Millis prefetch) {
-  std::vector<Returned>& history = returned_[{host.index, host.era, name}];
+  std::vector<Returned>& history = returned_[{host.index, host.order_number, name}];
   const Millis horizon = prefetch == 0ms ? started : started - prefetch - kernel_tick;
   const auto later = std::ranges::lower_bound(history, horizon, {}, &Returned::at);
   if (later != history.begin() && std::prev(later)->highest >= id) {

@@ -20,13 +20,20 @@ class Violation : public std::runtime_error {
 // The step of the coarse clock that clients read.
 inline constexpr Millis kernel_tick = 4ms;
 
-// Holds what is seen against the five promises, and throws Violation. Times are the world's true time.
+// Checks all that the simulation sees against the guarantees, and throws Violation. Times are the world's
+// true time. The checks are:
 //
-// No loss of a store's data excuses a duplicate, but for the two cases in `Excuses`.
+//   unique     no ID is given twice
+//   ordered    a caller's IDs rise, and so do a host's, but for `prefetch`
+//   fresh      a timestamp is close to the clock, unless status says otherwise
+//   available  clock steps and restarts alone cause no refusal and no long wait
+//   explained  every refusal names a remedy, and shows in status
+//
+// A duplicate is allowed only in the two cases in `OutsideGuarantees`, whatever data a store loses.
 class Checker {
  public:
   // What the guarantees leave out. Even then no host may repeat one of its own IDs.
-  struct Excuses {
+  struct OutsideGuarantees {
     // A store went back without a change of identity, and no host that could tell was able to read it in
     // time.
     bool no_host_could_notice = false;
@@ -43,26 +50,26 @@ class Checker {
 
   explicit Checker(const Scenario& scenario) : scenario_(scenario) {}
 
-  // Unique and Fresh, for every ID that a daemon gives out.
+  // Unique and fresh, for every ID that a daemon gives out.
   void on_grant(const Host& host, const std::string& name, const Grant& grant);
   void on_raised(const Host& host, const core::Raise& raise, const std::string& confirmation);
 
   // The same for a run that a borrower has taken, in a call that began under these circumstances.
   struct LentCall {
     config::Generator generator;
-    std::uint64_t life;
+    std::uint64_t process_number;
     UnixMs wall;
   };
   void on_lent(const Host& host, const std::string& name, const Run& run, const LentCall& call);
 
   // The history of a node number may name no host for an ID, but never a wrong one.
-  void check_makers(const FakeStore& store) const;
+  void check_node_history(const FakeStore& store) const;
 
   // A local sequence skips nothing within one process, however often that reloads, unless it is raised or
   // a borrower writes over its cursor.
   void allow_gap(const Host& host);
 
-  // Available and Loud.
+  // Available and explained.
   void on_refusal(const Machine& machine, const std::string& name, const Refusal& refusal) const;
   void on_waited(const std::string& name, Millis in_daemon, Millis uptime) const;
   static void on_started(const Host& host);
@@ -83,18 +90,18 @@ class Checker {
     return highest_by_counter_;
   }
 
-  Excuses excuses;
+  OutsideGuarantees outside_guarantees;
   std::uint64_t losses = 0;  // of acknowledged writes
   std::uint64_t recoveries = 0;
-  std::uint64_t excused = 0;  // duplicates
+  std::uint64_t allowed_duplicates = 0;  // duplicates
   std::uint64_t ids = 0;
   std::uint64_t lent_ids = 0;
-  std::uint64_t scribbles = 0;  // on an open loan
+  std::uint64_t overwrites = 0;  // on an open loan
   std::uint64_t reloads = 0;
 
  private:
-  // A host's index, its memory or era, and a name.
-  using Place = std::tuple<std::size_t, std::size_t, std::string>;
+  // A host's index, its state_number or order_number, and a name.
+  using Scope = std::tuple<std::size_t, std::size_t, std::string>;
 
   struct Returned {
     Millis at;
@@ -110,22 +117,22 @@ class Checker {
   void note_for_admin(const Host& host, const config::Generator& generator, const std::string& name,
                       const Run& run);
   void check_no_gap(const Host& host, const std::string& name, const Run& run);
-  [[nodiscard]] bool is_excused(const config::Generator& generator, std::uint64_t id);
+  [[nodiscard]] bool is_outside_guarantees(const config::Generator& generator, std::uint64_t id);
 
   const Scenario& scenario_;
-  std::map<Place, std::unordered_map<std::uint64_t, std::size_t>>
-      issued_;  // with the host and memory that last gave each
-  std::map<Place, std::unordered_map<std::string, std::size_t>> texts_;  // likewise
+  std::map<Scope, std::unordered_map<std::uint64_t, std::size_t>>
+      issued_;  // with the host and state that last gave each
+  std::map<Scope, std::unordered_map<std::string, std::size_t>> texts_;  // likewise
   std::map<std::string, std::uint64_t> highest_serials_;
-  std::map<Place, std::vector<Returned>> returned_;
-  std::map<Place, std::uint64_t> floors_;
-  std::map<Place, std::uint64_t> next_in_sequence_;  // by the host's life
+  std::map<Scope, std::vector<Returned>> returned_;
+  std::map<Scope, std::uint64_t> floors_;
+  std::map<Scope, std::uint64_t> next_in_sequence_;  // by the host's process
   std::map<std::string, std::uint64_t> fleet_floors_;
   std::map<std::string, std::uint64_t> highest_numbers_;
   std::map<std::string, std::string> highest_by_counter_;
   std::map<std::size_t, UnixMs> latest_timestamps_;
   // A node, a tick, and the host that used it.
-  std::set<std::tuple<std::uint64_t, UnixMs, std::string>> makers_;
+  std::set<std::tuple<std::uint64_t, UnixMs, std::string>> node_uses_;
   std::uint64_t highest_sequence_id_ = 0;
 };
 

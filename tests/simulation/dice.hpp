@@ -8,7 +8,8 @@
 
 namespace idmint::sim {
 
-// Chance that a seed replays exactly. It avoids the standard distributions, which differ between libraries.
+// Random choices that a seed replays exactly. It avoids the standard distributions, which differ between
+// libraries.
 class Dice {
  public:
   explicit Dice(std::uint64_t seed) : random_(seed) {}

@@ -50,25 +50,25 @@ class FakePages final : public core::PageMaker {
   std::uint64_t last_number_ = 0;
 };
 
-// One call of the library's loan::take(), which can be paused before any read and before its swap. It goes on
-// by running again from the start, and is given again what it had read.
-class Taking {
+// One call of the library's loan::take(), which can be suspended before any read and before its swap. It goes
+// on by running again from the start, and is given again what it had read.
+class SuspendableTake {
  public:
   static constexpr std::size_t to_the_end = SIZE_MAX;
   static constexpr std::size_t steps_before_swap = 8;
 
-  Taking(std::shared_ptr<LentPages> pages, std::uint16_t tally, std::uint32_t wanted)
-      : pages_(std::move(pages)), tally_(tally), wanted_(wanted) {}
+  SuspendableTake(std::shared_ptr<LentPages> pages, std::uint16_t borrower_index, std::uint32_t wanted)
+      : pages_(std::move(pages)), borrower_index_(borrower_index), wanted_(wanted) {}
 
-  // Gives nothing if it has been paused again, and an empty run if the daemon must be asked.
+  // Gives nothing if it has been suspended again, and an empty run if the daemon must be asked.
   std::optional<Run> go_on(UnixMs wall, std::size_t steps = to_the_end) {
     wall_ = wall;
     steps_left_ = steps;
     replayed_ = 0;
-    is_paused_ = false;
+    is_suspended_ = false;
     const Run run = loan::take(pages_->terms, pages_->cursor, wanted_, *this);
-    pages_->cursor.tallies.at(tally_) += run.count;
-    return is_paused_ ? std::nullopt : std::optional{run};
+    pages_->cursor.taken_by.at(borrower_index_) += run.count;
+    return is_suspended_ ? std::nullopt : std::optional{run};
   }
 
   [[nodiscard]] UnixMs time_read() const { return UnixMs{Millis{seen_.front()}}; }
@@ -79,27 +79,27 @@ class Taking {
   Value read(const std::atomic<Value>& shared) {
     return step(shared.load());
   }
-  bool may_take() { return step(true) && !is_paused_; }
+  bool may_take() { return step(true) && !is_suspended_; }
 
  private:
   template <typename Value>
   Value step(Value present) {
     if (replayed_ < seen_.size()) return static_cast<Value>(seen_[replayed_++]);
-    is_paused_ = is_paused_ || steps_left_-- == 0;
-    if (is_paused_) return Value{};  // which soon ends this run of it
+    is_suspended_ = is_suspended_ || steps_left_-- == 0;
+    if (is_suspended_) return Value{};  // which soon ends this run of it
     seen_.push_back(static_cast<std::uint64_t>(present));
     ++replayed_;
     return present;
   }
 
   std::shared_ptr<LentPages> pages_;
-  std::uint16_t tally_;
+  std::uint16_t borrower_index_;
   std::uint32_t wanted_;
   std::vector<std::uint64_t> seen_;
   UnixMs wall_;
   std::size_t steps_left_ = 0;
   std::size_t replayed_ = 0;
-  bool is_paused_ = false;
+  bool is_suspended_ = false;
 };
 
 }  // namespace idmint::sim

@@ -2,7 +2,6 @@
 
 #include "protocol/base/text.hpp"
 #include "tests/simulation/admin.hpp"
-#include "tests/simulation/losses.hpp"
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
@@ -47,7 +46,7 @@ void reload_soon(World& world, Host& host) {
   }
 }
 
-void harm_disk(World& world, Host& host) {
+void inject_disk_fault(World& world, Host& host) {
   Dice& dice = world.dice;
   FakeDisk& disk = host.machine.disk;
   switch (dice.below(4)) {
@@ -152,7 +151,7 @@ void cut_off_standby(World& world) {
   });
 }
 
-void harm_store(World& world) {
+void inject_store_fault(World& world) {
   Dice& dice = world.dice;
   switch (dice.below(7)) {
     case 0: world.store_flaky_until = world.time + dice.between(100ms, 5s); break;
@@ -187,12 +186,13 @@ Host* inject_fault(World& world) {
   Host& host = world.hosts[dice.below(world.hosts.size())];
   if (dice.one_in(4)) reload_soon(world, host);
   // Until a host has joined, none can be a witness.
-  if (world.scenario.steady && world.joined_at.empty()) return nullptr;
+  if (world.scenario.has_only_store_faults && world.joined_at.empty()) return nullptr;
   if (world.scenario.lossy && dice.one_in(3)) return lose_store_data(world), nullptr;
-  if (world.scenario.steady) return dice.one_in(4) ? add_pod(world) : (harm_store(world), nullptr);
+  if (world.scenario.has_only_store_faults)
+    return dice.one_in(4) ? add_pod(world) : (inject_store_fault(world), nullptr);
   if (world.scenario.fleet && dice.one_in(4)) return change_fleet(world, host);
   if (world.scenario.fleet && dice.one_in(4)) follow_status(world, host);
-  const std::size_t kinds = world.scenario.gentle ? 5 : 12;
+  const std::size_t kinds = world.scenario.has_only_mild_faults ? 5 : 12;
   switch (dice.below(world.scenario.fleet ? 15 : kinds)) {
     case 0:
     case 1: step_clock(world, host); break;
@@ -201,15 +201,15 @@ Host* inject_fault(World& world) {
     case 4: dice.one_in(3) ? restart_loop(world, host) : raise_something(world, host); break;
     case 5:
     case 6:
-    case 7: harm_disk(world, host); break;
+    case 7: inject_disk_fault(world, host); break;
     case 8:
-      world.note(host, "is paused");
-      host.paused_until = world.time + dice.between(10ms, 8s);
+      world.note(host, "is suspended");
+      host.suspended_until = world.time + dice.between(10ms, 8s);
       break;
     case 9: dice.one_in(2) ? hang_up(world, host) : pause_something(world, host); break;
     case 10:
     case 11: return act_as_admin(world, host);
-    default: harm_store(world);
+    default: inject_store_fault(world);
   }
   return nullptr;
 }

@@ -1,4 +1,4 @@
-#include "tests/simulation/losses.hpp"
+#include "tests/simulation/faults.hpp"
 
 #include "daemon/core/store/fleet_records.hpp"
 
@@ -33,7 +33,7 @@ void note_lost_claims(World& world, const StoreData& older) {
       continue;
     const Host& holder = *std::ranges::find(world.hosts, record.owner,
                                             [](const Host& host) { return host.machine.host_name; });
-    world.checker.excuses.lost_claims.insert({node, {&holder, world.time, record.until}});
+    world.checker.outside_guarantees.lost_claims.insert({node, {&holder, world.time, record.until}});
   }
 }
 
@@ -50,14 +50,14 @@ void note_who_can_notice(World& world, const StoreData& older) {
   }
   world.after(world.scenario.heartbeat * 5 / 2, [&world, losers, since = world.time] {
     if (std::ranges::all_of(losers, [since](const Host* host) { return host->was_troubled_since(since); }))
-      world.checker.excuses.no_host_could_notice = true;
+      world.checker.outside_guarantees.no_host_could_notice = true;
   });
 }
 
 void go_back(World& world, const StoreData& older, Shows shows) {
   if (has_unseen_join(world) || !world.faults_on) return;
   const bool has_fleet = older.records.contains(std::string{core::fleet_record_name});
-  if (world.scenario.steady && (!has_fleet || shows != Shows::identity)) return;
+  if (world.scenario.has_only_store_faults && (!has_fleet || shows != Shows::identity)) return;
   world.note(world.hosts[0], "the store loses data, and ",
              !has_fleet                 ? "has no fleet"
              : shows == Shows::identity ? "has a new identity"

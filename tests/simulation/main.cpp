@@ -11,7 +11,7 @@
 #include "protocol/base/text.hpp"
 #include "tests/simulation/app.hpp"
 #include "tests/simulation/faults.hpp"
-#include "tests/simulation/vandal.hpp"
+#include "tests/simulation/malicious_borrower.hpp"
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
@@ -22,7 +22,7 @@ constexpr const char* usage = R"(usage: simulate [--from SEED] [--runs COUNT] [-
 
 Runs small fleets through random faults, one seed a run, and checks every promise. It uses every core.
 It starts at seed 1, and ends after 1,000 runs unless --runs or --for says otherwise.
---seed replays one run, and tells its story.
+--seed replays one run, and prints each event.
 )";
 
 // Every generator on every host must give an ID again once the faults have stopped.
@@ -58,10 +58,10 @@ struct Totals {
   std::atomic<std::uint64_t> runs = 0;
   std::atomic<std::uint64_t> ids = 0;
   std::atomic<std::uint64_t> lent_ids = 0;
-  std::atomic<std::uint64_t> scribbles = 0;
+  std::atomic<std::uint64_t> overwrites = 0;
   std::atomic<std::uint64_t> losses = 0;
   std::atomic<std::uint64_t> recoveries = 0;
-  std::atomic<std::uint64_t> excused = 0;  // runs
+  std::atomic<std::uint64_t> allowed_duplicates = 0;  // runs
   std::atomic<std::uint64_t> reloads = 0;
 };
 
@@ -77,13 +77,13 @@ void run(std::uint64_t seed, bool verbose, Totals& totals) {
   cat("Replay it: ./dev simulate --seed ", seed, '\n').copy(replay_line.data(), replay_line.size() - 1);
   World world{seed, verbose};
   std::deque<App> apps;
-  std::deque<Vandal> vandals;
+  std::deque<MaliciousBorrower> malicious_borrowers;
   const auto add_apps = [&](Host& host) {
     for (std::size_t count = 1 + world.dice.below(3); count > 0; --count) {
       apps.emplace_back(world, host, world.scenario.any_name(world.dice));
     }
-    if (!world.scenario.gentle && world.dice.one_in(4))
-      vandals.emplace_back(world, host, world.scenario.any_name(world.dice));
+    if (!world.scenario.has_only_mild_faults && world.dice.one_in(4))
+      malicious_borrowers.emplace_back(world, host, world.scenario.any_name(world.dice));
   };
   while (world.hosts.size() < world.scenario.hosts) {
     Host& host = world.add_host();
@@ -100,15 +100,15 @@ void run(std::uint64_t seed, bool verbose, Totals& totals) {
     if (Host* added = inject_fault(world)) add_apps(*added);
   }
   expect_recovery(world);
-  world.checker.check_makers(world.store);
+  world.checker.check_node_history(world.store);
   ++totals.runs;
   totals.ids += world.checker.ids;
   totals.lent_ids += world.checker.lent_ids;
-  totals.scribbles += world.checker.scribbles;
+  totals.overwrites += world.checker.overwrites;
   totals.reloads += world.checker.reloads;
   totals.losses += world.checker.losses;
   totals.recoveries += world.checker.recoveries;
-  totals.excused += world.checker.excused > 0 ? 1 : 0;
+  totals.allowed_duplicates += world.checker.allowed_duplicates > 0 ? 1 : 0;
 }
 
 int simulate(std::span<char*> arguments) {
@@ -151,9 +151,9 @@ int simulate(std::span<char*> arguments) {
   }
   if (failed) return 1;
   std::cout << totals.runs << " runs from seed " << first << ", " << totals.ids << " IDs (" << totals.lent_ids
-            << " lent), " << totals.scribbles << " scribbles, " << totals.reloads << " reloads, "
+            << " lent), " << totals.overwrites << " overwritten cursors, " << totals.reloads << " reloads, "
             << totals.losses << " losses of a store's data and " << totals.recoveries
-            << " recoveries checked, no violation; " << totals.excused
+            << " recoveries checked, no violation; " << totals.allowed_duplicates
             << " runs had a duplicate that the guarantees leave out\n";
   return 0;
 }

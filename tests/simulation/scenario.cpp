@@ -11,14 +11,14 @@ Scenario::Scenario(Dice& dice)
     : starts_at(parse_time("2027-01-01T00:00:00Z") - dice.between(0s, 30s)),  // New Year falls in most runs
       hosts(1 + dice.below(3)),
       fleet(dice.one_in(2)),
-      gentle(!fleet && dice.one_in(3)),
+      has_only_mild_faults(!fleet && dice.one_in(3)),
       lossy(fleet && dice.one_in(2)),
-      steady(lossy && dice.one_in(4)),
-      upgraded(dice.one_in(3) && !steady),
+      has_only_store_faults(lossy && dice.one_in(4)),
+      upgraded(dice.one_in(3) && !has_only_store_faults),
       heartbeat(dice.pick<Millis>({100ms, 400ms, 1s, 1s})),
       start_after(dice.one_in(3) ? cat(", start_after: ", dice.pick({20, 1000})) : ""),
       names{"fast", "twin", "slow", "uuid7", "seq", "seq:key", "day", "day:key", "own", "no", "keyed:a"} {
-  const char* policy = !gentle && dice.one_in(5) ? "refuse" : "continue";
+  const char* policy = !has_only_mild_faults && dice.one_in(5) ? "refuse" : "continue";
   clock = cat("{on_rollback: ", policy, ", max_lead: ", dice.pick({"0", "20ms", "250ms", "4s"}),
               ", max_jump: 1m, max_downtime: 2m}");
   prefetch = dice.pick({"0", "10ms", "300ms"});
@@ -70,26 +70,27 @@ std::string Scenario::yaml(const HostSettings& host) const {
   const std::string apart =
       fleet ? "store: shared" + counting : cat("increment: ", most_hosts, ", offset: ", host.offset);
   const std::string common = cat(", prefetch: ", prefetch, "}\n");
-  return cat(
-      "node: ",
-      fleet ? cat("{store: shared, from: 1, to: ", highest_node, ", window: ", window, '}') : cat(host.node),
-      "\nclock: ", clock,  //
-      fleet ? cat("\nstores: {shared: {type: etcd, endpoints: 'http://store.invalid', heartbeat: ",
-                  heartbeat.count(), "ms}}\n")
-            : "\n",                                                              //
-      "generators:\n",                                                           //
-      "  fast: {type: snowflake, layout: 'time:41,node:3,sequence:2'", common,   //
-      "  twin: {type: snowflake, layout: 'time:41,a:1,b:2,sequence:2'", common,  //
-      "  slow: {type: snowflake, layout: 'time:31,sequence:7,node:3', tick: 1s", common,
-      "  uuid7: {type: uuid7", common,                                                                   //
-      "  seq: {type: sequence, ", apart, start_after, create_keys ? ", create_keys: true" : "", common,  //
-      "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common,                               //
-      uses("no") ? cat("  no: {type: serial, format: 'N", serial_date, "-{n:2}', zone: ", host.zone, ", ",
-                       apart, common)
-                 : "",
-      uses("keyed:a") ? cat("  keyed: {type: serial, format: '{key}-", serial_date, "{n}', zone: ", host.zone,
-                            ", ", apart, common)
-                      : "");
+  return cat("node: ",
+             fleet ? cat("{store: shared, from: 1, to: ", last_pool_node, ", window: ", window, '}')
+                   : cat(host.node),
+             "\nclock: ", clock,  //
+             fleet ? cat("\nstores: {shared: {type: etcd, endpoints: 'http://store.invalid', heartbeat: ",
+                         heartbeat.count(), "ms}}\n")
+                   : "\n",                                                              //
+             "generators:\n",                                                           //
+             "  fast: {type: snowflake, layout: 'time:41,node:3,sequence:2'", common,   //
+             "  twin: {type: snowflake, layout: 'time:41,a:1,b:2,sequence:2'", common,  //
+             "  slow: {type: snowflake, layout: 'time:31,sequence:7,node:3', tick: 1s", common,
+             "  uuid7: {type: uuid7", common,  //
+             "  seq: {type: sequence, ", apart, start_after, create_keys ? ", create_keys: true" : "",
+             common,                                                               //
+             "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common,  //
+             uses("no") ? cat("  no: {type: serial, format: 'N", serial_date, "-{n:2}', zone: ", host.zone,
+                              ", ", apart, common)
+                        : "",
+             uses("keyed:a") ? cat("  keyed: {type: serial, format: '{key}-", serial_date,
+                                   "{n}', zone: ", host.zone, ", ", apart, common)
+                             : "");
 }
 
 // Reading YAML would take a third of the simulator's time, and the same texts come up again and again.

@@ -32,11 +32,11 @@ struct Scenario {
 
   UnixMs starts_at;
   std::size_t hosts;
-  bool fleet;     // node numbers and counters come from a store
-  bool gentle;    // the only faults are clock steps and restarts, which no caller may notice
-  bool lossy;     // The store may lose data. The clocks are then nearly right.
-  bool steady;    // All its faults are the store's, and no admin helps.
-  bool upgraded;  // The store was set up by release 0.1.0.
+  bool fleet;                  // Node numbers and counters come from a store.
+  bool has_only_mild_faults;   // only clock steps and restarts, which no caller may notice
+  bool lossy;                  // The store may lose data. The clocks are then nearly right.
+  bool has_only_store_faults;  // and no admin helps
+  bool upgraded;               // The store was set up by release 0.1.0.
   Millis heartbeat;
   std::string start_after;  // of "seq"
   std::string counting;     // more settings of "seq" and "day"
@@ -50,6 +50,6 @@ struct Scenario {
 };
 
 inline constexpr std::size_t most_hosts = 4;
-inline constexpr std::size_t highest_node = 7;
+inline constexpr std::size_t last_pool_node = 7;
 
 }  // namespace idmint::sim

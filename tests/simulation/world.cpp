@@ -6,7 +6,7 @@
 
 #include "daemon/core/store/fleet_records.hpp"
 #include "protocol/base/text.hpp"
-#include "tests/simulation/answers.hpp"
+#include "tests/simulation/status_facts.hpp"
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
@@ -60,9 +60,9 @@ core::Now World::clocks_of(const Host& host) const {
 
 // Runs an action on the daemon's event loop, unless the process has ended by then.
 void World::in_process(Host& host, Millis delay, std::function<void()> action) {
-  after(delay, [this, &host, life = host.life, action = std::move(action)]() mutable {
-    if (host.life != life) return;
-    if (time < host.paused_until) return in_process(host, host.paused_until - time, std::move(action));
+  after(delay, [this, &host, process_number = host.process_number, action = std::move(action)]() mutable {
+    if (host.process_number != process_number) return;
+    if (time < host.suspended_until) return in_process(host, host.suspended_until - time, std::move(action));
     set_clocks(host);
     try {
       action();
@@ -78,7 +78,7 @@ void World::start(Host& host) {
   set_clocks(host);
   const HostSettings before = host.settings;
   // The first start must succeed, since it trusts any clock, and only now is the clock sure to be right.
-  if (faults_on && host.life > 0 && scenario.uses("own") && dice.one_in(3))
+  if (faults_on && host.process_number > 0 && scenario.uses("own") && dice.one_in(3))
     configure(host, {before.node, before.offset, scenario.any_own(dice)});
   if (faults_on && (scenario.uses("no") || scenario.uses("keyed:a")) && dice.one_in(3))
     configure(host, {before.node, before.offset, host.settings.own, Scenario::any_zone(dice)});
@@ -133,14 +133,14 @@ void World::hand_over(Host& host) {
   const bool is_same = next == host.settings && !dice.one_in(4);
   if (is_same) config.retired = host.machine.config.retired;
   if (!is_same && dice.one_in(2)) config.retired = {"own"};
-  const Answers before = is_same ? answers_of(host.machine) : Answers{};
+  const StatusFacts before = is_same ? status_facts_of(host.machine) : StatusFacts{};
   carry_out(host);
   const std::optional<std::string> refusal = host.machine.hand_over(config);
   note(host, refusal.value_or("has reloaded"));
   if (refusal && next.own == host.settings.own)
     throw Violation("an unchanged config was refused: " + *refusal);
   if (!refusal) host.settings = next;
-  if (is_same) check_reload_changed_nothing(before, answers_of(host.machine));
+  if (is_same) check_reload_changed_nothing(before, status_facts_of(host.machine));
   host.troubled_until = std::max(host.troubled_until, time);
   ++checker.reloads;
 }
@@ -149,14 +149,14 @@ void World::end(Host& host, bool power_cut) {
   host.is_watching = host.is_watching && (host.stopping || host.reloads_to) && !power_cut;
   host.reloads_to.reset();
   power_cut ? host.machine.lose_power() : host.machine.kill();
-  ++host.life;
+  ++host.process_number;
   host.stopping = false;
   host.alarm = core::never;
-  host.paused_until = 0ms;
+  host.suspended_until = 0ms;
   for (auto& [ticket, pending] : std::exchange(host.pending, {}))
     after(0ms, [reply = pending.on_reply] { reply({}); });
-  after(dice.between(1ms, dice.pick({5ms, 300ms})), [this, &host, life = host.life] {
-    if (host.life == life && !host.in_repair) start(host);
+  after(dice.between(1ms, dice.pick({5ms, 300ms})), [this, &host, process_number = host.process_number] {
+    if (host.process_number == process_number && !host.in_repair) start(host);
   });
 }
 
@@ -279,20 +279,21 @@ void World::send_to_store(Host& host, const core::StoreJob& job) {
     after(dice.between(0ms, dice.pick<Millis>({5ms, 8s})), [this, job] { apply(job.exchange); });
     return fail_after(dice.one_in(4) ? store_timeout : 10ms);
   }
-  after(dice.between(0ms, 3ms), [this, &host, job, is_awaited, fail_after, life = host.life] {
-    const core::Done done{0, apply(job.exchange)};
-    if (host.life != life) return;
-    if (!done.exchanged.view) return fail_after(dice.one_in(4) ? store_timeout : 10ms);
-    const bool is_late = time < std::max(store_flaky_until, store_slow_until);
-    const Millis delay =
-        dice.between(time < store_slow_until ? 20ms : 0ms, is_late ? store_timeout + 500ms : 3ms);
-    if (is_late) host.troubled_until = std::max(host.troubled_until, time + delay);
-    in_process(host, delay, [&host, done, is_awaited, joins = joined_at.size()] {
-      if (!is_awaited()) return;
-      if (!host.stopping && !host.reloads_to) host.joins_seen = joins, host.is_watching = true;
-      host.machine.step(core::Done{done});
-    });
-  });
+  after(dice.between(0ms, 3ms),
+        [this, &host, job, is_awaited, fail_after, process_number = host.process_number] {
+          const core::Done done{0, apply(job.exchange)};
+          if (host.process_number != process_number) return;
+          if (!done.exchanged.view) return fail_after(dice.one_in(4) ? store_timeout : 10ms);
+          const bool is_late = time < std::max(store_flaky_until, store_slow_until);
+          const Millis delay =
+              dice.between(time < store_slow_until ? 20ms : 0ms, is_late ? store_timeout + 500ms : 3ms);
+          if (is_late) host.troubled_until = std::max(host.troubled_until, time + delay);
+          in_process(host, delay, [&host, done, is_awaited, joins = joined_at.size()] {
+            if (!is_awaited()) return;
+            if (!host.stopping && !host.reloads_to) host.joins_seen = joins, host.is_watching = true;
+            host.machine.step(core::Done{done});
+          });
+        });
 }
 
 }  // namespace idmint::sim

@@ -13,8 +13,8 @@
 
 namespace idmint::sim {
 
-// Hosts, a store, and the delays between them, on one timeline. It is the edge that the engine's effects go
-// to.
+// Hosts, a store, and the delays between them, on one timeline. It carries out the engines' effects, as the
+// driver does in the daemon.
 class World {
  public:
   // A connection that lasts for many requests, as a borrower's does.

@@ -4,12 +4,15 @@ find_package(rapidcheck REQUIRED)
 # Each group is compiled as one unit.
 set(host_tests
   client_test.cpp config_check_test.cpp config_test.cpp copied_state_test.cpp counter_test.cpp limits_test.cpp
-  network_test.cpp property_test.cpp protocol_test.cpp run_check_test.cpp serial_test.cpp session_test.cpp state_test.cpp
-  time_test.cpp)
+  network_test.cpp property_test.cpp protocol_test.cpp run_check_test.cpp serial_test.cpp session_test.cpp
+  state_test.cpp time_test.cpp)
 set(store_tests
-  admin_test.cpp lending_test.cpp many_keys_test.cpp node_claims_test.cpp reload_test.cpp shared_counters_test.cpp
-  stored_serial_test.cpp story.cpp)
-set(fleet_tests fleet_admin_test.cpp fleet_settings_test.cpp fleet_test.cpp roll_call_test.cpp)
+  admin_test.cpp lending_corruption_test.cpp lending_end_test.cpp lending_test.cpp many_keys_test.cpp
+  node_claims_loss_test.cpp node_claims_stop_test.cpp node_claims_test.cpp reload_test.cpp shared_counters_test.cpp
+  stored_serial_test.cpp test_host.cpp)
+set(fleet_tests
+  fleet_admin_test.cpp fleet_settings_test.cpp fleet_test.cpp roll_call_admin_test.cpp roll_call_nodes_test.cpp
+  roll_call_test.cpp)
 add_executable(unit_tests)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(group host_tests store_tests fleet_tests)

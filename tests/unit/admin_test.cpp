@@ -1,7 +1,7 @@
 // Pauses, the preview of a raise, and the history of a node number.
 #include "daemon/core/nodes/node_history.hpp"
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t a_snowflake = 1'098'230'906'194'546'688;
 
 TEST_CASE("pause: it is confirmed once it is durable, and lasts through a power cut") {
-  Story host;
+  TestHost host;
   host.id("sequence");
   host.disk_frozen = true;
   const core::Ticket pause = host.send(core::Pause{});
@@ -33,7 +33,7 @@ TEST_CASE("pause: it is confirmed once it is durable, and lasts through a power 
 }
 
 TEST_CASE("pause: requests wait through a short one in their order, and a long one refuses at once") {
-  Story host;
+  TestHost host;
   host.confirmed(core::Pause{"sequence"});
   const core::Ticket first = host.send(core::Next{"sequence"});
   const core::Ticket gone = host.send(core::Next{"sequence"});
@@ -59,7 +59,7 @@ TEST_CASE("pause: requests wait through a short one in their order, and a long o
 }
 
 TEST_CASE("pause: one generator's waiters don't hold up another that shares its cursor") {
-  Story host{"node: 1\ngenerators: {a: {type: snowflake}, b: {type: snowflake}}"};
+  TestHost host{"node: 1\ngenerators: {a: {type: snowflake}, b: {type: snowflake}}"};
   host.confirmed(core::Pause{"a"});
   const core::Ticket waiting = host.send(core::Next{"a"});
   host.id("b");
@@ -69,7 +69,7 @@ TEST_CASE("pause: one generator's waiters don't hold up another that shares its 
 }
 
 TEST_CASE("pause: a request that was already waiting gets no ID") {
-  Story host;
+  TestHost host;
   host.disk_frozen = true;
   const core::Ticket early = host.send(core::Next{"sequence:new"});
   host.send(core::Pause{});
@@ -80,7 +80,7 @@ TEST_CASE("pause: a request that was already waiting gets no ID") {
 }
 
 TEST_CASE("pause: requests wait through the recovery of a restored state, and go on above the raise") {
-  Story host;
+  TestHost host;
   host.confirmed(core::Pause{});
   const core::Ticket waiting = host.send(core::Next{"sequence"});
   host.confirmed(core::Adopt{true});
@@ -92,7 +92,7 @@ TEST_CASE("pause: requests wait through the recovery of a restored state, and go
 }
 
 TEST_CASE("pause: one generator can be resumed while the others stay paused") {
-  Story host;
+  TestHost host;
   host.confirmed(core::Pause{});
   CHECK_THAT(host.confirmed(core::Resume{"uuid7"}).message, says(R"(still paused: "daily")"));
   host.crash_and_start();
@@ -106,7 +106,7 @@ TEST_CASE("pause: one generator can be resumed while the others stay paused") {
 
 TEST_CASE("pause: it is kept for a generator that leaves the config, and can be ended meanwhile") {
   const std::string both = "generators: {a: {type: sequence}, b: {type: sequence}, c: {type: uuid7}}";
-  Story host{both};
+  TestHost host{both};
   for (const char* name : {"a", "b"}) host.confirmed(core::Pause{name});
   host.configure("generators: {c: {type: uuid7}}");
   host.restart();
@@ -119,7 +119,7 @@ TEST_CASE("pause: it is kept for a generator that leaves the config, and can be 
 }
 
 TEST_CASE("pause: only a paused state has the record, whose bytes never change") {
-  Story host;
+  TestHost host;
   host.confirmed(core::Pause{"sequence"});
   const std::string record = golden("record-paused");
   CHECK_THAT(host.disk.contents().at(0).value(), says(record));
@@ -132,13 +132,13 @@ struct Plan {
   Codes warnings;
 };
 
-Plan preview(Story& host, const std::string& name, std::uint64_t above, const std::string& text = "") {
+Plan preview(TestHost& host, const std::string& name, std::uint64_t above, const std::string& text = "") {
   const core::Confirmation done = host.confirmed(core::PreviewRaise{{name, above, text}});
   return {done.message, texts_of(done.warnings, &core::Finding::code)};
 }
 
 TEST_CASE("preview: it gives a local counter's values, warns of mistakes, and changes nothing") {
-  Story host{"generators: {s: {type: sequence, max_keys: 2}, small: {type: sequence, max: 1000}}"};
+  TestHost host{"generators: {s: {type: sequence, max_keys: 2}, small: {type: sequence, max: 1000}}"};
   host.ids("s", 3);
   host.ids("s:known", 7);
   host.restart();
@@ -159,7 +159,7 @@ TEST_CASE("preview: it gives a local counter's values, warns of mistakes, and ch
 }
 
 TEST_CASE("preview: it warns of timestamps far ahead, and moves none") {
-  Story host;
+  TestHost host;
   const std::string name = GENERATE("snowflake", "daily", "daily:key");
   const Layout& layout = host.layout(name);
   const std::uint64_t soon = layout.lower_bound(layout.tick_at(noon + 5s));
@@ -172,7 +172,7 @@ TEST_CASE("preview: it warns of timestamps far ahead, and moves none") {
 }
 
 TEST_CASE("preview: it reads a stored counter, and makes none") {
-  Story host{cat(store_line, "generators: {s: {type: sequence, store: s, create_keys: true}}")};
+  TestHost host{cat(store_line, "generators: {s: {type: sequence, store: s, create_keys: true}}")};
   CHECK_THAT(preview(host, "s", 10).message, says("is missing, and would be at 10"));
   host.raise("s", 10);
   host.id("s:key");
@@ -194,7 +194,8 @@ TEST_CASE("preview: it reads a stored counter, and makes none") {
 
 TEST_CASE("preview: it warns of a serial's later date, and stays in the present one") {
   const std::string store = GENERATE("", ", store: s");
-  Story host{cat(store_line, "generators: {no: {type: serial, format: 'S{yyyy}{MM}{dd}-{n:3}'", store, "}}")};
+  TestHost host{
+      cat(store_line, "generators: {no: {type: serial, format: 'S{yyyy}{MM}{dd}-{n:3}'", store, "}}")};
   CHECK(preview(host, "no", 0).warnings.empty());
   CHECK(host.store->counters.empty());
   host.raise("no", 5);
@@ -209,7 +210,7 @@ std::string pool_of_one() {
   return cat(slow_store_line, "node: {store: s, from: 3, to: 3}\ngenerators: {snowflake: {type: snowflake}}");
 }
 
-std::string maker_of(const Story& host, std::uint64_t id) {
+std::string maker_of(const TestHost& host, std::uint64_t id) {
   const UnixMs time = host.layout().time_of(id);
   for (const core::Tenure& tenure : history_in(host.store->nodes.at(3)))
     if (tenure.from <= time && time < tenure.until) return tenure.host;
@@ -217,7 +218,7 @@ std::string maker_of(const Story& host, std::uint64_t id) {
 }
 
 // Takes the number under that name, once the last claim has ended.
-void come_back_as(Story& host, const std::string& name) {
+void come_back_as(TestHost& host, const std::string& name) {
   host.pass(20min);
   host.host_name = name;
   host.init();
@@ -225,7 +226,7 @@ void come_back_as(Story& host, const std::string& name) {
 }
 
 TEST_CASE("history: it follows a number through stops, crashes and renewals") {
-  Story host{pool_of_one()};
+  TestHost host{pool_of_one()};
   const std::uint64_t first = host.id();
   const std::uint64_t earlier = first - (std::uint64_t{60'000} << 22U);
   host.stop();
@@ -246,7 +247,7 @@ TEST_CASE("history: it follows a number through stops, crashes and renewals") {
 }
 
 TEST_CASE("history: it has no host for the time of a record that keeps none, or for the oldest") {
-  Story host{pool_of_one()};
+  TestHost host{pool_of_one()};
   const std::uint64_t old = host.id();
   host.stop();
   core::NodeRecord& record = host.store->nodes.at(3);

@@ -2,7 +2,7 @@
 #include "daemon/core/config_check/config_warnings.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
@@ -11,14 +11,14 @@ std::string with_node(const std::string& settings) {
   return cat("node: 1\ngenerators: {g: {", settings, "}}");
 }
 
-void restart_with(Story& host, const std::string& yaml) {
+void restart_with(TestHost& host, const std::string& yaml) {
   if (host.running()) host.stop();
   host.configure(yaml);
   host.start();
 }
 
 TEST_CASE("an epoch in the future is refused") {
-  CHECK_THROWS_WITH(Story{with_node("type: snowflake, epoch: 2027-01-01T00:00:00Z")},
+  CHECK_THROWS_WITH(TestHost{with_node("type: snowflake, epoch: 2027-01-01T00:00:00Z")},
                     says("idmint.yaml:2") && says("in the future"));
 }
 
@@ -36,7 +36,7 @@ TEST_CASE("a change that could repeat or lower IDs is refused, with the differen
       {"type: daily, increment: 2", "type: daily", "increment: 2 -> 1"},
       {"type: sequence, increment: 4", "type: sequence, increment: 4, offset: 2", "offset: 1 -> 2"},
   }));
-  Story host{with_node(before)};
+  TestHost host{with_node(before)};
   const auto issued = host.id("g");
   CHECK_THROWS_WITH(restart_with(host, with_node(after)), says(difference));
 
@@ -57,14 +57,14 @@ TEST_CASE("a safe change is allowed, and IDs go on rising") {
       {"type: sequence, increment: 4", "type: sequence, increment: 3, start_after: 500"},
       {"type: daily", "type: daily, utc_offset: '+01:00'"},
   }));
-  Story host{with_node(before)};
+  TestHost host{with_node(before)};
   const auto issued = host.id("g");
   restart_with(host, with_node(after));
   CHECK(host.id("g") > issued);
 }
 
 TEST_CASE("a start_after that excused a change outlives its line") {
-  Story host{with_node("type: sequence, increment: 4")};
+  TestHost host{with_node("type: sequence, increment: 4")};
   host.id("g");
   restart_with(host, with_node("type: sequence, start_after: 500"));
   restart_with(host, with_node("type: sequence"));
@@ -72,7 +72,7 @@ TEST_CASE("a start_after that excused a change outlives its line") {
 }
 
 TEST_CASE("any start_after outlives its line, until a rewind is told to drop it") {
-  Story host{with_node("type: sequence, start_after: 500")};
+  TestHost host{with_node("type: sequence, start_after: 500")};
   host.stop();
   CHECK_THROWS_WITH(host.rewind({"g"}), says("lower or remove it first"));
   restart_with(host, with_node("type: sequence, start_after: 5"));
@@ -85,7 +85,7 @@ TEST_CASE("any start_after outlives its line, until a rewind is told to drop it"
 }
 
 TEST_CASE("a snowflake that takes over from one with an earlier epoch is held") {
-  Story host{with_node("type: snowflake")};
+  TestHost host{with_node("type: snowflake")};
   const std::uint64_t last = host.id("g");
   restart_with(host, "node: 3\ngenerators: {h: {type: snowflake, epoch: 2020-01-01T00:00:00Z}}");
   CHECK_THAT(host.refusal("h").message, says("\"g\" has left the config"));
@@ -94,7 +94,7 @@ TEST_CASE("a snowflake that takes over from one with an earlier epoch is held") 
 }
 
 TEST_CASE("a daily generator that is renamed within a second goes on above its IDs") {
-  Story host{with_node("type: daily"), noon + 300ms};
+  TestHost host{with_node("type: daily"), noon + 300ms};
   Ids ids = host.ids("g", 5);
   for (const std::string name : {"h", "g"}) {
     restart_with(host, "generators: {" + name + ": {type: daily}}");
@@ -104,7 +104,7 @@ TEST_CASE("a daily generator that is renamed within a second goes on above its I
 }
 
 TEST_CASE("a floor that was accepted under a wrong clock doesn't stop the next start") {
-  Story host{with_node("type: snowflake")};
+  TestHost host{with_node("type: snowflake")};
   host.stop();
   host.step_clock(std::chrono::days{30});
   const Layout layout{"twitter"};
@@ -117,14 +117,14 @@ TEST_CASE("a floor that was accepted under a wrong clock doesn't stop the next s
 }
 
 TEST_CASE("what has never been able to issue is free to change") {
-  Story host{"generators: {g: {type: snowflake}, h: {type: sequence, increment: 2}}"};
+  TestHost host{"generators: {g: {type: snowflake}, h: {type: sequence, increment: 2}}"};
   restart_with(host, "node: 3\ngenerators: {g: {type: snowflake, layout: js53}, h: {type: sequence}}");
   CHECK(host.id("g") < std::uint64_t{1} << 53U);
   CHECK(host.id("h") == 1);
 }
 
 TEST_CASE("state made anew with --not-before repeats nothing") {
-  Story host{"node: 39", noon + 300ms};
+  TestHost host{"node: 39", noon + 300ms};
   const Ids before{host.id("snowflake"), host.id("daily"), host.id("uuid7")};
   host.kill();
   host.step_clock(-1h);
@@ -143,14 +143,14 @@ TEST_CASE("state made anew with --not-before repeats nothing") {
 }
 
 TEST_CASE("a layout that had ended before it was first used is free to change") {
-  Story host{with_node("type: snowflake, layout: 'time:30,node:10,sequence:12'")};
+  TestHost host{with_node("type: snowflake, layout: 'time:30,node:10,sequence:12'")};
   CHECK(host.refusal("g").code == Code::exhausted);
   restart_with(host, with_node("type: snowflake, layout: js53"));
   CHECK(host.id("g") < std::uint64_t{1} << 53U);
 }
 
 TEST_CASE("a raise that dates IDs ahead says so") {
-  Story host;
+  TestHost host;
   const auto raise_to = [&](UnixMs time) {
     const core::Raise raise{"snowflake", host.layout().lower_bound(host.layout().tick_at(time))};
     return std::get<core::Confirmation>(host.ask(raise)).message;
@@ -160,7 +160,7 @@ TEST_CASE("a raise that dates IDs ahead says so") {
 }
 
 TEST_CASE("no rewind goes back into the time of a lost state") {
-  Story host{"node: 1"};
+  TestHost host{"node: 1"};
   host.kill();
   host.init(noon + 48h);
   host.configure("node: 2");
@@ -178,7 +178,7 @@ TEST_CASE("no rewind goes back into the time of a lost state") {
 }
 
 TEST_CASE("a retired number is not claimed from a pool that has no record of it") {
-  Story host{"node: 0"};
+  TestHost host{"node: 0"};
   host.step_clock(48h);
   host.id();
   host.stop();
@@ -190,7 +190,7 @@ TEST_CASE("a retired number is not claimed from a pool that has no record of it"
 }
 
 TEST_CASE("after a rewind, a day that used up a counter exhausts only that day") {
-  Story host{"generators: {g: {type: daily, increment: 65535, offset: 65535}}"};
+  TestHost host{"generators: {g: {type: daily, increment: 65535, offset: 65535}}"};
   host.step_clock(48h);
   host.ids("g", 65'537);
   host.stop();
@@ -205,7 +205,7 @@ TEST_CASE("after a rewind, a day that used up a counter exhausts only that day")
 
 TEST_CASE("a rewind needs a new node number, and the future then passes without a repeat") {
   constexpr Millis mistake = std::chrono::days{5};
-  Story host{"node: 1"};
+  TestHost host{"node: 1"};
   host.step_clock(mistake);
   Ids future = host.ids("daily", 50);
   host.pass(24h);

@@ -1,16 +1,16 @@
 // State that is found somewhere else than where it was saved.
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
 
-void adopt(Story& host, bool restored) {
+void adopt(TestHost& host, bool restored) {
   REQUIRE(std::holds_alternative<core::Confirmation>(host.ask(core::Adopt{restored})));
 }
 
-TEST_CASE("a copy refuses what rests on the state, through restarts, until it is adopted") {
-  Story host;
+TEST_CASE("a copy refuses what depends on the state, through restarts, until it is adopted") {
+  TestHost host;
   host.disk.machine = {"one", "board"};
   host.lose_power();
   host.init();
@@ -36,7 +36,7 @@ TEST_CASE("a copy refuses what rests on the state, through restarts, until it is
 }
 
 TEST_CASE("what is unknown about the machine for one run is neither a difference nor forgotten") {
-  Story host;
+  TestHost host;
   for (const disk::MachineId& machine : {disk::MachineId{"machine", "board"}, {"machine", ""}, {"", ""}}) {
     host.stop();
     host.disk.machine = machine;
@@ -50,7 +50,7 @@ TEST_CASE("what is unknown about the machine for one run is neither a difference
 }
 
 TEST_CASE("a restored copy is seen beside a damaged one that is still in its place") {
-  Story host;
+  TestHost host;
   const auto backup = host.disk.contents();
   host.id("sequence");
   host.stop();
@@ -62,7 +62,7 @@ TEST_CASE("a restored copy is seen beside a damaged one that is still in its pla
 }
 
 TEST_CASE("after adopt --restored, time goes on past the earlier daemon's, and local counters wait") {
-  Story host;
+  TestHost host;
   host.id("sequence");
   const auto backup = host.disk.contents();
   host.stop();
@@ -95,7 +95,7 @@ TEST_CASE("after adopt --restored, time goes on past the earlier daemon's, and l
 }
 
 TEST_CASE("a restored counter can't get past its raise by moving to a store") {
-  Story host;
+  TestHost host;
   host.id("sequence");
   host.stop();
   host.disk.restore(host.disk.contents());
@@ -109,13 +109,13 @@ TEST_CASE("a restored counter can't get past its raise by moving to a store") {
 }
 
 TEST_CASE("adopt --restored is refused while the clock is plainly wrong") {
-  Story host;
+  TestHost host;
   host.now.wall = UnixMs{10s};
   CHECK_THAT(std::get<Refusal>(host.ask(core::Adopt{true})).message, says("NTP"));
 }
 
 TEST_CASE("a restored copy does not resume a claim that has been given back since") {
-  Story host{cat(store_line, "node: {store: s}\ngenerators: {snowflake: {type: snowflake}}")};
+  TestHost host{cat(store_line, "node: {store: s}\ngenerators: {snowflake: {type: snowflake}}")};
   const auto backup = host.disk.contents();
   host.stop();
   host.disk.restore(backup);

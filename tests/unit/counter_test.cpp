@@ -1,7 +1,7 @@
 // sequence and daily, on this host's own state.
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
@@ -11,8 +11,8 @@ std::uint64_t counter_of(std::uint64_t id) { return id & UINT32_MAX; }
 
 TEST_CASE("a sequence counts as AUTO_INCREMENT does") {
   const auto counts = [](int increment, int offset, int highest) {
-    return Story{generator(cat("type: sequence, increment: ", increment, ", offset: ", offset,
-                               ", start_after: ", highest))}
+    return TestHost{generator(cat("type: sequence, increment: ", increment, ", offset: ", offset,
+                                  ", start_after: ", highest))}
         .ids("g", 3);
   };
   CHECK(counts(1, 1, 0) == Ids{1, 2, 3});
@@ -25,7 +25,7 @@ TEST_CASE("a sequence counts as AUTO_INCREMENT does") {
 
 TEST_CASE("a sequence gives its last two IDs, and then is exhausted") {
   const std::uint64_t max = GENERATE(std::uint64_t{INT32_MAX}, max_id);
-  Story host{generator(cat("type: sequence, max: ", max, ", start_after: ", max - 2))};
+  TestHost host{generator(cat("type: sequence, max: ", max, ", start_after: ", max - 2))};
   CHECK(host.warnings() == Codes{"running_out"});
   const Run run = host.take("g", 100);
   CHECK(run.first == max - 1);
@@ -37,7 +37,7 @@ TEST_CASE("a sequence gives its last two IDs, and then is exhausted") {
 }
 
 TEST_CASE("a day's counter never spills into the seconds") {
-  Story host{generator("type: daily, increment: 65535, offset: 65535")};
+  TestHost host{generator("type: daily, increment: 65535, offset: 65535")};
   const Ids ids = host.ids("g", 65'537);
   CHECK(counter_of(ids.back()) == UINT32_MAX);
   CHECK(host.refusal("g").code == Code::exhausted);
@@ -47,7 +47,7 @@ TEST_CASE("a day's counter never spills into the seconds") {
 
 TEST_CASE("after a crash a counter is higher, keeps its offset, and has lost at most two segments") {
   const std::string type = GENERATE("sequence", "daily");
-  Story host{generator(cat("type: ", type, ", increment: 10, offset: 3"))};
+  TestHost host{generator(cat("type: ", type, ", increment: 10, offset: 3"))};
   for (const std::uint64_t expected : {3U, 13U, 23U}) CHECK(counter_of(host.id("g")) == expected);
   host.lose_power();
   host.start();
@@ -59,7 +59,7 @@ TEST_CASE("after a crash a counter is higher, keeps its offset, and has lost at 
 
 TEST_CASE("a clean stop leaves no gap, and idle restarts use up nothing") {
   const std::string name = GENERATE("sequence", "daily", "sequence:key", "daily:key");
-  Story host;
+  TestHost host;
   CHECK(counter_of(host.ids(name, 27).back()) == 27);
   host.restart();
   CHECK(counter_of(host.id(name)) == 28);
@@ -69,7 +69,7 @@ TEST_CASE("a clean stop leaves no gap, and idle restarts use up nothing") {
 }
 
 TEST_CASE("no value is given out before its segment is on the disk") {
-  Story host;
+  TestHost host;
   (GENERATE(false, true) ? host.disk.syncs_fail : host.disk_frozen) = true;
   CHECK(host.refusal("sequence").code == Code::unavailable);
   host.disk.syncs_fail = host.disk_frozen = false;
@@ -79,7 +79,7 @@ TEST_CASE("no value is given out before its segment is on the disk") {
 }
 
 TEST_CASE("a counter in steady use never waits for the disk, and saves ever less often") {
-  Story host{generator("type: sequence")};
+  TestHost host{generator("type: sequence")};
   host.pass(2min);
   host.id("g");
   host.saves = 0;
@@ -93,7 +93,7 @@ TEST_CASE("a counter in steady use never waits for the disk, and saves ever less
 }
 
 TEST_CASE("new keys that wait together share a save") {
-  Story host;
+  TestHost host;
   host.disk_frozen = true;
   for (int key = 0; key < 100; ++key) host.send(core::Next{cat("sequence:", key)});
   host.disk_frozen = false;
@@ -104,7 +104,7 @@ TEST_CASE("new keys that wait together share a save") {
 }
 
 TEST_CASE("a key past max_keys, or a malformed name, is refused and changes nothing") {
-  Story host{"node: 1\ngenerators: {g: {type: sequence, max_keys: 2}, flake: {type: snowflake}}"};
+  TestHost host{"node: 1\ngenerators: {g: {type: sequence, max_keys: 2}, flake: {type: snowflake}}"};
   for (const char* name : {"g:退款", "g:a:b", "g"}) CHECK(host.id(name) == 1);
   CHECK(host.refusal("g:third").code == Code::too_many_keys);
   for (const std::string& name : {cat("g:"), cat(":a"), cat(""), cat("g:a\nb"), cat("g:\xFF"),
@@ -119,7 +119,7 @@ TEST_CASE("a key past max_keys, or a malformed name, is refused and changes noth
 }
 
 TEST_CASE("a raise is durable when it is confirmed, and never lowers") {
-  Story host{generator("type: sequence, increment: 10, offset: 5, max: 100000")};
+  TestHost host{generator("type: sequence, increment: 10, offset: 5, max: 100000")};
   host.id("g");
   host.raise("g", 1000);
   host.lose_power();
@@ -132,7 +132,7 @@ TEST_CASE("a raise is durable when it is confirmed, and never lowers") {
 }
 
 TEST_CASE("a daily ID is the seconds above a counter from 1") {
-  Story host;
+  TestHost host;
   const std::uint64_t seconds = 1'772'366'400 - 1'640'995'200;
   CHECK(host.ids("daily:a", 2) == Ids{seconds << 32U | 1U, seconds << 32U | 2U});
   host.pass(1s);
@@ -140,7 +140,7 @@ TEST_CASE("a daily ID is the seconds above a counter from 1") {
 }
 
 TEST_CASE("stepping back over midnight repeats nothing") {
-  Story host{"", noon + 12h - 1s};
+  TestHost host{"", noon + 12h - 1s};
   Ids ids{host.id("daily")};
   host.pass(1s);
   ids.push_back(host.id("daily"));
@@ -154,14 +154,14 @@ TEST_CASE("stepping back over midnight repeats nothing") {
 }
 
 TEST_CASE("the day is that of the ID's seconds, not the clock's") {
-  Story host{"", noon + 12h - 2s};
+  TestHost host{"", noon + 12h - 2s};
   host.id("daily");
   host.crash_and_start();  // and so 3 s ahead, past midnight
   CHECK(counter_of(host.id("daily")) == 1);
 }
 
 TEST_CASE("a save of yesterday's limit does not count for today") {
-  Story host{"", noon + 12h - 1ms};
+  TestHost host{"", noon + 12h - 1ms};
   host.ids("daily", 10);
   host.disk_frozen = true;
   host.ids("daily", 22);  // and asks for more of yesterday
@@ -173,7 +173,7 @@ TEST_CASE("a save of yesterday's limit does not count for today") {
 }
 
 TEST_CASE("utc_offset shifts the seconds, and so the day") {
-  Story host{generator("type: daily, utc_offset: '+08:00'"), noon + 4h - 1s};
+  TestHost host{generator("type: daily, utc_offset: '+08:00'"), noon + 4h - 1s};
   const std::uint64_t first = host.id("g");
   CHECK(first >> 32U == 1'772'366'400 - 1'640'995'200 + 12 * 3600 - 1);
   CHECK(counter_of(host.id("g")) == 2);
@@ -182,14 +182,14 @@ TEST_CASE("utc_offset shifts the seconds, and so the day") {
 }
 
 TEST_CASE("a daily generator resumes in the watermark's own second") {
-  Story host;
+  TestHost host;
   const std::uint64_t before = host.id("daily");
   host.restart();
   CHECK(host.id("daily") == before + 1);
 }
 
 TEST_CASE("status says how far uniqueness reaches") {
-  Story host{
+  TestHost host{
       "node: 7\ngenerators: {a: {type: snowflake}, b: {type: sequence}, c: {type: daily, increment: 4, "
       "offset: 2}}"};
   Codes reach;

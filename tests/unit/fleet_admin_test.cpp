@@ -13,7 +13,7 @@ TEST_CASE_METHOD(HostsWithAllTypes,
   CHECK_THAT(a.confirmed(core::Pause{is_of_all ? "" : name, true}).message, !says("cut off"));
   CHECK(must_wait(b, name));
   CHECK(must_wait(b, "no:a") == is_of_all);
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   pass(1min);
   CHECK_THAT(c.refusal(name).message, says("idmint resume --fleet"));
   CHECK(c.problems() == Codes{"paused"});
@@ -25,7 +25,7 @@ TEST_CASE_METHOD(HostsWithAllTypes,
   b.store_down = false;
   pass(3s);
   c.confirmed(core::Resume{is_of_all ? "" : name, true});
-  for (Story* host : {&a, &b, &c}) new_id(*host, name);
+  for (TestHost* host : {&a, &b, &c}) new_id(*host, name);
   check_all_is_well(b);
 }
 
@@ -59,7 +59,7 @@ TEST_CASE_METHOD(TwoHosts, "a pause and a raise outlast a restore from before th
   a.confirmed(core::Pause{"seq", true});
   store.go_back_to(backup);
   pass(1s);
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   CHECK(c.problems() == Codes{"paused"});
   c.confirmed(core::Resume{"seq", true});
   CHECK(new_id(c) == 501);
@@ -156,7 +156,7 @@ TEST_CASE_METHOD(LostHost, "recover --no-loss moves nothing, and removes the mis
 
 TEST_CASE_METHOD(LostHost, "recover --skip moves every counter that has a mark, from any host",
                  "[fleet admin]") {
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   c.confirmed(core::Recover{"s", How::skip, code, 1000});
   CHECK(new_id(a) == 1101);
   CHECK(new_id(a, "seq:old") == 1102);
@@ -221,11 +221,11 @@ TEST_CASE_METHOD(TwoHosts, "a recover that a second restore undoes is needed aga
   b.stop();
   const sim::StoreData backup = dump();
   {
-    Story unseen{yaml, a};
+    TestHost unseen{yaml, a};
     new_id(unseen, "seq:key");
   }
   store.go_back_to(backup);
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   check_needs_admin(c, "no host has been running");
   c.confirmed(core::Recover{"s", How::highest_last, incident(c), 0, {{"seq:key", "101"}}, {"seq"}});
   pass(1s);
@@ -253,7 +253,7 @@ TEST_CASE_METHOD(LostHost, "a host that was given up and starts again raises no 
   pass(10s);
   b.start();
   pass(1s);
-  for (Story* host : {&a, &b}) {
+  for (TestHost* host : {&a, &b}) {
     for (const char* name : {"seq", "seq:new", "no:new"}) new_id(*host, name);
     check_all_is_well(*host);
   }
@@ -276,12 +276,12 @@ TEST_CASE_METHOD(HostsWithReserve,
 }
 
 // Counts a host's exchanges, and has the store hang at that one.
-void hang_at_step(Story& host, int step) {
+void hang_at_step(TestHost& host, int step) {
   host.hangs_at = [step](const core::Exchange& /*exchange*/) mutable { return step-- == 0; };
 }
 
 // The exchange in flight is abandoned, whether or not the store has applied it.
-void interrupt(Story& host, bool reloads, bool is_applied) {
+void interrupt(TestHost& host, bool reloads, bool is_applied) {
   for (int waits = 0; !host.store_hung; ++waits, host.pass(1ms)) REQUIRE(waits < 5000);
   if (is_applied) host.store->apply(host.in_flight());
   if (reloads) {
@@ -307,7 +307,7 @@ TEST_CASE_METHOD(HostsWithAllTypes, "a reload or a crash at any step of a roll c
   hang_at_step(b, step);
   b.send(core::Next{"seq:caller"});
   interrupt(b, reloads, is_applied);
-  for (Story* host : {&a, &b}) {
+  for (TestHost* host : {&a, &b}) {
     for (const char* name : names) new_id(*host, name);
     check_all_is_well(*host);
   }
@@ -338,7 +338,7 @@ TEST_CASE_METHOD(HostsWithReserve, "a reload at any step of a raise or a pause o
   interrupt(a, true, GENERATE(false, true));
   pass(1s);
   CHECK(std::holds_alternative<core::Confirmation>(a.replies.at(ticket)));
-  for (Story* host : {&a, &b}) CHECK((raises ? new_id(*host) > 500 : must_wait(*host)));
+  for (TestHost* host : {&a, &b}) CHECK((raises ? new_id(*host) > 500 : must_wait(*host)));
 }
 
 TEST_CASE_METHOD(LostHost, "a reload at any step of a recover only delays it", "[fleet admin]") {

@@ -16,7 +16,7 @@ std::string sequence_with(const std::string& settings) {
   return config_of({cat("g: {type: sequence, store: s, ", settings, "}")});
 }
 
-void check_differs(Story& host, const std::string& words) {
+void check_differs(TestHost& host, const std::string& words) {
   CHECK_THAT(host.refusal("g").message, says("differ from its fleet's") && says(words));
   CHECK(host.problems() == Codes{"settings_differ"});
 }
@@ -39,7 +39,7 @@ TEST_CASE("a host whose settings differ from the fleet's is refused that generat
   TwoHosts fleet{config_of({cat("g: {", fleets, "}"), sequence}, pool())};
   fleet.new_id(fleet.a, "g");
   const auto counters = fleet.store.counters;
-  Story odd{config_of({cat("g: {", own, "}"), sequence}, pool()), fleet.a};
+  TestHost odd{config_of({cat("g: {", own, "}"), sequence}, pool()), fleet.a};
   check_differs(odd, what);
   CHECK_THAT(odd.refused(core::Ready{}), says(what));
   CHECK(fleet.store.counters == counters);
@@ -49,7 +49,7 @@ TEST_CASE("a host whose settings differ from the fleet's is refused that generat
 
 TEST_CASE("settings that decide no ID may differ", "[fleet settings]") {
   TwoHosts fleet{sequence_with("start_after: 1")};
-  Story other{sequence_with("segment: 5, max: 1000000, create_keys: true"), fleet.a};
+  TestHost other{sequence_with("segment: 5, max: 1000000, create_keys: true"), fleet.a};
   fleet.new_id(other, "g");
   check_all_is_well(other);
 }
@@ -58,7 +58,7 @@ TEST_CASE("a layout changes when no other host has the old one, and only to high
   TwoHosts fleet{snowflakes_from(2020)};
   const std::uint64_t last = fleet.a.id("g");
   const bool is_higher = GENERATE(false, true);
-  Story c{snowflakes_from(is_higher ? 2019 : 2021), fleet.a};
+  TestHost c{snowflakes_from(is_higher ? 2019 : 2021), fleet.a};
   fleet.a.stop();
   fleet.pass(1s);
   check_differs(c, is_higher ? "idmint pause --fleet g" : "a new name");
@@ -126,7 +126,7 @@ TEST_CASE_METHOD(NewLayout, "a restore from before a change of settings does not
   pass(1s);
   new_id(a, "g");
   check_differs(b, "epoch is");
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   check_differs(c, "epoch is");
 }
 
@@ -135,7 +135,7 @@ TEST_CASE("a sequence gets other store keys only with a start_after above its co
   CHECK(fleet.a.ids("g", 10).back() == 110);
   fleet.a.confirmed(core::Pause{"g", true});
   const bool is_above = GENERATE(false, true);
-  Story c{sequence_with(cat("key_format: 'other/{name}', start_after: ", is_above ? 110 : 109)), fleet.a};
+  TestHost c{sequence_with(cat("key_format: 'other/{name}', start_after: ", is_above ? 110 : 109)), fleet.a};
   fleet.pass(1s);
   c.confirmed(core::Resume{"g", true});
   if (!is_above) return check_differs(c, "and to 110 at least");
@@ -149,7 +149,7 @@ TEST_CASE("a host with the old settings is refused though it has a reserve, and 
   TwoHosts fleet{serials_like("A{n}")};
   fleet.a.id("g");
   fleet.a.confirmed(core::Pause{"g", true});
-  Story c{serials_like("B{n}"), fleet.a};
+  TestHost c{serials_like("B{n}"), fleet.a};
   fleet.pass(5s);  // The others must not use the pause to change them back.
   c.confirmed(core::Resume{"g", true});
   c.id("g");
@@ -170,14 +170,14 @@ TEST_CASE("a serial's format changes only to one whose texts are new, or whose c
       {"A{yy}{n:3}", ", key_format: 'other/{name}:{yyyy}', start_after: A26032", ""},
   }));
   CAPTURE(format, more);
-  Story c{serials_like(format, more), fleet.a};
+  TestHost c{serials_like(format, more), fleet.a};
   if (!refusal.empty()) return check_differs(c, refusal);
   CHECK(Serial::of(c.id("g")).count == 33);
 }
 
 TEST_CASE("one host's start_after holds for the keys that others make", "[fleet settings]") {
   TwoHosts fleet;
-  Story c{config_of({"seq: {type: sequence, store: s, start_after: 5000}"}), fleet.a};
+  TestHost c{config_of({"seq: {type: sequence, store: s, start_after: 5000}"}), fleet.a};
   fleet.pass(1s);
   CHECK(fleet.new_id(fleet.a, "seq:key") == 5001);
 }
@@ -188,7 +188,7 @@ struct Upgraded {
 
   Upgraded() { store->counters["no#witness"] = 3; }
 
-  Story::Store store = std::make_shared<sim::FakeStore>();
+  TestHost::Store store = std::make_shared<sim::FakeStore>();
 };
 
 TEST_CASE_METHOD(Upgraded, "upgrade: counters go on and new keys are made, with no admin",
@@ -197,7 +197,8 @@ TEST_CASE_METHOD(Upgraded, "upgrade: counters go on and new keys are made, with 
   store->counters["no:a:2026:03:01"] = 40;
   store->counters["no#d20513#a#"] = 1;
   const auto before = store->counters;
-  Story host{config_of({sequence, serial, "young: {type: sequence, store: s, start_after: 1}"}), noon, store};
+  TestHost host{config_of({sequence, serial, "young: {type: sequence, store: s, start_after: 1}"}), noon,
+                store};
   CHECK(host.id("seq") == 701);
   CHECK(host.id("seq:key") == 101);
   CHECK(host.id("no:a") == Serial{today, 41}.number());
@@ -211,7 +212,7 @@ TEST_CASE_METHOD(Upgraded, "upgrade: counters go on and new keys are made, with 
 TEST_CASE_METHOD(Upgraded, "upgrade: a serial's counter that has only an old mark was lost",
                  "[fleet settings]") {
   store->counters["no#d20513#a#"] = 1;
-  Story host{config_of({serial}), noon, store};
+  TestHost host{config_of({serial}), noon, store};
   CHECK_THAT(host.refusal("no:a").message, says("idmint raise no:a"));
   CHECK(host.problems() == Codes{"counter_missing"});
   host.raise("no:a", 40);
@@ -223,12 +224,12 @@ TEST_CASE_METHOD(Upgraded, "upgrade: a serial's old raise still holds for all it
   const core::Day day = today + std::chrono::days{GENERATE(0, 1)};
   store->counters["no#witness"] = Serial{day, 3}.number();
   store->counters[day == today ? "no:2026:03:01" : "no:2026:03:02"] = 500;
-  Story host{config_of({serial}), noon + 12h - 4s, store};
+  TestHost host{config_of({serial}), noon + 12h - 4s, store};
   CHECK(host.id("no:a") == Serial{day, 501}.number());
 }
 
 // Leaves a host's state as release 0.1.0 would have, with that change.
-void upgrade(Story& host, const std::function<void(core::Snapshot&)>& change) {
+void upgrade(TestHost& host, const std::function<void(core::Snapshot&)>& change) {
   host.stop();
   host.store->records.clear();
   host.store->marks.clear();
@@ -240,7 +241,7 @@ void upgrade(Story& host, const std::function<void(core::Snapshot&)>& change) {
 }
 
 TEST_CASE("upgrade: the floor that a repair left for a sequence's new keys still holds", "[fleet settings]") {
-  Story host{config_of({sequence})};
+  TestHost host{config_of({sequence})};
   host.raise("seq", 0);
   host.id("seq:old");
   upgrade(host, [](core::Snapshot& state) { state.other_keys["seq"].floor.highest = 7000; });
@@ -250,12 +251,12 @@ TEST_CASE("upgrade: the floor that a repair left for a sequence's new keys still
 }
 
 TEST_CASE_METHOD(Upgraded, "upgrade: a loss that was never repaired needs one recover", "[fleet settings]") {
-  Story host{config_of({sequence, serial}), noon, store};
+  TestHost host{config_of({sequence, serial}), noon, store};
   host.raise("seq", 0);
   host.id("seq:key");
   const bool is_serials = GENERATE(false, true);
   upgrade(host, [is_serials](core::Snapshot& state) {
-    (is_serials ? state.serials.at("no").witness.lost : state.counter("seq:key").lost) = true;
+    (is_serials ? state.serials.at("no").legacy.lost : state.counter("seq:key").lost) = true;
   });
   if (GENERATE(false, true)) host.crash_and_start();
   check_needs_admin(host, "never repaired");

@@ -7,7 +7,7 @@ namespace idmint::fleets {
 namespace {
 
 TEST_CASE("a new fleet's first roll call lasts one grace, and is no cause for a warning", "[fleet]") {
-  Story host{config_of({daily, snowflake}, pool()), noon, std::make_shared<sim::FakeStore>()};
+  TestHost host{config_of({daily, snowflake}, pool()), noon, std::make_shared<sim::FakeStore>()};
   host.pass(299ms);
   CHECK(must_wait(host, "day"));
   CHECK(host.store->nodes.empty());
@@ -20,7 +20,7 @@ TEST_CASE("a new fleet's first roll call lasts one grace, and is no cause for a 
 
 TEST_CASE("store init makes the counters that the config gives a start, and IDs flow at once", "[fleet]") {
   const std::string yaml = config_of({sequence, serial, "bare: {type: sequence, store: s}"});
-  Story host{yaml, noon, std::make_shared<sim::FakeStore>()};
+  TestHost host{yaml, noon, std::make_shared<sim::FakeStore>()};
   if (GENERATE(false, true)) {
     CHECK_THAT(host.refusal("seq").message, says("idmint store init s"));
     CHECK(host.store->counters.empty());
@@ -97,7 +97,7 @@ TEST_CASE_METHOD(TwoHosts, "a receipt that was never acknowledged is no loss whe
 
 TEST_CASE_METHOD(HostsWithAllTypes, "a host that has just joined takes no sequence or serial for a period",
                  "[fleet]") {
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   if (GENERATE(false, true)) {
     pass(1s);
     GENERATE(false, true) ? c.restart() : c.crash_and_start();
@@ -113,7 +113,7 @@ TEST_CASE_METHOD(HostsWithAllTypes, "a host that has just joined takes no sequen
 }
 
 TEST_CASE_METHOD(TwoHosts, "the wait after a join begins again if the store was out of reach", "[fleet]") {
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   c.store_down = true;
   pass(110ms);
   c.store_down = false;
@@ -217,7 +217,7 @@ TEST_CASE_METHOD(HostsWithAllTypes,
   b.stop();
   --store.counters.at(key);
   if (GENERATE(false, true)) store.counters.erase(key);
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   CHECK(new_id(c, name) == last + 1);
   CHECK(c.times_logged("it goes on from its mark") == 1);
   check_all_is_well(c);
@@ -322,7 +322,7 @@ TEST_CASE("the golden records of a fleet and a host open, and are written as the
 }
 
 TEST_CASE("a host that had a fixed number may use a pool only with a range", "[fleet]") {
-  Story host{config_of({snowflake}, "node: 1\n")};
+  TestHost host{config_of({snowflake}, "node: 1\n")};
   host.stop();
   host.configure(config_of({snowflake}, cat(store_line, "node: {store: s}\n")));
   CHECK_THROWS_WITH(host.start(), says("set `from` and `to`"));
@@ -336,8 +336,8 @@ TEST_CASE("what 1,000 idle hosts cost their store", "[.][idle]") {
   const std::string yaml =
       config_of({with_reserve, snowflake},
                 "stores: {s: {type: etcd, endpoints: 'http://store.invalid'}}\nnode: {store: s}\n");
-  std::deque<Story> hosts;
-  Story& first = hosts.emplace_back(yaml);
+  std::deque<TestHost> hosts;
+  TestHost& first = hosts.emplace_back(yaml);
   first.confirmed(core::StoreInit{"s"});
   while (hosts.size() < 1000) {
     hosts.emplace_back(yaml, first);
@@ -354,7 +354,7 @@ TEST_CASE("what 1,000 idle hosts cost their store", "[.][idle]") {
   CHECK(store.writes <= 50 * seconds);
   CHECK(store.records.size() == 1001);
   CHECK(store.nodes.size() == 1000);
-  CHECK(std::ranges::all_of(hosts, [](Story& host) { return host.problems().empty(); }));
+  CHECK(std::ranges::all_of(hosts, [](TestHost& host) { return host.problems().empty(); }));
 }
 
 TEST_CASE("after a fork, no host goes on in a period whose counters another has forgotten", "[fleet]") {
@@ -397,7 +397,7 @@ TEST_CASE("with lossless failovers, new tables on the same server are still a fo
 }
 
 TEST_CASE("a host that was suspended is no witness", "[fleet]") {
-  Story host{config_of({sequence}), noon, std::make_shared<sim::FakeStore>()};
+  TestHost host{config_of({sequence}), noon, std::make_shared<sim::FakeStore>()};
   host.confirmed(core::StoreInit{"s"});
   const Millis suspended = GENERATE(5s, 30s);
   host.now = {host.now.wall + suspended, host.now.boot + suspended};
@@ -411,7 +411,7 @@ TEST_CASE_METHOD(HostsWithAllTypes, "a listed host's number is not free, though 
                  "[fleet]") {
   const std::uint64_t held = a.layout().node_of(a.id());
   store.nodes.erase(held);
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   CHECK(c.layout().node_of(c.id()) != held);
 }
 

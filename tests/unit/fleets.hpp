@@ -1,11 +1,11 @@
 #pragma once
 
-// What the stories about fleets share. Their period is 100 ms, and so their grace is 300 ms.
+// What the tests of fleets share. Their period is 100 ms, and so their grace is 300 ms.
 #include <set>
 
 #include "daemon/core/store/fleet_records.hpp"
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint::fleets {
 
@@ -32,35 +32,38 @@ inline std::string pool(int to = 1023) {
   return cat(store_line, "node: {store: s, window: 20s, to: ", to, "}\n");
 }
 
+// Runs the test once for each way in which a server can show that it has changed.
+inline Shows any_sign() { return GENERATE(Shows::identity, Shows::start, Shows::nothing); }
+
 // Whether a request gets no answer at once. It is then withdrawn.
-inline bool must_wait(Story& host, const std::string& name = "seq") {
+inline bool must_wait(TestHost& host, const std::string& name = "seq") {
   const core::Ticket ticket = host.send(core::Next{name});
   host.step(core::Gone{ticket});
   return !host.replies.contains(ticket);
 }
 
 // Empty unless the host waits for an admin.
-inline std::string incident(Story& host) {
+inline std::string incident(TestHost& host) {
   const core::Report report = host.status();
   const auto found = std::ranges::find(report.problems, "store_changed", &core::Finding::code);
   return found != report.problems.end() ? found->incident : "";
 }
 
-inline core::FleetReport fleet_of(Story& host) { return host.status().stores.at(0).fleet.value(); }
+inline core::FleetReport fleet_of(TestHost& host) { return host.status().stores.at(0).fleet.value(); }
 
-inline void check_needs_admin(Story& host, const std::string& why, const std::string& name = "seq") {
+inline void check_needs_admin(TestHost& host, const std::string& why, const std::string& name = "seq") {
   CHECK_THAT(host.refusal(name).message, says("idmint store recover s"));
   REQUIRE(host.problems() == Codes{"store_changed"});
   CHECK_THAT(host.status().problems.front().message, says(why));
   CHECK(fleet_of(host).needs_admin);
 }
 
-inline void check_all_is_well(Story& host) {
+inline void check_all_is_well(TestHost& host) {
   CHECK(host.problems() == Codes{});
   CHECK(host.warnings() == Codes{});
 }
 
-// A store that has been set up, and its hosts "host" and "host2". The next that a story makes is "host3".
+// A store that has been set up, and its hosts "host" and "host2". The next that a test makes is "host3".
 struct TwoHosts {
   explicit TwoHosts(std::string config = config_of({sequence}))
       : yaml(std::move(config)), a(yaml, noon, std::make_shared<sim::FakeStore>()), b(yaml, a) {
@@ -70,7 +73,7 @@ struct TwoHosts {
   }
 
   // Takes an ID, which no host may have given before.
-  std::uint64_t new_id(Story& host, const std::string& name = "seq") {
+  std::uint64_t new_id(TestHost& host, const std::string& name = "seq") {
     const std::uint64_t id = host.id(name);
     CAPTURE(host.host_name, name, id);
     REQUIRE(issued.emplace(name, id).second);
@@ -92,8 +95,8 @@ struct TwoHosts {
   }
 
   std::string yaml;
-  Story a;
-  Story b;
+  TestHost a;
+  TestHost b;
   sim::FakeStore& store = *a.store;
   std::set<std::pair<std::string, std::uint64_t>> issued;
 };

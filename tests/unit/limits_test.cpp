@@ -3,7 +3,7 @@
 
 #include "daemon/disk/state_copies.hpp"
 #include "daemon/server/clients.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
@@ -18,7 +18,7 @@ TEST_CASE("there are 32,768 connections by default, and three quarters of them f
 }
 
 TEST_CASE("a request waits for a minute at most, whatever its timeout") {
-  Story host{"generators: {g: {type: sequence, max_rate: 1}}"};
+  TestHost host{"generators: {g: {type: sequence, max_rate: 1}}"};
   std::vector<core::Ticket> tickets(100);
   for (core::Ticket& ticket : tickets) ticket = host.send(core::Next{"g"}, 1h);
   host.pass(59s);

@@ -1,6 +1,6 @@
 // Many keys, slow stores and greedy clients.
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
@@ -12,28 +12,28 @@ std::string many_keys(const std::string& settings, const char* store = store_lin
 }
 std::uint64_t count_of(std::uint64_t id) { return id & UINT32_MAX; }
 
-const std::vector<core::Add>& adds_in_flight(const Story& host) {
+const std::vector<core::Add>& adds_in_flight(const TestHost& host) {
   return std::get<core::AddMany>(host.in_flight().job).adds;
 }
 
-// For a story whose store is hung.
-void answer_one_job(Story& host) {
+// For a test whose store is hung.
+void answer_one_job(TestHost& host) {
   host.answer();
   host.settle();
 }
 
-std::size_t granted(const Story& host) {
+std::size_t granted(const TestHost& host) {
   return static_cast<std::size_t>(std::ranges::count_if(
       host.replies, [](const auto& reply) { return std::holds_alternative<Grant>(reply.second); }));
 }
 
-core::Ticket send_as(Story& host, const std::string& user, std::uint32_t count, Millis timeout = 5s) {
+core::Ticket send_as(TestHost& host, const std::string& user, std::uint32_t count, Millis timeout = 5s) {
   return host.send(core::Next{"g", count}, timeout,
                    std::make_shared<core::Asker>(core::Asker{user, "pid 7"}));
 }
 
 TEST_CASE("one job carries all counters that are due, and none whose client has gone") {
-  Story host{many_keys(daily)};
+  TestHost host{many_keys(daily)};
   host.store_hung = true;
   host.send(core::Next{"g:first"});
   for (int key = 0; key < 500; ++key) host.send(core::Next{cat("g:", key), 3});
@@ -52,7 +52,7 @@ TEST_CASE("one job carries all counters that are due, and none whose client has 
 }
 
 TEST_CASE("the next in a queue is served when the first has gone") {
-  Story host{
+  TestHost host{
       "node: 1\ngenerators: {g: {type: snowflake, layout: 'time:41,node:3,sequence:1'}}\nclock: {max_lead: "
       "0}"};
   host.take("g", 2);
@@ -65,7 +65,7 @@ TEST_CASE("the next in a queue is served when the first has gone") {
 }
 
 TEST_CASE("a locked or refused key delays no other, and status follows the store") {
-  Story host{many_keys(daily, slow_store_line)};
+  TestHost host{many_keys(daily, slow_store_line)};
   for (const char* name : {"g:locked", "g:refused"}) host.id(name);
   host.store->locked = {"locked:2026:03:01"};
   host.store->refused = {"refused:2026:03:01"};
@@ -85,7 +85,7 @@ TEST_CASE("a locked or refused key delays no other, and status follows the store
 }
 
 TEST_CASE("jobs that are too large to finish before their segments expire get smaller") {
-  Story host{many_keys(daily)};
+  TestHost host{many_keys(daily)};
   host.store_hung = true;
   for (int key = 0; key < 1000; ++key) host.send(core::Next{cat("g:", key)}, 30s);
   while (host.replies.size() < 1000) {
@@ -97,7 +97,7 @@ TEST_CASE("jobs that are too large to finish before their segments expire get sm
 }
 
 TEST_CASE("a request waits through a short lock") {
-  Story host{many_keys(daily)};
+  TestHost host{many_keys(daily)};
   host.store->locked = {"g:2026:03:01"};
   const core::Ticket ticket = host.send(core::Next{"g"});
   host.pass(20ms);
@@ -107,7 +107,7 @@ TEST_CASE("a request waits through a short lock") {
 }
 
 TEST_CASE("a store is slow when its segments come too late, or requests fail while they wait for it") {
-  Story host{many_keys(daily)};
+  TestHost host{many_keys(daily)};
   const auto [timeout, delay, is_slow] = GENERATE(table<Millis, Millis, bool>(
       {{1min, 2100ms, true}, {1s, 1200ms, true}, {5s, 1200ms, false}, {10ms, 30ms, false}}));
   host.store_hung = true;
@@ -125,7 +125,7 @@ TEST_CASE("a store is slow when its segments come too late, or requests fail whi
 }
 
 TEST_CASE("a fault that needs an admin is tried ever more rarely, even if probes pass") {
-  Story host{many_keys("type: sequence, store: s")};
+  TestHost host{many_keys("type: sequence, store: s")};
   const core::Retry retry = GENERATE(core::Retry::rarely, core::Retry::ever_more_rarely);
   const bool probes_pass = GENERATE(false, true);
   host.store_hung = true;
@@ -151,7 +151,7 @@ TEST_CASE("a fault that needs an admin is tried ever more rarely, even if probes
 }
 
 TEST_CASE("past days' keys are freed, and a full generator is a problem") {
-  Story host{
+  TestHost host{
       many_keys(cat(GENERATE(as<std::string>{}, "type: daily", daily), ", max_keys: 50"), slow_store_line)};
   const bool restarts = GENERATE(false, true);
   for (int day = 0; day < 5; ++day) {
@@ -167,7 +167,7 @@ TEST_CASE("past days' keys are freed, and a full generator is a problem") {
 }
 
 TEST_CASE("after a rewind, a key whose record was dropped does not count again") {
-  Story host{"generators: {g: {type: daily}}"};
+  TestHost host{"generators: {g: {type: daily}}"};
   const std::uint64_t highest = host.ids("g:old", 100).back();
   host.pass(24h);
   host.id("g:new");
@@ -184,7 +184,7 @@ TEST_CASE("after a rewind, a key whose record was dropped does not count again")
 }
 
 TEST_CASE("after a rewind, a key keeps its floor while days pass") {
-  Story host{"generators: {g: {type: daily}}", noon + 48h};
+  TestHost host{"generators: {g: {type: daily}}", noon + 48h};
   host.ids("g:key", 100);
   host.stop();
   host.step_clock(-48h);
@@ -196,7 +196,7 @@ TEST_CASE("after a rewind, a key keeps its floor while days pass") {
 }
 
 TEST_CASE("a second rewind protects the days that a dropped key counted before the first") {
-  Story host{"generators: {g: {type: daily}}", noon + 48h};
+  TestHost host{"generators: {g: {type: daily}}", noon + 48h};
   const std::uint64_t highest = host.ids("g:key", 100).back();
   const auto rewind = [&host] {
     host.stop();
@@ -215,33 +215,33 @@ TEST_CASE("a second rewind protects the days that a dropped key counted before t
 
 TEST_CASE("a stored daily counter leaves its day's store key when a new utc_offset takes the day back") {
   const std::string after = many_keys("type: daily, store: s, epoch: 2021-01-01T00:00:00Z");
-  Story host{many_keys(cat(daily, ", utc_offset: '+13:00'"))};
+  TestHost host{many_keys(cat(daily, ", utc_offset: '+13:00'"))};
   const std::string name = GENERATE("g", "g:key");
   host.id(name);
   host.stop();
   host.configure(after);
   host.start();
-  Story other{after, host};
+  TestHost other{after, host};
   const Ids theirs = other.ids(name, 2);
   CHECK(host.id(name) > theirs.back());
 }
 
 TEST_CASE("with a store, an increment and an offset, hosts issue only their own values") {
-  Story one{many_keys("type: sequence, store: s, increment: 3, offset: 2")};
-  Story other{many_keys("type: sequence, store: s, increment: 3, offset: 2"), one};
+  TestHost one{many_keys("type: sequence, store: s, increment: 3, offset: 2")};
+  TestHost other{many_keys("type: sequence, store: s, increment: 3, offset: 2"), one};
   one.raise("g", 100);
   other.pass(1s);
   CHECK(one.ids("g", 3) == Ids{101, 104, 107});
   CHECK(one.status().generators.at(0).counters->reserve == 29U);
   std::set<std::uint64_t> all;
   for (int round = 0; round < 20; ++round, ++one.store->counters["g"]) {
-    for (Story* host : {&one, &other})
+    for (TestHost* host : {&one, &other})
       for (const std::uint64_t id : host->ids("g", 50)) REQUIRE((id % 3 == 2 && all.insert(id).second));
   }
 }
 
 TEST_CASE("a stored sequence takes over the other offsets only above a new start_after") {
-  Story host{many_keys("type: sequence, store: s, increment: 2, offset: 2, start_after: 10")};
+  TestHost host{many_keys("type: sequence, store: s, increment: 2, offset: 2, start_after: 10")};
   host.raise("g", 0);
   host.ids("g", 5000);
   host.stop();
@@ -255,8 +255,8 @@ TEST_CASE("a stored sequence takes over the other offsets only above a new start
 }
 
 TEST_CASE("segment: 1 gives order across hosts, also after a request that failed") {
-  Story one{many_keys("type: sequence, store: s, segment: 1")};
-  Story other{many_keys("type: sequence, store: s, segment: 1"), one};
+  TestHost one{many_keys("type: sequence, store: s, segment: 1")};
+  TestHost other{many_keys("type: sequence, store: s, segment: 1"), one};
   one.raise("g", 0);
   other.pass(1s);
   for (std::uint64_t id = 1; id <= 10; ++id) REQUIRE((id % 3 == 0 ? one : other).take("g", 5).last() == id);
@@ -271,7 +271,7 @@ TEST_CASE("segment: 1 gives order across hosts, also after a request that failed
 }
 
 TEST_CASE("a host never takes more than `segment` at once") {
-  Story host{many_keys("type: sequence, store: s, segment: 10")};
+  TestHost host{many_keys("type: sequence, store: s, segment: 10")};
   host.raise("g", 0);
   host.await_join();
   host.store_hung = true;
@@ -282,7 +282,7 @@ TEST_CASE("a host never takes more than `segment` at once") {
 }
 
 TEST_CASE("create_keys makes a key only once the generator's own counter exists") {
-  Story host{many_keys("type: sequence, store: s, create_keys: true, start_after: 500")};
+  TestHost host{many_keys("type: sequence, store: s, create_keys: true, start_after: 500")};
   CHECK_THAT(host.refusal("g:a").message, says("idmint store init s"));
   CHECK(host.store->counters.empty());
   host.confirmed(GENERATE(as<core::Request>{}, core::Raise{"g", 0}, core::StoreInit{"s"}));
@@ -294,9 +294,9 @@ TEST_CASE("create_keys makes a key only once the generator's own counter exists"
 TEST_CASE(
     "a host that never used a key gives none of its IDs again after a restore from before it was made") {
   const std::string config = many_keys("type: sequence, store: s, create_keys: true");
-  Story maker{config};
+  TestHost maker{config};
   maker.raise("g", 0);
-  Story other{config, maker};
+  TestHost other{config, maker};
   const sim::StoreData backup = *maker.store;
   CHECK(maker.id("g:a") == 1);
   maker.store->go_back_to(backup);
@@ -305,7 +305,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a key that is made as the store is wiped gives no ID") {
-  Story host{many_keys("type: sequence, store: s, create_keys: true")};
+  TestHost host{many_keys("type: sequence, store: s, create_keys: true")};
   host.raise("g", 0);
   host.await_join();
   host.hang_at<core::AddMany>();
@@ -318,7 +318,7 @@ TEST_CASE("a key that is made as the store is wiped gives no ID") {
 }
 
 TEST_CASE("new keys that come faster than saves don't starve the generator's own counter") {
-  Story host{many_keys("type: sequence, store: s, create_keys: true")};
+  TestHost host{many_keys("type: sequence, store: s, create_keys: true")};
   host.raise("g", 0);
   host.await_join();
   host.disk_frozen = true;
@@ -334,7 +334,7 @@ TEST_CASE("new keys that come faster than saves don't starve the generator's own
 }
 
 TEST_CASE("misspelt keys don't use up a stored sequence's room") {
-  Story host{many_keys("type: sequence, store: s, max_keys: 3")};
+  TestHost host{many_keys("type: sequence, store: s, max_keys: 3")};
   host.raise("g", 0);
   for (int key = 0; key < 20; ++key) CHECK(host.refusal(cat("g:typo", key)).code == Code::unavailable);
   CHECK(host.problems().empty());
@@ -343,7 +343,7 @@ TEST_CASE("misspelt keys don't use up a stored sequence's room") {
 }
 
 TEST_CASE("max_rate holds each user to its rate, and holds up no other") {
-  Story host{"generators: {g: {type: sequence, max_rate: 1000}}"};
+  TestHost host{"generators: {g: {type: sequence, max_rate: 1000}}"};
   std::uint64_t taken = 0;
   for (const core::BootMs end = host.now.boot + 10s; host.now.boot < end;) {
     const core::Ticket ticket = send_as(host, "greedy", max_run_count);
@@ -355,7 +355,7 @@ TEST_CASE("max_rate holds each user to its rate, and holds up no other") {
 }
 
 TEST_CASE("past max_rate requests wait, and then fail, and those that fail use up nothing") {
-  Story host{"generators: {g: {type: sequence, max_rate: 1}}"};
+  TestHost host{"generators: {g: {type: sequence, max_rate: 1}}"};
   core::Ticket last = 0;
   for (int request = 0; request < 20; ++request) last = send_as(host, "greedy", 1, 3s);
   host.pass(3s);
@@ -368,7 +368,7 @@ TEST_CASE("past max_rate requests wait, and then fail, and those that fail use u
 }
 
 TEST_CASE("80% of a counter and its end are logged once, with the biggest taker") {
-  Story host{"generators: {g: {type: sequence, max: 10000}}"};
+  TestHost host{"generators: {g: {type: sequence, max: 10000}}"};
   send_as(host, "uid 1", 5);
   while (std::holds_alternative<Grant>(host.replies.at(send_as(host, "uid 2", 100)))) continue;
   CHECK(host.times_logged("80%") == 1);

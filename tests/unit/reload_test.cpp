@@ -17,36 +17,36 @@ std::string fleet(const std::string& store = store_line, const std::string& sett
       settings, "}}");
 }
 
-void begin_reload(Story& host) {
+void begin_reload(TestHost& host) {
   host.step(core::Stop{.for_reload = true});
   host.settle();
 }
 
-Reason finish_reload(Story& host, const std::string& yaml) {
+Reason finish_reload(TestHost& host, const std::string& yaml) {
   REQUIRE(host.effects.may_hand_over);
   Reason refusal = host.hand_over(sim::host_config(yaml));
   host.settle();
   return refusal;
 }
 
-Reason try_reload(Story& host, const std::string& yaml) {
+Reason try_reload(TestHost& host, const std::string& yaml) {
   begin_reload(host);
   return finish_reload(host, yaml);
 }
 
-void reload(Story& host, const std::string& yaml) {
+void reload(TestHost& host, const std::string& yaml) {
   if (const Reason refusal = try_reload(host, yaml)) FAIL(*refusal);
 }
 
 // Lets through only the save that is waiting.
-void finish_one_save(Story& host) { host.save(std::exchange(host.effects.save, std::nullopt).value()); }
+void finish_one_save(TestHost& host) { host.save(std::exchange(host.effects.save, std::nullopt).value()); }
 
-std::uint64_t granted(const Story& host, core::Ticket ticket) {
+std::uint64_t granted(const TestHost& host, core::Ticket ticket) {
   return std::get<Grant>(host.replies.at(ticket)).run.first;
 }
 
 TEST_CASE("a reload leaves no gap, keeps the counts, and is safe against a crash") {
-  Story host{local};
+  TestHost host{local};
   host.pass(1min);
   for (std::uint64_t expected = 1; expected <= 5; ++expected) {
     CHECK(host.id("seq") == expected);
@@ -65,7 +65,7 @@ TEST_CASE("a reload leaves no gap, keeps the counts, and is safe against a crash
 TEST_CASE("reloads add nothing to the lead, even with ticks of a second") {
   const std::string yaml =
       "node: 1\ngenerators: {slow: {type: snowflake, layout: 'time:31,node:3,sequence:12', tick: 1s}}";
-  Story host{yaml};
+  TestHost host{yaml};
   host.pass(1min);
   Ids ids;
   for (int round = 0; round < 20; ++round) {
@@ -78,7 +78,7 @@ TEST_CASE("reloads add nothing to the lead, even with ticks of a second") {
 }
 
 TEST_CASE("a reload after the clock went back causes no pause") {
-  Story host{local};
+  TestHost host{local};
   const std::uint64_t first = host.id();
   host.step_clock(-4s);
   reload(host, local);
@@ -87,7 +87,7 @@ TEST_CASE("a reload after the clock went back causes no pause") {
 }
 
 TEST_CASE("a reload to another node number leaves the open tick") {
-  Story host{"node: 1"};
+  TestHost host{"node: 1"};
   const std::uint64_t before = host.id();
   reload(host, "node: 2");
   const std::uint64_t after = host.id();
@@ -96,14 +96,14 @@ TEST_CASE("a reload to another node number leaves the open tick") {
 }
 
 TEST_CASE("a cursor that is kept through a reload obeys a new start_after") {
-  Story host{"node: 1\ngenerators: {snowflake: {type: snowflake}}"};
+  TestHost host{"node: 1\ngenerators: {snowflake: {type: snowflake}}"};
   const std::uint64_t floor = host.id() + (std::uint64_t{100} << 22U);
   reload(host, cat("node: 1\ngenerators: {snowflake: {type: snowflake, start_after: ", floor, "}}"));
   CHECK(host.id() > floor);
 }
 
 TEST_CASE("a reload is no downtime, and follows a jump only if max_jump is raised") {
-  Story host{local};
+  TestHost host{local};
   host.id();
   begin_reload(host);
   host.step_clock(std::chrono::days{30});
@@ -115,7 +115,7 @@ TEST_CASE("a reload is no downtime, and follows a jump only if max_jump is raise
 }
 
 TEST_CASE("a reload that does not fit the state, or drops a generator in use, changes nothing") {
-  Story host{local};
+  TestHost host{local};
   host.id();
   CHECK(host.id("seq") == 1);
   CHECK_THAT(try_reload(host, "node: 39\ngenerators: {snowflake: {type: snowflake}}").value(),
@@ -135,14 +135,14 @@ TEST_CASE("a reload that does not fit the state, or drops a generator in use, ch
 }
 
 TEST_CASE("a reload's first save drops the records that the new settings make meaningless") {
-  Story host{cat(store_line, "generators: {seq: {type: sequence}}")};
+  TestHost host{cat(store_line, "generators: {seq: {type: sequence}}")};
   host.id("seq:key");
   reload(host, cat(store_line, "generators: {seq: {type: sequence, store: s, start_after: 1}}"));
   CHECK(host.stored_state().counters_of("seq").find("key") == nullptr);
 }
 
 TEST_CASE("requests wait through a reload, and keep their deadlines") {
-  Story host{local};
+  TestHost host{local};
   CHECK(host.id("seq") == 1);
   begin_reload(host);
   const core::Ticket patient = host.send(core::Next{"seq"});
@@ -169,7 +169,7 @@ TEST_CASE("requests wait through a reload, and keep their deadlines") {
 }
 
 TEST_CASE("a new generator issues nothing from a kept tick before a reload has saved its settings") {
-  Story host{"node: 1\ngenerators: {old: {type: snowflake}}"};
+  TestHost host{"node: 1\ngenerators: {old: {type: snowflake}}"};
   host.id("old");
   begin_reload(host);
   host.disk_frozen = true;
@@ -181,15 +181,15 @@ TEST_CASE("a new generator issues nothing from a kept tick before a reload has s
 
 TEST_CASE("a reload gives no user a fresh max_rate") {
   const std::string yaml = "generators: {seq: {type: sequence, max_rate: 100}}";
-  Story host{yaml};
+  TestHost host{yaml};
   host.ids("seq", 100);
   reload(host, yaml);
   host.ids("seq", 50);
   CHECK(host.waited >= 500ms);
 }
 
-TEST_CASE("a reload gives up on a stalled disk, and IDs in hand are served meanwhile") {
-  Story host{local};
+TEST_CASE("a reload gives up on a stalled disk, and IDs in reserve are served meanwhile") {
+  TestHost host{local};
   CHECK(host.id("seq") == 1);
   host.disk_frozen = true;
   begin_reload(host);
@@ -204,7 +204,7 @@ TEST_CASE("a reload gives up on a stalled disk, and IDs in hand are served meanw
 }
 
 TEST_CASE("a disk that stalls in the middle of a reload only delays it") {
-  Story host{local};
+  TestHost host{local};
   CHECK(host.id("seq") == 1);
   host.disk_frozen = true;
   begin_reload(host);
@@ -220,7 +220,7 @@ TEST_CASE("a disk that stalls in the middle of a reload only delays it") {
 }
 
 TEST_CASE("a reload keeps the claim and the segment, and needs no store") {
-  Story host{fleet()};
+  TestHost host{fleet()};
   host.raise("seq", 10);
   CHECK(host.id("seq") == 11);
   const std::uint64_t before = host.id();
@@ -240,7 +240,7 @@ TEST_CASE("a reload keeps the claim and the segment, and needs no store") {
 }
 
 TEST_CASE("a reload waits for a segment that is on its way") {
-  Story host{fleet()};
+  TestHost host{fleet()};
   host.raise("seq:key", 10);
   host.await_join();
   host.store_hung = true;
@@ -257,7 +257,7 @@ TEST_CASE("a reload waits for a segment that is on its way") {
 }
 
 TEST_CASE("a reload drops a segment that may not be this host's under the new settings") {
-  Story host{fleet()};
+  TestHost host{fleet()};
   host.raise("seq", 10);
   CHECK(host.id("seq") == 11);
   reload(host, GENERATE(fleet(store_line, ", increment: 2, offset: 1"),
@@ -266,7 +266,7 @@ TEST_CASE("a reload drops a segment that may not be this host's under the new se
 }
 
 TEST_CASE("a stored serial goes on through a reload while its store is down") {
-  Story host{serials::stored()};
+  TestHost host{serials::stored()};
   serials::raise_to(host, "0");
   CHECK(serials::text(host) == "S20260301-001");
   host.store_down = true;
@@ -280,7 +280,7 @@ std::string stored_daily(const std::string& settings = "") {
 }
 
 TEST_CASE("a daily counter's wait after a loss lasts through a reload") {
-  Story host{stored_daily()};
+  TestHost host{stored_daily()};
   const std::uint64_t before = host.id("day");
   host.pass(3s);
   host.store->counters.clear();
@@ -294,7 +294,7 @@ TEST_CASE("a daily counter's wait after a loss lasts through a reload") {
 
 TEST_CASE(
     "a key that was in use before a reload keeps its room when the store loses it, and then refuses it") {
-  Story host{stored_daily(", max_keys: 1")};
+  TestHost host{stored_daily(", max_keys: 1")};
   host.id("day:a");
   reload(host, stored_daily(", max_keys: 1"));
   host.pass(3s);
@@ -309,7 +309,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a reload keeps the rest of a claim whose number another host has taken over") {
-  Story host{fleet()};
+  TestHost host{fleet()};
   core::NodeRecord& record = host.store->nodes.at(0);
   record = {0, record.until + 1h, "other", "", core::ClaimToken{1, record.until}.text()};
   host.pass(5s);
@@ -318,7 +318,7 @@ TEST_CASE("a reload keeps the rest of a claim whose number another host has take
 }
 
 TEST_CASE("a stop in the middle of a reload is a clean one, and gives the claim back") {
-  Story host{fleet()};
+  TestHost host{fleet()};
   CHECK(host.id("own") == 1);
   host.id();
   host.disk_frozen = true;

@@ -4,9 +4,6 @@
 namespace idmint::fleets {
 namespace {
 
-Shows any_sign() { return GENERATE(Shows::identity, Shows::start, Shows::nothing); }
-std::uint64_t node_of(Story& host) { return host.layout().node_of(host.id()); }
-
 TEST_CASE_METHOD(TwoHosts, "a busy host waits while a quiet one puts back what a failover lost",
                  "[roll call]") {
   const sim::StoreData backup = dump();
@@ -35,10 +32,10 @@ TEST_CASE_METHOD(TwoHosts, "a lost receipt starts a roll call, though the server
 
 TEST_CASE("a roll call gives nothing new for the grace, and what hosts hold flows", "[roll call]") {
   TwoHosts fleet{config_of({with_reserve, serial, daily, snowflake}, pool())};
-  Story& a = fleet.a;
+  TestHost& a = fleet.a;
   GENERATE(false, true) ? fleet.store.restart() : fleet.fail_over_whole();
   CHECK(must_wait(a, "seq:key"));
-  Story c{fleet.yaml, a};
+  TestHost c{fleet.yaml, a};
   fleet.pass(290ms);
   CHECK(a.warnings() == Codes{"store_changed"});
   CHECK(a.problems().empty());
@@ -102,180 +99,17 @@ TEST_CASE_METHOD(TwoHosts, "a server whose position has fallen was restored, tho
   b.kill();
   const bool has_fallen = GENERATE(false, true);
   store.server.position = has_fallen ? 49 : 50;
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   if (has_fallen) return check_needs_admin(c, "restored from a snapshot");
   new_id(c);
   CHECK(fleet_of(c).roll_calls == 0);
-}
-
-TEST_CASE_METHOD(HostsWithAllTypes, "sequences and serials wait for every listed host, and the rest go on",
-                 "[roll call]") {
-  const sim::StoreData backup = dump();
-  for (const char* name : {"seq", "no:a", "day", "snowflake"}) new_id(b, name);
-  b.kill();
-  store.go_back_to(backup);
-  check_needs_admin(a, "not signed: \"host2\"");
-  check_needs_admin(a, "host2", "no:a");
-  CHECK(fleet_of(a).missing == Codes{"host2"});
-  CHECK_THAT(a.refusal("seq").message, !says("host2") && !says(incident(a)));
-  new_id(a, "day");
-  new_id(a, "snowflake");
-
-  // Neither time nor restarts end the wait.
-  store.restart();
-  pass(5min);
-  a.restart();
-  check_needs_admin(a, "host2");
-  Story c{yaml, a};
-  check_needs_admin(c, "host2");
-  new_id(c, "snowflake");
-}
-
-TEST_CASE_METHOD(HostsWithReserve, "a reserve flows while the fleet waits for an admin", "[roll call]") {
-  b.kill();
-  fail_over_whole();
-  pass(wait_for_missing);
-  for (int count = 0; count < 32; ++count) new_id(a);
-  check_needs_admin(a, "host2");
-}
-
-TEST_CASE_METHOD(TwoHosts, "a host that signs late still ends the wait", "[roll call]") {
-  const sim::StoreData backup = dump();
-  new_id(b);
-  const bool is_killed = GENERATE(false, true);
-  is_killed ? b.kill() : void(b.store_down = true);
-  store.go_back_to(backup);
-  pass(GENERATE(as<Millis>{}, wait_for_missing, 5min));
-  check_needs_admin(a, "host2");
-
-  is_killed ? b.start() : void(b.store_down = false);
-  pass(3s);
-  CHECK(new_id(a) == 102);
-  new_id(b);
-  check_all_is_well(a);
-  check_all_is_well(b);
-}
-
-TEST_CASE_METHOD(TwoHosts, "a host that has rebooted, or a copy of its state, can't sign for it",
-                 "[roll call]") {
-  b.lose_power();
-  b.start();
-  fail_over_whole();
-  check_needs_admin(b, "host2");
-}
-
-TEST_CASE_METHOD(TwoHosts, "a host that can't put a counter back does not sign", "[roll call]") {
-  const sim::StoreData backup = dump();
-  new_id(b, "seq:key");
-  store.go_back_to(backup);
-  (GENERATE(false, true) ? store.locked : store.refused).insert("key");
-  pass(30s);
-  check_needs_admin(a, "host2");
-  store.locked = store.refused = {};
-  pass(2s);
-  CHECK(new_id(a, "seq:key") == 102);
-}
-
-TEST_CASE_METHOD(TwoHosts, "a host that has dropped a generator since the backup can't vouch for it",
-                 "[roll call]") {
-  const sim::StoreData backup = dump();
-  new_id(b);
-  b.kill();
-  b.configure(config_of({daily}, cat(store_line, "retired: [seq]\n")));
-  b.start();
-  pass(1s);
-  store.go_back_to(backup);
-  check_needs_admin(a, "dropped or changed a generator");
-}
-
-TEST_CASE_METHOD(TwoHosts, "a host whose join was lost is waited for, as others saw it", "[roll call]") {
-  const sim::StoreData backup = dump();
-  Story c{yaml, a};
-  new_id(c);
-  GENERATE(false, true) ? c.stop() : c.kill();
-  if (GENERATE(false, true)) {
-    a.crash_and_start();
-    b.crash_and_start();
-  }
-  store.go_back_to(backup, GENERATE(Shows::identity, Shows::start));
-  check_needs_admin(a, "host3");
-  c.start();
-  pass(1s);
-  CHECK(new_id(a) == 102);
-  check_all_is_well(c);
-}
-
-TEST_CASE_METHOD(TwoHosts, "a fork with no signer from before it waits for an admin", "[roll call]") {
-  a.stop();
-  b.stop();
-  const sim::StoreData backup = dump();
-  {
-    Story unseen{yaml, a};
-    new_id(unseen);
-  }
-  store.go_back_to(backup);
-  if (GENERATE(false, true)) {
-    Story fresh{yaml, a};
-    return check_needs_admin(fresh, "no host has been running");
-  }
-  pass(11s);
-  a.start();
-  check_needs_admin(a, "no host has been running");
-}
-
-TEST_CASE_METHOD(TwoHosts, "a store that is wiped waits for an admin, whoever sets it up again",
-                 "[roll call]") {
-  new_id(a);
-  store.go_back_to({}, any_sign());
-  Story c{yaml, a};
-  CHECK_THAT(c.confirmed(core::StoreInit{"s"}).message, says("idmint store recover s"));
-  for (Story* host : {&a, &b, &c}) check_needs_admin(*host, "the list of hosts was lost");
-  c.confirmed(core::Recover{"s", How::no_loss, incident(c)});
-  CHECK(new_id(c) == 102);
-  check_all_is_well(a);
-}
-
-TEST_CASE_METHOD(TwoHosts, "a wipe waits for an admin, though the only host left has restarted since",
-                 "[roll call]") {
-  new_id(a);
-  new_id(b);
-  b.kill();
-  a.kill();
-  store.go_back_to({}, any_sign());
-  a.start();
-  check_needs_admin(a, "the list of hosts was lost");
-}
-
-TEST_CASE_METHOD(TwoHosts, "a restart keeps a host a witness only after a short, clean stop", "[roll call]") {
-  b.stop();
-  const bool is_clean = GENERATE(false, true);
-  const sim::StoreData backup = dump();
-  new_id(a);
-  is_clean ? a.stop() : a.kill();
-  store.go_back_to(backup);
-  pass(9s);
-  a.start();
-  if (!is_clean) return check_needs_admin(a, "no host has been running");
-  CHECK(new_id(a) == 102);
-}
-
-TEST_CASE_METHOD(TwoHosts, "a loss of more joins than the record keeps waits for an admin", "[roll call]") {
-  const sim::StoreData backup = dump();
-  {
-    Story forgotten{yaml, a};
-    new_id(forgotten);
-  }
-  for (std::size_t join = 0; join < core::FleetRecord::most_joins_kept; ++join) b.restart();
-  pass(1s);
-  store.go_back_to(backup);
-  check_needs_admin(a, "more hosts had joined");
 }
 
 TEST_CASE_METHOD(TwoHosts, "a host that finds a loss after the roll call reports it, and starts another",
                  "[roll call]") {
   const sim::StoreData backup = dump();
   a.store_down = b.store_down = true;
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   CHECK(c.ids("seq", 10).back() == 110);
   c.store_down = true;
   store.go_back_to(backup, any_sign());
@@ -308,7 +142,7 @@ TEST_CASE_METHOD(TwoHosts, "a second loss at any time in a roll call gives no du
 
 TEST_CASE_METHOD(TwoHosts, "a second loss does not forget a host that the first had lost", "[roll call]") {
   const sim::StoreData backup = dump();
-  Story c{yaml, a};
+  TestHost c{yaml, a};
   new_id(c);
   c.kill();
   store.go_back_to(backup);
@@ -326,8 +160,8 @@ TEST_CASE_METHOD(TwoHosts, "hosts that move to a copy of the store wait until th
                  "[roll call]") {
   const auto copy = std::make_shared<sim::FakeStore>();
   copy->go_back_to(dump());
-  const Story::Store original = a.store;
-  const auto move = [&](Story& host) {
+  const TestHost::Store original = a.store;
+  const auto move = [&](TestHost& host) {
     host.stop();
     host.store = copy;
     host.configure(config_of(
@@ -393,70 +227,6 @@ TEST_CASE("daily IDs need no admin after a wipe, and don't repeat within the sec
   for (int count = 0; count < 100; ++count) fleet.new_id(fleet.a, "day");
   fleet.pass(1s);
   check_all_is_well(fleet.a);
-}
-
-struct PoolOnly : TwoHosts {
-  explicit PoolOnly(int to = 1023) : TwoHosts(config_of({snowflake}, pool(to))) {}
-};
-
-TEST_CASE_METHOD(PoolOnly, "a claim that a failover lost is put back before a new host claims",
-                 "[roll call]") {
-  const sim::StoreData backup = GENERATE(false, true) ? dump() : sim::StoreData{};
-  Story c{yaml, a};
-  REQUIRE(node_of(c) == 2);
-  store.go_back_to(backup, GENERATE(Shows::identity, Shows::start));
-  Story d{yaml, a};
-  CHECK(node_of(d) > 2);
-  CHECK(store.nodes.at(2).owner == "host3");
-  pass(1min);
-  CHECK(node_of(c) == 2);
-  for (Story* host : {&a, &c, &d}) check_all_is_well(*host);
-}
-
-TEST_CASE("a missing host's number stays taken until its claim could have ended", "[roll call]") {
-  PoolOnly fleet{1};
-  const sim::StoreData backup = fleet.dump();
-  fleet.pass(30s);
-  fleet.b.store_down = true;
-  const UnixMs until = fleet.b.report().claim_until.value();
-  fleet.store.go_back_to(backup);
-  Story c{fleet.yaml, fleet.a};
-  fleet.pass(until - c.now.wall);
-  CHECK(c.refusal().code == Code::no_node);
-  fleet.pass(10s);
-  CHECK(node_of(c) == node_of(fleet.a) + 1);
-  check_all_is_well(fleet.a);
-}
-
-TEST_CASE_METHOD(PoolOnly, "while a host may hold a number that the store forgot, new claims are random",
-                 "[roll call]") {
-  const sim::StoreData backup = dump();
-  Story c{yaml, a};
-  pass(200ms);
-  c.store_down = true;
-  store.go_back_to(backup);
-  Story d{yaml, a};
-  CHECK(node_of(d) > 3);
-  CHECK(node_of(c) == 2);
-  check_all_is_well(d);
-
-  pass(30s);
-  Story e{yaml, a};
-  CHECK(node_of(e) == 2);
-}
-
-TEST_CASE("a host that comes back to find its number taken says so, and stops using it", "[roll call]") {
-  PoolOnly fleet{2};
-  const sim::StoreData backup = fleet.dump();
-  Story c{fleet.yaml, fleet.a};
-  c.store_down = true;
-  fleet.store.go_back_to(backup);
-  Story d{fleet.yaml, fleet.a};
-  REQUIRE(node_of(d) == node_of(c));
-  c.store_down = false;
-  fleet.pass(3s);
-  CHECK(c.problems() == Codes{"duplicates_possible", "no_node"});
-  CHECK(c.refusal().code == Code::no_node);
 }
 
 }  // namespace

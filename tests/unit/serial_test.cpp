@@ -19,7 +19,7 @@ TEST_CASE("a format that could give one text twice is refused, with the reason")
       {"S${n}", "the $"},
       {std::string(101, 'x') + "{n}", "at most 100 bytes"},
   }));
-  CHECK_THROWS_WITH(Story{local(format)}, says("idmint.yaml:1") && says(reason));
+  CHECK_THROWS_WITH(TestHost{local(format)}, says("idmint.yaml:1") && says(reason));
 }
 
 TEST_CASE("a serial starts from 1 when the date in its zone changes") {
@@ -35,7 +35,7 @@ TEST_CASE("a serial starts from 1 when the date in its zone changes") {
       {"{yy}{MM}{dd}.{n}", "Europe/Berlin", "2026-03-29T22:00:00Z", "260329.2", "260330.1"},
       {"{yy}{MM}{dd}.{n}", "Europe/Berlin", "2026-10-25T23:00:00Z", "261025.2", "261026.1"},
   }));
-  Story host{local(format, ", zone: " + zone), parse_time(edge) - 10s};
+  TestHost host{local(format, ", zone: " + zone), parse_time(edge) - 10s};
   text(host);
   host.pass(parse_time(edge) - 1ms - host.now.wall);
   CHECK(text(host) == before);
@@ -45,7 +45,7 @@ TEST_CASE("a serial starts from 1 when the date in its zone changes") {
 
 TEST_CASE("a date that a zone's own rules take back is not counted again") {
   // Clocks there went from 00:01 back to 23:01.
-  Story host{local(by_day, ", zone: America/St_Johns"), parse_time("2010-11-07T02:29:00Z")};
+  TestHost host{local(by_day, ", zone: America/St_Johns"), parse_time("2010-11-07T02:29:00Z")};
   CHECK(text(host) == "S20101106-001");
   host.pass(90s);
   CHECK(text(host) == "S20101107-001");
@@ -54,7 +54,7 @@ TEST_CASE("a date that a zone's own rules take back is not counted again") {
 }
 
 TEST_CASE("a serial's date never falls, whatever the clock and the zone do") {
-  Story host{local(by_key)};
+  TestHost host{local(by_key)};
   CHECK(text(host, "no:a") == "a-260301-1");
   host.pass(12h);
   CHECK(text(host, "no:b") == "b-260302-1");  // The state forgets "a".
@@ -72,7 +72,7 @@ TEST_CASE("a serial's date never falls, whatever the clock and the zone do") {
 }
 
 TEST_CASE("a serial leaves no gap at a clean stop, and spends nothing on a request that it refuses") {
-  Story host{local()};
+  TestHost host{local()};
   CHECK(text(host) == "S20260301-001");
   CHECK(std::get<Refusal>(host.ask(core::Next{"no", 1, true})).code == Code::text_only);
   CHECK_THAT(host.refusal("no:key").message, says("add {key}"));
@@ -81,7 +81,7 @@ TEST_CASE("a serial leaves no gap at a clean stop, and spends nothing on a reque
 }
 
 TEST_CASE("a count grows past its width, up to max, and a new period ends that") {
-  Story host{local("{yy}{MM}{dd}-{n:1}", ", max: 11, increment: 5")};
+  TestHost host{local("{yy}{MM}{dd}-{n:1}", ", max: 11, increment: 5")};
   CHECK(std::vector{text(host), text(host), text(host)} ==
         std::vector<std::string>{"260301-1", "260301-6", "260301-11"});
   CHECK(host.refusal("no").code == Code::exhausted);
@@ -91,14 +91,14 @@ TEST_CASE("a count grows past its width, up to max, and a new period ends that")
 }
 
 TEST_CASE("two digits of a year never come round again") {
-  Story host{local("{yy}-{n}"), parse_time("2099-12-31T23:59:00Z")};
+  TestHost host{local("{yy}-{n}"), parse_time("2099-12-31T23:59:00Z")};
   CHECK(text(host) == "99-1");
   host.pass(1min);
   CHECK(host.refusal("no").code == Code::exhausted);
 }
 
 TEST_CASE("a new format that could write an issued text is refused, also after another in between") {
-  Story host{local("S{yyyy}{MM}{dd}{n:2}")};
+  TestHost host{local("S{yyyy}{MM}{dd}{n:2}")};
   text(host);
   if (GENERATE(false, true)) restart_with(host, local("T{yyyy}-{n}"));
   const char* format = GENERATE("S{yyyy}{MM}{n:4}", "S{n}", "S{yyyy}{dd}{MM}{n:2}", "S2{n}");
@@ -106,7 +106,7 @@ TEST_CASE("a new format that could write an issued text is refused, also after a
 }
 
 TEST_CASE("a key can hold any prefix, so only a suffix sets such a format's texts apart") {
-  Story host{local(by_key)};
+  TestHost host{local(by_key)};
   text(host, "no:a");
   CHECK_THROWS_WITH(restart_with(host, local(cat('Z', by_key))), says("another suffix"));
   restart_with(host, local(cat(by_key, 'Z')));
@@ -114,7 +114,7 @@ TEST_CASE("a key can hold any prefix, so only a suffix sets such a format's text
 }
 
 TEST_CASE("counts go on under a new prefix or width, and where an earlier format left off") {
-  Story host{local()};
+  TestHost host{local()};
   CHECK(text(host) == "S20260301-001");
   restart_with(host, local("T{yyyy}{MM}{dd}-{n:3}"));
   CHECK(text(host) == "T20260301-002");
@@ -127,7 +127,7 @@ TEST_CASE("counts go on under a new prefix or width, and where an earlier format
 }
 
 TEST_CASE("a serial that has issued keeps its type, and moves to a store only above its last text") {
-  Story host{local()};
+  TestHost host{local()};
   text(host);
   CHECK_THROWS_WITH(restart_with(host, "generators: {no: {type: sequence, start_after: 99999999999999999}}"),
                     says("new name"));
@@ -138,12 +138,12 @@ TEST_CASE("a serial that has issued keeps its type, and moves to a store only ab
 }
 
 TEST_CASE("another type's floor does not become a serial's date") {
-  Story host{"generators: {no: {type: sequence, start_after: 99999999999999999}}"};
+  TestHost host{"generators: {no: {type: sequence, start_after: 99999999999999999}}"};
   CHECK_THROWS_WITH(restart_with(host, local()), says("new name"));
 }
 
 TEST_CASE("a renamed serial is warned of if it could write the old one's texts") {
-  Story host{local()};
+  TestHost host{local()};
   text(host);
   host.stop();
   const auto warnings_with = [&](const char* format) {
@@ -155,9 +155,9 @@ TEST_CASE("a renamed serial is warned of if it could write the old one's texts")
 }
 
 TEST_CASE("start_after and raise take a serial's text, and hold for that period only") {
-  CHECK_THROWS_WITH(Story{local(by_day, ", start_after: 500")}, says("like S20261225-123"));
-  CHECK_THROWS_WITH(Story{local(by_day, ", start_after: S20620301-500")}, says("max_jump"));
-  Story host{local(by_key, ", start_after: any-260301-500")};
+  CHECK_THROWS_WITH(TestHost{local(by_day, ", start_after: 500")}, says("like S20261225-123"));
+  CHECK_THROWS_WITH(TestHost{local(by_day, ", start_after: S20620301-500")}, says("max_jump"));
+  TestHost host{local(by_key, ", start_after: any-260301-500")};
   CHECK(text(host, "no:a") == "a-260301-501");
   CHECK_THAT(raise_to(host, "a-260301-600", "no:b"), says("is not an ID of"));
   CHECK_THAT(raise_to(host, "b-270301-1"), says("max_jump"));
@@ -173,7 +173,7 @@ TEST_CASE("start_after and raise take a serial's text, and hold for that period 
 }
 
 TEST_CASE("a raise that waits for the disk is not confirmed by the end of its period") {
-  Story host{local(by_key), parse_time("2026-03-01T23:59:40Z")};
+  TestHost host{local(by_key), parse_time("2026-03-01T23:59:40Z")};
   CHECK(text(host, "no:b") == "b-260301-1");
   host.disk_frozen = true;
   const core::Ticket raise = host.send(core::Raise{"no:b", std::nullopt, "b-260301-900"});
@@ -183,7 +183,7 @@ TEST_CASE("a raise that waits for the disk is not confirmed by the end of its pe
 }
 
 TEST_CASE("a local serial whose state was lost waits for its last text") {
-  Story host{local()};
+  TestHost host{local()};
   host.stop();
   host.init(noon);
   host.start();
@@ -195,7 +195,7 @@ TEST_CASE("a local serial whose state was lost waits for its last text") {
 
 TEST_CASE("a restored state asks how far each format has got, since it may not know of its use") {
   const std::string later = local(GENERATE("T{yyyy}-{n}", "T{yyyy}{MM}{dd}-{n}"));
-  Story host{local()};
+  TestHost host{local()};
   text(host);
   const auto backup = host.disk.contents();
   restart_with(host, later);
@@ -217,7 +217,7 @@ TEST_CASE("a restored state asks how far each format has got, since it may not k
 }
 
 TEST_CASE("only a new prefix brings a serial back from a date in the future") {
-  Story host{local()};
+  TestHost host{local()};
   text(host);
   host.step_clock(72h);
   CHECK(text(host) == "S20260304-001");

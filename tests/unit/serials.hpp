@@ -1,10 +1,10 @@
 #pragma once
 
-// What the stories about serials share. Their generator is called "no".
+// What the tests of serials share. Their generator is called "no".
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint::serials {
 
@@ -19,18 +19,18 @@ inline std::string stored(const std::string& format = by_day, const std::string&
   return cat(store_line, "generators: {no: {type: serial, format: '", format, "', store: s", more, "}}");
 }
 
-inline std::string text(Story& host, const std::string& name = "no") {
+inline std::string text(TestHost& host, const std::string& name = "no") {
   return host.config.generators.front().text->write(host.id(name), split_name(name).key);
 }
 
 // Gives the daemon's words, whether it agrees or not.
-inline std::string raise_to(Story& host, const std::string& above, const std::string& name = "no") {
+inline std::string raise_to(TestHost& host, const std::string& above, const std::string& name = "no") {
   const core::Reply reply = host.ask(core::Raise{name, to_number(above), above});
   const auto* refusal = std::get_if<Refusal>(&reply);
   return refusal != nullptr ? refusal->message : std::get<core::Confirmation>(reply).message;
 }
 
-inline void restart_with(Story& host, const std::string& yaml) {
+inline void restart_with(TestHost& host, const std::string& yaml) {
   if (host.running()) host.stop();
   host.configure(yaml);
   host.start();

@@ -1,6 +1,6 @@
 // Shared counters, against a store in memory.
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
@@ -11,7 +11,7 @@ std::string shared(const std::string& settings = "") {
 }
 
 TEST_CASE("a shared sequence adopts a counter, and only a raise makes one") {
-  Story host{shared()};
+  TestHost host{shared()};
   host.await_join();
   CHECK(host.problems() == Codes{"counter_missing"});
   CHECK_THAT(host.refusal("seq").message, says("idmint raise seq --above"));
@@ -26,13 +26,13 @@ TEST_CASE("a shared sequence adopts a counter, and only a raise makes one") {
 }
 
 TEST_CASE("start_after lifts a shared counter that is below it") {
-  Story host{shared(", start_after: 5000")};
+  TestHost host{shared(", start_after: 5000")};
   host.store->counters["key"] = 7;
   CHECK(host.id("seq:key") == 5001);
 }
 
 TEST_CASE("a shared counter that falls or vanishes goes on from its mark, also after a reboot") {
-  Story host{shared(GENERATE("", ", start_after: 10"))};
+  TestHost host{shared(GENERATE("", ", start_after: 10"))};
   host.store->counters["key"] = host.store->marks["key"] = 59;
   CHECK(host.id("seq:key") == 60);
   host.lose_power();
@@ -46,7 +46,7 @@ TEST_CASE("a shared counter that falls or vanishes goes on from its mark, also a
 }
 
 TEST_CASE("start_after never hides that a counter fell, or has gone, with its mark") {
-  Story host{shared(", start_after: 5000, segment: 1")};
+  TestHost host{shared(", start_after: 5000, segment: 1")};
   host.store->counters = {{"seq", 0}, {"key", 7}};
   CHECK(host.id("seq:key") == 5001);
   host.store->counters["key"] = 7;
@@ -56,7 +56,7 @@ TEST_CASE("start_after never hides that a counter fell, or has gone, with its ma
 }
 
 TEST_CASE("a raise that knows nothing of a loss does not hide it") {
-  Story host{shared(", segment: 1")};
+  TestHost host{shared(", segment: 1")};
   host.raise("seq:key", 0);
   host.ids("seq:key", 10);
   host.store->counters["key"] = 5;
@@ -67,15 +67,16 @@ TEST_CASE("a raise that knows nothing of a loss does not hide it") {
 }
 
 TEST_CASE("a small start_after still moves a counter that a narrower sequence could use") {
-  Story host{cat(store_line,
-                 "generators: {a: {type: sequence, store: s, start_after: 1000}, b: {type: sequence, store: "
-                 "s, max: 2147483647}}")};
+  TestHost host{
+      cat(store_line,
+          "generators: {a: {type: sequence, store: s, start_after: 1000}, b: {type: sequence, store: "
+          "s, max: 2147483647}}")};
   host.store->counters["key"] = 5;
   CHECK(host.id("a:key") == 1001);
 }
 
 TEST_CASE("a daily counter's loss is reported once, also across a restart") {
-  Story host{shared()};
+  TestHost host{shared()};
   host.raise("seq", 0);
   host.ids("day", 500);
   host.pass(3s);
@@ -89,14 +90,14 @@ TEST_CASE("a daily counter's loss is reported once, also across a restart") {
 }
 
 TEST_CASE("a segment is not used until the state remembers it") {
-  Story host{shared()};
+  TestHost host{shared()};
   host.store->counters["key"] = 0;
   host.disk_frozen = true;
   CHECK(host.refusal("seq:key").code == Code::unavailable);
 }
 
 TEST_CASE("a hung store delays only what needs it, and its segments last to their end") {
-  Story host{shared()};
+  TestHost host{shared()};
   host.raise("seq", 0);
   host.id("seq");
   host.waited = 0ms;
@@ -114,7 +115,7 @@ TEST_CASE("a hung store delays only what needs it, and its segments last to thei
 }
 
 TEST_CASE("an idle sequence keeps a spare segment for an outage") {
-  Story host{shared()};
+  TestHost host{shared()};
   host.store->counters["seq"] = 100;
   host.pass(1min);
   CHECK(host.store->counters["seq"] == 132);
@@ -126,12 +127,12 @@ TEST_CASE("an idle sequence keeps a spare segment for an outage") {
 }
 
 TEST_CASE("a spare segment leaves no gap on one host, and does not hide a raise on another") {
-  Story host{shared()};
+  TestHost host{shared()};
   host.raise("seq", 10);
   host.await_join();
   REQUIRE(host.store->counters["seq"] == 42);
   const bool is_raised = GENERATE(false, true);
-  if (is_raised) Story{shared(", segment: 1"), host}.raise("seq", 1000);
+  if (is_raised) TestHost{shared(", segment: 1"), host}.raise("seq", 1000);
   const Ids ids = host.ids("seq", 100);
   CHECK(ids.front() == (is_raised ? 1001 : 11));
   CHECK(ids.back() == ids.front() + 99);
@@ -139,7 +140,7 @@ TEST_CASE("a spare segment leaves no gap on one host, and does not hide a raise 
 
 TEST_CASE("no spare segment is taken during a pause, or with segments of one ID") {
   const bool is_paused = GENERATE(false, true);
-  Story host{shared(is_paused ? "" : ", segment: 1")};
+  TestHost host{shared(is_paused ? "" : ", segment: 1")};
   if (is_paused) host.ask(core::Pause{"seq"});
   host.raise("seq", 10);
   host.pass(1min);
@@ -147,14 +148,14 @@ TEST_CASE("no spare segment is taken during a pause, or with segments of one ID"
 }
 
 TEST_CASE("calls to a failing store back off") {
-  Story host{shared()};
+  TestHost host{shared()};
   host.store_down = true;
   host.pass(1min);
   CHECK(host.status().stores.at(0).health.failures < 70);
 }
 
 TEST_CASE("a shared daily segment expires") {
-  Story host{shared()};
+  TestHost host{shared()};
   host.take("day", 100);
   host.id("day");
   const std::uint64_t given = host.store->counters.at("day:2026:03:01");
@@ -163,7 +164,7 @@ TEST_CASE("a shared daily segment expires") {
 }
 
 TEST_CASE("a daily counter that vanishes is put back") {
-  Story host{shared()};
+  TestHost host{shared()};
   const std::uint64_t before = host.id("day");
   host.wall_frozen = GENERATE(false, true);
   host.store->counters.clear();
@@ -171,7 +172,7 @@ TEST_CASE("a daily counter that vanishes is put back") {
 }
 
 TEST_CASE("a late reply of yesterday is not used today") {
-  Story host{shared(), noon + 12h - 1ms};
+  TestHost host{shared(), noon + 12h - 1ms};
   host.store->counters["day:2026:03:01"] = 500;
   host.store_hung = true;
   const core::Ticket ticket = host.send(core::Next{"day"});

@@ -3,7 +3,7 @@
 #include "protocol/base/bytes.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
@@ -75,11 +75,11 @@ TEST_CASE("the golden state of version 2 opens, whole, and is written as it was"
   const core::PoolRecord& pool = host.pool.value();
   CHECK(std::tuple{pool.store, pool.table, pool.address, pool.from, pool.to} ==
         std::tuple{"fleet", "etcd idmint/", "e:1", 32, 63});
-  CHECK(std::tuple{pool.instance, pool.mark, pool.window, pool.claim_mark} ==
+  CHECK(std::tuple{pool.instance, pool.instance_id, pool.window, pool.claim_instance_id} ==
         std::tuple{"boot/1/2", 77, 10min, 76});
   CHECK(std::tuple{pool.claim->node, pool.claim->from, pool.claim->until} ==
         std::tuple{39, noon - 1min, noon + 10min});
-  CHECK(pool.lineage == 75);
+  CHECK(pool.record_id == 75);
   CHECK(host.possible_duplicates.at("what").from == noon - 1s);
   CHECK(host.uuid_generators == std::set<std::string>{"uuid7"});
   CHECK(std::tuple{copy.binding.machine.system, copy.binding.machine.hardware} ==
@@ -115,7 +115,7 @@ TEST_CASE("the golden state of a serial opens, whole") {
   const auto day = std::chrono::floor<std::chrono::days>(noon);
   CHECK(serial.format == "B{yy}{MM}{dd}-{n}");
   CHECK(serial.earlier_formats.at("A{yy}{MM}{dd}-{n}") == Serial{day, 41}.number());
-  CHECK(std::tuple{serial.witness.place, serial.witness.seen, serial.witness.lost} ==
+  CHECK(std::tuple{serial.legacy.place, serial.legacy.seen, serial.legacy.lost} ==
         std::tuple{"s no#witness", 9, true});
   CHECK(state.settings.at("no").type == config::Type::serial);
   CHECK(state.settings.at("no").floor == Serial{day}.number());
@@ -257,7 +257,7 @@ TEST_CASE("either copy alone is enough, and a start repairs the other") {
   const std::size_t lost = GENERATE(0U, 1U);
   const auto remains =
       GENERATE(as<std::optional<std::string>>{}, std::nullopt, "", std::string(200, '\0'), "IDMINTST");
-  Story host;
+  TestHost host;
   Ids ids = host.ids("sequence", 100);
   for (const std::size_t copy : {lost, 1 - lost}) {
     host.lose_power();

@@ -5,13 +5,13 @@ namespace idmint::serials {
 namespace {
 
 TEST_CASE("status offers no rewind from a date that is in the store") {
-  Story host{stored()};
+  TestHost host{stored()};
   raise_to(host, "S20260304-007");
   CHECK_THAT(host.status().problems.at(0).fix, says("another name"));
 }
 
 TEST_CASE("a stored serial needs an admin once, and none for a new year or a new key") {
-  Story host{stored("{key}/{yyyy}/{n}"), parse_time("2026-12-31T23:59:00Z")};
+  TestHost host{stored("{key}/{yyyy}/{n}"), parse_time("2026-12-31T23:59:00Z")};
   CHECK(host.problems() == Codes{"counter_missing"});
   CHECK_THAT(host.refusal("no:a").message, says("idmint store init s"));
   CHECK(host.store->counters.empty());
@@ -20,7 +20,7 @@ TEST_CASE("a stored serial needs an admin once, and none for a new year or a new
   host.pass(1min);
   CHECK(text(host, "no:a") == "a/2027/1");
 
-  Story late{stored("{key}/{yyyy}/{n}"), parse_time("2026-12-31T23:59:30Z"), host.store};
+  TestHost late{stored("{key}/{yyyy}/{n}"), parse_time("2026-12-31T23:59:30Z"), host.store};
   CHECK(text(late, "no:a") == "a/2026/33");
   CHECK(text(late, "no:b") == "b/2026/1");
   CHECK((host.problems().empty() && late.problems().empty()));
@@ -28,21 +28,21 @@ TEST_CASE("a stored serial needs an admin once, and none for a new year or a new
 
 TEST_CASE("a serial's counter that has gone goes on from its mark, even on a host that never saw it") {
   const std::string config = stored(by_day, GENERATE("", ", start_after: S20260301-010"));
-  Story first{config};
+  TestHost first{config};
   raise_to(first, "S20260301-020");
   const bool is_used = GENERATE(false, true);
   if (is_used) text(first);
   first.store->counters.erase("no:2026:03:01");
-  Story fresh{config, first};
+  TestHost fresh{config, first};
   CHECK(text(fresh) == (is_used ? "S20260301-053" : "S20260301-021"));
   CHECK(fresh.problems().empty());
 }
 
 TEST_CASE("a store that is wiped stops a serial, also on a host that has issued none, and on the next day") {
-  Story first{stored(by_key), noon + 12h - 1min};
+  TestHost first{stored(by_key), noon + 12h - 1min};
   raise_to(first, "0");
   CHECK(text(first, "no:a") == "a-260301-1");
-  Story idle{stored(by_key), first};
+  TestHost idle{stored(by_key), first};
   first.kill();
   idle.lose_power();
   first.store->go_back_to({}, sim::FakeStore::Shows::nothing);
@@ -57,7 +57,7 @@ TEST_CASE("a store that is wiped stops a serial, also on a host that has issued 
 }
 
 TEST_CASE("a raise that knows nothing of a serial's loss does not hide it") {
-  Story host{stored(by_day, ", segment: 1")};
+  TestHost host{stored(by_day, ", segment: 1")};
   raise_to(host, "0");
   text(host);
   host.store->counters = host.store->marks = {};
@@ -68,9 +68,9 @@ TEST_CASE("a raise that knows nothing of a serial's loss does not hide it") {
 }
 
 TEST_CASE("the raise that sets a serial up hides no loss, on a host that has not used the period") {
-  Story busy{stored()};
+  TestHost busy{stored()};
   raise_to(busy, "0");
-  Story idle{stored(), busy};
+  TestHost idle{stored(), busy};
   text(busy);
   SECTION("the store is wiped") {
     busy.store->go_back_to({});
@@ -86,7 +86,7 @@ TEST_CASE("the raise that sets a serial up hides no loss, on a host that has not
 }
 
 TEST_CASE("the counter of a period that is over may be deleted") {
-  Story host{stored(), noon + 12h - 1s};
+  TestHost host{stored(), noon + 12h - 1s};
   raise_to(host, "0");
   text(host);
   host.pass(1s);
@@ -97,16 +97,16 @@ TEST_CASE("the counter of a period that is over may be deleted") {
 }
 
 TEST_CASE("a raise of a serial reaches the keys that a running host holds segments of") {
-  Story admin{stored(by_key)};
+  TestHost admin{stored(by_key)};
   raise_to(admin, "0");
-  Story other{stored(by_key), admin};
+  TestHost other{stored(by_key), admin};
   text(other, "no:a");
   raise_to(admin, "100");
   CHECK(text(other, "no:a") == "a-260301-101");
 }
 
 TEST_CASE("a raise that midnight overtakes leaves the new day alone") {
-  Story host{stored(), noon + 12h - 1s};
+  TestHost host{stored(), noon + 12h - 1s};
   raise_to(host, "0");
   host.hang_at<core::AddMany>();
   const core::Ticket ticket = host.send(core::Raise{"no", 500});
@@ -118,14 +118,14 @@ TEST_CASE("a raise that midnight overtakes leaves the new day alone") {
 }
 
 TEST_CASE("a raise covers every key on new hosts, and keeps a slow clock out of the day before") {
-  Story admin{stored(by_key), noon + 12h + 1s};
+  TestHost admin{stored(by_key), noon + 12h + 1s};
   raise_to(admin, "a-260302-100");
-  Story slow{stored(by_key), noon + 12h - 4s, admin.store};
+  TestHost slow{stored(by_key), noon + 12h - 4s, admin.store};
   CHECK(text(slow, "no:a") == "a-260302-101");
 }
 
 TEST_CASE("after a restore, a slow clock stays out of the day before, whose counters no host remembers") {
-  Story first{stored(by_key), noon + 12h - 1s};
+  TestHost first{stored(by_key), noon + 12h - 1s};
   raise_to(first, "0");
   const sim::StoreData backup = *first.store;
   CHECK(text(first, "no:a") == "a-260301-1");
@@ -133,21 +133,21 @@ TEST_CASE("after a restore, a slow clock stays out of the day before, whose coun
   CHECK(text(first, "no:a") == "a-260302-1");
   first.store->go_back_to(backup);
   first.pass(1s);
-  Story slow{stored(by_key), noon + 12h - 4s, first.store};
+  TestHost slow{stored(by_key), noon + 12h - 4s, first.store};
   CHECK(text(slow, "no:a") == "a-260302-33");
 }
 
 TEST_CASE("a raise of a serial covers a key on other hosts, though its counter is there already") {
-  Story first{stored(by_key)};
+  TestHost first{stored(by_key)};
   raise_to(first, "0");
   text(first, "no:a");
   raise_to(first, "500");
-  Story other{stored(by_key), first};
+  TestHost other{stored(by_key), first};
   CHECK(text(other, "no:a") == "a-260301-501");
 }
 
 TEST_CASE("a host puts back each of a serial's keys, also after a restart") {
-  Story host{stored(by_key, ", segment: 1")};
+  TestHost host{stored(by_key, ", segment: 1")};
   raise_to(host, "0");
   text(host, "no:a");
   text(host, "no:b");
@@ -162,7 +162,7 @@ TEST_CASE("a host puts back each of a serial's keys, also after a restart") {
 }
 
 TEST_CASE("no counter is made for a key past max_keys") {
-  Story host{stored(by_key, ", max_keys: 1")};
+  TestHost host{stored(by_key, ", max_keys: 1")};
   raise_to(host, "0");
   text(host, "no:a");
   const auto before = host.store->counters;
@@ -171,9 +171,9 @@ TEST_CASE("no counter is made for a key past max_keys") {
 }
 
 TEST_CASE("a store that is restored while a counter is being made gives no text twice") {
-  Story first{stored(by_key)};
+  TestHost first{stored(by_key)};
   raise_to(first, "0");
-  Story second{stored(by_key), first};
+  TestHost second{stored(by_key), first};
   second.await_join();
   const sim::StoreData backup = *first.store;
   second.hang_at<core::AddMany>();
@@ -186,7 +186,7 @@ TEST_CASE("a store that is restored while a counter is being made gives no text 
 }
 
 TEST_CASE("many new keys share their jobs, and a locked or refused row holds up only its own") {
-  Story host{stored(by_key)};
+  TestHost host{stored(by_key)};
   raise_to(host, "0");
   host.await_join();
   host.store->locked.insert("no:7:2026:03:01");
@@ -205,9 +205,9 @@ TEST_CASE("many new keys share their jobs, and a locked or refused row holds up 
 }
 
 TEST_CASE("with a segment of 1, two hosts make one row of serials with no gap") {
-  Story one{stored(by_day, ", segment: 1")};
+  TestHost one{stored(by_day, ", segment: 1")};
   raise_to(one, "0");
-  Story other{stored(by_day, ", segment: 1"), one};
+  TestHost other{stored(by_day, ", segment: 1"), one};
   for (int count = 1; count < 10; ++count)
     CHECK(text(count % 3 == 0 ? other : one) == cat("S20260301-00", count));
 }

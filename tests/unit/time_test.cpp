@@ -2,7 +2,7 @@
 
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 namespace idmint {
 namespace {
@@ -16,7 +16,7 @@ std::string with_layout(const std::string& settings, const std::string& clock = 
 
 TEST_CASE("IDs keep rising while the clock steps back and returns") {
   const std::string name = GENERATE("snowflake", "daily", "uuid7");
-  Story host;
+  TestHost host;
   Ids ids{host.id(name)};
   host.step_clock(-5ms);
   ids.push_back(host.id(name));
@@ -27,7 +27,7 @@ TEST_CASE("IDs keep rising while the clock steps back and returns") {
 }
 
 TEST_CASE("under refuse, a rollback is an error that names the milliseconds, also after a restart") {
-  Story host{"node: 39\nclock: {on_rollback: refuse}"};
+  TestHost host{"node: 39\nclock: {on_rollback: refuse}"};
   const auto before = host.id();
   host.step_clock(-5ms);
   CHECK(host.refusal().code == Code::clock_rollback);
@@ -41,7 +41,7 @@ TEST_CASE("under refuse, a rollback is an error that names the milliseconds, als
 }
 
 TEST_CASE("the lead after a crash is not a rollback") {
-  Story host{"node: 39\nclock: {on_rollback: refuse}"};
+  TestHost host{"node: 39\nclock: {on_rollback: refuse}"};
   host.id();
   host.crash_and_start();
   CHECK(host.lead() == 3s);
@@ -53,7 +53,7 @@ TEST_CASE("the lead after a crash is not a rollback") {
 TEST_CASE("IDs keep rising after a crash or a stop, and a start an hour earlier") {
   const std::string name = GENERATE("snowflake", "daily", "uuid7");
   const bool clean = GENERATE(false, true);
-  Story host;
+  TestHost host;
   Ids ids;
   for (int i = 0; i < 200; ++i, host.pass(10ms)) ids.push_back(host.id(name));
   clean ? host.stop() : host.lose_power();
@@ -66,7 +66,7 @@ TEST_CASE("IDs keep rising after a crash or a stop, and a start an hour earlier"
 }
 
 TEST_CASE("a full tick and a rollback give an answer at once") {
-  Story host;
+  TestHost host;
   const Run full = host.take("snowflake", whole_tick);
   host.step_clock(-1h);
   CHECK(host.id() > full.at(full.count - 1));
@@ -74,7 +74,7 @@ TEST_CASE("a full tick and a rollback give an answer at once") {
 }
 
 TEST_CASE("a jump of two years leaves no trace in an ID or in the state") {
-  Story host;
+  TestHost host;
   host.id();
   host.step_clock(two_years);
   host.pass(10s);
@@ -95,7 +95,7 @@ TEST_CASE("a jump of two years leaves no trace in an ID or in the state") {
 }
 
 TEST_CASE("a jump is followed up to max_jump, and at a start up to max_downtime") {
-  Story host;
+  TestHost host;
   host.step_clock(std::chrono::days{6});
   CHECK(host.lead() == 0ms);
   host.stop();
@@ -107,7 +107,7 @@ TEST_CASE("a jump is followed up to max_jump, and at a start up to max_downtime"
 }
 
 TEST_CASE("a refused jump stays refused after a restart, until the clock has been back") {
-  Story host;
+  TestHost host;
   host.pass(2min);  // An idle daemon has no other reason to save.
   host.step_clock(std::chrono::days{300});
   CHECK(host.problems() == Codes{"clock_jump"});
@@ -123,7 +123,7 @@ TEST_CASE("a refused jump stays refused after a restart, until the clock has bee
 }
 
 TEST_CASE("a step that dated no ID is forgotten once the clock is back") {
-  Story host{cat("node: 1\nclock: {on_rollback: ", GENERATE("continue", "refuse"), '}')};
+  TestHost host{cat("node: 1\nclock: {on_rollback: ", GENERATE("continue", "refuse"), '}')};
   host.id();
   const bool at_boot = GENERATE(false, true);
   if (at_boot) host.stop();
@@ -138,14 +138,14 @@ TEST_CASE("a step that dated no ID is forgotten once the clock is back") {
 }
 
 TEST_CASE("a step that lasts is saved, though it dates no ID") {
-  Story host;
+  TestHost host;
   host.step_clock(std::chrono::days{6});
   host.pass(49h);
   CHECK(host.stored_state().host.clock > host.now.wall - 25h);
 }
 
 TEST_CASE("an accepted clock is followed, and remembered") {
-  Story host;
+  TestHost host;
   host.step_clock(two_years);
   CHECK_THAT(std::get<core::Confirmation>(host.ask(core::AcceptClock{})).message, says("is accepted"));
   host.crash_and_start();
@@ -155,7 +155,7 @@ TEST_CASE("an accepted clock is followed, and remembered") {
 }
 
 TEST_CASE("after two hours stopped or idle, the first ID is of now") {
-  Story host;
+  TestHost host;
   host.id();
   const bool stopped = GENERATE(false, true);
   if (stopped) host.stop();
@@ -165,7 +165,7 @@ TEST_CASE("after two hours stopped or idle, the first ID is of now") {
 }
 
 TEST_CASE("a host that boots in 1970 goes on from its watermark") {
-  Story host;
+  TestHost host;
   const auto before = host.id();
   host.lose_power();
   host.now.wall = UnixMs{10s};
@@ -176,7 +176,7 @@ TEST_CASE("a host that boots in 1970 goes on from its watermark") {
 }
 
 TEST_CASE("on a frozen clock, an overflow moves on by one tick and no more") {
-  Story host;
+  TestHost host;
   host.take("snowflake", whole_tick);
   for (std::uint64_t i = 0; i < 10; ++i) {
     const auto id = host.id();
@@ -186,7 +186,7 @@ TEST_CASE("on a frozen clock, an overflow moves on by one tick and no more") {
 }
 
 TEST_CASE("a burst reaches max_lead, and then waits for the clock without spinning") {
-  Story host;
+  TestHost host;
   for (int tick = 0; tick <= 250; ++tick) host.take("snowflake", whole_tick);
   CHECK(host.waited == 0ms);
   for (int tick = 0; tick < 1000; ++tick) host.take("snowflake", whole_tick);
@@ -197,7 +197,7 @@ TEST_CASE("a burst reaches max_lead, and then waits for the clock without spinni
 }
 
 TEST_CASE("a cursor that is ahead moves no faster than real time, and falls back when it is not used") {
-  Story host;
+  TestHost host;
   host.id();
   host.crash_and_start();
   for (int tick = 0; tick < 500; ++tick) host.take("snowflake", whole_tick);
@@ -211,7 +211,7 @@ TEST_CASE("200 restarts in a row leave the lead bounded") {
   const bool clean = GENERATE(false, true);
   const bool used = GENERATE(false, true);
   const std::string max_lead = GENERATE("250ms", "5s");
-  Story host{
+  TestHost host{
       with_layout("layout: 'time:31,node:10,sequence:12', tick: 1s", cat("{max_lead: ", max_lead, '}'))};
   Ids ids{host.id()};
   for (int i = 0; i < 200; ++i) {
@@ -223,7 +223,7 @@ TEST_CASE("200 restarts in a row leave the lead bounded") {
 }
 
 TEST_CASE("a clean stop stores the highest tick of all generators, plus 1 ms") {
-  Story host;
+  TestHost host;
   host.id();
   for (int tick = 0; tick <= 100; ++tick) host.take("uuid7", whole_tick);
   host.stop();
@@ -231,7 +231,7 @@ TEST_CASE("a clean stop stores the highest tick of all generators, plus 1 ms") {
 }
 
 TEST_CASE("a clean stop never stores less than the watermark it loaded") {
-  Story host;
+  TestHost host;
   host.pass(1s);
   const auto before = host.id();
   host.crash_and_start();
@@ -241,7 +241,7 @@ TEST_CASE("a clean stop never stores less than the watermark it loaded") {
 }
 
 TEST_CASE("a busy daemon never waits for the disk, and an idle one leaves it alone") {
-  Story host;
+  TestHost host;
   for (int i = 0; i < 1000; ++i) {
     host.disk_frozen = i % 50 != 0;  // each save takes up to half a second
     host.settle();
@@ -258,9 +258,9 @@ TEST_CASE("a busy daemon never waits for the disk, and an idle one leaves it alo
   CHECK(host.wakes == 3);
 }
 
-TEST_CASE("a stalled disk: the stock is served, then nothing, until the disk is back") {
+TEST_CASE("a stalled disk: the reserve is served, then nothing, until the disk is back") {
   const bool failing = GENERATE(false, true);
-  Story host{with_layout("layout: 'time:41,node:1,sequence:2'")};
+  TestHost host{with_layout("layout: 'time:41,node:1,sequence:2'")};
   (failing ? host.disk.syncs_fail : host.disk_frozen) = true;
   host.pass(10s);
   CHECK(host.problems() == Codes{"disk_stalled"});
@@ -283,7 +283,7 @@ TEST_CASE("a stalled disk: the stock is served, then nothing, until the disk is 
 }
 
 TEST_CASE("after idling or a step, a request waits for a slow save, and takes nothing from the old reserve") {
-  Story host;
+  TestHost host;
   GENERATE(false, true) ? host.pass(20h) : host.step_clock(20h);
   host.disk_frozen = true;
   const core::Ticket ticket = host.send(core::Next{"snowflake"});
@@ -295,7 +295,7 @@ TEST_CASE("after idling or a step, a request waits for a slow save, and takes no
 }
 
 TEST_CASE("those who wait share each tick") {
-  Story host{with_layout("layout: 'time:41,node:1,sequence:6'", "{max_lead: 0}")};
+  TestHost host{with_layout("layout: 'time:41,node:1,sequence:6'", "{max_lead: 0}")};
   host.take("snowflake", whole_tick);
   std::vector<core::Ticket> tickets;
   for (const std::uint32_t count : {whole_tick, whole_tick, 1U, whole_tick})
@@ -312,7 +312,7 @@ TEST_CASE("those who wait share each tick") {
 }
 
 TEST_CASE("more waiters than a tick holds are served in order, and a newcomer goes last") {
-  Story host{with_layout("layout: 'time:41,node:1,sequence:1'", "{max_lead: 0}")};
+  TestHost host{with_layout("layout: 'time:41,node:1,sequence:1'", "{max_lead: 0}")};
   host.take("snowflake", whole_tick);
   std::vector<core::Ticket> tickets;
   tickets.reserve(8);
@@ -326,7 +326,7 @@ TEST_CASE("more waiters than a tick holds are served in order, and a newcomer go
 }
 
 TEST_CASE("time in line does not count against a run's window, and has a limit") {
-  Story host{with_layout("layout: 'time:31,node:1,sequence:8', tick: 1s, epoch: 0")};
+  TestHost host{with_layout("layout: 'time:31,node:1,sequence:8', tick: 1s, epoch: 0")};
   host.take("snowflake", whole_tick);
   const core::Ticket impatient = host.send(core::Next{"snowflake"}, 100ms);
   CHECK(std::get<Grant>(host.ask(core::Next{"snowflake"})).window == 759ms);
@@ -335,7 +335,7 @@ TEST_CASE("time in line does not count against a run's window, and has a limit")
 
 TEST_CASE("at a low rate, IDs spread evenly over shards") {
   const std::string name = GENERATE("snowflake", "uuid7");
-  Story host;
+  TestHost host;
   std::array<int, 16> shards{};
   for (int pair = 0; pair < 3200; ++pair, host.pass(10ms)) {
     const auto first = host.id(name);
@@ -350,8 +350,8 @@ TEST_CASE("the end of the time field is an error, and status warns a year ahead"
   const std::string yaml =
       with_layout("layout: 'time:28,worker:22,sequence:13', tick: 1s, epoch: 1463673600000");
   const UnixMs end = parse_time("2024-11-20T13:24:16Z");
-  CHECK(Story{yaml, end - std::chrono::days{366}}.warnings().empty());
-  Story host{yaml, end - 1s};
+  CHECK(TestHost{yaml, end - std::chrono::days{366}}.warnings().empty());
+  TestHost host{yaml, end - 1s};
   CHECK(host.warnings() == Codes{"running_out"});
   CHECK(host.id() >> 35U == (1U << 28U) - 1);
   host.pass(1s);
@@ -361,13 +361,13 @@ TEST_CASE("the end of the time field is an error, and status warns a year ahead"
 
 TEST_CASE("a 64-bit layout stops short of the sign bit") {
   const UnixMs end = Layout{"discord"}.start_of(Tick{1} << 41U);
-  Story host{with_layout("layout: discord"), end - 1ms};
+  TestHost host{with_layout("layout: discord"), end - 1ms};
   CHECK(host.take("snowflake", whole_tick).first <= max_id);
   CHECK(host.refusal().code == Code::exhausted);
 }
 
 TEST_CASE("generators that would make the same IDs share a cursor") {
-  Story host{
+  TestHost host{
       "node: 1\ngenerators: {a: {type: snowflake}, b: {type: snowflake, layout: "
       "'time:41,n:10,sequence:12'}}"};
   Ids ids;
@@ -379,8 +379,8 @@ TEST_CASE("generators that would make the same IDs share a cursor") {
 TEST_CASE("generators that share a cursor each end with their own time field") {
   const std::string narrow = "narrow: {type: snowflake, layout: 'time:40,node:1,sequence:12', epoch: 0}";
   const std::string wide = "wide: {type: snowflake, layout: 'time:41,node:1,sequence:12', epoch: 0}";
-  Story host{cat("node: 1\ngenerators: {",
-                 GENERATE(false, true) ? cat(narrow, ',', wide) : cat(wide, ',', narrow), '}')};
+  TestHost host{cat("node: 1\ngenerators: {",
+                    GENERATE(false, true) ? cat(narrow, ',', wide) : cat(wide, ',', narrow), '}')};
   CHECK(host.refusal("narrow").code == Code::exhausted);
   CHECK(host.lead("wide") == 0ms);
   CHECK(host.refusal("narrow").code == Code::exhausted);
@@ -388,7 +388,7 @@ TEST_CASE("generators that share a cursor each end with their own time field") {
 
 TEST_CASE("every preset carries its node and rises") {
   const std::string preset = GENERATE("twitter", "discord", "instagram", "sonyflake", "js53");
-  Story host{with_layout("layout: " + preset)};
+  TestHost host{with_layout("layout: " + preset)};
   const Ids ids = host.ids("snowflake", 5000);
   CHECK(increasing(ids));
   CHECK(std::ranges::all_of(ids, [&](std::uint64_t id) { return host.layout().node_of(id) == 1; }));
@@ -396,7 +396,7 @@ TEST_CASE("every preset carries its node and rises") {
 }
 
 TEST_CASE("without a node number only snowflakes are refused") {
-  Story host{""};
+  TestHost host{""};
   CHECK(host.refusal().code == Code::no_node);
   CHECK(host.problems() == Codes{"no_node"});
   for (const char* name : {"sequence", "daily", "uuid7"}) CHECK(host.id(name) > 0);
@@ -404,7 +404,7 @@ TEST_CASE("without a node number only snowflakes are refused") {
 
 TEST_CASE("a raise or start_after moves a timestamp up for good, but not absurdly far") {
   const std::string name = GENERATE("snowflake", "daily");
-  Story host;
+  TestHost host;
   const Layout layout = host.layout(name);
   const std::uint64_t above = layout.lower_bound(layout.tick_at(noon + 1h)) + 12'345;
   host.raise(name, above);
@@ -418,8 +418,8 @@ TEST_CASE("a raise or start_after moves a timestamp up for good, but not absurdl
   const auto starting_after = [&](std::uint64_t id) {
     return cat("node: 1\ngenerators: {g: {type: ", name, ", start_after: ", id, "}}");
   };
-  CHECK(Story{starting_after(above)}.id("g") > above);
-  CHECK_THROWS_WITH(Story{starting_after(far)}, says("start_after"));
+  CHECK(TestHost{starting_after(above)}.id("g") > above);
+  CHECK_THROWS_WITH(TestHost{starting_after(far)}, says("start_after"));
 }
 
 }  // namespace

@@ -5,10 +5,10 @@
 
 namespace idmint::core {
 
-// The edge's name for whoever asked. It has one request in the engine at a time.
+// The server's number for a client connection, which has one request in the engine at a time.
 using Ticket = std::uint64_t;
 
-// A client has taken so many IDs from a lent cursor.
+// How many IDs a client has taken from a lent cursor since the last report.
 struct Taken {
   Ticket ticket = 0;
   std::uint64_t count = 0;

@@ -43,7 +43,7 @@ class Health {
         notices.push_back({Severity::error, fmt::format("{} failed: {}", name_, *error), code_});
       kept_.last_error = error->empty() ? "no reason given" : *error;
       ++kept_.failures;
-      backoff_ = next_pause(backoff_, retry);
+      backoff_ = next_backoff(backoff_, retry);
       kept_.needs_admin = retry != Retry::soon;
       retry_at_ = now + backoff_;
       return;
@@ -55,7 +55,8 @@ class Health {
           {Severity::warning,
            fmt::format("{} answered after {}", name_, format_roughly(now - kept_.unanswered_since)), code_});
     }
-    // It takes two successes in a row, or a store that passes probes and fails writes would get no rest.
+    // It takes two successes in a row, or a store that passes probes and fails writes would never be backed
+    // off from.
     if (!failing()) backoff_ = 0ms;
     kept_.last_error.clear();
     kept_.unanswered_since = answered;
@@ -106,7 +107,7 @@ class Health {
   }
 
   // After a reload the counts go on. So does an outage of the same place, unless the admin may just have
-  // mended it; the next try is at once either way.
+  // fixed it; the next try is at once either way.
   void take_over(const Health& old, bool is_same_place) {
     const bool goes_on = is_same_place && !(old.failing() && old.kept_.needs_admin);
     kept_ = goes_on ? old.kept_ : Kept{.calls = old.kept_.calls, .failures = old.kept_.failures};

@@ -13,7 +13,7 @@ using BootMs = std::chrono::time_point<BootClock, Millis>;
 
 inline constexpr BootMs never = BootMs::max();
 
-// The core's only chance. The edge gives its seed, so the simulator can replay a run.
+// The core's only source of randomness. The caller gives the seed, so the simulator can replay a run.
 using Random = std::mt19937_64;
 
 // The core reads no clock. Every step is told the time.

@@ -6,8 +6,8 @@
 
 namespace idmint::core {
 
-// A place on a cursor. A sequence's tick is always 0.
-struct Place {
+// A cursor's position: a tick, and a count within it. A sequence's tick is always 0.
+struct CursorPosition {
   Tick tick = 0;
   std::uint64_t count = 0;
 };
@@ -15,8 +15,8 @@ struct Place {
 // What borrowers may take from a cursor without asking: all from `next` on that is below both limits. The
 // source could issue every one of those itself, at once, and none is past a durable limit.
 struct Offer {
-  Place next;
-  Place limit;
+  CursorPosition next;
+  CursorPosition limit;
   std::uint64_t node_bits = 0;
 };
 

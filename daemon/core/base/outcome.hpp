@@ -14,7 +14,7 @@ namespace idmint::core {
 
 // What can end a wait before its time.
 enum class Awaits : std::uint8_t {
-  any_event,  // This is for queues of which there are few, and never for one of each key.
+  any_event,  // Every event wakes these, so it must not be used for per-key queues.
   save,
   store,   // The counter wakes its own queue when the store has answered.
   fleet,   // any news from a store
@@ -22,7 +22,7 @@ enum class Awaits : std::uint8_t {
   nothing,
 };
 
-// The request can't be answered yet. It is tried again at `until`, or when what it awaits has come.
+// The request can't be answered yet. It is tried again at `until`, or when the event in `awaits` happens.
 struct Wait {
   BootMs until = never;
   std::string_view reason;  // a literal that completes "still waiting for ..."

@@ -60,7 +60,7 @@ struct GeneratorReport {
   config::Generator config;
   std::uint64_t issued = 0;
   std::string unique_by;          // what keeps hosts apart; empty if nothing does
-  bool is_scope_verified = true;  // It is not if that is a number which the admin gave this host.
+  bool is_scope_verified = true;  // false for a fixed node number or offset, which nothing checks
   std::optional<std::uint64_t> floor;
   std::optional<UnixMs> runs_out;
   std::optional<CounterReport> counters;
@@ -80,7 +80,7 @@ struct FleetReport {
   bool in_roll_call = false;
   bool needs_admin = false;          // It is in a roll call that waits for `idmint store recover`.
   std::size_t hosts = 0;             // This can be minutes old, except in a roll call.
-  std::vector<std::string> missing;  // the names of the hosts that a roll call has waited for in vain
+  std::vector<std::string> missing;  // the names of the hosts that did not answer a roll call
   std::uint64_t roll_calls = 0;      // seen since the process started, but for a new fleet's first
 };
 

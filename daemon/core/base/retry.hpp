@@ -11,13 +11,13 @@ namespace idmint::core {
 enum class Retry : std::uint8_t {
   soon,    // It may pass by itself, as a restart or a lost connection does.
   rarely,  // It needs an admin, as a wrong password or a read-only server does.
-  // It needs an admin, and the server holds each try against this host. MySQL shuts a host out after 100
-  // failed handshakes, which any fixed pace would reach in the end.
+  // It needs an admin, and the server counts each failed try towards blocking this host. MySQL does so after
+  // 100 failed handshakes, which any fixed interval would reach in the end.
   ever_more_rarely,
 };
 
-// The pause before the next try, given the pause before the one that has just failed.
-inline Millis next_pause(Millis last, Retry retry) {
+// The delay before the next try, given the delay before the one that has just failed.
+inline Millis next_backoff(Millis last, Retry retry) {
   switch (retry) {
     case Retry::soon: return std::clamp<Millis>(last * 2, 50ms, 1s);
     case Retry::rarely: return std::clamp<Millis>(last * 5 / 4, 1s, 5min);

@@ -23,7 +23,7 @@ class RunCheck {
   std::uint64_t issued_below_ = 0;
 };
 
-// What the next run of a cursor or a counter is held to.
+// What the next run of a cursor or a counter is checked against.
 struct RunBounds {
   RunCheck& check;
   std::uint64_t durable_limit;

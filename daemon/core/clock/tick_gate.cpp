@@ -26,14 +26,15 @@ TickGate::TickGate(const config::Config& config, TrustedClock& clock, SaveTracke
       watermark_(std::max(saves.host().watermark,
                           is_watermark_guessed_ ? clock.now() + rules_.max_lead + 1ms : UnixMs{}),
                  clock.boot()),
-      kept_{.last_followed = clock.confirmed(), .started_at = clock.boot(), .holds_until = clock.boot()} {
-  // Each run starts past the last, so a restart loop would pile up lead unless it is waited off.
-  // More than a restart can explain means that the clock went back, and that must cause no pause.
+      kept_{.last_followed = clock.confirmed(), .started_at = clock.boot(), .waits_until = clock.boot()} {
+  // Each start begins at the last watermark, so a restart loop would push timestamps ever further ahead. Wait
+  // until that extra lead has passed. A larger lead than a restart can explain means that the clock went
+  // back, and requests must not wait for that.
   const Millis excess = watermark_.loaded() - clock_.now() - lead_after_crash();
-  if (excess > 0ms && excess <= restart_excess) kept_.holds_until += excess;
+  if (excess > 0ms && excess <= restart_excess) kept_.waits_until += excess;
 }
 
-// A reload adds no lead, so it does not wait as a start does.
+// A reload adds no lead, so skip the wait at startup.
 void TickGate::take_over(const TickGate& old) {
   kept_ = old.kept_;
   watermark_.take_over(old.watermark_);
@@ -57,8 +58,8 @@ std::optional<Refusal> TickGate::follow_date() {
 Outcome<UnixMs> TickGate::time_to_follow() {
   if (auto refusal = rollback_refusal()) return *std::move(refusal);
   watermark_.note_request(clock_.boot());
-  if (clock_.boot() < kept_.holds_until)
-    return Wait{kept_.holds_until, "the lead from a restart to pass; try again", Code::timeout,
+  if (clock_.boot() < kept_.waits_until)
+    return Wait{kept_.waits_until, "the lead from a restart to pass; try again", Code::timeout,
                 Awaits::nothing};
 
   clock_.confirm();
@@ -85,7 +86,7 @@ Outcome<> TickGate::admit_tick(UnixMs start) {
   return saves_.wait_for_disk(clock_.boot());
 }
 
-// A borrower can't know of every rollback, so none is left to it where they must be refused.
+// A borrower can't detect every rollback, so nothing is lent under `on_rollback: refuse`.
 std::optional<UnixMs> TickGate::lendable_until() const {
   const bool is_plain = clock_.confirmed() == clock_.wall() && clock_.rollback() == 0ms;
   if (!is_plain || rules_.on_rollback == config::OnRollback::refuse) return std::nullopt;
@@ -93,7 +94,7 @@ std::optional<UnixMs> TickGate::lendable_until() const {
   return std::min(watermark_.stall_reserve_starts(), clock_.now() + Watermark::ahead_of_clock);
 }
 
-// It does not confirm the clock, since a step that has come meanwhile has dated nothing.
+// This does not confirm a step of the clock, since no ID has used the stepped time yet.
 void TickGate::note_lent_tick(UnixMs start) {
   const bool is_admitted = watermark_.admit(start);
   IDMINT_ASSERT(is_admitted && !stopping_);

@@ -13,7 +13,7 @@ namespace idmint::core {
 // Decides which time may go into IDs. It alone holds the watermark, and it starts every save.
 //
 // It is in one of these states:
-//   holding     just after a start, while the lead that a restart loop piled up passes;
+//   waiting     just after a start, until the extra lead from a restart loop has passed;
 //   following   cursors follow the trusted clock, and the watermark is renewed ahead of it;
 //   renewing    the clock has come too near the watermark, so requests wait for a save;
 //   stalled     that save is late, so cursors leave the clock and use up the time below the watermark,
@@ -34,9 +34,9 @@ class TickGate {
   [[nodiscard]] const TrustedClock& clock() const { return clock_; }
   [[nodiscard]] const Watermark& watermark() const { return watermark_; }
 
-  // Whether the loaded watermark is only a guess, as the state is ephemeral. It then lies max_lead ahead of
-  // the clock, which the last daemon's IDs can have reached. The next daemon will guess likewise, so no
-  // cursor may go further ahead than that to begin with.
+  // Whether the loaded watermark is only a guess, because the state is ephemeral. The guess is max_lead ahead
+  // of the clock, which is as far as the last daemon's IDs can have reached. The next daemon will guess
+  // likewise, so no cursor may start further ahead than that.
   [[nodiscard]] bool is_watermark_guessed() const { return is_watermark_guessed_; }
 
   // The time that a cursor should follow now.
@@ -52,8 +52,8 @@ class TickGate {
   // Lets a cursor use the tick that begins at `start`.
   Outcome<> admit_tick(UnixMs start);
 
-  // Borrowers may follow the system clock, and use the ticks that start before this time. It is nothing while
-  // the clock needs watching.
+  // Borrowers may follow the system clock, and use the ticks that start before this time. It is nothing after
+  // a step or a rollback of the clock, which only the daemon can handle.
   [[nodiscard]] std::optional<UnixMs> lendable_until() const;
 
   // A borrower has used the tick that begins at `start`.
@@ -79,7 +79,7 @@ class TickGate {
     UnixMs last_followed;  // the time at the last request for a timestamp
     UnixMs idle_until;     // the end of the last long gap between two of those
     BootMs started_at;
-    BootMs holds_until;
+    BootMs waits_until;
   };
 
   [[nodiscard]] Millis lead_after_crash() const;

@@ -9,7 +9,8 @@ constexpr Millis smallest_step = 1s;
 
 }  // namespace
 
-// The time since the last run counts as a step too, since a host may boot with a wrong clock.
+// A host may boot with a wrong clock. So after a start, a much later time is saved only once an ID uses it,
+// or an hour passes.
 TrustedClock::TrustedClock(const config::Clock& rules, const HostRecord& saved, Now now, Notices& notices)
     : max_jump_(rules.max_jump),
       allowance_(saved.jump_refused ? std::min(rules.max_jump, rules.max_downtime) : rules.max_downtime),
@@ -47,7 +48,7 @@ void TrustedClock::observe(Now now, Notices& notices) {
   boot_ = now.boot;
   wall_ = now.wall;
   now_ += elapsed;
-  if (trial_) trial_->without_step += elapsed;
+  if (unconfirmed_) unconfirmed_->without_step += elapsed;
   follow(smallest_step, {std::max(highest_, confirmed()), boot_ + 1min, boot_ + 24h});
 
   if (jump() > 0ms && !had_jumped) {
@@ -62,13 +63,14 @@ void TrustedClock::observe(Now now, Notices& notices) {
     notices.push_back({Severity::info, "the clock is back within bounds", "clock_jump"});
 }
 
-// Moves the trusted time to the wall clock, if that is allowed. A move of more than `least_step` starts
-// `new_trial`.
-void TrustedClock::follow(Millis least_step, const Trial& new_trial) {
+// Moves the trusted time to the wall clock, if that is allowed. A move of more than `least_step` becomes the
+// unconfirmed `new_step`.
+void TrustedClock::follow(Millis least_step, const UnconfirmedStep& new_step) {
   const UnixMs expected = std::max(highest_, now_);
   if (wall_ <= expected + allowance_) trust_wall();
-  if (now_ > expected + least_step) trial_ = new_trial;
-  if (!trial_ || now_ <= trial_->without_step + smallest_step || boot_ >= trial_->ends_at) confirm();
+  if (now_ > expected + least_step) unconfirmed_ = new_step;
+  if (!unconfirmed_ || now_ <= unconfirmed_->without_step + smallest_step || boot_ >= unconfirmed_->ends_at)
+    confirm();
 }
 
 void TrustedClock::trust_wall() {

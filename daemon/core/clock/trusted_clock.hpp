@@ -11,9 +11,9 @@ namespace idmint::core {
 
 // The wall clock, guarded against forward steps. One ID from the far future would hold every later ID there.
 //
-// A step beyond the allowance is refused: time goes on from the last trusted reading, until the clock returns
-// or an admin accepts it. A smaller one is followed, but only on trial. Until it has dated an ID, or lasted a
-// day, nothing that is saved depends on it, so it leaves no trace if it is undone.
+// A step beyond max_jump is refused: time goes on from the last trusted reading, until the clock returns or
+// an admin accepts it. A smaller step is followed, but stays unconfirmed until an ID uses the new time, or a
+// day passes. Nothing that is saved depends on an unconfirmed step, so one that is undone leaves no trace.
 class TrustedClock {
  public:
   static constexpr std::string_view start_ntp = "start NTP, as with `timedatectl set-ntp true`";
@@ -23,9 +23,9 @@ class TrustedClock {
   void take_over(const TrustedClock& old);
   void observe(Now now, Notices& notices);
 
-  // Ends a step's trial, because an ID is about to be dated by it.
+  // Confirms any step, because an ID is about to use the new time.
   void confirm() {
-    trial_.reset();
+    unconfirmed_.reset();
     highest_ = std::max(highest_, now_);
   }
 
@@ -39,12 +39,14 @@ class TrustedClock {
   [[nodiscard]] UnixMs wall() const { return wall_; }
   [[nodiscard]] BootMs boot() const { return boot_; }
 
-  // The time without a step that is on trial.
-  [[nodiscard]] UnixMs confirmed() const { return trial_ ? trial_->without_step : now_; }
+  // The time without an unconfirmed step.
+  [[nodiscard]] UnixMs confirmed() const { return unconfirmed_ ? unconfirmed_->without_step : now_; }
 
-  // The time without a step of the last minute. It is for what other hosts compare with their own clocks, and
-  // so can't wait for an ID.
-  [[nodiscard]] UnixMs steady() const { return trial_ && boot_ < trial_->steady_at ? confirmed() : now_; }
+  // The time without an unconfirmed step of the last minute. Use it for times that other hosts compare with
+  // their own clocks, since those can't wait for an ID to confirm a step.
+  [[nodiscard]] UnixMs steady() const {
+    return unconfirmed_ && boot_ < unconfirmed_->steady_at ? confirmed() : now_;
+  }
 
   [[nodiscard]] UnixMs highest() const { return highest_; }
   [[nodiscard]] Millis rollback() const { return std::max(highest_ - now_, 0ms); }
@@ -53,14 +55,14 @@ class TrustedClock {
   [[nodiscard]] ClockSteps steps() const { return steps_; }
 
  private:
-  struct Trial {
+  struct UnconfirmedStep {
     UnixMs without_step;
     BootMs steady_at;
     BootMs ends_at;
   };
 
   void trust_wall();
-  void follow(Millis least_step, const Trial& new_trial);
+  void follow(Millis least_step, const UnconfirmedStep& new_step);
 
   Millis max_jump_;
   Millis allowance_;  // max_downtime, until the clock has caught up with earlier runs
@@ -68,7 +70,7 @@ class TrustedClock {
   UnixMs now_;
   UnixMs highest_;
   BootMs boot_;
-  std::optional<Trial> trial_;
+  std::optional<UnconfirmedStep> unconfirmed_;
   ClockSteps steps_;
 };
 

@@ -5,8 +5,11 @@
 
 namespace idmint::core {
 
-// The host's last timestamp, saved ahead of use. A tick is used only if it starts before the durable
-// watermark, and the next start begins at it, so no tick is used twice whatever the clock says.
+// The high-water mark of this host's timestamps, saved ahead of use. A tick is used only if it starts before
+// the durable watermark, and the next start begins there, so no tick is used twice whatever the clock says.
+//
+// It is renewed every second, to 3 s past the clock or 250 ms past the latest tick in use, whichever is
+// later. After a minute with no request for a timestamp, it is saved only once a day.
 class Watermark {
  public:
   static constexpr Millis ahead_of_clock = 3s;

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "daemon/core/clock/trusted_clock.hpp"
-#include "daemon/core/config_check/holds.hpp"
 #include "daemon/core/config_check/serial_formats.hpp"
+#include "daemon/core/config_check/unsafe_generators.hpp"
 #include "daemon/core/nodes/pool_move.hpp"
 #include "protocol/base/text.hpp"
 
@@ -58,7 +58,7 @@ std::string differences(const IdSettings& before, const IdSettings& after) {
   return text;
 }
 
-// The floor stands for the periods whose counters have been dropped.
+// The floor covers the periods whose counters have been dropped.
 std::uint64_t serials_below(const IdSettings& settings, const CounterRecords& counters) {
   std::uint64_t bound = settings.floor > 0U ? *settings.floor + 1 : 0;
   counters.for_each([&](std::string_view /*key*/, const CounterRecord& record) {
@@ -143,8 +143,8 @@ void record_settings(const config::Generator& generator, const config::Node& nod
     return;
   }
   const IdSettings before = std::exchange(saved->second, change_settings(generator, saved->second, state));
-  // The floor now stands for all that the old counters knew, and their values would mean something else to
-  // the new ones. A stored daily counter's record names its store key by the day, and new timestamps can make
+  // The floor now covers all that the old counters knew, and their values would mean something else to the
+  // new ones. A stored daily counter's record names its store key by the day, and new timestamps can make
   // today an earlier one, for which other hosts would use another key.
   const bool day_may_fall =
       generator.traits().is_daily() && !generator.store.empty() && !same_timestamps(before, saved->second);
@@ -331,7 +331,7 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
   check_fixed_node(config, host);
   check_new_pool(config, host);
   apply_pool(config, host);
-  record_holds(config, state);
+  record_unsafe_generators(config, state);
   for (const config::Generator& generator : config.generators) {
     const IdSettings before = settings_in_force(generator, state);
     const bool is_new = !state.settings.contains(generator.name);

@@ -6,12 +6,13 @@
 #include "daemon/core/base/report.hpp"
 #include "daemon/core/state/snapshot.hpp"
 
-// Holds a config against the state before each start and reload.
+// Checks a config against the state before each start and reload.
 //
-// Limits keep a generator's numbers from repeating only while its settings give them the same meaning. So the
-// state remembers each generator's IdSettings, even after it has left the config. A change is accepted only
-// if every new ID is above all that the old settings could have issued, and a floor in the state then keeps
-// that so.
+// Limits keep a generator's numbers from repeating only while its settings give them the same meaning: a
+// later epoch, for example, maps new times to old IDs. So the state remembers each generator's IdSettings,
+// even after it has left the config. A change is accepted only if every new ID is above all that the old
+// settings could have issued, and that bound becomes the generator's floor. `idmintd --check` runs the same
+// code, and saves nothing.
 namespace idmint::core {
 
 // The state that `idmintd --init` starts from. With `not_before`, it replaces one that was lost.

@@ -1,8 +1,8 @@
 #include "daemon/core/config_check/config_warnings.hpp"
 
 #include "daemon/core/config_check/config_check.hpp"
-#include "daemon/core/config_check/holds.hpp"
-#include "daemon/core/counters/shared_names.hpp"
+#include "daemon/core/config_check/unsafe_generators.hpp"
+#include "daemon/core/counters/store_keys.hpp"
 
 namespace idmint::core {
 namespace {
@@ -111,10 +111,10 @@ std::vector<Finding> config_warnings(const config::Config& config, const Snapsho
     check_offset(generator, state, findings);
     check_store_change(generator, state, findings);
     check_time_field(generator, now, findings);
-    std::optional<Finding> hold = hold_on(generator, config, applied);
-    if (!hold && !state.settings.contains(generator.name))
-      hold = replaces_retired(generator, config, applied);
-    if (hold && !generator.is_default) findings.push_back(*std::move(hold));
+    std::optional<Finding> unsafe = why_unsafe(generator, config, applied);
+    if (!unsafe && !state.settings.contains(generator.name))
+      unsafe = replaces_retired(generator, config, applied);
+    if (unsafe && !generator.is_default) findings.push_back(*std::move(unsafe));
   }
   if (auto warning = host_only(applied)) findings.push_back(*std::move(warning));
   return findings;
@@ -143,7 +143,7 @@ std::optional<Finding> removed_generators(const config::Config& config, const Sn
 
 Finding state_copied(const HostRecord& host) {
   return {"state_copied",
-          fmt::format("the state is a copy, as {}, so IDs that rest on it could repeat", host.copied),
+          fmt::format("the state is a copy, as {}, so IDs that depend on it could repeat", host.copied),
           "if its original is still in use, first give this host a node number of its own, and offsets of "
           "its own with a start_after. Then run `idmint adopt --moved` "
           "if this is the only copy and is current, or else `idmint adopt --restored`"};

@@ -16,9 +16,9 @@ struct ReloadCheck {
   std::vector<Finding> warnings;
 };
 
-// Holds a new config against the state that the running one left when it stopped. It asks all that a start
-// does, and also that no generator in use is dropped unless it is listed under `retired`, and that a claim is
-// not left for another store.
+// Checks a new config against the state that the running one left when it stopped. It makes all the checks of
+// a start, and also checks that no generator in use is dropped unless it is listed under `retired`, and that
+// a claim is not left for another store.
 ReloadCheck check_reload(const config::Config& running, const config::Config& next, Snapshot stopped,
                          UnixMs now);
 

@@ -37,7 +37,7 @@ bool lacks_new_node(const config::Config& config, const HostRecord& host) {
 void move_time(const config::Config& config, HostRecord& host, UnixMs now, Steps& steps) {
   const UnixMs saved = std::max(host.watermark, host.clock);
   host.rewind = {std::max(host.rewind.from, saved), host.nodes_used};
-  host.disown();  // Its record in the store keeps the old number from other hosts.
+  host.forget_instance();  // Its record in the store keeps the old number from other hosts.
   host.watermark = host.clock = now;
 
   steps.push_back(

@@ -42,58 +42,58 @@ CounterGuard::CounterGuard(const config::Generator& generator, const Snapshot& s
       deps_(deps),
       floor_at_start_(start.settings.at(generator.name).floor.value_or(0)),
       new_keys_floor_(generator.create_keys ? start.other_keys_of(generator.name).floor.highest : 0) {
-  if (generator.traits().is_serial()) old_serial_.emplace(generator, generator.period_at(deps.clock.now()));
-  report_old_loss(start);
   deps.fleet.add(*this);
+  if (!generator.traits().is_serial()) return;
+  legacy_serial_.emplace(generator, generator.period_at(deps.clock.now()));
+  SerialRecord record = start.serials.at(generator.name);
+  if (std::exchange(record.legacy.lost, false)) report_legacy_loss();
+  deps.saves.write(generator.name, record);
 }
 
-// Release 0.1.0 noted a loss in its state, until an admin repaired it.
-void CounterGuard::report_old_loss(const Snapshot& start) {
-  bool was_lost = false;
-  start.counters_of(generator_.name).for_each([&](std::string_view key, const CounterRecord& record) {
-    if (record.lost) deps_.saves.write(counter_name(generator_.name, key), SavedCounter{record}.record());
-    was_lost = was_lost || record.lost;
-  });
-  if (old_serial_) {
-    SerialRecord record = start.serials.at(generator_.name);
-    was_lost = std::exchange(record.witness.lost, false) || was_lost;
-    deps_.saves.write(generator_.name, record);
-  }
-  if (was_lost) deps_.fleet.report_loss("it lost data before the upgrade", "that was never repaired", false);
+void CounterGuard::check_loaded(std::string_view key, const CounterRecord& record) {
+  if (!record.lost) return;
+  deps_.saves.write(counter_name(generator_.name, key), SavedCounter{record}.record());
+  report_legacy_loss();
+}
+
+// Release 0.1.0 kept a flag in its state from a store's loss until an admin repaired it. The flag is cleared,
+// and the fleet takes the loss over.
+void CounterGuard::report_legacy_loss() {
+  deps_.fleet.report_loss("it lost data before the upgrade", "that was never repaired", false);
 }
 
 void CounterGuard::take_over(const CounterGuard& old) {
-  saw_other_writer_ = old.saw_other_writer_;
-  if (!deps_.fleet.store().is_same_place(old.deps_.fleet.store())) return;
-  if (old_serial_) old_serial_->take_over(old.old_serial_.value());
-  refusal_ = old.refusal_;
+  kept_ = old.kept_;
+  if (!deps_.fleet.store().is_same_place(old.deps_.fleet.store())) return kept_.refusal.reset();
+  if (legacy_serial_) legacy_serial_->take_over(old.legacy_serial_.value());
   if (old.restoring_) begin_restore();
 }
 
 std::optional<Blocked> CounterGuard::obstacle() const {
   if (auto blocked = deps_.fleet.obstacle(generator_)) return blocked;
   if (const auto finding = problem()) return finding->as_refusal(Code::unavailable);
-  if (restoring_ || (old_serial_ && !old_serial_->is_read())) return deps_.fleet.wait_until_open();
+  if (restoring_ || (legacy_serial_ && !legacy_serial_->is_read())) return deps_.fleet.wait_until_open();
   return std::nullopt;
 }
 
 std::optional<Finding> CounterGuard::problem() const {
-  if (refusal_) return rejected_counter(generator_, generator_.name, refusal_->message);
-  if (!old_serial_ || !old_serial_->is_read() || old_serial_->exists() || deps_.fleet.rules().is_set_up ||
-      deps_.fleet.finding())
+  if (kept_.refusal) return rejected_counter(generator_, generator_.name, kept_.refusal->message);
+  if (!legacy_serial_ || !legacy_serial_->is_read() || legacy_serial_->exists() ||
+      deps_.fleet.rules().is_set_up || deps_.fleet.finding())
     return std::nullopt;
   return not_set_up(generator_);
 }
 
 std::uint64_t CounterGuard::floor() const {
   const GeneratorRules* rules = deps_.fleet.rules_for(generator_.name);
-  return std::max(rules != nullptr ? rules->floor : 0, old_serial_ ? old_serial_->floor() : 0);
+  return std::max(rules != nullptr ? rules->floor : 0, legacy_serial_ ? legacy_serial_->floor() : 0);
 }
 
-std::optional<std::string> CounterGuard::old_mark_key(const std::string& name,
-                                                      const StoredCounter& counter) const {
-  if (!old_serial_ || !old_serial_->exists() || counter.seen > 0 || counter.has_old_mark) return std::nullopt;
-  return old_serial_->mark_key(name, counter.day());
+std::optional<std::string> CounterGuard::created_flag_to_read(const std::string& name,
+                                                              const StoredCounter& counter) const {
+  if (!legacy_serial_ || !legacy_serial_->exists() || counter.seen > 0 || counter.has_created_flag)
+    return std::nullopt;
+  return legacy_serial_->created_flag_key(name, counter.day());
 }
 
 Add CounterGuard::add_for(const std::string& name, const StoredCounter& counter) const {
@@ -108,7 +108,7 @@ Add CounterGuard::add_for(const std::string& name, const StoredCounter& counter)
 // The store makes a counter that has a mark in any case. One with none is new, if the fleet has lost nothing.
 bool CounterGuard::may_make(const std::string& name, const StoredCounter& counter) const {
   if (counter.seen > 0) return false;
-  if (generator_.type != config::Type::sequence) return counter.has_old_mark != true;
+  if (generator_.type != config::Type::sequence) return counter.has_created_flag != true;
   if (name != generator_.name) return generator_.create_keys && counters_.own().was_read;
   return generator_.start_after && deps_.fleet.rules().is_set_up;
 }
@@ -121,18 +121,18 @@ bool CounterGuard::shows_other_writer(const Counted& counted) const {
 
 // No receipt is missing, so a loss here comes from a change to the counter or its mark alone, of which the
 // list of hosts says nothing.
-bool CounterGuard::is_whole(const std::string& name, std::uint64_t seen, const Counted& counted) {
+bool CounterGuard::check_not_lost(const std::string& name, std::uint64_t seen, const Counted& counted) {
   const auto lower = [&] {
     return fmt::format("the counter of {} is missing or lower than before", quote(name));
   };
-  if (height_of(counted) < seen) {
+  if (highest_known_value(counted) < seen) {
     deps_.fleet.report_loss(lower(), has_marks() ? "hosts that have left may have taken from it" : "",
-                            height_of(counted) > 1);
+                            highest_known_value(counted) > 1);
     return false;
   }
-  if (shows_other_writer(counted)) saw_other_writer_ = true;
+  if (shows_other_writer(counted)) kept_.saw_other_writer = true;
   if (counted.before >= counted.mark) return true;
-  if (saw_other_writer_ || deps_.fleet.rules_for(generator_.name)->has_other_writers) {
+  if (kept_.saw_other_writer || deps_.fleet.rules_for(generator_.name)->has_other_writers) {
     deps_.fleet.report_loss(lower(), "", false);
     return false;
   }
@@ -182,8 +182,8 @@ bool CounterGuard::advance_restore(BootMs& wake) {
     if (const auto* wait = std::get_if<Wait>(&done.blocked())) wake = std::min(wake, wait->until);
     return false;
   }
-  refusal_ = restoring_->refusal();
-  if (refusal_) {
+  kept_.refusal = restoring_->refusal();
+  if (kept_.refusal) {
     restoring_->retry_refused(now + 1s);
     wake = std::min(wake, now + 1s);
     return false;
@@ -198,39 +198,39 @@ void CounterGuard::report_restored(const AddBatch& batch) {
     const auto* counted = std::get_if<Counted>(&batch.results()[index]);
     const Add& add = batch.adds()[index];
     if (!add.has_mark) continue;
-    deps_.fleet.note_restored(counted == nullptr || height_of(*counted) <= add.above);
+    deps_.fleet.note_restored(counted == nullptr || highest_known_value(*counted) <= add.above);
     if (counted != nullptr && shows_other_writer(*counted)) {
-      saw_other_writer_ = true;
-      deps_.fleet.tell_again();
+      kept_.saw_other_writer = true;
+      deps_.fleet.report_again();
     }
   }
 }
 
-void CounterGuard::amend(FleetRules& rules) {
+void CounterGuard::update_rules(FleetRules& rules) {
   const GeneratorRules* known = deps_.fleet.rules_for(generator_.name);
   const auto found = rules.generators.find(generator_.name);
   if (known == nullptr || found == rules.generators.end() || found->second.editions != known->editions)
     return;
-  if (saw_other_writer_ || (old_serial_ && old_serial_->exists() && !rules.is_sole_writer))
+  if (kept_.saw_other_writer || (legacy_serial_ && legacy_serial_->exists() && !rules.is_sole_writer))
     found->second.has_other_writers = true;
   // This host has forgotten the counters of earlier periods, so after a fork no host may go on in one.
-  if (old_serial_ && deps_.fleet.must_sign())
+  if (legacy_serial_ && deps_.fleet.must_sign())
     found->second.floor = std::max({found->second.floor, floor_at_start_, Serial{counters_.day()}.number()});
 }
 
-void CounterGuard::follow_fleet() {
+void CounterGuard::on_store_answer() {
   const GeneratorRules* rules = deps_.fleet.rules_for(generator_.name);
   if (rules == nullptr) return;
-  if (rules->has_other_writers) saw_other_writer_ = false;
-  if (!old_serial_ || old_serial_->is_read() || !deps_.fleet.is_open() || restoring_) return;
+  if (rules->has_other_writers) kept_.saw_other_writer = false;
+  if (!legacy_serial_ || legacy_serial_->is_read() || !deps_.fleet.is_open() || restoring_) return;
 
   const BootMs now = deps_.clock.boot();
-  const Outcome<> read = old_serial_->read(deps_.fleet.store(), now);
+  const Outcome<> read = legacy_serial_->read(deps_.fleet.store(), now);
   if (read) {
-    refusal_.reset();
+    kept_.refusal.reset();
   } else if (const auto* refusal = std::get_if<Refusal>(&read.blocked());
              refusal != nullptr && !deps_.fleet.store().health().down(now)) {
-    refusal_ = *refusal;
+    kept_.refusal = *refusal;
   }
 }
 

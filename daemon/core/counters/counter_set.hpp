@@ -155,7 +155,7 @@ class CounterSet {
  private:
   // What outlasts a reload.
   struct Kept {
-    CounterRecords loaded;  // as at the start
+    CounterRecords loaded;  // the records as they were at the start
     Day floors_until;       // the last day on which one of those has a floor
     bool has_past_records = false;
 

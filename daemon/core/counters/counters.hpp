@@ -55,10 +55,10 @@ class Waiters {
 
 // One generator's counters, one for each key. `name` is "generator" or "generator:key".
 //
-// A counter only moves up, except that it starts again when it is asked for a later day, which for a
-// serial is the first of its period. It reserves a
-// segment of values at a time, from the state or from a store, and issues a value only when the state on the
-// disk has a limit above it. A restart goes on from that limit, so it skips values and repeats none.
+// A counter only moves up, except that it starts again on a later day. For a serial, the day is the first of
+// its period. A counter reserves a segment (a block of values) at a time, from the state or from a store, and
+// issues a value only when the state on the disk has a limit above it. A restart goes on from that limit, so
+// it skips values and repeats none.
 class Counters {
  public:
   virtual ~Counters() = default;

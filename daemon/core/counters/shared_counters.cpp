@@ -17,11 +17,12 @@ SharedCounters::SharedCounters(config::Generator generator, const Snapshot& star
       counters_(generator_, start, deps.saves),
       guard_(generator_, start, counters_, {deps.clock, deps.saves, deps.fleet, deps.notices}) {
   start.counters_of(generator_.name).for_each([&](std::string_view key, const CounterRecord& record) {
+    guard_.check_loaded(key, record);
     if (record.limit > 0 && kept_.shown.size() < store_keys_shown && record.day == counters_.day())
       kept_.shown.insert(counter_name(generator_.name, key));
   });
   deps_.fleet.add(*this);
-  deps_.fleet.store().after_each_probe([this] { read_troubled(); });
+  deps_.fleet.store().after_each_probe([this] { read_failing(); });
 }
 
 void SharedCounters::take_over(Counters& old) {
@@ -35,7 +36,7 @@ void SharedCounters::take_over(Counters& old) {
                             generator_.progression == before.generator_.progression;
   lists_ = {};
   for (auto& [name, counter] : counters_.all_active()) {
-    // The old engine's jobs will get no answer, and the admin may have mended what was refused.
+    // The old engine's jobs will get no answer, and the admin may have fixed what was refused.
     counter.is_due = counter.job_in_flight = counter.wants_reading = false;
     if (auto* refused = std::get_if<Refused>(&counter.condition)) refused->retry_at = {};
     counter.was_read = counter.was_read && is_same_place;
@@ -58,7 +59,7 @@ SharedCounters::Counter* SharedCounters::find(const std::string& name) {
   for (auto unknown = lists_.unknown.begin();
        unknown != lists_.unknown.end() && ++looked_at <= most_looked_at; ++unknown) {
     if (counters_.active(*unknown)->job_in_flight || deps_.waiters.ids_wanted(*unknown) > 0) continue;
-    lists_.troubled.erase(*unknown);
+    lists_.failing.erase(*unknown);
     counters_.forget(*unknown);
     lists_.unknown.erase(unknown);
     return counters_.find(name);
@@ -179,7 +180,7 @@ Run SharedCounters::issue(Counter& counter, const Want& want) {
   return run;
 }
 
-// A borrower can't be held to a segment's expiry, nor to the order across hosts that `segment: 1` promises.
+// A borrower can't enforce a segment's expiry, nor the order across hosts that `segment: 1` promises.
 std::optional<Segment> SharedCounters::offer(const std::string& name, Day /*day*/, std::uint64_t floor) {
   const Counter* counter = counters_.active(name);
   if (expiry_ || generator_.segment == 1U || counter == nullptr || counter->held.empty()) return std::nullopt;
@@ -205,7 +206,8 @@ RunBounds SharedCounters::bounds(const std::string& name) {
   return {counter.check, counter.saved.durable_limit(deps_.saves)};
 }
 
-void SharedCounters::hold(const std::string& name, Counter& counter, Segment segment, SegmentSize size) {
+void SharedCounters::keep_segment(const std::string& name, Counter& counter, Segment segment,
+                                  SegmentSize size) {
   IDMINT_ASSERT(segment.first < segment.end && segment.end <= counter.saved.record().limit);
   IDMINT_ASSERT(counter.held.empty() || counter.held.back().values.end <= segment.first);
   counter.size = size;

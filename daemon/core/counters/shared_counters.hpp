@@ -1,27 +1,57 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "daemon/core/base/now.hpp"
 #include "daemon/core/counters/counter_guard.hpp"
-#include "daemon/core/counters/reserve.hpp"
 
 namespace idmint::core {
 
 // Status and `idmintd --check --online` name about this many of a generator's store keys.
 inline constexpr std::size_t store_keys_shown = 10;
 
+// The number of IDs in all of a generator's segments, kept as they come and go, so that status need not
+// count.
+class ReserveCount {
+ public:
+  void add(BootMs expires, std::uint64_t ids, BootMs now) {
+    by_expiry_.erase(by_expiry_.begin(), by_expiry_.upper_bound(now));
+    by_expiry_[expires] += ids;
+  }
+
+  void remove(BootMs expires, std::uint64_t ids) {
+    if (const auto found = by_expiry_.find(expires); found != by_expiry_.end())
+      found->second -= std::min(found->second, ids);
+  }
+
+  [[nodiscard]] std::uint64_t total(BootMs now) const {
+    std::uint64_t ids = 0;
+    for (auto entry = by_expiry_.upper_bound(now); entry != by_expiry_.end(); ++entry) ids += entry->second;
+    return ids;
+  }
+
+ private:
+  std::map<BootMs, std::uint64_t> by_expiry_;  // The segments of one exchange expire together.
+};
+
 // Counters that take their segments from a store.
 //
 // One atomic add gives a segment to one host. The host saves the highest value that the store has shown it
-// before it uses the segment. All that concerns a store which loses data is its CounterGuard's.
+// before it uses the segment. CounterGuard deals with a store that loses data.
 //
-// A counter that needs the store only becomes due. What it asks for is decided as the store's next job
-// starts, and the result wakes its own queue. It asks for the next segment when half of the last one is gone.
-// An idle sequence would have nothing for an outage, so its own counter takes a segment unasked.
+// A counter that needs the store is only marked as due. What it asks for is decided when the store's next job
+// starts, so no backlog of stale jobs can build up, and the result wakes just its own queue. It asks for the
+// next segment when half of the last one is gone. An idle sequence would have nothing for an outage, so its
+// own counter takes a segment unasked.
+//
+// A serial has one counter for each period. A single counter that held the period too would be simpler, but
+// then one host with a wrong clock would move the whole fleet's date for good.
 class SharedCounters final : public Counters, private Fleet::Member {
  public:
   struct Deps {
@@ -70,9 +100,9 @@ class SharedCounters final : public Counters, private Fleet::Member {
 
   // These follow from the active counters, and name no others.
   struct Lists {
-    std::set<std::string> troubled;  // Status may have to name these.
-    std::set<std::string> unknown;   // The store has never shown them.
-    Reserve reserve;
+    std::set<std::string> failing;  // refused or locked; status may have to name these
+    std::set<std::string> unknown;  // The store has never shown them.
+    ReserveCount reserve;
   };
 
   [[nodiscard]] BootMs now() const { return deps_.clock.boot(); }
@@ -87,25 +117,25 @@ class SharedCounters final : public Counters, private Fleet::Member {
   [[nodiscard]] std::uint64_t ids_in(const Segment& values) const;
   [[nodiscard]] std::uint64_t ids_held(const Counter& counter) const;
   [[nodiscard]] Run issue(Counter& counter, const Want& want);
-  void hold(const std::string& name, Counter& counter, Segment segment, SegmentSize size);
+  void keep_segment(const std::string& name, Counter& counter, Segment segment, SegmentSize size);
   void add_to_reserve(const Counter& counter);
   void skip_to(HeldSegment& segment, std::uint64_t value);
   void skip_to(Counter& counter, std::uint64_t value);
 
   // shared_counters_adds.cpp
-  [[nodiscard]] bool wants_spare(const Counter& own) const;
+  [[nodiscard]] bool wants_idle_segment(const Counter& own) const;
   void read_soon(const std::string& name, Counter& counter);
-  void read_troubled();
+  void read_failing();
   void make_due(const std::string& name, Counter& counter);
   std::optional<StoreQueue::PlannedAdd> plan_add(const std::string& name);
-  StoreQueue::PlannedAdd read_old_mark(const std::string& name, Counter& counter, std::string key);
-  std::optional<StoreQueue::PlannedAdd> read_if_harmful(const std::string& name, Counter& counter,
-                                                        const Add& add);
+  StoreQueue::PlannedAdd read_created_flag(const std::string& name, Counter& counter, std::string key);
+  std::optional<StoreQueue::PlannedAdd> read_before_risky_raise(const std::string& name, Counter& counter,
+                                                                const Add& add);
   StoreQueue::PlannedAdd planned(const std::string& name, Counter& counter, Add add, OnResult on_result);
   bool accept(const std::string& name, Counter& counter, std::uint64_t seen, const AddResult& result);
   void drop_reserve() override;
-  void follow_admin() override;
-  void follow_fleet() override;
+  void on_admin_change() override;
+  void on_store_answer() override;
 
   // shared_counters_status.cpp
   void track(const std::string& name, const Counter& counter);
@@ -113,8 +143,8 @@ class SharedCounters final : public Counters, private Fleet::Member {
   [[nodiscard]] std::optional<Finding> problem(const std::string& name, const Counter& counter) const;
   [[nodiscard]] std::vector<Finding> first_problems(Day day) const;
   [[nodiscard]] std::optional<Millis> reserve_lasts() const;
-  [[nodiscard]] Finding harm_finding(const std::string& name, const config::Generator& other,
-                                     std::uint64_t above) const;
+  [[nodiscard]] Finding range_conflict_finding(const std::string& name, const config::Generator& other,
+                                               std::uint64_t above) const;
 
   config::Generator generator_;
   Deps deps_;

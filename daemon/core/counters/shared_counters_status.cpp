@@ -6,8 +6,8 @@
 
 namespace idmint::core {
 
-Finding SharedCounters::harm_finding(const std::string& name, const config::Generator& other,
-                                     std::uint64_t above) const {
+Finding SharedCounters::range_conflict_finding(const std::string& name, const config::Generator& other,
+                                               std::uint64_t above) const {
   return {
       "counter_rejected",
       fmt::format("{} counts in the store key {}, which {} can use too, and moving that above {} would use "
@@ -18,7 +18,7 @@ Finding SharedCounters::harm_finding(const std::string& name, const config::Gene
           quote(generator_.name))};
 }
 
-// Keeps what status and the search for room go by. It follows every change to a counter.
+// Updates the lists that status and find() use. Call it after every change to a counter.
 void SharedCounters::track(const std::string& name, const Counter& counter) {
   update_lists(name, counter);
   if (counter.seen > 0 && kept_.shown.size() < store_keys_shown) kept_.shown.insert(name);
@@ -34,8 +34,8 @@ void SharedCounters::update_lists(const std::string& name, const Counter& counte
     }
   };
   // A key that the store never had is some client's mistake, and no problem of the daemon's.
-  const bool is_known = name == generator_.name || counter.seen > 0 || counter.has_old_mark == true;
-  keep_in(lists_.troubled, counter.is<RowLocked>() || (counter.is<Refused>() && is_known));
+  const bool is_known = name == generator_.name || counter.seen > 0 || counter.has_created_flag == true;
+  keep_in(lists_.failing, counter.is<RowLocked>() || (counter.is<Refused>() && is_known));
   keep_in(lists_.unknown, !is_known && counter.saved.save() == 0);
 }
 
@@ -85,7 +85,7 @@ std::vector<Finding> SharedCounters::first_problems(Day day) const {
   std::vector<Finding> problems;
   if (auto finding = guard_.problem()) return {*std::move(finding)};
   std::size_t looked_at = 0;
-  for (const std::string& name : lists_.troubled) {
+  for (const std::string& name : lists_.failing) {
     if (problems.size() == most_shown || ++looked_at > most_looked_at) break;
     const Counter& counter = *counters_.active(name);
     if (auto finding = counter.day() >= day ? problem(name, counter) : std::nullopt)

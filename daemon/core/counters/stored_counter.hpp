@@ -70,7 +70,7 @@ struct StoredCounter {
     if (new_day <= day()) return;
     condition = Usable{};
     seen = floor = issued_lately = 0;
-    has_old_mark.reset();
+    has_created_flag.reset();
     held.clear();
     saved.start_again(new_day);
   }
@@ -79,9 +79,9 @@ struct StoredCounter {
   bool is_due = false;
   bool job_in_flight = false;
   bool wants_reading = false;
-  bool was_read = false;             // in this run
-  std::optional<bool> has_old_mark;  // See OldSerial.
-  BootMs refill_until;               // Until then it wants its next segment, though no request is waiting.
+  bool was_read = false;                 // in this run
+  std::optional<bool> has_created_flag;  // See LegacySerial.
+  BootMs refill_until;  // Until then it wants its next segment, though no request is waiting.
   SavedCounter saved;
   std::uint64_t seen;       // The store has given out everything below this.
   std::uint64_t floor = 0;  // the generator's, as of the last request

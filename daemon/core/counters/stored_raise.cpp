@@ -1,6 +1,6 @@
 #include "daemon/core/counters/stored_raise.hpp"
 
-#include "daemon/core/counters/shared_names.hpp"
+#include "daemon/core/counters/store_keys.hpp"
 
 namespace idmint::core {
 
@@ -30,9 +30,9 @@ Outcome<> StoredRaise::check() {
   // A new key gets the room of one that the store never had.
   if (!counter && counters_.lists_.unknown.empty()) return too_many_keys(generator);
   if (!add_) seen_ = counter && counter->day() == day_ ? counter->seen : 0;
-  if (const config::Generator* other = narrow_neighbour(counters_.deps_.all_generators, generator,
-                                                        generator.store_key(name_, day_), seen_, above_))
-    return counters_.harm_finding(name_, *other, above_).as_refusal(Code::invalid);
+  if (const config::Generator* other = smaller_sequence_sharing(
+          counters_.deps_.all_generators, generator, generator.store_key(name_, day_), seen_, above_))
+    return counters_.range_conflict_finding(name_, *other, above_).as_refusal(Code::invalid);
   return {};
 }
 
@@ -56,7 +56,7 @@ Outcome<> StoredRaise::move(bool is_dry_run) {
 
   const auto* counted = std::get_if<Counted>(&add_->results().front());
   moved_ = counted != nullptr ? *counted : Counted{};
-  if (is_dry_run || !has_mark || counters_.guard_.is_whole(name_, seen_, *moved_)) return {};
+  if (is_dry_run || !has_mark || counters_.guard_.check_not_lost(name_, seen_, *moved_)) return {};
   return Refusal{Code::unavailable,
                  fmt::format("the store {} has lost data, which a raise does not repair; see `idmint status`",
                              quote(generator.store))};

@@ -14,19 +14,19 @@ class DailySource final : public TimestampSource {
   DailySource(config::Generator config, Floor floor, TickGate& gate, std::unique_ptr<Counters> counters)
       : TimestampSource(std::move(config), std::move(floor), gate),
         counters_(std::move(counters)),
-        second_(std::max(layout().tick_at(gate.watermark().loaded()), Tick{0})) {
+        kept_{std::max(layout().tick_at(gate.watermark().loaded()), Tick{0})} {
     if (const auto after = this->floor().value())
-      second_ = std::max(second_, layout().first_tick_above(*after));
+      kept_.second = std::max(kept_.second, layout().first_tick_above(*after));
   }
 
   Outcome<Run> take(const std::string& name, const Want& want) override {
     Outcome<UnixMs> time = gate().time_to_follow();
     if (!time) return time.blocked();
 
-    const Tick second = std::max(second_, layout().tick_at(*time));
+    const Tick second = std::max(kept_.second, layout().tick_at(*time));
     if (second >= layout().end_tick()) return time_exhausted(layout()).as_refusal(Code::exhausted);
     if (auto admitted = gate().admit_tick(layout().start_of(second)); !admitted) return admitted.blocked();
-    second_ = second;
+    kept_.second = second;
 
     Outcome<Run> run = counters_->take(name, day_of(second), 0, want);
     if (run) run->first = layout().compose(second, 0, run->first);
@@ -40,22 +40,23 @@ class DailySource final : public TimestampSource {
 
   [[nodiscard]] RunBounds bounds(const std::string& name) override {
     const RunBounds count = counters_->bounds(name);
-    return {count.check, std::min(layout().lower_bound(second_) + count.durable_limit, watermark_limit())};
+    return {count.check,
+            std::min(layout().lower_bound(kept_.second) + count.durable_limit, watermark_limit())};
   }
 
   // It ends with the day, so that no count is dated by another.
   [[nodiscard]] std::optional<Offer> offer(const std::string& name) override {
     const std::optional<UnixMs> until = gate().lendable_until();
-    const Day day = day_of(second_);
+    const Day day = day_of(kept_.second);
     const std::optional<Segment> counts = counters_->offer(name, day, 0);
     if (!until || !counts) return std::nullopt;
     const UnixMs day_ends = day + std::chrono::days{1} - config().utc_offset;
     const Tick limit = std::min(layout().first_tick_from(std::min(*until, day_ends)), layout().end_tick());
-    return second_ < limit ? std::optional{Offer{{second_, counts->first}, {limit, counts->end}}}
-                           : std::nullopt;
+    return kept_.second < limit ? std::optional{Offer{{kept_.second, counts->first}, {limit, counts->end}}}
+                                : std::nullopt;
   }
 
-  void skip_past(const std::string& name, Place last) override {
+  void skip_past(const std::string& name, CursorPosition last) override {
     gate().note_lent_tick(layout().start_of(last.tick));
     skip_to(last.tick);
     counters_->skip_past(name, day_of(last.tick), last.count);
@@ -64,7 +65,7 @@ class DailySource final : public TimestampSource {
   void stop() override { counters_->stop(); }
   void take_over(Source& old) override {
     const auto& before = dynamic_cast<DailySource&>(old);
-    second_ = before.second_;
+    kept_ = before.kept_;
     counters_->take_over(*before.counters_);
   }
 
@@ -74,18 +75,23 @@ class DailySource final : public TimestampSource {
   }
 
  private:
-  void skip_to(Tick tick) override { second_ = std::max(second_, tick); }
-  [[nodiscard]] Tick next_tick() const override { return second_; }
+  // What outlasts a reload, beside the counters.
+  struct Kept {
+    Tick second = 0;  // the lowest that may still be used
+  };
+
+  void skip_to(Tick tick) override { kept_.second = std::max(kept_.second, tick); }
+  [[nodiscard]] Tick next_tick() const override { return kept_.second; }
 
   [[nodiscard]] Day today() const {
-    return day_of(std::max(second_, layout().tick_at(gate().clock().now())));
+    return day_of(std::max(kept_.second, layout().tick_at(gate().clock().now())));
   }
   [[nodiscard]] Day day_of(Tick second) const {
     return std::chrono::floor<std::chrono::days>(layout().start_of(second) + config().utc_offset);
   }
 
   std::unique_ptr<Counters> counters_;
-  Tick second_;
+  Kept kept_;
 };
 
 }  // namespace idmint::core

@@ -15,6 +15,7 @@ class Floor {
 
   [[nodiscard]] std::optional<std::uint64_t> value() const { return settings_.floor; }
 
+  // Whether the state was lost or restored, and no admin has raised the floor since.
   [[nodiscard]] bool is_unknown() const { return settings_.floor_is_unknown(saves_.host()); }
 
   // Succeeds once the floor on the disk is `above` or higher. With `covers_all_keys`, the floor is no longer

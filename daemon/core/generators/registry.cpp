@@ -1,7 +1,7 @@
 #include "daemon/core/generators/registry.hpp"
 
 #include "daemon/core/config_check/config_check.hpp"
-#include "daemon/core/config_check/holds.hpp"
+#include "daemon/core/config_check/unsafe_generators.hpp"
 #include "daemon/core/counters/local_counters.hpp"
 #include "daemon/core/counters/shared_counters.hpp"
 #include "daemon/core/generators/daily_source.hpp"
@@ -61,13 +61,13 @@ Registry::Registry(const config::Config& config, const Snapshot& start, const De
     : configs_(config.generators) {
   for (const config::Generator& generator : configs_) {
     Generator& made = generators_.emplace_back(make(generator, start, deps));
-    made.rests_on_state = config.rests_on_state(generator);
+    made.depends_on_state = config.depends_on_state(generator);
     made.needs_key = generator.needs_key();
-    made.hold = hold_on(generator, config, start);
-    made.takers = Takers{generator.max_rate};
+    made.unsafe = why_unsafe(generator, config, start);
+    made.rate_limiter = UserRateLimiter{generator.max_rate};
     if (const std::string store = config.store_of(generator); !store.empty())
-      made.terms = std::make_unique<FleetTerms>(generator, fleet_named(deps.fleets, store), deps.gate.clock(),
-                                                deps.saves, deps.notices);
+      made.fleet_check = std::make_unique<FleetSettingsCheck>(generator, fleet_named(deps.fleets, store),
+                                                              deps.gate.clock(), deps.saves, deps.notices);
     by_name_[made.config().name] = &made;
   }
 }
@@ -87,9 +87,9 @@ void Registry::take_over(Registry& old, bool same_node) {
     if (const auto found = old.by_name_.find(config.name); found != old.by_name_.end()) {
       Generator& before = *found->second;
       std::swap<GeneratorUse>(generator, before);
-      generator.takers.set_max_rate(config.max_rate);
+      generator.rate_limiter.set_max_rate(config.max_rate);
       if (config.max != before.config().max) generator.range = {};
-      if (generator.terms && before.terms) generator.terms->take_over(*before.terms);
+      if (generator.fleet_check && before.fleet_check) generator.fleet_check->take_over(*before.fleet_check);
       if (have_same_counters(before.config(), config)) generator.source->take_over(*before.source);
     }
     // What was kept may be behind a new floor, such as that of a generator which has just joined a cursor.

@@ -5,20 +5,51 @@
 #include <string>
 #include <unordered_map>
 
-#include "daemon/core/config_check/fleet_terms.hpp"
-#include "daemon/core/generators/range_watch.hpp"
+#include "daemon/core/config_check/fleet_settings_check.hpp"
+#include "daemon/core/counters/counters.hpp"
 #include "daemon/core/generators/source.hpp"
 #include "daemon/core/generators/tick_cursor.hpp"
+#include "daemon/core/generators/user_rate_limiter.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::core {
+
+// Logs that a generator's counter has reached 80% of its range, and its end, with who took the most. Each is
+// said once a day, however many keys and requests there are.
+class RangeWarnings {
+ public:
+  // `last_id` has just been issued for `name`.
+  void note(const config::Generator& generator, const std::string& name, std::uint64_t last_id,
+            const UserRateLimiter& rate_limiter, BootMs now, Notices& notices) {
+    std::uint64_t count = generator.traits().is_daily() ? last_id & generator.max : last_id;
+    if (generator.traits().is_serial()) count = Serial::of(last_id).count;
+    if (count < generator.max - generator.max / 5) return;
+    const bool has_ended = generator.max - count < generator.progression.increment;
+    BootMs& quiet_until = has_ended ? end_quiet_until_ : warning_quiet_until_;
+    if (now < quiet_until) return;
+    quiet_until = now + 24h;
+
+    const Finding end = counter_exhausted(generator, name);
+    const std::string what = has_ended ? end.message
+                                       : fmt::format("{} has used 80% or more of its range, which ends at {}",
+                                                     quote(name), generator.max);
+    notices.push_back({has_ended ? Severity::error : Severity::warning,
+                       fmt::format("{}; {}; {}, and `max_rate` can hold back a runaway client", what,
+                                   rate_limiter.describe_top_user(), end.fix),
+                       has_ended ? end.code : "running_out"});
+  }
+
+ private:
+  BootMs warning_quiet_until_;
+  BootMs end_quiet_until_;
+};
 
 // How a generator has been used. It outlasts a reload, whatever the new settings are.
 struct GeneratorUse {
   bool was_asked_for = false;
   std::uint64_t issued = 0;
-  Takers takers;
-  RangeWatch range;
+  UserRateLimiter rate_limiter;
+  RangeWarnings range;
 };
 
 struct Generator : GeneratorUse {
@@ -27,15 +58,15 @@ struct Generator : GeneratorUse {
 
   std::unique_ptr<Source> source;
   std::string queue;  // Generators that share a cursor share a wait queue. Empty if each key has its own.
-  bool rests_on_state = false;
+  bool depends_on_state = false;
   bool needs_key = false;
-  std::optional<Finding> hold;        // See holds.hpp.
-  std::unique_ptr<FleetTerms> terms;  // null unless it uses a store
+  std::optional<Finding> unsafe;                    // See unsafe_generators.hpp.
+  std::unique_ptr<FleetSettingsCheck> fleet_check;  // null unless it uses a store
 
   [[nodiscard]] const config::Generator& config() const { return source->config(); }
 
-  // One that the admin never wrote down, and that no client wants, is nobody's problem.
-  [[nodiscard]] bool is_dormant() const { return hold && config().is_default && !was_asked_for; }
+  // A default generator that is refused, but that no client has asked for, is not reported as a problem.
+  [[nodiscard]] bool is_dormant() const { return unsafe && config().is_default && !was_asked_for; }
 
   // Refuses a request whose IDs could not be shown, before any is spent on it.
   [[nodiscard]] std::optional<Refusal> check(std::string_view key, bool wants_numbers) const;

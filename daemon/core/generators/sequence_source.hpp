@@ -47,7 +47,7 @@ class SequenceSource final : public Source {
     const std::optional<Segment> values = counters_->offer(name, Day{}, floor_value());
     return values ? std::optional{Offer{{0, values->first}, {1, values->end}}} : std::nullopt;
   }
-  void skip_past(const std::string& name, Place last) override {
+  void skip_past(const std::string& name, CursorPosition last) override {
     counters_->skip_past(name, Day{}, last.count);
   }
 

@@ -94,13 +94,13 @@ Outcome<Raised> SerialSource::raise(const std::string& name, std::uint64_t above
       counters_->raise(name, period, target.period == period ? target.count : 0, floor_in(period), progress);
   if (!raised) return raised;
   // A target in an earlier period is passed only once the disk has the present one.
-  const bool is_whole = name == config().name;
-  if (!progress.is_dry_run && (is_whole || target.period < period)) {
-    if (auto saved = edit_floor().raise(target.number(), is_whole, gate_.clock().boot()); !saved)
+  const bool is_for_all_keys = name == config().name;
+  if (!progress.is_dry_run && (is_for_all_keys || target.period < period)) {
+    if (auto saved = edit_floor().raise(target.number(), is_for_all_keys, gate_.clock().boot()); !saved)
       return saved.blocked();
   }
 
-  if (is_whole && config().needs_key()) raised->change += "; this covers every key";
+  if (is_for_all_keys && config().needs_key()) raised->change += "; this covers every key";
   if (format().period() != SerialFormat::Period::forever)
     raised->change += fmt::format("; that is for the period from {}", format_date(period));
   if (progress.is_dry_run && period > present) {

@@ -15,7 +15,7 @@ namespace idmint::core {
 //
 // Every source is a cursor on a number line. It only moves up, a durable limit stands ahead of it, and
 // nothing at or past the limit is handed out. A restart begins at the limit. So no number is given twice, and
-// the engine holds every run to both halves of that rule through bounds().
+// the engine checks every run against both rules, through bounds().
 //
 // A source never calls out and holds no request: after a Wait it is simply asked again. `name` is the
 // generator's own, with a key if it has counters.
@@ -42,7 +42,7 @@ class Source {
   // What may be lent of the cursor as it stands, if anything. Borrowers have taken up to `last` of an offer
   // when skip_past() is called.
   [[nodiscard]] virtual std::optional<Offer> offer(const std::string& /*name*/) { return std::nullopt; }
-  virtual void skip_past(const std::string& /*name*/, Place /*last*/) {}
+  virtual void skip_past(const std::string& /*name*/, CursorPosition /*last*/) {}
 
   // Dates no later number before `time`.
   virtual void skip_until(UnixMs /*time*/) {}

@@ -67,7 +67,7 @@ std::optional<Offer> TickCursor::offer(const Layout& asker) {
                layout_.compose(0, kept_.node, 0)};
 }
 
-void TickCursor::skip_past(Place last) {
+void TickCursor::skip_past(CursorPosition last) {
   IDMINT_ASSERT(last.tick >= kept_.unopened - 1);
   gate_.note_lent_tick(layout_.start_of(last.tick));
   skip_to(last.tick);
@@ -78,7 +78,7 @@ void TickCursor::skip_past(Place last) {
 }
 
 std::optional<Refusal> TickCursor::lack_of_node() {
-  // The steady time leaves out a step that is on trial, which only an ID may carry into the claim.
+  // The steady time leaves out an unconfirmed step of the clock, which must not lengthen the claim.
   const Outcome<Claim> claim =
       nodes_.claim_for(std::max(layout_.start_of(next_tick()), gate_.clock().steady()));
   if (claim) return std::nullopt;

@@ -23,9 +23,9 @@ class TickCursor {
   // Why the next tick would have no node number.
   [[nodiscard]] std::optional<Refusal> lack_of_node();
 
-  // As those of Source.
+  // See the functions of the same names in Source.
   [[nodiscard]] std::optional<Offer> offer(const Layout& asker);
-  void skip_past(Place last);
+  void skip_past(CursorPosition last);
 
   // Makes `tick` the lowest that is still used.
   void skip_to(Tick tick);

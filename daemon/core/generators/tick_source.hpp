@@ -29,7 +29,7 @@ class TickSource final : public TimestampSource {
   [[nodiscard]] std::optional<Offer> offer(const std::string& /*name*/) override {
     return cursor_.offer(layout());
   }
-  void skip_past(const std::string& /*name*/, Place last) override { cursor_.skip_past(last); }
+  void skip_past(const std::string& /*name*/, CursorPosition last) override { cursor_.skip_past(last); }
 
   void describe(GeneratorReport& own, Report& report) const override {
     TimestampSource::describe(own, report);

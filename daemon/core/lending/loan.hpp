@@ -8,7 +8,9 @@
 
 namespace idmint::core {
 
-// The daemon's side of one lent word; protocol/wire/loan.hpp has the borrowers'.
+// The daemon's side of one loan: a generator's cursor in shared memory, from which clients (the borrowers)
+// take IDs with no round trip. The cursor is one 64-bit word that they move by compare-and-swap, and the
+// terms are read-only limits on it. protocol/wire/loan.hpp has the borrowers' side.
 //
 // The word is open or closed. While it is open, the source lags behind it and must issue nothing, so every
 // take() of the source comes between recall() and reopen(). These rules keep IDs unique:
@@ -19,7 +21,8 @@ namespace idmint::core {
 //   3. The word is read once, and only ever moves the source up, within the terms. If it is outside them, the
 //      loan is spoiled, and the source skips all that was offered. A closed word is not read at all.
 //
-// So whatever a borrower writes, the IDs that the daemon gives to others rise and never repeat.
+// The word is untrusted input. But whatever a borrower writes, the IDs that the daemon gives to others rise
+// and never repeat. Nor can borrowers starve the daemon, since recall() always takes the word.
 class Loan {
  public:
   Loan(std::unique_ptr<Pages> pages, const loan::Shape& shape, Source& source, std::string name);
@@ -42,7 +45,7 @@ class Loan {
 
   // No more IDs than this can have been taken so far, as far as the source has caught up.
   [[nodiscard]] std::uint64_t most_taken() const { return most_taken_; }
-  [[nodiscard]] Place last_taken() const { return last_taken_; }
+  [[nodiscard]] CursorPosition last_taken() const { return last_taken_; }
 
  private:
   void catch_up(std::uint64_t word);
@@ -57,7 +60,7 @@ class Loan {
   std::optional<Offer> offer_;  // while the word is open
   std::uint64_t highest_word_ = loan::closed;
   std::uint64_t most_taken_ = 0;
-  Place last_taken_;
+  CursorPosition last_taken_;
   bool spoiled_ = false;
 };
 

@@ -11,7 +11,7 @@ const std::string& cursor_of(const Generator& generator, const std::string& name
   return generator.queue.empty() ? name : generator.queue;
 }
 
-// Only the daemon can hold a user to a rate, or put a caller's key into an ID.
+// Only the daemon can enforce `max_rate`, or put a caller's key into an ID.
 bool may_be_lent(const Generator& generator) {
   return generator.config().lend != config::Lend::off && !generator.config().max_rate && !generator.needs_key;
 }
@@ -49,8 +49,8 @@ std::optional<LoanNote> Loans::lend(Generator& generator, const std::string& nam
   const bool to_all = generator.config().lend == config::Lend::group;
   if (!to_all && asker->may_be_anyone) return std::nullopt;
   // A connection borrows one cursor at a time, so it can't have the daemon make pages without end.
-  if (const auto seat = seats_.find(ticket); seat != seats_.end()) {
-    Lent& own = *seat->second.lent;
+  if (const auto slot = slots_.find(ticket); slot != slots_.end()) {
+    Lent& own = *slot->second.lent;
     const auto asked = lent_.find(cursor_of(generator, name));
     if (asked != lent_.end() && &asked->second == &own) own.used_at = now();
     return std::nullopt;
@@ -65,16 +65,16 @@ std::optional<LoanNote> Loans::lend(Generator& generator, const std::string& nam
   if (index == loan::Cursor::most_borrowers) return std::nullopt;
   index == borrowers.size() ? borrowers.resize(index + 1) : count(*lent);
   Pages& pages = lent->loan->pages();
-  borrowers[index] = {ticket, &generator, asker, pages.cursor().tallies.at(index)};
+  borrowers[index] = {ticket, &generator, asker, pages.cursor().taken_by.at(index)};
   ++lent->connected;
-  seats_[ticket] = {lent, index};
+  slots_[ticket] = {lent, index};
   return LoanNote{static_cast<std::uint16_t>(index), generator.config().prefetch, pages.number()};
 }
 
 Loans::Lent* Loans::find_or_make(Generator& generator, const std::string& name, const std::string& holder) {
   const Tick end_tick = generator.config().layout.end_tick();
-  const auto barred = barred_.find(holder);
-  if (barred != barred_.end() && now() < barred->second.first) return nullptr;
+  const auto barred = kept_.barred.find(holder);
+  if (barred != kept_.barred.end() && now() < barred->second.first) return nullptr;
   if (const auto found = lent_.find(cursor_of(generator, name)); found != lent_.end()) {
     Lent& lent = found->second;
     if (lent.holder == holder && lent.end_tick == end_tick) return &lent;
@@ -97,9 +97,9 @@ Loans::Lent* Loans::find_or_make(Generator& generator, const std::string& name, 
 }
 
 void Loans::leave(Ticket ticket) {
-  const auto seat = seats_.extract(ticket);
-  if (!seat) return;
-  const auto [lent, index] = seat.mapped();
+  const auto slot = slots_.extract(ticket);
+  if (!slot) return;
+  const auto [lent, index] = slot.mapped();
   lent->borrowers[index].ticket = 0;
   --lent->connected;
 }
@@ -107,7 +107,7 @@ void Loans::leave(Ticket ticket) {
 void Loans::review() {
   const bool is_due = now() >= review_at_;
   if (is_due) review_at_ = now() + reviewed_every;
-  std::erase_if(barred_, [this](const auto& entry) { return now() >= entry.second.first; });
+  std::erase_if(kept_.barred, [this](const auto& entry) { return now() >= entry.second.first; });
   for (auto entry = lent_.begin(); entry != lent_.end();) {
     Lent& lent = entry->second;
     lent.loan->review(gate_.clock().wall());
@@ -117,29 +117,29 @@ void Loans::review() {
   }
 }
 
-// A tally is believed only as far as the word has moved.
+// The counts that borrowers report are believed only as far as the word has moved.
 void Loans::count(Lent& lent) {
   const Loan& loan = *lent.loan;
   const bool has_moved = std::exchange(lent.most_taken, loan.most_taken()) != loan.most_taken();
   if (has_moved) lent.used_at = now();
   for (std::size_t index = 0; index < lent.borrowers.size() && lent.counted < lent.most_taken; ++index) {
     Borrower& borrower = lent.borrowers[index];
-    const std::uint64_t tally = loan.pages().cursor().tallies.at(index).load(std::memory_order_relaxed);
+    const std::uint64_t reported = loan.pages().cursor().taken_by.at(index).load(std::memory_order_relaxed);
     const auto taken = static_cast<std::uint32_t>(
-        std::min<std::uint64_t>({tally - borrower.tally, lent.most_taken - lent.counted, UINT32_MAX}));
+        std::min<std::uint64_t>({reported - borrower.reported, lent.most_taken - lent.counted, UINT32_MAX}));
     if (taken == 0) continue;
-    borrower.tally += taken;
+    borrower.reported += taken;
     borrower.taken += taken;
     lent.counted += taken;
     borrower.generator->issued += taken;
-    borrower.generator->takers.settle(borrower.asker, taken, taken);
+    borrower.generator->rate_limiter.settle(borrower.asker, taken, taken);
     if (borrower.ticket != 0) taken_.push_back({borrower.ticket, taken});
   }
   if (Generator* generator =
           has_moved && !lent.borrowers.empty() ? lent.borrowers.front().generator : nullptr;
       generator != nullptr && generator->config().traits().has_counter()) {
-    generator->range.note(generator->config(), lent.name, loan.last_taken().count, generator->takers, now(),
-                          notices_);
+    generator->range.note(generator->config(), lent.name, loan.last_taken().count, generator->rate_limiter,
+                          now(), notices_);
   }
 }
 
@@ -149,10 +149,10 @@ Loans::ByCursor::iterator Loans::end(ByCursor::iterator entry) {
   count(lent);
   if (lent.loan->is_spoiled()) {
     const Finding finding = spoiled_finding(lent.name, lent.holder);
-    barred_[lent.holder] = {now() + barred_for, finding};
+    kept_.barred[lent.holder] = {now() + barred_for, finding};
     notices_.push_back(finding.as_notice(Severity::error));
   }
-  for (const Borrower& borrower : lent.borrowers) seats_.erase(borrower.ticket);
+  for (const Borrower& borrower : lent.borrowers) slots_.erase(borrower.ticket);
   return lent_.erase(entry);
 }
 
@@ -167,7 +167,7 @@ void Loans::report_taken(std::vector<Taken>& taken) {
 
 void Loans::describe(Report& report) const {
   constexpr std::size_t borrowers_shown = 10;
-  for (const auto& [holder, bar] : barred_) report.warnings.push_back(bar.second);
+  for (const auto& [holder, bar] : kept_.barred) report.warnings.push_back(bar.second);
   for (const auto& [cursor, lent] : lent_) {
     LoanReport own{lent.name, lent.holder, lent.loan->is_open(), lent.connected, lent.counted};
     for (const Borrower& borrower : lent.borrowers) {

@@ -23,7 +23,7 @@ class Loans {
   static constexpr Millis reviewed_every = 1s;
   static constexpr Millis yields_after = 5s;  // without use, if another user wants it
   static constexpr Millis ends_after = Watermark::idle_after;
-  static constexpr Millis barred_for = 10min;  // after spoiling a loan
+  static constexpr Millis barred_for = 10min;  // after writing a word outside the terms
 
   // With no `pages`, nothing is lent.
   Loans(PageMaker* pages, const TickGate& gate, Random& random, Notices& notices)
@@ -47,19 +47,19 @@ class Loans {
   void end_all();
 
   // For a reload. The loans have ended, but whoever spoiled one stays barred.
-  void take_over(const Loans& old) { barred_ = old.barred_; }
+  void take_over(const Loans& old) { kept_ = old.kept_; }
 
   // Adds to `taken` what has been counted since the last call.
   void report_taken(std::vector<Taken>& taken);
   void describe(Report& report) const;
 
  private:
-  // It keeps its tally after its connection has closed, until another needs the place.
+  // It keeps its count after its connection has closed, until another needs the slot.
   struct Borrower {
     Ticket ticket = 0;  // 0 once it has gone
     Generator* generator = nullptr;
     std::shared_ptr<const Asker> asker;
-    std::uint64_t tally = 0;  // as last read
+    std::uint64_t reported = 0;  // as last read
     std::uint64_t taken = 0;
   };
 
@@ -75,9 +75,14 @@ class Loans {
     std::uint64_t most_taken = 0;  // as of the last review
   };
 
-  struct Seat {
+  struct BorrowerSlot {
     Lent* lent;
     std::size_t index;
+  };
+
+  // What outlasts a reload.
+  struct Kept {
+    std::map<std::string, std::pair<BootMs, Finding>> barred;  // holders, each until when and why
   };
 
   using ByCursor = std::unordered_map<std::string, Lent>;
@@ -93,8 +98,8 @@ class Loans {
   Notices& notices_;
 
   ByCursor lent_;
-  std::unordered_map<Ticket, Seat> seats_;
-  std::map<std::string, std::pair<BootMs, Finding>> barred_;  // holders, each until when and why
+  std::unordered_map<Ticket, BorrowerSlot> slots_;
+  Kept kept_;
   std::vector<Taken> taken_;
   BootMs review_at_;
 };

@@ -12,12 +12,12 @@ class Pages {
  public:
   virtual ~Pages() = default;
 
-  [[nodiscard]] virtual std::uint64_t number() const = 0;  // by which the edge finds them; never 0
+  [[nodiscard]] virtual std::uint64_t number() const = 0;  // by which the server finds them; never 0
   [[nodiscard]] virtual loan::Terms& terms() = 0;
   [[nodiscard]] virtual loan::Cursor& cursor() = 0;
 };
 
-// The edge supplies the memory, since the core makes no system call.
+// The runtime supplies the memory, since the core makes no system call.
 class PageMaker {
  public:
   virtual ~PageMaker() = default;

@@ -11,13 +11,19 @@
 
 namespace idmint::core {
 
-// The token in a node's record. An old record may have a bare random number instead.
+// The token in a node's record: these five numbers in base 36, joined by dots. `from` is in Unix
+// milliseconds. A record that an older daemon wrote may have a bare random number instead.
+//
+// By `instance_id`, a daemon that was killed between a swap and its save recognises its own record. By
+// `from`, a host that loses a renewal can tell a fair takeover from an overlap, which only a store that lost
+// data can cause. A copy of a store has the same `record_id`, and shows only by lacking the host's last
+// write.
 struct ClaimToken {
-  std::uint64_t mark = 0;  // who wrote it
-  UnixMs from;             // where that owner's interval starts
+  std::uint64_t instance_id = 0;  // who wrote it
+  UnixMs from;                    // where that owner's interval starts
   // The record's first owner draws this, and each later one copies it, so another value shows that the record
   // was made anew. It is 0 if the record once had a bare number.
-  std::uint64_t lineage = 0;
+  std::uint64_t record_id = 0;
   // All swaps from one win to the next share a random nonce, by which their author knows them. Each has its
   // own number, so that no two have the same token.
   std::uint32_t nonce = 0;
@@ -25,8 +31,8 @@ struct ClaimToken {
 
   [[nodiscard]] std::string text() const {
     std::string joined;
-    for (const std::uint64_t part : {mark, static_cast<std::uint64_t>(from.time_since_epoch().count()),
-                                     lineage, std::uint64_t{nonce}, std::uint64_t{number}}) {
+    for (const std::uint64_t part : {instance_id, static_cast<std::uint64_t>(from.time_since_epoch().count()),
+                                     record_id, std::uint64_t{nonce}, std::uint64_t{number}}) {
       std::array<char, 13> digits{};
       if (!joined.empty()) joined += '.';
       joined.append(digits.data(), std::to_chars(digits.begin(), digits.end(), part, 36).ptr);

@@ -13,12 +13,13 @@
 
 namespace idmint::core {
 
-// Claims a node number from a pool in a store.
+// Claims a node number (worker ID) from a pool in a store. A claim is a lease, but on a range of timestamps
+// rather than on real time.
 //
-// Each number has a record with a time, `until`. Whoever swaps it from a to b owns that number's ticks that
-// start in [a, b). The store applies one swap at a time, so those intervals can't overlap, and a host uses a
-// tick only inside an interval that it has won. Safety therefore rests on no clock and no timeout: a paused
-// host, or one with a wrong clock, can lose its number but can't share it.
+// Each number has a record with a time, `until`. Whoever moves it from a to b, with a compare-and-swap, owns
+// that number's ticks that start in [a, b). The store applies one swap at a time, so those intervals can't
+// overlap, and a host uses a tick only inside an interval that it has won. So safety depends on no clock and
+// no timeout: a suspended host, or one with a wrong clock, can lose its number but can't share it.
 //
 // An interval is won only by a swap whose own result shows its own token. A record that is merely found, even
 // one that this host wrote, may never have been acknowledged, and a failover could drop it.
@@ -102,7 +103,7 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
     std::string token;                   // likewise; empty if it is unknown
     UnixMs highest_tick_wanted;
     std::optional<std::uint64_t> preferred_node;
-    std::optional<std::uint32_t> nonce;  // of the swaps since the last win, if there were any
+    std::optional<std::uint32_t> nonce;  // of the swaps since the last win, if any
     std::uint32_t swaps_made = 0;
     bool lost_a_race = false;
     bool has_won = false;        // a swap, in this run
@@ -112,34 +113,39 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
   };
 
   [[nodiscard]] BootMs boot() const { return gate_.clock().boot(); }
-  [[nodiscard]] UnixMs present() const;
+  // The latest of the clock and the ticks that cursors have asked for. A claim must reach past it.
+  [[nodiscard]] UnixMs latest_time() const;
   [[nodiscard]] const Swapping* swap_under_way() const;
   [[nodiscard]] PoolRecord& saved() { return *saves_.edit_host().pool; }
-  [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t lineage, NodeHistory history);
-  [[nodiscard]] std::string new_token(UnixMs from, std::uint64_t lineage);
+  [[nodiscard]] NodeRecord record(const Claim& claim, std::uint64_t record_id, NodeHistory history);
+  [[nodiscard]] std::string new_token(UnixMs from, std::uint64_t record_id);
   [[nodiscard]] Swap moving_end_to(UnixMs until);  // of the last claim
   [[nodiscard]] Swap moving_end_to(UnixMs until, const NodeRecord& own);
   [[nodiscard]] bool is_own_unconfirmed(const NodeRecord& record) const;
-  [[nodiscard]] bool is_back_at_claim(const Swap& swap, const Nodes& stored) const;
-  [[nodiscard]] bool overlaps(const Claim& claim, const Nodes& stored) const;
-  [[nodiscard]] std::set<std::uint64_t> taken_unrecorded(const Nodes& nodes) const;
-  [[nodiscard]] std::optional<Swap> choose(const Nodes& nodes);
   [[nodiscard]] Finding store_down_finding() const;
 
-  void list();
-  void on_listed(const JobResult& result);
   void renew();
   void recall_history(const Nodes& nodes);
   void start_swap(const Swapping& attempt);
   void swap_again(Swapping attempt);
   void confirm(const NodeRecord& own);
   void on_swapped(const Swapping& attempt, const JobResult& result);
-  void hold(const NodeRecord& won);
-  void report_loss(std::uint64_t node, TimeSpan span);
-  void on_lost(const Swapping& attempt, const Nodes& stored);
-  void note_numbers_held(const Nodes& nodes);
-  void report_overlap(const Claim& claim);
+  void on_won(const NodeRecord& won);
   SaveNumber save(const Claim& claim);
+
+  // node_claims_choice.cpp
+  void list();
+  void on_listed(const JobResult& result);
+  void note_numbers_held(const Nodes& nodes);
+  [[nodiscard]] std::set<std::uint64_t> taken_unrecorded(const Nodes& nodes) const;
+  [[nodiscard]] std::optional<Swap> first_swap(const Nodes& nodes);
+
+  // node_claims_loss.cpp
+  [[nodiscard]] bool is_back_at_claim(const Swap& swap, const Nodes& stored) const;
+  void on_lost(const Swapping& attempt, const Nodes& stored);
+  void report_overlap(const Claim& claim);
+  [[nodiscard]] bool overlaps(const Claim& claim, const Nodes& stored) const;
+  void report_loss(std::uint64_t node, TimeSpan span);
 
   // node_claims_stop.cpp
   [[nodiscard]] Swap giving_back(const Nodes& nodes);
@@ -149,15 +155,15 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
 
   // node_claims_fleet.cpp
   void submit(Job job, StoreQueue::OnResult on_result);
-  void follow_admin() override;
+  void on_admin_change() override;
   void begin_restore() override;
   bool advance_restore(BootMs& wake) override;
   void restore(const Nodes& nodes);
   void end_restore();
 
   // These note why there is no claim, and give the time of the next try.
-  BootMs pause(Finding reason);
-  BootMs pause_if_refused(const JobResult& result);
+  BootMs back_off(Finding reason);
+  BootMs back_off_if_refused(const JobResult& result);
 
   config::NodePool pool_;
   PoolRecord configured_;

@@ -16,7 +16,7 @@ void NodeClaims::submit(Job job, StoreQueue::OnResult on_result) {
 }
 
 // An admin's command may have made the table.
-void NodeClaims::follow_admin() {
+void NodeClaims::on_admin_change() {
   auto* unclaimed = std::get_if<Unclaimed>(&kept_.state);
   if (unclaimed == nullptr) return;
   unclaimed->retry_at = {};
@@ -41,7 +41,7 @@ bool NodeClaims::advance_restore(BootMs& wake) {
     if (number != restores_begun_) return;
     const auto* nodes = std::get_if<Nodes>(&result);
     if (nodes != nullptr) return restore(*nodes);
-    restore_at_ = pause_if_refused(result);
+    restore_at_ = back_off_if_refused(result);
   });
   return false;
 }
@@ -52,7 +52,7 @@ void NodeClaims::restore(const Nodes& nodes) {
   const Claim claim = kept_.claims.back();
   const auto found = std::ranges::find(nodes, claim.node, &NodeRecord::node);
   const auto token = found != nodes.end() ? ClaimToken::read(found->token) : std::nullopt;
-  const bool is_others = found != nodes.end() && (!token || token->mark != saved().claim_mark);
+  const bool is_others = found != nodes.end() && (!token || token->instance_id != saved().claim_instance_id);
   const bool is_late = !fleet_.record()->call.awaits_signatures();
 
   if (is_others && (is_late ? found->until > claim.from : found->until >= claim.until)) {
@@ -76,14 +76,14 @@ void NodeClaims::restore(const Nodes& nodes) {
   const bool exists = found != nodes.end();
   const Swap swap{
       exists ? std::optional{found->until} : std::nullopt,
-      record(claim, saved().lineage, kept_.history.value_or(exists ? history_in(*found) : NodeHistory{})),
+      record(claim, saved().record_id, kept_.history.value_or(exists ? history_in(*found) : NodeHistory{})),
       exists ? found->token : ""};
   store_.submit(swap, [this, number = restores_begun_, written = swap.record](const JobResult& result) {
     if (number != restores_begun_) return;
     const auto* stored = std::get_if<Nodes>(&result);
-    restore_at_ = pause_if_refused(result);
+    restore_at_ = back_off_if_refused(result);
     if (stored == nullptr || stored->empty() || stored->front().token != written.token) return;
-    hold(written);
+    on_won(written);
     end_restore();
   });
 }
@@ -92,7 +92,7 @@ void NodeClaims::restore(const Nodes& nodes) {
 void NodeClaims::end_restore() {
   restore_at_.reset();
   kept_.store_checked = true;
-  if (kept_.claims.empty() || kept_.claims.back().until > present()) return;
+  if (kept_.claims.empty() || kept_.claims.back().until > latest_time()) return;
   kept_.state = Unclaimed{};
   kept_.preferred_node = kept_.claims.back().node;
 }

@@ -61,15 +61,15 @@ void NodeClaims::on_given_back(const Swap& swap, const JobResult& result) {
   if (stored == nullptr) return;
   if (!stored->empty() && stored->front().token == written.token) {
     // By this time the next start can tell the store from an older copy of it.
-    saved().lineage = ClaimToken::read(written.token).value().lineage;
+    saved().record_id = ClaimToken::read(written.token).value().record_id;
     kept_.state = Recording{save({written.node, written.until, written.until})};
     return;
   }
-  // Our own mark on a longer claim is a renewal that was still on its way. On a shorter one, it is a
-  // rollback.
+  // A longer claim with our instance ID is a renewal that was still on its way. A shorter one means that the
+  // store has gone back.
   const auto token = stored->empty() ? std::nullopt : ClaimToken::read(stored->front().token);
   const bool is_late_renewal =
-      token && token->mark == saved().mark && stored->front().until > kept_.claims.back().until;
+      token && token->instance_id == saved().instance_id && stored->front().until > kept_.claims.back().until;
   if (is_late_renewal || is_back_at_claim(swap, *stored) || !overlaps(kept_.claims.back(), *stored)) return;
   report_overlap(kept_.claims.back());
   kept_.state = Recording{saves_.save_by(boot())};

@@ -7,7 +7,8 @@
 
 // Which hosts have had a node number, and when. No claim is granted on it.
 //
-// A record has it in `layouts`, the only column with room, as lines that start with a colon.
+// A record has it in `layouts`, the only column with room, after the layouts: one line ":held FROM UNTIL
+// HOST" for each, with the times in Unix milliseconds.
 namespace idmint::core {
 
 // If an ID has this node number and is dated in [from, until), this host made it.

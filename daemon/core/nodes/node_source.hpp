@@ -6,7 +6,7 @@
 
 namespace idmint::core {
 
-// Says which node number a tick carries.
+// Gives the node number (worker ID) for the IDs of each tick.
 class NodeSource {
  public:
   virtual ~NodeSource() = default;

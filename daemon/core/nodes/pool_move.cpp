@@ -55,16 +55,16 @@ bool has_forgotten_claim(const PoolRecord& saved, const Nodes& nodes) {
   const auto record = std::ranges::find(nodes, saved.claim->node, &NodeRecord::node);
   if (record == nodes.end()) return true;
   const auto token = ClaimToken::read(record->token);
-  return token && token->lineage != 0 && token->lineage != saved.lineage;
+  return token && token->record_id != 0 && token->record_id != saved.record_id;
 }
 
 bool is_same_store(const PoolRecord& saved, const Nodes& nodes) {
   if (has_forgotten_claim(saved, nodes) || is_behind(saved, nodes)) return false;
   // A claim from a state of format 1 has nothing more to go by.
-  return saved.claim_mark == 0 || std::ranges::any_of(nodes, [&](const NodeRecord& record) {
+  return saved.claim_instance_id == 0 || std::ranges::any_of(nodes, [&](const NodeRecord& record) {
            const auto token = ClaimToken::read(record.token);
-           return token && (token->mark == saved.claim_mark ||
-                            (token->lineage != 0 && token->lineage == saved.lineage));
+           return token && (token->instance_id == saved.claim_instance_id ||
+                            (token->record_id != 0 && token->record_id == saved.record_id));
          });
 }
 

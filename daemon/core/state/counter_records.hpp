@@ -32,10 +32,11 @@ struct DayCounts {
   }
 };
 
+// What the state keeps of one counter. `limit` is its high-water mark.
 struct CounterRecord {
   Day day;                  // which day a daily counter counts; a sequence stays on day 0
   std::uint64_t limit = 0;  // no value at or above it was issued here that day
-  bool lost = false;        // as in SerialRecord::Witness
+  bool lost = false;        // set only by release 0.1.0; see SerialRecord::Legacy
   DayCounts peak;           // the highest limits that it has had
   DayCounts floor;          // Values are greater than this, on every day up to `floor_day`.
   Day floor_day;

@@ -8,8 +8,9 @@
 #include "daemon/core/base/report.hpp"
 #include "daemon/core/state/snapshot.hpp"
 
-// An admin's pauses. A host's are in its state, and a fleet's in its store, so they last through restarts.
-// The pause of a generator that has left the config is kept, and holds again if the generator comes back.
+// The generators that an admin has stopped with `idmint pause`. A host's pauses are in its state, and a
+// fleet's in its store, so they last through restarts. The pause of a generator that has left the config is
+// kept, and applies again if the generator comes back.
 namespace idmint::core {
 
 // Requests wait through a pause as they do through a restart, since it may be a short one for a recovery.

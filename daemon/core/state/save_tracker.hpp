@@ -44,14 +44,14 @@ class SaveTracker {
   // Asks that all written so far be saved, starting no later than `due`.
   SaveNumber save_by(BootMs due) {
     due_ = std::min(due_, due);
-    return begun_ + 1;
+    return kept_.begun + 1;
   }
 
-  [[nodiscard]] bool is_durable(SaveNumber save) const { return save <= durable_; }
+  [[nodiscard]] bool is_durable(SaveNumber save) const { return save <= kept_.durable; }
 
   // For a request that needs `save`, which becomes due at once; or needs a save that is due already.
   [[nodiscard]] Blocked wait_for(SaveNumber save, BootMs now) {
-    if (save > begun_) save_by(now);
+    if (save > kept_.begun) save_by(now);
     return wait_for_disk(now);
   }
 
@@ -67,13 +67,18 @@ class SaveTracker {
   // The numbers go on through a reload, so that those which other parts keep still name the same saves.
   void take_over(const SaveTracker& old) {
     disk_.take_over(old.disk_, true);
-    begun_ = old.begun_;
-    durable_ = old.durable_;
-    first_save_ = begun_ + 1;
+    kept_ = old.kept_;
+    first_save_ = kept_.begun + 1;
   }
 
  private:
-  friend class TickGate;
+  friend class TickGate;  // It starts and ends every save, since each one carries the watermark.
+
+  // What outlasts a reload.
+  struct Kept {
+    SaveNumber begun = 0;
+    SaveNumber durable = 0;
+  };
 
   [[nodiscard]] BootMs next_save_at() const { return std::max(due_, disk_.free_at()); }
 
@@ -81,7 +86,7 @@ class SaveTracker {
   Snapshot begin_save(BootMs now, UnixMs watermark, UnixMs clock) {
     changes_.host.watermark = watermark;
     changes_.host.clock = clock;
-    ++begun_;
+    ++kept_.begun;
     due_ = never;
     disk_.begin(now);
     return std::exchange(changes_, Snapshot{.host = changes_.host});
@@ -92,15 +97,14 @@ class SaveTracker {
     if (error) {
       save_by(now);
     } else {
-      durable_ = begun_;
+      kept_.durable = kept_.begun;
     }
   }
 
   Snapshot changes_;
   BootMs due_;
   SaveNumber first_save_ = 1;
-  SaveNumber begun_ = 0;
-  SaveNumber durable_ = 0;
+  Kept kept_;
   Health disk_;
 };
 

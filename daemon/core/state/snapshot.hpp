@@ -13,11 +13,13 @@
 #include "protocol/ids/backfill_runs.hpp"
 #include "protocol/wire/names.hpp"
 
-// All that the daemon keeps on disk. Each limit in it stands ahead of what was issued, so a daemon that
-// starts from it and stays at or above the limits repeats nothing, however the last one ended.
+// The state: all that the daemon keeps on disk. daemon/disk/state_format.hpp has its bytes.
+//
+// It holds high-water marks: the watermark for timestamps, and a limit for each counter. Each is saved before
+// any ID reaches it. So a daemon that starts at those marks repeats nothing, however the last one ended.
 namespace idmint::core {
 
-// The right to a node number's ticks that start in [from, until).
+// A lease on a node number (worker ID): the right to use it for the ticks that start in [from, until).
 struct Claim {
   std::uint64_t node = 0;
   UnixMs from;
@@ -34,24 +36,24 @@ struct PoolRecord {
   std::uint64_t from = 0;
   std::uint64_t to = 0;
 
-  std::string instance;    // A copy of the state, or another boot, has a different one.
-  std::uint64_t mark = 0;  // This instance puts it on its records in the store.
-  Millis window{0};        // the length that its claims have grown to
+  std::string instance;           // Identity::instance, which a reboot or a copy of the state changes
+  std::uint64_t instance_id = 0;  // random; this instance puts it in its ClaimTokens
+  Millis window{0};               // the length that its claims have grown to
 
   // It is empty once given up, and its number is still preferred. After a clean stop it lies at the time from
   // which the number was given back.
   std::optional<Claim> claim;
-  std::uint64_t claim_mark = 0;  // the mark on that claim's record; 0 if the record has none
-  std::uint64_t lineage = 0;     // and its lineage
+  std::uint64_t claim_instance_id = 0;  // These two are from that claim's ClaimToken, or 0.
+  std::uint64_t record_id = 0;
 };
 
-// The hosts that have joined a fleet of late, by the number of the join.
+// The IDs of the hosts that joined a fleet most recently, by the number of the join.
 using Joins = std::map<std::uint64_t, std::string>;
 
 // The generators that an admin has paused, each with the time. The empty name stands for all.
 using Pauses = std::map<std::string, UnixMs>;
 
-// What a host has found a store to have lost, until a roll call has been told.
+// Data that a store has lost, as this host found it. It is kept until the host has signed a roll call for it.
 struct Loss {
   std::string cause;            // empty if there is none
   bool needs_call = false;      // No roll call has begun since it was found.
@@ -62,7 +64,8 @@ struct Loss {
   bool operator==(const Loss&) const = default;
 };
 
-// What a host knows of a store's fleet, by which it sees a loss. See store/fleet.hpp.
+// What a host last saw and wrote in a store. It compares the store with this to detect lost data; see
+// store/fleet.hpp.
 struct FleetMemory {
   std::string place;  // the store's address and tables
   std::string fleet_id;
@@ -72,7 +75,7 @@ struct FleetMemory {
   std::string instance;  // as in a PoolRecord
   std::string host_id;
   std::uint64_t receipt = 0;
-  bool is_witness = false;  // It was one when it stopped cleanly.
+  bool is_witness = false;  // as of a clean stop; see HostEntry::is_witness
 
   // Its sequences and serials, with their settings. It can't put back the counters of those that it no longer
   // has, which it may have used in any exchange up to `complete_from`.
@@ -128,13 +131,14 @@ struct HostRecord {
   // The local counters that were in use before they needed a scope. Nothing if no start has looked for them.
   std::optional<std::set<std::string>> unscoped_counters;
 
-  // The generators that have left the config, or are held as their likely successors, with their highest IDs.
+  // The generators that have left the config, or are refused as likely renames of those, with their highest
+  // IDs.
   std::map<std::string, std::uint64_t> absent_generators;
 
   BackfillRuns backfills;  // Their node numbers are set aside.
 
   // Makes the next start act as another host, which leaves this one's claims and records alone.
-  void disown() {
+  void forget_instance() {
     if (pool) pool->instance.clear();
     for (auto& [store, fleet] : fleets) fleet.instance.clear();
   }
@@ -145,7 +149,8 @@ struct HostRecord {
   }
 };
 
-// The settings that decide which IDs a generator makes, as of its last start, and its floor.
+// The settings that decide which IDs a generator makes, as of its last start on this host, and its floor.
+// FleetIdSettings is the part that a fleet's hosts must share.
 struct IdSettings {
   config::Type type = config::Type::snowflake;
   Layout layout;
@@ -168,8 +173,9 @@ struct IdSettings {
 
 // What a serial keeps beside its settings and its counters.
 struct SerialRecord {
-  // Only release 0.1.0 set these. A loss that it had found is passed on to the fleet.
-  struct Witness {
+  // Only release 0.1.0 set these. They stay because a record's format never changes. A loss that it had found
+  // is passed on to the fleet.
+  struct Legacy {
     std::string place;
     std::uint64_t seen = 0;
     bool lost = false;
@@ -177,7 +183,7 @@ struct SerialRecord {
 
   std::string format;                                    // as of its last start; empty once it is retired
   std::map<std::string, std::uint64_t> earlier_formats;  // each with the highest number that it wrote
-  Witness witness;
+  Legacy legacy;
 };
 
 // The whole state, or the changes that one save makes to it.

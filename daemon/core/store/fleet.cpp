@@ -8,7 +8,7 @@ namespace {
 
 constexpr Millis longest_leave = 1s;
 
-std::string plain(std::string name) {
+std::string ascii_name(std::string name) {
   std::ranges::replace_if(name, [](char letter) { return letter <= ' ' || letter > '~'; }, '_');
   return name.substr(0, 64);
 }
@@ -24,7 +24,7 @@ Fleet::Fleet(const config::Config& config, const config::Store& store, const Ide
   std::set<std::string> strict;
   for (const config::Generator& generator : config.generators) {
     if (config.store_of(generator) != name()) continue;
-    const SharedSettings& settings = settings_[generator.name] = SharedSettings::of(generator);
+    const FleetIdSettings& settings = settings_[generator.name] = FleetIdSettings::of(generator);
     if (is_strict(generator.type))
       strict.insert(fmt::format("{} {} {}", generator.name, settings.key_format, settings.format));
   }
@@ -32,7 +32,7 @@ Fleet::Fleet(const config::Config& config, const config::Store& store, const Ide
   FleetMemory& known = deps_.saves.edit_host().fleets[name()];
   // Any other instance may be a clone or an old copy, so it can't sign for the one that wrote the state.
   if (std::exchange(known.instance, identity.instance) != identity.instance) {
-    known.host_id = fmt::format("{}.{}", plain(identity.host_name), random_text());
+    known.host_id = fmt::format("{}.{}", ascii_name(identity.host_name), random_text());
     known.receipt = known.complete_from = 0;
     known.is_witness = false;
   }
@@ -41,7 +41,7 @@ Fleet::Fleet(const config::Config& config, const config::Store& store, const Ide
   if (!std::ranges::includes(strict, known.strict_generators)) known.complete_from = known.receipt;
   identity_.has_strict = !strict.empty();
   known.strict_generators = std::move(strict);
-  kept_.whole_at = deps_.saves.host().clock;
+  kept_.last_intact_at = deps_.saves.host().clock;
 }
 
 void Fleet::take_over(Fleet& old) {
@@ -56,10 +56,10 @@ ServerChange Fleet::server_change() const {
 }
 
 // Whether the records, as last read, show all that this host knows to have happened to the store.
-bool Fleet::is_in_order() const {
+bool Fleet::is_consistent() const {
   return kept_.record && !kept_.missing_since && !memory().loss.needs_call &&
          server_change() == ServerChange::none &&
-         (!must_sign() || kept_.answer.code == kept_.record->call.code);
+         (!must_sign() || kept_.fork.code == kept_.record->call.code);
 }
 
 // The process may have been stopped, or the machine suspended.
@@ -70,22 +70,22 @@ void Fleet::note_absence() {
 void Fleet::end_exchange(Exchanged exchanged) {
   const Sent sent = std::exchange(sent_, {});
   note_absence();
-  bool counts = true;
+  bool is_trusted = true;
   try {
-    if (exchanged.view) counts = take_in(*exchanged.view, sent);
+    if (exchanged.view) is_trusted = process_view(*exchanged.view, sent);
   } catch (const BadInput& error) {
     exchanged = {StoreError::no_answer(error.what())};
   }
   if (!exchanged.view) restart_waits();
-  store_.end_job(now(), exchanged.result, counts, deps_.notices);
+  store_.end_job(now(), exchanged.result, is_trusted, deps_.notices);
   if (is_stopping_) {
     if (leave_by_ != never && (sent.leaves || !exchanged.view || !may_leave())) leave_by_ = now();
     return;
   }
   if (exchanged.view && kept_.record) {
     if (std::exchange(revision_followed_, rules().revision) != rules().revision)
-      std::ranges::for_each(members_, &Member::follow_admin);
-    std::ranges::for_each(members_, &Member::follow_fleet);
+      std::ranges::for_each(members_, &Member::on_admin_change);
+    std::ranges::for_each(members_, &Member::on_store_answer);
   }
   plan_next_exchange(!exchanged.view || (!sent.fleet_token.empty() && sent.fleet_token != kept_.token));
 }
@@ -94,11 +94,11 @@ void Fleet::end_exchange(Exchanged exchanged) {
 void Fleet::restart_waits() {
   kept_.call_seen_at = now();
   if (store_.health().started_at() < kept_.strict_from) kept_.strict_from = now() + period() * 5 / 4;
-  kept_.roster.distrust();
+  kept_.roster.restart_ages();
 }
 
-// Gives whether the job's result counts.
-bool Fleet::take_in(const View& view, const Sent& sent) {
+// Gives whether the job's result can be trusted.
+bool Fleet::process_view(const View& view, const Sent& sent) {
   const auto fleet = view.records.find(std::string{fleet_record_name});
   if (fleet == view.records.end()) {
     kept_.server = view.server;
@@ -111,7 +111,7 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   const FleetRecord& record = *kept_.record;
   kept_.token = fleet->second.token;
   kept_.missing_since.reset();
-  // A fork that has just been called has already answered for a fall from this host's own last reading.
+  // If a fork's roll call has just begun, that already covers a fall since this host's last reading.
   const std::optional<std::uint64_t> position = view.server.position;
   const bool is_called = before != nullptr && before->call.code != record.call.code;
   const bool has_fallen = std::exchange(kept_.revision, view.revision) > view.revision ||
@@ -120,7 +120,7 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
   kept_.server = {view.server.identity, view.server.start, position ? position : kept_.server.position,
                   view.server.tables};
 
-  const bool was_written = take_in_own(view, sent);
+  const bool was_written = process_own_record(view, sent);
   const bool has_receipt = was_written && sent.entry.receipt > 0;
   if (sent.fleet_token == kept_.token) note_stored(sent);
 
@@ -133,24 +133,24 @@ bool Fleet::take_in(const View& view, const Sent& sent) {
     kept_.strict_from = now() + std::max(record.period, before->period) * 5 / 4;
   }
   // A restart's roll call may yet find a loss, of which a host that has come since has seen nothing.
-  if (is_in_order() && record.call.is_settled() && !must_sign() &&
+  if (is_consistent() && record.call.is_settled() && !must_sign() &&
       (!record.call.is_on || record.call.number == 1)) {
     kept_.is_witness = true;
-    kept_.whole_at = deps_.clock.now();
+    kept_.last_intact_at = deps_.clock.now();
   }
 
   if (sent.list_prefix == host_prefix)
-    kept_.roster.take_in(view.records, record, store_.health().started_at(), now());
-  if (const Marks marks = marks_.lock(); marks && sent.list_prefix == mark_prefix && is_in_order()) {
+    kept_.roster.update(view.records, record, store_.health().started_at(), now());
+  if (const Marks marks = marks_.lock(); marks && sent.list_prefix == mark_prefix && is_consistent()) {
     *marks = view.records;
     marks_.reset();
   }
   has_written_at_stop_ = has_written_at_stop_ || (has_receipt && leave_by_ != never && !sent.uses_records);
-  return !sent.uses_records || (is_in_order() && (has_receipt || !sent.needs_receipt));
+  return !sent.uses_records || (is_consistent() && (has_receipt || !sent.needs_receipt));
 }
 
 // Gives whether the exchange wrote this host's record.
-bool Fleet::take_in_own(const View& view, const Sent& sent) {
+bool Fleet::process_own_record(const View& view, const Sent& sent) {
   const auto own = view.records.find(own_name());
   const bool was_written = own != view.records.end() && own->second.token == sent.own_token;
   if (own == view.records.end()) {
@@ -166,8 +166,8 @@ bool Fleet::take_in_own(const View& view, const Sent& sent) {
 
 // The store has acknowledged this host's swap of the fleet's record.
 void Fleet::note_stored(const Sent& sent) {
-  if (sent.tells) kept_.answer.has_told = true;
-  if (sent.calls) kept_.is_caller = true;
+  if (sent.reports) kept_.fork.has_reported = true;
+  if (sent.calls) kept_.started_call = true;
   for (const std::weak_ptr<Change>& weak : sent.changes) {
     const std::shared_ptr<Change> change = weak.lock();
     if (!change) continue;
@@ -180,11 +180,12 @@ void Fleet::look_for_loss(const FleetRecord* before, bool went_back) {
   const FleetRecord& record = *kept_.record;
   FleetMemory& known = memory();
   const bool has_moved = std::exchange(known.place, place_) != place_;
-  // Time alone keeps such a host's IDs apart, and NodeClaims has its own rules for a pool that moves.
+  // With no strict generator, timestamps keep this host's IDs apart, and NodeClaims has its own rules for a
+  // pool that moves.
   if (has_moved && record.id != known.fleet_id && !has_strict()) known.fleet_id.clear();
 
   const bool is_same_server = server_change() == ServerChange::none && !went_back;
-  const bool is_new_fork = is_same_server && must_sign() && record.call.code != kept_.answer.code &&
+  const bool is_new_fork = is_same_server && must_sign() && record.call.code != kept_.fork.code &&
                            record.call.since > known.signed_since;
   const bool is_lost = find_loss(record, kept_.own ? kept_.own->receipt : 0, known);
   if (went_back && known.loss.cause.empty()) known.loss.cause = "it has been restored from a snapshot";
@@ -215,15 +216,15 @@ void Fleet::follow_call(const FleetRecord* before) {
     restart_waits();
     const Millis spread = period() * std::ssize(kept_.roster.hosts()) / 4;
     if (call.awaits_signatures())
-      list_at_ = now() + grace() + (kept_.is_caller ? 0ms : period() / 2 + up_to(spread));
+      list_at_ = now() + grace() + (kept_.started_call ? 0ms : period() / 2 + up_to(spread));
     if (call.is_on && call.number > 1) ++kept_.roll_calls;
   }
-  if (!call.is_on) kept_.is_caller = false;
+  if (!call.is_on) kept_.started_call = false;
 
   const bool is_sound = !memory().loss.needs_call && server_change() == ServerChange::none;
   if (is_sound && must_sign()) answer_fork();
   const FleetRules& stored = kept_.record->rules;
-  const bool remembers_more = !is_sound || (must_sign() && !kept_.answer.has_told);
+  const bool remembers_more = !is_sound || (must_sign() && !kept_.fork.has_reported);
   if (kept_.rules != stored) set_rules(remembers_more ? merged(stored, kept_.rules) : stored);
   if (before != nullptr && before->call != call) log_call(before->call);
 }
@@ -237,14 +238,14 @@ void Fleet::answer_fork() {
     deps_.saves.save_by(now());
     return;
   }
-  if (kept_.answer.code != call.code) {
-    kept_.answer = {call.code, kept_.strict_from != BootMs{}};
+  if (kept_.fork.code != call.code) {
+    kept_.fork = {call.code, kept_.strict_from != BootMs{}};
     is_restoring_ = is_restored_ = false;
   }
   if (!std::exchange(is_restoring_, true)) {
     for (Member* member : members_) member->begin_restore();
   }
-  if (!is_restored_ && call.is_settled() && !std::exchange(kept_.answer.is_late, true)) {
+  if (!is_restored_ && call.is_settled() && !std::exchange(kept_.fork.is_late, true)) {
     deps_.end_loans();
     for (Member* member : members_) member->drop_reserve();
   }
@@ -264,22 +265,22 @@ void Fleet::set_rules(FleetRules rules) {
 void Fleet::advance_restore(BootMs& wake) {
   bool is_done = true;
   for (Member* member : members_) is_done = member->advance_restore(wake) && is_done;
-  if (!is_done || !(kept_.answer.has_told || kept_.answer.is_late)) return;
+  if (!is_done || !(kept_.fork.has_reported || kept_.fork.is_late)) return;
   is_restored_ = true;
   check_in_by(now());
-  if (!kept_.answer.is_late || !has_strict()) return;
+  if (!kept_.fork.is_late || !has_strict()) return;
 
   // Other hosts may have moved a counter past this host's values since, so that it no longer looks lower.
   const RollCall& call = kept_.record->call;
   const Loss& loss = memory().loss;
   const bool was_left_out =
       loss.hosts.contains(host_id()) || !loss.fleet_id.empty() || call.missing.contains(host_id());
-  // The admin's word covers what a host issued before it stopped, but not what one issues while it is cut
+  // An admin's recovery covers what a host issued before it stopped, but not what it issues while it is cut
   // off.
-  if ((kept_.answer.found_lower || (was_left_out && kept_.answer.has_taken)) &&
-      (!call.is_recovered || kept_.answer.was_running))
+  if ((kept_.fork.found_lower || (was_left_out && kept_.fork.has_taken)) &&
+      (!call.is_recovered || kept_.fork.was_running))
     report_duplicates();
-  if ((kept_.answer.found_lower || !loss.cause.empty()) && !call.is_recovered)
+  if ((kept_.fork.found_lower || !loss.cause.empty()) && !call.is_recovered)
     report_loss("a host has found a loss after the roll call had ended", "", false);
 }
 
@@ -298,7 +299,8 @@ void Fleet::report_duplicates() {
   report_possible_duplicates(
       fmt::format("the store {} lost data, and IDs may have been taken from it before that was noticed",
                   quote(name())),
-      {std::min(kept_.whole_at, present) - grace(), present + grace()}, now(), deps_.saves, deps_.notices);
+      {std::min(kept_.last_intact_at, present) - grace(), present + grace()}, now(), deps_.saves,
+      deps_.notices);
 }
 
 const GeneratorRules* Fleet::rules_for(const std::string& generator) const {
@@ -334,7 +336,7 @@ void Fleet::stop() {
 
 // The record must stay if the host may still have something to put back.
 bool Fleet::may_leave() const {
-  return kept_.own && is_in_order() && !must_sign() && !kept_.record->call.awaits_signatures();
+  return kept_.own && is_consistent() && !must_sign() && !kept_.record->call.awaits_signatures();
 }
 
 void Fleet::leave() {

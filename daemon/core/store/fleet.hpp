@@ -11,47 +11,74 @@
 
 namespace idmint::core {
 
-// What the edge knows about this run of the daemon.
+// Who this run of the daemon is.
 struct Identity {
   std::string host_name;
   std::string instance;  // the boot, and the state directory's device and inode
   std::uint64_t seed = 0;
 };
 
-// This host's part in the fleet of one store, which keeps a store that loses writes from causing duplicates.
+// This host's part in a fleet, which is all the hosts that share one store. It keeps a store that loses
+// writes, by a failover or a restore, from causing duplicates. The terms:
 //
-// Every job carries a read of the fleet's record and of this host's, and each that writes also counts up this
-// host's receipt. A result is used only if that receipt was written, and the records show nothing amiss. So a
-// store that has lost a segment has lost a receipt too, and no host uses a server before its change is
-// recorded.
+//   receipt    a count, in the host's record, of its exchanges that wrote to the store
+//   fork       a change of server that may have lost writes: a failover, a restore, or an unsafe restart
+//   roll call  what follows a restart or a fork; no host takes a new segment or claim meanwhile
+//   to sign    to record, after a fork, that this host has put back all that it took
+//   period     how often each host reads the fleet's record (the heartbeat); the grace is three periods
+//   strict     of sequences and serials, whose IDs have no timestamp to keep them apart
+//
+// Every job also reads the fleet's record and this host's, and each job that writes counts up the receipt. A
+// result is used only if that receipt was written, and the records show no loss and no change of server. So a
+// store that has lost a segment has lost a receipt too, and no host uses a changed server before a roll call.
+// The host is in one of these states:
 //
 //   joining    It adds itself to the fleet's record. It takes no strict segment for a period, so that the
 //              others see the join, and can miss this host if the store forgets it.
 //   open       It checks in once a period, and so learns of admins' changes and of roll calls.
 //   restart    Nobody takes anything new for the grace, in which any host can find a loss.
-//   fork       The same, but each host tells the call what it knows, puts back its counters and its claim,
+//   fork       The same, but each host reports what it knows, puts back its counters and its claim,
 //              and signs. Strict generators go on only if all have signed who may have taken anything, or
 //              once an admin has said how far the IDs went.
 //   late       A host that finds a loss when the others have gone on reports it, and starts another call.
 //
-// No host leads. Each works out the next change to the fleet's record, and the store applies one swap of it.
+// There is no leader. Each host works out the next change to the fleet's record, and sends it as a
+// compare-and-swap. These rules each close a way to a duplicate:
+//
+//   - A result counts only with its receipt, in an open fleet. Otherwise a host could take from a server
+//     that has lost data, before the others have put theirs back.
+//   - A new host waits for a period, and all remember the last 64 joins. Otherwise a failover could lose a
+//     host's record with its segments, and nobody would miss it.
+//   - After a fork, strict generators wait for every listed host and every lost join. Otherwise the values
+//     of a host that is down would be given again.
+//   - One signer must be a witness, which has run since before the fork. Otherwise hosts could have come
+//     and gone after a backup was made, unseen.
+//   - An admin's recovery counts as a join. Otherwise a second restore of the same backup would silently
+//     undo the recovery's raises.
+//   - A missing host's node number stays taken for its `window`, and other numbers are picked at random.
+//     Otherwise a new host could get the number of one that is cut off.
+//   - Claims are not renewed during a roll call. Otherwise a record that went back would let a renewal run
+//     over a successor's claim.
+//   - A host removes its record by a swap, after one more write. Otherwise it could leave a store that has
+//     lost its last segment.
 class Fleet {
  public:
-  // A part of the daemon that takes from the store.
+  // A part of the daemon that takes segments or claims from the store, or depends on its records.
   class Member {
    public:
     virtual ~Member() = default;
 
-    // After a fork, it puts back what it took. The second is asked until it gives true.
+    // After a fork, these put back what it took. advance_restore() is called until it gives true.
     virtual void begin_restore() {}
     virtual bool advance_restore(BootMs& /*wake*/) { return true; }
 
-    // Others may have been given what it holds.
+    // Drops the IDs in reserve, since other hosts may have been given them too.
     virtual void drop_reserve() {}
 
-    virtual void amend(FleetRules& /*rules*/) {}
-    virtual void follow_admin() {}  // An admin's command has changed the rules.
-    virtual void follow_fleet() {}  // after each answer from the store
+    // Edits the rules that this host is about to write to the fleet's record.
+    virtual void update_rules(FleetRules& /*rules*/) {}
+    virtual void on_admin_change() {}  // An admin's command has changed the rules.
+    virtual void on_store_answer() {}  // after each answer from the store
   };
 
   struct Deps {
@@ -71,7 +98,7 @@ class Fleet {
     std::uint64_t revision = 0;
   };
 
-  // A host that is away for longer may have missed one that came and went.
+  // A host that is away for longer is no witness, since it may have missed another that came and went.
   static constexpr Millis longest_absence = 10s;
 
   Fleet(const config::Config& config, const config::Store& store, const Identity& identity, Deps deps);
@@ -101,14 +128,16 @@ class Fleet {
   [[nodiscard]] Millis grace() const { return period() * 3; }
 
   // Whether claims and daily segments may be taken, and those of the exchange that has just ended be used.
-  [[nodiscard]] bool is_open() const { return is_in_order() && kept_.is_joined && !kept_.record->call.is_on; }
+  [[nodiscard]] bool is_open() const {
+    return is_consistent() && kept_.is_joined && !kept_.record->call.is_on;
+  }
   [[nodiscard]] Blocked wait_until_open() const;
   [[nodiscard]] std::optional<Wait> wait_after_join() const;
   [[nodiscard]] bool has_generator(const std::string& generator) const {
     return settings_.contains(generator);
   }
 
-  // There has been a fork that this host has yet to answer for.
+  // Whether there has been a fork that this host has not signed for yet.
   [[nodiscard]] bool must_sign() const {
     return kept_.record->call.code != memory().signed_call && !kept_.record->call.code.empty();
   }
@@ -122,16 +151,16 @@ class Fleet {
   // A counter is lower than this host has seen it, though the fleet is open.
   void report_loss(std::string cause, std::string doubt, bool may_be_reissued);
 
-  // A member has more to amend, which the roll call must hear before this host signs.
-  void tell_again() {
-    kept_.answer.has_told = false;
+  // A member has more changes to the rules, which must reach the fleet's record before this host signs.
+  void report_again() {
+    kept_.fork.has_reported = false;
     check_in_by(now());
   }
 
   // A strict counter has been put back.
   void note_restored(bool was_lower) {
-    kept_.answer.has_taken = true;
-    kept_.answer.found_lower = kept_.answer.found_lower || was_lower;
+    kept_.fork.has_taken = true;
+    kept_.fork.found_lower = kept_.fork.found_lower || was_lower;
   }
 
   void set_node(std::uint64_t node) {
@@ -156,13 +185,13 @@ class Fleet {
   void describe(Report& report) const;
 
  private:
-  // How far this host has got with the last fork that it has heard of.
-  struct Answer {
+  // How far this host has got with the last fork that it knows of.
+  struct ForkProgress {
     std::string code;
-    bool was_running = false;  // It had joined in this run, and so may have issued from what the store lost.
-    bool has_told = false;
-    bool is_late = false;    // The others went on before it had put everything back.
-    bool has_taken = false;  // These two are of its strict counters.
+    bool was_running = false;   // It had joined in this run, and so may have issued from what the store lost.
+    bool has_reported = false;  // It has written its losses and its rules to the fleet's record.
+    bool is_late = false;       // The others went on before it had put everything back.
+    bool has_taken = false;     // These two are of its strict counters.
     bool found_lower = false;
   };
 
@@ -174,10 +203,10 @@ class Fleet {
     std::string own_token;
     Server server;
     std::uint64_t revision = 0;
-    FleetRules rules;  // Until a fork's roll call has been told, they include what the store has lost.
+    FleetRules rules;  // Until this host has reported for a fork, they include what the store has lost.
     Roster roster;
     std::optional<BootMs> missing_since;  // The store has had no record of the fleet.
-    UnixMs whole_at;                      // when it was last seen to have lost nothing
+    UnixMs last_intact_at;                // when it was last seen to have lost nothing
 
     bool is_joined = false;
     bool is_witness = false;  // It has watched the fleet since a time when nothing was lost.
@@ -185,10 +214,10 @@ class Fleet {
     BootMs own_written_at;
     std::optional<std::uint64_t> node;
 
-    BootMs call_seen_at;     // The grace counts from then.
-    bool is_caller = false;  // It ends the call, unless it is slow to.
+    BootMs call_seen_at;        // The grace counts from then.
+    bool started_call = false;  // It is then the first to try to end the roll call.
     std::uint64_t roll_calls = 0;
-    Answer answer;
+    ForkProgress fork;
   };
 
   // What the exchange in flight has to do.
@@ -200,7 +229,7 @@ class Fleet {
     HostEntry entry;
     std::string fleet_token;
     bool joins = false;
-    bool tells = false;
+    bool reports = false;
     bool calls = false;
     bool leaves = false;
     std::vector<std::weak_ptr<Change>> changes;
@@ -215,7 +244,7 @@ class Fleet {
     return Millis{deps_.random() % (std::uint64_t(most.count()) + 1)};
   }
   [[nodiscard]] ServerChange server_change() const;
-  [[nodiscard]] bool is_in_order() const;
+  [[nodiscard]] bool is_consistent() const;
   [[nodiscard]] bool may_leave() const;
   [[nodiscard]] bool has_strict() const { return identity_.has_strict; }
 
@@ -232,8 +261,8 @@ class Fleet {
   void plan_next_exchange(bool lost_a_race);
 
   // fleet.cpp: what it makes of the answers.
-  bool take_in(const View& view, const Sent& sent);
-  bool take_in_own(const View& view, const Sent& sent);
+  bool process_view(const View& view, const Sent& sent);
+  bool process_own_record(const View& view, const Sent& sent);
   void note_stored(const Sent& sent);
   void look_for_loss(const FleetRecord* before, bool went_back);
   void follow_call(const FleetRecord* before);
@@ -249,7 +278,7 @@ class Fleet {
   std::string place_;
   Deps deps_;
   HostEntry identity_;  // the part of its record that the config decides
-  std::map<std::string, SharedSettings> settings_;
+  std::map<std::string, FleetIdSettings> settings_;
   std::set<std::string> agreeing_;  // those that the rules have too
   std::vector<Member*> members_;
   Kept kept_;

@@ -7,8 +7,8 @@ namespace idmint::core {
 // An admin's change to the fleet's record. It is dropped with its request, if the store does not have it yet.
 class FleetChange {
  public:
-  // Succeeds once every listed host obeys the change, or the grace has passed. It gives a remark that names
-  // those which don't. `apply` may be called more than once.
+  // Succeeds once every listed host obeys the change, or the grace has passed. It gives a suffix for the
+  // reply, which names the hosts that don't. `apply` may be called more than once.
   Outcome<std::string> advance(Fleet& fleet, BootMs now, std::function<void(FleetRecord&)> apply) {
     if (!change_) fleet.submit(change_ = std::make_shared<Fleet::Change>(std::move(apply)));
     if (!change_->stored_at) return may_take_effect(fleet.wait_until_open());

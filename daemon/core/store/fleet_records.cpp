@@ -33,7 +33,7 @@ namespace idmint::core {
 constexpr int known_format = 1;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Server, identity, start, position, tables)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SharedSettings, type, layout, epoch, tick, utc_offset, key_format, format)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FleetIdSettings, type, layout, epoch, tick, utc_offset, key_format, format)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GeneratorRules, editions, floor, has_other_writers, raises, last_raised,
                                    last_above)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FleetRules, revision, is_set_up, is_sole_writer, paused, generators)
@@ -64,7 +64,7 @@ nlohmann::json parse_record(const std::string& text) {
 bool is_sensible(const FleetRecord& record) try {
   for (const auto& [name, rules] : record.rules.generators) {
     if (rules.editions.empty() || std::max(rules.floor, rules.last_above) > max_id) return false;
-    for (const SharedSettings& settings : rules.editions) {
+    for (const FleetIdSettings& settings : rules.editions) {
       if (settings.type > config::Type::serial) return false;
       if (!is_strict(settings.type)) std::ignore = settings.read_layout();
       if (settings.type == config::Type::serial) std::ignore = SerialFormat{settings.format};
@@ -77,7 +77,7 @@ bool is_sensible(const FleetRecord& record) try {
 
 }  // namespace
 
-SharedSettings SharedSettings::of(const config::Generator& generator) {
+FleetIdSettings FleetIdSettings::of(const config::Generator& generator) {
   const std::string key_format = generator.store.empty() ? "" : generator.key_format.text;
   if (generator.traits().has_timestamp()) {
     const Layout& own = generator.layout;
@@ -88,7 +88,7 @@ SharedSettings SharedSettings::of(const config::Generator& generator) {
           .format = generator.traits().is_serial() ? generator.serial().text() : ""};
 }
 
-bool SharedSettings::same_ids_as(const SharedSettings& other) const {
+bool FleetIdSettings::same_ids_as(const FleetIdSettings& other) const {
   if (*this == other) return true;
   if (type != other.type || utc_offset != other.utc_offset || key_format != other.key_format) return false;
   if (type == config::Type::serial) return SerialFormat{format}.reads_like(SerialFormat{other.format});

@@ -6,11 +6,11 @@ namespace {
 
 // These keep a fleet of any size to 250 check-ins and 2 listings a second.
 constexpr Millis period_per_host = 4ms;
-constexpr Millis listing_pause_per_host = 500ms;
+constexpr Millis listing_interval_per_host = 500ms;
 
 // By then the daily segments of a host that is missing have expired, and their last second is over.
 constexpr Millis least_wait_for_host = 3s;
-constexpr Millis most_wait_for_host = 20s;  // though it is at work; a claim must not run out meanwhile
+constexpr Millis most_wait_for_host = 20s;  // even if it is making progress, so that no claim runs out
 
 bool writes(const Job& job) {
   const auto* many = std::get_if<AddMany>(&job);
@@ -24,14 +24,14 @@ bool writes(const Job& job) {
 
 std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
   note_absence();
-  if (is_restoring_ && !is_restored_ && !is_stopping_ && is_in_order()) advance_restore(wake);
+  if (is_restoring_ && !is_restored_ && !is_stopping_ && is_consistent()) advance_restore(wake);
   const bool is_leaving = leave_by_ != never && !has_left();
   if (is_leaving) wake = std::min(wake, leave_by_);
   const BootMs list_at = kept_.missing_since ? never : list_at_;
   const BootMs check_in_at = is_leaving ? now() : is_stopping_ ? never : std::min(check_in_at_, list_at);
   BootMs store_wake = never;
   std::optional<Job> job =
-      store_.begin_due_job(now(), {!is_in_order(), check_in_at, period() * 10}, store_wake);
+      store_.begin_due_job(now(), {!is_consistent(), check_in_at, period() * 10}, store_wake);
   wake = std::min(wake, store_wake);
   runs_by_ = store_wake != never ? store_wake : now() + store_.config().timeout * 5;
   if (!job) return std::nullopt;
@@ -41,8 +41,8 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
            writes(*job) || std::holds_alternative<AddMany>(*job) || std::holds_alternative<ListNodes>(*job)};
   // A table that has gone may be in the middle of a restore, which a new one would spoil.
   Exchange exchange{*std::move(job), {}, {std::string{fleet_record_name}, own_name()}, {}, is_new_here};
-  // The record is first written once more, after all the host's adds. A store that has lost any of those has
-  // then lost that token too, and keeps the record.
+  // Before it is deleted, the host's record is written once more, after all its adds. If the store loses any
+  // of those adds, it loses that token too. The delete then does not apply, and the host is still missed.
   sent_.leaves = is_leaving && has_written_at_stop_;
   if (sent_.leaves) {
     exchange.swaps.push_back({own_name(), kept_.own_token});
@@ -74,19 +74,19 @@ void Fleet::add_swaps(Exchange& exchange, bool is_leaving) {
 }
 
 std::string Fleet::next_listing() {
-  if (!marks_.expired() && is_in_order()) return std::string{mark_prefix};
+  if (!marks_.expired() && is_consistent()) return std::string{mark_prefix};
   if (kept_.missing_since || now() < list_at_) return {};
-  const Millis pause = listing_pause_per_host * std::ssize(kept_.roster.hosts());
+  const Millis interval = listing_interval_per_host * std::ssize(kept_.roster.hosts());
   if (kept_.record && kept_.record->call.awaits_signatures()) {
-    list_at_ = now() + (kept_.is_caller ? period() / 4 : period() / 2 + up_to(pause / 2));
+    list_at_ = now() + (kept_.started_call ? period() / 4 : period() / 2 + up_to(interval / 2));
   } else {
-    list_at_ = now() + std::max<Millis>(30s, pause);
+    list_at_ = now() + std::max<Millis>(30s, interval);
   }
   return std::string{host_prefix};
 }
 
 void Fleet::plan_next_exchange(bool lost_a_race) {
-  const bool is_calling = !kept_.record || !is_in_order() || kept_.record->call.is_on;
+  const bool is_calling = !kept_.record || !is_consistent() || kept_.record->call.is_on;
   check_in_by(store_.health().started_at() + (is_calling ? period() / 4 : period()));
   if (!kept_.record && !kept_.missing_since) return;
   if (now() < kept_.strict_from && has_strict()) check_in_by(kept_.strict_from);
@@ -95,16 +95,16 @@ void Fleet::plan_next_exchange(bool lost_a_race) {
 
   // Hosts that start together all swap the one record, so those who lose spread out.
   backoff_ = lost_a_race ? std::clamp(backoff_ * 2, 2ms, period()) : 0ms;
-  Sent trial;
-  if (next_record(trial) || own_record_is_due() || kept_.roster.has_removals() ||
-      (!marks_.expired() && is_in_order()))
+  Sent dry_run;
+  if (next_record(dry_run) || own_record_is_due() || kept_.roster.has_removals() ||
+      (!marks_.expired() && is_consistent()))
     check_in_by(now() + up_to(backoff_));
 }
 
 // The fleet's record as it should be, if that is not how it is.
 std::optional<FleetRecord> Fleet::next_record(Sent& sent) {
   if (kept_.missing_since) {
-    // The first to read it back holds it against its memory, as all hosts do.
+    // Each host then compares the new record with what it remembers, and so finds the loss.
     if (!memory().fleet_id.empty() && now() < *kept_.missing_since + period()) return std::nullopt;
     return FleetRecord{
         random_text(), {}, 1, kept_.server, store_.config().heartbeat, {}, {.number = 1, .is_on = true}};
@@ -124,11 +124,11 @@ std::optional<FleetRecord> Fleet::next_record(Sent& sent) {
     sent.calls = true;
   } else if (change == ServerChange::restart) {
     call_for_restart(next);
-  } else if (is_in_order()) {
+  } else if (is_consistent()) {
     answer_call(next, sent);
-    const bool has_told = !must_sign() || kept_.answer.has_told || kept_.answer.is_late;
-    if (next.call.is_on && has_told) end_call_if_due(next);
-    if (!kept_.record->call.is_on && has_told && !kept_.is_joined) join(next, sent);
+    const bool has_reported = !must_sign() || kept_.fork.has_reported || kept_.fork.is_late;
+    if (next.call.is_on && has_reported) end_call_if_due(next);
+    if (!kept_.record->call.is_on && has_reported && !kept_.is_joined) join(next, sent);
     if (is_open() || sent.joins) change_rules(next, sent);
   }
   if (next == *kept_.record && sent.changes.empty()) return std::nullopt;
@@ -146,13 +146,13 @@ void Fleet::answer_call(FleetRecord& next, Sent& sent) {
     if (call.awaits_signatures()) return;
     call.missing.erase(host_id());
     call.lacks_witness = call.lacks_witness && !kept_.is_witness;
-  } else if (!kept_.answer.has_told) {
+  } else if (!kept_.fork.has_reported) {
     add_loss(next, memory().loss);
     next.rules = kept_.rules;
-    for (Member* member : members_) member->amend(next.rules);
-    if (!call.is_on) hold_shared_counters(next);
-    sent.tells = true;
-    kept_.answer.has_told = next == *kept_.record;
+    for (Member* member : members_) member->update_rules(next.rules);
+    if (!call.is_on) make_shared_counters_wait(next);
+    sent.reports = true;
+    kept_.fork.has_reported = next == *kept_.record;
   }
 }
 
@@ -163,7 +163,7 @@ void Fleet::end_call_if_due(FleetRecord& next) {
     next.call.is_on = false;
     return;
   }
-  if (!kept_.roster.goes_with(*kept_.record)) return;
+  if (!kept_.roster.is_current_for(*kept_.record)) return;
   FleetRecord ended = next;
   if (must_sign()) ended.call.missing.insert(host_id());
   end_call(ended, kept_.roster.hosts(), deps_.clock.now(), identity_.window);
@@ -181,7 +181,7 @@ void Fleet::join(FleetRecord& next, Sent& sent) {
 }
 
 void Fleet::change_rules(FleetRecord& next, Sent& sent) {
-  for (Member* member : members_) member->amend(next.rules);
+  for (Member* member : members_) member->update_rules(next.rules);
   if (!is_open()) return;
   std::erase_if(changes_, [&](const std::weak_ptr<Change>& weak) {
     const std::shared_ptr<Change> change = weak.lock();
@@ -199,8 +199,8 @@ HostEntry Fleet::own_entry() const {
   HostEntry entry = identity_;
   if (kept_.own) std::tie(entry.receipt, entry.heard) = std::tie(kept_.own->receipt, kept_.own->heard);
   entry.node = kept_.node;
-  entry.answering = kept_.answer.code;
-  entry.signed_call = is_restored_ ? kept_.answer.code : memory().signed_call;
+  entry.answering = kept_.fork.code;
+  entry.signed_call = is_restored_ ? kept_.fork.code : memory().signed_call;
   entry.is_witness = kept_.is_witness;
   entry.revision = kept_.rules.revision;
   for (const auto& [generator, settings] : settings_)
@@ -210,7 +210,7 @@ HostEntry Fleet::own_entry() const {
 }
 
 bool Fleet::own_record_is_due() const {
-  if (!is_in_order() || is_stopping_ || !(kept_.is_joined || must_sign())) return false;
+  if (!is_consistent() || is_stopping_ || !(kept_.is_joined || must_sign())) return false;
   return own_entry() != kept_.own || kept_.own->receipt == 0 ||
          now() >= kept_.own_written_at + Roster::written_every;
 }

@@ -37,8 +37,11 @@ struct CheckIn {};
 // Makes those of the store's tables that are missing. Gives Healthy, or a refusal that has the SQL.
 struct MakeTables {};
 
-// Takes `amount` values of one counter, perhaps 0, in one atomic step. Counters and marks are told by their
-// next value, which is the first that nobody has taken.
+// Takes `amount` values of one counter, perhaps 0, in one atomic step. Here the value of a counter is always
+// its next one, the first that nobody has taken.
+//
+// A counter's mark is a second record, of its value after idmint's last add. A counter that is below its mark
+// has lost data, and one that is above it has another writer.
 //
 // The counter first moves up to `above` + 1, and to its mark. One that is missing is made if `create` is set,
 // or if it has a mark. Afterwards the mark is the counter's next value.
@@ -148,8 +151,9 @@ struct RecordSwap {
   std::optional<Record> record;  // nothing to delete it
 };
 
-// One job, and what goes with it. The swaps, then the reads and the look at the server, are in the last
-// transaction of the job that writes. All of an exchange uses one connection, or else it fails.
+// One visit to the store: a job, and the work on the fleet's records that goes with it. The swaps, then the
+// reads and the look at the server, are in the last transaction of the job that writes. All of an exchange
+// uses one connection, or else it fails.
 struct Exchange {
   Job job;
   std::vector<RecordSwap> swaps;  // Each applies or not by itself.
@@ -170,6 +174,7 @@ struct Server {
   bool operator==(const Server&) const = default;
 };
 
+// The server and the fleet's records, as one exchange saw them.
 struct View {
   Server server;
   Records records;             // those that were asked for and exist, after the swaps

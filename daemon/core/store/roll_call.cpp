@@ -113,7 +113,7 @@ FleetRules merged(FleetRules stored, const FleetRules& remembered) {
   return stored;
 }
 
-void hold_shared_counters(FleetRecord& record) {
+void make_shared_counters_wait(FleetRecord& record) {
   for (const auto& [name, rules] : record.rules.generators)
     if (rules.has_other_writers) record.call.shared_counters.insert(name);
 }
@@ -140,7 +140,7 @@ void end_call(FleetRecord& record, const Hosts& hosts, UnixMs now, Millis window
   bool has_strict = std::ranges::any_of(hosts, [](const auto& entry) { return entry.second.has_strict; });
   for (const auto& [name, rules] : record.rules.generators)
     has_strict = has_strict || is_strict(rules.editions.back().type);
-  hold_shared_counters(record);
+  make_shared_counters_wait(record);
   if (has_strict) return;
   call.missing.clear();
   call.lacks_witness = false;

@@ -12,7 +12,7 @@ enum class ServerChange : std::uint8_t { none, restart, fork };
 [[nodiscard]] ServerChange change_of(const Server& recorded, const Server& now, const config::Store& store,
                                      bool may_lose_writes);
 
-// Holds the records against what this host has seen and written. `stored_receipt` is 0 if it has none. Gives
+// Compares the records with what this host has seen and written. `stored_receipt` is 0 if it has none. Gives
 // true if something is gone, which is then added to memory.loss.
 bool find_loss(const FleetRecord& record, std::uint64_t stored_receipt, FleetMemory& memory);
 
@@ -21,14 +21,14 @@ bool find_loss(const FleetRecord& record, std::uint64_t stored_receipt, FleetMem
 void call_for_restart(FleetRecord& record);
 void call_for_fork(FleetRecord& record, std::string cause, std::string code, UnixMs since);
 
-// Tells a roll call what a host knows to be lost.
+// Adds what one host knows to be lost to the roll call.
 void add_loss(FleetRecord& record, const Loss& loss);
 
 // The stored rules, with what a host remembers of them from before a fork.
 [[nodiscard]] FleetRules merged(FleetRules stored, const FleetRules& remembered);
 
 // Makes the generators that have other writers wait for an admin.
-void hold_shared_counters(FleetRecord& record);
+void make_shared_counters_wait(FleetRecord& record);
 
 // Ends the part of a fork's roll call that holds up every generator. A claim of a host that is not listed may
 // last for `window`.

@@ -53,10 +53,10 @@ void StoreQueue::make_tables(OnResult on_result) {
 }
 
 std::optional<Job> StoreQueue::begin_due_job(BootMs now, const Pace& pace, BootMs& wake) {
-  if (is_held_) return std::nullopt;
+  if (is_suspended_) return std::nullopt;
   const BootMs probe_at = stopping_ ? never : health_.failing() ? now : probe_at_;
   const bool has_work =
-      !pace.holds_work && (stopping_ || !health_.failing()) && (!queue_.empty() || !due_adds_.empty());
+      !pace.blocks_work && (stopping_ || !health_.failing()) && (!queue_.empty() || !due_adds_.empty());
   std::optional<Entry> entry;
   if (now < health_.free_at()) {
     // Nothing can start yet.
@@ -111,7 +111,7 @@ std::optional<StoreQueue::Entry> StoreQueue::plan_adds() {
                }};
 }
 
-void StoreQueue::end_job(BootMs now, const JobResult& result, bool counts, Notices& notices) {
+void StoreQueue::end_job(BootMs now, const JobResult& result, bool is_trusted, Notices& notices) {
   const auto* fault = error_in(result, StoreError::Kind::no_answer);
   // Requests that failed in an outage are no sign that the store is slow now.
   const bool was_out = health_.failing() || health_.down(now);
@@ -123,7 +123,7 @@ void StoreQueue::end_job(BootMs now, const JobResult& result, bool counts, Notic
   health_.end(now, fault != nullptr ? std::optional<std::string>{fault->what()} : std::nullopt, notices,
               fault != nullptr ? fault->retry : Retry::soon);
   if (const OnResult on_result = std::exchange(in_flight_, nullptr))
-    counts ? on_result(result) : on_result(StoreError::no_answer("the store has changed"));
+    is_trusted ? on_result(result) : on_result(StoreError::no_answer("the store has changed"));
 
   if (fault == nullptr && now < kept_.slow_until && now >= kept_.mention_slow_at) {
     kept_.mention_slow_at = now + 1min;
@@ -154,7 +154,7 @@ void StoreQueue::on_probed(const JobResult& result) {
 
 void StoreQueue::stop() {
   stopping_ = true;
-  is_held_ = false;
+  is_suspended_ = false;
   queue_.clear();
   due_adds_.clear();
   in_flight_ = on_tables_made_ = nullptr;

@@ -11,7 +11,7 @@
 
 namespace idmint::core {
 
-// Stores with the same place surely have the same records, whatever the login.
+// The store's address and tables. Two stores with the same place have the same records, whatever the login.
 std::string place_of(const config::Store& store);
 
 // The jobs for one shared store, which does one at a time. All counters that are due share one job, and take
@@ -46,22 +46,22 @@ class StoreQueue {
 
   // What the fleet asks of the queue.
   struct Pace {
-    bool holds_work = false;  // Only probes and check-ins may start.
-    BootMs check_in_at;       // Some job must start by then.
+    bool blocks_work = false;  // Only probes and check-ins may start.
+    BootMs check_in_at;        // Some job must start by then.
     Millis probe_every;
   };
 
   // Gives the job to start now, if any, and otherwise lowers `wake` to when there may be one.
   std::optional<Job> begin_due_job(BootMs now, const Pace& pace, BootMs& wake);
 
-  // Unless the result `counts`, whoever asked for the job is told that there was no answer.
-  void end_job(BootMs now, const JobResult& result, bool counts, Notices& notices);
+  // If the result is not trusted, whoever asked for the job is told that there was no answer.
+  void end_job(BootMs now, const JobResult& result, bool is_trusted, Notices& notices);
 
   // Drops what has not started, and ends the probes.
   void stop();
 
   // Starts no more jobs, until the next stop().
-  void hold() { is_held_ = true; }
+  void suspend() { is_suspended_ = true; }
 
   void take_over(const StoreQueue& old);
 
@@ -112,7 +112,7 @@ class StoreQueue {
   BootMs probe_at_;
   std::vector<std::function<void()>> probe_listeners_;
   bool stopping_ = false;
-  bool is_held_ = false;
+  bool is_suspended_ = false;
   Kept kept_;
 };
 

@@ -1,4 +1,4 @@
-#include "daemon/core/config_check/holds.hpp"
+#include "daemon/core/config_check/unsafe_generators.hpp"
 
 #include <algorithm>
 
@@ -54,7 +54,8 @@ std::optional<Finding> rename_of(const config::Generator& generator, const confi
   return std::nullopt;
 }
 
-// A generator that is held stays among the absent, so that a restart doesn't take it for an old one.
+// A generator that is refused as a rename stays among the absent, so that a restart doesn't take it for one
+// that was already in use.
 void record_absent(const config::Config& config, Snapshot& state) {
   auto& absent = state.host.absent_generators;
   for (const auto& [name, settings] : state.settings) {
@@ -84,14 +85,14 @@ void record_unscoped(const config::Config& config, Snapshot& state) {
 
 }  // namespace
 
-void record_holds(const config::Config& config, Snapshot& state) {
+void record_unsafe_generators(const config::Config& config, Snapshot& state) {
   if (config.development) return;
   record_absent(config, state);
   record_unscoped(config, state);
 }
 
-std::optional<Finding> hold_on(const config::Generator& generator, const config::Config& config,
-                               const Snapshot& state) {
+std::optional<Finding> why_unsafe(const config::Generator& generator, const config::Config& config,
+                                  const Snapshot& state) {
   if (config.development) return std::nullopt;
   if (generator.lacks_scope() && !state.host.unscoped_counters.value().contains(generator.name)) {
     return Finding{"scope_needed",

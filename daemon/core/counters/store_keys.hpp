@@ -49,12 +49,12 @@ inline bool are_sequences_in_one_store(const config::Generator& one, const confi
 }
 
 // Another sequence whose range ends from `least_max` to `most_max`, and which can use the counter that
-// `sequence` calls `store_key`; or null. A sequence's own counter is its own to move, whatever counter key of
-// another may lead to it.
-inline const config::Generator* narrow_neighbour(const std::vector<config::Generator>& all,
-                                                 const config::Generator& sequence,
-                                                 const std::string& store_key, std::uint64_t least_max,
-                                                 std::uint64_t most_max) {
+// `sequence` calls `store_key`; or null. A sequence may always move its own counter, even if a counter key of
+// another sequence leads to it.
+inline const config::Generator* smaller_sequence_sharing(const std::vector<config::Generator>& all,
+                                                         const config::Generator& sequence,
+                                                         const std::string& store_key,
+                                                         std::uint64_t least_max, std::uint64_t most_max) {
   const bool is_own = store_key == sequence.key_format.render("");
   const auto found = std::ranges::find_if(all, [&](const config::Generator& other) {
     if (other.max < least_max || other.max > most_max || !are_sequences_in_one_store(sequence, other))

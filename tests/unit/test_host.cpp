@@ -1,4 +1,4 @@
-#include "tests/unit/story.hpp"
+#include "tests/unit/test_host.hpp"
 
 #include <algorithm>
 #include <set>
@@ -26,22 +26,22 @@ std::string describe(const std::vector<core::StoreJob>& jobs) {
   return text;
 }
 
-struct Cast {
-  std::vector<Story*> hosts;
+struct AllHosts {
+  std::vector<TestHost*> hosts;
   std::uint64_t made = 0;  // since there were none
 };
 
-Cast& cast() {
-  static Cast all;
+AllHosts& all_hosts() {
+  static AllHosts all;
   return all;
 }
 
-// Two hosts of one story must differ, and a story must not depend on those that ran before it.
-std::uint64_t next_seed() { return cast().made = cast().hosts.empty() ? 1 : cast().made + 1; }
+// Two hosts of one test must differ, and a test must not depend on those that ran before it.
+std::uint64_t next_seed() { return all_hosts().made = all_hosts().hosts.empty() ? 1 : all_hosts().made + 1; }
 
 }  // namespace
 
-Story::Store Story::open_store() {
+TestHost::Store TestHost::open_store() {
   auto store = std::make_shared<sim::FakeStore>();
   const core::FleetRecord record{
       .id = "the first", .version = 1, .server = store->server, .period = 100ms, .call = {.number = 1}};
@@ -49,39 +49,39 @@ Story::Store Story::open_store() {
   return store;
 }
 
-Story::Story(const std::string& yaml, UnixMs wall, Store shared)
+TestHost::TestHost(const std::string& yaml, UnixMs wall, Store shared)
     : Machine(sim::host_config(yaml), wall, next_seed()), store(std::move(shared)) {
-  if (cast().made > 1) host_name += std::to_string(cast().made);
+  if (all_hosts().made > 1) host_name += std::to_string(all_hosts().made);
   init();
   start();
-  cast().hosts.push_back(this);
+  all_hosts().hosts.push_back(this);
 }
 
-Story::~Story() { std::erase(cast().hosts, this); }
+TestHost::~TestHost() { std::erase(all_hosts().hosts, this); }
 
-void Story::start() {
+void TestHost::start() {
   Machine::start();
   settle();
 }
 
-void Story::stop() {
+void TestHost::stop() {
   step(core::Stop{});
   settle();
   REQUIRE(effects.stopped);
   kill();
 }
 
-void Story::restart() {
+void TestHost::restart() {
   stop();
   start();
 }
 
-void Story::crash_and_start() {
+void TestHost::crash_and_start() {
   kill();
   start();
 }
 
-void Story::settle() {
+void TestHost::settle() {
   for (int rounds = 0;; ++rounds) {
     if (rounds == 1000) FAIL("the engine is spinning" << describe(effects.jobs));
     for (core::Answer& answer : std::exchange(effects.answers, {}))
@@ -100,34 +100,34 @@ void Story::settle() {
   }
 }
 
-void Story::end_exchange(core::Exchanged exchanged) {
+void TestHost::end_exchange(core::Exchanged exchanged) {
   effects.jobs.clear();
   step(core::Done{0, std::move(exchanged)});
 }
 
-void Story::move_clocks_to(core::BootMs boot) {
+void TestHost::move_clocks_to(core::BootMs boot) {
   now = {now.wall + (wall_frozen ? 0ms : boot - now.boot), boot};
 }
 
 // Hosts wake in the order of their alarms. One host's step never moves another's alarm.
-void Story::pass(Millis span) {
-  const std::vector<Story*>& hosts = cast().hosts;
+void TestHost::pass(Millis span) {
+  const std::vector<TestHost*>& hosts = all_hosts().hosts;
   std::vector<core::BootMs> starts;
   std::set<std::pair<Millis, std::size_t>> alarms;
   const auto set_alarm = [&](std::size_t index) {
-    Story& host = *hosts[index];
+    TestHost& host = *hosts[index];
     if (!host.running()) return;
     host.settle();
     if (host.effects.wake <= host.now.boot) FAIL("the engine wants to be woken in the past");
     if (host.effects.wake <= starts[index] + span) alarms.emplace(host.effects.wake - starts[index], index);
   };
-  for (const Story* host : hosts) {
+  for (const TestHost* host : hosts) {
     starts.push_back(host->now.boot);
     set_alarm(starts.size() - 1);
   }
   while (!alarms.empty()) {
     const std::size_t index = alarms.extract(alarms.begin()).value().second;
-    Story& host = *hosts[index];
+    TestHost& host = *hosts[index];
     host.move_clocks_to(host.effects.wake);
     ++host.wakes;
     host.step(core::Wake{});
@@ -137,13 +137,13 @@ void Story::pass(Millis span) {
     hosts[index]->move_clocks_to(starts[index] + span);
 }
 
-core::Ticket Story::send(core::Request request, Millis timeout, std::shared_ptr<const core::Asker> asker) {
+core::Ticket TestHost::send(core::Request request, Millis timeout, std::shared_ptr<const core::Asker> asker) {
   step(core::Asked{++last_ticket_, std::move(request), timeout, std::move(asker)});
   settle();
   return last_ticket_;
 }
 
-core::Reply Story::ask(core::Request request) {
+core::Reply TestHost::ask(core::Request request) {
   const core::Ticket ticket = send(std::move(request));
   while (!replies.contains(ticket)) {
     waited += effects.wake - now.boot;
@@ -152,25 +152,25 @@ core::Reply Story::ask(core::Request request) {
   return std::move(replies.extract(ticket).mapped());
 }
 
-core::Confirmation Story::confirmed(core::Request request) {
+core::Confirmation TestHost::confirmed(core::Request request) {
   const core::Reply reply = ask(std::move(request));
   if (const auto* refusal = std::get_if<Refusal>(&reply)) FAIL(refusal->message);
   return std::get<core::Confirmation>(reply);
 }
 
-std::string Story::refused(core::Request request) {
+std::string TestHost::refused(core::Request request) {
   const core::Reply reply = ask(std::move(request));
   REQUIRE(std::holds_alternative<Refusal>(reply));
   return std::get<Refusal>(reply).message;
 }
 
-Run Story::take(const std::string& name, std::uint32_t count) {
+Run TestHost::take(const std::string& name, std::uint32_t count) {
   const core::Reply reply = ask(core::Next{name, count});
   if (const auto* refusal = std::get_if<Refusal>(&reply)) FAIL(refusal->message);
   return std::get<Grant>(reply).run;
 }
 
-Ids Story::ids(const std::string& name, std::size_t count) {
+Ids TestHost::ids(const std::string& name, std::size_t count) {
   Ids taken;
   while (taken.size() < count) {
     const Run run = take(name, static_cast<std::uint32_t>(count - taken.size()));
@@ -179,31 +179,31 @@ Ids Story::ids(const std::string& name, std::size_t count) {
   return taken;
 }
 
-Refusal Story::refusal(const std::string& name) {
+Refusal TestHost::refusal(const std::string& name) {
   const core::Reply reply = ask(core::Next{name});
   REQUIRE(std::holds_alternative<Refusal>(reply));
   return std::get<Refusal>(reply);
 }
 
-Millis Story::lead(const std::string& name) {
+Millis TestHost::lead(const std::string& name) {
   const std::uint64_t taken = id(name);
   return layout(name).time_of(taken) - now.wall;
 }
 
-const Layout& Story::layout(std::string_view name) const {
+const Layout& TestHost::layout(std::string_view name) const {
   return std::ranges::find(config.generators, split_name(name).generator, &config::Generator::name)->layout;
 }
 
-core::Report Story::status() {
+core::Report TestHost::status() {
   step(core::Wake{});
   settle();
   return report();
 }
 
-Codes Story::problems() { return codes_of(status().problems); }
-Codes Story::warnings() { return codes_of(status().warnings); }
+Codes TestHost::problems() { return codes_of(status().problems); }
+Codes TestHost::warnings() { return codes_of(status().warnings); }
 
-std::size_t Story::times_logged(const std::string& words) const {
+std::size_t TestHost::times_logged(const std::string& words) const {
   return static_cast<std::size_t>(std::ranges::count_if(effects.notices, [&](const core::Notice& notice) {
     return notice.text.find(words) != std::string::npos;
   }));

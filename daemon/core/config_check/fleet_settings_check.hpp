@@ -3,7 +3,7 @@
 #include "daemon/core/store/add_batch.hpp"
 #include "daemon/core/store/fleet.hpp"
 
-// Holds a generator's settings against the fleet's record, as config_check.hpp does against the state. So a
+// Checks a generator's settings against the fleet's record, as config_check.hpp does against the state. So a
 // new or ephemeral host is checked as a durable one is.
 namespace idmint::core {
 
@@ -23,29 +23,34 @@ struct SettingsChange {
   [[nodiscard]] std::optional<Finding> refusal(const Hosts& hosts, const std::string& own_id) const;
 };
 
-// One generator's standing with its fleet. It records the settings, changes them if it may, and keeps the
+// Records one generator's settings in the fleet's record, changes them there if that is safe, and keeps the
 // generator in HostRecord::awaiting_fleet while it may not issue.
-class FleetTerms final : private Fleet::Member {
+class FleetSettingsCheck final : private Fleet::Member {
  public:
-  FleetTerms(const config::Generator& generator, Fleet& fleet, const TrustedClock& clock, SaveTracker& saves,
-             Notices& notices);
-  FleetTerms(FleetTerms&&) = delete;
+  FleetSettingsCheck(const config::Generator& generator, Fleet& fleet, const TrustedClock& clock,
+                     SaveTracker& saves, Notices& notices);
+  FleetSettingsCheck(FleetSettingsCheck&&) = delete;
 
   // For a reload. A refusal stands until it has been looked at again, which is at once.
-  void take_over(const FleetTerms& old) {
-    if (SharedSettings::of(generator_) == SharedSettings::of(old.generator_)) refusal_ = old.refusal_;
+  void take_over(const FleetSettingsCheck& old) {
+    if (FleetIdSettings::of(generator_) == FleetIdSettings::of(old.generator_)) kept_ = old.kept_;
   }
 
   [[nodiscard]] Fleet& fleet() const { return fleet_; }
-  [[nodiscard]] const std::optional<Finding>& refusal() const { return refusal_; }
+  [[nodiscard]] const std::optional<Finding>& refusal() const { return kept_.refusal; }
 
   // Why the generator issues nothing, if it doesn't.
   [[nodiscard]] std::optional<Blocked> obstacle() const;
 
  private:
-  void amend(FleetRules& rules) override;
-  void follow_admin() override { try_at_ = clock_.boot(); }
-  void follow_fleet() override;
+  // What outlasts a reload, if the settings are the same.
+  struct Kept {
+    std::optional<Finding> refusal;
+  };
+
+  void update_rules(FleetRules& rules) override;
+  void on_admin_change() override { try_at_ = clock_.boot(); }
+  void on_store_answer() override;
   void try_change();
   [[nodiscard]] SettingsChange change() const;
 
@@ -54,7 +59,7 @@ class FleetTerms final : private Fleet::Member {
   const TrustedClock& clock_;
   SaveTracker& saves_;
   Notices& notices_;
-  std::optional<Finding> refusal_;
+  Kept kept_;
   std::optional<AddBatch> old_counter_;
   std::uint64_t old_counter_value_ = 0;
   BootMs try_at_;

@@ -1,4 +1,4 @@
-#include "tests/simulation/answers.hpp"
+#include "tests/simulation/status_facts.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -9,7 +9,7 @@
 namespace idmint::sim {
 namespace {
 
-// The engine answers this at once, and after all that was due.
+// The engine facts this at once, and after all that was due.
 std::string readiness(Machine& machine, const std::string& name) {
   constexpr core::Ticket ticket = ~core::Ticket{0};
   machine.step(core::Asked{ticket, core::Ready{{name}}});
@@ -22,39 +22,39 @@ std::string readiness(Machine& machine, const std::string& name) {
   return answer;
 }
 
-void add_generator(const core::GeneratorReport& own, Answers& answers) {
+void add_generator(const core::GeneratorReport& own, StatusFacts& facts) {
   const std::string& name = own.config.name;
-  answers.insert(fmt::format("{} has issued {}, above {}", name, own.issued, own.floor.value_or(0)));
+  facts.insert(fmt::format("{} has issued {}, above {}", name, own.issued, own.floor.value_or(0)));
   if (!own.counters) return;
   const core::CounterReport& counters = *own.counters;
-  answers.insert(fmt::format("{} has {} keys, and {} IDs in reserve for {} ms", name, counters.keys,
-                             counters.reserve.value_or(0), counters.reserve_lasts.value_or(0ms).count()));
+  facts.insert(fmt::format("{} has {} keys, and {} IDs in reserve for {} ms", name, counters.keys,
+                           counters.reserve.value_or(0), counters.reserve_lasts.value_or(0ms).count()));
   for (const auto& [counter, position] : counters.positions)
-    answers.insert(fmt::format("{} is at {}", counter, position));
+    facts.insert(fmt::format("{} is at {}", counter, position));
 }
 
 }  // namespace
 
-Answers answers_of(Machine& machine) {
-  Answers answers;
+StatusFacts status_facts_of(Machine& machine) {
+  StatusFacts facts;
   for (const config::Generator& generator : machine.config.generators)
-    answers.insert(readiness(machine, generator.name));
+    facts.insert(readiness(machine, generator.name));
   const core::Report report = machine.report();
-  for (const core::Finding& problem : report.problems) answers.insert("problem: " + problem.text());
-  for (const core::Finding& warning : report.warnings) answers.insert("warning: " + warning.text());
-  for (const core::GeneratorReport& own : report.generators) add_generator(own, answers);
-  answers.insert(
+  for (const core::Finding& problem : report.problems) facts.insert("problem: " + problem.text());
+  for (const core::Finding& warning : report.warnings) facts.insert("warning: " + warning.text());
+  for (const core::GeneratorReport& own : report.generators) add_generator(own, facts);
+  facts.insert(
       fmt::format("the time is {}, and the lead {} ms", format_time(report.now), report.lead.count()));
   if (report.node)
-    answers.insert(
+    facts.insert(
         fmt::format("node {} until {}", *report.node, format_time(report.claim_until.value_or(UnixMs{}))));
-  return answers;
+  return facts;
 }
 
-void check_reload_changed_nothing(const Answers& before, const Answers& after) {
+void check_reload_changed_nothing(const StatusFacts& before, const StatusFacts& after) {
   if (before == after) return;
-  const auto only_in = [](const Answers& these, const Answers& others) {
-    Answers only;
+  const auto only_in = [](const StatusFacts& these, const StatusFacts& others) {
+    StatusFacts only;
     std::ranges::set_difference(these, others, std::inserter(only, only.end()));
     return join(only, " | ");
   };

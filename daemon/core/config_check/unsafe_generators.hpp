@@ -13,13 +13,13 @@
 namespace idmint::core {
 
 // apply_config() calls this with the state as the last run left it, before it records any settings.
-void record_holds(const config::Config& config, Snapshot& state);
+void record_unsafe_generators(const config::Config& config, Snapshot& state);
 
 // Why the generator is refused, if it is. `state` has been through apply_config(), here and below.
-std::optional<Finding> hold_on(const config::Generator& generator, const config::Config& config,
-                               const Snapshot& state);
+std::optional<Finding> why_unsafe(const config::Generator& generator, const config::Config& config,
+                                  const Snapshot& state);
 
-// The warning for a new generator that would be held, if the admin had not retired the one that has gone.
+// The warning for a new generator that would be refused, if the admin had not retired the one that has gone.
 std::optional<Finding> replaces_retired(const config::Generator& generator, const config::Config& config,
                                         const Snapshot& state);
 

@@ -14,18 +14,18 @@ namespace idmint {
 
 inline constexpr UnixMs noon{1'772'366'400'000ms};  // 2026-03-01T12:00:00Z
 
-// The line of a config that names the story's store `s`. Its address is never contacted.
+// The line of a config that names the test's store `s`. Its address is never contacted.
 inline constexpr const char* store_line =
     "stores: {s: {type: etcd, endpoints: 'http://store.invalid', heartbeat: 100ms}}\n";
 
-// The same for a story that lasts for hours, in which ten check-ins a second would take too long to tell.
+// The same for a test that simulates hours, in which ten check-ins a second would take too long.
 inline constexpr const char* slow_store_line =
     "stores: {s: {type: etcd, endpoints: 'http://store.invalid', heartbeat: 10s}}\n";
 
-// A host for telling short stories about. Its disk and store answer at once unless they are held, and
-// time passes only when the story says so, or while a request waits. It passes for all hosts that exist, so
-// those that share a store check in and sign its roll calls, unless they are stopped or cut off.
-class Story : public sim::Machine {
+// A simulated host for unit tests, with the real engine. Its disk and store answer at once unless they are
+// held, and time passes only when the test says so, or while a request waits. It passes for all hosts that
+// exist, so those that share a store check in and sign its roll calls, unless they are stopped or cut off.
+class TestHost : public sim::Machine {
  public:
   using Store = std::shared_ptr<sim::FakeStore>;
 
@@ -33,10 +33,10 @@ class Story : public sim::Machine {
   static Store open_store();
 
   // These make the state, and start. The second takes its store and the time from another host.
-  explicit Story(const std::string& yaml = "node: 39", UnixMs wall = noon, Store shared = open_store());
-  Story(const std::string& yaml, const Story& peer) : Story(yaml, peer.now.wall, peer.store) {}
-  Story(Story&&) = delete;
-  ~Story();
+  explicit TestHost(const std::string& yaml = "node: 39", UnixMs wall = noon, Store shared = open_store());
+  TestHost(const std::string& yaml, const TestHost& peer) : TestHost(yaml, peer.now.wall, peer.store) {}
+  TestHost(TestHost&&) = delete;
+  ~TestHost();
 
   void start();
   void stop();

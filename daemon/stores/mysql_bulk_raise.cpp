@@ -1,4 +1,4 @@
-#include "daemon/stores/mysql_lifts.hpp"
+#include "daemon/stores/mysql_bulk_raise.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -9,27 +9,27 @@
 namespace idmint::stores {
 namespace {
 
-using Lift = MysqlLifts::Lift;
-using Chunk = std::span<const Lift>;
+using Item = MysqlBulkRaise::Item;
+using Chunk = std::span<const Item>;
 
 // The server goes through a CASE for each row, so the cost of a chunk grows with the square of this.
 constexpr std::size_t chunk_size = 50;
 
-std::vector<Chunk> chunks_of(const std::vector<Lift>& lifts) {
+std::vector<Chunk> chunks_of(const std::vector<Item>& items) {
   std::vector<Chunk> chunks;
-  for (std::size_t first = 0; first < lifts.size(); first += chunk_size)
-    chunks.push_back(Chunk{lifts}.subspan(first, std::min(chunk_size, lifts.size() - first)));
+  for (std::size_t first = 0; first < items.size(); first += chunk_size)
+    chunks.push_back(Chunk{items}.subspan(first, std::min(chunk_size, items.size() - first)));
   return chunks;
 }
 
-std::string tag_of(const Lift& lift) { return text_literal(lift.add->key); }
-std::string mark_of(const Lift& lift) { return bytes_literal(core::mark_name(lift.add->key)); }
+std::string tag_of(const Item& item) { return text_literal(item.add->key); }
+std::string mark_of(const Item& item) { return bytes_literal(core::mark_name(item.add->key)); }
 
 // The counters and marks among a transaction's results. A key whose row is spelt otherwise looks missing, and
 // its INSERT is then refused.
 class Shown {
  public:
-  explicit Shown(MysqlLifts::Results results) {
+  explicit Shown(MysqlBulkRaise::Results results) {
     for (const MysqlConnection::Result& result : results)
       for (const Row& row : result.rows)
         (row.at(0) == "mark" ? marks_ : counters_).emplace(row.at(1), row.at(2));
@@ -52,41 +52,41 @@ class Shown {
 
 }  // namespace
 
-MysqlLifts::MysqlLifts(const config::Mysql& server, bool is_mariadb,
-                       const std::vector<const core::Add*>& adds)
+MysqlBulkRaise::MysqlBulkRaise(const config::Mysql& server, bool is_mariadb,
+                               const std::vector<const core::Add*>& adds)
     : server_(server), is_mariadb_(is_mariadb) {
   std::unordered_set<std::string_view> keys;
   for (const core::Add* add : adds)
-    if (keys.insert(add->key).second) lifts_.push_back({add});
+    if (keys.insert(add->key).second) items_.push_back({add});
 }
 
-std::string MysqlLifts::selecting_counters(Chunk chunk) const {
+std::string MysqlBulkRaise::selecting_counters(Chunk chunk) const {
   return fmt::format("SELECT 'counter', CAST(biz_tag AS BINARY), max_id FROM `{}` WHERE biz_tag IN ({})",
                      server_.table, join(texts_of(chunk, tag_of), ", "));
 }
 
-std::string MysqlLifts::selecting_marks(Chunk chunk) const {
+std::string MysqlBulkRaise::selecting_marks(Chunk chunk) const {
   return fmt::format("SELECT 'mark', name, value FROM `{}` WHERE fleet = '{}' AND name IN ({})",
                      server_.fleet_table, server_.table, join(texts_of(chunk, mark_of), ", "));
 }
 
-MysqlLifts::Statements MysqlLifts::reading() const {
-  return texts_of(chunks_of(lifts_), [this](Chunk chunk) {
+MysqlBulkRaise::Statements MysqlBulkRaise::reading() const {
+  return texts_of(chunks_of(items_), [this](Chunk chunk) {
     return selecting_counters(chunk) + " UNION ALL " + selecting_marks(chunk);
   });
 }
 
-MysqlLifts::Statements MysqlLifts::writing(Results read) {
+MysqlBulkRaise::Statements MysqlBulkRaise::writing(Results read) {
   const Shown shown{read};
-  for (Lift& lift : lifts_) {
-    lift.has_row = shown.has_row(*lift.add);
-    if (const auto values = shown.values_of(*lift.add))
-      lift.target = std::max({values->before, values->mark, lift.add->above + 1});
+  for (Item& item : items_) {
+    item.has_row = shown.has_row(*item.add);
+    if (const auto values = shown.values_of(*item.add))
+      item.target = std::max({values->before, values->mark, item.add->above + 1});
   }
-  std::erase_if(lifts_, [](const Lift& lift) { return lift.target == 0 || lift.target > max_id; });
+  std::erase_if(items_, [](const Item& item) { return item.target == 0 || item.target > max_id; });
 
   Statements statements;
-  for (const Chunk chunk : chunks_of(lifts_)) {
+  for (const Chunk chunk : chunks_of(items_)) {
     std::ranges::move(writing(chunk), std::back_inserter(statements));
     updates_.push_back(statements.size() - 1);
   }
@@ -94,29 +94,26 @@ MysqlLifts::Statements MysqlLifts::writing(Results read) {
 }
 
 // The counters' rows are locked or made before their marks are read. The UPDATE comes last.
-MysqlLifts::Statements MysqlLifts::writing(Chunk chunk) const {
+MysqlBulkRaise::Statements MysqlBulkRaise::writing(Chunk chunk) const {
   std::vector<std::string> new_rows;
   std::vector<std::string> marks;
   std::string cases;
-  for (const Lift& lift : chunk) {
-    if (!lift.has_row) new_rows.push_back(fmt::format("({}, {}, {})", tag_of(lift), lift.target, leaf_step));
-    if (lift.add->has_mark)
-      marks.push_back(fmt::format("('{}', {}, '', '{}')", server_.table, mark_of(lift), lift.target));
-    cases += fmt::format("WHEN {} THEN {} ", tag_of(lift), lift.target);
+  for (const Item& item : chunk) {
+    if (!item.has_row) new_rows.push_back(counter_row(item.add->key, item.target));
+    if (item.add->has_mark)
+      marks.push_back(fmt::format("('{}', {}, '', '{}')", server_.table, mark_of(item), item.target));
+    cases += fmt::format("WHEN {} THEN {} ", tag_of(item), item.target);
   }
 
   Statements statements{selecting_counters(chunk) + " FOR UPDATE NOWAIT"};
   if (!new_rows.empty()) {
-    statements.push_back(fmt::format("{}INSERT INTO `{}` (biz_tag, max_id, step) VALUES {}",
-                                     is_mariadb_ ? without_waiting : "", server_.table,
-                                     join(new_rows, ", ")));
+    statements.push_back(std::string{is_mariadb_ ? without_waiting : ""} +
+                         inserting_counters(server_, join(new_rows, ", ")));
   }
   if (!marks.empty()) {
     statements.push_back(selecting_marks(chunk) + " FOR UPDATE NOWAIT");
-    statements.push_back(
-        fmt::format("INSERT INTO `{}` (fleet, name, token, value) VALUES {} ON DUPLICATE KEY UPDATE "
-                    "value = GREATEST(CAST(value AS UNSIGNED), CAST(VALUES(value) AS UNSIGNED))",
-                    server_.fleet_table, join(marks, ", ")));
+    statements.push_back(writing_marks(server_, "VALUES " + join(marks, ", "),
+                                       "GREATEST(CAST(value AS UNSIGNED), CAST(VALUES(value) AS UNSIGNED))"));
   }
   statements.push_back(fmt::format(
       "UPDATE `{}` SET max_id = GREATEST(max_id, CASE biz_tag {}END) WHERE biz_tag IN ({}) AND max_id >= 0",
@@ -124,17 +121,17 @@ MysqlLifts::Statements MysqlLifts::writing(Chunk chunk) const {
   return statements;
 }
 
-MysqlLifts::Done MysqlLifts::done(Results written) const {
+MysqlBulkRaise::Done MysqlBulkRaise::done(Results written) const {
   const Shown shown{written};
   Done done;
   auto update = updates_.begin();
-  for (const Chunk chunk : chunks_of(lifts_)) {
+  for (const Chunk chunk : chunks_of(items_)) {
     // A trigger may have kept a new row under another key, which only the count shows.
     const bool kept_new_rows = written[*update++].matched == chunk.size();
-    for (const Lift& lift : chunk) {
-      const auto values = shown.values_of(*lift.add);
-      if (values && (lift.has_row ? shown.has_row(*lift.add) : kept_new_rows))
-        done[lift.add] = {{lift.target, lift.target}, values->before, values->mark};
+    for (const Item& item : chunk) {
+      const auto values = shown.values_of(*item.add);
+      if (values && (item.has_row ? shown.has_row(*item.add) : kept_new_rows))
+        done[item.add] = {{item.target, item.target}, values->before, values->mark};
     }
   }
   return done;

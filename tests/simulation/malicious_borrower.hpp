@@ -8,13 +8,13 @@ namespace idmint::sim {
 
 // A user who borrows a cursor, and writes anything at all into each page that it has ever had. Its own IDs
 // are promised nothing, and everyone else's are checked as usual.
-class Vandal {
+class MaliciousBorrower {
  public:
-  Vandal(World& world, Host& host, std::string name);
+  MaliciousBorrower(World& world, Host& host, std::string name);
 
  private:
   void borrow();
-  void scribble();
+  void overwrite();
   [[nodiscard]] std::uint64_t any_word(const LentPages& pages) const;
 
   World& world_;

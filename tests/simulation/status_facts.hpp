@@ -9,11 +9,11 @@ namespace idmint::sim {
 
 // What a daemon would tell its users at this moment, one line for each fact: whether each generator is ready,
 // where it stands, and its status.
-using Answers = std::set<std::string>;
+using StatusFacts = std::set<std::string>;
 
-Answers answers_of(Machine& machine);
+StatusFacts status_facts_of(Machine& machine);
 
 // Throws Violation unless they are the same.
-void check_reload_changed_nothing(const Answers& before, const Answers& after);
+void check_reload_changed_nothing(const StatusFacts& before, const StatusFacts& after);
 
 }  // namespace idmint::sim

@@ -1,20 +1,20 @@
-#include "tests/simulation/vandal.hpp"
+#include "tests/simulation/malicious_borrower.hpp"
 
 #include "tests/support/cat.hpp"
 
 namespace idmint::sim {
 
-Vandal::Vandal(World& world, Host& host, std::string name)
+MaliciousBorrower::MaliciousBorrower(World& world, Host& host, std::string name)
     : world_(world), host_(host), name_(std::move(name)) {
   world_.after(0ms, [this] { borrow(); });
-  world_.after(0ms, [this] { scribble(); });
+  world_.after(0ms, [this] { overwrite(); });
 }
 
 // It comes back as another user each time, since one that is caught is barred.
-void Vandal::borrow() {
+void MaliciousBorrower::borrow() {
   if (!world_.faults_on) return;
   world_.leave(host_, client_);
-  client_ = world_.new_client(cat("vandal ", had_.size()));
+  client_ = world_.new_client(cat("malicious ", had_.size()));
   world_.ask(host_, client_, core::Next{.name = name_, .can_borrow = true}, [this](const auto& reply) {
     const Grant* grant = reply ? std::get_if<Grant>(&*reply) : nullptr;
     if (auto pages =
@@ -24,24 +24,25 @@ void Vandal::borrow() {
   });
 }
 
-void Vandal::scribble() {
+void MaliciousBorrower::overwrite() {
   if (!world_.faults_on) return;
   Dice& dice = world_.dice;
   if (!had_.empty()) {
     LentPages& pages = *(dice.one_in(4) ? had_[dice.below(had_.size())] : had_.back());
     pages.cursor.word = any_word(pages);
-    pages.cursor.tallies.at(dice.below(2)) = dice.any() >> dice.below(64);
+    pages.cursor.taken_by.at(dice.below(2)) = dice.any() >> dice.below(64);
     if (pages.terms.lender != 0) {
-      world_.note(host_, "a vandal writes ", pages.cursor.word.load(), " over the cursor of ", name_);
+      world_.note(host_, "a malicious borrower writes ", pages.cursor.word.load(), " over the cursor of ",
+                  name_);
       world_.checker.allow_gap(host_);
-      ++world_.checker.scribbles;
+      ++world_.checker.overwrites;
     }
   }
-  world_.after(dice.between(0ms, 400ms), [this] { scribble(); });
+  world_.after(dice.between(0ms, 400ms), [this] { overwrite(); });
 }
 
 // Most are near the edges of the terms, where a mistake of the daemon's would be.
-std::uint64_t Vandal::any_word(const LentPages& pages) const {
+std::uint64_t MaliciousBorrower::any_word(const LentPages& pages) const {
   Dice& dice = world_.dice;
   const loan::Terms& terms = pages.terms;
   const std::uint64_t word = pages.cursor.word;

@@ -1,26 +1,26 @@
-#include "daemon/core/config_check/fleet_terms.hpp"
+#include "daemon/core/config_check/fleet_settings_check.hpp"
 
 #include "daemon/core/state/pauses.hpp"
 
 namespace idmint::core {
 namespace {
 
-std::string differences(const SharedSettings& fleets, const SharedSettings& own) {
+std::string differences(const FleetIdSettings& fleets, const FleetIdSettings& own) {
   std::vector<std::string> parts;
   const auto compare = [&](std::string_view setting, auto show) {
     if (show(fleets) != show(own))
       parts.push_back(fmt::format("{} is {} here, and {} there", setting, show(own), show(fleets)));
   };
-  compare("type", [](const SharedSettings& s) { return name_of(s.type); });
+  compare("type", [](const FleetIdSettings& s) { return name_of(s.type); });
   if (!parts.empty()) return parts.front();
-  compare("layout", [](const SharedSettings& s) { return printable(s.layout); });
-  compare("epoch", [](const SharedSettings& s) { return format_time(s.epoch + s.utc_offset); });
-  compare("tick", [](const SharedSettings& s) { return format_duration(s.tick); });
-  compare("utc_offset", [](const SharedSettings& s) {
+  compare("layout", [](const FleetIdSettings& s) { return printable(s.layout); });
+  compare("epoch", [](const FleetIdSettings& s) { return format_time(s.epoch + s.utc_offset); });
+  compare("tick", [](const FleetIdSettings& s) { return format_duration(s.tick); });
+  compare("utc_offset", [](const FleetIdSettings& s) {
     return format_utc_offset(std::chrono::floor<std::chrono::minutes>(s.utc_offset));
   });
-  compare("format", [](const SharedSettings& s) { return quote(s.format); });
-  compare("key_format", [](const SharedSettings& s) { return quote(s.key_format); });
+  compare("format", [](const FleetIdSettings& s) { return quote(s.format); });
+  compare("key_format", [](const FleetIdSettings& s) { return quote(s.key_format); });
   return join(parts, "; ");
 }
 
@@ -29,14 +29,14 @@ Finding settings_differ(const config::Generator& generator, const GeneratorRules
   return {
       "settings_differ",
       fmt::format("the settings of {} differ from its fleet's, so its IDs could repeat other hosts': {}",
-                  quote(generator.name), differences(rules.editions.back(), SharedSettings::of(generator))),
+                  quote(generator.name), differences(rules.editions.back(), FleetIdSettings::of(generator))),
       fmt::format("give it the fleet's settings; or, to change those, {}", other_way)};
 }
 
 }  // namespace
 
 std::string SettingsChange::old_key() const {
-  const SharedSettings& old = fleet.generators.at(generator.name).editions.back();
+  const FleetIdSettings& old = fleet.generators.at(generator.name).editions.back();
   const bool has_date = old.type == config::Type::serial;
   const Day day =
       has_date ? SerialFormat{old.format}.period_of(generator.zone.date_at(old_ids_until)) : Day{};
@@ -51,8 +51,8 @@ std::string SettingsChange::old_key() const {
 
 std::variant<GeneratorRules, Finding> SettingsChange::check() const {
   const GeneratorRules& before = fleet.generators.at(generator.name);
-  const SharedSettings& old = before.editions.back();
-  const SharedSettings own = SharedSettings::of(generator);
+  const FleetIdSettings& old = before.editions.back();
+  const FleetIdSettings own = FleetIdSettings::of(generator);
   const std::string new_name = "for a new table only, give the new settings a new name";
   GeneratorRules after = before;
   after.editions.push_back(own);
@@ -64,7 +64,7 @@ std::variant<GeneratorRules, Finding> SettingsChange::check() const {
   if (generator.traits().is_serial()) {
     const SerialFormat& format = generator.serial();
     bool counts_again = false;
-    for (const SharedSettings& edition : before.editions) {
+    for (const FleetIdSettings& edition : before.editions) {
       const SerialFormat earlier{edition.format};
       if (!earlier.reads_like(format) && earlier.can_meet(format))
         return settings_differ(generator, before, "set the new texts apart, as with another prefix");
@@ -101,7 +101,7 @@ std::optional<Finding> SettingsChange::refusal(const Hosts& hosts, const std::st
   const bool may_use_pause =
       PauseList{fleet.paused}.refusal(generator.name) &&
       std::ranges::none_of(rules.editions,
-                           [own = SharedSettings::of(generator)](const SharedSettings& edition) {
+                           [own = FleetIdSettings::of(generator)](const FleetIdSettings& edition) {
                              return edition.same_ids_as(own);
                            });
   for (const auto& [id, host] : hosts) {
@@ -117,23 +117,23 @@ std::optional<Finding> SettingsChange::refusal(const Hosts& hosts, const std::st
   return std::nullopt;
 }
 
-FleetTerms::FleetTerms(const config::Generator& generator, Fleet& fleet, const TrustedClock& clock,
-                       SaveTracker& saves, Notices& notices)
+FleetSettingsCheck::FleetSettingsCheck(const config::Generator& generator, Fleet& fleet,
+                                       const TrustedClock& clock, SaveTracker& saves, Notices& notices)
     : generator_(generator), fleet_(fleet), clock_(clock), saves_(saves), notices_(notices) {
   fleet_.add(*this);
 }
 
 // A host that has just joined with the old settings hears of the change within a period.
-SettingsChange FleetTerms::change() const {
+SettingsChange FleetSettingsCheck::change() const {
   UnixMs latest = clock_.now();
   for (const auto& [id, host] : fleet_.roster().hosts())
     if (host.heard < clock_.now() + 1min) latest = std::max(latest, host.heard);
   return {generator_, fleet_.rules(), latest + fleet_.period() + 1s, old_counter_value_};
 }
 
-void FleetTerms::amend(FleetRules& rules) {
+void FleetSettingsCheck::update_rules(FleetRules& rules) {
   if (fleet_.record()->call.is_on) return;
-  const SharedSettings own = SharedSettings::of(generator_);
+  const FleetIdSettings own = FleetIdSettings::of(generator_);
   GeneratorRules& recorded =
       rules.generators.try_emplace(generator_.name, GeneratorRules{{own}}).first->second;
   if (allowed_at_version_ == fleet_.record()->version && !recorded.editions.back().same_ids_as(own)) {
@@ -144,15 +144,15 @@ void FleetTerms::amend(FleetRules& rules) {
     recorded.floor = std::max(recorded.floor, generator_.start_after.value_or(0));
 }
 
-void FleetTerms::follow_fleet() {
+void FleetSettingsCheck::on_store_answer() {
   if (!fleet_.rules().generators.contains(generator_.name)) return;
   const GeneratorRules* rules = fleet_.rules_for(generator_.name);
   if (rules == nullptr) {
     try_change();
   } else {
-    refusal_.reset();
+    kept_.refusal.reset();
   }
-  // A new edition's timestamps must first pass all that the old one can have made.
+  // After a change of settings, timestamps must first pass all that the old settings can have made.
   const bool is_above_floor =
       rules != nullptr &&
       (is_strict(generator_.type) || rules->floor == 0 || generator_.start_after >= rules->floor ||
@@ -163,8 +163,8 @@ void FleetTerms::follow_fleet() {
     saves_.save_by(clock_.boot());
 }
 
-// It reads the old counter and the list of hosts, now and then. amend() makes the change.
-void FleetTerms::try_change() {
+// It reads the old counter and the list of hosts, now and then. update_rules() makes the change.
+void FleetSettingsCheck::try_change() {
   const BootMs now = clock_.boot();
   if (now < try_at_ || !fleet_.is_open()) return;
   if (const std::string key = change().old_key(); !key.empty()) {
@@ -173,19 +173,19 @@ void FleetTerms::try_change() {
     const auto* counted = std::get_if<Counted>(&old_counter_->results().front());
     old_counter_value_ = counted != nullptr ? counted->before : old_counter_->refusal() ? max_id : 0;
   }
-  if (!fleet_.list_hosts(fleet_.roster().goes_with(*fleet_.record()) ? try_at_ : now + 1ms)) return;
+  if (!fleet_.list_hosts(fleet_.roster().is_current_for(*fleet_.record()) ? try_at_ : now + 1ms)) return;
   old_counter_.reset();
 
   std::optional<Finding> refusal = change().refusal(fleet_.roster().hosts(), fleet_.host_id());
-  if (refusal && !refusal_) notices_.push_back(refusal->as_notice(Severity::error));
+  if (refusal && !kept_.refusal) notices_.push_back(refusal->as_notice(Severity::error));
   allowed_at_version_ = refusal ? std::nullopt : std::optional{fleet_.record()->version};
   try_at_ = now + (refusal ? fleet_.grace() : 1ms);
-  refusal_ = std::move(refusal);
+  kept_.refusal = std::move(refusal);
 }
 
-std::optional<Blocked> FleetTerms::obstacle() const {
+std::optional<Blocked> FleetSettingsCheck::obstacle() const {
   if (!saves_.host().awaiting_fleet.contains(generator_.name)) return std::nullopt;
-  if (refusal_) return refusal_->as_refusal(Code::unavailable);
+  if (kept_.refusal) return kept_.refusal->as_refusal(Code::unavailable);
   const PauseList pauses{fleet_.rules().paused, true};
   if (const auto wait = pauses.wait(generator_.name, clock_.now(), clock_.boot())) return *wait;
   if (auto refusal = pauses.refusal(generator_.name)) return *std::move(refusal);

@@ -1,4 +1,4 @@
-#include "daemon/core/generators/takers.hpp"
+#include "daemon/core/generators/user_rate_limiter.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,9 @@
 
 namespace idmint::core {
 
-Takers::Share Takers::reserve(const Asker& asker, std::uint32_t count, BootMs now, BootMs deadline) {
-  if (users_.size() >= forget_at_) forget_small_takers(now);
+UserRateLimiter::Share UserRateLimiter::reserve(const Asker& asker, std::uint32_t count, BootMs now,
+                                                BootMs deadline) {
+  if (users_.size() >= forget_at_) forget_light_users(now);
   if (!max_rate_) return {count, now};
   const auto rate = static_cast<double>(*max_rate_);
   User& user = users_[asker.user];
@@ -24,22 +25,24 @@ Takers::Share Takers::reserve(const Asker& asker, std::uint32_t count, BootMs no
   return {static_cast<std::uint32_t>(share), from};
 }
 
-void Takers::settle(const std::shared_ptr<const Asker>& asker, std::uint32_t reserved, std::uint32_t taken) {
+void UserRateLimiter::settle(const std::shared_ptr<const Asker>& asker, std::uint32_t reserved,
+                             std::uint32_t taken) {
   User& user = users_[asker->user];
   user.spent = std::max(user.spent - (reserved - taken), 0.0);
   user.taken += taken;
-  if (user.leader == asker) {
-    user.leader_ahead_by += taken;
-  } else if (user.leader_ahead_by >= taken) {
-    user.leader_ahead_by -= taken;
+  if (user.top_process == asker) {
+    user.top_process_ahead_by += taken;
+  } else if (user.top_process_ahead_by >= taken) {
+    user.top_process_ahead_by -= taken;
   } else {
-    user.leader = asker;
-    user.leader_ahead_by = taken - user.leader_ahead_by;
+    user.top_process = asker;
+    user.top_process_ahead_by = taken - user.top_process_ahead_by;
   }
 }
 
-// Addresses on a network come and go without end. One whose allowance is full again loses nothing by this.
-void Takers::forget_small_takers(BootMs now) {
+// There is no limit to the number of network addresses, so those that took little are dropped. One whose
+// allowance is full again loses nothing by this.
+void UserRateLimiter::forget_light_users(BootMs now) {
   std::uint64_t all = 0;
   for (const auto& [name, user] : users_) all += user.taken;
   std::erase_if(users_, [&](const auto& entry) {
@@ -51,12 +54,12 @@ void Takers::forget_small_takers(BootMs now) {
   forget_at_ = std::max(forget_at_, 2 * users_.size());
 }
 
-std::string Takers::biggest() const {
+std::string UserRateLimiter::describe_top_user() const {
   const auto user =
       std::ranges::max_element(users_, {}, [](const auto& entry) { return entry.second.taken; });
   if (user == users_.end() || user->second.taken == 0) return {};
   return fmt::format("the biggest taker on this host since the start is {} ({}), with {} IDs", user->first,
-                     user->second.leader->process, user->second.taken);
+                     user->second.top_process->process, user->second.taken);
 }
 
 }  // namespace idmint::core

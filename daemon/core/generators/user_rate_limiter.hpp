@@ -10,20 +10,20 @@
 
 namespace idmint::core {
 
-// How many of one generator's IDs each user has taken, and may take.
+// Enforces one generator's `max_rate` for each user, and counts what each has taken.
 //
-// Under `max_rate` a user's allowance grows at that rate, up to one second's worth. A request is given its
-// share as it arrives, on credit if need be, and is held until that is paid off. So requests that wait for
-// the rate hold up nobody else, and need no second look.
-class Takers {
+// It is a token bucket: a user's allowance grows at that rate, up to one second's worth. A request gets its
+// share as it arrives, on credit if need be, and is delayed until that is paid off. So requests that wait for
+// the rate hold up nobody else, and need no second check.
+class UserRateLimiter {
  public:
   struct Share {
     std::uint32_t count = 0;  // at most what was asked for
     BootMs from;              // If that is past the request's deadline, the count is 0.
   };
 
-  Takers() = default;
-  explicit Takers(std::optional<std::uint64_t> max_rate) : max_rate_(max_rate) {}
+  UserRateLimiter() = default;
+  explicit UserRateLimiter(std::optional<std::uint64_t> max_rate) : max_rate_(max_rate) {}
 
   Share reserve(const Asker& asker, std::uint32_t count, BootMs now, BootMs deadline);
 
@@ -34,8 +34,8 @@ class Takers {
 
   [[nodiscard]] std::size_t users() const { return users_.size(); }
 
-  // Words for the log; empty if nobody has taken an ID.
-  [[nodiscard]] std::string biggest() const;
+  // Names the user with the most IDs, for the log; empty if nobody has taken an ID.
+  [[nodiscard]] std::string describe_top_user() const;
 
  private:
   struct User {
@@ -44,11 +44,11 @@ class Takers {
     BootMs spent_at;
 
     // A majority vote: if one process has taken most of the user's IDs, it is this one.
-    std::shared_ptr<const Asker> leader;
-    std::uint64_t leader_ahead_by = 0;
+    std::shared_ptr<const Asker> top_process;
+    std::uint64_t top_process_ahead_by = 0;
   };
 
-  void forget_small_takers(BootMs now);
+  void forget_light_users(BootMs now);
 
   std::optional<std::uint64_t> max_rate_;
   std::size_t forget_at_ = 4096;  // users
