@@ -81,7 +81,8 @@ def test_the_client_that_was_still_for_longest_is_closed_and_told_why(daemon, cl
     wait_until_idle(daemon)
     send_and_never_read(daemon, cleanup, command[:-9], 600)
     assert "no more memory for unread replies and half-sent commands" in first.read().text and first.hung_up()
-    assert f"closed a connection of uid {os.getuid()}, pid {os.getpid()}" in daemon.log()
+    line = f"closed a connection of uid {os.getuid()}, pid {os.getpid()}"
+    wait_for(lambda: line in daemon.log(), "the log's line about it")
 
 
 @pytest.mark.unsanitized
