@@ -201,7 +201,8 @@ class CommandLine {
                             "idmint backfill --node 1023 --generator orders < created_at.txt > ids.txt",
                             [this] { return backfill(args_.target(), args_.format, args_.backfill); });
     add_text(command, "--node", "N", flags.node,
-             "A node number (worker ID) that no host has; it is then reserved for backfills");
+             "A node number (worker ID) that no host or older generator has had; it is then reserved for "
+             "backfills");
     auto* column =
         add_text(command, "--column", "NAME|NUMBER", flags.column, "Read the times from this column");
     add_text(command, "--key-column", "NAME|NUMBER", flags.key_column,

@@ -26,8 +26,8 @@ bool all_missing(const disk::StateCopies& copies) {
       "     ID's time. If the clock was never ahead, and no raise or start_after dated IDs ahead of it,\n"
       "     {} will do.\n"
       "  2. Run `idmintd --init --not-before TIME`, with the same config and flags.\n"
-      "  3. Start idmintd, and for each sequence run `idmint raise NAME --above N`, where N is its highest\n"
-      "     ID under any key.",
+      "  3. Start idmintd, and for each local sequence and serial run `idmint raise NAME --above N`, where\n"
+      "     N is its highest ID under any key.",
       cause, never_made ? "If it has, its state is lost. " : "",
       format_time(
           std::chrono::ceil<std::chrono::seconds>(runtime::wall_time() + config.clock.max_lead + 5s)));

@@ -50,7 +50,7 @@ std::string explain_recovery(const std::string& store, const FleetRecord& record
           host != hosts.end() ? last_heard(host->second, call) : "of which the store has no record");
     }
     if (call.doubt.empty())
-      text += "If idmintd can start on them again, with the same state and boot, that may end the wait.\n";
+      text += "If they have their state and have not rebooted, starting idmintd on them may end the wait.\n";
   }
   return text + fmt::format(R"(
 To go on:

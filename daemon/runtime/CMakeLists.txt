@@ -6,6 +6,9 @@ target_link_libraries(idmint_runtime
   PUBLIC idmint_disk idmint_stores Threads::Threads
   PRIVATE Boost::headers spdlog::spdlog)
 
+# Asio would otherwise take its handlers' memory from aligned_alloc, which doesn't draw on the reserve of memory.cpp.
+target_compile_definitions(idmint_runtime PUBLIC BOOST_ASIO_DISABLE_STD_ALIGNED_ALLOC BOOST_ASIO_DISABLE_BOOST_ALIGN)
+
 if(IDMINT_WITH_SYSTEMD)
   pkg_check_modules(libsystemd IMPORTED_TARGET GLOBAL libsystemd)
   if(NOT libsystemd_FOUND)

@@ -1,4 +1,4 @@
-"""Each snippet in docs/event-loops.md, run as printed against a daemon that is paused at first."""
+"""The examples' snippets for event loops, run as printed against a daemon that is paused at first."""
 
 import re
 import select
@@ -9,7 +9,7 @@ import pytest
 import jars
 from harness import CURRENT, run, succeed
 from languages import CLIENT_PYTHON, PYTHON_CLIENT, from_maven
-from manual import doc_blocks
+from manual import EXAMPLES, doc_blocks
 from network import PASSWORD
 
 
@@ -43,7 +43,7 @@ SNIPPETS = {"asyncio": python, "Netty and WebFlux": java, "Node.js": js, "Asio a
 def test_the_loop_runs_while_a_call_waits(listening, cleanup, heading):
     daemon = listening()
     build = SNIPPETS[heading]
-    (code,) = doc_blocks("event-loops.md", heading, build.__name__)
+    (code,) = doc_blocks(EXAMPLES, heading, build.__name__)
     command = build(code, daemon)
     before = daemon.id()
 

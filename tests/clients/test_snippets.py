@@ -1,4 +1,4 @@
-"""Each Redis client's snippet in docs/languages.md, run as printed against the TCP listener."""
+"""The examples' snippet for each Redis client, run as printed against the TCP listener."""
 
 import re
 import subprocess
@@ -9,7 +9,7 @@ import pytest
 
 from harness import ROOT, clean_environment, increasing, run, succeed, wait_for
 from languages import from_maven, from_npm, from_pypi, turn_with
-from manual import doc_blocks
+from manual import EXAMPLES, doc_blocks
 from network import PASSWORD
 
 # This is long enough that a client which only reconnects at once fails.
@@ -27,7 +27,7 @@ class Snippet:
         self.client, self.port, self.folder = client, daemon.tcp.number, daemon.folder
 
     def block(self, language):
-        (block,) = doc_blocks("languages.md", self.client, language)
+        (block,) = doc_blocks(EXAMPLES, self.client, language)
         return block.replace("7390", str(self.port))
 
     def parts(self, language):

@@ -144,9 +144,9 @@ std::optional<Finding> removed_generators(const config::Config& config, const Sn
 Finding state_copied(const HostRecord& host) {
   return {"state_copied",
           fmt::format("the state is a copy, as {}, so IDs that depend on it could repeat", host.copied),
-          "if its original is still in use, first give this host a node number of its own, and offsets of "
-          "its own with a start_after. Then run `idmint adopt --moved` "
-          "if this is the only copy and is current, or else `idmint adopt --restored`"};
+          "if it came from a backup or a snapshot, run `idmint adopt --restored`. If its original is still "
+          "in use, first give this host a node number of its own, and offsets of its own with a start_after. "
+          "Run `idmint adopt --moved` only if this is the only copy, and is current"};
 }
 
 }  // namespace idmint::core

@@ -39,8 +39,8 @@ class FixedNode final : public NodeSource {
  private:
   static Finding unset() {
     return {"no_node", "this host has no node number, and snowflake IDs need one",
-            "set `node:` in the config (or IDMINT_NODE, or --node) to a number that no other host has, and "
-            "run `idmint reload`, or restart idmintd if it is not in the config"};
+            "set `node:` in the config (or IDMINT_NODE, or --node) to a number that no other host has, or to "
+            "{store: NAME}, and run `idmint reload`, or restart idmintd if it is not in the config"};
   }
 
   config::Node node_;

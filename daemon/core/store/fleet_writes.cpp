@@ -20,6 +20,12 @@ bool writes(const Job& job) {
   return many != nullptr ? std::ranges::any_of(many->adds, changes) : std::holds_alternative<Swap>(job);
 }
 
+std::string cause_of_fork(const Server& before, const Server& now) {
+  if (now.identity != before.identity) return "its server has failed over, or been restored";
+  if (now.tables != before.tables) return "its tables are new, or have been restored";
+  return "its server has restarted, and can lose writes";
+}
+
 }  // namespace
 
 std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
@@ -114,12 +120,7 @@ std::optional<FleetRecord> Fleet::next_record(Sent& sent) {
   FleetRecord next = *kept_.record;
   const Loss& loss = memory().loss;
   if (const ServerChange change = server_change(); change == ServerChange::fork || loss.needs_call) {
-    const bool is_other =
-        kept_.server.identity != next.server.identity || kept_.server.tables != next.server.tables;
-    call_for_fork(next,
-                  change != ServerChange::fork ? loss.cause
-                  : is_other                   ? "its server has failed over, or been restored"
-                                               : "its server has restarted, and can lose writes",
+    call_for_fork(next, change == ServerChange::fork ? cause_of_fork(next.server, kept_.server) : loss.cause,
                   random_text().substr(4), std::max(deps_.clock.now(), memory().signed_since + 1ms));
     sent.calls = true;
   } else if (change == ServerChange::restart) {

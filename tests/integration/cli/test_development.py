@@ -32,11 +32,11 @@ def idmint_run(*arguments, **variables):
 
 
 def test_the_manuals_commands_need_no_setup(scratch):
-    (script,) = doc_blocks("development.md", "Laptops and tests", "sh")
+    script = "".join(doc_blocks("quickstart.md", "Start a daemon", "sh")).removeprefix("./dev build\n")
     snowflake, counted, reply = succeed(in_own_network(script, folder := scratch())).split()
     assert int(snowflake) > 2**60 and counted == "1" and uuid.UUID(json.loads(reply)["ids"][0]).version == 7
     assert list(folder.iterdir()) == []
-    (script,) = doc_blocks("development.md", "A daemon for one command", "sh")
+    script, _ = doc_blocks("quickstart.md", "Tests and CI", "sh")
     assert succeed(run("sh", "-ec", script, env=with_programs())).split() == ["1", "2", "3"]
 
 

@@ -47,7 +47,7 @@ def test_ephemeral_state_says_that_it_forgets_a_pause(host):
 
 def test_raise_asks_only_on_a_terminal_and_only_about_a_likely_mistake(daemon):
     daemon.ids("sequence", 3)
-    command, *printed = doc_blocks("recovery.md", "Raise", "console")[0].splitlines()
+    command, *printed = doc_blocks("troubleshooting.md", "Raise", "console")[0].splitlines()
     assert succeed(daemon.cli(*command.split()[2:])).splitlines() == printed
 
     for name, above, words in (("sequence", A_SNOWFLAKE, "would skip"), ("sequence:kye", 5, "no counter yet")):

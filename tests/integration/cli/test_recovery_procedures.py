@@ -1,4 +1,4 @@
-"""Pauses and the procedures of docs/recovery.md, with clients waiting."""
+"""Pauses and the procedures of troubleshooting.md, with clients waiting."""
 
 import os
 import re
@@ -108,8 +108,20 @@ def test_the_procedure_for_lost_state(daemon):
     before = daemon.id()
     shutil.rmtree(daemon.kill().state)
     waiting = daemon.hammer("snowflake", count=5)
-    follow(daemon, *recovery_steps("Backup, restore and lost state"))
+    follow(daemon, *recovery_steps("Lost state"))
     assert min(waiting.ids()) > before and daemon.id("sequence") == 52001
+
+
+def test_a_serial_waits_for_a_raise_of_its_own_after_the_procedure_for_lost_state(host):
+    serial = '{type: serial, format: "SO-{n:6}"}'
+    daemon = host(f"generators: {{sequence: {{type: sequence}}, order_no: {serial}}}").init().start()
+    last = daemon.lines("order_no", 40)[-1]
+    shutil.rmtree(daemon.kill().state)
+    assert "each local sequence and serial" in run(*daemon.command()).stderr
+    follow(daemon, *recovery_steps("Lost state"))
+    assert "idmint raise order_no" in daemon.findings()["counter_unknown"] + daemon.cli("next", "order_no").stderr
+    follow(daemon, f"idmint raise order_no --above {last}")
+    assert daemon.lines("order_no") == ["SO-000041"]
 
 
 def test_the_procedure_for_a_clock_that_was_far_ahead(host):
@@ -119,7 +131,7 @@ def test_the_procedure_for_a_clock_that_was_far_ahead(host):
     daemon.set_clock(0)
     daemon.stop().start()
     assert "clock_lead" in daemon.problems()
-    lines = recovery_steps("Recovering from a clock set far in the future")[0].splitlines(keepends=True)
+    lines = recovery_steps("Rewinding from a clock set far in the future")[0].splitlines(keepends=True)
     follow(daemon, "".join(lines[:3]))
     assert not daemon.process
     waiting = daemon.hammer(count=5)

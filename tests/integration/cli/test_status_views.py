@@ -1,6 +1,7 @@
 """`idmint status` for people: its text, its colours and the live view."""
 
 import getpass
+import json
 import os
 import re
 import signal
@@ -121,6 +122,15 @@ def test_the_manual_has_every_field_metric_and_code(host, scratch):
     metrics = set(re.findall(r"^# TYPE idmint_(\w+)", daemon.cli("status", "--prometheus").stdout, re.M))
     assert {"no_node", "disk_stalled", "running_out"} <= codes
 
-    config_warnings = (ROOT / "docs/configuration.md").read_text().split("## Checking a config")[1]
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/monitoring.md").read_text() + config_warnings))
-    assert (fields(daemon.status()) | codes | metrics) - documented == set()
+    def words(text):
+        return set(re.findall(r"`(\w+)`", text))
+
+    def page(name):
+        return (ROOT / "docs" / name).read_text()
+
+    api = json.loads(page("openapi.json"))["components"]["schemas"]
+    results = words(page("protocol.md").split("## Errors")[1]) | {"ok"}
+    assert fields(daemon.status()) - fields(api) - words(page("openapi.json")) - results == set()
+    config_warnings = page("configuration.md").split("## Checking a config")[1]
+    assert codes - words(page("troubleshooting.md") + config_warnings) == set()
+    assert metrics - words(page("monitoring.md")) == set()

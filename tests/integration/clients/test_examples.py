@@ -5,7 +5,9 @@ import sqlite3
 import subprocess
 import uuid
 
-from harness import BIN, assert_distinct, run, succeed
+import pytest
+
+from harness import BIN, BUILD, ROOT, assert_distinct, run, succeed
 from manual import doc_blocks
 from network import with_programs
 
@@ -56,6 +58,17 @@ def test_insert_orders_reports_a_database_that_it_cannot_open(daemon):
     assert result.returncode == 1 and "unable to open" in result.stderr
 
 
+@pytest.mark.unsanitized
+def test_the_quick_start_for_cpp(daemon, scratch):
+    checkout = scratch()
+    (checkout / "build").mkdir()
+    (checkout / "build/lib").symlink_to(BUILD / "lib")
+    (checkout / "client-lib").symlink_to(ROOT / "client-lib")
+    (script,) = doc_blocks("quickstart.md", "C++", "sh")
+    before = daemon.id()
+    assert before < int(succeed(run("sh", "-ec", script, env=daemon.client_environment(), cwd=checkout))) < daemon.id()
+
+
 def test_the_manuals_ci_steps_need_no_store(scratch):
     folder = scratch()
     (folder / "deploy").mkdir()
@@ -65,6 +78,6 @@ def test_the_manuals_ci_steps_need_no_store(scratch):
     )
     (folder / "make").write_text("#!/bin/sh\nexec idmint next users -n 2\n")
     (folder / "make").chmod(0o755)
-    (script,) = doc_blocks("development.md", "CI", "sh")
+    _, script = doc_blocks("quickstart.md", "Tests and CI", "sh")
     output = succeed(run("sh", "-ec", f"PATH=$PWD:$PATH\n{script}", env=with_programs(), cwd=folder))
     assert output.endswith("\n1\n2\n")

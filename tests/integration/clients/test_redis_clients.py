@@ -7,7 +7,8 @@ import pytest
 import redis
 
 from harness import increasing, run, succeed
-from languages import node, php, snippets
+from languages import node, php
+from manual import EXAMPLES, doc_blocks
 
 
 @pytest.mark.parametrize("protocol", ["-2", "-3"])
@@ -119,7 +120,8 @@ generators: {snowflake: {type: snowflake}, web: {type: snowflake, layout: js53},
 
 
 def test_the_manuals_snippets_for_the_unix_socket(daemon):
-    (shell,), (_, node_redis) = snippets("sh", daemon), snippets("js", daemon)
+    blocks = doc_blocks("languages.md", "The Redis protocol", "sh") + doc_blocks(EXAMPLES, "node-redis", "js")
+    shell, node_redis = (block.replace("/run/idmint/idmint.sock", str(daemon.socket)) for block in blocks)
     before = daemon.id()
     from_shell, shell_uuid, *refunds = succeed(run("sh", "-ec", shell)).split()
     assert increasing([before, int(from_shell), int(node(daemon, node_redis)), daemon.id()])

@@ -1,4 +1,4 @@
-"""Programs that borrow a cursor: through libidmint, and by hand as docs/lending.md describes."""
+"""Programs that borrow a cursor: through libidmint, and by hand as protocol/wire/loan.hpp describes."""
 
 import array
 import contextlib

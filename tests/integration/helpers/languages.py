@@ -1,4 +1,4 @@
-"""The examples, the snippets of docs/languages.md, and the runtimes and libraries that they need."""
+"""The runtimes and libraries that the examples and the manual's snippets need."""
 
 import contextlib
 import fcntl
@@ -21,12 +21,6 @@ POM = """<project>
     <dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>
   </dependencies>
 </project>"""
-
-
-def snippets(language, daemon):
-    """The page's code blocks, pointed at the daemon."""
-    page = (ROOT / "docs/languages.md").read_text().replace("/run/idmint/idmint.sock", str(daemon.socket))
-    return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
 
 
 @contextlib.contextmanager

@@ -4,6 +4,8 @@ import re
 
 from harness import ROOT
 
+EXAMPLES = "../client-lib/examples/README.md"
+
 
 def doc_blocks(page, heading, language):
     """The code blocks under one heading of the manual."""
@@ -19,4 +21,4 @@ def filled_in(block, **numbers):
 
 
 def recovery_steps(heading):
-    return [filled_in(block, NODE_NUMBER=41) for block in doc_blocks("recovery.md", heading, "sh")]
+    return [filled_in(block, NODE_NUMBER=41) for block in doc_blocks("troubleshooting.md", heading, "sh")]

@@ -5,16 +5,16 @@ import re
 import pytest
 
 from harness import BUILD, ROOT, run, succeed
-from manual import filled_in
+from manual import doc_blocks, filled_in
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "client-lib/examples/README.md"]
 
 
 def block(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -24,9 +24,31 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def test_pages_that_the_product_names_exist():
+    """In messages, --help, comments, man pages and the shipped config."""
+    folders = "daemon", "protocol", "client-lib", "config", "systemd", "docs/man"
+    named = succeed(run("grep", "-rhoIE", "--exclude-dir=target", r"\b[a-z-]+\.md\b", *folders, cwd=ROOT)).split()
+    assert "monitoring.md" in named and set(named) <= {page.name for page in PAGES}
+
+
+def test_files_that_the_manual_names_exist():
+    for page in "CONTRIBUTING.md", "docs/architecture.md":
+        named = re.findall(r"`([\w./-]+(?:/|\.[ch]pp))`", (ROOT / page).read_text())
+        folders = [ROOT, ROOT / "tests/integration", *ROOT.glob("daemon/*/"), *ROOT.glob("daemon/core/*/")]
+        assert named and [name for name in named if not any((folder / name).exists() for folder in folders)] == []
+
+
+def test_the_readmes_first_id():
+    (transcript,) = doc_blocks("../README.md", "idmint", "console")
+    command, shown = transcript.removeprefix("$ ").splitlines()
+    printed = succeed(run("sh", "-ec", command.replace("build/", f"{BUILD}/"))).strip()
+    assert printed.isdigit() and len(printed) == len(shown)
+
+
 def test_the_examples_of_text_ids_serve(host):
-    texts, sharded = re.findall(
-        r"```yaml\n(.*?)```", filled_in((ROOT / "docs/text-ids.md").read_text(), NODE_NUMBER=39), re.S
+    texts, sharded = (
+        filled_in(*doc_blocks("id-types.md", heading, "yaml"), NODE_NUMBER=39)
+        for heading in ("Text IDs", "An ID that carries its user's shard")
     )
     assert host(texts).init().start().lines("customer")[0].startswith("cus_")
     assert host(sharded).init().start().id("orders:21") % 16 == 5
@@ -43,7 +65,7 @@ def test_the_example_config_serves(host):
 @pytest.mark.parametrize("language, compiler, lines", [("c", ["gcc"], 1), ("cpp", ["g++", "-std=c++17"], 5)])
 def test_the_library_examples_build_and_print_ids(daemon, language, compiler, lines):
     source = daemon.folder / f"example.{language}"
-    source.write_text(block("library.md", language))
+    source.write_text(block("c.md", language))
     succeed(
         run(
             *compiler,

@@ -54,6 +54,15 @@ def test_the_manuals_install_works_as_printed(bare):
     assert int(bare.sh("idmint next", "member")) > id
 
 
+def test_the_manuals_install_for_a_fleet_works_as_printed(bare):
+    (config,), (install, _) = (doc_blocks("fleet.md", "Setting up", language) for language in ("yaml", "sh"))
+    bare.sh("cd /opt\n" + install.replace("USER", "member"))
+    bare.file(CONFIG).write_text(config)
+    assert "stores.db: added" in bare.sh("idmint reload")
+    assert bare.sh("cat /etc/idmint/db-password", "idmint") == "choose one"
+    assert "denied" in bare.run("cat /etc/idmint/db-password", "member").stderr
+
+
 @each_release
 def test_a_serial_finds_its_zone_inside_the_sandbox(machine):
     serial = '{type: serial, format: "{yyyy}{MM}{dd}-{n}", zone: Pacific/Kiritimati}'

@@ -18,7 +18,8 @@ SOCKET_UNITS = "idmint-tcp.socket idmint-http.socket"
 
 def steps():
     """For listening, for the password, and for socket activation."""
-    return doc_blocks("operating.md", "TCP and HTTP under systemd", "sh")
+    listen, protect, _ = doc_blocks("operating.md", "TCP and HTTP", "sh")
+    return listen, protect, *doc_blocks("operating.md", "Holding the ports through a restart", "sh")
 
 
 def post(machine, password=""):
@@ -106,7 +107,7 @@ def test_the_socket_units_follow_the_main_one_and_go_with_the_package(machine):
 
 def test_a_socket_unit_off_loopback_needs_a_password(machine):
     _, protect, activate = steps()
-    (drop_in,) = doc_blocks("operating.md", "TCP and HTTP under systemd", "ini")
+    (drop_in,) = doc_blocks("operating.md", "Holding the ports through a restart", "ini")
     machine.sh("mkdir /etc/systemd/system/idmint-tcp.socket.d")
     machine.file("/etc/systemd/system/idmint-tcp.socket.d/override.conf").write_text(drop_in)
     assert machine.run(f"systemctl daemon-reload; {activate}").returncode != 0

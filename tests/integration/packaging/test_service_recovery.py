@@ -1,4 +1,4 @@
-"""The procedures of docs/recovery.md that need systemctl, as printed, under a real systemd, with a client waiting."""
+"""The procedures of troubleshooting.md that need systemctl, as printed, under a real systemd, with a client waiting."""
 
 import array
 
@@ -35,7 +35,7 @@ def test_the_procedures_for_moved_lost_and_cloned_state(reused):
     machine.sh("systemctl stop idmint; rm -r /var/lib/idmint")
     client = start_client(machine, "snowflake")
     wait_for(lambda: "there is no state" in machine.sh("journalctl --unit idmint --output cat"), "the refusal")
-    machine.sh(*recovery_steps("Backup, restore and lost state"))
+    machine.sh(*recovery_steps("Lost state"))
     assert min(ids_of(machine, client)) > before and machine.sh("idmint next sequence") == "52001"
 
     machine.sh(*recovery_steps("A clone"))
@@ -48,7 +48,7 @@ def test_the_procedure_for_a_rewind(reused):
     """The clock can't be set here, so a raise puts the saved time ahead, and its floor has to go too."""
     future = int(reused.sh("idmint next")) + (6 * 86_400_000 << 22)
     reused.sh(f"idmint raise snowflake --above {future} --yes")
-    (block,) = recovery_steps("Recovering from a clock set far in the future")
+    (block,) = recovery_steps("Rewinding from a clock set far in the future")
     lines = block.replace("--rewind", "--rewind --drop-floor snowflake").splitlines(keepends=True)
     reused.sh("".join(lines[:3]))
     client = start_client(reused, "snowflake")

@@ -61,7 +61,7 @@ def test_a_store_that_is_in_use_can_be_set_up_again(host, store, scratch):
         "generators: {users: {type: sequence, store: db, start_after: 0, segment: 1}, snowflake: {type: snowflake}}\n"
         f"node: {1 if is_redis else '{store: db}'}"
     )
-    (init_store,) = doc_blocks("fleet.md", "Setting up", "sh")
+    _, init_store = doc_blocks("fleet.md", "Setting up", "sh")
     ids, nodes = [], []
     for _ in range(2):
         set_up(store)

@@ -196,8 +196,8 @@ def test_probes_are_answered_at_the_limit_on_connections(listening, cleanup):
 
 def test_the_manuals_requests(listening):
     daemon = listening()
-    ((command, output),) = (block.split("\n", 1) for block in doc_blocks("network.md", "HTTP", "console"))
-    (shell,) = doc_blocks("network.md", "TCP and HTTP", "sh")
+    ((command, output),) = (block.split("\n", 1) for block in doc_blocks("languages.md", "HTTP", "console"))
+    *_, shell = doc_blocks("operating.md", "TCP and HTTP", "sh")
 
     def follow(script):
         script = script.replace("7390", str(daemon.tcp.number)).replace("7391", str(daemon.http.number))

@@ -19,7 +19,9 @@ from fleet import (
     recover,
     set_up,
 )
-from harness import assert_distinct, preload, succeed
+from harness import assert_distinct, preload, run, succeed
+from manual import doc_blocks, filled_in
+from network import with_programs
 from servers import MariaDB, Postgres, Redis, stores_config
 from servers.losses import Failover, Restore, Wipe, start_primary
 
@@ -130,6 +132,26 @@ def test_neither_a_restart_nor_the_setups_old_commands_end_the_wait_for_an_admin
     recover(survivor, highest={"users": lost[-1], "tickets": 0, "invoice": 0})
     assert await_ids(survivor, "users")[0] > lost[-1]
     assert "web-17" not in succeed(survivor.cli("store", "hosts", "shared"))
+
+
+def test_the_manuals_recovery_works_as_printed(host, postgres, scratch):
+    (text,), (_, set_up_store) = (doc_blocks("fleet.md", "Setting up", language) for language in ("yaml", "sh"))
+    text = stores_config(db=postgres.settings()) + text[text.index("node:") :]
+    survivor, dead = (host(text).init().start() for _ in range(2))
+    database = {"PGHOST": postgres.folder, "PGPORT": postgres.port, "PGUSER": "postgres", "PGDATABASE": "ids"}
+    env = with_programs(IDMINT_SOCKET=survivor.socket, **database)
+    succeed(run("sh", "-ec", set_up_store, env=env))
+    restore = Restore(postgres)
+    lost = [int(id) for id in take(dead, "users", 5000)]
+    dead.kill()
+    restore.happen()
+    postgres.sql("CREATE TABLE users AS SELECT %s AS id", lost[-1])
+
+    (script,) = doc_blocks("fleet.md", "If it needs an admin", "sh")
+    code = await_incident(survivor)
+    assert code in succeed(run("sh", "-ec", filled_in(script, CODE=code), env=env, cwd=scratch()))
+    await_roll_call_end(survivor)
+    assert_distinct(lost, await_ids(survivor, "users", 10_000))
 
 
 def test_a_host_that_comes_back_late_ends_the_wait(waiting):

@@ -130,8 +130,8 @@ def test_a_tzdata_update_that_takes_the_date_back_repeats_nothing(host):
 
 def test_the_manuals_serials_are_what_it_says(scratch):
     folder = scratch()
-    (config,) = doc_blocks("serials.md", "Serials", "yaml")
-    (session,) = doc_blocks("serials.md", "Serials", "console")
+    (config,) = doc_blocks("id-types.md", "Serials", "yaml")
+    (session,) = doc_blocks("id-types.md", "Serials", "console")
     (folder / "idmint.yaml").write_text(config)
     commands = "\n".join(line[2:] for line in session.splitlines() if line.startswith("$ "))
     printed = succeed(

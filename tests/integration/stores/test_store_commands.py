@@ -210,7 +210,7 @@ generators:
 
 def test_the_manuals_one_config_and_one_command_set_a_fleet_up(host, postgres):
     postgres.sql(f"DROP TABLE {', '.join(TABLES)}; GRANT CREATE ON SCHEMA public TO ids")
-    (text,), (command,) = (doc_blocks("fleet.md", "Setting up", language) for language in ("yaml", "sh"))
+    (text,), (_, command) = (doc_blocks("fleet.md", "Setting up", language) for language in ("yaml", "sh"))
     text = stores_config(db=postgres.settings()) + text[text.index("node:") :]
     first, second = (host(text).init().start() for _ in range(2))
     for _ in range(2):

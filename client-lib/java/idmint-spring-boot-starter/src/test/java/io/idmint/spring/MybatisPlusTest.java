@@ -167,7 +167,7 @@ class MybatisPlusTest {
                 .run(app -> assertThat(Apps.generatorsUsed(app)).isEqualTo(List.of("snowflake")));
     }
 
-    /** docs/spring.md gives these properties, and this sum, for running the two side by side. */
+    /** docs/migrating.md gives these properties, and this sum, for running the two side by side. */
     @Test
     void whenSwitchedOffItLeavesMybatisPlusOnItsPinnedNode() {
         APP.withPropertyValues(
