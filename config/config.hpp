@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/password_source.hpp"
 #include "config/stores.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"

@@ -50,7 +50,8 @@ class BorrowedCursor {
   [[nodiscard]] Millis window() const { return window_; }
 
   // Takes the first number of each of the daemon's replies for the handle's name, and says whether the reply
-  // would make the handle's IDs fall. That happens when the daemon has believed a word that had gone back.
+  // would make the handle's IDs fall. That happens when the daemon has gone on from a cursor that was moved
+  // back.
   [[nodiscard]] bool is_repeat(std::uint64_t first_asked);
   [[nodiscard]] std::uint64_t highest_taken() const { return highest_.get(); }
 

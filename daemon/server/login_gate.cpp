@@ -5,11 +5,7 @@
 namespace idmint::server {
 
 LoginGate::LoginGate(Login& login, const Peer& peer, core::BootMs now)
-    : login_(login),
-      peer_(peer),
-      refusal_(login.refusal_for(peer)),
-      connected_at_(now),
-      began_anonymous_(login.is_anonymous(peer)) {}
+    : login_(login), peer_(peer), refusal_(login.refusal_for(peer)), connected_at_(now) {}
 
 bool LoginGate::is_public(Topic topic) const {
   return topic == Topic::health || (topic == Topic::metrics && login_.has_public_metrics());

@@ -16,8 +16,8 @@ namespace idmint::server {
 //   - `max_time` to log in, and `max_bytes` of requests
 //   - a place among at most `max_connections()` of its kind, of which the dispatcher closes the oldest
 //
-// Login decides who needs one as the connection is made. A reload that sets or changes the password leaves
-// that decision as it is.
+// Login decides who needs one as the connection is made. A reload can change the password, but not whether
+// there is one.
 class LoginGate {
  public:
   static constexpr Millis max_time = 10s;
@@ -42,7 +42,7 @@ class LoginGate {
   [[nodiscard]] const Refusal& refusal() const { return refusal_.value(); }
 
   // Whether it is served over the network with no password, and so could be any user of the host.
-  [[nodiscard]] bool is_anonymous() const { return began_anonymous_ && !has_logged_in_; }
+  [[nodiscard]] bool is_anonymous() const { return login_.is_anonymous(peer_); }
 
   // Whether the peer's machine is trusted for its address, so that a web browser on it would be too.
   [[nodiscard]] bool is_trusted_by_address() const {
@@ -77,7 +77,6 @@ class LoginGate {
   const core::BootMs connected_at_;
   std::optional<Login::Verdict> verdict_;
   std::size_t request_bytes_ = 0;
-  const bool began_anonymous_;
   bool has_logged_in_ = false;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -12,9 +13,38 @@
 #include "daemon/server/login_gate.hpp"
 #include "daemon/server/service.hpp"
 #include "daemon/server/session_buffers.hpp"
-#include "daemon/server/time_limits.hpp"
 
 namespace idmint::server {
+
+// How long a connection from the network may keep the daemon waiting. One that has logged in on the TCP port
+// may be idle for ever, as clients' pools expect. LoginGate limits the time before that.
+class TimeLimits {
+ public:
+  static constexpr Millis to_send_request = 10s;  // in HTTP, as is the next
+  static constexpr Millis to_be_idle = 60s;
+  static constexpr Millis to_hang_up = 2s;  // once the last reply is sent
+
+  explicit TimeLimits(core::BootMs now) : sent_at_(now), request_began_at_(now) {}
+
+  void note_input(core::BootMs now) { request_began_at_ = std::min(request_began_at_, now); }
+  void note_sent(core::BootMs now) {
+    sent_at_ = now;
+    request_began_at_ = core::never;
+  }
+
+  [[nodiscard]] bool request_has_begun() const { return request_began_at_ != core::never; }
+
+  [[nodiscard]] core::BootMs http_deadline() const {
+    return request_has_begun() ? request_began_at_ + to_send_request : sent_at_ + to_be_idle;
+  }
+  [[nodiscard]] core::BootMs closing_deadline(bool all_is_sent) const {
+    return sent_at_ + (all_is_sent ? to_hang_up : to_be_idle);
+  }
+
+ private:
+  core::BootMs sent_at_;
+  core::BootMs request_began_at_;
+};
 
 // One connection's requests and replies, without its socket. A front end parses each request, the session
 // passes it to the engine, and the front end writes the reply. Requests are served one at a time, so replies

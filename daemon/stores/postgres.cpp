@@ -55,7 +55,7 @@ WITH wanted AS (
   SELECT asked.*,
     CASE WHEN mark_name <> '' THEN (SELECT value::int8 FROM "{1}" WHERE fleet = '{0}' AND name = asked.mark_name) END AS mark,
     CASE WHEN mark_name <> '' THEN (SELECT max_id FROM "{0}" WHERE biz_tag = asked.tag LIMIT 1) END AS at_start
-  FROM unnest($1::text[], $2::int8[], $3::int8[], $4::text[]) WITH ORDINALITY AS asked (tag, amount, lift, mark_name, place)
+  FROM unnest($1::text[], $2::int8[], $3::int8[], $4::text[]) WITH ORDINALITY AS asked (tag, amount, at_least, mark_name, place)
   OFFSET 0
 ), shares AS (
   SELECT wanted.*, free.*, sum(amount) OVER (PARTITION BY free.biz_tag ORDER BY place DESC) - amount AS after
@@ -64,8 +64,8 @@ WITH wanted AS (
     WHERE biz_tag = wanted.tag AND max_id >= 0 AND (wanted.mark_name = '' OR max_id = wanted.at_start)
     FOR NO KEY UPDATE SKIP LOCKED) AS free
 ), added AS (
-  UPDATE "{0}" AS counter SET max_id = greatest(counter.max_id, totals.lift) + totals.total
-  FROM (SELECT biz_tag, max(greatest(lift, mark)) AS lift, sum(amount) AS total, min(before) AS before,
+  UPDATE "{0}" AS counter SET max_id = greatest(counter.max_id, totals.at_least) + totals.total
+  FROM (SELECT biz_tag, max(greatest(at_least, mark)) AS at_least, sum(amount) AS total, min(before) AS before,
           array_agg(place) AS places, array_agg(after) AS afters, array_agg(mark) AS marks, array_agg(mark_name) AS mark_names
         FROM shares GROUP BY biz_tag) AS totals
   WHERE counter.biz_tag = totals.biz_tag
@@ -101,8 +101,8 @@ std::string starting_with(std::string prefix) {
   return prefix + "%";
 }
 
-// All adds of a job share three statements. If the server turns those down, the group is split until the adds
-// that are to blame stand alone.
+// All adds of a job share three statements. If the server turns those down, the group is split until each add
+// that fails is in a group by itself.
 //
 // An UPDATE writes a new row even if no value changes. So an add of 0 also waits for the standby, which
 // then has all that it read.
@@ -144,8 +144,8 @@ class Postgres final : public SqlStore {
 
   void swap_and_read(RecordWork& records) override { transact({}, no_wait, records); }
 
-  // Runs the parts, and then the work on the records. Each swap is a part, so that one which waits in vain
-  // for its row is undone alone.
+  // Runs the parts, and then the work on the records. Each swap is a part, so that one which times out
+  // waiting for its row is undone alone.
   std::vector<Reply> transact(std::vector<Statements> parts, Millis lock_timeout, RecordWork& records) {
     const std::size_t own = parts.size();
     for (const core::RecordSwap* swap : std::exchange(records.swaps, {}))

@@ -59,9 +59,9 @@
 //
 // A stray write can put an earlier value in the word. So if the first ID is not above the handle's highest,
 // swap the word for 0 in step 5 and ask the daemon, which then skips all that it lent. If a reply starts at
-// or below the highest, but above the reply before it, the daemon has believed such a word: drop IDs until it
-// is past the highest. For that check, a NEXT_TEXT with the byte 1 gets a reply that ends with its first
-// number, as a u64.
+// or below the highest, but above the reply before it, the daemon has gone on from such a word: drop IDs
+// until it is past the highest. For that check, a NEXT_TEXT with the byte 1 gets a reply that ends with its
+// first number, as a u64.
 //
 // IDs that are not returned at once may be kept for `prefetch_ms`. While a handle has any, or is waiting for
 // some, none of its threads may take from the word. The child of a fork must get a loan of its own.

@@ -367,7 +367,7 @@ TEST_CASE("past max_rate requests wait, and then fail, and those that fail use u
   CHECK(host.replies.contains(send_as(host, "greedy", 1)));
 }
 
-TEST_CASE("80% of a counter and its end are logged once, with the biggest taker") {
+TEST_CASE("80% of a counter and its end are logged once, with the heaviest user") {
   TestHost host{"generators: {g: {type: sequence, max: 10000}}"};
   send_as(host, "uid 1", 5);
   while (std::holds_alternative<Grant>(host.replies.at(send_as(host, "uid 2", 100)))) continue;

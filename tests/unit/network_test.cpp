@@ -51,20 +51,6 @@ TEST_CASE("the golden probes need no password, and the golden login is accepted"
   CHECK(!sessions.send(golden("log-in-request"), far(), Via::tcp).needs_login());
 }
 
-TEST_CASE("a password that a reload adds shows an anonymous connection no more until it logs in") {
-  Sessions sessions;
-  Session& session = sessions.send("", near(), Via::tcp);
-  sessions.login.use_password_of({"pw", false});
-  const auto reply_to = [&](const std::string& input) {
-    session.on_input(input);
-    session.advance();
-    return take_output(session);
-  };
-  const std::string list_hosts = request(Op::store_hosts, R"({"store": "db"})");
-  CHECK_THAT(reply_to(list_hosts), says("(hidden)"));
-  CHECK_THAT(reply_to(request(Op::log_in, "pw") + list_hosts), says("web-1"));
-}
-
 TEST_CASE("only the whole password is right") {
   Login login{"secret", false};
   core::BootMs now{1h};

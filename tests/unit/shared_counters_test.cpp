@@ -25,7 +25,7 @@ TEST_CASE("a shared sequence adopts a counter, and only a raise makes one") {
   CHECK(host.problems().empty());
 }
 
-TEST_CASE("start_after lifts a shared counter that is below it") {
+TEST_CASE("start_after raises a shared counter that is below it") {
   TestHost host{shared(", start_after: 5000")};
   host.store->counters["key"] = 7;
   CHECK(host.id("seq:key") == 5001);

@@ -1,8 +1,10 @@
 #include <deque>
+#include <utility>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "client-lib/cli/backfill/ledger.hpp"
 #include "client-lib/cli/backfill/run_tracker.hpp"
-#include "client-lib/cli/backfill/tick_slots.hpp"
 #include "client-lib/cli/input/characters.hpp"
 #include "client-lib/cli/input/pipe.hpp"
 #include "client-lib/cli/input/table_reader.hpp"
@@ -12,6 +14,38 @@
 
 namespace idmint::cli {
 namespace {
+
+// Hands out each pair of a tick and a sequence number once, in whatever order ticks are asked for. Its memory
+// grows with the number of ticks in use.
+class TickSlots {
+ public:
+  struct Slot {
+    Tick tick = 0;
+    std::uint64_t sequence = 0;
+  };
+
+  explicit TickSlots(std::uint64_t last_sequence) : last_sequence_(last_sequence) {}
+
+  // The next slot of the first tick that has one, from `wanted` on. `wanted` is not negative.
+  Slot take(Tick wanted) {
+    Tick tick = wanted;
+    std::int64_t* use = &uses_[tick];
+    while (*use < 0) use = &uses_[tick = -*use];
+
+    const auto sequence = static_cast<std::uint64_t>(*use);
+    *use = sequence == last_sequence_ ? -(tick + 1) : *use + 1;
+
+    // A bulk insert gives millions of rows one time, so later ones must not walk over all the full ticks.
+    for (Tick full = wanted; full != tick;) full = -std::exchange(uses_[full], -tick);
+    return {tick, sequence};
+  }
+
+ private:
+  std::uint64_t last_sequence_;
+
+  // How many slots of a tick are taken. For one that is full, the negative of a later tick to try.
+  boost::unordered_flat_map<Tick, std::int64_t> uses_;
+};
 
 std::uint64_t choose_node(const IdFormat& format, const Text& flag) {
   if (format.uuid7) return 0;  // Random bits keep UUIDs apart.
@@ -51,7 +85,7 @@ std::uint64_t choose_key(const Layout& layout, const Text& generator, const Back
 
 // Prints one line for each line of the input, so that the two can be laid side by side. It is empty if that
 // line is no row. Nothing is printed until the whole run is known to repeat no other, and nothing if a row
-// fails, since mending that row can change the IDs of others.
+// fails, since correcting that row can change the IDs of others.
 class BackfillCommand final : public RowHandler {
  public:
   BackfillCommand(IdFormat format, std::optional<Zone> zone, std::vector<std::string> columns,
@@ -68,7 +102,7 @@ class BackfillCommand final : public RowHandler {
   int run() try {
     pipe_.read_into(*this);
     if (pipe_.has_failed()) {
-      pipe_.note("no ID was printed; mend those rows, and run it again");
+      pipe_.note("no ID was printed; correct those rows, and run it again");
       return pipe_.finish();
     }
     if (ledger_ && tracker_.has_ids()) ledger_->record(tracker_.run(), tracker_.extended());

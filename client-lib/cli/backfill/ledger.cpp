@@ -83,7 +83,7 @@ Ledger::Ledger(Target target, const Layout& layout, std::uint64_t node)
   if (file_.empty())
     throw BadInput("no daemon can record this backfill; start one, or set HOME or XDG_STATE_HOME");
   complain(
-      fmt::format("could not check that node {} is spare, as no daemon with a lasting state is at {}. The "
+      fmt::format("could not check that node {} is unused, as no daemon with a lasting state is at {}. The "
                   "run is recorded in {} alone, so make sure that no host has the number",
                   node, quote(target_.socket), quote(file_.string())));
 }

@@ -28,7 +28,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
 
       initContainers:
-        # `--init` takes a node that has lost its disk for a new one. That is safe only if no ID rests on the state
+        # `--init` takes a node that has lost its disk for a new one. That is safe only if no ID depends on the state
         # alone, so this stops the pod unless the config would be safe with no state at all. Don't remove it.
         - name: check
           image: idmint
@@ -94,7 +94,7 @@ spec:
             - {name: secret, mountPath: /etc/idmint-secret, readOnly: true}
             - {name: state, mountPath: /var/lib/idmint}
             - {name: socket, mountPath: /run/idmint}
-          # The two probes that can restart it ask only whether it answers. A restart would mend no clock and no store.
+          # The two probes that can restart it ask only whether it answers. A restart would fix no clock and no store.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1

@@ -31,7 +31,7 @@ spec:
             - {name: idmint-config, mountPath: /etc/idmint, readOnly: true}
             - {name: idmint-secret, mountPath: /etc/idmint-secret, readOnly: true}
             - {name: idmint-socket, mountPath: /run/idmint}
-          # The two probes that can restart it ask only whether it answers. A restart would mend no clock and no store,
+          # The two probes that can restart it ask only whether it answers. A restart would fix no clock and no store,
           # and would lose the claim that carries it through a store's outage.
           startupProbe:
             httpGet: {path: /healthz, port: 7391}

@@ -341,7 +341,8 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
     if (!generator.traits().unique_by_chance()) record_settings(generator, config.node, state);
     if (generator.traits().is_daily()) pass_absent_generators(generator, state);
 
-    // A floor that was once accepted stands, or a clock that has been corrected since would stop every start.
+    // An unchanged floor is not checked against the clock again. If the clock has been set back since, the
+    // floor would look too far ahead, and every start would be refused.
     const IdSettings after = settings_in_force(generator, state);
     const bool is_same_floor = !is_new && after.floor == before.floor && same_timestamps(before, after);
     // Only a snowflake can issue before its store has answered, from a claim that it holds.

@@ -31,7 +31,7 @@ class FleetSettingsCheck final : private Fleet::Member {
                      SaveTracker& saves, Notices& notices);
   FleetSettingsCheck(FleetSettingsCheck&&) = delete;
 
-  // For a reload. A refusal stands until it has been looked at again, which is at once.
+  // For a reload. A refused generator stays refused until the new engine has checked it.
   void take_over(const FleetSettingsCheck& old) {
     if (FleetIdSettings::of(generator_) == FleetIdSettings::of(old.generator_)) kept_ = old.kept_;
   }

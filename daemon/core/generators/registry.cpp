@@ -7,7 +7,7 @@
 #include "daemon/core/generators/daily_source.hpp"
 #include "daemon/core/generators/sequence_source.hpp"
 #include "daemon/core/generators/serial_source.hpp"
-#include "daemon/core/generators/tick_source.hpp"
+#include "daemon/core/generators/timestamp_source.hpp"
 #include "protocol/base/text.hpp"
 
 namespace idmint::core {

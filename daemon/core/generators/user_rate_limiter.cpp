@@ -58,7 +58,7 @@ std::string UserRateLimiter::describe_top_user() const {
   const auto user =
       std::ranges::max_element(users_, {}, [](const auto& entry) { return entry.second.taken; });
   if (user == users_.end() || user->second.taken == 0) return {};
-  return fmt::format("the biggest taker on this host since the start is {} ({}), with {} IDs", user->first,
+  return fmt::format("the heaviest user on this host since the start is {} ({}), with {} IDs", user->first,
                      user->second.top_process->process, user->second.taken);
 }
 

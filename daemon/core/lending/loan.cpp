@@ -19,7 +19,7 @@ void Loan::recall() {
 
 void Loan::close() {
   recall();
-  pages_->terms().written_at_ms = 0;  // for a borrower whose neighbour opens the word again
+  pages_->terms().written_at_ms = 0;  // so borrowers stop even if one of them overwrites the word
   pages_->cursor().word = loan::closed;
 }
 

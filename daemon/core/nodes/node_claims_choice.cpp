@@ -15,7 +15,7 @@ struct NodeChoice {
   std::optional<NodeRecord> record;  // nothing if no host has had the number
 };
 
-struct NodeWishes {
+struct NodePreferences {
   std::optional<std::uint64_t> last_node;
   UnixMs last_node_free_by;   // Its record must end by then. It can be a little ahead of the clock.
   std::uint64_t scatter = 0;  // 0 picks the first candidate, and a random value a random one.
@@ -24,25 +24,26 @@ struct NodeWishes {
 // In order of preference: this host's last number, one that nobody has had, and the one that has been free
 // longest. The numbers in `taken` are never chosen.
 std::optional<NodeChoice> choose_node(const config::NodePool& pool, const Nodes& records,
-                                      std::set<std::uint64_t> taken, UnixMs now, const NodeWishes& wishes) {
+                                      std::set<std::uint64_t> taken, UnixMs now,
+                                      const NodePreferences& preferred) {
   Nodes expired;
   for (const NodeRecord& record : records) {
     if (!pool.contains(record.node) || !taken.insert(record.node).second) continue;
-    if (record.node == wishes.last_node && record.until <= wishes.last_node_free_by)
+    if (record.node == preferred.last_node && record.until <= preferred.last_node_free_by)
       return NodeChoice{record.node, record};
     if (record.until <= now) expired.push_back(record);
   }
-  if (wishes.last_node && !taken.contains(*wishes.last_node)) return NodeChoice{*wishes.last_node};
+  if (preferred.last_node && !taken.contains(*preferred.last_node)) return NodeChoice{*preferred.last_node};
 
   const std::uint64_t size = pool.to - pool.from + 1;
   if (taken.size() < size) {
-    std::uint64_t index = wishes.scatter % size;
+    std::uint64_t index = preferred.scatter % size;
     while (taken.contains(pool.from + index)) index = (index + 1) % size;
     return NodeChoice{pool.from + index};
   }
   if (expired.empty()) return std::nullopt;
   std::ranges::sort(expired, {}, &NodeRecord::until);
-  const NodeRecord& chosen = expired[wishes.scatter % expired.size()];
+  const NodeRecord& chosen = expired[preferred.scatter % expired.size()];
   return NodeChoice{chosen.node, chosen};
 }
 

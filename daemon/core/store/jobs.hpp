@@ -15,8 +15,8 @@
 
 // What the core asks of a shared store, and what it hears back.
 //
-// A server can show a write that it never acknowledged, such as one that waited in vain for a standby, and a
-// failover then drops it. Only a later write that is acknowledged makes it last. So nothing is granted on a
+// A server can show a write that it never acknowledged, such as one that timed out waiting for a standby, and
+// a failover then drops it. Only a later write that is acknowledged makes it last. So nothing is granted on a
 // read: the core trusts a Segment, and the token of a swap in that swap's own result, and nothing else.
 namespace idmint::core {
 

@@ -138,7 +138,7 @@ def test_spilling_stops_at_the_present_and_at_the_end_of_the_layout(backfill):
 def test_the_node_number_must_fit_a_layout_that_has_one(backfill):
     assert "from 0 to 1023" in backfill(TIME, node=1024).stderr
     assert "has no node number" in backfill(TIME, "--layout", "daily").stderr
-    assert "could not check that node 1000 is spare" in backfill(TIME).stderr
+    assert "could not check that node 1000 is unused" in backfill(TIME).stderr
 
 
 def assert_refused(daemon, node, cause):

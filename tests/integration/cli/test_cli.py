@@ -95,7 +95,7 @@ def test_status_reads_at_a_glance(host):
         assert part in text
 
 
-def test_raise_lifts_and_never_lowers(daemon):
+def test_raise_moves_up_and_never_lowers(daemon):
     for above in (5000, 10):
         succeed(daemon.cli("raise", "sequence:invoices", "--above", above))
     assert daemon.kill().start().id("sequence:invoices") == 5001

@@ -148,10 +148,10 @@ def test_uuid7_on_a_frozen_clock_rises_as_bytes_and_as_text(host):
     assert len({each.int % 2**54 for each in uuids}) == len(uuids)
 
 
-@pytest.mark.long
-def test_ten_million_ids_through_kills_and_clock_steps(host):
+@pytest.mark.parametrize("total", [1_000_000, pytest.param(10_000_000, marks=pytest.mark.long)])
+def test_many_threads_through_kills_and_clock_steps(host, total):
     daemon = host(fake_clock=True).init().start()
-    hammers = [daemon.hammer(threads=4, count=312_500, pause_us=2500) for _ in range(8)]
+    hammers = [daemon.hammer(threads=4, count=total // 32, pause_us=25_000_000_000 // total) for _ in range(8)]
     dice = random.Random(1)
     for kills in itertools.count():
         time.sleep(dice.uniform(0.05, 0.4))
@@ -162,7 +162,7 @@ def test_ten_million_ids_through_kills_and_clock_steps(host):
         daemon.kill().set_clock(-10 * kills - 5)
         daemon.start()
     assert kills >= 5
-    assert assert_distinct(*[hammer.ids() for hammer in hammers]) == 10_000_000
+    assert assert_distinct(*[hammer.ids() for hammer in hammers]) == total
 
 
 @pytest.mark.parametrize("kills", [50, pytest.param(1000, marks=pytest.mark.long)])

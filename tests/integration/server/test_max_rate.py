@@ -16,7 +16,7 @@ def test_the_log_names_who_used_up_a_sequence(host):
             pass
     assert reply.code == wire.EXHAUSTED
     wait_for(lambda: "is exhausted" in daemon.log(), "the end to be logged")
-    lines = [line for line in daemon.log().splitlines() if "biggest taker" in line]
+    lines = [line for line in daemon.log().splitlines() if "heaviest user" in line]
     assert len(lines) == 2 and "80%" in lines[0]
     assert all(f"uid {os.getuid()}" in line and f"pid {os.getpid()}" in line for line in lines)
 

@@ -163,16 +163,16 @@ def test_a_raise_that_shows_without_the_standby_is_not_confirmed_by_the_next_job
     assert runner.receive() == [[501, 501]]
 
 
-def test_nor_are_many_lifts_that_show_without_the_standby(jobs, pair):
+def test_nor_are_many_raises_that_show_without_the_standby(jobs, pair):
     pair.cut_off()
     runner = jobs(pair.primary)
-    lifts = runner.adds([f"k{number}" for number in range(150)], 0, create=True, above=500, has_mark=True)
-    runner.send(lifts)
+    raises = runner.adds([f"k{number}" for number in range(150)], 0, create=True, above=500, has_mark=True)
+    runner.send(raises)
     session = await_commit(pair, runner.has_replied)
     pair.cancel(session)
     assert "fault" in runner.receive() and pair.primary.highest("k7") == 500
 
-    runner.send(lifts)
+    runner.send(raises)
     await_commit(pair, runner.has_replied, other_than=[session])
     pair.reconnect()
     assert runner.receive() == [[501, 501]] * 150

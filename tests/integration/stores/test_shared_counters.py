@@ -74,7 +74,7 @@ def test_only_raise_makes_a_sequence_and_it_never_lowers_one(host, store):
     assert daemon.id("users") == 20001
 
 
-def test_start_after_lifts_the_counter_and_max_ends_it(host, store):
+def test_start_after_raises_the_counter_and_max_ends_it(host, store):
     store.set_highest("users", 7)
     daemon = host(counters_config(store.settings(), "start_after: 5000, max: 5003")).init().start()
     assert await_refusal(daemon, "users", "exhausted") == [5001, 5002, 5003]

@@ -29,7 +29,7 @@ def test_the_largest_job_gives_each_add_its_own_result(jobs, store):
     assert store.highest(names[1998]) == 4002 and store.highest(names[1999]) is None
 
 
-def test_above_lifts_a_counter_and_no_amount_only_reads(jobs, store):
+def test_above_raises_a_counter_and_no_amount_only_reads(jobs, store):
     store.set_highest("old", 7)
     runner = jobs(store)
     assert runner.add(["old", "new"], 0) == [[8, 8], "missing"]

@@ -24,7 +24,7 @@ GENERATORS = [
 ]
 
 
-class StandIn(socketserver.UnixStreamServer):
+class FakeDaemon(socketserver.UnixStreamServer):
     """A daemon that keeps each request, and gives all but a status the same reply."""
 
     reply = 0, b'{"message": "done"}'
@@ -51,8 +51,8 @@ class StandIn(socketserver.UnixStreamServer):
 
 
 @pytest.fixture
-def stand_in(scratch, cleanup):
-    made = cleanup.enter_context(StandIn(str(scratch() / "s"), StandIn.Handler))
+def fake_daemon(scratch, cleanup):
+    made = cleanup.enter_context(FakeDaemon(str(scratch() / "s"), FakeDaemon.Handler))
     threading.Thread(target=made.serve_forever, args=[0.01]).start()
     cleanup.callback(made.shutdown)
     return made
@@ -73,10 +73,10 @@ EXPORTS = {
 
 
 @pytest.mark.parametrize("export", EXPORTS)
-def test_highest_ids_are_read_as_people_save_them(stand_in, export):
-    succeed(stand_in.recover(EXPORTS[export]))
-    assert stand_in.rows() == ROWS
-    assert stand_in.parts()[-1]["generators"] == ["invoice", "tickets", "users"]
+def test_highest_ids_are_read_as_people_save_them(fake_daemon, export):
+    succeed(fake_daemon.recover(EXPORTS[export]))
+    assert fake_daemon.rows() == ROWS
+    assert fake_daemon.parts()[-1]["generators"] == ["invoice", "tickets", "users"]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_highest_ids_are_read_as_people_save_them(stand_in, export):
     [(Postgres, [[], ["--csv"], ["-At"], ["-AF,"]]), (MariaDB, [["-B"], ["-BN"], ["--table"]])],
     ids=["psql", "mysql"],
 )
-def test_highest_ids_are_read_as_databases_export_them(stand_in, server, kind, exports):
+def test_highest_ids_are_read_as_databases_export_them(fake_daemon, server, kind, exports):
     database = server(kind).start()
     tenants = ["a,b", "a|b", 'say "hi"', "it's", "back\\slash", "订单", "7"]
     database.sql("CREATE TABLE tickets (tenant varchar(20), id int)" + (" CHARSET utf8mb4" if kind is MariaDB else ""))
@@ -96,13 +96,13 @@ def test_highest_ids_are_read_as_databases_export_them(stand_in, server, kind, e
             text = postgres_client("psql", database, "--no-psqlrc", *flags, "-c", query)
         else:
             text = mysql_client("mariadb", database, "--default-character-set=utf8mb4", *flags, "-e", query)
-        succeed(stand_in.recover(text))
-        assert sorted(stand_in.rows()) == sorted((f"tickets:{tenant}", "5120") for tenant in tenants), flags
+        succeed(fake_daemon.recover(text))
+        assert sorted(fake_daemon.rows()) == sorted((f"tickets:{tenant}", "5120") for tenant in tenants), flags
 
 
-def test_an_unused_generator_has_zero_or_null(stand_in):
-    succeed(stand_in.recover("users\tNULL\ninvoice,0\n"))
-    assert stand_in.rows() == [("users", "0"), ("invoice", "0")]
+def test_an_unused_generator_has_zero_or_null(fake_daemon):
+    succeed(fake_daemon.recover("users\tNULL\ninvoice,0\n"))
+    assert fake_daemon.rows() == [("users", "0"), ("invoice", "0")]
 
 
 @pytest.mark.parametrize("is_first", [True, False])
@@ -127,28 +127,28 @@ def test_an_unused_generator_has_zero_or_null(stand_in):
         (",5", "empty part"),
     ],
 )
-def test_one_bad_line_is_named_and_nothing_is_sent(stand_in, line, cure, is_first):
-    result = stand_in.recover(f"{line}\nusers,5\n" if is_first else f"users,5\n{line}\n")
+def test_one_bad_line_is_named_and_nothing_is_sent(fake_daemon, line, cure, is_first):
+    result = fake_daemon.recover(f"{line}\nusers,5\n" if is_first else f"users,5\n{line}\n")
     assert result.returncode == 64 and f"line {1 if is_first else 2}: " in result.stderr and cure in result.stderr
-    assert "nothing was changed" in result.stderr and "\x1b" not in result.stderr and stand_in.parts() == []
+    assert "nothing was changed" in result.stderr and "\x1b" not in result.stderr and fake_daemon.parts() == []
 
 
 @pytest.mark.parametrize("text", ["", "name,id\n", " name | max\n------+-----\n(0 rows)\n"])
-def test_a_file_with_no_ids_is_refused(stand_in, text):
-    assert stand_in.recover(text).returncode == 64 and stand_in.parts() == []
+def test_a_file_with_no_ids_is_refused(fake_daemon, text):
+    assert fake_daemon.recover(text).returncode == 64 and fake_daemon.parts() == []
 
 
-def test_a_long_file_goes_in_parts_and_only_the_last_ends_the_roll_call(stand_in, scratch):
+def test_a_long_file_goes_in_parts_and_only_the_last_ends_the_roll_call(fake_daemon, scratch):
     rows = [(f'tickets:"{i}"', str(i)) for i in range(100_000)] + [("users", "1")]
     file = scratch() / "highest.csv"
     file.write_text("".join(f"{name},{id}\n" for name, id in rows))
     command = "store", "recover", "db", "--incident", "x", "--highest"
-    assert succeed(stand_in.cli(*command, file)) == "done\n"
-    *parts, last = stand_in.parts()
-    assert sorted(stand_in.rows()) == sorted(rows) and max(length for _, length, _ in stand_in.requests) <= 4096
+    assert succeed(fake_daemon.cli(*command, file)) == "done\n"
+    *parts, last = fake_daemon.parts()
+    assert sorted(fake_daemon.rows()) == sorted(rows) and max(length for _, length, _ in fake_daemon.requests) <= 4096
     assert {part["how"] for part in parts} == {"highest_part"}
     assert (last["how"], last["generators"]) == ("highest_last", ["tickets", "users"])
-    assert "cannot open" in stand_in.cli(*command, f"{file}.absent").stderr
+    assert "cannot open" in fake_daemon.cli(*command, f"{file}.absent").stderr
 
 
 @pytest.mark.parametrize(
@@ -164,9 +164,9 @@ def test_a_long_file_goes_in_parts_and_only_the_last_ends_the_roll_call(stand_in
         ("store recover db --incident x --skip 1e6", "not a whole number"),
     ],
 )
-def test_a_wrong_command_line_gets_its_cure_and_sends_nothing(stand_in, arguments, cure):
-    result = stand_in.cli(*arguments.split())
-    assert result.returncode == 64 and cure in result.stdout + result.stderr and stand_in.requests == []
+def test_a_wrong_command_line_gets_its_cure_and_sends_nothing(fake_daemon, arguments, cure):
+    result = fake_daemon.cli(*arguments.split())
+    assert result.returncode == 64 and cure in result.stdout + result.stderr and fake_daemon.requests == []
 
 
 @pytest.mark.parametrize("command", ["init", "hosts", "recover"])
@@ -179,21 +179,21 @@ def test_each_store_command_has_help_and_a_place_in_the_man_page(command):
     "arguments, op",
     [("pause --fleet", 24), ("resume --fleet users", 25), ("store init db", 26), ("raise users --above 1 -y", 17)],
 )
-def test_a_command_for_the_fleet_waits_a_minute_unless_told_otherwise(stand_in, arguments, op):
+def test_a_command_for_the_fleet_waits_a_minute_unless_told_otherwise(fake_daemon, arguments, op):
     for flags, least, most in (([], 30_000, 60_000), (["--timeout", "20s"], 1, 20_000)):
-        succeed(stand_in.cli(*arguments.split(), *flags))
-        ((sent, _, body),) = stand_in.requests
+        succeed(fake_daemon.cli(*arguments.split(), *flags))
+        ((sent, _, body),) = fake_daemon.requests
         assert sent == op and least <= body["timeout_ms"] <= most
 
 
-def test_the_daemons_lines_are_kept_and_cannot_steer_the_terminal(stand_in):
+def test_the_daemons_lines_are_kept_and_cannot_steer_the_terminal(fake_daemon):
     text, shown = "run this:\nCREATE \x1b[2J\r;", "run this:\nCREATE \\x1b[2J\\x0d;\n"
-    stand_in.reply = 0, json.dumps({"message": text}).encode()
-    assert succeed(stand_in.cli("store", "recover", "db")) == shown
-    stand_in.reply = 7, text.encode()
-    result = stand_in.cli("store", "init", "db")
+    fake_daemon.reply = 0, json.dumps({"message": text}).encode()
+    assert succeed(fake_daemon.cli("store", "recover", "db")) == shown
+    fake_daemon.reply = 7, text.encode()
+    result = fake_daemon.cli("store", "init", "db")
     assert (result.returncode, result.stderr) == (1, f"idmint: {shown}")
-    assert stand_in.cli("next", "--timeout", "100ms").stderr.count("\n") == 1
+    assert fake_daemon.cli("next", "--timeout", "100ms").stderr.count("\n") == 1
 
 
 def config(store):
@@ -217,6 +217,7 @@ def test_the_manuals_one_config_and_one_command_set_a_fleet_up(host, postgres):
         succeed(first.cli(*command.split()[1:]))
     assert first.id("users") != second.id("users")
     assert first.id() != second.id()
+    assert "failed over" not in first.log() + second.log()
 
 
 def test_init_prints_sql_that_can_be_run_if_it_may_not_make_the_tables(host, postgres):

@@ -24,7 +24,7 @@ final class HighestId {
 
     /**
      * Takes the first number of each of the daemon's replies, under the client's lock, and returns whether the reply
-     * would make the client's IDs fall. That happens when the daemon has believed a word that had gone back.
+     * would make the client's IDs fall. That happens when the daemon has gone on from a cursor that was moved back.
      */
     boolean isRepeat(long firstAsked) {
         // No word can take the daemon below its own earlier reply. It has been rewound or has a new state, and may
