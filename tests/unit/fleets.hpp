@@ -109,4 +109,6 @@ struct HostsWithAllTypes : TwoHosts {
   HostsWithAllTypes() : TwoHosts(config_of({sequence, serial, daily, snowflake}, pool())) {}
 };
 
+inline std::uint64_t node_of(TestHost& host) { return host.layout().node_of(host.id()); }
+
 }  // namespace idmint::fleets

@@ -4,8 +4,6 @@
 namespace idmint::fleets {
 namespace {
 
-std::uint64_t node_of(TestHost& host) { return host.layout().node_of(host.id()); }
-
 struct PoolOnly : TwoHosts {
   explicit PoolOnly(int to = 1023) : TwoHosts(config_of({snowflake}, pool(to))) {}
 };

@@ -6,6 +6,7 @@
 #include "client-lib/cli/commands/commands.hpp"
 #include "client-lib/cli/scratch/scratch_daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
+#include "protocol/base/descriptor.hpp"
 
 namespace idmint::cli {
 namespace {

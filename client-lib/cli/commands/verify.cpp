@@ -10,6 +10,7 @@
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/scratch/scratch_daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
+#include "protocol/base/descriptor.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/ids/uuid.hpp"
 
