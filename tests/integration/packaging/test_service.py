@@ -55,7 +55,8 @@ def test_an_install_from_source_runs_too(bare, scratch):
     staged = scratch()
     succeed(run("cmake", "--install", BUILD, "--prefix", "/usr/local", env=clean_environment(DESTDIR=staged)))
     succeed(run("cp", "--archive", staged / "usr/local", bare.file("/usr")))
-    bare.sh("ldconfig; useradd --system --user-group idmint; idmintd --init; systemctl enable --now idmint")
+    (steps,) = doc_blocks("operating.md", "Without the package", "sh")
+    bare.sh(steps.removeprefix("cmake --install build && "))  # The machine has no CMake.
     assert len(bare.sh("idmint next uuid7")) == 36
 
 
