@@ -222,9 +222,12 @@ struct Config {
     return *std::ranges::find(stores, name, &Store::name);
   }
 
-  [[nodiscard]] bool has_generator(std::string_view name) const {
-    return std::ranges::find(generators, name, &Generator::name) != generators.end();
+  // Null if there is none.
+  [[nodiscard]] const Generator* find_generator(std::string_view name) const {
+    const auto found = std::ranges::find(generators, name, &Generator::name);
+    return found != generators.end() ? &*found : nullptr;
   }
+  [[nodiscard]] bool has_generator(std::string_view name) const { return find_generator(name) != nullptr; }
   [[nodiscard]] bool has_retired(std::string_view name) const {
     return std::ranges::find(retired, name) != retired.end();
   }

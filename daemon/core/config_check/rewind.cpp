@@ -94,8 +94,8 @@ void drop_floor(const config::Config& config, const std::string& name, Snapshot&
   if (settings == state.settings.end() || !settings->second.floor)
     throw BadInput("--drop-floor: {} has no floor; `idmint status --json` shows each generator's",
                    quote(name));
-  const auto generator = std::ranges::find(config.generators, name, &config::Generator::name);
-  if (generator != config.generators.end() && generator->start_after >= settings->second.floor)
+  const config::Generator* generator = config.find_generator(name);
+  if (generator != nullptr && generator->start_after >= settings->second.floor)
     throw BadInput("{}: the start_after of {} would set its floor again; lower or remove it first",
                    generator->origin, quote(name));
   if (settings->second.traits().is_serial()) {
@@ -103,7 +103,7 @@ void drop_floor(const config::Config& config, const std::string& name, Snapshot&
     const auto is_same = [&](const auto& earlier) {
       return SerialFormat{earlier.first}.reads_like(generator->serial());
     };
-    if (generator == config.generators.end() || !generator->traits().is_serial() ||
+    if (generator == nullptr || !generator->traits().is_serial() ||
         std::ranges::any_of(state.serials.at(name).earlier_formats, is_same)) {
       throw BadInput(
           "--drop-floor: {} could repeat its texts; first give its format a prefix that it has never "

@@ -193,8 +193,8 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
 }
 
 std::variant<LayoutReply, Refusal> layout_of(const config::Config& config, std::string_view name) {
-  const auto generator = std::ranges::find(config.generators, name, &config::Generator::name);
-  if (generator == config.generators.end()) {
+  const config::Generator* generator = config.find_generator(name);
+  if (generator == nullptr) {
     return Refusal{
         Code::unknown_name,
         fmt::format("the daemon has no generator {}; `idmint status` lists those it has", quote(name))};

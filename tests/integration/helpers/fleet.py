@@ -6,6 +6,7 @@ import time
 
 import wire
 from harness import TWITTER_EPOCH, succeed, wait_for
+from manual import doc_blocks
 from servers import stores_config
 
 # It is about noon in this zone, so no test sees the day change.
@@ -41,6 +42,12 @@ generators:
   local: {{type: sequence}}
 """
     )
+
+
+def manuals_fleet(store):
+    """The config of fleet.md, pointed at this store, and the command that sets it up."""
+    (text,), (_, command) = (doc_blocks("fleet.md", "Setting up", language) for language in ("yaml", "sh"))
+    return stores_config(db=store.settings()) + text[text.index("node:") :], command
 
 
 def count_of(name, id):

@@ -10,10 +10,6 @@ from manual import doc_blocks, filled_in
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "client-lib/examples/README.md"]
 
 
-def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -55,7 +51,8 @@ def test_the_examples_of_text_ids_serve(host):
 
 
 def test_the_example_config_serves(host):
-    generators = block("configuration.md", "yaml").removeprefix("node: {store: db}\n").split("stores:")[0]
+    (config,) = doc_blocks("configuration.md", "Configuration", "yaml")
+    generators = config.removeprefix("node: {store: db}\n").split("stores:")[0]
     daemon = host("node: 39\n" + generators.replace("store: db", "scope: host")).init().start()
     assert daemon.ids("invoices", 2) == [38, 39]
     assert daemon.id("events") % 2**16 == 39
@@ -65,7 +62,7 @@ def test_the_example_config_serves(host):
 @pytest.mark.parametrize("language, compiler, lines", [("c", ["gcc"], 1), ("cpp", ["g++", "-std=c++17"], 5)])
 def test_the_library_examples_build_and_print_ids(daemon, language, compiler, lines):
     source = daemon.folder / f"example.{language}"
-    source.write_text(block("c.md", language))
+    source.write_text(*doc_blocks("c.md", "C and C++", language))
     succeed(
         run(
             *compiler,

@@ -14,6 +14,7 @@ from fleet import (
     await_incident,
     await_roll_call_end,
     counters_config,
+    manuals_fleet,
     node_of,
     pool_config,
     recover,
@@ -135,8 +136,7 @@ def test_neither_a_restart_nor_the_setups_old_commands_end_the_wait_for_an_admin
 
 
 def test_the_manuals_recovery_works_as_printed(host, postgres, scratch):
-    (text,), (_, set_up_store) = (doc_blocks("fleet.md", "Setting up", language) for language in ("yaml", "sh"))
-    text = stores_config(db=postgres.settings()) + text[text.index("node:") :]
+    text, set_up_store = manuals_fleet(postgres)
     survivor, dead = (host(text).init().start() for _ in range(2))
     database = {"PGHOST": postgres.folder, "PGPORT": postgres.port, "PGUSER": "postgres", "PGDATABASE": "ids"}
     env = with_programs(IDMINT_SOCKET=survivor.socket, **database)

@@ -7,9 +7,8 @@ import threading
 
 import pytest
 
-from fleet import await_incident, await_roll_call_end, set_up
+from fleet import await_incident, await_roll_call_end, manuals_fleet, set_up
 from harness import ROOT, clean_environment, cli, run, succeed, wait_for
-from manual import doc_blocks
 from network import tcp_cli
 from servers import Etcd, MariaDB, Postgres, stores_config
 from servers.losses import TABLES, Wipe, mysql_client, postgres_client
@@ -210,8 +209,7 @@ generators:
 
 def test_the_manuals_one_config_and_one_command_set_a_fleet_up(host, postgres):
     postgres.sql(f"DROP TABLE {', '.join(TABLES)}; GRANT CREATE ON SCHEMA public TO ids")
-    (text,), (_, command) = (doc_blocks("fleet.md", "Setting up", language) for language in ("yaml", "sh"))
-    text = stores_config(db=postgres.settings()) + text[text.index("node:") :]
+    text, command = manuals_fleet(postgres)
     first, second = (host(text).init().start() for _ in range(2))
     for _ in range(2):
         succeed(first.cli(*command.split()[1:]))
