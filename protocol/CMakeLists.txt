@@ -1,6 +1,7 @@
 # What libidmint uses. It needs nothing but the C and C++ runtimes.
 add_library(idmint_protocol_objects OBJECT
-  base/fork_wiped.cpp base/printable.cpp ids/form.cpp ids/uuid.cpp wire/address.cpp wire/frame.cpp wire/password.cpp)
+  base/fork_wiped.cpp base/printable.cpp ids/form.cpp ids/id_style.cpp ids/text_ids.cpp ids/uuid.cpp
+  wire/address.cpp wire/frame.cpp wire/password.cpp)
 set_target_properties(idmint_protocol_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections)
@@ -9,7 +10,7 @@ target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections)
 if(IDMINT_BUILD_PROGRAMS)
   add_library(idmint_protocol STATIC
     base/assert.cpp base/text.cpp base/time.cpp base/zone.cpp base/zone_rules.cpp
-    ids/backfill_runs.cpp ids/layout.cpp ids/presets.cpp ids/serial_format.cpp ids/text_form.cpp ids/text_ids.cpp
+    ids/backfill_runs.cpp ids/layout.cpp ids/presets.cpp ids/serial_format.cpp ids/text_form.cpp
     $<TARGET_OBJECTS:idmint_protocol_objects>)
   target_link_libraries(idmint_protocol PUBLIC fmt::fmt PRIVATE date::date date::date-tz)
 

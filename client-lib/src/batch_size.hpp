@@ -1,46 +1,34 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 
-#include "client-lib/src/run_buffer.hpp"
+#include "protocol/wire/frame.hpp"
 
 namespace idmint::client {
 
-// Chooses how many IDs to ask for. A run may be kept only for its window, the generator's `prefetch`, and
-// what is left then is wasted. So the size starts at one, doubles while runs are used up early in their
-// window, and shrinks when they are not. All zeros is its initial state.
-class BatchSize {
- public:
-  // `dropped` of the last run's IDs went unused.
-  std::uint32_t next(Instant now, std::uint32_t dropped) {
-    const Instant lasted = now - asked_at_;
-    if (window_ == 0ms) {
-      size_ = 1;
-    } else if (dropped > 0 || lasted >= window_) {
-      const double used_in_window = (granted_ - dropped) * std::min(1.0, 1.0 * window_ / lasted);
-      size_ = std::clamp(static_cast<std::uint32_t>(used_in_window * 0.8), 1U, size_);
-    } else if (granted_ >= size_ && lasted < window_ * 2 / 5) {
-      size_ = std::min(granted_ * 2, max_run_count);  // and that still fits the window, with a tick to spare
-    }
-    window_ = 0ms;  // until a run is granted
-    asked_at_ = now;
-    return size_;
+// A reading of CLOCK_MONOTONIC or CLOCK_MONOTONIC_COARSE.
+using Instant = std::chrono::nanoseconds;
+
+// How many IDs to ask for, when `used` of the last batch were used in the `elapsed` time since that was asked
+// for. A batch may be kept only for its window, the generator's `prefetch`, and what is left then is wasted.
+// So it is as many as would last four fifths of a window at that rate, and at most twice as many as were
+// used.
+inline std::uint32_t batch_size(std::uint32_t used, Instant elapsed, Millis window) {
+  const double enough = used * 0.8 * (1.0 * window / std::max(elapsed, Instant{1}));
+  return static_cast<std::uint32_t>(std::max(std::min({enough, 2.0 * used, 1.0 * max_run_count}), 1.0));
+}
+
+// What batch_size() needs to know of the last batch. All zeros is none.
+struct LastBatch {
+  std::uint32_t used = 0;
+  Instant asked_at{0};
+  Millis window{0};
+
+  [[nodiscard]] std::uint32_t next_size(Instant now) const {
+    return batch_size(used, now - asked_at, window);
   }
-
-  void on_granted(std::uint32_t count, Millis window) {
-    granted_ = count;
-    window_ = window;
-  }
-
-  // These came straight from a lent cursor, after the last run.
-  void on_taken_directly(std::uint32_t count) { granted_ += count; }
-
- private:
-  std::uint32_t size_ = 0;
-  std::uint32_t granted_ = 0;
-  Millis window_{0};
-  Instant asked_at_{0};
 };
 
 }  // namespace idmint::client

@@ -6,186 +6,251 @@
 #include "protocol/base/printable.hpp"
 
 namespace idmint::client {
+namespace {
+
+Instant precise_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+// Gives the caller its share of a run, and leaves the rest in a closed buffer. The share comes first,
+// whatever the window, so a late reply is never wasted on the caller.
+Run share_out(Run run, std::uint32_t wanted, RunBuffer& buffer, const IdStyle* style, Instant expires) {
+  const std::uint32_t share = std::min(wanted, run.count);
+  buffer.publish({run.at(share), run.stride, run.count - share}, style, expires);
+  return {run.first, run.stride, share};
+}
+
+}  // namespace
+
+const IdStyle* uuid4_style() {
+  static const IdStyle* const style =
+      new IdStyle{Form::uuid4};  // A handle may be used while the program ends.
+  return style;
+}
 
 Handle::Handle(std::string name, std::string socket, Millis timeout)
-    : name_(std::move(name)),
-      needs_no_daemon_(name_ == "uuid4"),
+    : makes_uuid4_(name == "uuid4"),
+      name_(std::move(name)),
+      own_key_(split_name(name_).key),
       timeout_(timeout),
       connection_(std::move(socket)) {}
 
-std::variant<Grant, Refusal> Handle::take(std::size_t wanted, bool wants_uuids) {
-  const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(wanted, max_run_count));
-  if (needs_no_daemon_) return check_kind(Grant{.run = {.count = count}, .form = Form::uuid4}, wants_uuids);
-
-  const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
-  const std::lock_guard lock{shared_->lock};
-  const Form form = wants_uuids ? Form::uuid7 : Form::integer;
-  if (const Run run = take_at_once(form, count); run.count > 0) return Grant{.run = run, .form = form};
-  return check_kind(
-      refill({name_, shared_->buffer, shared_->batch, count, wants_uuids, &shared_->loan}, deadline),
-      wants_uuids);
+Taken Handle::take_without_waiting(const Call& call) {
+  const std::unique_lock lock{shared_->lock, std::try_to_lock};
+  return lock ? take_at_hand(call) : Taken{};
 }
 
-std::variant<Grant, Refusal> Handle::take_for(std::string_view key) {
-  if (needs_no_daemon_) return check_kind(Grant{.form = Form::uuid4}, false);
-  KeyBuffers::Slot& slot = key_buffers_.get().slot_for(key);
-  if (const Run run = slot.take(key, coarse_now()); run.count > 0) return Grant{run};
-
-  auto named = name_with(key);
+Handle::Result Handle::take(const Call& call) {
+  if (makes_uuid4_ && !(call.key && call.kind == Call::Kind::text))
+    return finish(call, {.count = 1}, uuid4_style());
+  auto named = name_for(call);
   if (auto* refusal = std::get_if<Refusal>(&named)) return std::move(*refusal);
-  const std::string& name = std::get<std::string>(named);
 
   const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
   const std::lock_guard lock{shared_->lock};
-  if (const Run run = slot.take(key, coarse_now()); run.count > 0) return Grant{run};
-  KeyBuffers::Slot unshared{};  // It asks for one ID, so none is left in it.
-  KeyBuffers::Slot& used = slot.claim(key, coarse_now()) ? slot : unshared;
-  return check_kind(refill({name, used.buffer, used.batch}, deadline), false);
+  if (const Taken taken = take_at_hand(call)) return taken;
+
+  // A program that asks only once would pay for a loan's pages and gain nothing.
+  const bool borrows = !connection_.is_tcp() && std::exchange(shared_->has_asked, true);
+  const NextRequest request{
+      .name = std::get<std::string>(named),
+      .op = call.kind == Call::Kind::text ? Op::next_text : Op::next,
+      .abilities = {.borrows = borrows, .uses_style = true, .has_any_key = call.key.has_value()}};
+  Answer answer = is_keyed(call, shared_->style) ? fetch_keyed(call, request, deadline)
+                                                 : fetch_own(call, request, deadline);
+  if (const auto* fetched = std::get_if<Fetched>(&answer))
+    return finish(call, fetched->grant.run, fetched->style);
+  if (auto* text = std::get_if<std::string>(&answer)) return std::move(*text);
+
+  auto& refusal = std::get<Refusal>(answer);
+  if (refusal.code == Code::text_only)
+    return Refusal{Code::wrong_kind, refusal.message + "; use idmint_next_text"};
+  if (refusal.code != Code::made_by_client) return std::move(refusal);
+  makes_uuid4_ = true;
+  return finish(call, {.count = 1}, uuid4_style());
 }
 
-std::variant<std::string, Refusal> Handle::take_text(std::optional<std::string_view> key) {
-  if (needs_no_daemon_ && !key) return format_uuid(complete_uuid(Form::uuid4, 0).bytes());
-  auto named = key ? name_with(*key) : name_;
-  if (std::holds_alternative<Refusal>(named)) return named;
-  const std::string& name = std::get<std::string>(named);
+std::variant<const IdStyle*, Refusal> Handle::style() {
+  if (makes_uuid4_) return uuid4_style();
+  if (const IdStyle* latest = shared_->style; latest != nullptr && gives(*latest, Call::Kind::text))
+    return latest;
 
   const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
-  TextBuffer& texts = texts_.get();
   const std::lock_guard lock{shared_->lock};
-  if (const auto text = texts.take(name, coarse_now())) return std::string{*text};
-
-  // The numbers that are buffered would be lower than these texts, and those of the loan higher.
-  if (!key) {
-    shared_->buffer.close();
-    shared_->loan.shut();
-  }
-  if (KeyBuffers* numbers = key ? key_buffers_.if_made() : nullptr) numbers->slot_for(*key).drop(*key);
-  const std::uint32_t count = texts.close(name, std::chrono::steady_clock::now().time_since_epoch());
-  while (true) {
-    Instant asked_at{};
-    auto reply =
-        ask({.count = count, .name = name, .op = Op::next_text, .can_borrow = !key}, deadline, asked_at);
-    if (std::holds_alternative<Refusal>(reply)) return reply;
-    const std::optional<TextGrant> grant = read_text_grant(std::get<std::string>(reply));
-    if (!grant || grant->texts.size() > count) return connection_.bad_reply();
-    if (key || !grant->first || !shared_->loan.is_repeat(*grant->first))
-      return std::string{texts.publish(*grant, asked_at)};
-    if (auto refusal = skip_repeats(deadline)) return *std::move(refusal);
-  }
+  auto reply = ask([this](std::string& out, Millis /*left*/) { put_layout_request(out, name_); }, deadline);
+  if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
+  std::optional<LayoutReply> layout = read_layout_reply(std::get<std::string>(reply));
+  if (!layout) return connection_.bad_reply();
+  // Another thread may have been told it meanwhile, and a serial's from there has its period.
+  const IdStyle* latest = shared_->style;
+  return latest != nullptr && gives(*latest, Call::Kind::text) ? latest : adopt(std::move(layout->style));
 }
 
-std::variant<std::string, Refusal> Handle::name_with(std::string_view key) const {
-  if (const Name own = split_name(name_); !own.key.empty()) {
+std::variant<std::string, Refusal> Handle::name_for(const Call& call) const {
+  if (!call.key) return name_;
+  if (!own_key_.empty()) {
     return Refusal{Code::invalid, "the handle for " + quote(name_) + " has a key already; open " +
-                                      quote(own.generator) + " to use idmint_next_for"};
+                                      quote(split_name(name_).generator) + " to use idmint_next_for"};
   }
-  std::string name = name_ + ':' + std::string{key};
+  std::string name = name_ + ':' + std::string{*call.key};
   if (auto refusal = check_name(name)) return *std::move(refusal);
   return name;
 }
 
-std::variant<std::string, Refusal> Handle::ask(NextRequest request, Deadline deadline, Instant& asked_at,
-                                               Connection::Passed* passed) {
-  if (!std::exchange(shared_->owns_connection, true)) connection_.close_if_still_ours();
-  return connection_.exchange(
+Handle::Result Handle::finish(const Call& call, Run run, const IdStyle* style) const {
+  if (!gives(*style, call.kind)) {
+    return Refusal{Code::wrong_kind,
+                   quote(name_) + (style->form == Form::integer ? " makes integers; use idmint_next"
+                                                                : " makes UUIDs; use idmint_next_uuid")};
+  }
+  return Way{style, false, field_bits(style->field_mask, to_number(key_of(call)).value_or(0))}.finish(run);
+}
+
+Taken Handle::take_at_hand(const Call& call) {
+  if (const Taken taken = take_at_once(call)) return taken;  // The thread before this one may have refilled.
+  const std::optional<Way> way = way_of(call);
+  if (!way || way->is_keyed) return {};
+
+  const Instant now = precise_now();
+  const std::uint32_t batch = empty_own_buffer(now);
+  Fetched lent{{.window = shared_->loan.window()}, way->style, coarse_now()};
+  // A small batch would save nothing, and could be wasted.
+  lent.grant.run = shared_->loan.take(
+      way->style, batch < BorrowedLoan::check_every ? call.count : std::max(call.count, batch));
+  return lent.grant.run.count > 0 ? way->finish(keep_own(lent, call.count, now)) : Taken{};
+}
+
+// Gives the size of the next batch.
+std::uint32_t Handle::empty_own_buffer(Instant now) {
+  shared_->loan.shut();
+  shared_->last_batch.used += shared_->loan.count_direct_takes() - shared_->buffer.close();
+  return shared_->last_batch.next_size(now);
+}
+
+Run Handle::keep_own(const Fetched& fetched, std::uint32_t wanted, Instant now) {
+  const Grant& grant = fetched.grant;
+  shared_->last_batch = {grant.run.count, now, grant.window};
+  if (wanted >= grant.run.count) shared_->loan.open();
+  return share_out(grant.run, wanted, shared_->buffer, fetched.style, fetched.asked_at + grant.window);
+}
+
+// These two give the caller's share of what they fetch. A reply may show that the call was to go the other
+// way, as a handle's first can, and then the rest is dropped.
+Handle::Answer Handle::fetch_own(const Call& call, NextRequest request, Deadline deadline) {
+  const Instant now = precise_now();
+  request.count = std::max(call.count, empty_own_buffer(now));
+  shared_->last_batch = {};
+  while (true) {
+    Answer answer = ask_for_run(request, deadline);
+    auto* fetched = std::get_if<Fetched>(&answer);
+    if (fetched == nullptr) return answer;
+    Run& run = fetched->grant.run;
+    if (is_keyed(call, fetched->style)) {
+      run.count = std::min(run.count, call.count);
+      return answer;
+    }
+    if (!shared_->loan.is_repeat(run.first)) {
+      shared_->loan.set_own_style(fetched->style);
+      // A caller that wanted another kind leaves all of it in the buffer.
+      run = keep_own(*fetched, gives(*fetched->style, call.kind) ? call.count : 0, now);
+      return answer;
+    }
+    if (auto refusal = skip_past(shared_->loan.highest(), request, deadline)) return *std::move(refusal);
+  }
+}
+
+// A key has a place or a buffer, and never both. With a place it fetches no more than the caller wants, so
+// other threads may go on taking from there meanwhile.
+Handle::Answer Handle::fetch_keyed(const Call& call, NextRequest request, Deadline deadline) {
+  const PackedKey key{key_of(call)};
+  KeyBuffers::Slot unshared{};  // It asks for no more than the caller wants, so nothing is left in it.
+  KeyBuffers::Slot& shared = key_buffers_.get().slot_for(key);
+  KeyBuffers::Slot& slot = shared.claim(key, coarse_now()) ? shared : unshared;
+  const Instant now = precise_now();
+  slot.last_batch.used -= slot.buffer.close();
+  request.count = std::max(call.count, std::exchange(slot.last_batch, {}).next_size(now));
+
+  KeyPlaces* places = key_places_.if_made();
+  const auto placed = places != nullptr ? places->find(key) : std::nullopt;
+  const std::uint64_t highest = placed ? placed->highest() : 0;
+  while (true) {
+    Answer answer = ask_for_run(request, deadline);
+    auto* fetched = std::get_if<Fetched>(&answer);
+    if (fetched == nullptr) return answer;
+    auto& [grant, style, asked_at] = *fetched;
+    if (placed && grant.run.first <= highest && shared_->loan.has_place(placed->place())) {
+      if (auto refusal = skip_past(highest, request, deadline)) return *std::move(refusal);
+      continue;
+    }
+
+    if (!is_keyed(call, style)) grant.run.count = std::min(grant.run.count, call.count);
+    const bool has_place = shared_->loan.has_place(grant.place);
+    if (has_place && grant.run.count <= call.count) {
+      key_places_.get().remember(key, grant.place, style, grant.run.last());
+      return answer;
+    }
+    if (placed) places->forget(key);
+    // If it could have a place, then this batch is its last.
+    slot.last_batch = {grant.run.count, now, has_place ? 0ms : grant.window};
+    grant.run = share_out(grant.run, call.count, slot.buffer, style, asked_at + grant.window);
+    return answer;
+  }
+}
+
+// Takes and drops IDs until the daemon is past those that the handle has had from its loans. So no other
+// client gets them again either.
+std::optional<Refusal> Handle::skip_past(std::uint64_t highest, NextRequest request, Deadline deadline) {
+  request.abilities.borrows = false;
+  for (request.count = 1; until(deadline) > 0ms;) {
+    Answer answer = ask_for_run(request, deadline);
+    if (auto* refusal = std::get_if<Refusal>(&answer)) return std::move(*refusal);
+    const auto* dropped = std::get_if<Fetched>(&answer);
+    if (dropped == nullptr || dropped->grant.run.last() >= highest) return std::nullopt;
+    const Run run = dropped->grant.run;
+    request.count = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
+        (highest - run.last()) / std::max<std::uint64_t>(run.stride, 1), 1, max_run_count));
+  }
+  return Refusal{Code::timeout, "the daemon's IDs of " + quote(request.name) +
+                                    " are still below those that this handle took from its lent cursor; try "
+                                    "again, and look for a program that corrupts its memory"};
+}
+
+Handle::Answer Handle::ask_for_run(NextRequest request, Deadline deadline) {
+  Instant asked_at{};
+  Connection::Passed pages;
+  auto reply = ask(
       [&](std::string& out, Millis left) {
         asked_at = coarse_now();
         request.timeout = left;
         put_request(out, request);
       },
-      deadline, Connection::IfAbsent::keep_trying, passed);
+      deadline, request.abilities.borrows ? &pages : nullptr);
+  if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
+
+  const std::string& body = std::get<std::string>(reply);
+  auto texts = request.op == Op::next_text ? read_text_grant(body) : std::nullopt;
+  if (texts && texts->texts.size() <= request.count) return std::move(texts->texts.front());
+  std::optional<StyledGrant> styled = read_styled_grant(body, request.op);
+  if (!styled || styled->grant.run.count > request.count) return connection_.bad_reply();
+  Grant& grant = styled->grant;
+  if (grant.loan && request.abilities.borrows) shared_->loan.replace(*grant.loan, pages[0], pages[1]);
+  grant.run.first &= ~styled->style.field_mask;
+  return Fetched{grant, adopt(std::move(styled->style)), asked_at};
 }
 
-std::variant<Grant, Refusal> Handle::check_kind(std::variant<Grant, Refusal> taken, bool wants_uuids) const {
-  const auto* grant = std::get_if<Grant>(&taken);
-  if (grant == nullptr || wants_uuids == (grant->form != Form::integer)) return taken;
-  return Refusal{Code::wrong_kind, quote(name_) + (wants_uuids ? " makes integers; use idmint_next"
-                                                               : " makes UUIDs; use idmint_next_uuid")};
+std::variant<std::string, Refusal> Handle::ask(const Connection::Request& request, Deadline deadline,
+                                               Connection::Passed* passed) {
+  if (!std::exchange(shared_->owns_connection, true)) connection_.close_if_still_ours();
+  return connection_.exchange(request, deadline, Connection::IfAbsent::keep_trying, passed);
 }
 
-std::variant<Grant, Refusal> Handle::refill(const Refill& what, Deadline deadline) {
-  if (TextBuffer* texts = texts_.if_made()) texts->drop(what.name);
-  if (what.loan != nullptr) {
-    what.loan->shut();
-    what.batch.on_taken_directly(what.loan->count_direct_takes());
-  }
-  const std::uint32_t dropped = what.buffer.close();
-  const std::uint32_t batch = what.batch.next(std::chrono::steady_clock::now().time_since_epoch(), dropped);
-  Instant asked_at{};
-  auto fetched = fetch(what, batch, deadline, asked_at);
-  auto* grant = std::get_if<Grant>(&fetched);
-  if (grant == nullptr || needs_no_daemon_) return fetched;
-  what.batch.on_granted(grant->run.count, grant->window);
-
-  // The caller takes its share before the window is looked at, so a late reply is never wasted on it.
-  // A caller that wanted the other form leaves all of it in the buffer.
-  const Run run = grant->run;
-  grant->run.count =
-      what.wants_uuids == (grant->form != Form::integer) ? std::min(what.wanted, run.count) : 0;
-  const std::uint32_t left = run.count - grant->run.count;
-  what.buffer.publish({run.at(grant->run.count), run.stride, left}, grant->form, asked_at + grant->window);
-  if (what.loan != nullptr && left == 0) what.loan->open();
-  return fetched;
-}
-
-// Takes a run from the lent cursor if it can, and otherwise asks the daemon.
-std::variant<Grant, Refusal> Handle::fetch(const Refill& what, std::uint32_t batch, Deadline deadline,
-                                           Instant& asked_at) {
-  const std::uint32_t count = std::max(what.wanted, batch);
-  if (what.loan != nullptr) {
-    // A small batch would save nothing, and could be wasted.
-    const Form form = what.wants_uuids ? Form::uuid7 : Form::integer;
-    asked_at = coarse_now();
-    const Run run = what.loan->take(form, batch < BorrowedCursor::check_every ? what.wanted : count);
-    if (run.count > 0) return Grant{run, what.loan->window(), form};
-  }
-
-  // A program that asks only once would pay for the pages and gain nothing.
-  const bool can_borrow =
-      what.loan != nullptr && !connection_.is_tcp() && std::exchange(shared_->has_asked, true);
-  while (true) {
-    Connection::Passed pages;
-    auto reply = ask_for_run({.count = count, .name = what.name, .can_borrow = can_borrow}, deadline,
-                             asked_at, can_borrow ? &pages : nullptr);
-    const auto* grant = std::get_if<Grant>(&reply);
-    if (needs_no_daemon_) return Grant{.run = {.count = what.wanted}, .form = Form::uuid4};
-    if (grant == nullptr || what.loan == nullptr) return reply;
-    if (grant->loan && can_borrow) what.loan->replace(*grant->loan, pages[0], pages[1]);
-    if (!what.loan->is_repeat(grant->run.first)) return reply;
-    if (auto refusal = skip_repeats(deadline)) return *std::move(refusal);
-  }
-}
-
-std::variant<Grant, Refusal> Handle::ask_for_run(const NextRequest& request, Deadline deadline,
-                                                 Instant& asked_at, Connection::Passed* passed) {
-  auto reply = ask(request, deadline, asked_at, passed);
-  if (auto* refusal = std::get_if<Refusal>(&reply)) {
-    if (refusal->code == Code::text_only)
-      return Refusal{Code::wrong_kind, refusal->message + "; use idmint_next_text"};
-    if (refusal->code == Code::made_by_client) needs_no_daemon_ = true;
-    return std::move(*refusal);
-  }
-  const std::optional<Grant> grant = read_grant(std::get<std::string>(reply));
-  if (!grant || grant->run.count > request.count) return connection_.bad_reply();
-  return *grant;
-}
-
-// Takes and drops IDs until the daemon is past those that the handle has had from its loans. So no other
-// client gets them again either.
-std::optional<Refusal> Handle::skip_repeats(Deadline deadline) {
-  for (std::uint32_t count = 1; until(deadline) > 0ms;) {
-    Instant asked_at{};
-    auto reply = ask_for_run({.count = count, .name = name_}, deadline, asked_at);
-    if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
-    const Run run = std::get<Grant>(reply).run;
-    const std::uint64_t highest = shared_->loan.highest_taken();
-    if (run.last() >= highest) return std::nullopt;
-    count = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(
-        (highest - run.last()) / std::max<std::uint64_t>(run.stride, 1), 1, max_run_count));
-  }
-  return Refusal{Code::timeout, "the daemon's IDs of " + quote(name_) +
-                                    " are still below those that this handle took from its lent cursor; try "
-                                    "again, and look for a program that corrupts its memory"};
+// Makes it the latest.
+const IdStyle* Handle::adopt(IdStyle&& told) {
+  const IdStyle* style = styles_.keep(std::move(told));
+  if (shared_->style.exchange(style) == style) return style;
+  const bool is_plain = style->field_mask == 0 && style->text != IdStyle::Text::serial;
+  for (const Form form : {Form::integer, Form::uuid7})
+    shared_->plain_styles.at(static_cast<std::size_t>(form)) =
+        is_plain && style->form == form ? style : nullptr;
+  return style;
 }
 
 }  // namespace idmint::client

@@ -1,17 +1,19 @@
 #pragma once
 
 #include <ctime>
+#include <optional>
 #include <string>
 #include <variant>
 
-#include "client-lib/src/batch_size.hpp"
-#include "client-lib/src/borrowed_cursor.hpp"
+#include "client-lib/src/borrowed_loan.hpp"
 #include "client-lib/src/connection.hpp"
 #include "client-lib/src/key_buffers.hpp"
+#include "client-lib/src/key_places.hpp"
+#include "client-lib/src/known_styles.hpp"
 #include "client-lib/src/run_buffer.hpp"
-#include "client-lib/src/text_buffer.hpp"
 #include "client-lib/src/ticket_lock.hpp"
 #include "protocol/base/fork_wiped.hpp"
+#include "protocol/base/parse.hpp"
 
 namespace idmint::client {
 
@@ -22,79 +24,163 @@ inline Instant coarse_now() {
   return std::chrono::seconds{time.tv_sec} + Instant{time.tv_nsec};
 }
 
-// One generator, one connection, one loan and one buffer, shared by any number of threads. Once it is asked
-// for a key or for text, it also has buffers for those.
+// What a caller wants.
+struct Call {
+  enum class Kind : std::uint8_t { integers, uuid, text };
+
+  Kind kind = Kind::integers;
+  std::optional<std::string_view> key;  // if it names one
+  std::uint32_t count = 1;
+};
+
+// From 1 to a call's count of numbers, or none, with the style that makes them IDs. Any @field is filled in.
+struct Taken {
+  Run run;
+  const IdStyle* style = nullptr;
+
+  explicit operator bool() const { return run.count > 0; }
+};
+
+const IdStyle* uuid4_style();
+
+// One generator, one connection and one loan, shared by any number of threads.
 //
-// A call first tries the loan or the buffer, with no lock. If neither has an ID, it takes the lock and
-// refills the buffer: with a run from the loan if it can, or else from the daemon.
+// Every kind of ID starts as a number, which comes in one of two ways. A counter key that is named in the
+// call, and a serial, are *keyed*: each has its place in the loan, or else a buffer of its own. All other
+// numbers are the handle's *own*, and come from the loan's own word or from one buffer. A call first tries
+// those with no lock. If they have nothing, it takes the lock, and refills from the loan if it can, or else
+// from the daemon.
+//
+// Each word and buffer notes the style that its numbers came with, and serves only a call that has that style
+// in hand. So no number is ever written with another period's date, or another config's format.
 class Handle {
  public:
+  // The text is from a daemon that tells no style.
+  using Result = std::variant<Taken, std::string, Refusal>;
+
   Handle(std::string name, std::string socket, Millis timeout);
   Handle(Handle&&) = delete;
   ~Handle() { shared_->loan.unmap(); }
 
-  [[nodiscard]] bool needs_no_daemon() const { return needs_no_daemon_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::string_view key_of(const Call& call) const { return call.key.value_or(own_key_); }
+  [[nodiscard]] bool makes_uuid4() const { return makes_uuid4_; }
 
-  // The fast path: up to `wanted` values from the lent cursor or else the buffer, or none.
-  Run take_at_once(Form form, std::uint32_t wanted) {
-    return takes_from_loan() ? take_lent(form, wanted) : take_buffered(form, wanted);
-  }
-
+  // The shortest ways, for the commonest calls: a plain integer or a UUIDv7, with no key.
   [[nodiscard]] bool takes_from_loan() const { return shared_->loan.is_open(); }
-  Run take_lent(Form form, std::uint32_t wanted) { return shared_->loan.take_directly(form, wanted); }
-  Run take_buffered(Form form, std::uint32_t wanted) {
-    return shared_->buffer.take(form, wanted, coarse_now());
+  Run take_lent(Form form) { return shared_->loan.take_directly(plain_style(form), 1); }
+  Run take_buffered(Form form) { return shared_->buffer.take(plain_style(form), 1, coarse_now()); }
+
+  // For any call, with no lock.
+  Taken take_at_once(const Call& call) {
+    const std::optional<Way> way = way_of(call);
+    if (!way) return {};
+    if (way->is_keyed) return {take_keyed(PackedKey{key_of(call)}, way->style, call.count), way->style};
+    return way->finish(takes_from_loan() ? shared_->loan.take_directly(way->style, call.count)
+                                         : shared_->buffer.take(way->style, call.count, coarse_now()));
   }
 
-  // Gives from 1 to `wanted` numbers, and asks the daemon if it has to. It refuses if the generator makes
-  // UUIDs and the caller wants integers, or the reverse.
-  std::variant<Grant, Refusal> take(std::size_t wanted, bool wants_uuids);
+  // This also refills from the loan, unless another thread has the lock.
+  Taken take_without_waiting(const Call& call);
 
-  // Gives one integer of the counter with that key.
-  std::variant<Grant, Refusal> take_for(std::string_view key);
+  // This also asks the daemon.
+  Result take(const Call& call);
 
-  // Gives one ID of any kind as text.
-  std::variant<std::string, Refusal> take_text(std::optional<std::string_view> key);
+  // The latest style that the daemon has told, or else the one that it tells now.
+  std::variant<const IdStyle*, Refusal> style();
 
  private:
   // A child of fork finds all of this zeroed: no IDs, no loan, no held lock, and no claim on the connection.
   struct Shared {
     RunBuffer buffer;
-    BorrowedCursor loan;
-    alignas(64) BatchSize batch;
+    std::atomic<const IdStyle*> style;  // the latest
+    std::array<std::atomic<const IdStyle*>, 2>
+        plain_styles;  // the same by its form, if it needs no key or text
+    BorrowedLoan loan;
+    alignas(64) LastBatch last_batch;
     bool owns_connection = false;
     bool has_asked = false;
     TicketLock lock;
   };
 
-  struct Refill {
-    std::string_view name;
-    RunBuffer& buffer;
-    BatchSize& batch;
-    std::uint32_t wanted = 1;
-    bool wants_uuids = false;
-    BorrowedCursor* loan = nullptr;  // Only the handle's own name has one.
+  // Where a call's numbers come from under one style.
+  struct Way {
+    const IdStyle* style;
+    bool is_keyed = false;
+    std::uint64_t field_bits = 0;
+
+    [[nodiscard]] Taken finish(Run run) const {
+      return {{run.first | field_bits, run.stride, run.count}, style};
+    }
   };
 
-  [[nodiscard]] std::variant<std::string, Refusal> name_with(std::string_view key) const;
-  std::variant<std::string, Refusal> ask(NextRequest request, Deadline deadline, Instant& asked_at,
+  // A run from the daemon or the loan, with any @field left at 0.
+  struct Fetched {
+    Grant grant;
+    const IdStyle* style;
+    Instant asked_at;  // by the coarse clock
+  };
+
+  using Answer = std::variant<Fetched, std::string, Refusal>;
+
+  [[nodiscard]] const IdStyle* plain_style(Form form) const {
+    return shared_->plain_styles[static_cast<std::size_t>(form)].load(std::memory_order_acquire);
+  }
+
+  static bool is_keyed(const Call& call, const IdStyle* style) {
+    return style == nullptr ? call.key.has_value()
+                            : style->text == IdStyle::Text::serial || (call.key && style->field_mask == 0);
+  }
+
+  static bool gives(const IdStyle& style, Call::Kind kind) {
+    if (kind == Call::Kind::text) return style.text != IdStyle::Text::unknown;
+    return (style.form == Form::integer) == (kind == Call::Kind::integers) &&
+           style.text != IdStyle::Text::serial;
+  }
+
+  // Nothing if only the daemon can serve the call, or say why not.
+  [[nodiscard]] std::optional<Way> way_of(const Call& call) const {
+    const IdStyle* style = shared_->style.load(std::memory_order_acquire);
+    if (style == nullptr || !gives(*style, call.kind)) return std::nullopt;
+    if (call.key && (!own_key_.empty() || call.key->empty() || !PackedKey::can_hold(*call.key)))
+      return std::nullopt;
+    if (style->field_mask == 0) return Way{style, is_keyed(call, style)};
+    const std::optional<std::uint64_t> value = to_number(key_of(call));
+    return value ? std::optional{Way{style, false, field_bits(style->field_mask, *value)}} : std::nullopt;
+  }
+
+  Run take_keyed(const PackedKey& key, const IdStyle* style, std::uint32_t wanted) {
+    KeyPlaces* places = key_places_.if_made();
+    if (const auto found = places != nullptr ? places->find(key) : std::nullopt)
+      return found->style() == style ? shared_->loan.take_placed(*found, wanted) : Run{};
+    KeyBuffers* buffers = key_buffers_.if_made();
+    return buffers != nullptr ? buffers->slot_for(key).take(key, style, wanted, coarse_now()) : Run{};
+  }
+
+  // The rest need the lock.
+  Taken take_at_hand(const Call& call);
+  std::uint32_t empty_own_buffer(Instant now);
+  Run keep_own(const Fetched& fetched, std::uint32_t wanted, Instant now);
+  Answer fetch_own(const Call& call, NextRequest request, Deadline deadline);
+  Answer fetch_keyed(const Call& call, NextRequest request, Deadline deadline);
+  std::optional<Refusal> skip_past(std::uint64_t highest, NextRequest request, Deadline deadline);
+  Answer ask_for_run(NextRequest request, Deadline deadline);
+  std::variant<std::string, Refusal> ask(const Connection::Request& request, Deadline deadline,
                                          Connection::Passed* passed = nullptr);
-  std::variant<Grant, Refusal> refill(const Refill& what, Deadline deadline);
-  std::variant<Grant, Refusal> fetch(const Refill& what, std::uint32_t batch, Deadline deadline,
-                                     Instant& asked_at);
-  std::variant<Grant, Refusal> ask_for_run(const NextRequest& request, Deadline deadline, Instant& asked_at,
-                                           Connection::Passed* passed = nullptr);
-  std::optional<Refusal> skip_repeats(Deadline deadline);
-  [[nodiscard]] std::variant<Grant, Refusal> check_kind(std::variant<Grant, Refusal> taken,
-                                                        bool wants_uuids) const;
+  const IdStyle* adopt(IdStyle&& told);
+
+  [[nodiscard]] std::variant<std::string, Refusal> name_for(const Call& call) const;
+  [[nodiscard]] Result finish(const Call& call, Run run, const IdStyle* style) const;
 
   ForkWiped<Shared> shared_;
+  LazyForkWiped<KeyPlaces> key_places_;
+  LazyForkWiped<KeyBuffers> key_buffers_;
+  std::atomic<bool> makes_uuid4_;
   const std::string name_;
-  std::atomic<bool> needs_no_daemon_;  // it makes uuid4
+  const std::string_view own_key_;  // in `name_`
   const Millis timeout_;
   Connection connection_;
-  LazyForkWiped<KeyBuffers> key_buffers_;
-  LazyForkWiped<TextBuffer> texts_;
+  KnownStyles styles_;
 };
 
 }  // namespace idmint::client

@@ -2,31 +2,30 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 
+#include "client-lib/src/batch_size.hpp"
 #include "protocol/wire/frame.hpp"
 
 namespace idmint::client {
 
-// A reading of CLOCK_MONOTONIC or CLOCK_MONOTONIC_COARSE.
-using Instant = std::chrono::nanoseconds;
-
-// The run that a handle's threads share. Taking is lock-free; close() and publish() need one caller at a
-// time. All zeros is an empty buffer.
+// The run that a handle's threads share. Taking is lock-free, and the other calls need one caller at a time.
+// All zeros is an empty buffer.
 //
 // One word holds both which run this is and how much of it is left. A thread that was preempted across a
 // refill has read fields of another run, but then its compare-and-swap fails.
 class RunBuffer {
  public:
-  // Up to `wanted` values of that form, or none.
-  Run take(Form form, std::uint32_t wanted, Instant now) {
+  // Up to `wanted` numbers that came with that style, or none. `is_wanted` may look at anything else that
+  // changes only while the buffer is closed.
+  Run take(const IdStyle* style, std::uint32_t wanted, Instant now, auto is_wanted) {
     std::uint64_t word = word_.load(std::memory_order_acquire);
     while (true) {
       const auto left = static_cast<std::uint32_t>(word & left_mask);
       const std::uint64_t stride = stride_.load(std::memory_order_acquire);
       const std::uint64_t end = end_.load(std::memory_order_acquire);
-      if (left == 0 || now.count() >= expires_.load(std::memory_order_acquire) || this->form() != form)
+      if (left == 0 || now.count() >= expires_.load(std::memory_order_acquire) ||
+          style_.load(std::memory_order_acquire) != style || !is_wanted())
         return {};
       const std::uint32_t count = std::min(wanted, left);
       if (word_.compare_exchange_weak(word, word - count, std::memory_order_acq_rel))
@@ -34,7 +33,9 @@ class RunBuffer {
     }
   }
 
-  [[nodiscard]] Form form() const { return form_.load(std::memory_order_acquire); }
+  Run take(const IdStyle* style, std::uint32_t wanted, Instant now) {
+    return take(style, wanted, now, [] { return true; });
+  }
 
   [[nodiscard]] bool is_used_up(Instant now) const {
     return (word_ & left_mask) == 0 || now.count() >= expires_;
@@ -47,11 +48,11 @@ class RunBuffer {
   }
 
   // Must follow close().
-  void publish(Run run, Form form, Instant expires) {
+  void publish(Run run, const IdStyle* style, Instant expires) {
     stride_.store(run.stride, std::memory_order_release);
     end_.store(run.at(run.count), std::memory_order_release);
     expires_.store(expires.count(), std::memory_order_release);
-    form_.store(form, std::memory_order_release);
+    style_.store(style, std::memory_order_release);
     word_.fetch_add(run.count, std::memory_order_release);
   }
 
@@ -62,7 +63,7 @@ class RunBuffer {
   std::atomic<std::uint64_t> stride_;
   std::atomic<std::uint64_t> end_;
   std::atomic<Instant::rep> expires_;
-  std::atomic<Form> form_;
+  std::atomic<const IdStyle*> style_;
 };
 
 }  // namespace idmint::client

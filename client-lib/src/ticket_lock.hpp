@@ -22,6 +22,11 @@ class TicketLock {
       futex(FUTEX_WAIT_BITSET_PRIVATE, seen, ticket);
   }
 
+  bool try_lock() {
+    std::uint32_t ticket = serving_;
+    return next_ticket_.compare_exchange_strong(ticket, ticket + 1);
+  }
+
   void unlock() {
     const std::uint32_t ticket = ++serving_;
     if (next_ticket_ == ticket) return;

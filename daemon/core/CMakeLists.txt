@@ -1,7 +1,7 @@
 add_library(idmint_core STATIC
   engine.cpp engine_admin.cpp engine_backfill.cpp engine_fleet.cpp engine_raise.cpp engine_reload.cpp recovery.cpp
   wait_queues.cpp
-  lending/loan.cpp lending/loans.cpp
+  lending/lent_word.cpp lending/loan.cpp lending/loans.cpp
   generators/registry.cpp generators/serial_source.cpp generators/tick_cursor.cpp generators/timestamp_source.cpp
   generators/user_rate_limiter.cpp
   config_check/config_check.cpp config_check/config_warnings.cpp config_check/fleet_settings_check.cpp

@@ -65,7 +65,9 @@ void Engine::step(Now now, Event&& event, Effects& effects) {
                  [&](Done& done) { on_done(std::move(done)); },
                  [&](Stop& stop) { on_stop(stop); },
                  [&](Reloaded& reloaded) { last_reload_ = std::move(reloaded); },
-                 [](Wake&) {},
+                 [&](Wake& wake) {
+                   if (wake.for_report) loans_.catch_up();
+                 },
              },
              event);
   // What a store or the disk has just said may lengthen a loan, or forbid it.
@@ -214,9 +216,9 @@ Outcome<Run> Engine::take_run(Generator& generator, const std::string& name, con
 
 Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
   Generator& generator = generators_.at(next.name);
-  Loan* loan = loans_.recall(generator, next.name);
+  LentWord* lent = loans_.recall(generator, next.name);
   Outcome<Run> run = take_run(generator, next.name, {next.count, waiter.queue_length, waiter.asked_at});
-  loans_.release(loan, run && waiter.queue_length == 1);
+  Loans::release(lent, run && waiter.queue_length == 1);
   if (run || std::holds_alternative<Refusal>(run.blocked()))
     generator.rate_limiter.settle(waiter.asker, next.count, run ? run->count : 0);
   if (!run) return run.blocked();
@@ -231,13 +233,15 @@ Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
   // The client counts the window from when it asked. Time in the queue must not age IDs that were made after
   // it.
   const Millis waited = std::max(clock_.boot() - waiter.asked_at - 1ms, 0ms);
-  if (generator.needs_key)
-    run->first =
-        config.layout.with_caller_value(run->first, to_number(split_name(next.name).key).value_or(0));
-  return Grant{
-      *run, config.prefetch > 0ms ? config.prefetch + waited : 0ms, config.traits().form,
-      config.text ? &*config.text : nullptr,
-      next.can_borrow ? loans_.lend(generator, next.name, waiter.ticket, waiter.asker) : std::nullopt};
+  Grant grant{.run = *run,
+              .window = config.prefetch > 0ms ? config.prefetch + waited : 0ms,
+              .form = config.traits().form,
+              .text = config.text ? &*config.text : nullptr,
+              .field_mask = config.layout.caller_mask()};
+  if (grant.field_mask != 0)
+    grant.run.first |= field_bits(grant.field_mask, to_number(split_name(next.name).key).value_or(0));
+  if (next.abilities.borrows) loans_.lend(generator, next, waiter.ticket, waiter.asker, grant);
+  return grant;
 }
 
 void Engine::on_stop(const Stop& stop) {

@@ -21,7 +21,7 @@ struct Next {
   std::string name;
   std::uint32_t count = 1;
   bool wants_numbers = false;  // It has no use for text.
-  bool can_borrow = false;
+  Abilities abilities;
 };
 
 struct Raise {
@@ -129,7 +129,9 @@ struct Done {
   Exchanged exchanged;
 };
 
-struct Wake {};
+struct Wake {
+  bool for_report = false;  // So it also counts what is otherwise counted once a second.
+};
 
 struct Stop {
   // Another engine will take over, so the requests and the node's claim are kept. Effects::may_hand_over or

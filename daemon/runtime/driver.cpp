@@ -159,7 +159,7 @@ std::vector<core::Answer> Driver::take_answers() {
 }
 
 core::Report Driver::report() {
-  step(core::Wake{});
+  step(core::Wake{.for_report = true});
   return check_health();
 }
 

@@ -40,8 +40,8 @@ class SharedPages::Mapped final : public core::Pages {
  public:
   Mapped(SharedPages& maker, std::uint64_t number) : maker_(maker), number_(number) {
     require(entry_and_terms_ && cursor_, "mmap");
-    require(::mmap(&terms(), page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, terms_file_.get(),
-                   0) != MAP_FAILED,
+    require(::mmap(&terms(), sizeof(loan::TermsFile), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                   terms_file_.get(), 0) != MAP_FAILED,
             "mmap");
     seal(terms_file_, F_SEAL_FUTURE_WRITE);
     seal(cursor_file_, 0);
@@ -61,8 +61,10 @@ class SharedPages::Mapped final : public core::Pages {
   }
 
   [[nodiscard]] std::uint64_t number() const override { return number_; }
-  [[nodiscard]] loan::Terms& terms() override { return entry_and_terms_.at<loan::Terms>(page_bytes()); }
-  [[nodiscard]] loan::Cursor& cursor() override { return cursor_.at<loan::Cursor>(0); }
+  [[nodiscard]] loan::Terms& terms() override { return mapped_terms().terms; }
+  [[nodiscard]] loan::Cursor& cursor() override { return cursor_.at<loan::CursorFile>(0).cursor; }
+  [[nodiscard]] std::span<loan::Place> places() override { return mapped_terms().places; }
+  [[nodiscard]] std::span<loan::Word> words() override { return cursor_.at<loan::CursorFile>(0).words; }
 
   [[nodiscard]] std::optional<std::array<int, 2>> descriptors() const {
     return terms_file_ ? std::optional{std::array{terms_file_.get(), cursor_file_.get()}} : std::nullopt;
@@ -75,13 +77,14 @@ class SharedPages::Mapped final : public core::Pages {
 
  private:
   robust_list& entry() { return entry_and_terms_.at<robust_list>(0); }
+  loan::TermsFile& mapped_terms() { return entry_and_terms_.at<loan::TermsFile>(page_bytes()); }
 
   SharedPages& maker_;
   std::uint64_t number_;
-  Descriptor terms_file_ = make_file("idmint-terms", sizeof(loan::Terms));
-  Descriptor cursor_file_ = make_file("idmint-cursor", sizeof(loan::Cursor));
-  Mapping entry_and_terms_{2 * page_bytes()};
-  Mapping cursor_{sizeof(loan::Cursor), cursor_file_.get(), PROT_READ | PROT_WRITE};
+  Descriptor terms_file_ = make_file("idmint-terms", sizeof(loan::TermsFile));
+  Descriptor cursor_file_ = make_file("idmint-cursor", sizeof(loan::CursorFile));
+  Mapping entry_and_terms_{page_bytes() + sizeof(loan::TermsFile)};
+  Mapping cursor_{sizeof(loan::CursorFile), cursor_file_.get(), PROT_READ | PROT_WRITE};
 };
 
 SharedPages::SharedPages(std::size_t most) : most_(most) {

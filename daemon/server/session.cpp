@@ -134,7 +134,7 @@ std::optional<core::Reply> Session::submit(Ask&& ask) {
   auto* next = std::get_if<core::Next>(&ask.request);
   if (next != nullptr) {
     meter_.note_name(next->name);
-    next->can_borrow = next->can_borrow && via_ == Via::socket;
+    next->abilities.borrows = next->abilities.borrows && via_ == Via::socket;
   }
   if (auto refusal = gate_.check(ask.request)) return *std::move(refusal);
   if (auto refusal = audit_.on_request(ask.request)) return *std::move(refusal);

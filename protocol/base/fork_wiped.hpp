@@ -38,7 +38,7 @@ class ForkWiped {
 
  private:
   WipedMemory memory_{sizeof(T)};
-  T* value_ = new (memory_.address()) T{};
+  T* value_ = std::launder(static_cast<T*>(memory_.address()));  // A constructor would touch every page.
 };
 
 // The same, made when it is first needed. That takes no lock, which a fork could copy.

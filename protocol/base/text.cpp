@@ -1,7 +1,6 @@
 #include "protocol/base/text.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 #include <sstream>
 
@@ -24,13 +23,6 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(spaces);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(spaces) - first + 1);
-}
-
 std::string on_one_line(std::string_view text) {
   std::string joined;
   std::istringstream lines{std::string{text}};
@@ -46,13 +38,6 @@ std::string to_lower(std::string_view text) {
   for (char& letter : lowered)
     letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   return lowered;
-}
-
-std::optional<std::uint64_t> to_number(std::string_view digits) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error != std::errc{} || end != digits.end()) return std::nullopt;
-  return number;
 }
 
 std::uint64_t parse_number(std::string_view digits, std::uint64_t min, std::uint64_t max) {

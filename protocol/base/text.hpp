@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include "protocol/base/parse.hpp"
 #include "protocol/base/printable.hpp"
 
 // What the daemon and the CLI need to read people's text and to write messages, fmt included. libidmint uses
@@ -38,14 +39,10 @@ std::vector<std::string> texts_of(const auto& items, auto text_of) {
 std::string join(const auto& parts, std::string_view separator) {
   return fmt::to_string(fmt::join(parts, separator));
 }
-std::string_view trim(std::string_view text);
 std::string on_one_line(std::string_view text);  // and printable
 std::string to_lower(std::string_view text);     // only its ASCII letters
 
-// Decimal digits and nothing else, so "010" is ten.
-std::optional<std::uint64_t> to_number(std::string_view digits);
-
-// The same, within bounds. Throws BadInput.
+// As to_number(), within bounds. Throws BadInput.
 std::uint64_t parse_number(std::string_view digits, std::uint64_t min, std::uint64_t max);
 
 // Ends a sentence about an unknown word: with `; did you mean "x"?` if a candidate is near it, or a full

@@ -5,7 +5,7 @@
 #include "protocol/ids/uuid.hpp"
 
 // A generator is a source of numbers and a form that shows them. A number becomes an ID only here and in
-// text_form.hpp, so a new form touches no source.
+// id_style.hpp, so a new form touches no source.
 namespace idmint {
 
 // The values go on the wire. A uuid4 run carries only a count, since all of its bits are random.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -74,10 +73,8 @@ class Layout {
   // Each part must fit its field. The caller's field is left at 0.
   [[nodiscard]] std::uint64_t compose(Tick tick, std::uint64_t node, std::uint64_t sequence) const;
 
-  // Fills the caller's field of such an ID with `value`, modulo the field's size.
-  [[nodiscard]] std::uint64_t with_caller_value(std::uint64_t id, std::uint64_t value) const {
-    return id | (caller_mask_ == 0 ? 0 : value << std::countr_zero(caller_mask_) & caller_mask_);
-  }
+  // The bits of the caller's field, for field_bits().
+  [[nodiscard]] std::uint64_t caller_mask() const { return caller_mask_; }
 
   // Whether both make the same IDs, whatever their fields are called.
   [[nodiscard]] bool same_ids_as(const Layout& other) const;

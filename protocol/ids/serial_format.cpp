@@ -11,10 +11,8 @@ namespace {
 
 namespace chrono = std::chrono;
 
-constexpr std::size_t widest_count = 20;
-
-// With the widest count and the longest key, a text then stays within max_text_bytes.
-constexpr std::size_t most_fixed_bytes = 100;
+constexpr std::size_t widest_count = IdStyle::widest_count;
+constexpr std::size_t most_fixed_bytes = IdStyle::most_fixed_bytes;
 
 constexpr std::string_view example = R"(write it like "SO{yyyy}{MM}{dd}-{n:6}")";
 
@@ -113,25 +111,26 @@ chrono::sys_days SerialFormat::end_period() const {
   return chrono::year{has(Kind::short_year) ? 2100 : 9999} / 1 / 1;
 }
 
-std::string SerialFormat::write(Serial serial, std::string_view key) const {
-  const chrono::year_month_day date{serial.period};
-  std::string text;
+IdStyle SerialFormat::style_in(chrono::sys_days period) const {
+  const chrono::year_month_day date{period};
+  IdStyle style{.text = IdStyle::Text::serial, .width = static_cast<std::uint8_t>(width_)};
+  std::string* text = &style.before;
   const auto put = [&text](auto number, std::size_t width) {
     const fmt::format_int written{number};
-    text.append(width - std::min(width, written.size()), '0').append(written.data(), written.size());
+    text->append(width - std::min(width, written.size()), '0').append(written.data(), written.size());
   };
   for (const Part& part : parts_) {
     switch (part.kind) {
-      case Kind::literal: text += part.shape; break;
-      case Kind::key: text += key; break;
-      case Kind::count: put(serial.count, width_); break;
+      case Kind::literal: *text += part.shape; break;
+      case Kind::key: *text += IdStyle::key_mark; break;
+      case Kind::count: text = &style.after; break;
       case Kind::year: put(static_cast<int>(date.year()), 4); break;
       case Kind::short_year: put(static_cast<int>(date.year()) % 100, 2); break;
       case Kind::month: put(static_cast<unsigned>(date.month()), 2); break;
       case Kind::day: put(static_cast<unsigned>(date.day()), 2); break;
     }
   }
-  return text;
+  return style;
 }
 
 std::optional<SerialFormat::Reading> SerialFormat::read(std::string_view text) const {

@@ -7,12 +7,14 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/ids/id_style.hpp"
+
 namespace idmint {
 
 // What a serial's text shows. As one number, which is what limits and floors work on, the period is above the
 // count.
 struct Serial {
-  static constexpr unsigned count_bits = 40;
+  static constexpr unsigned count_bits = IdStyle::serial_count_bits;
   static constexpr std::uint64_t max_count = 999'999'999'999;
 
   std::chrono::sys_days period;  // its first day; day 0 for a format without a date
@@ -46,7 +48,10 @@ class SerialFormat {
   [[nodiscard]] std::chrono::sys_days first_period() const;
   [[nodiscard]] std::chrono::sys_days end_period() const;
 
-  [[nodiscard]] std::string write(Serial serial, std::string_view key) const;
+  [[nodiscard]] IdStyle style_in(std::chrono::sys_days period) const;
+  [[nodiscard]] std::string write(Serial serial, std::string_view key) const {
+    return style_in(serial.period).text_of(serial.count, key);
+  }
 
   // The opposite of write(). The key points into `text`.
   struct Reading {

@@ -4,19 +4,20 @@
 
 namespace idmint {
 
-std::string TextForm::write(std::uint64_t number, std::string_view key) const {
-  switch (kind) {
-    case Kind::base32: return format_base32(number);
-    case Kind::ulid: return format_ulid(complete_uuid(Form::uuid7, number).bytes());
-    case Kind::type_id: return format_typeid(prefix, complete_uuid(Form::uuid7, number).bytes());
-    case Kind::serial: break;
+IdStyle style_of(Form form, const TextForm* text, std::uint64_t number) {
+  if (text == nullptr) return {form};
+  switch (text->kind) {
+    case TextForm::Kind::base32: return {form, IdStyle::Text::base32};
+    case TextForm::Kind::ulid: return {form, IdStyle::Text::ulid};
+    case TextForm::Kind::type_id:
+      return {.form = form, .text = IdStyle::Text::type_id, .before = typeid_start(text->prefix)};
+    case TextForm::Kind::serial: break;
   }
-  return format.value().write(Serial::of(number), key);
+  return text->format.value().style_in(Serial::of(number).period);
 }
 
 std::string format_id(Form form, const TextForm* text, std::uint64_t number, std::string_view key) {
-  if (text != nullptr) return text->write(number, key);
-  return form == Form::integer ? std::to_string(number) : format_uuid(complete_uuid(form, number).bytes());
+  return style_of(form, text, number).text_of(number, key);
 }
 
 }  // namespace idmint

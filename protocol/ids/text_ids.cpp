@@ -27,19 +27,12 @@ constexpr auto digit_values = [] {
   return values;
 }();
 
-UuidHalves halves_of(const UuidBytes& uuid) {
-  std::array<std::uint64_t, 2> stored{};
-  std::memcpy(stored.data(), uuid.data(), uuid.size());
-  return {be64toh(stored[0]), be64toh(stored[1])};
-}
-
-std::string encode(UuidHalves value, std::size_t length, std::string_view digits) {
-  std::string text(length, '\0');
-  for (std::size_t at = length; at-- > 0;) {
-    text[at] = digits[value.low % digits.size()];
-    value = {value.high >> bits_per_digit, value.low >> bits_per_digit | value.high << (64 - bits_per_digit)};
-  }
-  return text;
+// The lowest `Length` digits of `value`. With a fixed length, no digit waits for the one before it.
+template <std::size_t Length>
+char* put_digits(std::uint64_t value, std::string_view digits, char* out) {
+  for (std::size_t at = 0; at < Length; ++at)
+    out[at] = digits[(value >> (Length - 1 - at) * bits_per_digit) % 32];
+  return out + Length;
 }
 
 // Nothing if the text has another length or another letter, or needs more than 128 bits.
@@ -57,11 +50,28 @@ std::optional<UuidHalves> decode(std::string_view text, std::size_t length) {
 
 }  // namespace
 
-std::string format_base32(std::uint64_t number) {
-  return encode({0, number}, base32_text_bytes, upper_digits);
+char* write_base32(std::uint64_t number, char* out) {
+  return put_digits<base32_text_bytes>(number, upper_digits, out);
 }
-std::string format_ulid(const UuidBytes& uuid) {
-  return encode(halves_of(uuid), ulid_text_bytes, upper_digits);
+
+// The 14th of the 26 digits has bits of both halves.
+char* write_ulid(UuidHalves uuid, LetterCase letters, char* out) {
+  const std::string_view digits = letters == LetterCase::upper ? upper_digits : lower_digits;
+  out = put_digits<13>(uuid.high >> 1U, digits, out);
+  out = put_digits<1>(uuid.high << 4U | uuid.low >> 60U, digits, out);
+  return put_digits<12>(uuid.low, digits, out);
+}
+
+std::string format_base32(std::uint64_t number) {
+  std::string text(base32_text_bytes, '\0');
+  write_base32(number, text.data());
+  return text;
+}
+
+std::string format_ulid(const UuidBytes& uuid, LetterCase letters) {
+  std::string text(ulid_text_bytes, '\0');
+  write_ulid(UuidHalves::of(uuid), letters, text.data());
+  return text;
 }
 
 std::optional<std::uint64_t> to_base32(std::string_view text) {
@@ -80,9 +90,12 @@ bool is_typeid_prefix(std::string_view prefix) {
          std::ranges::all_of(prefix, [](char c) { return (c >= 'a' && c <= 'z') || c == '_'; });
 }
 
+std::string typeid_start(std::string_view prefix) {
+  return std::string{prefix} + (prefix.empty() ? "" : "_");
+}
+
 std::string format_typeid(std::string_view prefix, const UuidBytes& uuid) {
-  return std::string{prefix} + (prefix.empty() ? "" : "_") +
-         encode(halves_of(uuid), ulid_text_bytes, lower_digits);
+  return typeid_start(prefix) + format_ulid(uuid, LetterCase::lower);
 }
 
 std::optional<TypeId> to_typeid(std::string_view text) {

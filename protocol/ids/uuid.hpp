@@ -24,6 +24,12 @@ struct UuidHalves {
   std::uint64_t high = 0;
   std::uint64_t low = 0;
 
+  static UuidHalves of(const UuidBytes& uuid) {
+    std::array<std::uint64_t, 2> stored{};
+    std::memcpy(stored.data(), uuid.data(), uuid.size());
+    return {be64toh(stored[0]), be64toh(stored[1])};
+  }
+
   void write_bytes(std::uint8_t* out) const {
     const std::array<std::uint64_t, 2> stored{htobe64(high), htobe64(low)};
     std::memcpy(out, stored.data(), 8);

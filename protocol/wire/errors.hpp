@@ -30,6 +30,7 @@ enum class Code : std::uint8_t {
   wrong_kind = 66,
   bad_reply = 67,
   system = 68,
+  would_block = 69,
 };
 
 // The name of a code that the daemon sends, as HTTP shows it.
@@ -44,7 +45,7 @@ constexpr std::string_view name_of(Code code) {
 // Whether the same request may succeed later with nobody's help.
 constexpr bool is_transient(Code code) {
   return code == Code::clock_rollback || code == Code::unavailable || code == Code::timeout ||
-         code == Code::busy || code == Code::no_daemon;
+         code == Code::busy || code == Code::no_daemon || code == Code::would_block;
 }
 
 // A request that was turned down. The message gives the cause and the fix.

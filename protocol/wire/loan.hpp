@@ -11,63 +11,77 @@
 
 // A loan: shared memory from which a client takes a generator's IDs without a round trip. This header is the
 // format's definition, and take() below is the reference for borrowers in other languages.
-// daemon/core/lending/loan.hpp has the daemon's side.
+// daemon/core/lending/ has the daemon's side.
 //
-// The cursor is one word, `tick << count_bits | count`, which names the first ID that nobody has taken. The
-// terms say how far it may go. A borrower reads the word, then the terms, and moves the word on with a
-// compare-and-swap. However long it is paused in between, its swap wins only if the terms that it read still
-// hold: while a word is open its limits can only rise, and the daemon never opens a word at a value that it
-// has had before.
+// A cursor is one word, `tick << count_bits | count`, which names the first ID that nobody has taken. Its
+// limits say how far it may go. A borrower reads the word, then the limits, and moves the word on with a
+// compare-and-swap. However long it is paused in between, its swap wins only if what it read still holds:
+// while a word is open its limits can only rise, and the daemon never opens a word at a value that it has had
+// before.
+//
+// A loan has its own word, for the name that it was made for, and a table of places. A place lends the cursor
+// of one counter key, or of a serial, whose tick is its period. Keys come and go there, and their cursors
+// start anywhere. So a place's word holds the cursor plus a bias, which the daemon picks to make the word go
+// on rising. It starts at a random value, so that another loan's word has the same one only by a chance of 1
+// in 2^64.
 //
 // Getting a loan
 //
-// A client adds the byte 1, this format's version, to a NEXT request on the Unix socket. If the daemon lends,
-// the reply has `u16 borrower | u32 prefetch_ms` after its other fields, and its first byte comes with two
-// descriptors (SCM_RIGHTS): the terms and the cursor, both sealed memfds. That happens once for each loan,
-// and a connection has one loan at a time. Don't pipeline such a request, or the descriptors may come with
-// another reply's bytes. A client that gets the fields without the descriptors goes on without a loan.
+// A client sets `borrows` (frame.hpp) in a request for IDs on the Unix socket. If the daemon lends, the reply
+// has a LoanNote, and its first byte comes with two descriptors (SCM_RIGHTS): the terms and the cursors, both
+// sealed memfds. That happens once for each loan, and a connection has one loan at a time. Don't pipeline
+// such a request, or the descriptors may come with another reply's bytes. A client that gets the note without
+// the descriptors goes on without that loan. Each reply for a key or a serial says which place it has, if
+// any. Only a client with `uses_style` is lent a serial, or a layout with an @field, whose bits the word
+// leaves 0.
 //
 // The pages, by offset. Integers are in the host's byte order.
 //
-//   terms, read-only, 96 bytes                             cursor, 16,384 bytes
-//    0 u32 lender          48 u64 increment                 0 u64 word
-//    8 i64 written_at_ms   56 i64 epoch_ms                  8 u64 taken_by[2047]
-//   16 u64 floor           64 i64 tick_ms
-//   24 u64 tick_limit      72 i64 max_lead_ms
-//   32 u64 count_limit     80 u64 seed
-//   40 u64 node_bits       88 u8 count_bits, tick_shift, count_shift, counts_each_tick, form
+//   terms, read-only, 786,560 bytes                          cursors, 163,840 bytes
+//     0 u32 lender          48 u64 increment                     0 u64 word
+//     8 i64 written_at_ms   56 i64 epoch_ms                      8 u64 taken_by[4095]
+//    16 u64 floor           64 i64 tick_ms                   32768 u64 words of the places[16384]
+//    24 u64 tick_limit      72 i64 max_lead_ms
+//    32 u64 count_limit     80 u64 seed
+//    40 u64 node_bits       88 u8 count_bits, tick_shift, count_shift, counts_each_tick, form
+//   128 places[16384], of 48 bytes: u64 floor, tick_limit, count_limit, node_bits, bias, tenancy
 //
-// The fields from `increment` on never change. `form` is 0 for integers and 1 for UUIDv7.
+// The fields from `increment` to `form` never change. `form` is 0 for integers and 1 for UUIDv7.
 //
 // Taking n IDs, in this order
 //
 //   1. Read the wall clock, and then the word. If that is all ones, the daemon is using it, so read it again,
-//      a bounded number of times.
-//   2. Read the terms. Ask the daemon instead if the word is 0 or below `floor`, if the low 30 bits of
-//   `lender`
-//      are 0, or if `written_at_ms` is 3 s or more from the clock.
-//   3. Unless `tick_ms` is 0, find the clock's tick. If it is past the tick of `word - 1`, go on from the
-//      clock's tick: with `counts_each_tick` at a random count in its lower half, and otherwise at the word's
-//      count. Ask the daemon if the word's tick starts more than `max_lead_ms` after the clock.
+//      a bounded number of times. If it is 0, ask the daemon.
+//   2. Read the terms. Ask the daemon if the low 30 bits of `lender` are 0, if `written_at_ms` is 3 s or more
+//      from the clock, or if a place's `tenancy` is not the one in the reply. The cursor is the word, less a
+//      place's `bias` modulo 2^64. Ask the daemon if it is below `floor`.
+//   3. Unless `tick_ms` is 0, find the clock's tick. If it is past the tick of `cursor - 1`, go on from the
+//      clock's tick: with `counts_each_tick` at a random count in its lower half, and otherwise at the
+//      cursor's count. Ask the daemon if the cursor's tick starts more than `max_lead_ms` after the clock.
 //   4. Ask the daemon if the tick or the count has reached its limit, or if the count is not that of `floor`
 //      plus a multiple of `increment`. Lower n until all of its counts are below the limit.
-//   5. The first ID is `tick << tick_shift | node_bits | count << count_shift`. Swap the word for
-//      `(tick << count_bits) + count + n * increment`. If another was first, read it again and go to step 2.
-//   6. Note the last ID as the handle's highest, and add n to `taken_by[borrower]`.
+//   5. The first number is `tick << tick_shift | node_bits | count << count_shift`. Swap the word for
+//      `(tick << count_bits) + count + n * increment + bias`. If another was first, go back to reading it.
+//   6. Note the last number as the handle's highest for that word. Add n to `taken_by[borrower]` or to
+//      `taken_by[borrower + 1]`. The daemon sums the two, so one thread can have one to itself, and needs no
+//      atomic add.
+//   7. Finish the numbers by the style that came with the loan, or with the place's tenancy.
 //
 // Keeping a handle's IDs rising
 //
-// A stray write can put an earlier value in the word. So if the first ID is not above the handle's highest,
-// swap the word for 0 in step 5 and ask the daemon, which then skips all that it lent. If a reply starts at
-// or below the highest, but above the reply before it, the daemon has gone on from such a word: drop IDs
-// until it is past the highest. For that check, a NEXT_TEXT with the byte 1 gets a reply that ends with its
-// first number, as a u64.
+// A stray write can put an earlier value in a word. So if the first number is not above the handle's highest,
+// swap the word for 0 in step 5 and ask the daemon, which then skips all that the word lent. If a reply
+// starts at or below the highest, the daemon has gone on from such a word: drop IDs until it is past the
+// highest. But the daemon may also have been given a new state. So do that for a key only while its place has
+// the same tenancy, and otherwise only if the reply is above the one before it. For that check, a NEXT_TEXT
+// with `borrows` alone gets a reply that ends with its first number, as a u64.
 //
-// IDs that are not returned at once may be kept for `prefetch_ms`. While a handle has any, or is waiting for
-// some, none of its threads may take from the word. The child of a fork must get a loan of its own.
+// IDs that are not returned at once may be kept for `prefetch_ms`. While a handle has any of a word's name,
+// or is waiting for some, none of its threads may take from that word. The child of a fork must get a loan of
+// its own.
 namespace idmint::loan {
 
-inline constexpr std::uint8_t version = 1;
+using Word = std::atomic<std::uint64_t>;
 
 // Two values of the word from which nobody can take, whatever the terms.
 inline constexpr std::uint64_t closed = 0;
@@ -80,7 +94,7 @@ inline constexpr Millis term = 3s;
 struct Shape {
   std::uint64_t increment = 1;
   std::int64_t epoch_ms = 0;
-  std::int64_t tick_ms = 0;  // 0 for a sequence, whose tick is always 0
+  std::int64_t tick_ms = 0;  // 0 for a sequence or a serial, which don't follow the clock
   std::int64_t max_lead_ms = 0;
   std::uint64_t seed = 0;  // for where a tick's counts start
   std::uint8_t count_bits = 63;
@@ -97,7 +111,14 @@ struct Shape {
   }
 };
 
-// Only the daemon can write this page.
+// How far one word may go.
+struct Limits {
+  std::atomic<std::uint64_t> floor;  // the cursor as it was opened
+  std::atomic<std::uint64_t> tick_limit;
+  std::atomic<std::uint64_t> count_limit;
+  std::atomic<std::uint64_t> node_bits;
+};
+
 struct Terms {
   static constexpr std::uint32_t thread_mask = 0x3FFF'FFFF;  // FUTEX_TID_MASK
 
@@ -105,55 +126,46 @@ struct Terms {
   std::atomic<std::uint32_t> lender;
   std::uint32_t unused = 0;
   std::atomic<std::int64_t> written_at_ms;  // Unix time
-  std::atomic<std::uint64_t> floor;         // the word as it was opened
-  std::atomic<std::uint64_t> tick_limit;
-  std::atomic<std::uint64_t> count_limit;
-  std::atomic<std::uint64_t> node_bits;
+  Limits limits;                            // of the loan's own word
   Shape shape;
 };
 
-// Borrowers can write anything here, so the daemon trusts no value that could harm another user.
+struct Place {
+  Limits limits;
+  std::atomic<std::uint64_t> bias;
+  std::atomic<std::uint64_t> tenancy;  // a new random number for each key, and each period of a serial
+};
+
 struct Cursor {
   static constexpr std::size_t most_borrowers = 2047;
 
-  std::atomic<std::uint64_t> word;
-  std::array<std::atomic<std::uint64_t>, most_borrowers>
-      taken_by;  // each borrower's count of IDs, for the status
+  Word word;
+  std::array<std::atomic<std::uint64_t>, 2 * most_borrowers + 1> taken_by;  // counts of IDs, for the status
 };
 
-static_assert(sizeof(Terms) == 96 && sizeof(Cursor) == 16'384);
+inline constexpr std::size_t most_places = 16'384;
 
-// The highest ID that one handle has taken from its loans. It lies in the borrower's own memory, so it shows
-// when an earlier value has been written over the word. All zeros is none.
-//
-// Raising a shared value takes a compare-and-swap, which would slow each take by a tenth. So the first thread
-// to come, which is often the only one, gets a value of its own.
-class HighestId {
- public:
-  [[nodiscard]] std::uint64_t get() const {
-    return std::max(of_first_thread_.load(std::memory_order_acquire),
-                    of_others_.load(std::memory_order_acquire));
-  }
+// Only the daemon can write this file.
+struct TermsFile {
+  Terms terms;
+  alignas(64) std::array<Place, most_places> places;
+};
 
-  void raise_to(std::uint64_t id) {
-    const void* self = __builtin_thread_pointer();  // Unlike pthread_self(), it is no call.
-    const void* first = first_thread_.load(std::memory_order_relaxed);
-    if (first == self) return of_first_thread_.store(id, std::memory_order_release);
-    if (first == nullptr) first_thread_.compare_exchange_strong(first, self);
-    std::uint64_t before = of_others_.load(std::memory_order_relaxed);
-    while (before < id && !of_others_.compare_exchange_weak(before, id, std::memory_order_release)) {
-    }
-  }
+// Borrowers can write anything here, so the daemon trusts no value that could harm another user.
+struct CursorFile {
+  Cursor cursor;
+  std::array<Word, most_places> words;
+};
 
-  void forget() {
-    of_first_thread_ = 0;
-    of_others_ = 0;
-  }
+// Together they stay under 1 MiB, and only the pages that are used take memory.
+static_assert(sizeof(Terms) == 96 && sizeof(TermsFile) == 786'560 && sizeof(CursorFile) == 163'840);
 
- private:
-  std::atomic<const void*> first_thread_{nullptr};
-  std::atomic<std::uint64_t> of_first_thread_{0};
-  std::atomic<std::uint64_t> of_others_{0};
+// One word of a loan, as a borrower knows it.
+struct Lent {
+  const Terms& terms;
+  Word& word;
+  const Place* place = nullptr;  // null for the loan's own word
+  std::uint64_t tenancy = 0;
 };
 
 namespace detail {
@@ -165,51 +177,54 @@ inline std::uint64_t first_count(const Shape& shape, std::uint64_t tick) {
   return (bits ^ bits >> 32U) & shape.count_mask() >> 1U;
 }
 
-// Where the next ID is at that time: at the word, unless the clock has passed it. It is `closed` if the word
-// is too far ahead of the clock.
-inline std::uint64_t follow_clock(const Shape& shape, std::uint64_t word, std::int64_t now_ms) {
+// Where the next ID is at that time: at the cursor, unless the clock has passed it. It is 0 if the cursor is
+// too far ahead of the clock.
+inline std::uint64_t follow_clock(const Shape& shape, std::uint64_t cursor, std::int64_t now_ms) {
   const std::int64_t elapsed_ms = std::max<std::int64_t>(now_ms - shape.epoch_ms, 0);
   const auto ticks_in = [&](std::int64_t span_ms) {
     return static_cast<std::uint64_t>(shape.tick_ms == 1 ? span_ms : span_ms / shape.tick_ms);
   };
   const std::uint64_t clock_tick = ticks_in(elapsed_ms);
-  if (clock_tick > shape.tick_of(word - 1))
+  if (clock_tick > shape.tick_of(cursor - 1))
     return shape.word(clock_tick,
-                      shape.counts_each_tick ? first_count(shape, clock_tick) : shape.count_of(word));
-  const bool is_ahead = shape.tick_of(word) > clock_tick;
-  return is_ahead && shape.tick_of(word) > ticks_in(elapsed_ms + shape.max_lead_ms) ? closed : word;
+                      shape.counts_each_tick ? first_count(shape, clock_tick) : shape.count_of(cursor));
+  const bool is_ahead = shape.tick_of(cursor) > clock_tick;
+  return is_ahead && shape.tick_of(cursor) > ticks_in(elapsed_ms + shape.max_lead_ms) ? 0 : cursor;
 }
 
 }  // namespace detail
 
-// Takes from 1 to `wanted` IDs, or none if anything is unusual, and then the daemon must be asked.
+// Takes from 1 to `wanted` numbers, or none if anything is unusual, and then the daemon must be asked.
 //
-// `borrower` has three calls, between any two of which the simulator may pause it:
+// `borrower` has four calls, between any two of which the simulator may pause it:
 //   now_ms(precise)  the Unix time, which need only be precise if it goes into an ID
 //   read(atomic)     an acquiring load
+//   highest()        the highest number that its handle has had of this word, which it raises afterwards
 //   may_take()       a last check, just before the swap
-//
-// It takes no ID up to `highest`, which the caller raises before it uses the run.
 template <typename Borrower>
-Run take(const Terms& terms, Cursor& cursor, std::uint32_t wanted, Borrower& borrower,
-         const HighestId& highest = {}) {
+Run take(const Lent& lent, std::uint32_t wanted, Borrower& borrower) {
   constexpr int most_tries = 1000;
+  const auto& [terms, shared_word, place, tenancy] = lent;
+  const Limits& limits = place != nullptr ? place->limits : terms.limits;
   const Shape shape = terms.shape;  // A copy, since another thread may be mapping a new loan here.
   const std::int64_t now_ms = borrower.now_ms(shape.tick_ms != 0);
   for (int tries = 0; tries < most_tries; ++tries) {
-    std::uint64_t word = borrower.read(cursor.word);
+    std::uint64_t word = borrower.read(shared_word);
     if (word == busy) continue;
     const std::int64_t age_ms = now_ms - borrower.read(terms.written_at_ms);
     if ((borrower.read(terms.lender) & Terms::thread_mask) == 0 || std::chrono::abs(Millis{age_ms}) >= term)
       return {};
+    if (place != nullptr && borrower.read(place->tenancy) != tenancy) return {};
 
-    const std::uint64_t floor = borrower.read(terms.floor);
-    if (word == closed || word < floor) return {};
-    const std::uint64_t start = shape.tick_ms == 0 ? word : detail::follow_clock(shape, word, now_ms);
+    const std::uint64_t bias = place != nullptr ? borrower.read(place->bias) : 0;
+    const std::uint64_t cursor = word - bias;
+    const std::uint64_t floor = borrower.read(limits.floor);
+    if (word == closed || cursor < floor) return {};
+    const std::uint64_t start = shape.tick_ms == 0 ? cursor : detail::follow_clock(shape, cursor, now_ms);
     const std::uint64_t tick = shape.tick_of(start);
     const std::uint64_t count = shape.count_of(start);
-    const std::uint64_t count_limit = borrower.read(terms.count_limit);
-    if (start < word || tick >= borrower.read(terms.tick_limit) || count >= count_limit) return {};
+    const std::uint64_t count_limit = borrower.read(limits.count_limit);
+    if (start < cursor || tick >= borrower.read(limits.tick_limit) || count >= count_limit) return {};
     // A stray write must not lead it into the values of a host with another offset.
     if (shape.increment > 1 &&
         (count < shape.count_of(floor) || (count - shape.count_of(floor)) % shape.increment != 0))
@@ -217,15 +232,15 @@ Run take(const Terms& terms, Cursor& cursor, std::uint32_t wanted, Borrower& bor
 
     const auto taken = static_cast<std::uint32_t>(
         wanted == 1 ? 1 : std::min<std::uint64_t>(wanted, (count_limit - 1 - count) / shape.increment + 1));
-    const Run run{tick << shape.tick_shift | borrower.read(terms.node_bits) | count << shape.count_shift,
+    const Run run{tick << shape.tick_shift | borrower.read(limits.node_bits) | count << shape.count_shift,
                   shape.increment << shape.count_shift, taken};
-    const bool is_repeat = run.first <= highest.get();
+    const bool is_repeat = run.first <= borrower.highest();
     if (!borrower.may_take()) return {};
     if (is_repeat) [[unlikely]] {
       // If another thread has moved the word on, this swap fails. Otherwise the word has gone back, and
       // closing it makes the daemon skip all that it lent.
-      if (cursor.word.compare_exchange_strong(word, closed)) return {};
-    } else if (cursor.word.compare_exchange_strong(word, start + taken * shape.increment)) {
+      if (shared_word.compare_exchange_strong(word, closed)) return {};
+    } else if (shared_word.compare_exchange_strong(word, start + taken * shape.increment + bias)) {
       return run;
     }
   }

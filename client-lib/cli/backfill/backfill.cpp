@@ -10,6 +10,7 @@
 #include "client-lib/cli/input/table_reader.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/ids/form.hpp"
+#include "protocol/ids/id_style.hpp"
 #include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
@@ -196,7 +197,7 @@ class BackfillCommand final : public RowHandler {
     }
     moved_ += tick != row.wanted ? 1 : 0;
     most_moved_ = std::max(most_moved_, tick - row.wanted);
-    return layout.with_caller_value(layout.compose(tick, node_, sequence), row.key);
+    return layout.compose(tick, node_, sequence) | field_bits(layout.caller_mask(), row.key);
   }
 
   void print_ids() {

@@ -18,9 +18,10 @@
  * goes unnoticed. It polls for 64 microseconds before it sleeps, unless recent replies were slower than that.
  *
  * Speed. From its third call on, a handle on the Unix socket usually borrows the generator's cursor in shared
- * memory, and takes IDs with no round trip. One that is very busy, or can't borrow, fetches batches. A batch
- * starts at one ID and grows only while IDs are used quickly, so a slow caller wastes none. Buffered IDs are
- * discarded after the generator's `prefetch` time, not counting time during which the host is suspended.
+ * memory, and takes IDs of every kind with no round trip. One that is very busy, or can't borrow, fetches
+ * batches. A batch starts at one ID and grows only while IDs are used quickly, so a slow caller wastes none.
+ * Buffered IDs are discarded after the generator's `prefetch` time, not counting time during which the host
+ * is suspended.
  *
  * fork(). Any thread may fork at any moment, and the child may go on using its handles. It inherits no
  * buffered IDs or random bytes, no shared memory and no held lock, and makes its own connections. Descriptors
@@ -73,7 +74,8 @@ enum idmint_error {
   IDMINT_ERR_NO_PERMISSION = 65, /* this user may not use the socket */
   IDMINT_ERR_WRONG_KIND = 66,    /* an integer from a serial or a UUID generator, or the reverse */
   IDMINT_ERR_BAD_REPLY = 67,     /* what listens on the socket is not idmintd */
-  IDMINT_ERR_SYSTEM = 68         /* out of memory or descriptors */
+  IDMINT_ERR_SYSTEM = 68,        /* out of memory or descriptors */
+  IDMINT_ERR_WOULD_BLOCK = 69    /* a try_ call has no ID at hand */
 };
 
 typedef struct idmint_generator idmint_generator;
@@ -100,11 +102,11 @@ IDMINT_API int idmint_next(idmint_generator* generator, uint64_t* id);
  * is the number for a layout's @field. The ID is greater than all that this handle gave before for the same
  * key.
  *
- * Any number of keys share the handle's connection and 256 buffers, which take 64 KiB from the first call on.
- * A key whose buffer holds another key's unexpired IDs pays a round trip for each ID until those are gone.
- * These calls never borrow, so with `prefetch: 0` each is a round trip; for a busy key, open a handle for it.
- * The connection carries one request at a time, so while one key waits for its store, other calls that need
- * the daemon wait too. If many keys are on a distant store, give each thread a handle. */
+ * Up to 16,384 keys of a generator are lent at once. A handle pays one round trip to learn of each, and 64
+ * bytes. Keys that are not lent share 256 buffers, and one whose buffer holds another key's unexpired IDs
+ * pays a round trip for each ID until those are gone. The connection carries one request at a time, so while
+ * one key waits for its store, other calls that need the daemon wait too. If many keys are on a distant
+ * store, give each thread a handle. */
 IDMINT_API int idmint_next_for(idmint_generator* generator, const char* key, uint64_t* id);
 
 /* Gives `count` increasing IDs, which need not be consecutive. The timeout applies to each round trip.
@@ -120,14 +122,33 @@ IDMINT_API int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]);
 /* As idmint_next, for a generator of any type, and the only way to take a serial. It writes UTF-8 and a NUL:
  * a serial, TypeID, ULID or base32 if the generator is so configured, and otherwise decimal digits or a UUID.
  * After a failure the text is empty. An ID that does not fit in `size` bytes is lost, and the error is
- * IDMINT_ERR_INVALID.
- *
- * A handle buffers up to 64 texts, for the key that it was last asked for. Texts and numbers from one handle
- * rise together, so a call for one discards what is buffered of the other. */
+ * IDMINT_ERR_INVALID. Texts and numbers from one handle rise together. */
 IDMINT_API int idmint_next_text(idmint_generator* generator, char* text, size_t size);
 
 /* The same for "generator:key", as idmint_next_for. */
 IDMINT_API int idmint_next_text_for(idmint_generator* generator, const char* key, char* text, size_t size);
+
+/* These are idmint_next or idmint_next_for, idmint_next_uuid, and idmint_next_text or idmint_next_text_for,
+ * but they never block, so an event loop may call them. They take only from shared memory or a buffer. With
+ * no ID at hand they give IDMINT_ERR_WOULD_BLOCK. The plain call then fetches one, or says what is wrong. */
+IDMINT_API int idmint_try_next(idmint_generator* generator, const char* key_or_null, uint64_t* id);
+IDMINT_API int idmint_try_next_uuid(idmint_generator* generator, uint8_t uuid[16]);
+IDMINT_API int idmint_try_next_text(idmint_generator* generator, const char* key_or_null, char* text,
+                                    size_t size);
+
+/* These turn an ID into the text that idmint_next_text would have given for it, and back, so that a program
+ * can store the one and show the other. They spend no ID. A handle that has had none asks the daemon once how
+ * they are written, and blocks for up to the timeout. A serial has only text, and gives
+ * IDMINT_ERR_WRONG_KIND.
+ *
+ * Reading ignores spaces around the `length` bytes. Base32 and ULIDs may be in either case. Other text gives
+ * IDMINT_ERR_INVALID, as does a TypeID with another prefix. */
+IDMINT_API int idmint_to_text(idmint_generator* generator, uint64_t id, char* text, size_t size);
+IDMINT_API int idmint_from_text(idmint_generator* generator, const char* text, size_t length, uint64_t* id);
+IDMINT_API int idmint_uuid_to_text(idmint_generator* generator, const uint8_t uuid[16], char* text,
+                                   size_t size);
+IDMINT_API int idmint_uuid_from_text(idmint_generator* generator, const char* text, size_t length,
+                                     uint8_t uuid[16]);
 
 /* Closes the connection and frees the handle. No other call may be using it. NULL is allowed. */
 IDMINT_API void idmint_close(idmint_generator* generator);

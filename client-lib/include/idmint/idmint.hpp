@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <stdexcept>
 #include <string>
@@ -120,18 +121,77 @@ class Generator {
 
   // These two give an ID of any generator as text, and are the only way to take a serial.
   [[nodiscard]] std::string next_text() {
-    std::array<char, IDMINT_TEXT_MAX> text{};
+    Text text;
     Error::check(idmint_next_text(handle_.get(), text.data(), text.size()));
     return text.data();
   }
 
   [[nodiscard]] std::string next_text_for(const std::string& key) {
-    std::array<char, IDMINT_TEXT_MAX> text{};
+    Text text;
     Error::check(idmint_next_text_for(handle_.get(), checked(key), text.data(), text.size()));
     return text.data();
   }
 
+  // These never block. They give nothing if no ID is at hand, and the call without try_ then fetches one.
+  [[nodiscard]] std::optional<std::uint64_t> try_next() { return try_integer(nullptr); }
+  [[nodiscard]] std::optional<std::uint64_t> try_next_for(const std::string& key) {
+    return try_integer(checked(key));
+  }
+  [[nodiscard]] std::optional<std::string> try_next_text() { return try_text(nullptr); }
+  [[nodiscard]] std::optional<std::string> try_next_text_for(const std::string& key) {
+    return try_text(checked(key));
+  }
+
+  [[nodiscard]] std::optional<Uuid> try_next_uuid() {
+    Uuid uuid;
+    return was_at_hand(idmint_try_next_uuid(handle_.get(), uuid.bytes.data())) ? std::optional{uuid}
+                                                                               : std::nullopt;
+  }
+
+  // These turn an ID into the generator's text, and back.
+  [[nodiscard]] std::string to_text(std::uint64_t id) {
+    Text text;
+    Error::check(idmint_to_text(handle_.get(), id, text.data(), text.size()));
+    return text.data();
+  }
+
+  [[nodiscard]] std::string to_text(const Uuid& uuid) {
+    Text text;
+    Error::check(idmint_uuid_to_text(handle_.get(), uuid.bytes.data(), text.data(), text.size()));
+    return text.data();
+  }
+
+  [[nodiscard]] std::uint64_t from_text(std::string_view text) {
+    std::uint64_t id = 0;
+    Error::check(idmint_from_text(handle_.get(), text.data(), text.size(), &id));
+    return id;
+  }
+
+  [[nodiscard]] Uuid uuid_from_text(std::string_view text) {
+    Uuid uuid;
+    Error::check(idmint_uuid_from_text(handle_.get(), text.data(), text.size(), uuid.bytes.data()));
+    return uuid;
+  }
+
  private:
+  using Text = std::array<char, IDMINT_TEXT_MAX>;
+
+  static bool was_at_hand(int code) {
+    if (code != IDMINT_ERR_WOULD_BLOCK) Error::check(code);
+    return code == IDMINT_OK;
+  }
+
+  std::optional<std::uint64_t> try_integer(const char* key) {
+    std::uint64_t id = 0;
+    return was_at_hand(idmint_try_next(handle_.get(), key, &id)) ? std::optional{id} : std::nullopt;
+  }
+
+  std::optional<std::string> try_text(const char* key) {
+    Text text;
+    if (!was_at_hand(idmint_try_next_text(handle_.get(), key, text.data(), text.size()))) return std::nullopt;
+    return text.data();
+  }
+
   static const char* checked(const std::string& key) {
     if (key.find('\0') != std::string::npos) throw Error{IDMINT_ERR_INVALID, "a key can't contain a NUL"};
     return key.c_str();

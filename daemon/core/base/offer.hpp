@@ -6,7 +6,8 @@
 
 namespace idmint::core {
 
-// A cursor's position: a tick, and a count within it. A sequence's tick is always 0.
+// A cursor's position: a tick, and a count within it. A sequence's tick is always 0, and a serial's is
+// its period.
 struct CursorPosition {
   Tick tick = 0;
   std::uint64_t count = 0;

@@ -101,6 +101,7 @@ struct LoanReport {
   std::string holder;
   bool is_open = false;
   std::size_t borrowers = 0;
+  std::size_t keys = 0;  // that have places in it
   std::uint64_t taken = 0;
   std::vector<Borrower> busiest;
 };

@@ -76,7 +76,8 @@ class Counters {
   virtual Outcome<Raised> raise(const std::string& name, Day day, std::uint64_t above, std::uint64_t floor,
                                 RaiseProgress& progress) = 0;
 
-  // The values that take() would give next, as far as it would do nothing else; see Source::offer().
+  // The values that take() would give next, as far as it would do nothing else; see Source::offer(). It
+  // may reserve more.
   [[nodiscard]] virtual std::optional<Segment> offer(const std::string& name, Day day,
                                                      std::uint64_t floor) = 0;
 

@@ -90,13 +90,18 @@ class LocalCounters final : public Counters {
   }
 
   [[nodiscard]] std::optional<Segment> offer(const std::string& name, Day day, std::uint64_t floor) override {
-    const Counter* counter = counters_.active(name);
+    Counter* counter = counters_.active(name);
     if (counter == nullptr || counter->saved.record().day != day) return std::nullopt;
-    const std::uint64_t durable = counter->saved.durable_limit(saves_);
-    const bool has_reserved = counter->saved.record().limit > durable || durable > generator_.max;
-    return lendable_part(generator_,
-                         {generator_.progression.first_from(counter->next_on(day, floor)), durable},
-                         has_reserved ? 0 : counter->size.last() / 2);
+    const Segment values{generator_.progression.first_from(counter->next_on(day, floor)),
+                         counter->saved.durable_limit(saves_)};
+    const auto has_reserved = [&] {
+      return counter->saved.record().limit > values.end || values.end > generator_.max;
+    };
+    // This reserves sooner than take() would, so that a steady borrower never has to ask.
+    if (!has_reserved() &&
+        generator_.progression.count_in(values.first, values.end) < counter->size.last() * 3 / 4)
+      reserve_ahead(name, *counter, std::max(values.first, values.end), 1);
+    return lendable_part(generator_, values, has_reserved() ? 0 : counter->size.last() / 2);
   }
 
   void skip_past(const std::string& name, Day day, std::uint64_t last) override {

@@ -181,9 +181,11 @@ Run SharedCounters::issue(Counter& counter, const Want& want) {
 }
 
 // A borrower can't enforce a segment's expiry, nor the order across hosts that `segment: 1` promises.
-std::optional<Segment> SharedCounters::offer(const std::string& name, Day /*day*/, std::uint64_t floor) {
+std::optional<Segment> SharedCounters::offer(const std::string& name, Day day, std::uint64_t floor) {
   const Counter* counter = counters_.active(name);
-  if (expiry_ || generator_.segment == 1U || counter == nullptr || counter->held.empty()) return std::nullopt;
+  if (expiry_ || generator_.segment == 1U || counter == nullptr || counter->day() != day ||
+      counter->held.empty())
+    return std::nullopt;
   const Segment& values = counter->held.front().values;
   if (values.first <= std::max(floor, counter->full_floor()) ||
       values.end > counter->saved.durable_limit(deps_.saves))
@@ -192,9 +194,9 @@ std::optional<Segment> SharedCounters::offer(const std::string& name, Day /*day*
   return lendable_part(generator_, values, has_asked ? 0 : counter->size.last() / 2);
 }
 
-void SharedCounters::skip_past(const std::string& name, Day /*day*/, std::uint64_t last) {
+void SharedCounters::skip_past(const std::string& name, Day day, std::uint64_t last) {
   Counter* counter = counters_.active(name);
-  if (counter == nullptr || counter->held.empty()) return;
+  if (counter == nullptr || counter->day() != day || counter->held.empty()) return;
   HeldSegment& segment = counter->held.front();
   counter->issued_lately += ids_in({segment.values.first, std::min(last + 1, segment.values.end)});
   skip_to(segment, last + 1);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "protocol/base/text.hpp"
+#include "protocol/wire/loan.hpp"
 
 namespace idmint::core {
 
@@ -59,6 +60,18 @@ std::optional<Refusal> SerialSource::obstacle() {
 RunBounds SerialSource::bounds(const std::string& name) {
   const RunBounds count = counters_->bounds(name);
   return {count.check, Serial{period_, std::min(count.durable_limit, Serial::max_count + 1)}.number()};
+}
+
+// A borrower knows no date. So nothing is lent on terms that could outlast the period, even by a coarse
+// clock.
+std::optional<Offer> SerialSource::offer(const std::string& name) {
+  constexpr Millis coarse_clock_lag = 100ms;
+  const Day latest =
+      std::max(period_at(gate_.clock().now() + loan::term + coarse_clock_lag), shared_period());
+  if (latest > period_ || !gate_.lendable_until()) return std::nullopt;
+  const std::optional<Segment> counts = counters_->offer(name, period_, floor_in(period_));
+  const Tick day = period_.time_since_epoch().count();
+  return counts ? std::optional{Offer{{day, counts->first}, {day + 1, counts->end}}} : std::nullopt;
 }
 
 std::optional<Refusal> SerialSource::check_raise(Serial above) const {

@@ -24,6 +24,12 @@ class SerialSource final : public Source {
   // `above` is a serial's number, or else a count in the present period.
   Outcome<Raised> raise(const std::string& name, std::uint64_t above, RaiseProgress& progress) override;
 
+  // A position's tick is its period's first day.
+  [[nodiscard]] std::optional<Offer> offer(const std::string& name) override;
+  void skip_past(const std::string& name, CursorPosition last) override {
+    counters_->skip_past(name, Day{std::chrono::days{last.tick}}, last.count);
+  }
+
   void skip_until(UnixMs time) override { period_ = std::max(period_, period_at(time)); }
   void stop() override { counters_->stop(); }
   void take_over(Source& old) override { counters_->take_over(*dynamic_cast<SerialSource&>(old).counters_); }

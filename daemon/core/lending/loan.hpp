@@ -1,67 +1,63 @@
 #pragma once
 
-#include <optional>
+#include <deque>
+#include <memory>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 
-#include "daemon/core/generators/source.hpp"
+#include "daemon/core/lending/lent_word.hpp"
 #include "daemon/core/lending/pages.hpp"
+#include "protocol/wire/frame.hpp"
 
 namespace idmint::core {
 
-// The daemon's side of one loan: a generator's cursor in shared memory, from which clients (the borrowers)
-// take IDs with no round trip. The cursor is one 64-bit word that they move by compare-and-swap, and the
-// terms are read-only limits on it. protocol/wire/loan.hpp has the borrowers' side.
+// The words of one loan: its own, and those in its table of places, which counter keys and serials have.
+// LentWord keeps each one's IDs unique.
 //
-// The word is open or closed. While it is open, the source lags behind it and must issue nothing, so every
-// take() of the source comes between recall() and reopen(). These rules keep IDs unique:
-//
-//   1. The terms are an Offer of the source, so they never reach past a durable limit or a node's claim.
-//   2. The word opens only just after the source has issued a run, and so at a value that it never had.
-//      While it stays open, limits only rise and nothing else changes. Any other change closes it.
-//   3. The word is read once, and only ever moves the source up, within the terms. If it is outside them, the
-//      loan is spoiled, and the source skips all that was offered. A closed word is not read at all.
-//
-// The word is untrusted input. But whatever a borrower writes, the IDs that the daemon gives to others rise
-// and never repeat. Nor can borrowers starve the daemon, since recall() always takes the word.
+// A key keeps its place until the loan ends, unless the table is full and the key is idle.
 class Loan {
  public:
-  Loan(std::unique_ptr<Pages> pages, const loan::Shape& shape, Source& source, std::string name);
+  static constexpr Millis place_yields_after = 5s;
+
+  // `name` is that of its own word, which starts closed.
+  Loan(std::unique_ptr<Pages> pages, Lender lender, std::string name, UnixMs wall);
   Loan(Loan&&) = delete;
   ~Loan();
 
-  // Takes the word from the borrowers for a moment. reopen() or close() must follow.
-  void recall();
+  [[nodiscard]] LentWord& own_word() { return own_; }
+  [[nodiscard]] LentWord* placed_word(const std::string& name);  // null if the name has no place
 
-  // The source must have issued a run since recall(). The word stays closed if the source has no offer.
-  void reopen(UnixMs wall);
+  // For a name of which the source has just issued a run. It gives the name a place if there is room, and
+  // says where that is, if its word is open.
+  PlaceNote place(const std::string& name, BootMs now);
+  void take_place_from(const std::string& name);
+
+  // These two go through all places, so they are for once a second, and for the status.
+  void catch_up(BootMs now);
+  void renew(Now now);
+
   void close();
 
-  // Catches the source up with an open word, and renews its terms or closes it.
-  void review(UnixMs wall);
-
-  [[nodiscard]] bool is_open() const { return offer_.has_value(); }
-  [[nodiscard]] bool is_spoiled() const { return spoiled_; }
+  [[nodiscard]] bool is_open() const;
+  [[nodiscard]] std::size_t keys() const { return index_of_.size(); }
+  [[nodiscard]] Lender& lender() { return lender_; }
   [[nodiscard]] Pages& pages() const { return *pages_; }
 
-  // No more IDs than this can have been taken so far, as far as the source has caught up.
-  [[nodiscard]] std::uint64_t most_taken() const { return most_taken_; }
-  [[nodiscard]] CursorPosition last_taken() const { return last_taken_; }
-
  private:
-  void catch_up(std::uint64_t word);
-  [[nodiscard]] bool is_within_terms(std::uint64_t word) const;
-  void write_terms(const Offer& offer, UnixMs wall);
+  struct Placed {
+    LentWord word;
+    BootMs used_at;
+  };
+
+  std::optional<std::size_t> find_room(BootMs now);
 
   std::unique_ptr<Pages> pages_;
-  loan::Shape shape_;
-  Source& source_;
-  std::string name_;
-
-  std::optional<Offer> offer_;  // while the word is open
-  std::uint64_t highest_word_ = loan::closed;
-  std::uint64_t most_taken_ = 0;
-  CursorPosition last_taken_;
-  bool spoiled_ = false;
+  Lender lender_;
+  LentWord own_;
+  std::deque<Placed> places_;
+  std::unordered_map<std::string_view, std::size_t> index_of_;  // by the words' own names
+  std::size_t next_to_yield_ = 0;
 };
 
 // For a generator whose source makes offers.

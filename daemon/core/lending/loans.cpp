@@ -11,9 +11,17 @@ const std::string& cursor_of(const Generator& generator, const std::string& name
   return generator.queue.empty() ? name : generator.queue;
 }
 
-// Only the daemon can enforce `max_rate`, or put a caller's key into an ID.
-bool may_be_lent(const Generator& generator) {
-  return generator.config().lend != config::Lend::off && !generator.config().max_rate && !generator.needs_key;
+// Only the daemon can enforce `max_rate`.
+bool may_be_lent(const Generator& generator, Abilities abilities) {
+  const config::Generator& config = generator.config();
+  const bool needs_style = generator.needs_key || config.traits().is_serial();
+  return config.lend != config::Lend::off && !config.max_rate && (abilities.uses_style || !needs_style);
+}
+
+std::uint64_t reported_by(std::size_t borrower, Pages& pages) {
+  const auto& counts = pages.cursor().taken_by;
+  return counts.at(2 * borrower).load(std::memory_order_relaxed) +
+         counts.at(2 * borrower + 1).load(std::memory_order_relaxed);
 }
 
 Finding spoiled_finding(const std::string& name, const std::string& holder) {
@@ -28,51 +36,59 @@ Finding spoiled_finding(const std::string& name, const std::string& holder) {
 
 }  // namespace
 
-Loan* Loans::recall(const Generator& generator, const std::string& name) {
+LentWord* Loans::recall(const Generator& generator, const std::string& name) {
   if (lent_.empty()) return nullptr;
-  const auto found = lent_.find(cursor_of(generator, name));
+  const config::Generator& config = generator.config();
+  auto found = config.traits().is_serial() ? lent_.end() : lent_.find(cursor_of(generator, name));
+  const bool may_have_place = found == lent_.end() && config.traits().has_counter();
+  if (may_have_place) found = lent_.find(config.name);
   if (found == lent_.end()) return nullptr;
+
   Loan& loan = *found->second.loan;
-  loan.recall();
-  if (!loan.is_spoiled()) return &loan;
+  LentWord* word = may_have_place ? loan.placed_word(name) : &loan.own_word();
+  if (word != nullptr) word->recall();
+  if (!loan.lender().is_spoiled) return word;
   end(found);
   return nullptr;
 }
 
-void Loans::release(Loan* loan, bool goes_on) {
-  if (loan != nullptr) goes_on ? loan->reopen(gate_.clock().wall()) : loan->close();
+void Loans::release(LentWord* word, bool goes_on) {
+  if (word != nullptr) goes_on ? word->reopen() : word->close();
 }
 
-std::optional<LoanNote> Loans::lend(Generator& generator, const std::string& name, Ticket ticket,
-                                    const std::shared_ptr<const Asker>& asker) {
-  if (pages_ == nullptr || !may_be_lent(generator)) return std::nullopt;
-  const bool to_all = generator.config().lend == config::Lend::group;
-  if (!to_all && asker->may_be_anyone) return std::nullopt;
+void Loans::lend(Generator& generator, const Next& next, Ticket ticket,
+                 const std::shared_ptr<const Asker>& asker, Grant& grant) {
+  const config::Generator& config = generator.config();
+  const bool to_all = config.lend == config::Lend::group;
+  if (pages_ == nullptr || !may_be_lent(generator, next.abilities) || (!to_all && asker->may_be_anyone))
+    return;
+
+  const bool is_counter_key = config.traits().has_counter() && next.name != config.name;
+  const bool needs_place = config.traits().is_serial() || (is_counter_key && next.abilities.has_any_key);
+  if (needs_place && is_counter_key && lent_.contains(next.name)) return;
+  const std::string& name = is_counter_key && !needs_place ? next.name : config.name;
+
   // A connection borrows one cursor at a time, so it can't have the daemon make pages without end.
-  if (const auto slot = slots_.find(ticket); slot != slots_.end()) {
-    Lent& own = *slot->second.lent;
-    const auto asked = lent_.find(cursor_of(generator, name));
-    if (asked != lent_.end() && &asked->second == &own) own.used_at = now();
-    return std::nullopt;
-  }
-  Lent* lent = find_or_make(generator, name, to_all ? "the socket's group" : asker->user);
-  if (lent == nullptr) return std::nullopt;
+  const bool has_loan = slots_.contains(ticket);
+  Lent* lent = has_loan
+                   ? find_borrowed(ticket, cursor_of(generator, name))
+                   : find_or_make(generator, name, next.name, to_all ? "the socket's group" : asker->user);
+  if (lent == nullptr) return;
   lent->used_at = now();
-
-  auto& borrowers = lent->borrowers;
-  const auto index = static_cast<std::size_t>(std::ranges::find(borrowers, Ticket{0}, &Borrower::ticket) -
-                                              borrowers.begin());
-  if (index == loan::Cursor::most_borrowers) return std::nullopt;
-  index == borrowers.size() ? borrowers.resize(index + 1) : count(*lent);
-  Pages& pages = lent->loan->pages();
-  borrowers[index] = {ticket, &generator, asker, pages.cursor().taken_by.at(index)};
-  ++lent->connected;
-  slots_[ticket] = {lent, index};
-  return LoanNote{static_cast<std::uint16_t>(index), generator.config().prefetch, pages.number()};
+  if (!has_loan) grant.loan = add_borrower(*lent, {ticket, &generator, asker});
+  if (needs_place && (has_loan || grant.loan)) grant.place = lent->loan->place(next.name, now());
 }
 
-Loans::Lent* Loans::find_or_make(Generator& generator, const std::string& name, const std::string& holder) {
-  const Tick end_tick = generator.config().layout.end_tick();
+Loans::Lent* Loans::find_borrowed(Ticket ticket, const std::string& cursor) {
+  const auto found = lent_.find(cursor);
+  return found != lent_.end() && &found->second == slots_.at(ticket).lent ? &found->second : nullptr;
+}
+
+// `name` is the loan's. The source has just issued a run of `asked_name`.
+Loans::Lent* Loans::find_or_make(Generator& generator, const std::string& name, const std::string& asked_name,
+                                 const std::string& holder) {
+  const config::Generator& config = generator.config();
+  const Tick end_tick = config.layout.end_tick();
   const auto barred = kept_.barred.find(holder);
   if (barred != kept_.barred.end() && now() < barred->second.first) return nullptr;
   if (const auto found = lent_.find(cursor_of(generator, name)); found != lent_.end()) {
@@ -82,18 +98,37 @@ Loans::Lent* Loans::find_or_make(Generator& generator, const std::string& name, 
     end(found);
   }
 
-  std::unique_ptr<Pages> pages = generator.source->offer(name) ? pages_->make_pages() : nullptr;
+  std::unique_ptr<Pages> pages = generator.source->offer(asked_name) ? pages_->make_pages() : nullptr;
   if (!pages) return nullptr;
+  // No counter may have two words.
+  if (const auto whole = lent_.find(config.name); whole != lent_.end())
+    whole->second.loan->take_place_from(name);
   if (lent_.empty()) review_at_ = now() + reviewed_every;
+  Lender lender{shape_of(config, gate_.rules().max_lead, random_()), *generator.source, random_};
   Lent& lent = lent_[cursor_of(generator, name)];
-  lent = {.loan = std::make_unique<Loan>(std::move(pages),
-                                         shape_of(generator.config(), gate_.rules().max_lead, random_()),
-                                         *generator.source, name),
+  lent = {.loan = std::make_unique<Loan>(std::move(pages), std::move(lender), name, gate_.clock().wall()),
           .name = name,
           .holder = holder,
           .end_tick = end_tick};
-  lent.loan->reopen(gate_.clock().wall());
+  const bool has_issued_own =
+      !config.traits().has_counter() || (name == asked_name && !config.traits().is_serial());
+  if (has_issued_own) lent.loan->own_word().reopen();
   return &lent;
+}
+
+std::optional<LoanNote> Loans::add_borrower(Lent& lent, Borrower borrower) {
+  auto& borrowers = lent.borrowers;
+  const auto index = static_cast<std::size_t>(std::ranges::find(borrowers, Ticket{0}, &Borrower::ticket) -
+                                              borrowers.begin());
+  if (index == loan::Cursor::most_borrowers) return std::nullopt;
+  index == borrowers.size() ? borrowers.resize(index + 1) : count(lent);
+  Pages& pages = lent.loan->pages();
+  borrower.reported = reported_by(index, pages);
+  borrowers[index] = std::move(borrower);
+  ++lent.connected;
+  slots_[borrowers[index].ticket] = {&lent, index};
+  return LoanNote{static_cast<std::uint16_t>(2 * index), borrowers[index].generator->config().prefetch,
+                  pages.number()};
 }
 
 void Loans::leave(Ticket ticket) {
@@ -110,21 +145,29 @@ void Loans::review() {
   std::erase_if(kept_.barred, [this](const auto& entry) { return now() >= entry.second.first; });
   for (auto entry = lent_.begin(); entry != lent_.end();) {
     Lent& lent = entry->second;
-    lent.loan->review(gate_.clock().wall());
+    if (is_due) {
+      lent.loan->renew({.wall = gate_.clock().wall(), .boot = now()});
+    } else {
+      lent.loan->own_word().catch_up();
+      lent.loan->own_word().renew();
+    }
     count(lent);
     const bool is_unused = (is_due && lent.connected == 0) || now() >= lent.used_at + ends_after;
-    entry = is_unused || lent.loan->is_spoiled() ? end(entry) : std::next(entry);
+    entry = is_unused || lent.loan->lender().is_spoiled ? end(entry) : std::next(entry);
   }
+}
+
+void Loans::catch_up() {
+  for (auto& [cursor, lent] : lent_) lent.loan->catch_up(now());
 }
 
 // The counts that borrowers report are believed only as far as the word has moved.
 void Loans::count(Lent& lent) {
-  const Loan& loan = *lent.loan;
-  const bool has_moved = std::exchange(lent.most_taken, loan.most_taken()) != loan.most_taken();
-  if (has_moved) lent.used_at = now();
+  Lender& lender = lent.loan->lender();
+  if (std::exchange(lent.most_taken, lender.most_taken) != lender.most_taken) lent.used_at = now();
   for (std::size_t index = 0; index < lent.borrowers.size() && lent.counted < lent.most_taken; ++index) {
     Borrower& borrower = lent.borrowers[index];
-    const std::uint64_t reported = loan.pages().cursor().taken_by.at(index).load(std::memory_order_relaxed);
+    const std::uint64_t reported = reported_by(index, lent.loan->pages());
     const auto taken = static_cast<std::uint32_t>(
         std::min<std::uint64_t>({reported - borrower.reported, lent.most_taken - lent.counted, UINT32_MAX}));
     if (taken == 0) continue;
@@ -135,11 +178,11 @@ void Loans::count(Lent& lent) {
     borrower.generator->rate_limiter.settle(borrower.asker, taken, taken);
     if (borrower.ticket != 0) taken_.push_back({borrower.ticket, taken});
   }
-  if (Generator* generator =
-          has_moved && !lent.borrowers.empty() ? lent.borrowers.front().generator : nullptr;
-      generator != nullptr && generator->config().traits().has_counter()) {
-    generator->range.note(generator->config(), lent.name, loan.last_taken().count, generator->rate_limiter,
-                          now(), notices_);
+  if (const std::uint64_t highest = std::exchange(lender.highest_count, 0);
+      highest > 0 && !lent.borrowers.empty()) {
+    Generator& generator = *lent.borrowers.front().generator;
+    generator.range.note(generator.config(), lender.highest_name, highest, generator.rate_limiter, now(),
+                         notices_);
   }
 }
 
@@ -147,7 +190,7 @@ Loans::ByCursor::iterator Loans::end(ByCursor::iterator entry) {
   Lent& lent = entry->second;
   lent.loan->close();
   count(lent);
-  if (lent.loan->is_spoiled()) {
+  if (lent.loan->lender().is_spoiled) {
     const Finding finding = spoiled_finding(lent.name, lent.holder);
     kept_.barred[lent.holder] = {now() + barred_for, finding};
     notices_.push_back(finding.as_notice(Severity::error));
@@ -169,7 +212,8 @@ void Loans::describe(Report& report) const {
   constexpr std::size_t borrowers_shown = 10;
   for (const auto& [holder, bar] : kept_.barred) report.warnings.push_back(bar.second);
   for (const auto& [cursor, lent] : lent_) {
-    LoanReport own{lent.name, lent.holder, lent.loan->is_open(), lent.connected, lent.counted};
+    LoanReport own{lent.name,      lent.holder,       lent.loan->is_open(),
+                   lent.connected, lent.loan->keys(), lent.counted};
     for (const Borrower& borrower : lent.borrowers) {
       if (borrower.ticket == 0) continue;
       own.busiest.push_back({*borrower.asker, borrower.generator->config().name, borrower.taken});

@@ -6,16 +6,21 @@
 #include <unordered_map>
 #include <vector>
 
+#include "daemon/core/events.hpp"
 #include "daemon/core/generators/registry.hpp"
 #include "daemon/core/lending/loan.hpp"
 
 namespace idmint::core {
 
-// Decides who borrows which cursor and for how long, and counts what they take. Loan keeps the IDs unique.
+// Decides who borrows which cursor and for how long, and counts what they take. LentWord keeps the IDs
+// unique.
 //
 // A cursor has one loan at a time, and that has one holder: a user, or with `lend: group` everyone. Each of
 // the holder's connections that asks becomes a borrower. The loan ends when they have all gone or are idle,
 // and a later one gets new pages.
+//
+// A generator's loan also lends its keys, to handles that name a key in each call, and a serial is only lent
+// in that way. A handle that was opened for one key gets a loan just for it, and the key then has no place.
 //
 // `name` is a generator's, with its key if it has one.
 class Loans {
@@ -29,20 +34,22 @@ class Loans {
   Loans(PageMaker* pages, const TickGate& gate, Random& random, Notices& notices)
       : pages_(pages), gate_(gate), random_(random), notices_(notices) {}
 
-  // The cursor's loan, if it has one. Its word is out of the borrowers' reach until release().
-  [[nodiscard]] Loan* recall(const Generator& generator, const std::string& name);
+  // The word that lends the name, if one does. It is out of the borrowers' reach until release().
+  [[nodiscard]] LentWord* recall(const Generator& generator, const std::string& name);
 
   // Borrowers go on only if the source has issued a run, and no request is left waiting for them to overtake.
-  void release(Loan* loan, bool goes_on);
+  static void release(LentWord* word, bool goes_on);
 
-  // For a connection that has just been served and can borrow. It gives nothing if the connection already has
-  // the cursor's loan, or may not have it.
-  std::optional<LoanNote> lend(Generator& generator, const std::string& name, Ticket ticket,
-                               const std::shared_ptr<const Asker>& asker);
+  // For a connection that has just been served and can borrow. It adds a loan to the grant, unless the
+  // connection already has it or may not have it, and a place if the name needs one.
+  void lend(Generator& generator, const Next& next, Ticket ticket, const std::shared_ptr<const Asker>& asker,
+            Grant& grant);
   void leave(Ticket ticket);
 
-  // Counts what was taken, renews terms, and ends the loans that are over.
+  // Counts what was taken, renews terms, and ends the loans that are over. The places may be many, so they
+  // wait for next_review(). Whatever takes values away from a counter must therefore end the loans first.
   void review();
+  void catch_up();  // with the places too, for the status
   [[nodiscard]] BootMs next_review() const { return lent_.empty() ? never : review_at_; }
   void end_all();
 
@@ -59,7 +66,7 @@ class Loans {
     Ticket ticket = 0;  // 0 once it has gone
     Generator* generator = nullptr;
     std::shared_ptr<const Asker> asker;
-    std::uint64_t reported = 0;  // as last read
+    std::uint64_t reported = 0;  // its two counts in the pages, as last read
     std::uint64_t taken = 0;
   };
 
@@ -87,7 +94,10 @@ class Loans {
 
   using ByCursor = std::unordered_map<std::string, Lent>;
 
-  Lent* find_or_make(Generator& generator, const std::string& name, const std::string& holder);
+  Lent* find_borrowed(Ticket ticket, const std::string& cursor);
+  Lent* find_or_make(Generator& generator, const std::string& name, const std::string& asked_name,
+                     const std::string& holder);
+  std::optional<LoanNote> add_borrower(Lent& lent, Borrower borrower);
   void count(Lent& lent);
   ByCursor::iterator end(ByCursor::iterator entry);
   [[nodiscard]] BootMs now() const { return gate_.clock().boot(); }

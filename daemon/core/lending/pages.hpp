@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "protocol/wire/loan.hpp"
 
@@ -15,6 +16,8 @@ class Pages {
   [[nodiscard]] virtual std::uint64_t number() const = 0;  // by which the server finds them; never 0
   [[nodiscard]] virtual loan::Terms& terms() = 0;
   [[nodiscard]] virtual loan::Cursor& cursor() = 0;
+  [[nodiscard]] virtual std::span<loan::Place> places() = 0;
+  [[nodiscard]] virtual std::span<loan::Word> words() = 0;  // one for each place
 };
 
 // The runtime supplies the memory, since the core makes no system call.

@@ -151,6 +151,7 @@ Json loan_json(const core::LoanReport& loan) {
           {"holder", loan.holder},
           {"open", loan.is_open},
           {"borrowers", loan.borrowers},
+          {"keys", loan.keys},
           {"issued", loan.taken},
           {"busiest", list_of(loan.busiest, [](const core::LoanReport::Borrower& borrower) -> Json {
              return {{"user", borrower.asker.user},

@@ -13,14 +13,13 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::variant<Ask, Refusal> read_next(std::string_view body, bool as_text) {
-  const auto request = read_next_request(body);
-  if (!request)
-    return Refusal{Code::invalid, "the NEXT body is too short; send count, timeout, name length and name"};
-  return Ask{core::Next{std::string{request->name},
-                        as_text ? std::min(request->count, max_text_count) : request->count, !as_text,
-                        request->can_borrow && !as_text},
-             request->timeout == 0ms ? default_timeout : request->timeout};
+Ask ask_for_ids(const NextRequest& request) {
+  const bool wants_numbers = request.op == Op::next;
+  const bool gets_texts = !wants_numbers && !request.abilities.uses_style;
+  return {core::Next{std::string{request.name},
+                     gets_texts ? std::min(request.count, max_text_count) : request.count, wants_numbers,
+                     gets_texts ? Abilities{} : request.abilities},
+          request.timeout == 0ms ? default_timeout : request.timeout};
 }
 
 // The body of a request that is not for IDs. A field that is missing or of another type counts as empty.
@@ -166,8 +165,6 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
     return Refusal{Code::unsupported,
                    fmt::format("unknown flags {}; send 0, or upgrade idmintd", header.flags)};
   switch (static_cast<Op>(header.code)) {
-    case Op::next: return read_next(body, false);
-    case Op::next_text: return read_next(body, true);
     case Op::raise: return read_raise(JsonBody{body}, false);
     case Op::preview_raise: return read_raise(JsonBody{body}, true);
     case Op::pause: return read_pause_or_resume<core::Pause>(JsonBody{body}, false);
@@ -184,10 +181,12 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
     case Op::nodes: return JsonBody{body}.ask(core::ListNodeHolders{});
     case Op::set_aside: return read_set_aside(JsonBody{body});
     case Op::ready: return read_ready(JsonBody{body});
+    case Op::next:
+    case Op::next_text:
     case Op::layout:
     case Op::ping:
     case Op::log_in:
-    case Op::status: break;  // answered without the engine
+    case Op::status: break;  // read by the caller
   }
   return Refusal{Code::unsupported, fmt::format("unknown request code {}; upgrade idmintd", header.code)};
 }
@@ -200,10 +199,15 @@ std::variant<LayoutReply, Refusal> layout_of(const config::Config& config, std::
         fmt::format("the daemon has no generator {}; `idmint status` lists those it has", quote(name))};
   }
   const config::TypeTraits& traits = generator->traits();
-  if (!traits.has_timestamp() || traits.form != Form::integer)
-    return LayoutReply{.type = std::string{traits.name}};
   const Layout& layout = generator->layout;
-  return LayoutReply{layout.epoch(), layout.tick(), std::string{traits.name}, layout.spec()};
+  LayoutReply reply{.type = std::string{traits.name},
+                    .style = style_of(traits.form, generator->text ? &*generator->text : nullptr, 0)};
+  if (!traits.has_timestamp() || traits.form != Form::integer) return reply;
+  reply.epoch = layout.epoch();
+  reply.tick = layout.tick();
+  reply.fields = layout.spec();
+  reply.style.field_mask = layout.caller_mask();
+  return reply;
 }
 
 std::string confirmation_json(const core::Confirmation& done) {
@@ -233,6 +237,8 @@ class BinaryFrontEnd final : public FrontEnd {
     if (input.size() < length) return {};
     const std::string_view body = input.substr(header_bytes, header->body_bytes);
     const auto is = [&](Op op) { return static_cast<Op>(header->code) == op && header->flags == 0; };
+    if (is(Op::next) || is(Op::next_text))
+      return {length, read_next(static_cast<Op>(header->code), body, output)};
     if (is(Op::status)) return {length, {}, Then::send_status};
     if (is(Op::log_in)) return {length, {}, Then::log_in, std::string{body}};
     if (is(Op::ping)) {
@@ -245,13 +251,7 @@ class BinaryFrontEnd final : public FrontEnd {
     }
 
     auto request = read_request(*header, body);
-    if (auto* ask = std::get_if<Ask>(&request)) {
-      if (is(Op::next_text)) {
-        text_key_ = split_name(std::get<core::Next>(ask->request).name).key;
-        text_is_for_borrower_ = read_next_request(body).value_or(NextRequest{}).can_borrow;
-      }
-      return {length, std::move(*ask)};
-    }
+    if (auto* ask = std::get_if<Ask>(&request)) return {length, std::move(*ask)};
     refuse(output, std::get<Refusal>(request));
     return {length};
   }
@@ -269,12 +269,7 @@ class BinaryFrontEnd final : public FrontEnd {
     if (is_for_ids || code == Code::unauthorized) meter_.count(code);
     const std::size_t start = output.size();
     std::visit(Overloaded{
-                   [&](const Grant& grant) {
-                     if (text_key_) return put_texts(grant, output);
-                     if (grant.form != Form::uuid4) return put_reply(output, grant);
-                     put_reply(output, Refusal{Code::made_by_client,
-                                               "this name means random UUIDs; make them in the client"});
-                   },
+                   [&](const Grant& grant) { put_ids(grant, output); },
                    [&](const Refusal& refusal) { put_reply(output, refusal); },
                    [&](const core::Confirmation& done) { put_reply(output, confirmation_json(done)); },
                    [&](const core::NodeList& list) { put_reply(output, nodes_json(list)); },
@@ -282,7 +277,6 @@ class BinaryFrontEnd final : public FrontEnd {
                },
                reply);
     if (is_for_ids && config_.development) mark_as_development(output, start);
-    text_key_.reset();
     return std::nullopt;
   }
 
@@ -308,11 +302,37 @@ class BinaryFrontEnd final : public FrontEnd {
                layout_of(config_, split_name(*name).generator));
   }
 
+  std::optional<Ask> read_next(Op op, std::string_view body, std::string& output) {
+    std::optional<NextRequest> request = read_next_request(body);
+    if (!request) {
+      refuse(output,
+             {Code::invalid, "the NEXT body is too short; send count, timeout, name length and name"});
+      return std::nullopt;
+    }
+    request->op = asked_op_ = op;
+    abilities_ = request->abilities;
+    if (op == Op::next_text) text_key_ = split_name(request->name).key;
+    return ask_for_ids(*request);
+  }
+
+  void put_ids(const Grant& grant, std::string& output) const {
+    if (asked_op_ == Op::next_text && !abilities_.uses_style) return put_texts(grant, output);
+    if (grant.form == Form::uuid4) {
+      return put_reply(
+          output, Refusal{Code::made_by_client, "this name means random UUIDs; make them in the client"});
+    }
+    if (!abilities_.uses_style) return put_reply(output, grant);
+    StyledGrant styled{grant, style_of(grant.form, grant.text, grant.run.first)};
+    styled.style.field_mask = grant.field_mask;
+    put_reply(output, styled, asked_op_);
+  }
+
   void put_texts(const Grant& grant, std::string& output) const {
+    const IdStyle style = style_of(grant.form, grant.text, grant.run.first);
     TextGrant written{.window = grant.window};
-    if (text_is_for_borrower_) written.first = grant.run.first;
+    if (abilities_.borrows) written.first = grant.run.first;
     for (std::uint32_t i = 0; i < grant.run.count; ++i)
-      written.texts.push_back(format_id(grant.form, grant.text, grant.run.at(i), *text_key_));
+      written.texts.push_back(style.text_of(grant.run.at(i), text_key_));
     put_reply(output, written);
   }
 
@@ -329,8 +349,11 @@ class BinaryFrontEnd final : public FrontEnd {
   RequestMeter& meter_;
   const LoginGate& gate_;
   const config::Config& config_;
-  std::optional<std::string> text_key_;  // that of the request under way, if it is for text
-  bool text_is_for_borrower_ = false;
+
+  // These are of the latest request for IDs.
+  Op asked_op_ = Op::next;
+  Abilities abilities_;
+  std::string text_key_;
 };
 
 }  // namespace

@@ -3,6 +3,8 @@
     open TIMEOUT_MS NAME    replaces the handle; the socket and the password come from the environment
     next COUNT [KEY]        that many calls for an integer; `uuid` and `text` do likewise
     batch COUNT             one call for that many integers
+    to-text 1 ID            the text of a number or a UUID
+    from-text 1 TEXT        the number of that text; `uuid-from-text` gives a UUID
 
 The answer is `ok` and the IDs, or `error CODE TRANSIENT MESSAGE`.
 """

@@ -41,6 +41,25 @@ static int take(idmint_generator* generator, const char* verb, size_t count, con
   return 0;
 }
 
+static int convert(idmint_generator* generator, const char* verb, const char* given) {
+  char* text = texts[0];
+  uint8_t uuid[16] = {0};
+  int error = 0;
+  if (strcmp(verb, "to-text") == 0) {
+    error = idmint_uuid_parse(given, strlen(given), uuid) == 0
+                ? idmint_uuid_to_text(generator, uuid, text, IDMINT_TEXT_MAX)
+                : idmint_to_text(generator, strtoull(given, NULL, 10), text, IDMINT_TEXT_MAX);
+  } else if (strcmp(verb, "from-text") == 0) {
+    error = idmint_from_text(generator, given, strlen(given), ids);
+    if (error == 0 && snprintf(text, IDMINT_TEXT_MAX, "%" PRIu64, ids[0]) < 0) return IDMINT_ERR_SYSTEM;
+  } else {
+    error = idmint_uuid_from_text(generator, given, strlen(given), uuid);
+    idmint_uuid_format(uuid, text);
+  }
+  if (error == 0) printf("ok %s", text);
+  return error;
+}
+
 int main(void) {
   idmint_generator* generator = NULL;
   for (char line[1024]; fgets(line, sizeof line, stdin) != NULL;) {
@@ -54,6 +73,8 @@ int main(void) {
       idmint_close(generator);
       error = idmint_open(rest, &options, &generator);
       if (error == 0) printf("ok");
+    } else if (strstr(verb, "-text") != NULL) {
+      error = convert(generator, verb, rest);
     } else {
       if (number > max_count) return 1;
       error = take(generator, verb, number, rest);
