@@ -6,6 +6,7 @@
 int main(int argc, char** argv) try {
   using namespace idmint::bench;
   Cases cases = library_cases();
+  cases.merge(grid_cases());
   cases.merge(peer_cases());
   cases.merge(socket_cases());
   require(argc > 1 && cases.contains(argv[1]), "unknown case; use ./dev bench");

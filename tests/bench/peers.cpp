@@ -1,4 +1,4 @@
-// The other ways to get an ID. Each case's first argument is a count.
+// The other ways to get an ID. A case's first argument is a count, unless it says otherwise.
 #include <hiredis/hiredis.h>
 #include <libpq-fe.h>
 #include <mysql.h>
@@ -52,6 +52,12 @@ Figures mutex_snowflake(const Arguments& arguments) {
 Figures paced_mutex_snowflake(const Arguments& arguments) {
   MutexSnowflake snowflake;
   return time_paced(count_in(arguments), std::stol(arguments.at(1)), [&] { return snowflake.next(); });
+}
+
+// PACE_MS COUNT
+Figures snowflake_cell(const Arguments& arguments) {
+  MutexSnowflake snowflake;
+  return time_cell(std::stol(arguments.at(0)), std::stoul(arguments.at(1)), [&] { return snowflake.next(); });
 }
 
 Figures compare_and_swap(const Arguments& arguments) {
@@ -132,15 +138,11 @@ Figures postgres_nextval(const Arguments& arguments) {
 }  // namespace
 
 Cases peer_cases() {
-  return {{"mutex-snowflake", mutex_snowflake},
-          {"paced-mutex-snowflake", paced_mutex_snowflake},
-          {"compare-and-swap", compare_and_swap},
-          {"libuuid-time", libuuid_time},
-          {"libuuid-random", libuuid_random},
-          {"boost-random", boost_random},
-          {"redis-incr", redis_incr},
-          {"mariadb-insert", mariadb_insert},
-          {"postgres-nextval", postgres_nextval}};
+  return {{"mutex-snowflake", mutex_snowflake}, {"paced-mutex-snowflake", paced_mutex_snowflake},
+          {"snowflake-cell", snowflake_cell},   {"compare-and-swap", compare_and_swap},
+          {"libuuid-time", libuuid_time},       {"libuuid-random", libuuid_random},
+          {"boost-random", boost_random},       {"redis-incr", redis_incr},
+          {"mariadb-insert", mariadb_insert},   {"postgres-nextval", postgres_nextval}};
 }
 
 }  // namespace idmint::bench

@@ -1,9 +1,10 @@
-"""./dev bench [CASE...]: prints Markdown tables, and draws build/bench.svg."""
+"""./dev bench [CASE...]: prints Markdown tables."""
 
 import sys
 
 import callers
 import footprint
+import grid
 import java
 import listeners
 import many_keys
@@ -14,9 +15,11 @@ import speed
 import texts
 from many_clients import allow_many_descriptors
 from report import Report
-from rig import BIN, Rig
+from rig import Rig
 
 USUAL = [
+    grid.grid_c,
+    grid.grid_python,
     callers.callers,
     callers.daemon_cpu,
     speed.buffered,
@@ -55,5 +58,4 @@ report = Report()
 for case in [CASES[name] for name in sys.argv[1:]] or USUAL:
     with Rig() as rig:
         case(rig, report)
-(BIN.parent / "bench.svg").write_text(report.chart())
 print("\nMissed: " + "; ".join(report.misses) if report.misses else "\nEvery goal was met.")
