@@ -111,8 +111,8 @@ def bytes_for_a_new_key(daemon, count=500):
 def cost_of_a_key(_, report):
     report.heading("cost", "at 10,000 keys", "at 100,000 keys", "ratio", "goal")
 
-    def row(what, few, many, ratio):
-        report.row(what, few, many, multiple(ratio), report.verdict(what, ratio <= 2, "at most 2×"))
+    def row(what, few, many, ratio, goal):
+        report.row(what, few, many, multiple(ratio), report.verdict(what, ratio <= goal, f"at most {goal:g}×"))
 
     for name, kind, store in (("a local sequence", "sequence", None), ("daily on Redis", "daily", Redis)):
         with Rig() as rig:
@@ -121,9 +121,9 @@ def cost_of_a_key(_, report):
             use_keys(rig, many, 100_000)
             times = in_turns({"few": lambda: time_status(few), "many": lambda: time_status(many)})
             ratio = statistics.median(times["many"]) / statistics.median(times["few"])
-            row(f"a status, {name}", with_spread(times["few"]), with_spread(times["many"]), ratio)
+            row(f"a status, {name}", with_spread(times["few"]), with_spread(times["many"]), ratio, 1.5)
             less, more = bytes_for_a_new_key(few), bytes_for_a_new_key(many)
-            row(f"written for a new key, {name}", f"{less / 1024:.1f} KiB", f"{more / 1024:.1f} KiB", more / less)
+            row(f"written for a new key, {name}", f"{less / 1024:.1f} KiB", f"{more / 1024:.1f} KiB", more / less, 2)
 
 
 def status_flood(rig, report):

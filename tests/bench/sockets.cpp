@@ -75,6 +75,12 @@ std::vector<Line> connect_lines(const std::string& path, std::size_t count, cons
   return lines;
 }
 
+std::string bulk(std::string_view word) { return cat("$", word.size(), "\r\n", word, "\r\n"); }
+std::string incr(std::string_view name) { return cat("*2\r\n", bulk("INCR"), bulk(name)); }
+std::string incr_by_one(std::string_view name) {
+  return cat("*3\r\n", bulk("INCRBY"), bulk(name), bulk("1"));
+}
+
 // SOCKET binary|redis CONNECTIONS COUNT KEYS: each connection has one request for one ID in flight.
 Figures load(const Arguments& arguments) {
   const std::size_t count = std::stoul(arguments.at(3));
@@ -82,8 +88,7 @@ Figures load(const Arguments& arguments) {
   for (std::size_t key = 0; key < requests.size(); ++key) {
     const std::string name = cat("counter:", key);
     if (arguments.at(1) == "binary") put_request(requests[key], {1, 1min, name});
-    if (arguments.at(1) == "redis")
-      requests[key] = cat("*2\r\n$4\r\nINCR\r\n$", name.size(), "\r\n", name, "\r\n");
+    if (arguments.at(1) == "redis") requests[key] = incr(name);
   }
 
   const Descriptor poller{::epoll_create1(0)};
@@ -106,6 +111,50 @@ Figures load(const Arguments& arguments) {
       Line& line = *static_cast<Line*>(events.at(static_cast<std::size_t>(i)).data.ptr);
       ids.emplace_back(line.key, id_in(receive(line.socket.get(), buffer)));
       ask(line);
+    }
+  }
+  const double took = nanoseconds_since(start);
+  require_distinct(std::move(ids));
+  return {{"ns", took / static_cast<double>(count)}};
+}
+
+// SOCKET CONNECTIONS COUNT KEYS: each connection has one pipeline of 16 Redis commands in flight. They name
+// the keys in turn, and every other one is an INCRBY, so no two in a row are alike.
+Figures pipelines(const Arguments& arguments) {
+  constexpr std::size_t depth = 16;
+  const std::size_t count = std::stoul(arguments.at(2));
+  const std::size_t keys = std::stoul(arguments.at(3));
+  require(count % depth == 0 && keys % depth == 0, "COUNT and KEYS must be multiples of 16");
+  std::vector<std::string> requests(keys / depth);
+  for (std::size_t key = 0; key < keys; ++key)
+    requests[key / depth] += (key % 2 == 0 ? incr : incr_by_one)(cat("counter:", key));
+
+  const Descriptor poller{::epoll_create1(0)};
+  std::vector<Line> lines = connect_lines(arguments.at(0), std::stoul(arguments.at(1)), poller);
+
+  std::size_t sent = 0;
+  const auto ask = [&](Line& line) {
+    line.key = sent % keys;
+    if (sent < count) send_all(line.socket.get(), requests[line.key / depth]);
+    sent += depth;
+  };
+  std::vector<std::pair<std::size_t, std::uint64_t>> ids;
+  ids.reserve(count);
+  std::array<epoll_event, 64> events{};
+  Buffer buffer{};
+  const auto start = Clock::now();
+  std::ranges::for_each(lines, ask);
+  while (ids.size() < count) {
+    const int ready = ::epoll_wait(poller.get(), events.data(), events.size(), -1);
+    for (int i = 0; i < ready; ++i) {
+      Line& line = *static_cast<Line*>(events.at(static_cast<std::size_t>(i)).data.ptr);
+      std::string_view replies = receive(line.socket.get(), buffer);
+      require(replies.ends_with('\n'), "the server hung up, or split a reply");
+      for (std::size_t length = 0; !replies.empty(); replies.remove_prefix(length)) {
+        length = replies.find('\n') + 1;
+        ids.emplace_back(line.key++, id_in(replies.substr(0, length)));
+      }
+      if (line.key % depth == 0) ask(line);
     }
   }
   const double took = nanoseconds_since(start);
@@ -202,7 +251,11 @@ Figures tenants(const Arguments& arguments) {
 }  // namespace
 
 Cases socket_cases() {
-  return {{"echo", echo}, {"load", load}, {"tenants", tenants}, {"empty-server", empty_server}};
+  return {{"echo", echo},
+          {"load", load},
+          {"pipelines", pipelines},
+          {"tenants", tenants},
+          {"empty-server", empty_server}};
 }
 
 }  // namespace idmint::bench

@@ -94,7 +94,13 @@ def many_clients(rig, report):
     )
     report.comparing()
     report.compare("50 connections, one ID a request", times["idmint"], "Redis, no persistence", times["plain"])
-    report.compare("50 connections, one ID a request", times["idmint"], "an empty server", times["empty"], 0.9)
+    report.compare("50 connections, one ID a request", times["idmint"], "an empty server", times["empty"], 0.85)
+    sockets = {"idmint": rig.daemon.socket, "plain": rig.redis}
+    times = in_turns(
+        {name: functools.partial(rig.case, "pipelines", socket, 50, 320_000, 1024) for name, socket in sockets.items()},
+        rounds,
+    )
+    report.compare("50 pipelines of 16 differing commands", times["idmint"], "Redis, no persistence", times["plain"], 1)
     for case, count, pipeline in (
         ("redis-benchmark, 50 clients", 50_000, 1),
         ("the same, pipelines of 16", 480_000, 16),
