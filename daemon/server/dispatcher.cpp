@@ -16,6 +16,8 @@ using core::Severity;
 using Needs = Session::Needs;
 
 constexpr std::size_t status_bytes_a_round = 128U << 10U;
+constexpr std::size_t most_holding_replies = 64;
+constexpr std::size_t most_bytes_held_each = 1024;
 
 // For reporting a failure, which must not fail in turn when there is no memory for the message.
 template <typename Tell>
@@ -28,18 +30,26 @@ void if_memory_allows(Tell tell) {
 
 }  // namespace
 
-// Applies an event to a connection, if that is still open, and serves it as far as it can.
-template <typename Change>
-void Dispatcher::serve(core::Ticket ticket, Change change) {
+// Does nothing if the connection has been closed.
+template <typename Work>
+void Dispatcher::with_connection(core::Ticket ticket, Work work) {
   const auto found = connections_.find(ticket);
   if (found == connections_.end()) return;
   try {
-    change(found->second);
-    if (!proceed(ticket, found->second)) close(ticket);
+    work(found->second);
   } catch (const std::exception& error) {
     on_fault(ticket, error);
   }
   close_stalled();
+}
+
+// Applies an event to a connection, and serves it as far as it can.
+template <typename Change>
+void Dispatcher::serve(core::Ticket ticket, Change change) {
+  with_connection(ticket, [&](Connection& connection) {
+    change(connection);
+    if (!proceed(ticket, connection)) close(ticket);
+  });
 }
 
 // False if the connection is finished.
@@ -154,11 +164,22 @@ void Dispatcher::close_one_over_limit() {
   turn_away(oldest, *refusal);
 }
 
+// To wake a client costs more than to serve it. One that has many connections is woken only once if their
+// replies are sent together, so short ones are held while the other connections' input is served.
 void Dispatcher::on_input(core::Ticket ticket, std::string_view bytes) {
-  serve(ticket, [bytes](Connection& connection) {
+  with_connection(ticket, [&](Connection& connection) {
+    Session& session = connection.session;
     connection.input_ended = bytes.empty();
-    connection.session.on_input(bytes);
+    session.on_input(bytes);
+    if (session.advance() == Needs::input && !session.output().empty() &&
+        session.output().size() <= most_bytes_held_each) {
+      session.account();
+      holding_replies_.push_back(ticket);
+    } else if (!proceed(ticket, connection)) {
+      close(ticket);
+    }
   });
+  if (holding_replies_.size() >= most_holding_replies) dispatch_replies();
 }
 
 void Dispatcher::on_ready(core::Ticket ticket) {
@@ -173,6 +194,8 @@ void Dispatcher::count_lent_ids() {
 }
 
 void Dispatcher::dispatch_replies() {
+  for (const core::Ticket ticket : holding_replies_) on_ready(ticket);
+  holding_replies_.clear();
   count_lent_ids();
   for (auto answers = driver_.take_answers(); !answers.empty(); answers = driver_.take_answers()) {
     for (const core::Answer& answer : answers)

@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "daemon/runtime/driver.hpp"
 #include "daemon/server/admin/reloader.hpp"
@@ -65,7 +66,7 @@ class Dispatcher final : public Service {
   // Gives false if it may have pushed out an older connection.
   bool on_connected(core::Ticket ticket, const Peer& peer, Via via, const std::shared_ptr<Link>& link);
 
-  // No bytes means that the client has finished writing.
+  // No bytes means that the client has finished writing. Short replies may be held for dispatch_replies().
   void on_input(core::Ticket ticket, std::string_view bytes);
   void on_ready(core::Ticket ticket);
   void on_fault(core::Ticket ticket, const std::exception& error);
@@ -108,6 +109,8 @@ class Dispatcher final : public Service {
     core::BootMs alarm_at = core::never;
   };
 
+  template <typename Work>
+  void with_connection(core::Ticket ticket, Work work);
   template <typename Change>
   void serve(core::Ticket ticket, Change change);
   [[nodiscard]] bool proceed(core::Ticket ticket, Connection& connection);
@@ -132,6 +135,7 @@ class Dispatcher final : public Service {
   std::unordered_map<core::Ticket, Connection> connections_;
 
   std::set<std::pair<core::BootMs, core::Ticket>> alarms_;
+  std::vector<core::Ticket> holding_replies_;  // until dispatch_replies()
 
   TicketQueue awaiting_login_;
   TicketQueue over_limit_;            // Connections that have no slot in Clients.

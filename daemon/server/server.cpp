@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <deque>
+#include <vector>
 
 #include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
@@ -63,6 +64,9 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   void await_hang_up() override;
   void finish_writing() override { ::shutdown(socket_.native_handle(), SHUT_WR); }
   void close() override;
+
+  // Gives the dispatcher the input that has come, or else waits for some.
+  void read();
 
  private:
   void resume(bool& awaited, bool failed, std::optional<std::string_view> input = std::nullopt);
@@ -141,6 +145,13 @@ class Server {
     }
   }
 
+  // A read straight after a reply would find nothing. So all wait for the next round of the loop: on a busy
+  // daemon, each one's next request has come by then.
+  void read_in_next_round(std::shared_ptr<Connection> connection) {
+    if (readers_.empty()) asio::post(io_, [this] { read_all(); });
+    readers_.push_back(std::move(connection));
+  }
+
   Dispatcher& dispatcher() { return dispatcher_; }
 
  private:
@@ -157,6 +168,11 @@ class Server {
   };
 
   std::string summary() { return status_line(driver_.report(), dispatcher_.clients()); }
+
+  void read_all() {
+    for (const std::shared_ptr<Connection>& connection : std::exchange(readers_, {})) connection->read();
+    follow_up();
+  }
 
   void await_reload_signal() {
     reload_signal_.async_wait([this](Error error, int) {
@@ -257,6 +273,7 @@ class Server {
   Reloader reloader_;
   Dispatcher dispatcher_;
 
+  std::vector<std::shared_ptr<Connection>> readers_;
   core::Ticket last_ticket_ = 0;
   core::BootMs alarm_at_ = core::never;
   bool stopping_ = false;
@@ -282,20 +299,23 @@ std::string_view Connection::receive() {
   return {buffer_.data(), reading_ ? 0 : socket_.read_some(asio::buffer(buffer_), ignored)};
 }
 
-// A read begins with a system call, which would find nothing straight after a reply. So it goes to the back
-// of the loop's queue: on a busy daemon, the next request has come by the time it gets its turn.
 void Connection::await_input() {
-  if (std::exchange(reading_, true)) return;
-  asio::post(socket_.get_executor(), [this, self = shared_from_this()] {
-    try {
-      socket_.async_read_some(asio::buffer(buffer_), [this, self](Error error, std::size_t bytes) {
+  if (!std::exchange(reading_, true)) server_.read_in_next_round(shared_from_this());
+}
+
+// An error or the end of the input shows again in the read that waits.
+void Connection::read() try {
+  if (!socket_.is_open()) return;
+  reading_ = false;
+  if (const std::string_view input = receive(); !input.empty())
+    return server_.dispatcher().on_input(ticket_, input);
+  reading_ = true;
+  socket_.async_read_some(
+      asio::buffer(buffer_), [this, self = shared_from_this()](Error error, std::size_t bytes) {
         resume(reading_, error && error != asio::error::eof, std::string_view{buffer_.data(), bytes});
       });
-    } catch (const std::exception& error) {
-      server_.dispatcher().on_fault(ticket_, error);
-      server_.follow_up();
-    }
-  });
+} catch (const std::exception& error) {
+  server_.dispatcher().on_fault(ticket_, error);
 }
 
 void Connection::await_writable() {
