@@ -10,11 +10,15 @@ void RequestCounts::follow(const std::vector<config::Generator>& generators) {
   decltype(by_generator_) kept;
   for (const config::Generator& generator : generators) kept.emplace(generator.name, of(generator.name));
   by_generator_ = std::move(kept);
+  last_ = nullptr;
 }
 
 void RequestCounts::add(std::string_view generator, Code code, std::uint32_t requests) {
-  const auto found = by_generator_.find(generator);
-  ByCode& counts = found != by_generator_.end() ? found->second : of_no_generator_;
+  if (last_ == nullptr || last_->first != generator) {
+    const auto found = by_generator_.find(generator);
+    last_ = found != by_generator_.end() ? &*found : nullptr;
+  }
+  ByCode& counts = last_ != nullptr ? last_->second : of_no_generator_;
   counts.at(static_cast<std::size_t>(code)) += requests;
 }
 
@@ -25,7 +29,8 @@ RequestCounts::ByCode RequestCounts::of(std::string_view generator) const {
 
 void RequestMeter::note_name(std::string_view name) {
   // One byte more than any generator's name has is enough to match none.
-  generator_ = split_name(name.substr(0, max_name_bytes + 1)).generator;
+  const std::string_view generator = split_name(name.substr(0, max_name_bytes + 1)).generator;
+  if (generator != generator_) generator_ = generator;
   is_for_ids_ = true;
 }
 
@@ -34,9 +39,8 @@ void RequestMeter::end_wait() {
 }
 
 void RequestMeter::count(Code code, std::uint32_t requests) {
-  counts_.add(generator_, code, requests);
+  counts_.add(is_for_ids_ ? generator_ : std::string_view{}, code, requests);
   if (std::exchange(is_for_ids_, false)) counts_.add_waits(std::exchange(waited_, {}), requests);
-  generator_.clear();
 }
 
 }  // namespace idmint::server

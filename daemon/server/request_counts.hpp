@@ -33,6 +33,7 @@ class RequestCounts {
 
  private:
   std::map<std::string, ByCode, std::less<>> by_generator_;
+  decltype(by_generator_)::value_type* last_ = nullptr;  // Most requests are for the same one as the last.
   ByCode of_no_generator_{};
   runtime::Histogram waits_;
 };
@@ -57,7 +58,7 @@ class RequestMeter {
   using Clock = std::chrono::steady_clock;
 
   RequestCounts& counts_;
-  std::string generator_;
+  std::string generator_;  // of the last request for IDs
   bool is_for_ids_ = false;
   Clock::time_point waits_since_;
   runtime::Histogram::Duration waited_{};

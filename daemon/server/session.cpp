@@ -90,7 +90,7 @@ bool Session::admit(std::string_view input) {
 
 // NOLINTBEGIN(misc-no-recursion): the step that follows a login is never another login
 
-void Session::follow(FrontEnd::Step step) {
+void Session::follow(FrontEnd::Step&& step) {
   using Then = FrontEnd::Then;
   using Topic = LoginGate::Topic;
   if (step.then == Then::log_in) return begin_login(step.password);

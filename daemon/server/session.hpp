@@ -130,7 +130,7 @@ class Session {
   [[nodiscard]] bool read_request(std::string_view& input);
   void choose_front_end(bool binary);
   [[nodiscard]] bool admit(std::string_view input);
-  void follow(FrontEnd::Step step);
+  void follow(FrontEnd::Step&& step);
   void begin_login(std::string_view password);
   void finish_login();
   [[nodiscard]] bool request_is_large() const;

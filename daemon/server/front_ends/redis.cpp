@@ -24,11 +24,13 @@ constexpr std::size_t max_id_reply_bytes = 43;
 // A double is exact up to 2^53, but a parser that adds a digit's ASCII code first needs a little more room.
 constexpr std::uint64_t max_exact_in_double = (std::uint64_t{1} << 53U) - 64;
 
+enum class Wanted : std::uint8_t { integer, text, batch };
+
 // The arity counts the command's own name, and is a least number when negative, as in Redis.
 struct Command {
   std::string_view name;
   int arity = 0;
-  bool takes_ids = false;
+  std::optional<Wanted> wanted;  // if it takes IDs
 
   [[nodiscard]] bool accepts(std::size_t words) const {
     return arity < 0 ? std::cmp_greater_equal(words, -arity) : std::cmp_equal(words, arity);
@@ -36,10 +38,10 @@ struct Command {
 };
 
 constexpr auto commands = std::to_array<Command>({
-    {"incr", 2, true},
-    {"incrby", 3, true},
-    {"get", 2, true},
-    {"mget", -2, true},
+    {"incr", 2, Wanted::integer},
+    {"incrby", 3, Wanted::integer},
+    {"get", 2, Wanted::text},
+    {"mget", -2, Wanted::batch},
     {"ping", -1},
     {"echo", 2},
     {"auth", -2},
@@ -52,9 +54,12 @@ constexpr auto commands = std::to_array<Command>({
     {"quit", -1},
 });
 
-const Command* find_command(std::string_view name) {
-  const auto* found = std::ranges::find(commands, name, &Command::name);
-  return found == commands.end() ? nullptr : found;
+// In any mix of upper and lower case.
+const Command* find_command(std::string_view word) {
+  const auto is_same_letter = [](char given, char lower) { return (given | ('a' - 'A')) == lower; };
+  for (const Command& command : commands)
+    if (std::ranges::equal(word, command.name, is_same_letter)) return &command;
+  return nullptr;
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
@@ -105,13 +110,13 @@ std::uint32_t count_repeats(std::string_view input, std::size_t length) {
 
 // GET and MGET are listed as writes, so that no client caches them or sends them to a replica.
 void describe(const Command& command, std::string& out) {
-  const int first_key = command.takes_ids ? 1 : 0;
+  const int first_key = command.wanted ? 1 : 0;
   const int last_key = command.name == "mget" ? -1 : first_key;
   resp::put_array(out, 7);
   resp::put_bulk(out, command.name);
   out += fmt::format(":{}\r\n", command.arity);
   resp::put_array(out, 1);
-  resp::put_status(out, command.takes_ids ? "write" : "fast");
+  resp::put_status(out, command.wanted ? "write" : "fast");
   for (const int position : {first_key, last_key, first_key}) out += fmt::format(":{}\r\n", position);
   resp::put_array(out, 0);
 }
@@ -126,31 +131,33 @@ class RedisFrontEnd final : public FrontEnd {
     const resp::CommandReader::Progress progress = words_.read(input);
     if (!progress.error.empty()) {
       meter_.count(Code::invalid);
-      refuse(out, "Protocol error: " + progress.error);
+      refuse(out, fmt::format("Protocol error: {}", progress.error));
       return {.then = Then::close};
     }
     const bool came_whole = !std::exchange(is_half_read_, !progress.complete);
     if (!progress.complete) return {progress.consumed};
 
-    const std::string name = to_lower(words_[0]);
-    const Command* command = find_command(name);
-    if (const std::optional<std::string_view> password = password_in(name))
+    const Command* command = find_command(words_[0]);
+    const std::string_view name = command != nullptr ? command->name : "";
+    const bool takes_ids = command != nullptr && command->wanted;
+    if (const std::optional<std::string_view> password = takes_ids ? std::nullopt : password_in(name))
       return {progress.consumed, {}, Then::log_in, std::string{*password}};
     if (!has_shown_library_) guess_library(name);
-    if (command != nullptr && command->takes_ids && words_.size() > 1) meter_.note_name(words_[1]);
+    if (takes_ids && words_.size() > 1) meter_.note_name(words_[1]);
     if (gate_.needs_login() && !is_one_of(name, {"auth", "quit"})) {
       meter_.count(gate_.refusal().code);
       resp::put_error(out, "NOAUTH " + gate_.refusal().message);
     } else if (command == nullptr) {
       meter_.count(Code::unsupported);
-      refuse(out, why_not(name));
+      refuse(out, why_not(to_lower(words_[0])));
     } else if (!command->accepts(words_.size())) {
       meter_.count(Code::invalid);
       refuse(out, fmt::format("wrong number of arguments for '{}' command{}", name,
-                              command->takes_ids ? "; send INCR name, GET name or MGET name name ..." : ""));
-    } else if (command->takes_ids) {
-      commands_left_ = came_whole && name != "mget" ? count_repeats(input, progress.consumed) : 1;
-      if (auto ask = begin_taking(name, out)) return {progress.consumed * commands_left_, std::move(ask)};
+                              takes_ids ? "; send INCR name, GET name or MGET name name ..." : ""));
+    } else if (takes_ids) {
+      commands_left_ =
+          came_whole && command->wanted != Wanted::batch ? count_repeats(input, progress.consumed) : 1;
+      if (begin_taking(*command, out)) return {progress.consumed * commands_left_, first_ask()};
     } else {
       handle_misc(name, out);
     }
@@ -210,8 +217,6 @@ class RedisFrontEnd final : public FrontEnd {
   [[nodiscard]] std::string_view first_name() const override { return words_.size() > 1 ? words_[1] : ""; }
 
  private:
-  enum class Wanted : std::uint8_t { integer, text, batch };
-
   [[nodiscard]] std::size_t max_batch_bytes() const {
     return wanted_ == Wanted::batch ? words_.size() * max_id_reply_bytes : 0;
   }
@@ -239,22 +244,25 @@ class RedisFrontEnd final : public FrontEnd {
     if (!batch_.empty()) std::string{}.swap(batch_);  // which, unlike clear(), frees it
   }
 
-  std::optional<Ask> begin_taking(std::string_view command, std::string& out) {
-    if (command == "incrby" && words_[2] != "1") {
+  // False if it has refused the command.
+  bool begin_taking(const Command& command, std::string& out) {
+    if (command.name == "incrby" && words_[2] != "1") {
       meter_.count(Code::invalid);
       refuse_id(out,
                 "INCRBY takes only 1: more would promise a contiguous block, and less could repeat an ID; "
                 "for a batch, use MGET with the name repeated");
-      return std::nullopt;
+      return false;
     }
-    if (command == "mget") {
+    wanted_ = command.wanted.value();
+    if (wanted_ == Wanted::batch) {
       next_name_ = 1;
-      wanted_ = Wanted::batch;
       resp::put_array(batch_, words_.size() - 1);
-      return ask_for_batch();
     }
-    wanted_ = command == "get" ? Wanted::text : Wanted::integer;
-    return ask_for_repeats();
+    return true;
+  }
+
+  [[nodiscard]] Ask first_ask() const {
+    return wanted_ == Wanted::batch ? ask_for_batch() : ask_for_repeats();
   }
 
   [[nodiscard]] Ask ask_for_repeats() const {
@@ -381,7 +389,7 @@ class RedisFrontEnd final : public FrontEnd {
     } else if (topic == "info" && words_.size() > 2) {
       resp::put_array(out, words_.size() - 2);
       for (std::size_t i = 2; i < words_.size(); ++i) {
-        const Command* command = find_command(to_lower(words_[i]));
+        const Command* command = find_command(words_[i]);
         command != nullptr ? describe(*command, out) : resp::put_null(out, resp3_);
       }
     } else if (topic == "info" || words_.size() == 1) {

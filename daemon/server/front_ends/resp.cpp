@@ -18,19 +18,28 @@ struct Length {
   std::optional<std::uint64_t> value;
 };
 
+bool starts_with_line_end(std::string_view text) {
+  return text.size() >= 2 && text[0] == '\r' && text[1] == '\n';
+}
+
 // A line like "*3" or "$5".
 Length read_length(std::string_view input) {
-  const std::size_t end = input.substr(0, max_length_line_bytes).find(line_end);
-  if (end != std::string_view::npos) return {end + line_end.size(), to_number(input.substr(1, end - 1))};
-  return {input.size() < max_length_line_bytes ? 0 : input.size()};
+  const std::string_view line = input.substr(0, max_length_line_bytes);
+  std::uint64_t value = 0;
+  const auto [digits_end, error] = std::from_chars(line.begin() + 1, line.end(), value);
+  if (error == std::errc{} && starts_with_line_end({digits_end, line.end()}))
+    return {static_cast<std::size_t>(digits_end - line.begin()) + line_end.size(), value};
+  const bool has_ended =
+      line.size() == max_length_line_bytes || line.find(line_end) != std::string_view::npos;
+  return {has_ended ? line.size() : 0};
 }
 
 bool is_binary(char byte) { return static_cast<unsigned char>(byte) < ' ' && byte != '\t' && byte != '\r'; }
 
 void put_number_line(std::string& out, char type, std::uint64_t number) {
   std::array<char, 24> line{type};
-  out.append(line.data(), std::to_chars(line.begin() + 1, line.end(), number).ptr);
-  out += line_end;
+  char* digits_end = std::to_chars(line.begin() + 1, line.end() - line_end.size(), number).ptr;
+  out += std::string_view{line.begin(), std::ranges::copy(line_end, digits_end).out};
 }
 
 }  // namespace
@@ -45,11 +54,6 @@ CommandReader::Progress CommandReader::read(std::string_view input) {
     total = {total.consumed + part.consumed, part.complete};
   }
   return total;
-}
-
-std::string_view CommandReader::operator[](std::size_t index) const {
-  const std::size_t start = index == 0 ? 0 : ends_.at(index - 1);
-  return std::string_view{text_}.substr(start, ends_.at(index) - start);
 }
 
 void CommandReader::clear() {
@@ -67,7 +71,7 @@ CommandReader::Progress CommandReader::read_header(std::string_view input) {
   if (count.line_bytes == 0) return {};
   if (!count.value) return {.error = "'*' must be followed by a count of words, then CRLF"};
   if (*count.value > max_words)
-    return {.error = fmt::format("a command has at most {} words; split it into several", max_words)};
+    return fail(fmt::format("a command has at most {} words; split it into several", max_words));
   missing_ = *count.value;
   return {count.line_bytes};
 }
@@ -78,8 +82,7 @@ CommandReader::Progress CommandReader::read_line(std::string_view input) {
   // A client of some other protocol may never send a line's end, so it is told without waiting for one.
   if (std::ranges::any_of(line, is_binary))
     return {.error = "this is neither a Redis command nor an idmint frame, which starts with the byte 0xD1"};
-  if (line.size() == max_word_bytes)
-    return {.error = fmt::format("a line is at most {} bytes", max_word_bytes)};
+  if (line.size() == max_word_bytes) return fail(fmt::format("a line is at most {} bytes", max_word_bytes));
   if (end == std::string_view::npos) return {};
 
   // A web page can have a browser send a request here, whose body would be read as commands.
@@ -99,15 +102,13 @@ CommandReader::Progress CommandReader::read_word(std::string_view input) {
   const Length length = read_length(input);
   if (length.line_bytes == 0) return {};
   if (!length.value) return {.error = "'$' must be followed by a length, then CRLF"};
-  if (*length.value > max_word_bytes)
-    return {.error = fmt::format("a word is at most {} bytes", max_word_bytes)};
+  if (*length.value > max_word_bytes) return fail(fmt::format("a word is at most {} bytes", max_word_bytes));
   if (text_.size() + *length.value > max_command_bytes)
-    return {.error = fmt::format("a command is at most {} bytes; split it into several", max_command_bytes)};
+    return fail(fmt::format("a command is at most {} bytes; split it into several", max_command_bytes));
 
   const std::size_t end = length.line_bytes + *length.value;
   if (input.size() < end + line_end.size()) return {};
-  if (input.substr(end, line_end.size()) != line_end)
-    return {.error = "a word is longer than its stated length"};
+  if (!starts_with_line_end(input.substr(end))) return {.error = "a word is longer than its stated length"};
   add(input.substr(length.line_bytes, *length.value));
   return {end + line_end.size(), --missing_ == 0};
 }
@@ -115,6 +116,11 @@ CommandReader::Progress CommandReader::read_word(std::string_view input) {
 void CommandReader::add(std::string_view word) {
   text_ += word;
   ends_.push_back(static_cast<std::uint32_t>(text_.size()));
+}
+
+CommandReader::Progress CommandReader::fail(std::string why) {
+  error_ = std::move(why);
+  return {.error = error_};
 }
 
 void put_status(std::string& out, std::string_view text) { out += fmt::format("+{}{}", text, line_end); }

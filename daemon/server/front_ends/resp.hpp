@@ -18,7 +18,7 @@ class CommandReader {
   struct Progress {
     std::size_t consumed = 0;
     bool complete = false;
-    std::string error;  // the connection can't go on
+    std::string_view error;  // the connection can't go on
   };
 
   // Consumes as much of one command as `input` holds. A complete one stays until the next call.
@@ -30,17 +30,22 @@ class CommandReader {
   [[nodiscard]] std::size_t memory() const { return text_.capacity() + ends_.capacity() * sizeof ends_[0]; }
 
   [[nodiscard]] std::size_t size() const { return ends_.size(); }
-  [[nodiscard]] std::string_view operator[](std::size_t index) const;
+  [[nodiscard]] std::string_view operator[](std::size_t index) const {
+    const std::size_t start = index == 0 ? 0 : ends_.at(index - 1);
+    return {text_.data() + start, ends_.at(index) - start};
+  }
 
  private:
   Progress read_header(std::string_view input);
   Progress read_line(std::string_view input);
   Progress read_word(std::string_view input);
   void add(std::string_view word);
+  Progress fail(std::string why);
 
   std::string text_;
   std::vector<std::uint32_t> ends_;
   std::size_t missing_ = 0;  // words of the present array
+  std::string error_;
 };
 
 void put_status(std::string& out, std::string_view text);
