@@ -194,9 +194,9 @@ std::variant<Ask, Refusal> read_request(Header header, std::string_view body) {
 std::variant<LayoutReply, Refusal> layout_of(const config::Config& config, std::string_view name) {
   const config::Generator* generator = config.find_generator(name);
   if (generator == nullptr) {
-    return Refusal{
-        Code::unknown_name,
-        fmt::format("the daemon has no generator {}; `idmint status` lists those it has", quote(name))};
+    return Refusal{Code::unknown_name,
+                   fmt::format("unknown generator {}{} `idmint status` lists them all", quote(name),
+                               did_you_mean(name, texts_of(config.generators, &config::Generator::name)))};
   }
   const config::TypeTraits& traits = generator->traits();
   const Layout& layout = generator->layout;
