@@ -13,6 +13,7 @@ from typing import Any
 from ._clock import now
 from ._connection import os_error
 from ._handle import Handle
+from ._style import Style
 from ._wire import Kind
 
 
@@ -50,6 +51,23 @@ class AsyncGenerator(Handle):
         text: str = (await self._fetch(self._name_for(key), Kind.TEXT, 1))[0]
         return text
 
+    async def to_text(self, id: int | uuid.UUID) -> str:
+        """The text that next_text would have given for this ID, so that a program can store one and show the other.
+
+        It spends no ID. The handle asks the daemon once how they are written. A serial has only text, and gives
+        Code.WRONG_KIND.
+        """
+        id = self._checked_id(id)
+        return self._write(await self._style(), id)
+
+    async def from_text(self, text: str) -> int | uuid.UUID:
+        """The opposite of to_text: an int or a UUID, whichever the generator makes.
+
+        It ignores spaces around the text, and takes base32 and ULIDs in either case. Other text gives Code.INVALID, as
+        does a TypeID with another prefix.
+        """
+        return self._read(await self._style(), text)
+
     def _new_queue(self) -> _TaskQueue:
         return _TaskQueue()
 
@@ -60,6 +78,13 @@ class AsyncGenerator(Handle):
         # The lock is fair, and those who came earlier give up earlier, so this wait needs no timeout of its own.
         async with self._state().queue.lock():
             return await self._refill(name, kind, wanted, _LoopWaiter(), deadline)
+
+    async def _style(self) -> Style:
+        if style := self._known_style():
+            return style
+        deadline = now() + self._timeout
+        async with self._state().queue.lock():
+            return await self._ask_for_style(_LoopWaiter(), deadline)
 
 
 class _TaskQueue(threading.local):

@@ -9,12 +9,16 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Coroutine, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from ._clock import now
+from ._connection import Waiter
 from ._handle import Handle
 from ._process import current_process
+from ._style import Style
 from ._wire import Kind
+
+_Result = TypeVar("_Result")
 
 # Looking up an enum's member takes a good part of a buffered call's time.
 _INTEGER = Kind.INTEGER
@@ -54,15 +58,38 @@ class Generator(Handle):
         text: str = self._fetch(self._name_for(key), Kind.TEXT, 1)[0]
         return text
 
+    def to_text(self, id: int | uuid.UUID) -> str:
+        """The text that next_text would have given for this ID, so that a program can store one and show the other.
+
+        It spends no ID. The handle asks the daemon once how they are written. A serial has only text, and gives
+        Code.WRONG_KIND.
+        """
+        id = self._checked_id(id)
+        return self._write(self._style(), id)
+
+    def from_text(self, text: str) -> int | uuid.UUID:
+        """The opposite of to_text: an int or a UUID, whichever the generator makes.
+
+        It ignores spaces around the text, and takes base32 and ULIDs in either case. Other text gives Code.INVALID, as
+        does a TypeID with another prefix.
+        """
+        return self._read(self._style(), text)
+
     def _new_queue(self) -> _ThreadQueue:
         return _ThreadQueue()
 
     def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
         if ids := self._without_daemon(name, kind, wanted):
             return ids
+        return self._in_turn(lambda waiter, deadline: self._refill(name, kind, wanted, waiter, deadline))
+
+    def _style(self) -> Style:
+        return self._known_style() or self._in_turn(self._ask_for_style)
+
+    def _in_turn(self, ask: Callable[[Waiter, float], Coroutine[Any, Any, _Result]]) -> _Result:
         deadline = now() + self._timeout
         queue: _ThreadQueue = self._state().queue
-        return queue.in_turn(lambda: _run(self._refill(name, kind, wanted, _BlockingWaiter(), deadline)), self._timeout)
+        return queue.in_turn(lambda: _run(ask(_BlockingWaiter(), deadline)), self._timeout)
 
 
 class _ThreadQueue:
@@ -76,7 +103,7 @@ class _ThreadQueue:
         self._last = threading.Lock()
         self._callers: set[int] = set()
 
-    def in_turn(self, action: Callable[[], Sequence[Any]], timeout_seconds: float) -> Sequence[Any]:
+    def in_turn(self, action: Callable[[], _Result], timeout_seconds: float) -> _Result:
         caller = threading.get_ident()
         # This is a signal handler or a finalizer, which would wait for the call that it interrupted.
         if caller in self._callers:
@@ -126,10 +153,10 @@ class _BlockingWaiter:
         return socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
 
 
-def _run(coroutine: Coroutine[Any, Any, Sequence[Any]]) -> Sequence[Any]:
+def _run(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
     try:
         coroutine.send(None)
     except StopIteration as finished:
-        ids: Sequence[Any] = finished.value
-        return ids
+        result: _Result = finished.value
+        return result
     raise AssertionError("a blocking waiter never suspends")

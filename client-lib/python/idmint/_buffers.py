@@ -20,6 +20,16 @@ _MAX_NAMES = 256
 _MAX_BATCH_SIZE = 2048
 
 
+def batch_size(used: int, elapsed_seconds: float, window_seconds: float) -> int:
+    """How many IDs to ask for, when `used` of the last batch were used in the time since that was asked for.
+
+    What is left at the end of a window is wasted. So it is as many as would last four fifths of one at that rate, and
+    at most twice as many as were used. client-lib/src/batch_size.hpp has the same rule.
+    """
+    enough = used * 0.8 * window_seconds / max(elapsed_seconds, 1e-9)
+    return max(int(min(enough, 2 * used, _MAX_BATCH_SIZE)), 1)
+
+
 class Batch:
     """It is made empty before its request is sent, and filled at most once."""
 
@@ -28,10 +38,12 @@ class Batch:
         self.kind: Kind | None = None
         self.unused: collections.deque[Any] = collections.deque()
         self.expires_at = 0.0
+        self._asked_at = 0.0
         self._window_seconds = 0.0
         self._granted = 0
 
     def fill(self, grant: Grant, taken: int, asked_at: float) -> None:
+        self._asked_at = asked_at
         self._window_seconds = grant.window_seconds
         self._granted = len(grant.ids)
         self.kind = grant.kind
@@ -42,17 +54,7 @@ class Batch:
         return not self.unused or now() >= self.expires_at
 
     def next_size(self) -> int:
-        """It grows only while batches are used up early in their window, so a slow caller wastes no IDs."""
-        if self._window_seconds == 0:
-            return 1
-        dropped = len(self.unused)
-        windows_lasted = 1 + (now() - self.expires_at) / self._window_seconds
-        if dropped or windows_lasted >= 1:
-            used_in_window = (self._granted - dropped) / max(windows_lasted, 1)
-            return max(min(int(used_in_window * 0.8), self.size), 1)
-        if self._granted >= self.size and windows_lasted < 0.4:
-            return min(2 * self._granted, _MAX_BATCH_SIZE)
-        return self.size
+        return batch_size(self._granted - len(self.unused), now() - self._asked_at, self._window_seconds)
 
 
 class Buffers:

@@ -16,9 +16,13 @@ from ._connection import Waiter, refusal
 from ._errors import Code, Error
 from ._link import Link
 from ._process import current_process
+from ._style import MAX_ID, PLAIN_INTEGERS, PLAIN_UUIDS, Style, Text
 from ._wire import Kind
 
 _Self = TypeVar("_Self", bound="Handle")
+
+# Of a text that is refused, in characters. The longest TypeID has 90.
+_MOST_SHOWN = 100
 
 
 class State:
@@ -28,6 +32,7 @@ class State:
         self.buffers = buffers
         self.link = link
         self.queue = queue  # Calls wait here for their turn with the daemon. It is for fairness, not for uniqueness.
+        self.style: Style | None = None
 
 
 class Handle:
@@ -58,6 +63,7 @@ class Handle:
         """A fake for tests, which needs no daemon. Its IDs rise, and are unique within this process only.
 
         For any name but uuid4, it gives integers as large as snowflakes, their digits as text, and UUIDs of version 7.
+        It knows no text forms, so to_text and from_text take both kinds, as plain digits and plain UUIDs.
         """
         handle = cls(name)
         handle._is_fake = True
@@ -148,7 +154,7 @@ class Handle:
             asked_at = now()
             return _wire.next_request(kind, encoded_name, count, seconds)
 
-        reply = await state.link.exchange(request, waiter, deadline)
+        reply = await state.link.exchange(request, waiter, deadline, is_for_ids=True)
         if reply.code == _wire.MADE_BY_CLIENT:
             self._makes_uuid4 = True
             return []
@@ -164,6 +170,66 @@ class Handle:
         if grant.kind is not kind:
             raise _wrong_kind(name, grant.kind)
         return grant.ids[:wanted]
+
+    def _known_style(self) -> Style | None:
+        """None if the daemon must be asked."""
+        if self._makes_uuid4:
+            return PLAIN_UUIDS
+        return PLAIN_INTEGERS if self._is_fake else self._state().style
+
+    async def _ask_for_style(self, waiter: Waiter, deadline: float) -> Style:
+        """The caller has waited for its turn, and the one before may have asked."""
+        if style := self._known_style():
+            return style
+        state = self._state()
+        request = _wire.layout_request(_wire.encode_name(self._name))
+        try:
+            reply = await state.link.exchange(lambda _: request, waiter, deadline, is_for_ids=False)
+            if reply.code != _wire.OK:
+                raise refusal(reply)
+            state.style = _wire.read_style(reply.body)
+        except _wire.Malformed:
+            state.link.close()
+            raise self._address.bad_reply() from None
+        return state.style
+
+    @staticmethod
+    def _checked_id(id: int | uuid.UUID) -> int | uuid.UUID:
+        if isinstance(id, uuid.UUID):
+            return id
+        if not hasattr(id, "__index__"):
+            raise TypeError(f"an ID is an int or a uuid.UUID, not {type(id).__name__}; from_text() reads text")
+        if not 0 <= (number := operator.index(id)) <= MAX_ID:
+            raise Error(Code.INVALID, "that is no ID, as it is negative or does not fit 63 bits")
+        return int(number)
+
+    def _write(self, style: Style, id: int | uuid.UUID) -> str:
+        self._refuse_serial(style)
+        if isinstance(id, uuid.UUID) != style.is_of_uuids and not self._makes_both_kinds():
+            what = "UUIDs; give to_text() a uuid.UUID" if style.is_of_uuids else "integers; give to_text() an int"
+            raise Error(Code.WRONG_KIND, f"{self._name!r} makes {what}")
+        return style.write(id)
+
+    def _read(self, style: Style, text: str) -> int | uuid.UUID:
+        if not isinstance(text, str):
+            raise TypeError(f"from_text() reads a str, not {type(text).__name__}")
+        self._refuse_serial(style)
+        id = style.read(text)
+        if id is None and self._makes_both_kinds():
+            id = PLAIN_UUIDS.read(text)
+        if id is None:
+            shown = repr(text[:_MOST_SHOWN]) + ("..." if len(text) > _MOST_SHOWN else "")
+            raise Error(
+                Code.INVALID, f"{shown} is not an ID of {self._name!r}; its IDs are written like {style.example()}"
+            )
+        return id
+
+    def _makes_both_kinds(self) -> bool:
+        return self._is_fake and not self._makes_uuid4
+
+    def _refuse_serial(self, style: Style) -> None:
+        if style.text is Text.SERIAL:
+            raise Error(Code.WRONG_KIND, f"{self._name!r} is a serial, which has only text; store that")
 
 
 def _wrong_kind(name: str, made: Kind) -> Error:

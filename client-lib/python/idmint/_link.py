@@ -33,15 +33,18 @@ class Link:
     def close(self) -> None:
         self._idle.clear()
 
-    async def exchange(self, request: Callable[[float], bytes], waiter: Waiter, deadline: float) -> _wire.Reply:
-        """`request` makes each try's request for IDs, from the seconds that the daemon may take."""
+    async def exchange(
+        self, request: Callable[[float], bytes], waiter: Waiter, deadline: float, *, is_for_ids: bool
+    ) -> _wire.Reply:
+        """`request` makes each try's request, from the seconds that the daemon may take."""
         longest_pause = _LONGEST_TCP_PAUSE_SECONDS if self._address.is_tcp else _LONGEST_PAUSE_SECONDS
         pause = denied_for = 0.0
         met_development_daemon = False
         while True:
             try:
                 reply = await self._try_once(request, waiter, deadline)
-                if self._admits(reply):
+                # Only a reply for IDs says whether it is a development daemon's.
+                if not is_for_ids or self._admits(reply):
                     return reply
                 self.close()
                 is_denied, worth_retrying, met_development_daemon = False, True, True

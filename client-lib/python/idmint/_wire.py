@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ._errors import Code, Error, is_printable
+from ._style import MAX_ID, Style, Text
 
 # Requests.
 NEXT = 1
 LOG_IN = 6
 NEXT_TEXT = 7
+LAYOUT = 10
 
 # Replies that are no Code, since callers never see them.
 OK = 0
@@ -25,13 +27,18 @@ MAX_COUNT = 1 << 20
 
 _MAGIC = 0xD1
 _FLAG_DEVELOPMENT = 2
-_MAX_ID = (1 << 63) - 1
 _MAX_NAME_BYTES = 128
 _MAX_REPLY_BYTES = 1 << 20
 _HEADER = struct.Struct("<BBHI")
 _NEXT_REQUEST = struct.Struct("<IIB")
 _RUN = struct.Struct("<QQIIB")
 _TEXTS = struct.Struct("<II")
+_LAYOUT_START = struct.Struct("<qqB")
+_FIELDS_LENGTH = struct.Struct("<I")
+_STYLE_START = struct.Struct("<BBBQB")
+
+# The forms that each text can have: 0 is an integer, 1 a UUIDv7 and 2 a UUIDv4.
+_FORMS = {Text.PLAIN: (0, 1, 2), Text.BASE32: (0,), Text.ULID: (1,), Text.TYPE_ID: (1,), Text.SERIAL: (0,)}
 
 
 class Malformed(Exception):
@@ -81,6 +88,10 @@ def next_request(kind: Kind, name: bytes, count: int, timeout_seconds: float) ->
     return frame(NEXT_TEXT if kind is Kind.TEXT else NEXT, _NEXT_REQUEST.pack(count, timeout_ms, len(name)) + name)
 
 
+def layout_request(name: bytes) -> bytes:
+    return frame(LAYOUT, bytes([len(name)]) + name)
+
+
 def read_reply(received: bytes) -> Reply | None:
     """Gives None while the frame is incomplete. Only one request is ever in flight, so nothing may follow it."""
     if received[0] != _MAGIC:
@@ -104,7 +115,7 @@ def read_grant(body: bytes, asked_kind: Kind, asked_count: int) -> Grant:
 def _read_run(body: bytes, asked_count: int) -> Grant:
     first, stride, count, window_ms, kind = _RUN.unpack_from(body)
     last = first + (count - 1) * stride
-    if not 1 <= count <= asked_count or kind > 1 or last > _MAX_ID or (count > 1 and stride == 0):
+    if not 1 <= count <= asked_count or kind > 1 or last > MAX_ID or (count > 1 and stride == 0):
         raise Malformed
     return Grant(Kind(kind), range(first, last + 1, stride or 1), window_ms / 1000)
 
@@ -120,6 +131,23 @@ def _read_texts(body: bytes, asked_count: int) -> Grant:
             raise Malformed
         texts.append(body[start:end].decode())
     return Grant(Kind.TEXT, texts, window_ms / 1000)
+
+
+def read_style(layout_reply: bytes) -> Style:
+    """The style follows the generator's type and its layout's fields."""
+    try:
+        *_, type_bytes = _LAYOUT_START.unpack_from(layout_reply)
+        rest = layout_reply[_LAYOUT_START.size + type_bytes :]
+        (fields_bytes,) = _FIELDS_LENGTH.unpack_from(rest)
+        rest = rest[_FIELDS_LENGTH.size + fields_bytes :]
+        form, text, _width, _field_mask, before_bytes = _STYLE_START.unpack_from(rest)
+        before, _after_bytes = struct.unpack_from(f"{before_bytes}sB", rest, _STYLE_START.size)
+        style = Style(form != 0, Text(text), before.decode())
+    except (struct.error, ValueError):
+        raise Malformed from None
+    if form not in _FORMS[style.text] or not (style.text is Text.SERIAL or is_printable(style.before)):
+        raise Malformed
+    return style
 
 
 def complete_uuid7(value: int) -> uuid.UUID:

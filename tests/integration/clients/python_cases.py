@@ -19,6 +19,7 @@ import sys
 import threading
 import time
 import tracemalloc
+import uuid
 
 import idmint
 
@@ -484,6 +485,43 @@ def case_fakes():
         assert idmint.NextId("exact")() > 2**60
     idmint.use_fake_defaults(False)
     assert idmint.NextId("exact")() == 1
+
+
+# Text.
+
+
+def case_a_style_is_asked_for_once():
+    kept, ordered = blocking("kept:a"), awaitable("uuid7")
+    id = uuid.uuid4()
+    assert (kept.to_text(7), asyncio.run(ordered.from_text(id.hex))) == ("7", id)
+    with paused_daemon():
+        assert (kept.from_text("8"), asyncio.run(ordered.to_text(id))) == (8, str(id))
+        assert blocking("uuid4").to_text(id) == str(id)
+    assert kept.next() == 1
+
+
+def case_arguments_of_conversions():
+    kept = blocking("kept")
+    assert "from_text()" in str(failure(TypeError, kept.to_text, "7"))
+    failure(TypeError, kept.to_text, 7.0)
+    for text in (7, b"7", None):
+        assert "reads a str" in str(failure(TypeError, kept.from_text, text))
+    for id in (-1, 2**63):
+        assert failure(idmint.Error, kept.to_text, id).code == idmint.Code.INVALID
+    error = failure(idmint.Error, kept.from_text, "\x1b" + "7" * 10_000)
+    assert error.code == idmint.Code.INVALID and str(error).isprintable() and len(str(error)) < 200
+    assert failure(idmint.Error, kept.from_text, "7" * 10_000).code == idmint.Code.INVALID
+    assert "did you mean" in str(failure(idmint.Error, blocking("kep").to_text, 7)).lower()
+
+
+def case_fakes_convert_both_kinds():
+    with paused_daemon():
+        fake, other = idmint.Generator.in_memory("orders"), idmint.AsyncGenerator.in_memory("users")
+        for id in (0, fake.next(), fake.next_uuid()):
+            assert fake.to_text(id) == asyncio.run(other.to_text(id)) == str(id)
+            assert fake.from_text(str(id)) == asyncio.run(other.from_text(str(id))) == id
+        assert failure(idmint.Error, fake.from_text, "seven").code == idmint.Code.INVALID
+        assert failure(idmint.Error, idmint.Generator.in_memory("uuid4").to_text, 7).code == idmint.Code.WRONG_KIND
 
 
 if __name__ == "__main__":

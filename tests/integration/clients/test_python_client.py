@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CURRENT, increasing, run, succeed
+from harness import BIN, CURRENT, ROOT, clean_environment, increasing, run, succeed
 from languages import CLIENT_PYTHON, PYTHON_CLIENT, frameworks, python
 from manual import doc_blocks
 
@@ -43,6 +43,17 @@ def test_case(daemon, case):
     errors = run_python(daemon, CLIENT_PYTHON, "-Wdefault::ResourceWarning", CASES, case).stderr
     # An interrupt can hit a finalizer, or strand a socket or a coroutine that has just been made.
     assert "interrupt" in case or not re.search("ResourceWarning|Traceback", errors), errors
+
+
+def test_the_vectors():
+    program, vectors = CASES.with_name("python_vectors.py"), ROOT / "tests/vectors/vectors.txt"
+    succeed(run(CLIENT_PYTHON, "-B", program, vectors, env=clean_environment(PYTHONPATH=PYTHON_CLIENT)))
+
+
+def test_a_style_from_a_development_daemon_does_not_count_as_real_ids():
+    program = "import idmint; ids = idmint.Generator('sequence'); print(ids.to_text(7), ids.next())"
+    env = clean_environment(PYTHONPATH=PYTHON_CLIENT)
+    assert succeed(run(BIN / "idmint", "run", "--", CLIENT_PYTHON, "-B", "-c", program, env=env)) == "7 1\n"
 
 
 def test_uvloop(daemon):

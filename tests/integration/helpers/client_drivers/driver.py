@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import sys
+import uuid
 
 import idmint
 
@@ -15,6 +16,18 @@ def finished(result):
 
 async def repeat_awaiting(call, count):
     return [await call() for _ in range(count)]
+
+
+def convert(generator, verb, text):
+    if verb == "to-text":
+        return finished(generator.to_text(int(text) if text.lstrip("-").isdigit() else uuid.UUID(text)))
+    id = finished(generator.from_text(text))
+    # Other clients have a call for each kind, and Python has one for both.
+    if isinstance(id, uuid.UUID) != (verb == "uuid-from-text"):
+        raise idmint.Error(
+            idmint.Code.WRONG_KIND, f"the generator makes {'integers' if isinstance(id, int) else 'UUIDs'}"
+        )
+    return id
 
 
 def take(generator, verb, count, *key):
@@ -32,6 +45,8 @@ for line in sys.stdin:
         if verb == "open":
             generator = getattr(idmint, sys.argv[1])(*rest, timeout=int(number) / 1000)
             print("ok", flush=True)
+        elif verb in ("to-text", "from-text", "uuid-from-text"):
+            print("ok", convert(generator, verb, "".join(rest)), flush=True)
         else:
             print("ok", *take(generator, verb, int(number), *rest), flush=True)
     except idmint.Error as error:
