@@ -1,7 +1,7 @@
 add_library(idmint_cli_commands STATIC
   daemon.cpp
-  commands/admin.cpp commands/id_format.cpp commands/next.cpp commands/probes.cpp commands/range.cpp
-  commands/run.cpp commands/store.cpp commands/verify.cpp
+  commands/admin.cpp commands/encode.cpp commands/id_format.cpp commands/next.cpp commands/probes.cpp
+  commands/range.cpp commands/run.cpp commands/store.cpp commands/verify.cpp
   backfill/backfill.cpp backfill/ledger.cpp
   decode/decode.cpp decode/decoder.cpp decode/id_finder.cpp decode/printer.cpp
   input/csv_splitter.cpp input/highest_ids.cpp input/pasted_id.cpp input/pipe.cpp input/table_lines.cpp

@@ -5,21 +5,30 @@
 #include "protocol/wire/admin.hpp"
 
 namespace idmint::cli {
+namespace {
+
+// Gives the reply's body.
+std::string exchange_once(client::Connection& connection, const Target& target,
+                          const client::Connection::Request& request) {
+  using IfAbsent = client::Connection::IfAbsent;
+  auto reply = connection.exchange(request, std::chrono::steady_clock::now() + target.timeout,
+                                   target.waits_for_start ? IfAbsent::keep_trying : IfAbsent::give_up);
+  if (const auto* refusal = std::get_if<Refusal>(&reply)) throw error_of(*refusal);
+  return std::get<std::string>(std::move(reply));
+}
+
+}  // namespace
 
 Error error_of(const Refusal& refusal) { return {static_cast<int>(refusal.code), refusal.message.c_str()}; }
 
 Json ask_daemon(const Target& target, Op op, const Json& body) {
   client::Connection connection{target.socket};
-  using IfAbsent = client::Connection::IfAbsent;
   const auto request = [&](std::string& out, Millis left) {
     Json with_timeout = body;
     with_timeout[admin_key::timeout_ms] = left.count();
     put_request(out, op, op == Op::status ? "" : with_timeout.dump());
   };
-  const auto reply = connection.exchange(request, std::chrono::steady_clock::now() + target.timeout,
-                                         target.waits_for_start ? IfAbsent::keep_trying : IfAbsent::give_up);
-  if (const auto* refusal = std::get_if<Refusal>(&reply)) throw error_of(*refusal);
-  Json json = Json::parse(std::get<std::string>(reply), nullptr, false);
+  Json json = Json::parse(exchange_once(connection, target, request), nullptr, false);
   if (!json.is_structured()) throw error_of(connection.bad_reply());
   return json;
 }
@@ -30,6 +39,14 @@ Json tell_daemon(const Target& target, Op op, const Json& body) try {
   if (failure.code() != IDMINT_ERR_TIMEOUT) throw;
   throw Error{failure.code(),
               fmt::format("{}. It may still take effect, and is safe to run again", failure.what()).c_str()};
+}
+
+LayoutReply ask_for_layout(const Target& target, std::string_view name) {
+  client::Connection connection{target.socket};
+  const auto request = [&](std::string& out, Millis /*left*/) { put_layout_request(out, name); };
+  std::optional<LayoutReply> layout = read_layout_reply(exchange_once(connection, target, request));
+  if (!layout) throw error_of(connection.bad_reply());
+  return *std::move(layout);
 }
 
 std::string message_of(const Json& confirmation) {

@@ -4,8 +4,8 @@
 
 #include "client-lib/cli/commands/commands.hpp"
 
-// The requests for which libidmint's public API has no call: the status, health checks and admin requests.
-// They go over the library's own Connection.
+// The requests for which libidmint's public API has no call: the status, layouts, health checks and admin
+// requests. They go over the library's own Connection.
 namespace idmint::cli {
 
 using Json = nlohmann::ordered_json;
@@ -15,6 +15,9 @@ Json ask_daemon(const Target& target, Op op, const Json& body = Json::object());
 
 // The same for a request that changes something, and may do so even after a timeout.
 Json tell_daemon(const Target& target, Op op, const Json& body = Json::object());
+
+// The layout and the style of "generator" or "generator:key". Throws Error.
+LayoutReply ask_for_layout(const Target& target, std::string_view name);
 
 // A confirmation's message as whole lines. The daemon has escaped the line breaks in users' texts.
 std::string message_of(const Json& confirmation);

@@ -42,6 +42,11 @@ It reads integers, UUIDs, ULIDs, TypeIDs and base32 text, also in quotes or in a
 CSV, tab-separated, or as psql or mysql prints it. A wrong layout gives wrong times without an
 error, so prefer --generator. With no layout option, a note says if the layout had to be assumed.)"},
 
+    {"encode", R"(
+The text is what `idmint next` would have printed, such as a TypeID, and no ID is spent. Input is read
+as by `decode`, which also does the opposite. Headers, empty rows and NULLs give no line. Text that is
+in the generator's form already passes through. A serial has only text, so it is refused.)"},
+
     {"range", R"(
 A TIME is like 2026-12-01T10:00:00Z, Unix milliseconds, @ and Unix seconds, now, or "1h ago". One
 without an offset from UTC needs --zone. A tick that the span only touches is taken whole.)"},

@@ -30,6 +30,7 @@ struct Arguments {
   RunFlags run;
   FormatFlags format;
   DecodeFlags decode;
+  EncodeFlags encode;
   RangeFlags range;
   BackfillFlags backfill;
   StatusFlags status;
@@ -65,6 +66,7 @@ class CommandLine {
     app_.footer("Example:\n  idmint next -n 3 | idmint decode\n" + std::string{general_help});
     add_next();
     add_decode();
+    add_encode();
     add_range();
     add_backfill();
     add_commands_for_scripts();
@@ -177,6 +179,18 @@ class CommandLine {
         ->excludes(command.add_flag("--find", flags.find, "Pick IDs out of any text, such as a log"));
     add_format(command, "Show times in this zone");
     add_json(command);
+  }
+
+  void add_encode() {
+    EncodeFlags& flags = args_.encode;
+    CLI::App& command = add("encode", "Write numbers or UUIDs as a generator's text, one a line",
+                            "idmint encode --generator customers 017f22e2-79b0-7cc3-98c4-dc0c0c07398f",
+                            [this] { return encode(args_.target(), args_.encode); });
+    command.add_option("ID", flags.ids, "Integers or UUIDs (default, or -: one a line from standard input)")
+        ->type_name("");
+    add_text(command, "--generator", "NAME", flags.generator, "Ask the daemon for this generator's text form")
+        ->required();
+    add_text(command, "--column", "NAME|NUMBER", flags.column, "Read this column of a table");
   }
 
   void add_range() {

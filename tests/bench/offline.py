@@ -1,19 +1,32 @@
-"""decode --find and backfill, on files of millions of lines."""
+"""The idmint command on millions of lines: next, encode, decode --find and backfill."""
 
 import contextlib
 import datetime
+import functools
 import itertools
+import os
 import random
 import statistics
 import subprocess
 import time
 
-from harness import TWITTER_EPOCH, clean_environment, memory_kib
+from harness import TWITTER_EPOCH, clean_environment, memory_kib, succeed
 from report import in_turns, mib, multiple, with_spread
 from rig import BIN
 
 LINES = 5_000_000
 BLOCK = 1000
+
+# The snowflakes are wide, so that the clock doesn't hold them back.
+TEXT_CONFIG = """
+node: 1
+generators:
+  plain:  {type: snowflake, layout: "time:41,node:1,sequence:21"}
+  base32: {type: snowflake, layout: "time:41,node:1,sequence:21", text: base32}
+  typeid: {type: uuid7, text: typeid, prefix: cus}
+  ulid:   {type: uuid7, text: ulid}
+  serial: {type: serial, format: "SO{yyyy}{MM}{dd}-{n:9}", zone: Asia/Shanghai}
+"""
 
 
 def write_lines(path, count, block):
@@ -74,6 +87,36 @@ def measure(rig, report, name, command, peer_name, peer, block):
         report.verdict(f"{name} at ten times the size", growth <= 12, "10×, within a fifth"),
     )
     return peak_kib, tenfold_peak_kib
+
+
+def next_as_text(rig, report):
+    daemon = rig.new_daemon(TEXT_CONFIG)
+
+    def printing(name, *flags):
+        command = [BIN / "idmint", "next", name, "--socket", daemon.socket, "-n", str(LINES), *flags]
+        return lambda: timed(command, os.devnull, LINES)
+
+    report.comparing()
+    for name in ("plain", "base32", "typeid", "ulid"):
+        times = in_turns({"text": printing(name), "raw": printing(name, "--raw")})
+        report.compare(f"next, {LINES:,} as {name} text", times["text"], "--raw", times["raw"], round(1 / 1.3, 3))
+    times = in_turns({"text": printing("serial"), "raw": printing("plain", "--raw")})
+    report.compare(f"next, {LINES:,} serials", times["text"], "a snowflake's --raw", times["raw"])
+
+
+def encode(rig, report):
+    daemon = rig.new_daemon(TEXT_CONFIG)
+    report.comparing()
+    for name in ("base32", "typeid"):
+        block = succeed(daemon.cli("next", name, "--raw", "-n", BLOCK))
+        source = write_lines(rig.folder() / "input", LINES, lambda _, block=block: block)
+        flags = ["--socket", daemon.socket, "--generator", name]
+        contenders = {
+            verb: functools.partial(timed, [BIN / "idmint", verb, *flags], source, LINES)
+            for verb in ("encode", "decode")
+        }
+        times = in_turns(contenders, 3)
+        report.compare(f"encode, {LINES:,} lines as {name}", times["encode"], "decode", times["decode"], 1)
 
 
 def decode_find(rig, report):

@@ -33,6 +33,8 @@ USUAL = [
     java.java,
     python_client.python_client,
     texts.serials,
+    offline.next_as_text,
+    offline.encode,
     offline.decode_find,
     offline.backfill,
     speed.fleet,

@@ -70,6 +70,21 @@ def test_decode_and_range_read_a_generators_layout_as_the_release_does(host, idm
         assert {field: found.get(field) for field in expected} == expected
 
 
+def test_next_prints_the_released_daemons_texts(host, idmint):
+    generators = "  customer: {type: uuid7, text: typeid, prefix: cus}\n  token: {type: uuid4}\n"
+    daemon = host("node: 39" + LOCAL_GENERATORS + generators, version=RELEASED).init().start()
+
+    def take(name, *flags):
+        return succeed(idmint(daemon, "next", name, "-n", 2500, *flags)).split()
+
+    assert [int(text[-6:]) for text in take("order_no") + take("order_no")] == list(range(1, 5001))
+    assert take("invoices") + take("invoices", "--raw") == [str(id) for id in range(45, 50_045, 10)]
+    assert len({text for text in take("customer") if text.startswith("cus_")}) == 2500
+    assert {parse_id(text).version for text in take("customer", "--raw")} == {7}
+    assert {parse_id(text).version for text in take("token") + take("token", "--raw")} == {4}
+    assert idmint(daemon, "next", "order_no", "--raw").returncode == 64
+
+
 def test_errors_keep_their_exit_statuses(host, idmint):
     daemon = host("generators: {snowflake: {type: snowflake}, small: {type: sequence, max: 1}}")
     assert idmint(daemon, "status", "--timeout", "100ms").returncode == 2

@@ -40,6 +40,11 @@ struct DecodeFlags {
   bool find = false;
 };
 
+struct EncodeFlags {
+  std::vector<std::string> ids;
+  Text generator, column;
+};
+
 struct RangeFlags {
   Text from, to, day, sql;
 };
@@ -84,6 +89,7 @@ int ping(const Target& target);
 int ready(const Target& target, const std::vector<std::string>& names);
 int run(const RunFlags& flags, const std::vector<std::string>& command);
 int decode(const Target& target, const FormatFlags& format, const DecodeFlags& flags, bool json);
+int encode(const Target& target, const EncodeFlags& flags);
 int range(const Target& target, const FormatFlags& format_flags, const RangeFlags& flags, bool json);
 int backfill(const Target& target, const FormatFlags& format_flags, const BackfillFlags& flags);
 int raise(const Target& target, const std::string& name, const RaiseFlags& flags);

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "client-lib/cli/commands/commands.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/terminal/output.hpp"
@@ -9,77 +12,85 @@
 namespace idmint::cli {
 namespace {
 
-constexpr std::uint64_t ids_per_write = 16'384;
+// It bounds the IDs that are wasted when the reader leaves early, as `head` does.
+constexpr std::uint64_t ids_per_request = 16'384;
 
-// Gives false if the generator makes no integers. If it fails, the IDs that it did get are printed first.
-bool print_integers(Generator& generator, std::size_t count) {
-  std::vector<std::uint64_t> ids(count);
-  std::exception_ptr failure;
-  try {
-    generator.fill(ids.data(), count);
-  } catch (const Error& error) {
-    if (error.code() == IDMINT_ERR_WRONG_KIND) return false;
-    failure = std::current_exception();
-    std::erase(ids, 0);
-  }
-  std::string lines;
-  for (const std::uint64_t id : ids) {
-    const fmt::format_int digits{id};
-    lines.append(digits.data(), digits.size()) += '\n';
-  }
-  print(lines);
-  if (failure) std::rethrow_exception(failure);
-  return true;
-}
+// Asks the daemon for runs and writes them out, since the library's calls give one text or UUID at a time.
+// Each run comes with its own style, so a serial's date is right on both sides of midnight.
+class IdPrinter {
+ public:
+  IdPrinter(const Target& target, std::string_view name, bool raw)
+      : connection_(target.socket),
+        timeout_(target.timeout),
+        name_(name),
+        raw_(raw),
+        makes_uuid4_(name == "uuid4") {}
 
-// Gives false if the generator makes no UUIDs.
-bool print_uuids(Generator& generator, std::size_t count) try {
-  std::string lines;
-  for (; count > 0; --count) lines += generator.next_uuid().to_string() + '\n';
-  print(lines);
-  return true;
-} catch (const Error& error) {
-  if (error.code() != IDMINT_ERR_WRONG_KIND) throw;
-  return false;
-}
+  // Prints from 1 to `wanted` IDs, and gives how many.
+  std::size_t print_some(std::uint32_t wanted) {
+    const std::optional<std::string> reply = makes_uuid4_ ? std::nullopt : ask(wanted);
+    if (!reply) {
+      makes_uuid4_ = true;
+      return print_run({.count = wanted}, {Form::uuid4});
+    }
+    if (const auto styled = read_styled_grant(*reply, op()); styled && styled->grant.run.count <= wanted)
+      return print_run(styled->grant.run, raw_ ? IdStyle{styled->grant.form} : styled->style);
 
-// Only the daemon knows how a generator's IDs are written. They are asked for directly, since the public API
-// gives one text a call.
-void print_texts(const Target& target, const std::string& name, std::uint64_t count) {
-  client::Connection connection{target.socket};
-  ProgressBar progress{count};
-  for (std::uint64_t done = 0; done < count; progress.show(done)) {
-    const auto wanted = static_cast<std::uint32_t>(std::min<std::uint64_t>(count - done, max_text_count));
-    const auto reply = connection.exchange(
-        [&](std::string& out, Millis left) { put_request(out, {wanted, left, name, Op::next_text}); },
-        std::chrono::steady_clock::now() + target.timeout, client::Connection::IfAbsent::keep_trying);
-    if (const auto* refusal = std::get_if<Refusal>(&reply)) throw error_of(*refusal);
-    const std::optional<TextGrant> grant = read_text_grant(std::get<std::string>(reply));
-    if (!grant || grant->texts.size() > wanted) throw error_of(connection.bad_reply());
-    print(join(grant->texts, "\n") + '\n');
-    done += grant->texts.size();
+    // Release 0.1.0's daemon tells no style, and writes the texts itself.
+    const std::optional<TextGrant> written = raw_ ? std::nullopt : read_text_grant(*reply);
+    if (!written || written->texts.size() > wanted) throw error_of(connection_.bad_reply());
+    print(join(written->texts, "\n") + '\n');
+    return written->texts.size();
   }
-}
+
+ private:
+  [[nodiscard]] Op op() const { return raw_ ? Op::next : Op::next_text; }
+
+  // Gives the reply's body, or nothing if the name means UUIDs of version 4.
+  std::optional<std::string> ask(std::uint32_t count) {
+    auto reply = connection_.exchange(
+        [&](std::string& out, Millis left) {
+          put_request(out, {count, left, name_, op(), {.uses_style = true}});
+        },
+        std::chrono::steady_clock::now() + timeout_, client::Connection::IfAbsent::keep_trying);
+    const auto* refusal = std::get_if<Refusal>(&reply);
+    if (refusal == nullptr) return std::get<std::string>(std::move(reply));
+    if (refusal->code == Code::made_by_client) return std::nullopt;
+    if (refusal->code == Code::text_only)
+      throw BadInput("{} is a serial, which has only text; leave out --raw", quote(name_));
+    throw error_of(*refusal);
+  }
+
+  std::size_t print_run(Run run, const IdStyle& style) {
+    const std::string_view key = split_name(name_).key;
+    const char* const full = lines_.data() + lines_.size() - max_text_bytes;
+    for (std::uint32_t done = 0; done < run.count;) {
+      char* end = lines_.data();
+      for (; done < run.count && end < full; ++done) {
+        end = style.write(run.at(done), key, end);
+        *end++ = '\n';
+      }
+      print({lines_.data(), end});
+    }
+    return run.count;
+  }
+
+  client::Connection connection_;
+  Millis timeout_;
+  std::string_view name_;
+  bool raw_;
+  bool makes_uuid4_;
+  std::array<char, 65'536> lines_{};
+};
 
 }  // namespace
 
 int next(const Target& target, const std::string& name, std::uint64_t count, bool raw) {
   if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
-  // The library makes uuid4 with no daemon.
-  if (!raw && name != "uuid4") {
-    print_texts(target, name, count);
-    return 0;
-  }
-  Generator generator{name, {target.socket, target.timeout}};
+  IdPrinter printer{target, name, raw};
   ProgressBar progress{count};
-  bool integers = true;
-  for (std::uint64_t done = 0; done < count; progress.show(done)) {
-    const std::uint64_t batch = std::min(count - done, ids_per_write);
-    integers = integers && print_integers(generator, batch);
-    if (!integers && !print_uuids(generator, batch))
-      throw BadInput("{} is a serial, which has only text; leave out --raw", quote(name));
-    done += batch;
-  }
+  for (std::uint64_t done = 0; done < count; progress.show(done))
+    done += printer.print_some(static_cast<std::uint32_t>(std::min(count - done, ids_per_request)));
   return 0;
 }
 

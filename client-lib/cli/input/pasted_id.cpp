@@ -130,14 +130,18 @@ std::optional<PastedId> read_any_id(std::string_view text, bool expects_base32) 
   throw Unrecognised("{} is not an ID; give one integer, UUID, ULID, TypeID or base32 text", quote(text));
 }
 
-std::optional<Id> read_pasted_id(std::string_view text) {
-  const std::optional<PastedId> id = read_any_id(text);
-  if (!id) return std::nullopt;
-  if (id->spelling == Spelling::negative) throw BadInput("{} is negative, and no ID is", quote(text));
-  if (id->spelling == Spelling::floating && looks_rounded(*id)) {
+void require_exact(const PastedId& id, std::string_view text) {
+  if (id.spelling == Spelling::negative) throw BadInput("{} is negative, and no ID is", quote(text));
+  if (id.spelling == Spelling::floating && looks_rounded(id)) {
     throw BadInput("{} was a floating-point number, so its last digits were lost; export the column as text",
                    quote(text));
   }
+}
+
+std::optional<Id> read_pasted_id(std::string_view text) {
+  const std::optional<PastedId> id = read_any_id(text);
+  if (!id) return std::nullopt;
+  require_exact(*id, text);
   return id->value;
 }
 

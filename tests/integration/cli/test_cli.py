@@ -28,6 +28,34 @@ def test_next_prints_the_last_ids_before_it_says_exhausted(host):
     assert "exhausted" in result.stderr
 
 
+@pytest.mark.parametrize("count", [1, 16_384, 16_385, 40_000])
+def test_next_spends_just_the_ids_that_it_prints(host, count):
+    generators = 'generators: {g: {type: sequence, prefetch: 1h}, no: {type: serial, format: "№{key}/{n:3}"}}'
+    daemon = host(generators).init().start()
+    assert daemon.ids("g", count) + daemon.ids("g") == list(range(1, count + 2))
+    key = "k" * 125
+    assert daemon.lines(f"no:{key}", count) + daemon.lines(f"no:{key}") == [
+        f"№{key}/{n:03}" for n in range(1, count + 2)
+    ]
+
+
+def test_next_writes_each_serial_with_its_own_day(host):
+    config = 'generators: {no: {type: serial, format: "{yyyy}{MM}{dd}-{n}", zone: UTC}}'
+    daemon = host(config, fake_clock=True, env={"TZ": "UTC"})
+    daemon.freeze_clock("2031-03-04 23:59:59")
+    daemon.init().start()
+    command = [BIN / "idmint", "next", "no", "-n", "50000"]
+    with subprocess.Popen(command, env=daemon.client_environment(), stdout=subprocess.PIPE, text=True) as process:
+        first = process.stdout.readline()  # The rest wait, since the pipe is full.
+        daemon.freeze_clock("2031-03-05 00:00:01")
+        texts = (first + process.stdout.read()).split()
+    before = texts.index("20310305-1")
+    assert 0 < before and texts == [
+        *(f"20310304-{n + 1}" for n in range(before)),
+        *(f"20310305-{n + 1}" for n in range(50_000 - before)),
+    ]
+
+
 def test_next_makes_uuid4_without_a_daemon(host):
     named = host("generators: {tokens: {type: uuid4}}").init().start().lines("tokens", 20_000)
     uuids = [uuid.UUID(line) for line in host().lines("uuid4", 1000) + named]
@@ -103,7 +131,7 @@ def test_raise_moves_up_and_never_lowers(daemon):
 
 
 @pytest.mark.parametrize(
-    "command", ["next", "status", "decode", "range", "backfill", "raise", "accept-clock", "nodes", "verify"]
+    "command", ["next", "status", "decode", "encode", "range", "backfill", "raise", "accept-clock", "nodes", "verify"]
 )
 def test_every_command_has_help_with_an_example(command):
     text = succeed(cli(command, "--help"))
