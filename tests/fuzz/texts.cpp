@@ -1,9 +1,10 @@
-// Times, durations, names, pasted IDs, tables and logs. The first byte chooses among them.
+// Times, durations, names, pasted IDs, text forms, tables and logs. The first byte chooses among them.
 #include "client-lib/cli/decode/id_finder.hpp"
 #include "client-lib/cli/input/table_reader.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/time.hpp"
 #include "protocol/wire/names.hpp"
+#include "tests/fuzz/styles.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace idmint {
@@ -69,6 +70,28 @@ void check_pasted_id(std::string_view text) {
   require(is_printable(decode(*id).id));
 }
 
+// Whatever a style reads, it writes in a way that it reads as the same ID.
+void check_text_forms(std::string_view text) {
+  using Text = IdStyle::Text;
+  for (const IdStyle& style : {IdStyle{}, IdStyle{Form::integer, Text::base32}})
+    if (const auto number = style.read_number(text)) check_writing(style, *number);
+  for (const IdStyle& style :
+       {IdStyle{Form::uuid7}, IdStyle{Form::uuid7, Text::ulid}, IdStyle{Form::uuid7, Text::type_id},
+        IdStyle{.form = Form::uuid7, .text = Text::type_id, .before = "a_"}})
+    if (const auto uuid = style.read_uuid(text)) require(style.read_uuid(style.text_of(*uuid)) == uuid);
+}
+
+// The first byte is a serial's width, and the first | stands for its count.
+void check_serial(std::string_view text) {
+  const std::size_t count_at = text.find('|', 1);
+  if (count_at == std::string_view::npos) return;
+  const IdStyle style{.text = IdStyle::Text::serial,
+                      .width = static_cast<std::uint8_t>(text.front()),
+                      .before = std::string{text.substr(1, count_at - 1)},
+                      .after = std::string{text.substr(count_at + 1)}};
+  if (style.is_valid()) check_writing(style, max_id);
+}
+
 }  // namespace
 
 void fuzz(std::string_view input) {
@@ -87,6 +110,8 @@ void fuzz(std::string_view input) {
     case 'c': return check_table(text, {"id"});
     case '2': return check_table(text, {"2", "1"});
     case 'f': return require(ids_in(text, 1) == ids_in(text, text.size()));
+    case 'r': return check_text_forms(text);
+    case 's': return check_serial(text);
     default: return check_pasted_id(text);
   }
 }

@@ -38,6 +38,104 @@ TEST_CASE("the golden frames for text are what we write, and no part of the repl
     CHECK(!read_text_grant(body.substr(0, length)));
 }
 
+TEST_CASE("the golden frames for a styled NEXT are what we write, and what we read") {
+  std::string request;
+  put_request(request, {3, 5s, "g:5", Op::next, {.borrows = true, .uses_style = true, .has_any_key = true}});
+  const IdStyle style{.text = IdStyle::Text::base32, .field_mask = 0xF};
+  std::string reply;
+  put_reply(reply,
+            StyledGrant{{{0x1200'0000'0000'0005, 16, 3}, 10ms, Form::integer, LoanNote{2, 100ms}}, style},
+            Op::next);
+  CHECK(request + reply == golden("styled-next"));
+  const Abilities abilities = read_next_request(request.substr(header_bytes)).value().abilities;
+  CHECK((abilities.borrows && abilities.uses_style && abilities.has_any_key));
+
+  const StyledGrant read =
+      read_styled_grant(reply.substr(header_bytes) + "later additions", Op::next).value();
+  CHECK((read.style == style && read.grant.run.last() == 0x1200'0000'0000'0025 && read.grant.window == 10ms));
+  CHECK((read.grant.loan.value().borrower == 2 && read.grant.loan.value().prefetch == 100ms));
+}
+
+TEST_CASE("a NEXT's reply with no style, as release 0.1.0 gives, leaves the text unknown") {
+  const StyledGrant read = read_styled_grant(golden("next-reply").substr(header_bytes), Op::next).value();
+  CHECK((read.style.text == IdStyle::Text::unknown && read.grant.run.count == 100 && !read.grant.loan));
+}
+
+TEST_CASE(
+    "the golden frames for a styled NEXT_TEXT are what we write, and no part of the reply is accepted") {
+  std::string request;
+  put_request(request, {2, 5s, "no:k", Op::next_text, {.borrows = true, .uses_style = true}});
+  const Grant grant{.run = {std::uint64_t{2027} << IdStyle::serial_count_bits | 9U, 1, 2},
+                    .window = 10ms,
+                    .place = {300, 0x1122'3344'5566'7788}};
+  const IdStyle style{.text = IdStyle::Text::serial, .width = 3, .before = "\1-", .after = "/27"};
+  std::string reply;
+  put_reply(reply, StyledGrant{grant, style}, Op::next_text);
+  CHECK(request + reply == golden("styled-next-text"));
+
+  const std::string body = reply.substr(header_bytes);
+  const StyledGrant read = read_styled_grant(body + "later additions", Op::next_text).value();
+  CHECK(read.style.text_of(read.grant.run.last(), "k") == "k-010/27");
+  CHECK(
+      (!read.grant.loan && read.grant.place.index == 300 && read.grant.place.tenancy == grant.place.tenancy));
+  CHECK(!read_text_grant(body));
+  for (std::size_t length = 0; length < body.size(); ++length)
+    CHECK(!read_styled_grant(body.substr(0, length), Op::next_text));
+}
+
+TEST_CASE("the golden reply for a layout is what we read, and no part of it is accepted") {
+  std::string request;
+  put_layout_request(request, "g");
+  REQUIRE(golden("layout").starts_with(request));
+  const std::string body = golden("layout").substr(request.size() + header_bytes);
+  const LayoutReply read = read_layout_reply(body + "later additions").value();
+  CHECK((read.epoch == UnixMs{1'640'966'400s} && read.tick == 1s && read.type == "daily"));
+  CHECK((read.fields == "time:31,counter:32" && read.style == IdStyle{}));
+  for (std::size_t length = 0; length < body.size(); ++length)
+    CHECK(!read_layout_reply(body.substr(0, length)));
+}
+
+// How many of the three replies that carry a style are accepted with this one.
+int replies_accepted_with(const IdStyle& style, Form form_of_run) {
+  std::string layout;
+  put_reply(layout, LayoutReply{.style = style});
+  int accepted = read_layout_reply(layout.substr(header_bytes)) ? 1 : 0;
+  for (const Op op : {Op::next, Op::next_text}) {
+    std::string reply;
+    put_reply(reply, StyledGrant{{.run = {1, 1, 1}, .form = form_of_run}, style}, op);
+    accepted += read_styled_grant(reply.substr(header_bytes), op) ? 1 : 0;
+  }
+  return accepted;
+}
+
+TEST_CASE("a malformed style is refused in every reply") {
+  using Text = IdStyle::Text;
+  const std::string half(IdStyle::most_fixed_bytes / 2, 'x');
+  const IdStyle largest{Form::integer, Text::serial, IdStyle::widest_count, max_id, half + '\1', half};
+  CHECK(replies_accepted_with(largest, Form::integer) == 3);
+  CHECK(replies_accepted_with({Form::uuid7, Text::ulid}, Form::integer) == 1);  // Only LAYOUT has no run.
+
+  const std::vector<std::pair<const char*, IdStyle>> malformed{
+      {"an unknown form", {Form{3}}},
+      {"an unknown text", {Form::uuid7, Text::unknown}},
+      {"a UUID in base32", {Form::uuid7, Text::base32}},
+      {"a UUID as a serial", {Form::uuid7, Text::serial}},
+      {"an integer as a ULID", {Form::integer, Text::ulid}},
+      {"an integer as a TypeID", {Form::integer, Text::type_id}},
+      {"a random UUID as a ULID", {Form::uuid4, Text::ulid}},
+      {"too wide a count", {.text = Text::serial, .width = IdStyle::widest_count + 1}},
+      {"a field in the sign bit", {.field_mask = max_id + 1}},
+      {"two keys", {.text = Text::serial, .before = "\1", .after = "\1"}},
+      {"too long a text", {.text = Text::serial, .before = half, .after = half + 'x'}},
+      {"a line feed", {.text = Text::serial, .after = "\n"}},
+      {"a NUL", {.text = Text::serial, .before = std::string(1, '\0')}},
+      {"bad UTF-8", {.form = Form::uuid7, .text = Text::type_id, .before = "\xFF"}}};
+  for (const auto& [fault, style] : malformed) {
+    INFO(fault);
+    CHECK(replies_accepted_with(style, style.form) == 0);
+  }
+}
+
 TEST_CASE("a run that is empty, stands still or overflows is rejected") {
   for (const Run run : {Run{1, 1, 0}, Run{1, 0, 2}, Run{max_id, 1, 2}, Run{max_id + 1, 1, 1}}) {
     std::string reply;

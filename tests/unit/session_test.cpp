@@ -33,10 +33,10 @@ TEST_CASE("the golden request for a layout gets the golden reply, with or withou
   CHECK(sessions.askers.empty());
 }
 
-TEST_CASE("a generator without a layout gives only its type, and a bad request for one is refused") {
+TEST_CASE("a generator without a layout gives only its type and style, and a bad request is refused") {
   Sessions sessions{{.generators = {{.name = "u", .type = config::Type::uuid7}}}};
   std::string only_type;
-  put_reply(only_type, LayoutReply{.type = "uuid7"});
+  put_reply(only_type, LayoutReply{.type = "uuid7", .style = {Form::uuid7}});
   CHECK(sessions.send(layout_request("u")).output() == only_type);
   CHECK(code_of(sessions.send(layout_request("other"))) == Code::unknown_name);
   for (const char* body : {"", "\2u"})
