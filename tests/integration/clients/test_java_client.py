@@ -1,10 +1,13 @@
 """What only the Java client has, against the daemon. test_client_scenarios.py has what all clients share."""
 
+import collections
 import functools
 import glob
 import json
+import mmap
 import re
 import resource
+import struct
 import subprocess
 import time
 import uuid
@@ -14,8 +17,19 @@ import pytest
 
 import jars
 import wire
-from borrowers import OrderedClients
-from harness import ROOT, assert_distinct, clean_environment, cli, increasing, run, succeed, unix_seconds, wait_for
+from borrowers import OrderedClients, RawLoan
+from harness import (
+    ROOT,
+    assert_distinct,
+    clean_environment,
+    cli,
+    faketime_environment,
+    increasing,
+    run,
+    succeed,
+    unix_seconds,
+    wait_for,
+)
 from jvm import JAVA, version_of
 from languages import await_unread_request
 from network import over_tcp
@@ -204,6 +218,10 @@ generators:
   kept:    {type: sequence, prefetch: 1h}
   stepped: {type: sequence, increment: 10, offset: 5}
   last:    {type: sequence, start_after: 9223372036854775707}
+  sharded: {type: snowflake, layout: "time:41,node:6,sequence:12,@shard:4", epoch: 2020-01-01T00:00:00Z}
+  typeid:  {type: uuid7, text: typeid, prefix: cus}
+  order:   {type: serial, format: "SO{yyyy}{MM}{dd}-{n:8}", zone: Asia/Shanghai}
+  invoice: {type: serial, format: "{key}/{n:8}"}
 """
 
 
@@ -279,6 +297,138 @@ def test_interrupted_threads_and_libidmint_count_one_sequence_through_restarts_a
     assert len(lists) == 6 and all(map(increasing, lists))
     assert_distinct(*lists)
     assert sorted(id for ids in lists for id in ids if id <= before_the_kill) == list(range(1, before_the_kill))
+
+
+def requests_of(user, daemon):
+    (seen,) = (each for each in daemon.status()["clients"]["busiest"] if each["pid"] == user.process.pid)
+    return seen["requests"]
+
+
+@pytest.mark.parametrize(
+    "name, calls",
+    [
+        ("seq", ["next eu", "text us", "next"]),
+        ("seq:eu", ["text", "next"]),
+        ("kept", ["next eu", "next us"]),
+        ("day", ["next eu", "next us"]),
+        ("sharded", ["next 3", "text 18446744073709551615"]),
+        ("sharded:21", ["next"]),
+        ("invoice", ["text eu", "text us"]),
+        ("invoice:eu", ["text"]),
+        ("order", ["text"]),
+        ("typeid", ["text", "uuid"]),
+    ],
+)
+def test_a_slow_caller_of_each_kind_needs_no_round_trips_and_wastes_nothing(lender, java, name, calls):
+    user = java(lender.socket, name, borrows=True)
+    taken = {call: [] for call in calls}
+    for round in range(24):
+        if round == 4:
+            requests = requests_of(user, lender)
+        time.sleep(0.02)
+        for call in calls:
+            taken[call].append(user.ask(call))
+    # A stalled daemon may renew a loan too late now and then.
+    assert requests_of(user, lender) - requests < 5
+    assert all(increasing([(len(id), id) for id in ids]) for ids in taken.values())
+    issued = sum(generator["issued"] for generator in lender.status()["generators"])
+    assert issued <= 24 * len(calls) + (name in ("kept", "sharded", "sharded:21", "typeid")) * 4
+    if name.startswith("sharded"):
+        assert [{int(id) % 16 for id in ids} for ids in taken.values()] in ([{3}, {15}], [{5}])
+
+
+def counts_by_prefix(answer):
+    """Reads the answer to count-keys. A text's prefix is its key and all but its last digits."""
+    counts = collections.defaultdict(list)
+    for texts in json.loads(answer):
+        of_thread = collections.defaultdict(list)
+        for text in texts:
+            prefix, count = re.fullmatch(r"(.*\D)(\d+)", text).groups()
+            of_thread[prefix].append(int(count))
+        for prefix, own in of_thread.items():
+            assert increasing(own)
+            counts[prefix] += own
+    return counts
+
+
+def assert_no_gap_or_repeat(counts):
+    assert all(sorted(own) == list(range(1, len(own) + 1)) for own in counts.values())
+
+
+def await_borrowing(daemon, *users):
+    before = [lent_to(user, daemon) for user in users]
+    for user, earlier in zip(users, before, strict=True):
+        wait_for(lambda user=user, earlier=earlier: lent_to(user, daemon) > earlier + 500, "borrowing", seconds=120)
+
+
+@pytest.mark.parametrize("name", ["seq", "invoice"])
+def test_threads_count_keys_with_no_gap_or_repeat_through_reloads_and_a_restart(lender, java, name):
+    keys = 50
+    user = java(lender.socket, name, borrows=True)
+    user.tell(f"count-keys 4 {keys}")
+    from_socket = []
+    for event in (lender.reload, lender.reload, lambda: lender.stop().start(), lender.reload):
+        await_borrowing(lender, user)
+        from_socket += lender.lines(f"{name}:k7")
+        event()
+    await_borrowing(lender, user)
+    counts = counts_by_prefix(user.ask("enough"))
+    assert sorted(counts) == sorted(f"k{key} " + f"k{key}/" * (name == "invoice") for key in range(keys))
+    counts["k7 " + "k7/" * (name == "invoice")] += [int(text.removeprefix("k7/")) for text in from_socket]
+    assert_no_gap_or_repeat(counts)
+
+
+def test_threads_count_a_serial_from_1_again_after_midnight(host, java):
+    if version_of(JAVA) < 9:
+        pytest.skip("Java 8 does not borrow")
+    midnight = unix_seconds("2030-12-31T16:00:00Z")
+    daemon = host(LENT, fake_clock=True)
+    daemon.set_clock(midnight - 600 - time.time())
+    daemon.init().start()
+    same_clock = faketime_environment(daemon.clock_file) | {"FAKETIME_FORCE_MONOTONIC_FIX": 0}
+    user = java(daemon.socket, "order", borrows=True, env=same_clock)
+    user.tell("count-keys 4 0")
+    await_borrowing(daemon, user)
+    daemon.set_clock(midnight - 0.5 - time.time())
+    time.sleep(2)
+    await_borrowing(daemon, user)
+    counts = counts_by_prefix(user.ask("enough"))
+    user.process.communicate()
+    assert sorted(counts) == [" SO20301231-", " SO20310101-"]
+    assert_no_gap_or_repeat(counts)
+
+
+def test_a_busy_caller_takes_batches_from_the_loan_and_its_threads_stay_in_order(lender, java):
+    user = java(lender.socket, "kept", borrows=True)
+    ids = sorted(sum(json.loads(user.ask("threads 3 30000")), []))
+    assert ids == list(range(1, len(ids) + 1))
+    assert lender.id("kept") > ids[-1] + 1, "it should have a batch"
+
+
+def test_a_key_that_is_added_to_the_clients_own_does_not_bring_another_counters_word(lender, java):
+    user = java(lender.socket, "seq:eu", borrows=True)
+    assert lender.ids("seq", 100)[-1] == 100
+    RawLoan(connection := lender.connect(), "seq")
+    with connection:
+        assert [user.ask(call) for call in ["next 7"] * 3 + ["next"] * 3] == ["1", "2", "3"] * 2
+
+
+@pytest.mark.parametrize("is_believed", [False, True], ids=["found by the client", "believed by the daemon"])
+def test_a_keys_ids_rise_after_its_word_is_written_back(lender, java, cleanup, is_believed):
+    user = java(lender.socket, "seq", borrows=True)
+    ids = [int(user.ask("next eu")) for _ in range(3)]
+    pages = mmap.mmap(RawLoan(cleanup.enter_context(lender.connect()), "seq").descriptors[1], 0)
+    first_place = 32_768
+    earlier = struct.unpack_from("Q", pages, first_place)
+    # The daemon looks at the word a few times a second, and would then find it out by itself.
+    lender.pause()
+    ids += [int(user.ask("next eu")) for _ in range(10)]
+    assert struct.unpack_from("Q", pages, first_place) != earlier
+    struct.pack_into("Q", pages, first_place, *earlier)
+    lender.resume()
+    if is_believed:
+        lender.id("seq:eu")
+    assert increasing([*ids, *(int(user.ask("next eu")) for _ in range(20)), lender.id("seq:eu")])
 
 
 def test_interrupts_cost_no_reply_on_a_socket_of_junixsocket(lender, java):

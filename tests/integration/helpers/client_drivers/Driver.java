@@ -6,8 +6,10 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
+import java.math.BigInteger;
 import java.time.Duration;
 import java.util.StringJoiner;
+import java.util.UUID;
 
 /** Drives the Java client, as test_client_scenarios.py describes. */
 final class Driver {
@@ -44,19 +46,31 @@ final class Driver {
             }
         } else {
             for (int i = 0; i < number; i++) {
-                answer.add(takeOne(verb, rest));
+                answer.add(callOnce(verb, rest));
             }
         }
         return answer.toString();
     }
 
-    private String takeOne(String verb, String key) {
-        if ("next".equals(verb)) {
-            return Long.toString(key == null ? ids.nextId() : ids.nextId(key));
+    private String callOnce(String verb, String argument) {
+        switch (verb) {
+            case "next":
+                return Long.toString(argument == null ? ids.nextId() : ids.nextId(argument));
+            case "text":
+                return argument == null ? ids.nextText() : ids.nextText(argument);
+            case "uuid":
+                return ids.nextUuid().toString();
+            case "to-text":
+                // A number past 63 bits is passed on as the negative one with the same bits.
+                return argument.lastIndexOf('-') > 0
+                        ? ids.toText(UUID.fromString(argument))
+                        : ids.toText(new BigInteger(argument).longValue());
+            case "from-text":
+                return Long.toString(ids.fromText(argument == null ? "" : argument));
+            case "uuid-from-text":
+                return ids.uuidFromText(argument == null ? "" : argument).toString();
+            default:
+                throw new AssertionError("unknown verb " + verb);
         }
-        if ("text".equals(verb)) {
-            return key == null ? ids.nextText() : ids.nextText(key);
-        }
-        return ids.nextUuid().toString();
     }
 }

@@ -49,8 +49,10 @@ public final class JavaUser {
                 return inThreads(words[0], Integer.parseInt(words[1]), () -> take(Integer.parseInt(words[2]), highest));
             case "take-in-order":
                 return takeInOrder(Integer.parseInt(words[1]), words[2]);
+            case "count-keys":
+                return countKeys(Integer.parseInt(words[1]), Integer.parseInt(words[2]));
             case "text":
-                return ids.nextText();
+                return words.length == 1 ? ids.nextText() : ids.nextText(words[1]);
             case "uuid":
                 return ids.nextUuid();
             case "batch":
@@ -104,13 +106,30 @@ public final class JavaUser {
         });
     }
 
+    /** Takes texts for that many keys in turn, or for none, until the next line of input. Each is "KEY TEXT". */
+    private static List<List<String>> countKeys(int threadCount, int keyCount) throws Exception {
+        FutureTask<String> told = new FutureTask<>(INPUT::readLine);
+        start(told);
+        return inThreads("threads", threadCount, () -> {
+            List<String> taken = new ArrayList<>();
+            while (!told.isDone()) {
+                for (int i = 0; i < 100; i++) {
+                    String key = keyCount == 0 ? "" : "k" + taken.size() % keyCount;
+                    taken.add('"' + key + ' ' + (key.isEmpty() ? ids.nextText() : ids.nextText(key)) + '"');
+                }
+                Thread.interrupted();
+                LockSupport.parkNanos(1_000_000);
+            }
+            return taken;
+        });
+    }
+
     /** Interrupts them all the while. */
-    private static List<List<Long>> inThreads(String kind, int threadCount, Callable<List<Long>> work)
-            throws Exception {
-        List<FutureTask<List<Long>>> tasks = new ArrayList<>();
+    private static <T> List<T> inThreads(String kind, int threadCount, Callable<T> work) throws Exception {
+        List<FutureTask<T>> tasks = new ArrayList<>();
         List<Thread> threads = new ArrayList<>();
         for (int i = 0; i < threadCount; i++) {
-            FutureTask<List<Long>> task = new FutureTask<>(work);
+            FutureTask<T> task = new FutureTask<>(work);
             tasks.add(task);
             threads.add(kind.equals("threads") ? start(task) : startVirtual(task));
         }
@@ -118,8 +137,8 @@ public final class JavaUser {
             threads.forEach(Thread::interrupt);
             Thread.sleep(1);
         }
-        List<List<Long>> lists = new ArrayList<>();
-        for (FutureTask<List<Long>> task : tasks) lists.add(task.get());
+        List<T> lists = new ArrayList<>();
+        for (FutureTask<T> task : tasks) lists.add(task.get());
         return lists;
     }
 

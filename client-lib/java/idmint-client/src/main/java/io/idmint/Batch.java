@@ -3,146 +3,79 @@ package io.idmint;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * The IDs of one reply, which threads take from without a lock. It is never refilled, only replaced, so a thread that
- * is preempted while it takes can't mix up two replies. Times are those of System.nanoTime().
+ * A run that may be kept for its window. It is never refilled, only replaced, so a thread that is preempted while it
+ * takes can't mix up two runs. Times are those of System.nanoTime().
  */
-final class Batch {
-    enum Kind {
-        INTEGER,
-        UUID7,
-        TEXT
-    }
+final class Batch extends Supply {
+    static final Batch EMPTY = new Batch(null, new Run(0, 0, 0, Style.UNKNOWN), 0, 0, 0, null);
 
-    static final int NONE = -1;
-    static final int MAX_COUNT = 1 << 20;
-    private static final Request UNASKED = new Request(null, 0, 0);
-    static final Batch EMPTY = new Batch(UNASKED, 0, null, 0, 0, 0, null);
-
-    // Unlike a run, texts take memory each, and many keys may have a batch at once.
-    private static final int MAX_TEXTS = 1000;
-    private static final int MAX_TEXTS_OF_A_KEY = 64;
-
-    private static final long BACK_OFF_NANOS = 2000;
-
+    /** Null for the client's own numbers. */
     final String key;
-    final Kind kind;
-    final int count;
 
-    private final int askedFor;
+    private final Run run;
+    private final AtomicInteger used;
     private final long askedAt;
     private final long windowNanos;
-    private final long first;
-    private final long stride;
-    private final String[] texts;
-    private final AtomicInteger used = new AtomicInteger();
+    private final LentWord word;
 
-    /** What was asked of the daemon, and when it was sent. The key is null for the generator's own IDs. */
-    static final class Request {
-        final String key;
-        final int count;
-        final long sentAt;
-
-        Request(String key, int count, long sentAt) {
-            this.key = key;
-            this.count = count;
-            this.sentAt = sentAt;
-        }
-    }
-
-    private Batch(Request request, long windowNanos, Kind kind, int count, long first, long stride, String[] texts) {
-        this.key = request.key;
-        this.askedFor = request.count;
-        this.askedAt = request.sentAt;
+    /** The first {@code used} numbers have gone to the call that asked. {@code word} follows the run, or is null. */
+    Batch(String key, Run run, int used, long askedAt, long windowNanos, LentWord word) {
+        super(run.style);
+        this.key = key;
+        this.run = run;
+        this.used = new AtomicInteger(Math.min(used, run.count));
+        this.askedAt = askedAt;
         this.windowNanos = windowNanos;
-        this.kind = kind;
-        this.count = count;
-        this.first = first;
-        this.stride = stride;
-        this.texts = texts;
+        this.word = word;
     }
 
-    static Batch ofRun(Request request, long windowNanos, Kind kind, int count, long first, long stride) {
-        return new Batch(request, windowNanos, kind, count, first, stride, null);
+    @Override
+    long takeOne() {
+        int index = claim(1);
+        return index < 0 ? NONE : run.at(index);
     }
 
-    /** These are all the caller's, so they have no window. */
-    static Batch ofLentRun(Kind kind, int count, long first, long stride) {
-        return ofRun(UNASKED, 0, kind, count, first, stride);
+    /** The wall clock can be set back, so it can't tell a batch's age. */
+    @Override
+    long takeOneAt(long nowMillis) {
+        return takeOne();
     }
 
-    /** {@code first} is the number behind the first text. */
-    static Batch ofTexts(Request request, long windowNanos, long first, String[] texts) {
-        return new Batch(request, windowNanos, Kind.TEXT, texts.length, first, 0, texts);
+    @Override
+    Run take(int wanted) {
+        int from = claim(wanted);
+        return from < 0 ? null : run.part(from, wanted);
     }
 
-    /** Gives the first IDs to the call that asked, before any other thread can see the batch. */
-    void reserveForCaller(int wanted) {
-        used.set(Math.min(wanted, count));
+    @Override
+    LentWord word() {
+        return word;
     }
 
-    /** Takes up to {@code wanted} IDs of that kind, and returns the index of the first, or NONE. */
-    int take(Kind wantedKind, int wanted) {
-        // The clock is read in every call. A thread that kept the time for us could be stalled past the window.
-        if (kind != wantedKind || age() >= windowNanos) {
-            return NONE;
-        }
-        while (true) {
-            int from = used.get();
-            if (from == count) {
-                return NONE;
-            }
-            if (used.compareAndSet(from, Math.min(from + wanted, count))) {
-                return from;
-            }
-            backOff();
-        }
-    }
-
-    long value(int index) {
-        return first + stride * index;
-    }
-
-    /** Returns how many more to ask for to reach that ID, or 0 if this batch has reached it. */
-    int countUpTo(long id) {
-        long behind = id - value(count - 1);
-        return behind <= 0 ? 0 : (int) Math.max(1, Math.min(behind / Math.max(stride, 1), MAX_COUNT));
-    }
-
-    String text(int index) {
-        return texts[index];
-    }
-
-    void copy(int from, int length, long[] ids, int offset) {
-        long value = value(from);
-        for (int i = offset; i < offset + length; i++) {
-            ids[i] = value;
-            value += stride;
-        }
+    @Override
+    int nextBatchSize() {
+        return batchSize(used.get(), age(), windowNanos);
     }
 
     boolean isUsedUp() {
-        return used.get() == count || age() >= windowNanos;
+        return used.get() == run.count || age() >= windowNanos;
     }
 
-    /** Returns as many as would last most of a window at this batch's rate, so that a slow caller wastes none. */
-    int nextCount(Kind wantedKind) {
-        if (kind != wantedKind) {
-            return 1;
+    /** Returns the index of the first of up to {@code wanted} numbers, or -1. */
+    private int claim(int wanted) {
+        // The clock is read in every call. A thread that kept the time for us could be stalled past the window.
+        if (age() >= windowNanos) {
+            return -1;
         }
-        int limit = kind != Kind.TEXT ? MAX_COUNT : key == null ? MAX_TEXTS : MAX_TEXTS_OF_A_KEY;
-        double enough = used.get() * (windowNanos * 0.8) / Math.max(age(), 1);
-        return (int) Math.max(1, Math.min(enough, Math.min(2 * askedFor, limit)));
-    }
-
-    /**
-     * Two threads that take without pause would spend their time passing the count between their cores. It is faster
-     * for both if the one that lost a race leaves the other alone for a moment.
-     */
-    static void backOff() {
-        long since = System.nanoTime();
-        long waited = 0;
-        while (waited < BACK_OFF_NANOS) {
-            waited = System.nanoTime() - since;
+        while (true) {
+            int from = used.get();
+            if (from == run.count) {
+                return -1;
+            }
+            if (used.compareAndSet(from, Math.min(from + wanted, run.count))) {
+                return from;
+            }
+            backOff();
         }
     }
 

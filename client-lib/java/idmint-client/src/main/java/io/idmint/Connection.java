@@ -107,8 +107,8 @@ final class Connection {
     }
 
     /** Returns the loan that came with the last reply, which was a success, or null. */
-    Loan receiveLoan(int borrower) {
-        return link.receiveLoan(borrower);
+    Loan receiveLoan(int borrower, long windowNanos) {
+        return link.receiveLoan(borrower, windowNanos);
     }
 
     void close() {

@@ -3,13 +3,15 @@ package io.idmint;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.idmint.Batch.Kind;
 import io.idmint.Connection.IfAbsent;
 import io.idmint.IdMint.Failure;
+import io.idmint.Style.Form;
+import io.idmint.Style.Writing;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.function.Function;
 
 /** The requests of the binary protocol, and what their replies mean. It is for one thread at a time. */
 final class Daemon {
@@ -22,42 +24,50 @@ final class Daemon {
 
     private static final int MADE_BY_CLIENT = 12;
     private static final int TEXT_ONLY = 14;
-    private static final int MAX_NAME_BYTES = 128;
-    private static final int LOAN_NOTE_BYTES = 6;
 
+    // What the client can do for itself, as bits of a request for IDs.
+    private static final int BORROWS = 1;
+    private static final int USES_STYLE = 2;
+    private static final int HAS_ANY_KEY = 4;
+
+    private static final int NO_BORROWER = 0xFFFF;
+    private static final int FEWEST_STYLED_BYTES = 29; // after a plain grant's
+
+    private final Name name;
     private final Connection connection;
-    private boolean hasAsked;
     private Loan loan;
+    private Style loanStyle;
 
-    Daemon(Connection connection) {
+    Daemon(Name name, Connection connection) {
+        this.name = name;
         this.connection = connection;
     }
 
-    /** Returns 1 to {@code count} IDs, or null for a uuid4 generator. Numbers come in the generator's own kind. */
-    Batch next(String generator, String key, Kind kind, int count, long deadline) {
-        byte[] name = nameBytes(generator, key);
-        // No loan comes with text, but a borrower is told the first number, to check the order.
-        boolean borrows = key == null && connection.canBorrow() && (kind == Kind.TEXT || asksForLoan());
+    /** Returns 1 to {@code count} IDs, in the generator's own form. */
+    Grant next(String key, Kind kind, int count, boolean wantsLoan, long deadline) {
+        byte[] asked = Name.bytesOf(name.with(key));
+        boolean borrows = wantsLoan && connection.canBorrow();
+        int abilities = USES_STYLE | (borrows ? BORROWS : 0) | (key != null ? HAS_ANY_KEY : 0);
         Reply reply = connection.exchange(
                 kind == Kind.TEXT ? NEXT_TEXT : NEXT,
-                timeoutMillis -> nextBody(name, count, timeoutMillis, borrows),
+                timeoutMillis -> nextBody(asked, count, timeoutMillis, abilities),
                 deadline,
                 IfAbsent.KEEP_TRYING);
-        if (reply.code == MADE_BY_CLIENT && kind != Kind.TEXT) {
-            return null;
+        if (reply.code == MADE_BY_CLIENT) {
+            return Grant.ofUuid4();
         }
         if (reply.code == TEXT_ONLY) {
-            throw wrongKind(generator, Kind.TEXT);
+            throw new Failure(Failure.WRONG_KIND, false, Text.quote(name.whole) + " makes only text; use nextText");
         }
-        Batch.Request request = new Batch.Request(key, count, reply.requestSentAt);
-        try {
-            return kind == Kind.TEXT ? readTexts(request, reply.body()) : readRun(request, reply.body(), borrows);
-        } catch (BufferUnderflowException tooShort) {
-            throw connection.badReply();
-        }
+        return read(reply, body -> {
+            int texts = kind == Kind.TEXT ? body.getInt() : 0;
+            return texts != 0
+                    ? readFirstText(body, texts, count)
+                    : readGrant(body, key, count, borrows, reply.requestSentAt);
+        });
     }
 
-    /** Returns the latest loan of the generator's cursor, which may have ended, or null. */
+    /** Returns the latest loan, which may have ended, or null. */
     Loan loan() {
         return loan;
     }
@@ -70,35 +80,31 @@ final class Daemon {
                 .body();
     }
 
-    void checkReady(String name, long deadline) {
-        nameBytes(name, null);
+    void checkReady(long deadline) {
+        Name.bytesOf(name.whole);
         if (connection.mayLackPassword()) {
             ping(deadline);
         }
-        byte[] body = ("{\"names\":[" + Text.quote(withoutKey(name)) + "]}").getBytes(UTF_8);
+        byte[] body = ("{\"names\":[" + Text.quote(name.generator) + "]}").getBytes(UTF_8);
         connection
                 .exchange(READY, timeoutMillis -> body, deadline, IfAbsent.GIVE_UP)
                 .body();
     }
 
-    IdLayout layout(String name, long deadline) {
-        String generator = withoutKey(name);
-        byte[] bytes = nameBytes(generator, null);
-        ByteBuffer body = Reply.littleEndian(1 + bytes.length);
-        body.put((byte) bytes.length).put(bytes);
-        Reply reply = connection.exchange(LAYOUT, timeoutMillis -> body.array(), deadline, IfAbsent.KEEP_TRYING);
-        if (reply.code == Failure.UNSUPPORTED) {
-            throw new Failure(
-                    Failure.UNSUPPORTED,
-                    false,
-                    "this idmintd is too old to give a generator's layout; upgrade the daemon, or name the layout"
-                            + " with IdLayout.of");
-        }
-        try {
-            return readLayout(generator, reply.body());
-        } catch (BufferUnderflowException | IllegalArgumentException malformed) {
-            throw connection.badReply();
-        }
+    IdLayout layout(long deadline) {
+        Reply reply = askForLayout(
+                "give a generator's layout; upgrade the daemon, or name the layout with IdLayout.of", deadline);
+        return read(reply, this::readLayout);
+    }
+
+    /** Spends no ID. A serial's style is that of no period in particular. */
+    Style style(long deadline) {
+        return read(askForLayout("say how its IDs are written; upgrade the daemon", deadline), body -> {
+            readBytes(body, 2 * Long.BYTES);
+            readShortText(body);
+            readBytes(body, body.getInt());
+            return readStyle(body);
+        });
     }
 
     void hangUp() {
@@ -110,97 +116,124 @@ final class Daemon {
         return code == NEXT || code == NEXT_TEXT;
     }
 
-    static Failure wrongKind(String generator, Kind made) {
-        String advice = made == Kind.INTEGER
-                ? " makes integers; use nextId"
-                : made == Kind.TEXT ? " makes only text; use nextText" : " makes UUIDs; use nextUuid";
-        return new Failure(Failure.WRONG_KIND, false, Text.quote(generator) + advice);
+    private static byte[] nextBody(byte[] asked, int count, int timeoutMillis, int abilities) {
+        ByteBuffer body = Reply.littleEndian(10 + asked.length).putInt(count).putInt(timeoutMillis);
+        return body.put((byte) asked.length).put(asked).put((byte) abilities).array();
     }
 
-    static byte[] nameBytes(String generator, String key) {
-        byte[] bytes = (key == null ? generator : generator + ':' + key).getBytes(UTF_8);
-        if (bytes.length > MAX_NAME_BYTES) {
-            throw new IllegalArgumentException("a name and its key are at most " + MAX_NAME_BYTES
-                    + " bytes, and these have " + bytes.length + "; shorten them");
+    private Reply askForLayout(String tooOldTo, long deadline) {
+        byte[] asked = Name.bytesOf(name.generator);
+        ByteBuffer body = Reply.littleEndian(1 + asked.length);
+        body.put((byte) asked.length).put(asked);
+        Reply reply = connection.exchange(LAYOUT, timeoutMillis -> body.array(), deadline, IfAbsent.KEEP_TRYING);
+        if (reply.code == Failure.UNSUPPORTED) {
+            throw new Failure(Failure.UNSUPPORTED, false, "this idmintd is too old to " + tooOldTo);
         }
-        return bytes;
+        return reply;
     }
 
-    private static String withoutKey(String name) {
-        return name.split(":", 2)[0];
+    private <T> T read(Reply reply, Function<ByteBuffer, T> reader) {
+        try {
+            return reader.apply(reply.body());
+        } catch (BufferUnderflowException | IllegalArgumentException malformed) {
+            throw connection.badReply();
+        }
     }
 
-    private static IdLayout readLayout(String generator, ByteBuffer body) {
+    private IdLayout readLayout(ByteBuffer body) {
         Instant epoch = Instant.ofEpochMilli(body.getLong());
         Duration tick = Duration.ofMillis(body.getLong());
-        String type = readText(body, Byte.toUnsignedInt(body.get()));
-        String fields = readText(body, body.getInt());
+        String type = readShortText(body);
+        String fields = new String(readBytes(body, body.getInt()), UTF_8);
         if (fields.isEmpty()) {
             throw new Failure(
                     Failure.WRONG_KIND,
                     false,
-                    Text.quote(generator) + " is a " + Text.printable(type)
+                    Text.quote(name.generator) + " is a " + Text.printable(type)
                             + " generator, which has no layout; name a snowflake or daily one, or see Uuid7");
         }
         return IdLayout.of(fields).withEpoch(epoch).withTick(tick);
     }
 
-    private static String readText(ByteBuffer body, int length) {
-        if (length < 0 || length > body.remaining()) {
-            throw new BufferUnderflowException();
-        }
-        byte[] text = new byte[length];
-        body.get(text);
-        return new String(text, UTF_8);
-    }
-
-    /** A program that asks only once would pay for the pages and gain nothing. */
-    private boolean asksForLoan() {
-        boolean isFirst = !hasAsked;
-        hasAsked = true;
-        return !isFirst;
-    }
-
-    private static byte[] nextBody(byte[] name, int count, int timeoutMillis, boolean borrows) {
-        ByteBuffer body = Reply.littleEndian(9 + name.length + (borrows ? 1 : 0));
-        body.putInt(count).putInt(timeoutMillis).put((byte) name.length).put(name);
-        return (borrows ? body.put(Loan.VERSION) : body).array();
-    }
-
-    private Batch readRun(Batch.Request request, ByteBuffer body, boolean borrows) {
+    private Grant readGrant(ByteBuffer body, String key, int asked, boolean borrows, long askedAt) {
         long first = body.getLong();
         long stride = body.getLong();
-        int count = readCount(request, body);
-        long windowNanos = readWindow(body);
-        int form = body.get();
-        boolean rises = count == 1 || stride > 0 && (Long.MAX_VALUE - first) / stride >= count - 1;
-        if (first < 0 || !rises || form != 0 && form != 1) {
-            throw connection.badReply();
-        }
-        if (borrows && body.remaining() >= LOAN_NOTE_BYTES) {
-            loan = connection.receiveLoan(Short.toUnsignedInt(body.getShort()));
-        }
-        return Batch.ofRun(request, windowNanos, form == 0 ? Kind.INTEGER : Kind.UUID7, count, first, stride);
-    }
-
-    private Batch readTexts(Batch.Request request, ByteBuffer body) {
-        String[] texts = new String[readCount(request, body)];
-        long windowNanos = readWindow(body);
-        for (int i = 0; i < texts.length; i++) {
-            texts[i] = readText(body, Byte.toUnsignedInt(body.get()));
-            if (texts[i].isEmpty()) {
-                throw connection.badReply();
-            }
-        }
-        return Batch.ofTexts(request, windowNanos, body.remaining() >= Long.BYTES ? body.getLong() : 0, texts);
-    }
-
-    private int readCount(Batch.Request request, ByteBuffer body) {
         int count = body.getInt();
-        if (count < 1 || count > request.count) {
-            throw connection.badReply();
+        long windowNanos = readWindow(body);
+        Form form = readConstant(body, Form.values());
+        require(first >= 0 && count >= 1 && count <= asked && form != Form.UUID4);
+        require(count == 1 || stride > 0 && (Long.MAX_VALUE - first) / stride >= count - 1);
+        if (body.remaining() < FEWEST_STYLED_BYTES) {
+            return new Grant(
+                    new Run(first, stride, count, Style.of(form, Writing.UNKNOWN)), askedAt, windowNanos, null);
         }
-        return count;
+
+        int borrower = Short.toUnsignedInt(body.getShort());
+        long loanWindowNanos = readWindow(body);
+        int place = Short.toUnsignedInt(body.getShort());
+        long tenancy = body.getLong();
+        Style style = readStyle(body);
+        require(style.form == form && place < Loan.MOST_PLACES);
+        if (borrows && borrower != NO_BORROWER) {
+            loan = connection.receiveLoan(borrower, loanWindowNanos);
+            loanStyle = style;
+        }
+        // Keys then share one style, which is more often in the cache.
+        Run run = new Run(first, stride, count, (style.equals(loanStyle) ? loanStyle : style).forKey(name.keyOf(key)));
+        return new Grant(run, askedAt, windowNanos, borrows ? wordAfter(run.style, key, place, tenancy) : null);
+    }
+
+    /** Returns the word from which the loan goes on with a reply's numbers, or null. */
+    private LentWord wordAfter(Style style, String key, int place, long tenancy) {
+        boolean isOwn = key == null || style.fieldMask != 0;
+        boolean hasOwnWord = isOwn && style == loanStyle && style.writing != Writing.SERIAL;
+        if (loan == null || tenancy == 0 && !hasOwnWord) {
+            return null;
+        }
+        // A UUID's random bits need the wall clock, so a batch's window would cost it a second clock.
+        boolean mayGiveBatches = isOwn && style.form == Form.INTEGER;
+        LentWord word = new LentWord(loan, tenancy == 0 ? LentWord.OWN : place, tenancy, style, mayGiveBatches);
+        return word.isStillLent() ? word : null;
+    }
+
+    /** Release 0.1.0's daemon is asked for one text at a time. */
+    private static Grant readFirstText(ByteBuffer body, int count, int asked) {
+        readWindow(body);
+        String text = readShortText(body);
+        require(count > 0 && count <= asked && !text.isEmpty());
+        return Grant.ofText(text);
+    }
+
+    private static Style readStyle(ByteBuffer body) {
+        Form form = readConstant(body, Form.values());
+        Writing writing = readConstant(body, Writing.values());
+        int width = Byte.toUnsignedInt(body.get());
+        Style style = new Style(form, writing, width, body.getLong(), readShortText(body), readShortText(body));
+        require(style.isValid());
+        return style;
+    }
+
+    private static <T> T readConstant(ByteBuffer body, T[] constants) {
+        int ordinal = Byte.toUnsignedInt(body.get());
+        require(ordinal < constants.length);
+        return constants[ordinal];
+    }
+
+    private static String readShortText(ByteBuffer body) {
+        return new String(readBytes(body, Byte.toUnsignedInt(body.get())), UTF_8);
+    }
+
+    private static byte[] readBytes(ByteBuffer body, int length) {
+        require(length >= 0 && length <= body.remaining());
+        byte[] bytes = new byte[length];
+        body.get(bytes);
+        return bytes;
+    }
+
+    private static void require(boolean isWellFormed) {
+        if (!isWellFormed) {
+            throw new IllegalArgumentException("a malformed reply");
+        }
     }
 
     private static long readWindow(ByteBuffer body) {

@@ -1,6 +1,7 @@
 package io.idmint;
 
-import io.idmint.Batch.Kind;
+import io.idmint.Style.Form;
+import io.idmint.Style.Writing;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.time.Duration;
@@ -26,17 +27,18 @@ import java.util.function.ObjLongConsumer;
  * Java 8 it can leave a gap in the IDs. A virtual thread that waits frees its carrier. Any call can block, so an event
  * loop should hand it to a pool that may.
  *
- * <p><b>Buffering.</b> IDs are fetched in batches, and dropped once they are older than the generator's
- * {@code prefetch} time. A batch starts at one ID and grows only while IDs are used quickly, so a slow caller wastes
- * none. Changing between numbers and text drops what is buffered of the other.
+ * <p><b>Buffering.</b> A client that can't borrow, or is very busy, takes batches, and drops their IDs once they are
+ * older than the generator's {@code prefetch} time. A batch starts at one ID and grows only while IDs are used quickly,
+ * so a slow caller wastes none. Text is written here from the same numbers, so both forms share one batch.
  *
- * <p><b>Keys.</b> Any number of keys share the connection and 1,024 buffers. A key whose buffer holds another key's
- * unexpired IDs pays a round trip for each ID until those are gone. The connection carries one request at a time, so
- * while one key waits for its store, other calls that need the daemon wait too.
+ * <p><b>Keys.</b> Up to 16,384 keys of a generator are lent at once, and a client pays one round trip to learn of each.
+ * Keys that are not lent share 1,024 buffers, and one whose buffer holds another key's unexpired IDs pays a round trip
+ * for each ID until those are gone. The connection carries one request at a time, so while one key waits for its store,
+ * other calls that need the daemon wait too.
  *
  * <p><b>Borrowing.</b> With junixsocket 2.10 or a later 2.x on the class path, a client borrows the generator's cursor
- * in shared memory from its third call on. Calls for numbers and UUIDs without a key then make no round trip. It uses
- * the socket instead, with no warning:
+ * in shared memory from its third call on. It then takes IDs of every kind with no round trip. It uses the socket
+ * instead, with no warning:
  *
  * <ul>
  *   <li>on Java 8, over TCP, in a GraalVM native image, or where the daemon does not lend;
@@ -46,25 +48,24 @@ import java.util.function.ObjLongConsumer;
  *   <li>without /proc or a free descriptor, or while the pages of 1,024 ended loans await the garbage collector.
  * </ul>
  *
- * <p><b>Checkpoints.</b> Two restores of one checkpoint would give the same IDs. Close the client before the
+ * <p><b>Checkpoints.</b> Two restores of one checkpoint can give the same integers. Close the client before the
  * checkpoint, and make a new one after it. The Spring Boot starter does that by itself.
  */
 public final class IdMint implements IdSource {
     private static final String DEFAULT_SOCKET = "/run/idmint/idmint.sock";
     private static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(5);
 
-    private final String generator;
+    private final Name name;
     private final String socket;
     private final Path passwordFile;
     private final long timeoutNanos;
-    private final Batches batches = new Batches();
-    private final HighestId highestLent = new HighestId();
+    private final Supplies supplies = new Supplies();
 
     // The lock is fair, so those ahead of a caller have earlier deadlines than it has, and it can't starve.
     private final ReentrantLock asking = new ReentrantLock(true);
     private final Daemon daemon;
-    private volatile Loan loan;
-    private volatile boolean makesUuid4;
+    private final Refiller refiller;
+    private volatile Style latestStyle;
     private volatile boolean closed;
 
     /**
@@ -84,12 +85,13 @@ public final class IdMint implements IdSource {
     }
 
     private IdMint(Builder settings) {
-        generator = settings.generator;
+        name = new Name(settings.generator);
         socket = settings.socket;
         passwordFile = settings.passwordFile;
         timeoutNanos = settings.timeout.toNanos();
         daemon = newDaemon();
-        makesUuid4 = "uuid4".equals(generator);
+        refiller = new Refiller(name, daemon, supplies);
+        latestStyle = "uuid4".equals(name.whole) ? Style.UUID4 : Style.UNKNOWN;
     }
 
     /** Starts from the settings of {@link #IdMint(String)}, to change some of them. */
@@ -107,12 +109,12 @@ public final class IdMint implements IdSource {
 
     @Override
     public long nextId() {
-        return nextValue(null, Kind.INTEGER);
+        return integer(null);
     }
 
     @Override
     public long nextId(String key) {
-        return nextValue(Objects.requireNonNull(key, "key"), Kind.INTEGER);
+        return integer(Objects.requireNonNull(key, "key"));
     }
 
     @Override
@@ -127,13 +129,17 @@ public final class IdMint implements IdSource {
 
     @Override
     public UUID nextUuid() {
-        Slice slice = makesUuid4 ? null : take(null, Kind.UUID7, 1);
-        return slice == null ? uuid4() : Uuid7.complete(slice.batch.value(slice.from));
+        if (makesUuid4()) {
+            return uuid4();
+        }
+        Supply supply = supplies.find(null);
+        UUID uuid = supply.style.gives(Kind.UUID) ? uuid7From(supply) : null;
+        return uuid != null ? uuid : complete(refill(null, Kind.UUID, 1).run);
     }
 
     @Override
     public String nextText() {
-        return makesUuid4 ? uuid4().toString() : text(null);
+        return makesUuid4() ? uuid4().toString() : text(null);
     }
 
     @Override
@@ -142,10 +148,30 @@ public final class IdMint implements IdSource {
     }
 
     @Override
+    public String toText(long id) {
+        return styleOf(Kind.INTEGER).writeId(id);
+    }
+
+    @Override
+    public String toText(UUID id) {
+        return styleOf(Kind.UUID).write(Objects.requireNonNull(id, "id"));
+    }
+
+    @Override
+    public long fromText(String text) {
+        return styleOf(Kind.INTEGER).readNumber(text, name.whole);
+    }
+
+    @Override
+    public UUID uuidFromText(String text) {
+        return styleOf(Kind.UUID).readUuid(text, name.whole);
+    }
+
+    @Override
     public IdLayout layout() {
         long deadline = lock();
         try {
-            return daemon.layout(generator, deadline);
+            return daemon.layout(deadline);
         } finally {
             asking.unlock();
         }
@@ -154,8 +180,8 @@ public final class IdMint implements IdSource {
     @Override
     public void checkReady() {
         checkOpen();
-        if (!makesUuid4) {
-            probe((asked, deadline) -> asked.checkReady(generator, deadline));
+        if (!makesUuid4()) {
+            probe(Daemon::checkReady);
         }
     }
 
@@ -172,141 +198,143 @@ public final class IdMint implements IdSource {
         asking.lock();
         try {
             closed = true;
-            shutLoan();
-            loan = null;
-            batches.clear();
+            supplies.clear();
             daemon.hangUp();
         } finally {
             asking.unlock();
         }
     }
 
-    /** The fast path: one reading of the clock and one atomic step, with no lock and no allocation. */
-    private long nextValue(String key, Kind kind) {
-        Loan lent = loanFor(key);
-        long value = lent == null ? Loan.NONE : lent.takeOne(kind, highestLent);
-        if (value != Loan.NONE) {
-            return value;
-        }
-        Batch batch = batches.find(key);
-        int index = batch.take(kind, 1);
-        if (index != Batch.NONE) {
-            return batch.value(index);
-        }
-        Slice slice = refill(key, kind, 1);
-        return slice.batch.value(slice.from);
+    private long integer(String key) {
+        long number = takeOne(supplies.find(key), key, Kind.INTEGER);
+        return number != Supply.NONE ? number : refill(key, Kind.INTEGER, 1).run.first;
     }
 
     private String text(String key) {
-        Slice slice = take(key, Kind.TEXT, 1);
-        return slice.batch.text(slice.from);
+        Supply supply = supplies.find(key);
+        Style style = supply.style;
+        if (style.form == Form.INTEGER) {
+            long number = takeOne(supply, key, Kind.TEXT);
+            return number != Supply.NONE ? style.write(number) : textAfterRefill(key);
+        }
+        UUID uuid = style.gives(Kind.TEXT) ? uuid7From(supply) : null;
+        return uuid != null ? style.write(uuid) : textAfterRefill(key);
+    }
+
+    private String textAfterRefill(String key) {
+        Grant grant = refill(key, Kind.TEXT, 1);
+        if (grant.text != null) {
+            return grant.text;
+        }
+        Style style = grant.run.style;
+        return style.form == Form.INTEGER ? style.write(grant.run.first) : style.write(complete(grant.run));
     }
 
     private long[] fill(String key, long[] ids) {
         int filled = 0;
         while (filled < ids.length) {
-            Slice slice = take(key, Kind.INTEGER, Math.min(ids.length - filled, Batch.MAX_COUNT));
-            slice.batch.copy(slice.from, slice.count, ids, filled);
-            filled += slice.count;
+            int wanted = Math.min(ids.length - filled, Run.MAX_COUNT);
+            Supply supply = supplies.find(key);
+            long field = fieldFor(supply.style, key, Kind.INTEGER);
+            Run run = field == Supply.NONE ? null : supply.take(wanted);
+            run = run != null ? run.withField(field) : refill(key, Kind.INTEGER, wanted).run;
+            run.copyTo(ids, filled);
+            filled += run.count;
         }
         return ids;
     }
 
-    private Slice take(String key, Kind kind, int wanted) {
-        Slice slice = takeAtOnce(key, kind, wanted);
-        return slice != null ? slice : refill(key, kind, wanted);
+    /** The fast path: one reading of the clock and one atomic step, with no lock and no allocation. */
+    private long takeOne(Supply supply, String key, Kind kind) {
+        long field = fieldFor(supply.style, key, kind);
+        // NONE has every bit set, so it stays NONE.
+        return field == Supply.NONE ? Supply.NONE : supply.takeOne() | field;
     }
 
-    private Slice takeAtOnce(String key, Kind kind, int wanted) {
-        Loan lent = loanFor(key);
-        Batch run = lent == null ? null : lent.takeRun(kind, wanted, highestLent);
-        if (run != null) {
-            return new Slice(run, 0, wanted);
+    /** Returns the bits that a call adds to numbers of that style, or NONE if they can't serve it. */
+    private long fieldFor(Style style, String key, Kind kind) {
+        if (!style.gives(kind)) {
+            return Supply.NONE;
         }
-        Batch batch = batches.find(key);
-        int from = batch.take(kind, wanted);
-        return from == Batch.NONE ? null : new Slice(batch, from, wanted);
+        return style.fieldMask == 0 ? 0 : style.fieldBits(name.keyOf(key));
     }
 
-    /** Returns null if UUIDs were asked for, and they turn out to be of version 4, which the client makes. */
-    private Slice refill(String key, Kind kind, int wanted) {
+    /** Returns 1 to {@code wanted} IDs of that kind. */
+    private Grant refill(String key, Kind kind, int wanted) {
         long deadline = lock();
         try {
-            openLoanIfBatchIsUsedUp();
-            Slice slice = takeAtOnce(key, kind, wanted); // The thread before this one may have refilled it.
-            if (slice != null) {
-                return slice;
+            Supply supply = supplies.find(key);
+            long field = fieldFor(supply.style, key, kind);
+            if (field != Supply.NONE) {
+                Run run = supply.take(wanted); // The thread before this one may have refilled it.
+                run = run != null ? run : refiller.fromLoan(key, wanted);
+                if (run != null) {
+                    return Grant.of(run.withField(field));
+                }
             }
-            Batch batch = kind != Kind.TEXT && makesUuid4 ? null : ask(key, kind, wanted, deadline);
-            Kind given = batch == null ? Kind.UUID7 : batch.kind;
-            if (given != kind) {
-                throw Daemon.wrongKind(generator, given);
+            Grant grant = makesUuid4() && kind != Kind.TEXT
+                    ? Grant.ofUuid4()
+                    : refiller.fromDaemon(key, kind, wanted, deadline);
+            if (grant.text == null) {
+                latestStyle = grant.run.style;
+                if (!latestStyle.gives(kind)) {
+                    throw wrongKind(latestStyle, "nextId", "nextUuid");
+                }
             }
-            return batch == null ? null : new Slice(batch, 0, wanted);
+            return grant;
         } finally {
             asking.unlock();
         }
     }
 
-    private Batch ask(String key, Kind kind, int wanted, long deadline) {
-        if (key == null) {
-            shutLoan();
-        }
-        int count = Math.max(wanted, batches.find(key).nextCount(kind));
-        Batch batch = daemon.next(generator, key, kind, count, deadline);
-        while (batch != null && key == null && highestLent.isRepeat(batch.value(0))) {
-            skipRepeats(deadline);
-            batch = daemon.next(generator, null, kind, count, deadline);
-        }
-        if (batch == null) {
-            makesUuid4 = true;
-            return null;
-        }
-        // The caller's share is reserved whatever the time, so a late reply is never wasted on it.
-        batch.reserveForCaller(batch.kind == kind ? wanted : 0);
-        batches.put(batch);
-        loan = daemon.loan();
-        openLoanIfBatchIsUsedUp();
-        return batch;
-    }
-
-    /** Takes and drops IDs until the daemon is past those that were lent. So no other client gets them again either. */
-    private void skipRepeats(long deadline) {
-        int count = 1;
-        while (System.nanoTime() - deadline < 0) {
-            Batch dropped = daemon.next(generator, null, Kind.INTEGER, count, deadline);
-            count = dropped == null ? 0 : dropped.countUpTo(highestLent.get());
-            if (count == 0) {
-                return;
+    /** Returns the latest style that the daemon has told, or else the one that it tells now, if it has that kind. */
+    private Style styleOf(Kind kind) {
+        checkOpen();
+        Style style = latestStyle;
+        if (style.writing == Writing.UNKNOWN) {
+            long deadline = lock();
+            try {
+                style = daemon.style(deadline);
+                latestStyle = style;
+            } finally {
+                asking.unlock();
             }
         }
-        throw new Failure(
-                Failure.TIMEOUT,
-                true,
-                "the daemon's IDs of " + Text.quote(generator) + " are still below those that this client took from"
-                        + " its lent cursor; try again, and look for a program that corrupts its memory");
-    }
-
-    /** Only the generator's own IDs are lent. */
-    private Loan loanFor(String key) {
-        return key == null ? loan : null;
-    }
-
-    private void shutLoan() {
-        if (loan != null) {
-            loan.shut();
+        if (!style.gives(kind)) {
+            throw wrongKind(style, "toText(long) or fromText", "toText(UUID) or uuidFromText");
         }
+        return style;
     }
 
-    private void openLoanIfBatchIsUsedUp() {
-        if (loan != null && batches.find(null).isUsedUp()) {
-            loan.open();
+    private Failure wrongKind(Style style, String forIntegers, String forUuids) {
+        String advice =
+                style.form == Form.INTEGER ? " makes integers; use " + forIntegers : " makes UUIDs; use " + forUuids;
+        if (style.writing == Writing.SERIAL) {
+            advice = " is a serial, which has only text; store that";
         }
+        return new Failure(Failure.WRONG_KIND, false, Text.quote(name.whole) + advice);
+    }
+
+    private boolean makesUuid4() {
+        return latestStyle.form == Form.UUID4;
+    }
+
+    private UUID complete(Run run) {
+        return run.style.form == Form.UUID4 ? uuid4() : Uuid7.complete(run.first, System.currentTimeMillis());
+    }
+
+    /** Returns null if the supply has run out. */
+    private static UUID uuid7From(Supply supply) {
+        long nowMillis = System.currentTimeMillis();
+        long number = supply.takeOneAt(nowMillis);
+        return number == Supply.NONE ? null : Uuid7.complete(number, nowMillis);
     }
 
     private UUID uuid4() {
         checkOpen();
-        return UUID.randomUUID();
+        long nowMillis = System.currentTimeMillis();
+        return new UUID(
+                RandomBits.next(nowMillis) & ~0xF000L | 0x4000, RandomBits.next(nowMillis) >>> 2 | Long.MIN_VALUE);
     }
 
     /** A call that has the connection may wait long for a daemon that is down, so a probe then opens another. */
@@ -327,7 +355,7 @@ public final class IdMint implements IdSource {
     }
 
     private Daemon newDaemon() {
-        return new Daemon(new Connection(socket, passwordFile));
+        return new Daemon(name, new Connection(socket, passwordFile));
     }
 
     /** Takes the lock, and returns the deadline of a call that began before waiting for it. */
@@ -352,19 +380,6 @@ public final class IdMint implements IdSource {
             throw new IllegalArgumentException("the count is " + count + "; ask for 0 IDs or more");
         }
         return new long[count];
-    }
-
-    /** The part of a batch that one call has taken. */
-    private static final class Slice {
-        final Batch batch;
-        final int from;
-        final int count;
-
-        Slice(Batch batch, int from, int wanted) {
-            this.batch = batch;
-            this.from = from;
-            this.count = Math.min(wanted, batch.count - from);
-        }
     }
 
     /** The settings of an {@link IdMint}. */
@@ -414,7 +429,7 @@ public final class IdMint implements IdSource {
 
     /** A call that could not be served. The message gives the cause and the fix. The codes are those of idmint.h. */
     public static final class Failure extends RuntimeException {
-        /** A name, key or address is malformed. */
+        /** A name, key or address is malformed, or a text is not one of the generator's IDs. */
         public static final int INVALID = 1;
         /** The daemon does not offer this. */
         public static final int UNSUPPORTED = 2;

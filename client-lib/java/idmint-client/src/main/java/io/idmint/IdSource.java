@@ -36,6 +36,36 @@ public interface IdSource extends AutoCloseable {
     String nextText(String key);
 
     /**
+     * Returns the text that {@link #nextText()} would have given for that ID, so that a program can store the one and
+     * show the other.
+     *
+     * <p>This and the next three spend no ID. A client that has had none asks the daemon once how they are written.
+     * They fail with WRONG_KIND for the other kind of ID or for a serial, which has only text, and with UNSUPPORTED if
+     * the daemon is too old to say, or if a program's own IdSource does not override them.
+     */
+    default String toText(long id) {
+        throw Style.notKnownTo(this);
+    }
+
+    /** As {@link #toText(long)}, for a generator of UUIDs. */
+    default String toText(UUID id) {
+        throw Style.notKnownTo(this);
+    }
+
+    /**
+     * The opposite of {@link #toText(long)}. It ignores spaces around the text, and takes base32 in either case. Other
+     * text fails with INVALID.
+     */
+    default long fromText(String text) {
+        throw Style.notKnownTo(this);
+    }
+
+    /** As {@link #fromText}, for a UUID, a ULID or a TypeID. A TypeID with another prefix fails with INVALID. */
+    default UUID uuidFromText(String text) {
+        throw Style.notKnownTo(this);
+    }
+
+    /**
      * Returns the layout of a snowflake or daily generator, for decoding. Each call asks the daemon, so keep it. It
      * fails with WRONG_KIND for another type, and with UNSUPPORTED if the daemon is too old to say.
      */

@@ -1,6 +1,8 @@
 package io.idmint;
 
 import io.idmint.IdMint.Failure;
+import io.idmint.Style.Form;
+import io.idmint.Style.Writing;
 import java.time.Instant;
 import java.util.Objects;
 import java.util.UUID;
@@ -10,6 +12,8 @@ import java.util.regex.Pattern;
 /** The fake behind {@link IdMint#inMemory}. Its IDs are as large as real ones, so tests meet the same pitfalls. */
 final class InMemoryIds implements IdSource {
     private static final IdLayout LAYOUT = IdLayout.of("twitter");
+    private static final Style DIGITS = Style.of(Form.INTEGER, Writing.PLAIN);
+    private static final Style UUIDS = Style.of(Form.UUID7, Writing.PLAIN);
     private static final Pattern NAME = Pattern.compile("[^:\\p{Cc}]+(:\\P{Cc}+)?");
 
     // All fakes count together, since tests that each make their own often share one database.
@@ -53,7 +57,7 @@ final class InMemoryIds implements IdSource {
     @Override
     public UUID nextUuid() {
         check(null);
-        return Uuid7.complete(take(LAST_UUID_VALUE, Uuid7.VALUES, 1));
+        return Uuid7.complete(take(LAST_UUID_VALUE, Uuid7.VALUES, 1), System.currentTimeMillis());
     }
 
     @Override
@@ -64,6 +68,30 @@ final class InMemoryIds implements IdSource {
     @Override
     public String nextText(String key) {
         return Long.toString(nextId(key));
+    }
+
+    @Override
+    public String toText(long id) {
+        check(null);
+        return DIGITS.writeId(id);
+    }
+
+    @Override
+    public String toText(UUID id) {
+        check(null);
+        return UUIDS.write(id);
+    }
+
+    @Override
+    public long fromText(String text) {
+        check(null);
+        return DIGITS.readNumber(text, generator);
+    }
+
+    @Override
+    public UUID uuidFromText(String text) {
+        check(null);
+        return UUIDS.readUuid(text, generator);
     }
 
     @Override
@@ -87,8 +115,8 @@ final class InMemoryIds implements IdSource {
         if (closed) {
             throw new IllegalStateException("this IdMint is closed; make a new one");
         }
-        Daemon.nameBytes(generator, key);
         String name = key == null ? generator : generator + ':' + key;
+        Name.bytesOf(name);
         if (!NAME.matcher(name).matches()) {
             throw new Failure(
                     Failure.INVALID,

@@ -85,17 +85,18 @@ final class Junixsocket implements ByteChannel {
     }
 
     /** Maps the pages that came with the last reply, and closes their descriptors. It returns null on any failure. */
-    Loan receiveLoan(int borrower) {
+    Loan receiveLoan(int borrower, long windowNanos) {
         try {
             FileDescriptor[] files = channel.getReceivedFileDescriptors();
             try {
-                if (files.length != 2 || borrower >= Loan.MAX_BORROWERS) {
+                if (files.length != 2 || borrower > Loan.MAX_BORROWER) {
                     return null;
                 }
                 return new Loan(
                         Pages.map(pathOf(files[0]), MapMode.READ_ONLY, Loan.TERMS_BYTES),
-                        Pages.map(pathOf(files[1]), MapMode.READ_WRITE, Loan.CURSOR_BYTES),
-                        borrower);
+                        Pages.map(pathOf(files[1]), MapMode.READ_WRITE, Loan.CURSORS_BYTES),
+                        borrower,
+                        windowNanos);
             } finally {
                 for (FileDescriptor file : files) {
                     new FileInputStream(file).close();

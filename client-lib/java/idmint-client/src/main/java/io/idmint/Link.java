@@ -113,8 +113,8 @@ final class Link {
     }
 
     /** Returns the loan that came with the last reply, or null. It is only for a socket of junixsocket. */
-    Loan receiveLoan(int borrower) {
-        return ((Junixsocket) bytes).receiveLoan(borrower);
+    Loan receiveLoan(int borrower, long windowNanos) {
+        return ((Junixsocket) bytes).receiveLoan(borrower, windowNanos);
     }
 
     @SuppressWarnings("try") // The resources are named only to be closed.

@@ -23,10 +23,9 @@ final class Pages {
     private static final ReferenceQueue<ByteBuffer> COLLECTED = new ReferenceQueue<>();
 
     // The JIT compiler turns a call of a constant handle into the one instruction that it stands for.
-    private static final MethodHandle READ_INT = find(int[].class, "GET_ACQUIRE");
-    private static final MethodHandle READ = find(long[].class, "GET_ACQUIRE");
-    private static final MethodHandle SWAP = find(long[].class, "COMPARE_AND_SET");
-    private static final MethodHandle ADD = find(long[].class, "GET_AND_ADD");
+    private static final MethodHandle READ = find("GET_ACQUIRE");
+    private static final MethodHandle SWAP = find("COMPARE_AND_SET");
+    private static final MethodHandle ADD = find("GET_AND_ADD");
 
     private Pages() {}
 
@@ -57,14 +56,6 @@ final class Pages {
             }
         }
         throw new IOException("too many mappings await the garbage collector");
-    }
-
-    static int readInt(ByteBuffer pages, int offset) {
-        try {
-            return (int) READ_INT.invokeExact(pages, offset);
-        } catch (Throwable thrown) {
-            throw unchecked(thrown);
-        }
     }
 
     static long read(ByteBuffer pages, int offset) {
@@ -101,12 +92,12 @@ final class Pages {
     }
 
     /** Returns one access mode of a VarHandle, which this source can't name, or null on Java 8. */
-    private static MethodHandle find(Class<?> view, String mode) {
+    private static MethodHandle find(String mode) {
         try {
             Class<?> modes = Class.forName("java.lang.invoke.VarHandle$AccessMode");
             Object varHandle = MethodHandles.class
                     .getMethod("byteBufferViewVarHandle", Class.class, ByteOrder.class)
-                    .invoke(null, view, ByteOrder.nativeOrder());
+                    .invoke(null, long[].class, ByteOrder.nativeOrder());
             return (MethodHandle) Class.forName("java.lang.invoke.VarHandle")
                     .getMethod("toMethodHandle", modes)
                     .invoke(varHandle, modes.getField(mode).get(null));

@@ -1,7 +1,5 @@
 package io.idmint;
 
-import java.nio.ByteBuffer;
-import java.security.SecureRandom;
 import java.time.Instant;
 import java.util.UUID;
 
@@ -9,8 +7,6 @@ import java.util.UUID;
 public final class Uuid7 {
     /** The values that the daemon supplies, to which the client adds the random bits. */
     static final IdLayout VALUES = IdLayout.of("time:43,sequence:20").withEpoch(Instant.EPOCH);
-
-    private static final SecureRandom RANDOM = new SecureRandom();
 
     private Uuid7() {}
 
@@ -28,14 +24,13 @@ public final class Uuid7 {
         return new IdRange<>(compose(values.from(), 0), compose(values.to(), 0));
     }
 
-    static UUID complete(long value) {
-        byte[] random = new byte[Long.BYTES];
-        RANDOM.nextBytes(random);
-        return compose(value, ByteBuffer.wrap(random).getLong());
+    /** The caller has just read the wall clock. */
+    static UUID complete(long value, long nowMillis) {
+        return compose(value, RandomBits.next(nowMillis));
     }
 
     /** The counter's 20 bits go after the version and the variant, and 54 random bits fill the rest. */
-    private static UUID compose(long value, long random) {
+    static UUID compose(long value, long random) {
         long high = value >>> 20 << 16 | 0x7000 | value >>> 8 & 0xFFF;
         return new UUID(high, Long.MIN_VALUE | (value & 0xFF) << 54 | random >>> 10);
     }

@@ -87,7 +87,7 @@ class IdMintTest {
     }
 
     @Test
-    void textDropsTheBufferedNumbersWhichWouldBeLower() throws Exception {
+    void textFromADaemonThatTellsNoStyleDropsTheBufferedNumbersWhichWouldBeLower() throws Exception {
         bufferOneId();
         Future<String> text = call(ids::nextText);
         assertEquals(1, daemon.countAsked());
@@ -98,6 +98,39 @@ class IdMintTest {
         assertEquals(1, daemon.countAsked());
         daemon.grant(400, 1, HOUR_MILLIS);
         assertEquals(400, id.get());
+    }
+
+    @Test
+    void aBatchKeepsTheStyleThatItCameWith() throws Exception {
+        Future<String> texts = call(
+                () -> String.join(" ", ids.nextText("a"), ids.nextText("a"), ids.nextText("b"), ids.nextText("a")));
+        assertEquals(1, daemon.countAsked());
+        daemon.grantSerials("sun-\1-", 1);
+        assertEquals(2, daemon.countAsked());
+        daemon.grantSerials("mon-\1-", 2);
+        assertEquals(1, daemon.countAsked());
+        daemon.grantSerials("tue-\1-", 1);
+        assertEquals("sun-a-01 mon-a-01 tue-b-01 mon-a-02", texts.get());
+    }
+
+    @Test
+    void aStyleThatCouldForgeALineOfALogIsRefused() throws Exception {
+        Future<String> text = call(ids::nextText);
+        daemon.read();
+        daemon.grantSerials("a\n", 1);
+        Throwable failure = assertThrows(ExecutionException.class, text::get).getCause();
+        assertEquals(Failure.BAD_REPLY, ((Failure) failure).code());
+    }
+
+    @Test
+    void aDaemonThatTellsNoStyleCannotConvert() throws Exception {
+        takeFirst();
+        Future<String> text = call(() -> ids.toText(100));
+        daemon.read();
+        daemon.reply(Failure.UNSUPPORTED, new byte[0]);
+        Throwable failure = assertThrows(ExecutionException.class, text::get).getCause();
+        assertEquals(Failure.UNSUPPORTED, ((Failure) failure).code());
+        assertTrue(failure.getMessage().endsWith("upgrade the daemon"));
     }
 
     @Test

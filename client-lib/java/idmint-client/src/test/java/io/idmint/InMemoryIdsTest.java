@@ -40,6 +40,20 @@ class InMemoryIdsTest {
     }
 
     @Test
+    void textsConvertAsThoseOfAGeneratorWithNoTextForm() {
+        String text = ids.nextText();
+        assertEquals(text, ids.toText(ids.fromText(" " + text)));
+        UUID uuid = ids.nextUuid();
+        assertEquals(uuid, ids.uuidFromText(ids.toText(uuid)));
+        assertEquals(
+                Failure.INVALID,
+                assertThrows(Failure.class, () -> ids.fromText("x")).code());
+        assertEquals(
+                Failure.INVALID,
+                assertThrows(Failure.class, () -> ids.toText(-1)).code());
+    }
+
+    @Test
     void refusesWhatTheRealOneWould() {
         assertEquals(
                 Failure.INVALID,

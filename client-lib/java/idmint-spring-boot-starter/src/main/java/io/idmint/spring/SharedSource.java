@@ -86,6 +86,26 @@ final class SharedSource implements IdSource {
     }
 
     @Override
+    public String toText(long id) {
+        return call(source -> source.toText(id));
+    }
+
+    @Override
+    public String toText(UUID id) {
+        return call(source -> source.toText(id));
+    }
+
+    @Override
+    public long fromText(String text) {
+        return call(source -> source.fromText(text));
+    }
+
+    @Override
+    public UUID uuidFromText(String text) {
+        return call(source -> source.uuidFromText(text));
+    }
+
+    @Override
     public IdLayout layout() {
         return call(IdSource::layout);
     }

@@ -1,0 +1,8 @@
+package io.idmint;
+
+/** What a call wants. */
+enum Kind {
+    INTEGER,
+    UUID,
+    TEXT
+}
