@@ -4,7 +4,7 @@ add_library(idmint_protocol_objects OBJECT
   wire/address.cpp wire/frame.cpp wire/password.cpp)
 set_target_properties(idmint_protocol_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections)
+target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections -fno-plt)
 
 # All of it, for the daemon and the CLI.
 if(IDMINT_BUILD_PROGRAMS)

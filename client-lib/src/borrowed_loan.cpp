@@ -67,8 +67,7 @@ bool BorrowedLoan::has_place(PlaceNote place) const {
 bool BorrowedLoan::is_repeat(std::uint64_t first_asked) {
   // No word can take the daemon below its own earlier reply. It has been rewound or has a new state, and may
   // never get back to these IDs.
-  if (first_asked <= std::exchange(last_asked_, first_asked))
-    highest_of_first_thread_ = highest_of_others_ = 0;
+  if (first_asked <= std::exchange(last_asked_, first_asked)) highest_of_favoured_ = highest_of_others_ = 0;
   return highest() > 0 && first_asked <= highest();
 }
 

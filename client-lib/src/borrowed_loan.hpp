@@ -32,7 +32,7 @@ class BorrowedLoan {
     if (before >= check_every && may_buffer_.load(std::memory_order_relaxed)) return {};
     const Run run = take_own(wanted, opening);
     direct_takes_.store(before + run.count, std::memory_order_relaxed);
-    return run;
+    return {run.first, run.stride, run.count};  // GCC copies a whole Run through memory, and stalls on it.
   }
 
   // The handle must have seen has_place() for it.
@@ -43,7 +43,7 @@ class BorrowedLoan {
                                wanted, borrower);
     if (run.count == 0) return run;
     found.raise_highest(run.last());
-    count(run.count, is_first_thread());
+    count(run.count);
     return run;
   }
 
@@ -77,7 +77,7 @@ class BorrowedLoan {
   // The highest number that the handle has taken from an own word, or 0. It lies in the borrower's own
   // memory, so it shows when an earlier value has been written over the word.
   [[nodiscard]] std::uint64_t highest() const {
-    return std::max(highest_of_first_thread_.load(std::memory_order_acquire),
+    return std::max(highest_of_favoured_.load(std::memory_order_acquire),
                     highest_of_others_.load(std::memory_order_acquire));
   }
 
@@ -120,38 +120,41 @@ class BorrowedLoan {
     OfOwnWord borrower{{}, *this, opening};
     const Run run = loan::take({terms_->terms, cursors_->cursor.word}, wanted, borrower);
     if (run.count == 0) return run;
-    const bool is_first = is_first_thread();
-    if (is_first) {
-      highest_of_first_thread_.store(run.last(), std::memory_order_release);
+    if (is_favoured_thread()) {
+      highest_of_favoured_.store(run.last(), std::memory_order_release);
     } else {
       std::uint64_t before = highest_of_others_.load(std::memory_order_relaxed);
       while (before < run.last() &&
              !highest_of_others_.compare_exchange_weak(before, run.last(), std::memory_order_release)) {
       }
     }
-    count(run.count, is_first);
+    count(run.count);
     return run;
   }
 
-  // A locked write costs as much as the swap itself. So the first thread to come, which is often the only
-  // one, has a count and a highest number of its own.
-  bool is_first_thread() {
-    const void* self = __builtin_thread_pointer();  // Unlike pthread_self(), it is no call.
-    const void* first = first_thread_.load(std::memory_order_relaxed);
-    return first == self || (first == nullptr && first_thread_.compare_exchange_strong(first, self));
+  // A locked write costs as much as the swap itself. So one thread has a count and a highest number of its
+  // own, for good. It is the first that takes IDs once the handle is in real use, which is often the only
+  // one.
+  [[nodiscard]] bool is_favoured_thread() const {
+    // Unlike pthread_self(), this is no call.
+    return favoured_thread_.load(std::memory_order_relaxed) == __builtin_thread_pointer();
   }
 
-  void count(std::uint32_t taken, bool is_first) {
-    auto& own = cursors_->cursor.taken_by[borrower_.load(std::memory_order_relaxed) + (is_first ? 1U : 0U)];
-    if (is_first) return own.store(own.load(std::memory_order_relaxed) + taken, std::memory_order_relaxed);
-    own.fetch_add(taken, std::memory_order_relaxed);
+  void count(std::uint32_t taken) {
+    auto* counts = &cursors_->cursor.taken_by[borrower_.load(std::memory_order_relaxed)];
+    if (is_favoured_thread())
+      return counts[1].store(counts[1].load(std::memory_order_relaxed) + taken, std::memory_order_relaxed);
+    counts[0].fetch_add(taken, std::memory_order_relaxed);
+    const void* nobody = nullptr;
+    if (favoured_thread_ == nobody && ++takes_before_favour_ > check_every)
+      favoured_thread_.compare_exchange_strong(nobody, __builtin_thread_pointer());
   }
 
   std::atomic<std::uint64_t> openings_;  // odd while the own word is open
   std::atomic<const IdStyle*> own_style_;
   loan::TermsFile* terms_;  // These two never change once they are set.
   loan::CursorFile* cursors_;
-  std::atomic<const void*> first_thread_;
+  std::atomic<const void*> favoured_thread_;
   std::atomic<std::uint16_t> borrower_;
   std::atomic<bool> may_buffer_;
   bool is_whole_;  // Both files are mapped, and are of one loan.
@@ -159,9 +162,10 @@ class BorrowedLoan {
   std::uint64_t last_asked_;  // as given to is_repeat()
 
   // Every take writes these, so they have a cache line to themselves.
-  alignas(64) std::atomic<std::uint64_t> highest_of_first_thread_;
+  alignas(64) std::atomic<std::uint64_t> highest_of_favoured_;
   std::atomic<std::uint64_t> highest_of_others_;
   std::atomic<std::uint32_t> direct_takes_;
+  std::atomic<std::uint32_t> takes_before_favour_;
 };
 
 }  // namespace idmint::client

@@ -20,7 +20,7 @@ Run share_out(Run run, std::uint32_t wanted, RunBuffer& buffer, const IdStyle* s
 
 }  // namespace
 
-const IdStyle* uuid4_style() {
+[[gnu::noinline]] const IdStyle* uuid4_style() {
   static const IdStyle* const style =
       new IdStyle{Form::uuid4};  // A handle may be used while the program ends.
   return style;
@@ -31,7 +31,9 @@ Handle::Handle(std::string name, std::string socket, Millis timeout)
       name_(std::move(name)),
       own_key_(split_name(name_).key),
       timeout_(timeout),
-      connection_(std::move(socket)) {}
+      connection_(std::move(socket)) {
+  shared_->owner = this;
+}
 
 Taken Handle::take_without_waiting(const Call& call) {
   const std::unique_lock lock{shared_->lock, std::try_to_lock};

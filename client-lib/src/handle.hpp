@@ -58,26 +58,54 @@ class Handle {
   // The text is from a daemon that tells no style.
   using Result = std::variant<Taken, std::string, Refusal>;
 
+  // A child of fork finds all of this zeroed: no IDs, no loan, no held lock, and no claim on the connection.
+  // Programs hold its address, and not the handle's, so that the commonest calls touch one page less.
+  struct Shared {
+    // The shortest way, for those calls: one integer or UUIDv7, with no key.
+    Run take_plain(Form form) {
+      const IdStyle* plain = plain_styles[static_cast<std::size_t>(form)].load(std::memory_order_acquire);
+      if (plain == nullptr) return {};
+      return take_own(plain, 1);
+    }
+
+    Run take_own(const IdStyle* own_style, std::uint32_t wanted) {
+      if (loan.is_open()) return loan.take_directly(own_style, wanted);
+      return buffer.take(own_style, wanted, coarse_now());
+    }
+
+    Handle& handle() {
+      if (owner.load(std::memory_order_relaxed) == nullptr) [[unlikely]]
+        owner.store(static_cast<Handle*>(WipedMemory::owner_of(this)), std::memory_order_relaxed);
+      return *owner.load(std::memory_order_relaxed);
+    }
+
+    RunBuffer buffer;
+    std::atomic<const IdStyle*> style;  // the latest
+    std::array<std::atomic<const IdStyle*>, 2>
+        plain_styles;  // the same by its form, if it needs no key or text
+    BorrowedLoan loan;
+    std::atomic<Handle*> owner;
+    alignas(64) LastBatch last_batch;
+    bool owns_connection = false;
+    bool has_asked = false;
+    TicketLock lock;
+  };
+
   Handle(std::string name, std::string socket, Millis timeout);
   Handle(Handle&&) = delete;
   ~Handle() { shared_->loan.unmap(); }
 
+  [[nodiscard]] Shared& shared() const { return *shared_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::string_view key_of(const Call& call) const { return call.key.value_or(own_key_); }
   [[nodiscard]] bool makes_uuid4() const { return makes_uuid4_; }
-
-  // The shortest ways, for the commonest calls: a plain integer or a UUIDv7, with no key.
-  [[nodiscard]] bool takes_from_loan() const { return shared_->loan.is_open(); }
-  Run take_lent(Form form) { return shared_->loan.take_directly(plain_style(form), 1); }
-  Run take_buffered(Form form) { return shared_->buffer.take(plain_style(form), 1, coarse_now()); }
 
   // For any call, with no lock.
   Taken take_at_once(const Call& call) {
     const std::optional<Way> way = way_of(call);
     if (!way) return {};
     if (way->is_keyed) return {take_keyed(PackedKey{key_of(call)}, way->style, call.count), way->style};
-    return way->finish(takes_from_loan() ? shared_->loan.take_directly(way->style, call.count)
-                                         : shared_->buffer.take(way->style, call.count, coarse_now()));
+    return way->finish(shared_->take_own(way->style, call.count));
   }
 
   // This also refills from the loan, unless another thread has the lock.
@@ -90,19 +118,6 @@ class Handle {
   std::variant<const IdStyle*, Refusal> style();
 
  private:
-  // A child of fork finds all of this zeroed: no IDs, no loan, no held lock, and no claim on the connection.
-  struct Shared {
-    RunBuffer buffer;
-    std::atomic<const IdStyle*> style;  // the latest
-    std::array<std::atomic<const IdStyle*>, 2>
-        plain_styles;  // the same by its form, if it needs no key or text
-    BorrowedLoan loan;
-    alignas(64) LastBatch last_batch;
-    bool owns_connection = false;
-    bool has_asked = false;
-    TicketLock lock;
-  };
-
   // Where a call's numbers come from under one style.
   struct Way {
     const IdStyle* style;
@@ -122,10 +137,6 @@ class Handle {
   };
 
   using Answer = std::variant<Fetched, std::string, Refusal>;
-
-  [[nodiscard]] const IdStyle* plain_style(Form form) const {
-    return shared_->plain_styles[static_cast<std::size_t>(form)].load(std::memory_order_acquire);
-  }
 
   static bool is_keyed(const Call& call, const IdStyle* style) {
     return style == nullptr ? call.key.has_value()
@@ -172,7 +183,7 @@ class Handle {
   [[nodiscard]] std::variant<std::string, Refusal> name_for(const Call& call) const;
   [[nodiscard]] Result finish(const Call& call, Run run, const IdStyle* style) const;
 
-  ForkWiped<Shared> shared_;
+  ForkWiped<Shared> shared_{this};
   LazyForkWiped<KeyPlaces> key_places_;
   LazyForkWiped<KeyBuffers> key_buffers_;
   std::atomic<bool> makes_uuid4_;

@@ -15,6 +15,7 @@ namespace idmint {
 struct WipedMemory::Entry {
   std::atomic<std::size_t> bytes;  // 0 while it is free
   std::atomic<void*> address;      // null unless the memory is mapped
+  std::atomic<void*> owner;
   Entry* next = nullptr;
 };
 
@@ -26,7 +27,10 @@ std::atomic<Entry*> entries;
 
 void wipe_all() {
   for (const Entry* entry = entries; entry != nullptr; entry = entry->next) {
-    if (void* address = entry->address) std::memset(address, 0, entry->bytes);
+    // Writing zeros would give memory to pages that were never used. A sandbox may leave no other way.
+    void* address = entry->address;
+    if (address != nullptr && ::madvise(address, entry->bytes, MADV_DONTNEED) != 0)
+      std::memset(address, 0, entry->bytes);
   }
 }
 
@@ -39,14 +43,14 @@ Entry& claim_entry(std::size_t bytes) {
     if (std::size_t free = 0; entry->bytes == 0 && entry->bytes.compare_exchange_strong(free, bytes))
       return *entry;
   }
-  auto* entry = new Entry{bytes, nullptr, entries};
+  auto* entry = new Entry{bytes, nullptr, nullptr, entries};
   while (!entries.compare_exchange_weak(entry->next, entry)) continue;
   return *entry;
 }
 
 }  // namespace
 
-WipedMemory::WipedMemory(std::size_t bytes)
+WipedMemory::WipedMemory(std::size_t bytes, void* owner)
     : entry_(claim_entry(bytes)),
       address_(::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
   if (address_ == MAP_FAILED) {
@@ -54,7 +58,14 @@ WipedMemory::WipedMemory(std::size_t bytes)
     throw std::system_error(errno, std::generic_category(), "cannot map memory");
   }
   ::madvise(address_, bytes, MADV_WIPEONFORK);
+  entry_.owner = owner;
   entry_.address = address_;
+}
+
+void* WipedMemory::owner_of(const void* address) {
+  const Entry* entry = entries;
+  while (entry->address != address) entry = entry->next;
+  return entry->owner;
 }
 
 WipedMemory::~WipedMemory() {

@@ -16,11 +16,14 @@ class WipedMemory {
   struct Entry;
 
   // Throws std::system_error or std::bad_alloc.
-  explicit WipedMemory(std::size_t bytes);
+  explicit WipedMemory(std::size_t bytes, void* owner = nullptr);
   WipedMemory(WipedMemory&&) = delete;
   ~WipedMemory();
 
   [[nodiscard]] void* address() const { return address_; }
+
+  // The owner that was given for the memory at that address, which must exist. It goes through them all.
+  [[nodiscard]] static void* owner_of(const void* address);
 
  private:
   Entry& entry_;
@@ -33,11 +36,13 @@ class ForkWiped {
   static_assert(std::is_trivially_destructible_v<T>);
 
  public:
+  explicit ForkWiped(void* owner = nullptr) : memory_(sizeof(T), owner) {}
+
   T* operator->() const { return value_; }
   T& operator*() const { return *value_; }
 
  private:
-  WipedMemory memory_{sizeof(T)};
+  WipedMemory memory_;
   T* value_ = std::launder(static_cast<T*>(memory_.address()));  // A constructor would touch every page.
 };
 

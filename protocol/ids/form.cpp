@@ -3,9 +3,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
+#include <optional>
 #include <span>
 #include <system_error>
 
@@ -19,12 +24,33 @@ struct Pool {
   std::size_t left;
   std::size_t size;  // of the last fill
   std::chrono::nanoseconds filled_at;
+  bool can_be_freshened;
   std::array<std::uint64_t, 1021> words;
 };
 
 // Every restore of a checkpoint starts with the same pool, and only the wall clock shows that time has
-// passed.
+// passed. So older bits are used only when they are mixed with new ones from the processor. That saves a slow
+// caller a system call, which costs several times as much as all the rest.
 constexpr Millis pool_lifetime = 10ms;
+
+#ifdef __x86_64__
+bool processor_has_bits() {
+  std::array<unsigned, 4> registers{};
+  auto& [eax, ebx, ecx, edx] = registers;
+  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_RDRND) != 0;
+}
+
+// Some faulty processors report success, and give all ones.
+std::optional<std::uint64_t> processor_bits() {
+  std::uint64_t bits = 0;
+  bool succeeded = false;
+  asm volatile("rdrand %0" : "=r"(bits), "=@ccc"(succeeded));
+  return succeeded && bits != UINT64_MAX ? std::optional{bits} : std::nullopt;
+}
+#else
+bool processor_has_bits() { return false; }
+std::optional<std::uint64_t> processor_bits() { return std::nullopt; }
+#endif
 
 std::chrono::nanoseconds coarse_wall_time() {
   timespec time;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next
@@ -63,7 +89,10 @@ void fill_from_kernel(std::span<std::byte> bytes) {
   Pool& pool = *owner.pool;
   // A pool grows only while it is used up in time, so a slow caller doesn't pay for bits that expire.
   const bool in_time = std::chrono::abs(now - pool.filled_at) < pool_lifetime;
-  const std::size_t size = std::clamp<std::size_t>(in_time ? pool.size * 4 : 0, 8, pool.words.size());
+  static const bool can_be_freshened = processor_has_bits();
+  const std::size_t size =
+      std::clamp<std::size_t>(in_time ? pool.size * 4 : 0, can_be_freshened ? 64 : 8, pool.words.size());
+  pool.can_be_freshened = can_be_freshened;
   pool.left = 0;
   fill_from_kernel(std::as_writable_bytes(std::span{pool.words}.first(size)));
   pool.size = size;
@@ -76,15 +105,18 @@ void fill_from_kernel(std::span<std::byte> bytes) {
 UuidHalves draw(std::size_t words) {
   Pool* pool = thread_pool;
   const std::chrono::nanoseconds now = coarse_wall_time();
-  if (pool == nullptr || pool->left < words || std::chrono::abs(now - pool->filled_at) >= pool_lifetime)
-    return draw_after_refill(now);
+  if (pool == nullptr || pool->left < words) return draw_after_refill(now);
   pool->left -= words;
-  return {pool->words[pool->left], pool->words[pool->left + words - 1]};
+  const UuidHalves drawn{pool->words[pool->left], pool->words[pool->left + words - 1]};
+  if (std::chrono::abs(now - pool->filled_at) < pool_lifetime) return drawn;
+  const auto high = pool->can_be_freshened ? processor_bits() : std::nullopt;
+  const auto low = high && words == 2 ? processor_bits() : high;
+  return low ? UuidHalves{drawn.high ^ *high, drawn.low ^ *low} : draw_after_refill(now);
 }
 
 }  // namespace
 
-UuidHalves complete_uuid(Form form, std::uint64_t number) {
+[[gnu::hot, gnu::flatten]] UuidHalves complete_uuid(Form form, std::uint64_t number) {
   return form == Form::uuid4 ? make_uuid4(draw(2)) : make_uuid7(number, draw(1).high);
 }
 

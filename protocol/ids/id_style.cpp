@@ -43,7 +43,8 @@ bool IdStyle::is_valid() const {
          std::erase(fixed, key_mark) <= 1 && fixed.size() <= most_fixed_bytes && is_printable(fixed);
 }
 
-char* IdStyle::write(std::uint64_t number, std::string_view key, char* out) const {
+// As hot functions, these two and complete_uuid() lie side by side, so a slow caller touches fewer pages.
+[[gnu::hot]] char* IdStyle::write(std::uint64_t number, std::string_view key, char* out) const {
   if (form != Form::integer) return write(complete_uuid(form, number), out);
   if (text == Text::base32) return write_base32(number, out);
   if (text != Text::serial) return std::to_chars(out, out + widest_count, number).ptr;
@@ -51,7 +52,7 @@ char* IdStyle::write(std::uint64_t number, std::string_view key, char* out) cons
   return put_with_key(after, key, put_count(count, width, put_with_key(before, key, out)));
 }
 
-char* IdStyle::write(UuidHalves uuid, char* out) const {
+[[gnu::hot]] char* IdStyle::write(UuidHalves uuid, char* out) const {
   if (text == Text::type_id) return write_ulid(uuid, LetterCase::lower, put_with_key(before, {}, out));
   if (text == Text::ulid) return write_ulid(uuid, LetterCase::upper, out);
   write_uuid(uuid.bytes(), out);

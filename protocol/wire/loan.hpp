@@ -180,54 +180,51 @@ inline std::uint64_t first_count(const Shape& shape, std::uint64_t tick) {
 // Where the next ID is at that time: at the cursor, unless the clock has passed it. It is 0 if the cursor is
 // too far ahead of the clock.
 inline std::uint64_t follow_clock(const Shape& shape, std::uint64_t cursor, std::int64_t now_ms) {
-  const std::int64_t elapsed_ms = std::max<std::int64_t>(now_ms - shape.epoch_ms, 0);
-  const auto ticks_in = [&](std::int64_t span_ms) {
-    return static_cast<std::uint64_t>(shape.tick_ms == 1 ? span_ms : span_ms / shape.tick_ms);
-  };
-  const std::uint64_t clock_tick = ticks_in(elapsed_ms);
-  if (clock_tick > shape.tick_of(cursor - 1))
-    return shape.word(clock_tick,
-                      shape.counts_each_tick ? first_count(shape, clock_tick) : shape.count_of(cursor));
-  const bool is_ahead = shape.tick_of(cursor) > clock_tick;
-  return is_ahead && shape.tick_of(cursor) > ticks_in(elapsed_ms + shape.max_lead_ms) ? 0 : cursor;
+  const auto elapsed_ms = static_cast<std::uint64_t>(std::max<std::int64_t>(now_ms - shape.epoch_ms, 0));
+  const auto tick_ms = static_cast<std::uint64_t>(shape.tick_ms);
+  // A division is slow, so it is left to the first ID of a tick.
+  if (elapsed_ms >= (shape.tick_of(cursor - 1) + 1) * tick_ms) {
+    const std::uint64_t tick = tick_ms > 1 ? elapsed_ms / tick_ms : elapsed_ms;
+    return shape.word(tick, shape.counts_each_tick ? first_count(shape, tick) : shape.count_of(cursor));
+  }
+  return shape.tick_of(cursor) * tick_ms > elapsed_ms + static_cast<std::uint64_t>(shape.max_lead_ms)
+             ? 0
+             : cursor;
 }
 
-}  // namespace detail
+bool terms_hold(const Lent& lent, std::int64_t now_ms, auto& borrower) {
+  const Millis age{now_ms - borrower.read(lent.terms.written_at_ms)};
+  return (borrower.read(lent.terms.lender) & Terms::thread_mask) != 0 && std::chrono::abs(age) < term &&
+         (lent.place == nullptr || borrower.read(lent.place->tenancy) == lent.tenancy);
+}
 
-// Takes from 1 to `wanted` numbers, or none if anything is unusual, and then the daemon must be asked.
-//
-// `borrower` has four calls, between any two of which the simulator may pause it:
-//   now_ms(precise)  the Unix time, which need only be precise if it goes into an ID
-//   read(atomic)     an acquiring load
-//   highest()        the highest number that its handle has had of this word, which it raises afterwards
-//   may_take()       a last check, just before the swap
-template <typename Borrower>
-Run take(const Lent& lent, std::uint32_t wanted, Borrower& borrower) {
+// A stray write must not lead a borrower into the values of a host with another offset.
+inline bool is_in_step(const Shape& shape, std::uint64_t floor, std::uint64_t count) {
+  const std::uint64_t first = shape.count_of(floor);
+  return shape.increment <= 1 || (count >= first && (count - first) % shape.increment == 0);
+}
+
+// With `FollowsClock` known, a sequence's take is a fifth shorter.
+template <bool FollowsClock>
+Run take(const Lent& lent, std::uint32_t wanted, auto& borrower) {
   constexpr int most_tries = 1000;
-  const auto& [terms, shared_word, place, tenancy] = lent;
-  const Limits& limits = place != nullptr ? place->limits : terms.limits;
-  const Shape shape = terms.shape;  // A copy, since another thread may be mapping a new loan here.
-  const std::int64_t now_ms = borrower.now_ms(shape.tick_ms != 0);
+  const Limits& limits = lent.place != nullptr ? lent.place->limits : lent.terms.limits;
+  const std::int64_t now_ms = borrower.now_ms(FollowsClock);
+  const Shape shape = lent.terms.shape;  // A copy, since another thread may be mapping a new loan here.
   for (int tries = 0; tries < most_tries; ++tries) {
-    std::uint64_t word = borrower.read(shared_word);
+    std::uint64_t word = borrower.read(lent.word);
     if (word == busy) continue;
-    const std::int64_t age_ms = now_ms - borrower.read(terms.written_at_ms);
-    if ((borrower.read(terms.lender) & Terms::thread_mask) == 0 || std::chrono::abs(Millis{age_ms}) >= term)
-      return {};
-    if (place != nullptr && borrower.read(place->tenancy) != tenancy) return {};
+    if (word == closed || !terms_hold(lent, now_ms, borrower)) return {};
 
-    const std::uint64_t bias = place != nullptr ? borrower.read(place->bias) : 0;
+    const std::uint64_t bias = lent.place != nullptr ? borrower.read(lent.place->bias) : 0;
     const std::uint64_t cursor = word - bias;
     const std::uint64_t floor = borrower.read(limits.floor);
-    if (word == closed || cursor < floor) return {};
-    const std::uint64_t start = shape.tick_ms == 0 ? cursor : detail::follow_clock(shape, cursor, now_ms);
+    const std::uint64_t start = FollowsClock ? follow_clock(shape, cursor, now_ms) : cursor;
     const std::uint64_t tick = shape.tick_of(start);
     const std::uint64_t count = shape.count_of(start);
     const std::uint64_t count_limit = borrower.read(limits.count_limit);
-    if (start < cursor || tick >= borrower.read(limits.tick_limit) || count >= count_limit) return {};
-    // A stray write must not lead it into the values of a host with another offset.
-    if (shape.increment > 1 &&
-        (count < shape.count_of(floor) || (count - shape.count_of(floor)) % shape.increment != 0))
+    if (cursor < floor || start < cursor || tick >= borrower.read(limits.tick_limit) ||
+        count >= count_limit || !is_in_step(shape, floor, count))
       return {};
 
     const auto taken = static_cast<std::uint32_t>(
@@ -239,12 +236,27 @@ Run take(const Lent& lent, std::uint32_t wanted, Borrower& borrower) {
     if (is_repeat) [[unlikely]] {
       // If another thread has moved the word on, this swap fails. Otherwise the word has gone back, and
       // closing it makes the daemon skip all that it lent.
-      if (shared_word.compare_exchange_strong(word, closed)) return {};
-    } else if (shared_word.compare_exchange_strong(word, start + taken * shape.increment + bias)) {
+      if (lent.word.compare_exchange_strong(word, closed)) return {};
+    } else if (lent.word.compare_exchange_strong(word, start + taken * shape.increment + bias)) {
       return run;
     }
   }
   return {};
+}
+
+}  // namespace detail
+
+// Takes from 1 to `wanted` numbers, or none if anything is unusual, and then the daemon must be asked.
+//
+// `borrower` has four calls, between any two of which the simulator may pause it:
+//   now_ms(precise)  the Unix time, which need only be precise if it goes into an ID
+//   read(atomic)     an acquiring load
+//   highest()        the highest number that its handle has had of this word, which it raises afterwards
+//   may_take()       a last check, just before the swap, for whatever else the borrower has read
+Run take(const Lent& lent, std::uint32_t wanted, auto& borrower) {
+  __builtin_prefetch(&lent.word, 1);  // A slow caller then waits for both pages at once.
+  if (lent.terms.shape.tick_ms == 0) return detail::take<false>(lent, wanted, borrower);
+  return detail::take<true>(lent, wanted, borrower);
 }
 
 }  // namespace idmint::loan

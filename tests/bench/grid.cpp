@@ -6,6 +6,7 @@
 #include <idmint/idmint.h>
 
 #include "tests/bench/measure.hpp"
+#include "tests/bench/mutex_snowflake.hpp"
 
 namespace idmint::bench {
 namespace {
@@ -33,18 +34,52 @@ class KeysInTurn {
   std::size_t index_ = 0;
 };
 
+// The median call of a caller that sleeps before each, and of the peer, which takes turns with it call by
+// call. How cold the caches get changes from second to second, so `cost` is the median of the pairs' ratios.
+template <typename Take>
+Figures time_slow(std::chrono::milliseconds pace, std::size_t count, Take take) {
+  MutexSnowflake peer;
+  std::vector<decltype(take())> ids(count);
+  std::vector<std::uint64_t> peers_ids(count);
+  const auto time_one = [pace](auto call, auto& kept) {
+    std::this_thread::sleep_for(pace);
+    const auto asked = Clock::now();
+    const auto id = call();
+    const double took = nanoseconds_since(asked);
+    kept = id;
+    return took;
+  };
+  std::vector<double> ours;
+  std::vector<double> theirs;
+  std::vector<double> ratios;
+  for (std::size_t index = 0; index < count; ++index) {
+    ours.push_back(time_one(take, ids[index]));
+    theirs.push_back(time_one([&peer] { return peer.next(); }, peers_ids[index]));
+    ratios.push_back(ours.back() / theirs.back());
+  }
+  require_distinct(std::move(ids));
+  require_distinct(std::move(peers_ids));
+  return {{"ns", percentiles(ours).at("p50")},
+          {"peer_ns", percentiles(theirs).at("p50")},
+          {"cost", percentiles(ratios).at("p50")}};
+}
+
 // NAME integer|uuid|text KEYS PACE_MS COUNT
 Figures cell(const Arguments& arguments) {
   idmint_generator* handle = nullptr;
   check_call(idmint_open(arguments.at(0).c_str(), nullptr, &handle));
   const std::unique_ptr<idmint_generator, decltype(&idmint_close)> closer{handle, idmint_close};
   const std::size_t key_count = std::stoul(arguments.at(2));
+  const std::int64_t pace_ms = std::stol(arguments.at(3));
   KeysInTurn keys{key_count};
 
   const auto time = [&](auto take) {
-    // The handle connects, borrows, and learns each key's place.
-    for (std::size_t call = 0; call < 2 * key_count + 3; ++call) take();
-    return time_cell(std::stol(arguments.at(3)), std::stoul(arguments.at(4)), take);
+    // The handle connects, borrows, and learns each key's place. Flat out, the keys' segments grow to fit
+    // too.
+    for (std::size_t call = 0; call < (pace_ms > 0 ? 2 : 1000) * key_count + 3; ++call) take();
+    const std::size_t count = std::stoul(arguments.at(4));
+    if (pace_ms > 0) return time_slow(std::chrono::milliseconds{pace_ms}, count, take);
+    return time_each(count, 1, [&](std::size_t) { return take(); });
   };
   if (arguments.at(1) == "uuid") {
     return time([handle] {

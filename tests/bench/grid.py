@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from languages import python
-from report import duration, in_turns, multiple
+from report import duration, multiple
 
 # The layouts are wide enough not to be the limit.
 CONFIG = """
@@ -58,11 +58,23 @@ ROWS = [
 ]
 
 
+def time_cell(measure, row, pace_ms, rounds):
+    """Gives a call's time, the peer's, and the ratio."""
+    figures = []
+    for _ in range(rounds):
+        ours = measure(row, pace_ms)
+        if "cost" not in ours:
+            theirs = measure(None, pace_ms)["ns"]
+            ours |= {"peer_ns": theirs, "cost": ours["ns"] / theirs}
+        figures.append(ours)
+    return [statistics.median(each[name] for each in figures) for name in ("ns", "peer_ns", "cost")]
+
+
 def print_grid(report, client, peer, measure, goals_of=None, rows=ROWS, rounds=3):
     """`measure(row, pace_ms)` gives {"ns": ...} for one round of a cell, and for the peer if the row is None.
 
-    A pace of 0 is flat out. The machine's speed drifts, so each row takes turns with the peer by itself.
-    `goals_of(row)` may give other goals than the row's own.
+    A pace of 0 is flat out. The machine's speed drifts, so each cell takes turns with the peer. If `measure` does that
+    itself, it also gives "peer_ns" and their ratio, "cost". `goals_of(row)` may give other goals than the row's own.
     """
     report.heading(
         f"{client}, beside {peer}", "slow", "the peer", "cost", "goal", "flat out", "the peer", "cost", "goal"
@@ -71,18 +83,17 @@ def print_grid(report, client, peer, measure, goals_of=None, rows=ROWS, rounds=3
         cells = []
         goals = goals_of(row) if goals_of else (row.slow_goal, row.flat_out_goal)
         for pace_ms, goal in zip((SLOW_PACE_MS, 0), goals, strict=True):
-            times = in_turns({who: functools.partial(measure, who, pace_ms) for who in (row, None)}, rounds)
-            ours, theirs = (statistics.median(times[who]) for who in (row, None))
+            ours, theirs, cost = time_cell(measure, row, pace_ms, rounds)
             what = f"{client}, {row}, {'slow' if pace_ms else 'flat out'}"
-            verdict = report.verdict(what, ours / theirs <= goal, f"{goal:g}×") if goal else ""
-            cells += [duration(ours), duration(theirs), multiple(ours / theirs), verdict]
+            verdict = report.verdict(what, cost <= goal, f"{goal:g}×") if goal else ""
+            cells += [duration(ours), duration(theirs), multiple(cost), verdict]
         report.row(row, *cells)
 
 
 def measure_c(rig, daemon, row, pace_ms):
     count = SLOW_CALLS if pace_ms else 2_000_000
     if row is None:
-        return rig.case("snowflake-cell", pace_ms, count, daemon=daemon)
+        return rig.case("mutex-snowflake", count, 1, daemon=daemon)
     return rig.case("cell", row.generator, row.gives, row.keys, pace_ms, count, daemon=daemon)
 
 

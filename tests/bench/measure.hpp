@@ -94,11 +94,4 @@ Figures time_paced(std::size_t count, std::int64_t per_second, Take take) {
   return percentiles(std::move(waits));
 }
 
-// A cell of the grid: the median call of a caller that sleeps between calls, or with no pace the mean one.
-template <typename Take>
-Figures time_cell(std::int64_t pace_ms, std::size_t count, Take take) {
-  if (pace_ms == 0) return time_each(count, 1, [&](std::size_t) { return take(); });
-  return {{"ns", time_paced(count, 1000 / pace_ms, take).at("p50")}};
-}
-
 }  // namespace idmint::bench

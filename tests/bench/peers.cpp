@@ -1,4 +1,4 @@
-// The other ways to get an ID. A case's first argument is a count, unless it says otherwise.
+// The other ways to get an ID. Each case's first argument is a count.
 #include <hiredis/hiredis.h>
 #include <libpq-fe.h>
 #include <mysql.h>
@@ -9,12 +9,12 @@
 #include <atomic>
 #include <cstring>
 #include <memory>
-#include <mutex>
 
 #include <boost/uuid/random_generator.hpp>
 
 #include "protocol/base/descriptor.hpp"
 #include "tests/bench/measure.hpp"
+#include "tests/bench/mutex_snowflake.hpp"
 
 namespace idmint::bench {
 namespace {
@@ -22,24 +22,6 @@ namespace {
 std::string uuidd_socket;
 
 std::size_t count_in(const Arguments& arguments) { return std::stoul(arguments.at(0)); }
-
-// The class that apps paste in, with a sequence field too wide to be the limit.
-class MutexSnowflake {
- public:
-  std::uint64_t next() {
-    const std::lock_guard lock{mutex_};
-    const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
-    const auto tick = static_cast<std::uint64_t>(now.time_since_epoch().count()) - 1'288'834'974'657;
-    sequence_ = tick > tick_ ? 0 : sequence_ + 1;
-    tick_ = std::max(tick, tick_);
-    return tick_ << 22U | 1U << 21U | sequence_;
-  }
-
- private:
-  std::mutex mutex_;
-  std::uint64_t tick_ = 0;
-  std::uint64_t sequence_ = 0;
-};
 
 // COUNT THREADS
 Figures mutex_snowflake(const Arguments& arguments) {
@@ -52,12 +34,6 @@ Figures mutex_snowflake(const Arguments& arguments) {
 Figures paced_mutex_snowflake(const Arguments& arguments) {
   MutexSnowflake snowflake;
   return time_paced(count_in(arguments), std::stol(arguments.at(1)), [&] { return snowflake.next(); });
-}
-
-// PACE_MS COUNT
-Figures snowflake_cell(const Arguments& arguments) {
-  MutexSnowflake snowflake;
-  return time_cell(std::stol(arguments.at(0)), std::stoul(arguments.at(1)), [&] { return snowflake.next(); });
 }
 
 Figures compare_and_swap(const Arguments& arguments) {
@@ -138,11 +114,15 @@ Figures postgres_nextval(const Arguments& arguments) {
 }  // namespace
 
 Cases peer_cases() {
-  return {{"mutex-snowflake", mutex_snowflake}, {"paced-mutex-snowflake", paced_mutex_snowflake},
-          {"snowflake-cell", snowflake_cell},   {"compare-and-swap", compare_and_swap},
-          {"libuuid-time", libuuid_time},       {"libuuid-random", libuuid_random},
-          {"boost-random", boost_random},       {"redis-incr", redis_incr},
-          {"mariadb-insert", mariadb_insert},   {"postgres-nextval", postgres_nextval}};
+  return {{"mutex-snowflake", mutex_snowflake},
+          {"paced-mutex-snowflake", paced_mutex_snowflake},
+          {"compare-and-swap", compare_and_swap},
+          {"libuuid-time", libuuid_time},
+          {"libuuid-random", libuuid_random},
+          {"boost-random", boost_random},
+          {"redis-incr", redis_incr},
+          {"mariadb-insert", mariadb_insert},
+          {"postgres-nextval", postgres_nextval}};
 }
 
 }  // namespace idmint::bench
