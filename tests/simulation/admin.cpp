@@ -190,9 +190,9 @@ void follow_status(World& world, Host& host) {
     for (const char* name : {"no", "keyed"}) raise_serial(world, host, name, 0);
   }
   if (codes.contains("counter_missing")) world.ask(host, core::StoreInit{"shared"});
-  for (const char* key : {"seq", "key"}) {
+  for (const char* key : {"seq", "key", "other"}) {
     if (world.scenario.fleet && !world.store.counters.contains(key) && !world.faults_on)
-      raise(key[0] == 's' ? "seq" : "seq:key", world.checker.highest_sequence_id());
+      raise(key[0] == 's' ? "seq" : cat("seq:", key).c_str(), world.checker.highest_sequence_id());
   }
   for (const core::Finding& finding : report.problems)
     if (!finding.incident.empty() && !world.scenario.has_only_store_faults)

@@ -26,11 +26,17 @@ void check_fresh(const Machine& machine, const config::Generator& generator, std
       cat("not fresh: status is ok, but ", generator.name, " is ", lead.count(), " ms ahead of the clock"));
 }
 
+void check_period(const config::Generator& generator, std::uint64_t number, UnixMs time) {
+  if (Serial::of(number).period < generator.period_at(time))
+    throw Violation(cat("not fresh: ", generator.name, " is still in a period that has ended"));
+}
+
 }  // namespace
 
 void Checker::on_grant(const Host& host, const std::string& name, const Grant& grant) {
   const config::Generator& generator = *host.generator(name);
   check_run(host, generator, name, grant.run);
+  if (generator.traits().is_serial()) check_period(generator, grant.run.first, host.machine.report().now);
   if (generator.traits().has_timestamp()) check_fresh(host.machine, generator, grant.run.first);
 }
 
@@ -39,6 +45,13 @@ void Checker::on_lent(const Host& host, const std::string& name, const Run& run,
   // A swap that was about to be made when the daemon died may still win, like a reply that was on its way.
   call.process_number == host.process_number ? check_run(host, call.generator, name, run)
                                              : check_unique(host, call.generator, name, run);
+  if (call.generator.traits().is_serial()) {
+    const std::string_view key = split_name(name).key;
+    if (const std::string text = call.style.text_of(run.first, key);
+        text != call.generator.show(run.first, key))
+      throw Violation(cat("a borrower wrote ", text, " for ", call.generator.show(run.first, key)));
+    check_period(call.generator, run.first, call.wall);
+  }
   if (!call.generator.traits().has_timestamp()) return;
   const Millis lead = call.generator.layout.time_of(run.first) - call.wall;
   if (lead <= -call.generator.layout.tick() || lead > host.machine.config.clock.max_lead)
@@ -48,12 +61,8 @@ void Checker::on_lent(const Host& host, const std::string& name, const Run& run,
 void Checker::check_run(const Host& host, const config::Generator& generator, const std::string& name,
                         const Run& run) {
   if (host.pauses.contains(generator.name)) throw Violation(cat(name, " gave an ID while it was paused"));
-  if (generator.traits().is_serial()) {
-    check_serials(host, generator, name, run);
-    if (name == "own") return;
-  } else {
-    check_unique(host, generator, name, run);
-  }
+  check_unique(host, generator, name, run);
+  if (generator.traits().is_serial() && name == "own") return;
   if (const auto floor = floors_.find({host.index, host.state_number, name});
       floor != floors_.end() && run.first <= floor->second)
     throw Violation(cat("a raise of ", name, " above ", floor->second, " was forgotten"));
@@ -81,6 +90,7 @@ bool Checker::is_outside_guarantees(const config::Generator& generator, std::uin
 
 void Checker::check_unique(const Host& host, const config::Generator& generator, const std::string& name,
                            const Run& run) {
+  if (generator.traits().is_serial()) return check_serials(host, generator, name, run);
   // Hosts change "own" each in their own way, and uuid7 adds random bits.
   std::vector<Scope> spaces{name == "own"     ? Scope{host.index, host.state_number, name}
                             : name == "uuid7" ? Scope{host.index, host.order_number, name}
@@ -141,15 +151,12 @@ void Checker::allow_gap(const Host& host) {
 
 void Checker::check_serials(const Host& host, const config::Generator& generator, const std::string& name,
                             const Run& run) {
-  if (Serial::of(run.first).period <
-      generator.serial().period_of(generator.zone.date_at(host.machine.report().now)))
-    throw Violation(cat("not fresh: ", name, " is still in a period that has ended"));
   auto& issued =
       texts_[name == "own" ? Scope{host.index, host.state_number, name} : Scope{0, 0, generator.name}];
   const std::size_t issuer = host.state_number * most_hosts + host.index;
   for (std::uint32_t i = 0; i < run.count; ++i, ++ids) {
     const auto [earlier, is_new] =
-        issued.try_emplace(generator.text->write(run.at(i), split_name(name).key), issuer);
+        issued.try_emplace(generator.show(run.at(i), split_name(name).key), issuer);
     if (!is_new &&
         (std::exchange(earlier->second, issuer) == issuer || !is_outside_guarantees(generator, run.at(i))))
       throw Violation(cat("not unique: ", name, " repeated ", earlier->first));
@@ -201,7 +208,8 @@ void Checker::on_refusal(const Machine& machine, const std::string& name, const 
   // A request can time out in line while nothing is wrong any more.
   const bool timed_out = refusal.message.starts_with("after ");
   // A key that this host has never seen may be a client's mistake.
-  const bool unknown_key = name == "seq:key" && refusal.message.find("has no counter") != std::string::npos;
+  const bool unknown_key =
+      name.starts_with("seq:") && refusal.message.find("has no counter") != std::string::npos;
   if (!timed_out && !unknown_key && machine.report().problems.empty()) {
     throw Violation(cat("not explained: status is ok, but ", name, " was refused: ", refusal.message));
   }

@@ -58,6 +58,7 @@ class Checker {
   struct LentCall {
     config::Generator generator;
     std::uint64_t process_number;
+    IdStyle style;  // as the borrower was last told it
     UnixMs wall;
   };
   void on_lent(const Host& host, const std::string& name, const Run& run, const LentCall& call);
@@ -96,6 +97,8 @@ class Checker {
   std::uint64_t allowed_duplicates = 0;  // duplicates
   std::uint64_t ids = 0;
   std::uint64_t lent_ids = 0;
+  std::uint64_t placed_ids = 0;  // those of them that came from a place
+  std::uint64_t places_lost_in_a_take = 0;
   std::uint64_t overwrites = 0;  // on an open loan
   std::uint64_t reloads = 0;
 

@@ -58,6 +58,8 @@ struct Totals {
   std::atomic<std::uint64_t> runs = 0;
   std::atomic<std::uint64_t> ids = 0;
   std::atomic<std::uint64_t> lent_ids = 0;
+  std::atomic<std::uint64_t> placed_ids = 0;
+  std::atomic<std::uint64_t> places_lost_in_a_take = 0;
   std::atomic<std::uint64_t> overwrites = 0;
   std::atomic<std::uint64_t> losses = 0;
   std::atomic<std::uint64_t> recoveries = 0;
@@ -104,6 +106,8 @@ void run(std::uint64_t seed, bool verbose, Totals& totals) {
   ++totals.runs;
   totals.ids += world.checker.ids;
   totals.lent_ids += world.checker.lent_ids;
+  totals.placed_ids += world.checker.placed_ids;
+  totals.places_lost_in_a_take += world.checker.places_lost_in_a_take;
   totals.overwrites += world.checker.overwrites;
   totals.reloads += world.checker.reloads;
   totals.losses += world.checker.losses;
@@ -151,8 +155,9 @@ int simulate(std::span<char*> arguments) {
   }
   if (failed) return 1;
   std::cout << totals.runs << " runs from seed " << first << ", " << totals.ids << " IDs (" << totals.lent_ids
-            << " lent), " << totals.overwrites << " overwritten cursors, " << totals.reloads << " reloads, "
-            << totals.losses << " losses of a store's data and " << totals.recoveries
+            << " lent, " << totals.placed_ids << " of them from places), " << totals.places_lost_in_a_take
+            << " places lost in a take, " << totals.overwrites << " overwritten cursors, " << totals.reloads
+            << " reloads, " << totals.losses << " losses of a store's data and " << totals.recoveries
             << " recoveries checked, no violation; " << totals.allowed_duplicates
             << " runs had a duplicate that the guarantees leave out\n";
   return 0;

@@ -15,7 +15,8 @@ class MaliciousBorrower {
  private:
   void borrow();
   void overwrite();
-  [[nodiscard]] std::uint64_t any_word(const LentPages& pages) const;
+  [[nodiscard]] std::uint64_t any_cursor(const loan::Shape& shape, const loan::Limits& limits,
+                                         std::uint64_t cursor) const;
 
   World& world_;
   Host& host_;

@@ -34,6 +34,8 @@ Scenario::Scenario(Dice& dice)
     names.erase(names.begin() + static_cast<std::ptrdiff_t>(dice.below(names.size())));
   if (names.front() == "fast") names.emplace_back("twin");
   if (names.back() == "keyed:a") names.emplace_back("keyed:b");
+  if (uses("seq:key")) names.emplace_back("seq:other");
+  if (uses("day:key")) names.emplace_back("day:other");
   own_is_serial = dice.one_in(3);
   serial_date = dice.pick({"{yyyy}{MM}{dd}", "{yy}{MM}", "{yyyy}", ""});
 }

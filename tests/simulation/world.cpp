@@ -19,9 +19,11 @@ constexpr std::size_t most_actions_at_one_instant = 100'000;
 
 World::World(std::uint64_t seed, bool verbose)
     : dice(seed), scenario(dice), checker(scenario), verbose_(verbose) {
-  store.counters = {{"seq", 0}, {"key", 0}};
+  store.counters = {{"seq", 0}, {"key", 0}, {"other", 0}};
   if (scenario.upgraded) store.counters.insert({{"no#witness", 0}, {"keyed#witness", 0}});
-  if (scenario.create_keys) store.counters.erase("key");
+  if (scenario.create_keys)
+    std::erase_if(store.counters,
+                  [](const auto& counter) { return counter.first == "key" || counter.first == "other"; });
   // Counters with no marks have another writer, and so need an admin after any fork.
   if (!scenario.upgraded) store.marks = store.counters;
   if (verbose) std::cout << scenario.yaml({});
@@ -45,6 +47,7 @@ Host& World::add_host() {
   Host& host =
       hosts.emplace_back(Host{index, Machine{scenario.config(settings), true_time(), dice.any()}, settings});
   host.machine.host_name = cat("host", index);
+  host.machine.pages->places = 1 + dice.below(LentPages::most_places);
   return host;
 }
 
@@ -244,8 +247,14 @@ void World::answer(Host& host, const core::Answer& answer) {
       checker.on_raised(host, *raise, done->message);
     if (std::holds_alternative<core::Adopt>(pending.request)) host.copy = Host::Copy::none;
   }
+  // A grant points into the engine's config, which may have gone by the time that the reply arrives.
+  core::Reply reply = answer.reply;
+  auto* grant = std::get_if<Grant>(&reply);
+  const auto text =
+      grant != nullptr && grant->text != nullptr ? std::make_shared<TextForm>(*grant->text) : nullptr;
+  if (text) grant->text = text.get();
   after(dice.between(0ms, dice.one_in(50) ? 30ms : 1ms),
-        [on_reply = pending.on_reply, reply = answer.reply] { on_reply(reply); });
+        [on_reply = pending.on_reply, reply, text] { on_reply(reply); });
 }
 
 core::Exchanged World::apply(const core::Exchange& exchange) {

@@ -7,7 +7,7 @@ set(host_tests
   network_test.cpp property_test.cpp protocol_test.cpp run_check_test.cpp serial_test.cpp session_test.cpp
   state_test.cpp time_test.cpp vectors_test.cpp)
 set(store_tests
-  admin_test.cpp lending_corruption_test.cpp lending_end_test.cpp lending_test.cpp many_keys_test.cpp
+  admin_test.cpp lending_corruption_test.cpp lending_end_test.cpp lending_places_test.cpp lending_test.cpp many_keys_test.cpp
   node_claims_loss_test.cpp node_claims_stop_test.cpp node_claims_test.cpp reload_test.cpp shared_counters_test.cpp
   stored_serial_test.cpp test_host.cpp)
 set(fleet_tests

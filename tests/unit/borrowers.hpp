@@ -8,7 +8,10 @@
 
 namespace idmint::borrowers {
 
-// A connection that can borrow.
+inline constexpr Abilities of_one_name{.borrows = true, .uses_style = true};
+inline constexpr Abilities of_any_key{.borrows = true, .uses_style = true, .has_any_key = true};
+
+// A connection that can borrow. It takes from its name's place if it has been told of one.
 class Borrower {
  public:
   Borrower(TestHost& host, std::string name, const std::string& user = "uid 1")
@@ -17,7 +20,8 @@ class Borrower {
         asker_(std::make_shared<core::Asker>(core::Asker{user, "pid 7"})) {}
 
   std::uint64_t ask() {
-    host_.step(core::Asked{ticket_, core::Next{.name = name_, .can_borrow = true}, default_timeout, asker_});
+    host_.step(
+        core::Asked{ticket_, core::Next{.name = name_, .abilities = abilities}, default_timeout, asker_});
     for (host_.settle(); !host_.replies.contains(ticket_);) host_.pass(1ms);
     const core::Reply reply = host_.replies.extract(ticket_).mapped();
     if (const auto* refusal = std::get_if<Refusal>(&reply)) FAIL(refusal->message);
@@ -26,18 +30,19 @@ class Borrower {
       pages = host_.pages->find(grant.loan->pages);
       borrower_index_ = grant.loan->borrower;
     }
+    place = grant.place;
     return grant.run.first;
   }
 
-  [[nodiscard]] sim::SuspendableTake begin(std::uint32_t wanted = 1) const {
+  [[nodiscard]] sim::SuspendableTake begin(std::uint32_t wanted = 1, std::uint64_t highest = 0) const {
     REQUIRE(pages);
-    return {pages, borrower_index_, wanted};
+    return {pages, borrower_index_, wanted, place, highest};
   }
 
   // It has read all that it will, and its swap comes next.
   [[nodiscard]] sim::SuspendableTake suspend_before_swap() const {
     sim::SuspendableTake taking = begin();
-    REQUIRE(!taking.go_on(host_.now.wall, sim::SuspendableTake::steps_before_swap));
+    REQUIRE(!taking.go_on(host_.now.wall, taking.steps_before_swap()));
     return taking;
   }
 
@@ -52,7 +57,7 @@ class Borrower {
 
   // As the library does.
   std::uint64_t id() {
-    const Run run = pages ? take(1) : Run{};
+    const Run run = pages && (place.tenancy != 0 || !abilities.has_any_key) ? take(1) : Run{};
     return run.count > 0 ? run.first : ask();
   }
 
@@ -66,6 +71,8 @@ class Borrower {
   void hang_up() { host_.step(core::Gone{ticket_}); }
 
   std::shared_ptr<sim::LentPages> pages;
+  Abilities abilities{.borrows = true};
+  PlaceNote place;
 
  private:
   static inline core::Ticket last_ticket = 1'000'000;
@@ -77,18 +84,18 @@ class Borrower {
   std::uint16_t borrower_index_ = 0;
 };
 
-struct NeverSuspended {
-  UnixMs wall;
-
-  [[nodiscard]] std::int64_t now_ms(bool /*precise*/) const { return wall.time_since_epoch().count(); }
-  static auto read(const auto& shared) { return shared.load(); }
-  static bool may_take() { return true; }
-};
-
 inline Borrower borrow(TestHost& host, const std::string& name, const std::string& user = "uid 1") {
   Borrower borrower{host, name, user};
   borrower.ask();
   REQUIRE(borrower.pages);
+  return borrower;
+}
+
+inline Borrower borrow_place(TestHost& host, const std::string& name) {
+  Borrower borrower{host, name};
+  borrower.abilities = of_any_key;
+  borrower.ask();
+  REQUIRE(borrower.place.tenancy != 0);
   return borrower;
 }
 

@@ -6,8 +6,10 @@
 
 #include <idmint/idmint.hpp>
 
-#include "client-lib/src/batch_size.hpp"
+#include "client-lib/src/key_buffers.hpp"
+#include "client-lib/src/key_places.hpp"
 #include "client-lib/src/ticket_lock.hpp"
+#include "protocol/base/fork_wiped.hpp"
 #include "protocol/base/spinner.hpp"
 #include "tests/unit/catch.hpp"
 
@@ -29,18 +31,23 @@ static_assert(IDMINT_ERR_INVALID == static_cast<int>(Code::invalid) &&
               IDMINT_ERR_NO_PERMISSION == static_cast<int>(Code::no_permission) &&
               IDMINT_ERR_WRONG_KIND == static_cast<int>(Code::wrong_kind) &&
               IDMINT_ERR_BAD_REPLY == static_cast<int>(Code::bad_reply) &&
-              IDMINT_ERR_SYSTEM == static_cast<int>(Code::system));
+              IDMINT_ERR_SYSTEM == static_cast<int>(Code::system) &&
+              IDMINT_ERR_WOULD_BLOCK == static_cast<int>(Code::would_block));
+
+const IdStyle one_style;
+const IdStyle another_style;
 
 // A caller at a steady pace, with a daemon that answers at once.
 struct Caller {
   void call(int times, Instant pace) {
     for (; times > 0; --times, now += pace) {
       const Instant coarse = now - now % 4ms;
-      if (buffer.take(Form::integer, 1, coarse).count == 1) continue;
+      if (buffer.take(&one_style, 1, coarse).count == 1) continue;
       const std::uint32_t dropped = buffer.close();
-      const std::uint32_t count = batch.next(now, dropped);
-      batch.on_granted(count, window);
-      buffer.publish({2, 1, count - 1}, Form::integer, coarse + window);
+      last_batch.used -= dropped;
+      const std::uint32_t count = last_batch.next_size(now);
+      last_batch = {count, now, window};
+      buffer.publish({2, 1, count - 1}, &one_style, coarse + window);
       wasted += dropped;
       ++refills;
     }
@@ -48,20 +55,20 @@ struct Caller {
 
   Millis window = 10ms;
   RunBuffer buffer;
-  BatchSize batch;
+  LastBatch last_batch;
   Instant now = 1s;
   std::uint64_t wasted = 0;
   std::uint64_t refills = 0;
 };
 
-TEST_CASE("a buffered run is given out in order, for its own form, until its window ends") {
+TEST_CASE("a buffered run is given out in order, for its own style, until its window ends") {
   RunBuffer buffer;
-  CHECK(buffer.take(Form::integer, 1, 0s).count == 0);
-  buffer.publish({100, 10, 5}, Form::integer, 10ms);
-  CHECK(buffer.take(Form::uuid7, 1, 0ms).count == 0);
-  CHECK(buffer.take(Form::integer, 1, 0ms).first == 100);
-  CHECK(buffer.take(Form::integer, 2, 9ms).at(1) == 120);
-  CHECK(buffer.take(Form::integer, 1, 10ms).count == 0);
+  CHECK(buffer.take(&one_style, 1, 0s).count == 0);
+  buffer.publish({100, 10, 5}, &one_style, 10ms);
+  CHECK(buffer.take(&another_style, 1, 0ms).count == 0);
+  CHECK(buffer.take(&one_style, 1, 0ms).first == 100);
+  CHECK(buffer.take(&one_style, 2, 9ms).at(1) == 120);
+  CHECK(buffer.take(&one_style, 1, 10ms).count == 0);
   CHECK(buffer.close() == 2);
 }
 
@@ -75,7 +82,7 @@ TEST_CASE("threads that race with refills never get a value twice") {
   for (auto& list : lists) {
     threads.emplace_back([&] {
       while (!done) {
-        const Run run = buffer.take(Form::integer, 1, 0s);
+        const Run run = buffer.take(&one_style, 1, 0s);
         if (run.count == 0) continue;
         list.push_back(run.first);
         ++taken;
@@ -87,7 +94,7 @@ TEST_CASE("threads that race with refills never get a value twice") {
   const auto goal = [&] { return std::chrono::steady_clock::now() < enough_at ? 200'000U : 100U; };
   for (std::uint64_t first = 0; first % 1024 != 0 || taken < goal(); first += 2) {
     buffer.close();
-    buffer.publish({first, 1, 2}, Form::integer, 1s);
+    buffer.publish({first, 1, 2}, &one_style, 1s);
   }
   done = true;
   threads.clear();
@@ -126,6 +133,66 @@ TEST_CASE("with no window every ID is a round trip") {
   CHECK(caller.wasted == 0);
 }
 
+TEST_CASE("a key's buffer serves no other key, whatever bytes the two share") {
+  const ForkWiped<KeyBuffers::Slot> slot;
+  const std::string longest(max_name_bytes - 1, '\'');
+  for (std::size_t length = 0; length <= longest.size(); ++length) {
+    const std::string key = longest.substr(0, length);
+    REQUIRE(slot->claim(PackedKey{key}, 0s));
+    slot->buffer.close();
+    slot->buffer.publish({7, 1, 1}, &one_style, 1s);
+    std::vector<std::string> others{key + '\0', key + '\'', '\0' + key};
+    for (std::size_t at = 0; at < length; ++at) {
+      others.push_back(key.substr(0, at));
+      others.emplace_back(key).at(at) = 'x';
+    }
+    const auto is_served = [&](const std::string& other) {
+      return PackedKey::can_hold(other) &&
+             (slot->take(PackedKey{other}, &one_style, 1, 0s).count > 0 || slot->claim(PackedKey{other}, 0s));
+    };
+    REQUIRE(std::ranges::none_of(others, is_served));
+    REQUIRE(slot->take(PackedKey{key}, &one_style, 1, 0s).first == 7);
+  }
+}
+
+TEST_CASE("a full table finds each key at its place, however often the places change hands") {
+  const ForkWiped<KeyPlaces> places;
+  const auto key_of = [](std::uint64_t number) {
+    return std::string(number % 50, 'k') + std::to_string(number);
+  };
+  constexpr std::uint64_t all = 4 * loan::most_places;
+  for (std::uint64_t number = 0; number < all; ++number)
+    places->remember(PackedKey{key_of(number)},
+                     {static_cast<std::uint16_t>(number % loan::most_places), number + 1}, &one_style,
+                     number);
+  std::size_t found_count = 0;
+  for (std::uint64_t number = 0; number < all; ++number) {
+    const auto found = places->find(PackedKey{key_of(number)});
+    if (found && (number < all - loan::most_places || found->place().tenancy != number + 1 ||
+                  found->highest() != number))
+      FAIL(number);
+    found_count += found ? 1U : 0U;
+  }
+  CHECK(found_count > loan::most_places - 16);
+}
+
+TEST_CASE("a thread that found a key's place can do nothing with it once it is another's") {
+  const ForkWiped<KeyPlaces> places;
+  places->remember(PackedKey{"a"}, {0, 11}, &one_style, 5);
+  const KeyPlaces::Found stale = places->find(PackedKey{"a"}).value();
+  stale.raise_highest(7);
+  stale.raise_highest(6);
+  CHECK((stale.still_holds() && stale.highest() == 7));
+
+  places->remember(PackedKey{"b"}, {0, 13}, &another_style, 7);
+  stale.raise_highest(1000);
+  CHECK(!stale.still_holds());
+  CHECK(!places->find(PackedKey{"a"}));
+  CHECK(places->find(PackedKey{"b"}).value().highest() == 7);
+  places->forget(PackedKey{"b"});
+  CHECK(!places->find(PackedKey{"b"}));
+}
+
 TEST_CASE("polling that never pays is soon all but given up, and comes back when it does") {
   Spinner spinner{Spinner::for_reply};
   const auto waits_with_polling = [&](bool pays) {
@@ -158,6 +225,9 @@ TEST_CASE("the ticket lock excludes") {
     }
   }
   CHECK(counted == 2000);
+  CHECK((lock.try_lock() && !lock.try_lock()));
+  lock.unlock();
+  CHECK(lock.try_lock());
 }
 
 TEST_CASE("a Uuid compares, hashes, prints and parses") {
@@ -181,6 +251,9 @@ TEST_CASE("uuid4 needs no daemon, and every bit but the six fixed ones is random
   for (std::size_t bit = 0; bit < 128; ++bit) {
     CHECK((fixed.contains(bit) ? ones.at(bit) == fixed.at(bit) : std::abs(ones.at(bit) - 5000) < 400));
   }
+  CHECK(generator.try_next_uuid().value().version() == 4);
+  const std::string text = generator.try_next_text().value();
+  CHECK(generator.to_text(generator.uuid_from_text(text)) == text);
   CHECK_THROWS_WITH(generator.next(), says("idmint_next_uuid"));
 }
 

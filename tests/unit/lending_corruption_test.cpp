@@ -31,13 +31,28 @@ TEST_CASE("a borrower closes a word that has gone back below its highest ID", "[
   const std::string name = GENERATE("sequence", "daily", "snowflake", "uuid7");
   Borrower borrower = borrow(host, name);
   const std::uint64_t earlier = borrower.pages->cursor.word;
-  loan::HighestId highest;
-  highest.raise_to(borrower.take(50).last());
+  const std::uint64_t highest = borrower.take(50).last();
   borrower.pages->cursor.word = earlier;
 
-  NeverSuspended never_suspended{host.now.wall};
-  CHECK(loan::take(borrower.pages->terms, borrower.pages->cursor, 1, never_suspended, highest).count == 0);
-  CHECK(host.id(name) > highest.get());
+  CHECK(borrower.begin(1, highest).go_on(host.now.wall).value().count == 0);
+  CHECK(host.id(name) > highest);
+}
+
+TEST_CASE("a place's word outside its limits ends the loan, and costs only that key a gap", "[lending]") {
+  TestHost host;
+  Borrower spoiled = borrow_place(host, "sequence:a");
+  Borrower other = borrow_place(host, "sequence:b");
+  const std::uint64_t last = spoiled.take(5).last();
+  CHECK(other.lent_id() == 2);
+  loan::Word& word = spoiled.pages->words.at(spoiled.place.index);
+  const std::uint64_t right = word;
+  word = std::array{loan::closed, loan::busy, right - 6, right + 1000}.at(GENERATE(0U, 1U, 2U, 3U));
+  CHECK(!spoiled.can_take());
+  if (GENERATE(false, true)) host.pass(1s);
+  CHECK(host.id("sequence:a") > last);
+  CHECK(std::ranges::count(host.warnings(), "loan_spoiled") == 1);
+  CHECK(!other.can_take());
+  CHECK(host.id("sequence:b") == 3);
 }
 
 TEST_CASE("a word that is moved off the host's offset gives no ID of another host's", "[lending]") {
@@ -52,7 +67,7 @@ TEST_CASE("a borrower that keeps running to the limit can't carry time away", "[
   TestHost host;
   Borrower borrower = borrow(host, "snowflake");
   for (int round = 0; round < 200; ++round) {
-    borrower.pages->cursor.word = borrower.pages->terms.tick_limit << 12U;
+    borrower.pages->cursor.word = borrower.pages->terms.limits.tick_limit << 12U;
     host.pass(100ms);
     borrower.ask();
     REQUIRE(host.lead() <= 3s);

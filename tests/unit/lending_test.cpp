@@ -124,7 +124,6 @@ TEST_CASE("what only the daemon can enforce is not lent", "[lending]") {
   const auto [yaml, name] = GENERATE(table<std::string, std::string>({
       {"generators: {a: {type: sequence, lend: off}}", "a"},
       {"generators: {a: {type: sequence, max_rate: 1000}}", "a"},
-      {"node: 1\ngenerators: {a: {type: snowflake, layout: 'time:41,node:6,sequence:12,@shard:4'}}", "a:3"},
       {"node: 1\nclock: {on_rollback: refuse}", "snowflake"},
       {stored(", segment: 1"), "seq"},
       {stored(), "day"},
@@ -132,6 +131,7 @@ TEST_CASE("what only the daemon can enforce is not lent", "[lending]") {
   TestHost host{yaml};
   if (name == "seq") host.raise(name, 0);
   Borrower borrower{host, name};
+  borrower.abilities = of_one_name;
   for (int round = 0; round < 50; ++round) borrower.ask();
   CHECK(!borrower.pages);
 }

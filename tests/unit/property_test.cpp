@@ -128,7 +128,7 @@ TEST_CASE("a caller's field holds its value, and changes no other field") {
         *rc::gen::element("time:41,node:6,sequence:12,@shard:4", "time:41,a:3,@shard:4,b:3,sequence:12")};
     const auto node = any_in<std::uint64_t>(0, 63);
     const auto sequence = any_in<std::uint64_t>(0, 4095);
-    const std::uint64_t id = layout.with_caller_value(layout.compose(77, node, sequence), value);
+    const std::uint64_t id = layout.compose(77, node, sequence) | field_bits(layout.caller_mask(), value);
     RC_ASSERT(layout.caller_field()->of(id) == value % 16 && layout.max_node() == 63U);
     RC_ASSERT(layout.time().of(id) == 77U && layout.node_of(id) == node &&
               layout.sequence().of(id) == sequence);

@@ -20,7 +20,7 @@ inline std::string stored(const std::string& format = by_day, const std::string&
 }
 
 inline std::string text(TestHost& host, const std::string& name = "no") {
-  return host.config.generators.front().text->write(host.id(name), split_name(name).key);
+  return host.config.generators.front().show(host.id(name), split_name(name).key);
 }
 
 // Gives the daemon's words, whether it agrees or not.

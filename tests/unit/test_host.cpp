@@ -195,7 +195,7 @@ const Layout& TestHost::layout(std::string_view name) const {
 }
 
 core::Report TestHost::status() {
-  step(core::Wake{});
+  step(core::Wake{.for_report = true});
   settle();
   return report();
 }
