@@ -10,6 +10,7 @@ The answer is `ok` and the IDs, or `error CODE TRANSIENT MESSAGE`.
 """
 
 import contextlib
+import random
 import re
 import resource
 import select
@@ -44,9 +45,11 @@ generators:
   snowflake: {type: snowflake}
   exact:     {type: sequence}
   brief:     {type: sequence, prefetch: 300ms}
+  asked:     {type: sequence, prefetch: 300ms, lend: off}
   unlent:    {type: sequence, lend: off}
   kept:      {type: sequence, prefetch: 1h}
   stepped:   {type: sequence, prefetch: 1h, increment: 10, offset: 5}
+  numbered:  {type: serial, format: "{key}-{n}"}
   ordered:   {type: uuid7}
   random:    {type: uuid4}
 """
@@ -206,10 +209,10 @@ def test_uuids(client, daemon):
     assert {id.version for id in ordered} == {7}
     assert len({id.int % 2**54 for id in ordered}) == 3000 and max(id.int % 2**54 for id in ordered) > 2**53
 
-    random = client.open("random").uuids(1)
+    randoms = client.open("random").uuids(1)
     daemon.stop()
-    random += client.uuids(99) + client.open("uuid4").uuids(100)
-    assert assert_distinct(random) == 200 and {id.version for id in random} == {4}
+    randoms += client.uuids(99) + client.open("uuid4").uuids(100)
+    assert assert_distinct(randoms) == 200 and {id.version for id in randoms} == {4}
 
 
 # Windows and late replies.
@@ -234,11 +237,11 @@ def test_a_reply_that_is_later_than_its_window_serves_only_the_call_that_asked(c
         time.sleep(WINDOW_SECONDS + 0.02)
         daemon.resume()
 
-    client.open("brief").ids(1500)
+    client.open("asked").ids(1500)
     time.sleep(WINDOW_SECONDS + 0.02)
     daemon.pause()
     late = client.id(meanwhile=answer_late)
-    other = daemon.id("brief")
+    other = daemon.id("asked")
     assert other > late + 1, "the late reply should have had more IDs"
     assert client.id() > other
 
@@ -363,6 +366,26 @@ def test_ids_rise_though_the_daemon_has_believed_a_word_that_was_written_back(cl
     elif event == "restart":
         daemon.stop().start()
     assert increasing([*taken, *map(int, client.ask(verb, 1)), *client.ids(20), daemon.id("exact")])
+
+
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+@pytest.mark.parametrize("is_believed", [False, True])
+@pytest.mark.parametrize("name, verb", [("exact", "next"), ("numbered", "text")])
+def test_a_keys_ids_rise_though_its_word_is_written_back(client, daemon, cleanup, name, verb, is_believed):
+    def take(count):
+        return [int(text.removeprefix("acme-")) for text in client.ask(verb, count, "acme")]
+
+    client.open(name)
+    take(3)
+    loan = RawLoan(cleanup.enter_context(daemon.connect()), name if verb == "next" else f"{name}:other", verb == "text")
+    earlier = loan.cursor[loan.PLACES_WORDS]
+    taken = take(5)
+    assert loan.cursor[loan.PLACES_WORDS] == earlier + 5, "the client should have borrowed"
+    loan.cursor[loan.PLACES_WORDS] = earlier
+    if is_believed:
+        daemon.lines(f"{name}:acme")
+    assert increasing([*taken, *take(20)])
+    assert ("loan_spoiled" in daemon.findings()) or is_believed
 
 
 # Errors. After each, the handle is still usable.
@@ -589,10 +612,10 @@ def test_each_text_form(text_client):
         assert caught.value.code == 66
     assert client.texts(1) == ["单eu/0003"]
 
-    random = client.open("random").texts(10)
+    randoms = client.open("random").texts(10)
     daemon.stop()
-    random += client.open("uuid4").texts(10)
-    assert assert_distinct(random) == 20 and all(str(uuid.UUID(text, version=4)) == text for text in random)
+    randoms += client.open("uuid4").texts(10)
+    assert assert_distinct(randoms) == 20 and all(str(uuid.UUID(text, version=4)) == text for text in randoms)
 
 
 def test_ids_rise_when_text_and_numbers_are_mixed(text_client):
@@ -629,3 +652,96 @@ def test_a_key_fills_the_layouts_own_field(text_client):
         assert increasing(ids) and {id % 16 for id in ids} == {key % 16}
     with refused(1, "key"):
         client.id()
+
+
+def any_serial(dice, number):
+    """Its first character keeps it apart from the other generators' texts."""
+    date = dice.choice([[], ["{yy}"], ["{yyyy}", "{MM}"], ["{dd}", "{MM}", "{yy}"], ["{yyyy}", "{MM}", "{dd}"]])
+    parts = [*date, dice.choice(["{n}", f"{{n:{dice.randint(1, 20)}}}"]), *dice.choice([[], ["{key}"]])]
+    dice.shuffle(parts)
+    glue = ["-", "/", "%s", "№", "单号", "😀", "\\\\", "x0"]
+    format = chr(0x4E00 + number) + "".join(part + dice.choice(glue) for part in parts)
+    increment = dice.choice([1, 7, 99, 65_535])
+    return f'{{type: serial, format: "{format}", increment: {increment}, offset: {dice.randint(1, increment)}, max: 999999999999}}'
+
+
+@pytest.mark.parametrize("driver", dict.fromkeys(CLIENTS + BORROWERS), indirect=True)
+def test_a_client_writes_each_serial_as_the_daemon_does(start, host):
+    dice = random.Random(27)
+    generators = {f"g{number}": any_serial(dice, number) for number in range(60)}
+    config = "generators:\n" + "".join(f"  {name}: {settings}\n" for name, settings in generators.items())
+    if time.time() % (24 * HOUR) > 24 * HOUR - 120:
+        time.sleep(120)  # The twins must write one date.
+    ours, twin = (host(config).init().start() for _ in range(2))
+    client = start(IDMINT_SOCKET=ours.socket)
+    with twin.connect() as connection:
+        for name, settings in generators.items():
+            key = [dice.choice(["a", "0", "ключ", "{n}", "k" * 120])] if "{key}" in settings else []
+            expected = [wire.take_text(connection, ":".join([name, *key])) for _ in range(18)]
+            assert client.open(name).texts(18, *key) == expected, settings
+
+
+CONVERTED = """
+node: 39
+generators:
+  plain:    {type: snowflake}
+  short:    {type: snowflake, text: base32}
+  ordered:  {type: uuid7}
+  random:   {type: uuid4}
+  ulid:     {type: uuid7, text: ulid}
+  customer: {type: uuid7, text: typeid, prefix: my_cus}
+  bare:     {type: uuid7, text: typeid}
+  order_no: {type: serial, format: "N{n}"}
+"""
+
+
+@pytest.mark.parametrize("driver", dict.fromkeys(CLIENTS + BORROWERS), indirect=True)
+def test_a_client_turns_each_id_into_the_daemons_text_and_back(start, host):
+    daemon = host(CONVERTED).init().start()
+    client = start(IDMINT_SOCKET=daemon.socket)
+
+    def as_uuid(text):
+        return uuid.UUID(int=from_base32(text[-26:]))
+
+    readers = {"plain": int, "short": from_base32, "ordered": uuid.UUID, "random": uuid.UUID}
+    with daemon.connect() as connection:
+        for name, read in (readers | dict.fromkeys(("ulid", "customer", "bare"), as_uuid)).items():
+            client.open(name)
+            for _ in range(50):
+                text = wire.take_text(connection, name)
+                verb = "uuid-from-text" if isinstance(read(text), uuid.UUID) else "from-text"
+                assert client.ask("to-text", 1, read(text)) == [text]
+                assert client.ask(verb, 1, f" {text}\t") == [str(read(text))]
+            own = client.texts(50)
+            assert [client.ask("to-text", 1, read(text))[0] for text in own] == own
+
+
+def test_converting_asks_the_daemon_once_spends_no_id_and_refuses_what_is_no_id(start, host):
+    daemon = host(CONVERTED).init().start()
+    client = start(IDMINT_SOCKET=daemon.socket)
+    example = "017f22e2-79b0-7cc3-98c4-dc0c0c07398f"
+    with refused(3, "nothing"):
+        client.open("nothing").ask("to-text", 1, 5)
+    for verb, given in (("to-text", 5), ("from-text", "N5")):
+        with refused(66, "serial"):
+            client.open("order_no").ask(verb, 1, given)
+    for name, verb, given in (("short", "to-text", example), ("customer", "to-text", 5)):
+        with refused(66, name):
+            client.open(name).ask(verb, 1, given)
+    for name, verb, given in (
+        ("plain", "from-text", "-5"),
+        ("plain", "from-text", 2**63),
+        ("short", "from-text", "5"),
+        ("short", "from-text", "Z" * 13),
+        ("customer", "uuid-from-text", "user_01fwhe4ydgfk1shh6w1g60eecf"),
+        ("ulid", "uuid-from-text", "\x1b[2J"),
+    ):
+        with refused(1, name) as caught:
+            client.open(name).ask(verb, 1, given)
+        assert "\x1b" not in caught.value.message
+
+    assert client.open("customer").ask("to-text", 1, example) == ["my_cus_01fwhe4ydgfk1shh6w1g60eecf"]
+    assert all(generator["issued"] == 0 for generator in daemon.status()["generators"])
+    daemon.stop()
+    assert client.ask("uuid-from-text", 1, "my_cus_01fwhe4ydgfk1shh6w1g60eecf") == [example]
+    assert client.open("uuid4").ask("to-text", 1, example) == [example]

@@ -12,8 +12,10 @@ CONFIG = """
 node: 1
 generators:
   exact:     {type: sequence}
-  buffered:  {type: sequence, prefetch: 1m}
+  buffered:  {type: sequence, prefetch: 1m, lend: off}
+  lent:      {type: sequence, prefetch: 1m}
   orders:    {type: daily}
+  unlent:    {type: daily, lend: off}
   snowflake: {type: snowflake}
   random:    {type: uuid4}
 """
@@ -65,8 +67,9 @@ def test_each_key_is_the_counter_of_that_name_and_all_share_one_connection(daemo
     assert (daemon.id("exact:1999"), daemon.id("exact")) == (3, 1)
 
 
-def test_a_busy_key_is_served_from_a_buffer(daemon, start_client):
-    client = start_client("buffered", keys=3, rounds=10_000)
+@pytest.mark.parametrize("name", ["buffered", "lent"])
+def test_a_busy_key_is_served_from_a_buffer_or_a_loan(daemon, start_client, name):
+    client = start_client(name, keys=3, rounds=10_000)
     assert ids_by_key(client) == {key: list(range(1, 10_001)) for key in range(3)}
     assert as_seen_by(daemon, client)["requests"] < 300
 
@@ -76,7 +79,7 @@ def test_keys_that_meet_in_a_buffer_waste_no_id_and_take_none_of_anothers(start_
     assert ids == {key: list(range(1, 16)) for key in range(600)}
 
 
-@pytest.mark.parametrize("name", ["buffered", "orders"])
+@pytest.mark.parametrize("name", ["buffered", "lent", "orders"])
 def test_threads_and_processes_get_each_keys_ids_once_and_in_order(start_client, name):
     clients = [start_client(name, threads=4, keys=400, rounds=2, burst=6) for _ in range(2)]
     first, second = map(ids_by_key, clients)
@@ -84,9 +87,9 @@ def test_threads_and_processes_get_each_keys_ids_once_and_in_order(start_client,
 
 
 @pytest.mark.unsanitized
-def test_memory_does_not_grow_with_the_number_of_keys(start_client):
+def test_memory_does_not_grow_with_the_number_of_keys_that_are_not_lent(start_client):
     def kib_after(keys):
-        client = start_client("orders", keys=keys)
+        client = start_client("unlent", keys=keys)
         assert len(ids_by_key(client)) == keys
         return memory_kib(client.pid, "RssAnon")
 
@@ -95,10 +98,11 @@ def test_memory_does_not_grow_with_the_number_of_keys(start_client):
 
 
 @pytest.mark.parametrize("case", ["fork", "fork-during-refills", "fork-and-reuse-descriptors"])
-def test_children_of_a_fork_inherit_no_keys_ids(daemon, case):
+@pytest.mark.parametrize("name", ["buffered", "lent"])
+def test_children_of_a_fork_inherit_no_keys_ids(daemon, name, case):
     if SANITIZER and case == "fork-during-refills":
         pytest.skip("a fork while other threads run can leave a sanitizer's own locks held")
-    assert assert_distinct(scenario(daemon, case, "buffered", "acme")) >= (105 if "reuse" in case else 600)
+    assert assert_distinct(scenario(daemon, case, name, "acme")) >= (105 if "reuse" in case else 600)
 
 
 @pytest.mark.unsanitized

@@ -125,8 +125,7 @@ def test_a_reply_holds_at_most_a_thousand_texts_and_next_asks_for_more(daemon):
 @pytest.mark.parametrize("key", ["", ":key"])
 def test_one_handle_keeps_its_order_when_it_mixes_text_and_numbers(daemon, key):
     ids = [int(line) for line in library(daemon, "buffered", *([f"text{key}"] * 20 + [f"number{key}"] * 20) * 3)]
-    assert len(ids) == 120 and increasing(ids)
-    assert ids[-1] > 120, "nothing was buffered"
+    assert ids == list(range(1, 121)), "none should be wasted"
 
 
 def test_a_child_gets_none_of_its_parents_texts(daemon):

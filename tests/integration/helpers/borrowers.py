@@ -1,6 +1,7 @@
 """Programs that borrow a cursor: through libidmint, and by hand as protocol/wire/loan.hpp describes."""
 
 import array
+import collections
 import contextlib
 import mmap
 import os
@@ -64,16 +65,16 @@ class OrderedClients:
     def __init__(self, daemon, cleanup, name, wait_at=2**63):
         self.daemon, self.cleanup, self.name, self.parents = daemon, cleanup, name, []
         self.file = daemon.folder / "board"
-        self.file.write_bytes(struct.pack("=QQQ", 0, wait_at, 0))
+        self.file.write_bytes(struct.pack("=QQQ", 0, wait_at, 0).ljust(8192, b"\0"))
         self.file.chmod(0o666)
         with open(self.file, "r+b") as file:
             self.board = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
 
     def add(self, processes, pause_us=0, **options):
-        arguments = self.name, processes, pause_us, self.file
-        self.parents.append(
-            launch(self.daemon, self.cleanup, "take_in_order", *arguments, stderr=subprocess.PIPE, **options)
-        )
+        return self.launch("take_in_order", self.name, processes, pause_us, **options)
+
+    def launch(self, *command, **options):
+        self.parents.append(launch(self.daemon, self.cleanup, *command, self.file, stderr=subprocess.PIPE, **options))
         return self
 
     def highest(self):
@@ -94,17 +95,40 @@ class OrderedClients:
         return [array.array("Q", file.read_bytes()) for file in self.daemon.folder.glob("board.*")]
 
 
+class KeyCounters(OrderedClients):
+    """The same for 1,000 keys and a serial. Their highest() is their count of calls. See programs/count_keys.cpp."""
+
+    SERIAL = 1000
+
+    def __init__(self, daemon, cleanup, sequence, serial):
+        super().__init__(daemon, cleanup, sequence, wait_at=0)
+        self.serial = serial
+
+    def add(self, processes, **options):
+        return self.launch("count_keys", self.name, self.serial, processes, **options)
+
+    def ids_by_counter(self):
+        ids = collections.defaultdict(list)
+        for taken in self.ids():
+            for counter, id in zip(taken[::2], taken[1::2], strict=True):
+                ids[counter].append(id)
+        return ids
+
+
 class RawLoan:
     """The pages of a loan. Its `descriptors` are empty if the daemon gave none."""
 
-    def __init__(self, connection, name):
-        connection.sendall(wire.frame(wire.NEXT, wire.next_body(name) + b"\1"))
-        self.reply, self.descriptors, _, _ = socket.recv_fds(connection, 100, 2)
+    def __init__(self, connection, name, is_serial=False):
+        request = (wire.NEXT_TEXT, b"\3") if is_serial else (wire.NEXT, b"\1")
+        connection.sendall(wire.frame(request[0], wire.next_body(name) + request[1]))
+        self.reply, self.descriptors, _, _ = socket.recv_fds(connection, 400, 2)
         assert self.reply[1] == wire.OK, self.reply
-        (self.id,) = struct.unpack_from("<Q", self.reply, 8)
+        (self.id,) = struct.unpack_from("<Q", self.reply, 12 if is_serial else 8)
         if self.descriptors:
             self.terms = mmap.mmap(self.descriptors[0], 96, prot=mmap.PROT_READ)
-            self.cursor = memoryview(mmap.mmap(self.descriptors[1], 16384)).cast("Q")
+            self.cursor = memoryview(mmap.mmap(self.descriptors[1], 163_840)).cast("Q")
+
+    PLACES_WORDS = 4096  # the index in `cursor` of the first place's word
 
     def has_lender(self):
         return struct.unpack_from("=I", self.terms)[0] & 0x3FFFFFFF != 0

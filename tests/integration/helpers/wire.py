@@ -68,3 +68,10 @@ def as_ids(reply):
 
 def take(connection, name="snowflake", count=1):
     return as_ids(ask(connection, next_frame(name, count)))
+
+
+def take_text(connection, name):
+    """One ID, as the daemon itself writes it."""
+    reply = ask(connection, frame(NEXT_TEXT, next_body(name)))
+    assert reply.code == OK, reply
+    return reply.body[9:].decode()

@@ -1,4 +1,5 @@
-/* Drives libidmint, as test_client_scenarios.py describes. */
+/* Drives libidmint, as test_client_scenarios.py describes. It also has the verbs try-next, try-uuid and
+ * try-text. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,9 @@ static uint64_t ids[max_count];
 static char texts[max_count][IDMINT_TEXT_MAX];
 
 static int take_one(idmint_generator* generator, const char* verb, const char* key, size_t index) {
+  if (strcmp(verb, "try-next") == 0) return idmint_try_next(generator, key, &ids[index]);
+  if (strcmp(verb, "try-text") == 0)
+    return idmint_try_next_text(generator, key, texts[index], IDMINT_TEXT_MAX);
   if (strcmp(verb, "next") == 0)
     return key ? idmint_next_for(generator, key, &ids[index]) : idmint_next(generator, &ids[index]);
   if (strcmp(verb, "text") == 0) {
@@ -19,7 +23,8 @@ static int take_one(idmint_generator* generator, const char* verb, const char* k
                : idmint_next_text(generator, texts[index], IDMINT_TEXT_MAX);
   }
   uint8_t uuid[16] = {0};
-  const int error = idmint_next_uuid(generator, uuid);
+  const int error =
+      (strcmp(verb, "try-uuid") == 0 ? idmint_try_next_uuid : idmint_next_uuid)(generator, uuid);
   idmint_uuid_format(uuid, texts[index]);
   return error;
 }
@@ -32,7 +37,7 @@ static int take(idmint_generator* generator, const char* verb, size_t count, con
 
   printf("ok");
   for (size_t i = 0; i < count; ++i) {
-    if (is_batch || strcmp(verb, "next") == 0) {
+    if (is_batch || strstr(verb, "next") != NULL) {
       printf(" %" PRIu64, ids[i]);
     } else {
       printf(" %s", texts[i]);
@@ -73,7 +78,7 @@ int main(void) {
       idmint_close(generator);
       error = idmint_open(rest, &options, &generator);
       if (error == 0) printf("ok");
-    } else if (strstr(verb, "-text") != NULL) {
+    } else if (strcmp(verb, "to-text") == 0 || strstr(verb, "from-text") != NULL) {
       error = convert(generator, verb, rest);
     } else {
       if (number > max_count) return 1;

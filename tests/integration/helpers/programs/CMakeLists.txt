@@ -2,7 +2,7 @@ foreach(shim advice_shim disk_shim hosts_shim name_shim nfs_shim random_shim tim
   add_library(${shim} SHARED ${shim}.c)
 endforeach()
 
-foreach(program hammer take_for_keys take_texts)
+foreach(program count_keys hammer take_for_keys take_texts)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE idmint::idmint Threads::Threads)
   set_target_properties(${program} PROPERTIES CXX_STANDARD 17)  # the oldest that idmint.hpp supports
