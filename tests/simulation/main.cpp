@@ -96,8 +96,9 @@ void run(std::uint64_t seed, bool verbose, Totals& totals) {
   }
   if (world.scenario.fleet && !world.scenario.upgraded)
     world.ask(world.hosts[0], core::StoreInit{"shared"}, {}, 1min);
-  const Millis calm = world.dice.pick<Millis>({400ms, 2s});
-  while (world.time < 20s) {
+  const bool is_long = world.scenario.is_about_places;
+  const Millis calm = is_long ? 30s : world.dice.pick<Millis>({400ms, 2s});
+  while (world.time < (is_long ? 60s : 20s)) {
     world.run_for(world.dice.between(0ms, calm));
     if (Host* added = inject_fault(world)) add_apps(*added);
   }

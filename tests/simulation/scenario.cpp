@@ -32,6 +32,8 @@ Scenario::Scenario(Dice& dice)
   const std::size_t kept = 1 + dice.below(4);
   while (names.size() > kept)
     names.erase(names.begin() + static_cast<std::ptrdiff_t>(dice.below(names.size())));
+  is_about_places = dice.one_in(8);
+  if (is_about_places) names = {dice.pick({"seq:key", "day:key", "keyed:a"})};
   if (names.front() == "fast") names.emplace_back("twin");
   if (names.back() == "keyed:a") names.emplace_back("keyed:b");
   if (uses("seq:key")) names.emplace_back("seq:other");

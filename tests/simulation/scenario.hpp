@@ -42,7 +42,8 @@ struct Scenario {
   std::string counting;     // more settings of "seq" and "day"
   bool create_keys = false;
   bool own_is_serial = false;
-  std::string serial_date;  // the date part of "no" and "keyed"
+  bool is_about_places = false;  // Keys vie for one place, in a long run whose loans last.
+  std::string serial_date;       // the date part of "no" and "keyed"
   std::string clock;
   std::string prefetch;
   std::string window;

@@ -47,7 +47,7 @@ Host& World::add_host() {
   Host& host =
       hosts.emplace_back(Host{index, Machine{scenario.config(settings), true_time(), dice.any()}, settings});
   host.machine.host_name = cat("host", index);
-  host.machine.pages->places = 1 + dice.below(LentPages::most_places);
+  host.machine.pages->places = scenario.is_about_places ? 1 : LentPages::most_places;
   return host;
 }
 

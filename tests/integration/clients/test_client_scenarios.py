@@ -378,14 +378,56 @@ def test_a_keys_ids_rise_though_its_word_is_written_back(client, daemon, cleanup
     client.open(name)
     take(3)
     loan = RawLoan(cleanup.enter_context(daemon.connect()), name if verb == "next" else f"{name}:other", verb == "text")
+    daemon.pause()  # or it might see the word before it goes back
     earlier = loan.cursor[loan.PLACES_WORDS]
     taken = take(5)
     assert loan.cursor[loan.PLACES_WORDS] == earlier + 5, "the client should have borrowed"
     loan.cursor[loan.PLACES_WORDS] = earlier
+    daemon.resume()
     if is_believed:
         daemon.lines(f"{name}:acme")
     assert increasing([*taken, *take(20)])
     assert ("loan_spoiled" in daemon.findings()) or is_believed
+
+
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+def test_a_keys_ids_rise_though_the_daemon_replies_from_a_word_that_was_written_back(start, host, cleanup):
+    daemon = host(CONFIG, fake_clock=True).init().start()
+    client = start(IDMINT_SOCKET=daemon.socket).open("exact")
+    client.ids(3, "acme")
+    loan = RawLoan(cleanup.enter_context(daemon.connect()), "exact")
+    daemon.pause()  # or it might see the word before it goes back
+    earlier = loan.cursor[loan.PLACES_WORDS]
+    taken = client.ids(5, "acme")
+    loan.cursor[loan.PLACES_WORDS] = earlier
+    daemon.set_clock(HOUR)
+    daemon.resume()
+    wait_for(lambda: loan.written_at() > time.time() + HOUR / 2, "terms that the client can't use")
+    assert client.ids(3, "acme") == [taken[-1] + 1, taken[-1] + 2, taken[-1] + 3]
+
+
+# Places that are no longer of use.
+
+
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+def test_a_count_of_one_day_is_not_written_with_the_date_of_the_next(start, host):
+    daemon = host('generators: {no: {type: serial, format: "{key}/{yyyy}{MM}{dd}/{n}"}}', fake_clock=True)
+    client = start(IDMINT_SOCKET=daemon.init().start().socket).open("no")
+    client.texts(3, "a")
+    daemon.set_clock(48 * HOUR)
+    (of_b,) = client.texts(1, "b")
+    assert client.texts(1, "a") == [of_b.replace("b", "a")]
+
+
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+def test_a_key_goes_back_to_batches_when_it_is_no_longer_lent(start, host):
+    daemon = host("generators: {day: {type: daily, prefetch: 1m}}", fake_clock=True).init().start()
+    client = start(IDMINT_SOCKET=daemon.socket).open("day")
+    ids = client.ids(10, "a")
+    assert daemon.status()["loans"][0]["keys"] == 1
+    daemon.set_clock(-HOUR)
+    wait_for(lambda: not daemon.status()["loans"][0]["open"], "the loan to close")
+    assert increasing(ids + client.ids(2000, "a")) and requests_of(client, daemon) < 100
 
 
 # Errors. After each, the handle is still usable.
