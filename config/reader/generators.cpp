@@ -49,7 +49,7 @@ std::vector<std::string> keys_of(Type type) {
     case Type::serial:
       return {"type",     "format",   "zone",  "increment",  "offset", "start_after",      "max",
               "max_keys", "prefetch", "store", "key_format", "scope",  "accept_data_loss", "max_rate",
-              "segment"};
+              "segment",  "lend"};
     case Type::uuid4: break;
   }
   return {"type"};

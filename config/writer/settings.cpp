@@ -84,7 +84,7 @@ Json write_generator(const Generator& generator) {
   if (generator.traits().has_counter()) write_counting(map, generator);
   map["prefetch"] = format_duration(generator.prefetch);
   put(map, "max_rate", generator.max_rate);
-  if (generator.type != Type::serial) map["lend"] = word_for(generator.lend);
+  map["lend"] = word_for(generator.lend);
   return map;
 }
 

@@ -125,6 +125,7 @@ TEST_CASE("what only the daemon can enforce is not lent", "[lending]") {
       {"generators: {a: {type: sequence, lend: off}}", "a"},
       {"generators: {a: {type: sequence, max_rate: 1000}}", "a"},
       {"node: 1\nclock: {on_rollback: refuse}", "snowflake"},
+      {"generators: {a: {type: serial, format: 'N{n}', lend: off}}", "a"},
       {stored(", segment: 1"), "seq"},
       {stored(), "day"},
   }));

@@ -90,7 +90,9 @@ EVERY_KEY = [
             | {"key_format": "{key}{yyyy}{MM}{dd}"},
             "typed": LIMITS | {"type": "uuid7", "text": "typeid", "prefix": "cus", "lend": "group"},
             "random": {"type": "uuid4"},
-            "bill": COUNTER | {"type": "serial", "format": "{n:4}", "start_after": "0042", "max": 999, "scope": "host"},
+            "bill": COUNTER
+            | {"type": "serial", "format": "{n:4}", "start_after": "0042", "max": 999, "scope": "host"}
+            | {"lend": "off"},
             "order_no": STORED
             | {"type": "serial", "format": "{key}-{yy}{MM}-{n:3}", "zone": "Asia/Shanghai", "accept_data_loss": True}
             | {"start_after": "KEY-2602-007", "key_format": "s:{name}:{yyyy}{MM}"},

@@ -94,7 +94,7 @@ def store(settings):
         *("listen: {password_file: a, password_credential: b}", "listen: {password_credential: /a}"),
         *("max_connections: 0", "generators: {'a:b': {type: uuid7}}", "generators: [a]", "retired: {a: b}"),
         *map(generator, ["", "type: uuid", "type: uuid4, lend: off", "type: uuid7, lend: all", "type: serial"]),
-        *map(generator, ["type: serial, format: x", "type: serial, format: '{n}', lend: user", "type: daily, max: 9"]),
+        *map(generator, ["type: serial, format: x", "type: serial, format: '{n}', lend: all", "type: daily, max: 9"]),
         *map(generator, ["type: snowflake, text: ulid", "type: uuid7, text: base32", "type: uuid7, prefix: a"]),
         *map(generator, ["type: uuid7, text: typeid, prefix: A", "type: snowflake, epoch: 2020-01-01"]),
         *map(generator, ["type: daily, utc_offset: 8", "type: daily, store: s", "type: sequence, segment: 1"]),
