@@ -158,11 +158,16 @@ Figures paced(const Arguments& arguments) {
                     [&] { return generator.next(); });
 }
 
-// NAME PER_SECOND COUNT
-Figures paced_uuid(const Arguments& arguments) {
+// NAME PER_SECOND COUNT KEYS: the keys are named in turn.
+Figures paced_keys(const Arguments& arguments) {
   Generator generator{arguments.at(0)};
-  return time_paced(std::stoul(arguments.at(2)), std::stol(arguments.at(1)),
-                    [&] { return generator.next_uuid().bytes; });
+  const std::size_t keys = std::stoul(arguments.at(3));
+  std::size_t key = 0;
+  const auto take = [&] {
+    key = (key + 1) % keys;
+    return std::pair{key, generator.next_for(std::to_string(key))};
+  };
+  return time_paced(std::stoul(arguments.at(2)), std::stol(arguments.at(1)), take);
 }
 
 }  // namespace
@@ -170,7 +175,7 @@ Figures paced_uuid(const Arguments& arguments) {
 Cases library_cases() {
   return {{"next", next},   {"next-uuid", next_uuid},   {"next-text", next_text},
           {"fill", fill},   {"greedy", greedy},         {"crowd", crowd},
-          {"paced", paced}, {"paced-uuid", paced_uuid}, {"text-and-number", text_and_number}};
+          {"paced", paced}, {"paced-keys", paced_keys}, {"text-and-number", text_and_number}};
 }
 
 }  // namespace idmint::bench

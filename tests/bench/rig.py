@@ -23,7 +23,7 @@ generators:
   daily:     {type: daily}
   uuid7:     {type: uuid7}
   typeid:    {type: uuid7, text: typeid, prefix: cus}
-  serial:    {type: serial, format: "SO{yyyy}{MM}{dd}-{n:8}", zone: Asia/Shanghai}
+  serial:    {type: serial, format: "SO{yyyy}{MM}{dd}-{n:8}", zone: Asia/Shanghai, lend: off}
 """
 
 

@@ -1,4 +1,4 @@
-"""What IDs cost as text."""
+"""What a serial costs where it is not lent."""
 
 from harness import succeed
 from report import ROUNDS, in_turns
@@ -10,7 +10,7 @@ def serials(rig, report):
     serial = 'type: serial, format: "SO{yyyy}{MM}{dd}-{n:8}", zone: Asia/Shanghai, store: pg'
     generators = f"""
 generators:
-  usual:   {{{serial}}}
+  usual:   {{{serial}, lend: off}}
   strict:  {{{serial}, segment: 1}}
   counter: {{type: sequence, store: pg, lend: off}}
 """
@@ -30,9 +30,6 @@ generators:
         {
             "strict": lambda: rig.case("next-text", "strict", 300, daemon=shared),
             "nextval": lambda: rig.case("postgres-nextval", 15_000, rig.postgres),
-            "typeid": lambda: rig.case("next-text", "typeid", 300_000),
-            "uuid7": lambda: rig.case("next-uuid", "uuid7", 300_000),
         }
     )
     report.compare("the same with segment: 1", times["strict"], "PostgreSQL nextval", times["nextval"])
-    report.compare("a buffered TypeID", times["typeid"], "a buffered uuid7", times["uuid7"])
