@@ -1,5 +1,7 @@
 package io.idmint;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
 import java.util.UUID;
 
 /** Numbers and UUIDs in Crockford's base 32. Each text has a fixed length, so it sorts as its value does. */
@@ -10,29 +12,28 @@ enum Base32 {
     static final int NUMBER_DIGITS = 13;
     static final int UUID_DIGITS = 26;
     private static final int DIGIT_BITS = 5;
-    private static final long EACH_BYTE = 0x0101_0101_0101_0101L;
 
     private final String alphabet;
-    private final int lettersAbove9;
+    private final byte[] digits;
 
     Base32(String alphabet) {
         this.alphabet = alphabet;
-        lettersAbove9 = alphabet.charAt(10) - '9' - 1;
+        this.digits = alphabet.getBytes(US_ASCII);
     }
 
-    /** Writes over the end of {@code text}, eight digits at a time. The first two lots overlap. */
+    /** Writes over the end of {@code text}. */
     void write(long number, byte[] text) {
-        put(number >>> 25, text, text.length - NUMBER_DIGITS);
-        put(number, text, text.length - 8);
+        put(number, text, text.length - NUMBER_DIGITS, NUMBER_DIGITS);
     }
 
+    /** Writes over the end of {@code text}. The 14th of the 26 digits has bits of both halves. */
     void write(UUID uuid, byte[] text) {
         long high = uuid.getMostSignificantBits();
         long low = uuid.getLeastSignificantBits();
-        put(high >>> 26, text, text.length - UUID_DIGITS);
-        put(high >>> 16, text, text.length - 24);
-        put(high << 24 | low >>> 40, text, text.length - 16);
-        put(low, text, text.length - 8);
+        int start = text.length - UUID_DIGITS;
+        put(high >>> 1, text, start, 13);
+        put(high << 4 | low >>> 60, text, start + 13, 1);
+        put(low, text, start + 14, 12);
     }
 
     /** Returns the value as the 128 bits of a UUID, or null if the text has another length or letter, or needs more. */
@@ -63,24 +64,9 @@ enum Base32 {
                 : Math.max(UPPER.alphabet.indexOf(letter), LOWER.alphabet.indexOf(letter));
     }
 
-    private void put(long value, byte[] text, int start) {
-        long letters = lastEightDigits(value);
-        for (int i = 0; i < 8; i++) {
-            text[start + i] = (byte) (letters >>> 56 - 8 * i);
+    private void put(long value, byte[] text, int start, int length) {
+        for (int i = 0; i < length; i++) {
+            text[start + i] = digits[(int) (value >>> (length - 1 - i) * DIGIT_BITS) & 31];
         }
-    }
-
-    /** Gives each digit a byte, and then works on all eight at once. The alphabet leaves out I, L, O and U. */
-    private long lastEightDigits(long value) {
-        long digits = (value & 0xFF_FFF0_0000L) << 12 | value & 0xF_FFFF;
-        digits = (digits & 0x000F_FC00_000F_FC00L) << 6 | digits & 0x0000_03FF_0000_03FFL;
-        digits = (digits & 0x03E0_03E0_03E0_03E0L) << 3 | digits & 0x001F_001F_001F_001FL;
-        long leftOut = reach(digits, 18) + reach(digits, 20) + reach(digits, 22) + reach(digits, 27);
-        return digits + '0' * EACH_BYTE + reach(digits, 10) * lettersAbove9 + leftOut;
-    }
-
-    /** Returns 1 in each byte whose digit is that one or higher. */
-    private static long reach(long digits, int digit) {
-        return digits + (0x80 - digit) * EACH_BYTE >>> 7 & EACH_BYTE;
     }
 }

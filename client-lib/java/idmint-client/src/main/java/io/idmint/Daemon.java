@@ -37,6 +37,7 @@ final class Daemon {
     private final Connection connection;
     private Loan loan;
     private Style loanStyle;
+    private Style toldStyle = Style.UNKNOWN;
 
     Daemon(Name name, Connection connection) {
         this.name = name;
@@ -70,6 +71,11 @@ final class Daemon {
     /** Returns the latest loan, which may have ended, or null. */
     Loan loan() {
         return loan;
+    }
+
+    /** Returns the style of the latest IDs, with no key in it. It is the same object for as long as it is equal. */
+    Style toldStyle() {
+        return toldStyle;
     }
 
     /** PING and READY need no password, so they would pass a client that can get no ID. STATUS does need it. */
@@ -165,28 +171,27 @@ final class Daemon {
         require(count == 1 || stride > 0 && (Long.MAX_VALUE - first) / stride >= count - 1);
         if (body.remaining() < FEWEST_STYLED_BYTES) {
             return new Grant(
-                    new Run(first, stride, count, Style.of(form, Writing.UNKNOWN)), askedAt, windowNanos, null);
+                    new Run(first, stride, count, adopt(Style.of(form, Writing.UNKNOWN))), askedAt, windowNanos, null);
         }
 
         int borrower = Short.toUnsignedInt(body.getShort());
         long loanWindowNanos = readWindow(body);
         int place = Short.toUnsignedInt(body.getShort());
         long tenancy = body.getLong();
-        Style style = readStyle(body);
+        Style style = adopt(readStyle(body));
         require(style.form == form && place < Loan.MOST_PLACES);
         if (borrows && borrower != NO_BORROWER) {
             loan = connection.receiveLoan(borrower, loanWindowNanos);
             loanStyle = style;
         }
-        // Keys then share one style, which is more often in the cache.
-        Run run = new Run(first, stride, count, (style.equals(loanStyle) ? loanStyle : style).forKey(name.keyOf(key)));
+        Run run = new Run(first, stride, count, style.forKey(name.keyOf(key)));
         return new Grant(run, askedAt, windowNanos, borrows ? wordAfter(run.style, key, place, tenancy) : null);
     }
 
     /** Returns the word from which the loan goes on with a reply's numbers, or null. */
     private LentWord wordAfter(Style style, String key, int place, long tenancy) {
         boolean isOwn = key == null || style.fieldMask != 0;
-        boolean hasOwnWord = isOwn && style == loanStyle && style.writing != Writing.SERIAL;
+        boolean hasOwnWord = isOwn && style.equals(loanStyle) && style.writing != Writing.SERIAL;
         if (loan == null || tenancy == 0 && !hasOwnWord) {
             return null;
         }
@@ -197,11 +202,19 @@ final class Daemon {
     }
 
     /** Release 0.1.0's daemon is asked for one text at a time. */
-    private static Grant readFirstText(ByteBuffer body, int count, int asked) {
+    private Grant readFirstText(ByteBuffer body, int count, int asked) {
         readWindow(body);
         String text = readShortText(body);
         require(count > 0 && count <= asked && !text.isEmpty());
+        adopt(Style.UNKNOWN);
         return Grant.ofText(text);
+    }
+
+    private Style adopt(Style style) {
+        if (!style.equals(toldStyle)) {
+            toldStyle = style;
+        }
+        return toldStyle;
     }
 
     private static Style readStyle(ByteBuffer body) {

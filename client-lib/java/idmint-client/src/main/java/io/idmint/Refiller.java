@@ -10,6 +10,7 @@ final class Refiller {
     private final Name name;
     private final Daemon daemon;
     private final Supplies supplies;
+    private Style suppliedStyle = Style.UNKNOWN;
     private boolean hasAsked;
     private long lastOwnFirst;
 
@@ -51,8 +52,9 @@ final class Refiller {
             grant = ask(key, kind, count, deadline);
         }
 
-        // With a field, all keys share one supply. If that has changed, the others must not come back into use.
-        if (grant.run.style.fieldMask != supplies.find(null).style.fieldMask) {
+        // Once one key has a new date, no other gives the old one. And a new field changes which supply a key has.
+        if (daemon.toldStyle() != suppliedStyle) {
+            suppliedStyle = daemon.toldStyle();
             supplies.clear();
         }
         if (grant.run.count == 0) {

@@ -52,10 +52,10 @@ final class FakeDaemon implements AutoCloseable {
         reply(Reply.OK, run.putInt(count).putInt(windowMillis).array());
     }
 
-    /** Answers a request for text with counts from 1, which are written after {@code before}. */
-    void grantSerials(String before, int count) throws IOException {
+    /** Answers a request for text with counts, which are written after {@code before}. */
+    void grantSerials(String before, long first, int count) throws IOException {
         ByteBuffer body =
-                Reply.littleEndian(100).putInt(0).putLong(1).putLong(1).putInt(count);
+                Reply.littleEndian(100).putInt(0).putLong(first).putLong(1).putInt(count);
         body.putInt(HOUR_MILLIS).put((byte) 0).putShort((short) 0xFFFF).put(new byte[14]);
         body.put(new byte[] {0, (byte) Style.Writing.SERIAL.ordinal(), 2}).putLong(0);
         reply(

@@ -18,6 +18,8 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -101,23 +103,25 @@ class IdMintTest {
     }
 
     @Test
-    void aBatchKeepsTheStyleThatItCameWith() throws Exception {
+    void aBatchIsNeverWrittenInALaterStyle() throws Exception {
         Future<String> texts = call(
-                () -> String.join(" ", ids.nextText("a"), ids.nextText("a"), ids.nextText("b"), ids.nextText("a")));
-        assertEquals(1, daemon.countAsked());
-        daemon.grantSerials("sun-\1-", 1);
-        assertEquals(2, daemon.countAsked());
-        daemon.grantSerials("mon-\1-", 2);
-        assertEquals(1, daemon.countAsked());
-        daemon.grantSerials("tue-\1-", 1);
-        assertEquals("sun-a-01 mon-a-01 tue-b-01 mon-a-02", texts.get());
+                () -> Stream.of("a", "a", "a", "a", "b", "a").map(ids::nextText).collect(Collectors.joining(" ")));
+        for (int count = 1; count <= 4; count *= 2) {
+            assertEquals(count, daemon.countAsked());
+            daemon.grantSerials("mon-\1-", count, count);
+        }
+        for (int key = 0; key < 2; key++) {
+            assertEquals(1, daemon.countAsked());
+            daemon.grantSerials("tue-\1-", 1, 1);
+        }
+        assertEquals("mon-a-01 mon-a-02 mon-a-03 mon-a-04 tue-b-01 tue-a-01", texts.get());
     }
 
     @Test
     void aStyleThatCouldForgeALineOfALogIsRefused() throws Exception {
         Future<String> text = call(ids::nextText);
         daemon.read();
-        daemon.grantSerials("a\n", 1);
+        daemon.grantSerials("a\n", 1, 1);
         Throwable failure = assertThrows(ExecutionException.class, text::get).getCause();
         assertEquals(Failure.BAD_REPLY, ((Failure) failure).code());
     }
