@@ -10,15 +10,12 @@ import me.ahoo.cosid.segment.IdSegmentDistributor;
 import me.ahoo.cosid.segment.SegmentChainId;
 import me.ahoo.cosid.snowflake.MillisecondSnowflakeId;
 import org.openjdk.jmh.annotations.Benchmark;
-import org.openjdk.jmh.annotations.Fork;
 import org.openjdk.jmh.annotations.OperationsPerInvocation;
 import org.openjdk.jmh.annotations.Scope;
 import org.openjdk.jmh.annotations.State;
 
 /** Each operation is one ID, and all threads share one generator. tests/bench/java.py has the daemon's config. */
 @State(Scope.Benchmark)
-// A heap that is touched beforehand is like that of a service which has run for a while.
-@Fork(jvmArgs = {"-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch"})
 public class Generators {
     private static final int BATCH = 500;
 
