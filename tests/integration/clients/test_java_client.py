@@ -322,8 +322,8 @@ def requests_of(user, daemon):
 def test_a_slow_caller_of_each_kind_needs_no_round_trips_and_wastes_nothing(lender, java, name, calls):
     user = java(lender.socket, name, borrows=True)
     taken = {call: [] for call in calls}
-    for round in range(24):
-        if round == 4:
+    for turn in range(24):
+        if turn == 4:
             requests = requests_of(user, lender)
         time.sleep(0.02)
         for call in calls:
@@ -337,10 +337,10 @@ def test_a_slow_caller_of_each_kind_needs_no_round_trips_and_wastes_nothing(lend
         assert [{int(id) % 16 for id in ids} for ids in taken.values()] in ([{3}, {15}], [{5}])
 
 
-def counts_by_prefix(answer):
+def counts_by_prefix(threads):
     """Reads the answer to count-keys. A text's prefix is its key and all but its last digits."""
     counts = collections.defaultdict(list)
-    for texts in json.loads(answer):
+    for texts in threads:
         of_thread = collections.defaultdict(list)
         for text in texts:
             prefix, count = re.fullmatch(r"(.*\D)(\d+)", text).groups()
@@ -372,7 +372,7 @@ def test_threads_count_keys_with_no_gap_or_repeat_through_reloads_and_a_restart(
         from_socket += lender.lines(f"{name}:k7")
         event()
     await_borrowing(lender, user)
-    counts = counts_by_prefix(user.ask("enough"))
+    counts = counts_by_prefix(json.loads(user.ask("enough")))
     assert sorted(counts) == sorted(f"k{key} " + f"k{key}/" * (name == "invoice") for key in range(keys))
     counts["k7 " + "k7/" * (name == "invoice")] += [int(text.removeprefix("k7/")) for text in from_socket]
     assert_no_gap_or_repeat(counts)
@@ -386,14 +386,17 @@ def test_threads_count_a_serial_from_1_again_after_midnight(host, java):
     daemon.set_clock(midnight - 600 - time.time())
     daemon.init().start()
     same_clock = faketime_environment(daemon.clock_file) | {"FAKETIME_FORCE_MONOTONIC_FIX": 0}
-    user = java(daemon.socket, "order", borrows=True, env=same_clock)
+    user, idle = (java(daemon.socket, "order", borrows=True, env=same_clock) for _ in range(2))
+    of_idle = [idle.ask("text") for _ in range(3)]
     user.tell("count-keys 4 0")
     await_borrowing(daemon, user)
     daemon.set_clock(midnight - 0.5 - time.time())
     time.sleep(2)
     await_borrowing(daemon, user)
-    counts = counts_by_prefix(user.ask("enough"))
-    user.process.communicate()
+    of_idle.append(idle.ask("text"))  # It still knows the place, which has the new day's counts by now.
+    counts = counts_by_prefix([*json.loads(user.ask("enough")), [f" {text}" for text in of_idle]])
+    for each in (user, idle):
+        each.process.communicate()  # libfaketime leaves files behind a process that is killed.
     assert sorted(counts) == [" SO20301231-", " SO20310101-"]
     assert_no_gap_or_repeat(counts)
 
@@ -408,8 +411,8 @@ def test_a_busy_caller_takes_batches_from_the_loan_and_its_threads_stay_in_order
 def test_a_key_that_is_added_to_the_clients_own_does_not_bring_another_counters_word(lender, java):
     user = java(lender.socket, "seq:eu", borrows=True)
     assert lender.ids("seq", 100)[-1] == 100
-    RawLoan(connection := lender.connect(), "seq")
-    with connection:
+    with lender.connect() as connection:
+        RawLoan(connection, "seq")
         assert [user.ask(call) for call in ["next 7"] * 3 + ["next"] * 3] == ["1", "2", "3"] * 2
 
 
@@ -425,9 +428,15 @@ def test_a_keys_ids_rise_after_its_word_is_written_back(lender, java, cleanup, i
     ids += [int(user.ask("next eu")) for _ in range(10)]
     assert struct.unpack_from("Q", pages, first_place) != earlier
     struct.pack_into("Q", pages, first_place, *earlier)
-    lender.resume()
     if is_believed:
-        lender.id("seq:eu")
+        time.sleep(3.1)  # The terms run out, so the client asks without a look at the word.
+        user.tell("next eu")
+        await_unread_request(lender)
+        lender.resume()
+    else:
+        lender.resume()
+        user.tell("next eu")
+    ids.append(int(user.answer()))
     assert increasing([*ids, *(int(user.ask("next eu")) for _ in range(20)), lender.id("seq:eu")])
 
 

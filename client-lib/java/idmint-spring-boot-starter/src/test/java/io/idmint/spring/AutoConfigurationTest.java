@@ -10,6 +10,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -29,6 +30,16 @@ class AutoConfigurationTest {
             assertThat(kept.get(0).nextId()).isPositive();
         });
         assertThatIllegalStateException().isThrownBy(kept.get(0)::nextId);
+    }
+
+    @Test
+    void theSharedSourceConvertsTexts() {
+        Apps.IN_MEMORY.withPropertyValues("idmint.generator=orders").run(app -> {
+            IdSource ids = app.getBean(IdSource.class);
+            UUID uuid = ids.nextUuid();
+            assertThat(ids.fromText(ids.toText(42))).isEqualTo(42);
+            assertThat(ids.uuidFromText(ids.toText(uuid))).isEqualTo(uuid);
+        });
     }
 
     @Test
