@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import jars
+from borrowers import Handle
 from configurations import DAILY, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from fleet import await_store, count_of, node_of
 from harness import CURRENT, HOUR, RELEASED, increasing, run, succeed, twitter_seconds, wait_for
@@ -152,6 +153,29 @@ def test_a_bad_call(host, take):
     daemon = host().init().start()
     assert take(daemon, "snowflake", kind="uuid")[:2] == (66, False)
     assert take(daemon, "a\tb")[:2] == (1, False)
+
+
+def test_this_library_gets_every_kind_of_id_from_the_released_daemon(host, cleanup):
+    config = """
+node: 1
+generators:
+  seq:      {type: sequence}
+  no:       {type: serial, format: "{key}-{n:2}"}
+  customer: {type: uuid7, text: typeid, prefix: cus}
+  sharded:  {type: snowflake, layout: "time:41,node:6,sequence:12,@shard:4"}
+"""
+    daemon = host(config, version=RELEASED).init().start()
+
+    def take(name, *calls):
+        handle = Handle(daemon, cleanup, name)
+        return [word for call in calls for word in handle.say(call)[1:]]
+
+    assert take("seq", "next 3", "text 3", "next 2 a", "text 2 a") == list("1234561234")
+    assert take("no", "text 3 a", "text 1 b") == ["a-01", "a-02", "a-03", "b-01"]
+    texts = take("customer", "text 50")
+    assert len(texts) == 50 and increasing(texts) and all(text.startswith("cus_") for text in texts)
+    assert [int(id) % 16 for id in take("sharded", "next 50 21", "text 50 3")] == [5] * 50 + [3] * 50
+    assert "upgrade" in " ".join(take("customer", "uuid-from-text 1 " + texts[0]))
 
 
 @pytest.fixture(scope="session")
