@@ -175,7 +175,7 @@ int next_text(idmint_generator* generator, const char* key, char* text, size_t s
   const Call call{Call::Kind::text, key_or_none(key)};
   Handle& handle = handle_of(generator);
   const ToText put{handle.key_of(call), text, size};
-  if (handle.makes_uuid4() && key == nullptr) return put({{.count = 1}, idmint::client::uuid4_style()});
+  if (handle.makes_uuid4() && key == nullptr) return put({{.count = 1}, handle.uuid4_style()});
   return take(handle, call, waiting, put);
 }
 

@@ -64,11 +64,9 @@ bool BorrowedLoan::has_place(PlaceNote place) const {
          terms_->places[place.index].tenancy == place.tenancy;
 }
 
-bool BorrowedLoan::is_repeat(std::uint64_t first_asked) {
-  // No word can take the daemon below its own earlier reply. It has been rewound or has a new state, and may
-  // never get back to these IDs.
-  if (first_asked <= std::exchange(last_asked_, first_asked)) highest_of_favoured_ = highest_of_others_ = 0;
-  return highest() > 0 && first_asked <= highest();
+bool BorrowedLoan::is_own_repeat(std::uint64_t first) {
+  if (first <= last_asked_) highest_of_favoured_ = highest_of_others_ = 0;
+  return loan::is_repeat(first, std::exchange(last_asked_, first), highest());
 }
 
 void BorrowedLoan::unmap() {

@@ -69,10 +69,8 @@ class BorrowedLoan {
   std::uint32_t count_direct_takes() { return std::min(direct_takes_.exchange(0), max_run_count); }
   [[nodiscard]] Millis window() const { return window_; }
 
-  // Takes the first number of each of the daemon's replies for the own word's name, and says whether the
-  // reply would make the handle's IDs fall. That happens when the daemon has gone on from a cursor that was
-  // moved back.
-  [[nodiscard]] bool is_repeat(std::uint64_t first_asked);
+  // Takes the first number of each of the daemon's replies for the own word's name.
+  [[nodiscard]] bool is_own_repeat(std::uint64_t first);
 
   // The highest number that the handle has taken from an own word, or 0. It lies in the borrower's own
   // memory, so it shows when an earlier value has been written over the word.
@@ -159,7 +157,7 @@ class BorrowedLoan {
   std::atomic<bool> may_buffer_;
   bool is_whole_;  // Both files are mapped, and are of one loan.
   Millis window_;
-  std::uint64_t last_asked_;  // as given to is_repeat()
+  std::uint64_t last_asked_;  // as given to is_own_repeat()
 
   // Every take writes these, so they have a cache line to themselves.
   alignas(64) std::atomic<std::uint64_t> highest_of_favoured_;

@@ -8,6 +8,8 @@
 namespace idmint::client {
 namespace {
 
+constexpr std::uint32_t most_serials = 64;
+
 Instant precise_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 // Gives the caller its share of a run, and leaves the rest in a closed buffer. The share comes first,
@@ -19,12 +21,6 @@ Run share_out(Run run, std::uint32_t wanted, RunBuffer& buffer, const IdStyle* s
 }
 
 }  // namespace
-
-[[gnu::noinline]] const IdStyle* uuid4_style() {
-  static const IdStyle* const style =
-      new IdStyle{Form::uuid4};  // A handle may be used while the program ends.
-  return style;
-}
 
 Handle::Handle(std::string name, std::string socket, Millis timeout)
     : makes_uuid4_(name == "uuid4"),
@@ -134,11 +130,19 @@ Run Handle::keep_own(const Fetched& fetched, std::uint32_t wanted, Instant now) 
   return share_out(grant.run, wanted, shared_->buffer, fetched.style, fetched.asked_at + grant.window);
 }
 
+// What is left of a batch is wasted, and people see a serial's gaps. Of a daemon's own texts, only one is
+// used.
+std::uint32_t Handle::most_to_fetch(const Call& call) const {
+  const IdStyle* style = shared_->style;
+  if (style == nullptr || !gives(*style, call.kind)) return 1;
+  return style->text == IdStyle::Text::serial ? most_serials : max_run_count;
+}
+
 // These two give the caller's share of what they fetch. A reply may show that the call was to go the other
 // way, as a handle's first can, and then the rest is dropped.
 Handle::Answer Handle::fetch_own(const Call& call, NextRequest request, Deadline deadline) {
   const Instant now = precise_now();
-  request.count = std::max(call.count, empty_own_buffer(now));
+  request.count = std::max(call.count, std::min(empty_own_buffer(now), most_to_fetch(call)));
   shared_->last_batch = {};
   while (true) {
     Answer answer = ask_for_run(request, deadline);
@@ -149,7 +153,7 @@ Handle::Answer Handle::fetch_own(const Call& call, NextRequest request, Deadline
       run.count = std::min(run.count, call.count);
       return answer;
     }
-    if (!shared_->loan.is_repeat(run.first)) {
+    if (!shared_->loan.is_own_repeat(run.first)) {
       shared_->loan.set_own_style(fetched->style);
       // A caller that wanted another kind leaves all of it in the buffer.
       run = keep_own(*fetched, gives(*fetched->style, call.kind) ? call.count : 0, now);
@@ -168,17 +172,19 @@ Handle::Answer Handle::fetch_keyed(const Call& call, NextRequest request, Deadli
   KeyBuffers::Slot& slot = shared.claim(key, coarse_now()) ? shared : unshared;
   const Instant now = precise_now();
   slot.last_batch.used -= slot.buffer.close();
-  request.count = std::max(call.count, std::exchange(slot.last_batch, {}).next_size(now));
+  request.count =
+      std::max(call.count, std::min(std::exchange(slot.last_batch, {}).next_size(now), most_to_fetch(call)));
 
   KeyPlaces* places = key_places_.if_made();
-  const auto placed = places != nullptr ? places->find(key) : std::nullopt;
-  const std::uint64_t highest = placed ? placed->highest() : 0;
+  const auto known = places != nullptr ? places->find(key) : std::nullopt;
+  const std::uint64_t highest = known ? known->highest() : 0;
   while (true) {
     Answer answer = ask_for_run(request, deadline);
     auto* fetched = std::get_if<Fetched>(&answer);
     if (fetched == nullptr) return answer;
     auto& [grant, style, asked_at] = *fetched;
-    if (placed && grant.run.first <= highest && shared_->loan.has_place(placed->place())) {
+    // A serial's counts may start again with a new style.
+    if (known && known->style() == style && places->is_repeat(*known, grant.run.first, highest)) {
       if (auto refusal = skip_past(highest, request, deadline)) return *std::move(refusal);
       continue;
     }
@@ -186,10 +192,10 @@ Handle::Answer Handle::fetch_keyed(const Call& call, NextRequest request, Deadli
     if (!is_keyed(call, style)) grant.run.count = std::min(grant.run.count, call.count);
     const bool has_place = shared_->loan.has_place(grant.place);
     if (has_place && grant.run.count <= call.count) {
-      key_places_.get().remember(key, grant.place, style, grant.run.last());
+      key_places_.get().remember(key, grant.place, style, grant.run);
       return answer;
     }
-    if (placed) places->forget(key);
+    if (known) known->forget_place();
     // If it could have a place, then this batch is its last.
     slot.last_batch = {grant.run.count, now, has_place ? 0ms : grant.window};
     grant.run = share_out(grant.run, call.count, slot.buffer, style, asked_at + grant.window);

@@ -41,8 +41,6 @@ struct Taken {
   explicit operator bool() const { return run.count > 0; }
 };
 
-const IdStyle* uuid4_style();
-
 // One generator, one connection and one loan, shared by any number of threads.
 //
 // Every kind of ID starts as a number, which comes in one of two ways. A counter key that is named in the
@@ -99,6 +97,7 @@ class Handle {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::string_view key_of(const Call& call) const { return call.key.value_or(own_key_); }
   [[nodiscard]] bool makes_uuid4() const { return makes_uuid4_; }
+  [[nodiscard]] const IdStyle* uuid4_style() const { return &uuid4_style_; }
 
   // For any call, with no lock.
   Taken take_at_once(const Call& call) {
@@ -162,16 +161,20 @@ class Handle {
 
   Run take_keyed(const PackedKey& key, const IdStyle* style, std::uint32_t wanted) {
     KeyPlaces* places = key_places_.if_made();
-    if (const auto found = places != nullptr ? places->find(key) : std::nullopt)
+    if (const auto found = places != nullptr ? places->find(key) : std::nullopt; found && found->has_place())
       return found->style() == style ? shared_->loan.take_placed(*found, wanted) : Run{};
     KeyBuffers* buffers = key_buffers_.if_made();
     return buffers != nullptr ? buffers->slot_for(key).take(key, style, wanted, coarse_now()) : Run{};
   }
 
+  [[nodiscard]] std::variant<std::string, Refusal> name_for(const Call& call) const;
+  [[nodiscard]] Result finish(const Call& call, Run run, const IdStyle* style) const;
+
   // The rest need the lock.
   Taken take_at_hand(const Call& call);
   std::uint32_t empty_own_buffer(Instant now);
   Run keep_own(const Fetched& fetched, std::uint32_t wanted, Instant now);
+  [[nodiscard]] std::uint32_t most_to_fetch(const Call& call) const;
   Answer fetch_own(const Call& call, NextRequest request, Deadline deadline);
   Answer fetch_keyed(const Call& call, NextRequest request, Deadline deadline);
   std::optional<Refusal> skip_past(std::uint64_t highest, NextRequest request, Deadline deadline);
@@ -179,9 +182,6 @@ class Handle {
   std::variant<std::string, Refusal> ask(const Connection::Request& request, Deadline deadline,
                                          Connection::Passed* passed = nullptr);
   const IdStyle* adopt(IdStyle&& told);
-
-  [[nodiscard]] std::variant<std::string, Refusal> name_for(const Call& call) const;
-  [[nodiscard]] Result finish(const Call& call, Run run, const IdStyle* style) const;
 
   ForkWiped<Shared> shared_{this};
   LazyForkWiped<KeyPlaces> key_places_;
@@ -192,6 +192,7 @@ class Handle {
   const Millis timeout_;
   Connection connection_;
   KnownStyles styles_;
+  const IdStyle uuid4_style_{Form::uuid4};  // A static one would have a lock, which a fork could copy.
 };
 
 }  // namespace idmint::client

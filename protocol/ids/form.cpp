@@ -8,6 +8,7 @@
 #endif
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <ctime>
 #include <optional>
@@ -34,10 +35,13 @@ struct Pool {
 constexpr Millis pool_lifetime = 10ms;
 
 #ifdef __x86_64__
+// A virtual machine is slow to answer, so it is asked once. A static's own lock could be copied by a fork.
 bool processor_has_bits() {
+  static constinit std::atomic<unsigned> features = 0;
   std::array<unsigned, 4> registers{};
   auto& [eax, ebx, ecx, edx] = registers;
-  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_RDRND) != 0;
+  if (features == 0 && __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0) features = ecx;
+  return (features & bit_RDRND) != 0;
 }
 
 // Some faulty processors report success, and give all ones.
@@ -89,10 +93,9 @@ void fill_from_kernel(std::span<std::byte> bytes) {
   Pool& pool = *owner.pool;
   // A pool grows only while it is used up in time, so a slow caller doesn't pay for bits that expire.
   const bool in_time = std::chrono::abs(now - pool.filled_at) < pool_lifetime;
-  static const bool can_be_freshened = processor_has_bits();
+  pool.can_be_freshened = processor_has_bits();
   const std::size_t size =
-      std::clamp<std::size_t>(in_time ? pool.size * 4 : 0, can_be_freshened ? 64 : 8, pool.words.size());
-  pool.can_be_freshened = can_be_freshened;
+      std::clamp<std::size_t>(in_time ? pool.size * 4 : 0, pool.can_be_freshened ? 64 : 8, pool.words.size());
   pool.left = 0;
   fill_from_kernel(std::as_writable_bytes(std::span{pool.words}.first(size)));
   pool.size = size;

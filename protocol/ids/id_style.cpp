@@ -72,7 +72,7 @@ std::string IdStyle::text_of(const UuidBytes& uuid) const {
 
 std::optional<std::uint64_t> IdStyle::read_number(std::string_view written) const {
   const auto number = text == Text::base32 ? to_base32(trim(written)) : to_number(trim(written));
-  return number <= max_id ? number : std::nullopt;
+  return number && *number <= max_id ? number : std::nullopt;
 }
 
 std::optional<UuidBytes> IdStyle::read_uuid(std::string_view written) const {

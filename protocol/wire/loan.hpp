@@ -72,9 +72,9 @@
 // A stray write can put an earlier value in a word. So if the first number is not above the handle's highest,
 // swap the word for 0 in step 5 and ask the daemon, which then skips all that the word lent. If a reply
 // starts at or below the highest, the daemon has gone on from such a word: drop IDs until it is past the
-// highest. But the daemon may also have been given a new state. So do that for a key only while its place has
-// the same tenancy, and otherwise only if the reply is above the one before it. For that check, a NEXT_TEXT
-// with `borrows` alone gets a reply that ends with its first number, as a u64.
+// highest. But the daemon may also have been given a new state, or a serial a new format. So do that only if
+// the reply is above the one before it for that name, and a serial's has the same style. For that check, a
+// NEXT_TEXT with `borrows` alone gets a reply that ends with its first number, as a u64.
 //
 // IDs that are not returned at once may be kept for `prefetch_ms`. While a handle has any of a word's name,
 // or is waiting for some, none of its threads may take from that word. The child of a fork must get a loan of
@@ -161,12 +161,20 @@ struct CursorFile {
 static_assert(sizeof(Terms) == 96 && sizeof(TermsFile) == 786'560 && sizeof(CursorFile) == 163'840);
 
 // One word of a loan, as a borrower knows it.
-struct Lent {
+struct BorrowedWord {
   const Terms& terms;
   Word& word;
   const Place* place = nullptr;  // null for the loan's own word
   std::uint64_t tenancy = 0;
 };
+
+// Whether a reply that starts at `first` would make a handle's IDs fall, as the daemon has gone on from a
+// word that was moved back. No word can take the daemon below its own earlier reply. Then it has been rewound
+// or has a new state, and may never get back to the highest number that the handle has taken.
+constexpr bool is_repeat(std::uint64_t first, std::uint64_t first_of_last_reply,
+                         std::uint64_t highest_taken) {
+  return first_of_last_reply < first && first <= highest_taken;
+}
 
 namespace detail {
 
@@ -192,7 +200,7 @@ inline std::uint64_t follow_clock(const Shape& shape, std::uint64_t cursor, std:
              : cursor;
 }
 
-bool terms_hold(const Lent& lent, std::int64_t now_ms, auto& borrower) {
+bool terms_hold(const BorrowedWord& lent, std::int64_t now_ms, auto& borrower) {
   const Millis age{now_ms - borrower.read(lent.terms.written_at_ms)};
   return (borrower.read(lent.terms.lender) & Terms::thread_mask) != 0 && std::chrono::abs(age) < term &&
          (lent.place == nullptr || borrower.read(lent.place->tenancy) == lent.tenancy);
@@ -206,7 +214,7 @@ inline bool is_in_step(const Shape& shape, std::uint64_t floor, std::uint64_t co
 
 // With `FollowsClock` known, a sequence's take is a fifth shorter.
 template <bool FollowsClock>
-Run take(const Lent& lent, std::uint32_t wanted, auto& borrower) {
+Run take(const BorrowedWord& lent, std::uint32_t wanted, auto& borrower) {
   constexpr int most_tries = 1000;
   const Limits& limits = lent.place != nullptr ? lent.place->limits : lent.terms.limits;
   const std::int64_t now_ms = borrower.now_ms(FollowsClock);
@@ -253,7 +261,7 @@ Run take(const Lent& lent, std::uint32_t wanted, auto& borrower) {
 //   read(atomic)     an acquiring load
 //   highest()        the highest number that its handle has had of this word, which it raises afterwards
 //   may_take()       a last check, just before the swap, for whatever else the borrower has read
-Run take(const Lent& lent, std::uint32_t wanted, auto& borrower) {
+Run take(const BorrowedWord& lent, std::uint32_t wanted, auto& borrower) {
   __builtin_prefetch(&lent.word, 1);  // A slow caller then waits for both pages at once.
   if (lent.terms.shape.tick_ms == 0) return detail::take<false>(lent, wanted, borrower);
   return detail::take<true>(lent, wanted, borrower);

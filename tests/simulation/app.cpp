@@ -50,7 +50,8 @@ void App::take_lent() {
   const config::Generator* generator = host_.generator(name_);
   if (std::exchange(pages_order_number_, host_.order_number) != host_.order_number) pages_.reset();
   const auto found = is_keyed() ? places_->find(key()) : std::nullopt;
-  const bool has_word = is_keyed() ? found && found->style() == style_ : may_take_own_word_;
+  const bool has_word =
+      is_keyed() ? found && found->has_place() && found->style() == style_ : may_take_own_word_;
   if (!pages_ || generator == nullptr || !has_word) return refill();
   asked_at_ = coarse_now();
   const std::uint32_t wanted = found ? 1 : world_.dice.pick({1U, count_});
@@ -109,9 +110,9 @@ void App::on_reply(const std::optional<core::Reply>& reply) {
 
   const bool has_place = grant->place.tenancy != 0;
   if (has_place && grant->run.count == 1) {
-    places_->remember(key(), grant->place, style_, grant->run.first);
-  } else {
-    places_->forget(key());
+    places_->remember(key(), grant->place, style_, grant->run);
+  } else if (const auto found = places_->find(key())) {
+    found->forget_place();
   }
   keep(grant->run, grant->window);
   if (has_place) of_name_[name_].last_batch.window = 0ms;

@@ -88,9 +88,10 @@ class SuspendableTake {
     steps_left_ = steps;
     replayed_ = 0;
     is_suspended_ = false;
-    const loan::Lent lent = is_of_a_place() ? loan::Lent{pages_->terms, pages_->words.at(place_.index),
-                                                         &pages_->places.at(place_.index), place_.tenancy}
-                                            : loan::Lent{pages_->terms, pages_->cursor.word};
+    const loan::BorrowedWord lent = is_of_a_place()
+                                        ? loan::BorrowedWord{pages_->terms, pages_->words.at(place_.index),
+                                                             &pages_->places.at(place_.index), place_.tenancy}
+                                        : loan::BorrowedWord{pages_->terms, pages_->cursor.word};
     const Run run = loan::take(lent, wanted_, *this);
     pages_->cursor.taken_by.at(borrower_index_) += run.count;
     return is_suspended_ ? std::nullopt : std::optional{run};

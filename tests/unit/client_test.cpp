@@ -155,7 +155,7 @@ TEST_CASE("a key's buffer serves no other key, whatever bytes the two share") {
   }
 }
 
-TEST_CASE("a full table finds each key at its place, however often the places change hands") {
+TEST_CASE("a full table finds each key at its place, and lets the oldest go") {
   const ForkWiped<KeyPlaces> places;
   const auto key_of = [](std::uint64_t number) {
     return std::string(number % 50, 'k') + std::to_string(number);
@@ -164,7 +164,7 @@ TEST_CASE("a full table finds each key at its place, however often the places ch
   for (std::uint64_t number = 0; number < all; ++number)
     places->remember(PackedKey{key_of(number)},
                      {static_cast<std::uint16_t>(number % loan::most_places), number + 1}, &one_style,
-                     number);
+                     {number, 1, 1});
   std::size_t found_count = 0;
   for (std::uint64_t number = 0; number < all; ++number) {
     const auto found = places->find(PackedKey{key_of(number)});
@@ -176,21 +176,23 @@ TEST_CASE("a full table finds each key at its place, however often the places ch
   CHECK(found_count > loan::most_places - 16);
 }
 
-TEST_CASE("a thread that found a key's place can do nothing with it once it is another's") {
+TEST_CASE("a thread that found a key's entry can do nothing with it once the place or the key is another") {
   const ForkWiped<KeyPlaces> places;
-  places->remember(PackedKey{"a"}, {0, 11}, &one_style, 5);
+  places->remember(PackedKey{"a"}, {0, 11}, &one_style, {5, 1, 1});
   const KeyPlaces::Found stale = places->find(PackedKey{"a"}).value();
   stale.raise_highest(7);
   stale.raise_highest(6);
   CHECK((stale.still_holds() && stale.highest() == 7));
-
-  places->remember(PackedKey{"b"}, {0, 13}, &another_style, 7);
-  stale.raise_highest(1000);
+  stale.forget_place();
   CHECK(!stale.still_holds());
+  const KeyPlaces::Found without_place = places->find(PackedKey{"a"}).value();
+  CHECK((!without_place.has_place() && without_place.highest() == 7));
+
+  for (std::uint64_t other = 1; other <= loan::most_places; ++other)
+    places->remember(PackedKey{std::to_string(other)}, {0, 100 * other}, &another_style, {7, 1, 1});
+  stale.raise_highest(1000);
   CHECK(!places->find(PackedKey{"a"}));
-  CHECK(places->find(PackedKey{"b"}).value().highest() == 7);
-  places->forget(PackedKey{"b"});
-  CHECK(!places->find(PackedKey{"b"}));
+  CHECK(places->find(PackedKey{std::to_string(loan::most_places)}).value().highest() == 7);
 }
 
 TEST_CASE("polling that never pays is soon all but given up, and comes back when it does") {

@@ -102,7 +102,7 @@ IDMINT_API int idmint_next(idmint_generator* generator, uint64_t* id);
  * is the number for a layout's @field. The ID is greater than all that this handle gave before for the same
  * key.
  *
- * Up to 16,384 keys of a generator are lent at once. A handle pays one round trip to learn of each, and 64
+ * Up to 16,384 keys of a generator are lent at once. A handle pays one round trip to learn of each, and 74
  * bytes. Keys that are not lent share 256 buffers, and one whose buffer holds another key's unexpired IDs
  * pays a round trip for each ID until those are gone. The connection carries one request at a time, so while
  * one key waits for its store, other calls that need the daemon wait too. If many keys are on a distant
@@ -138,7 +138,8 @@ IDMINT_API int idmint_try_next_text(idmint_generator* generator, const char* key
 
 /* These turn an ID into the text that idmint_next_text would have given for it, and back, so that a program
  * can store the one and show the other. They spend no ID. A handle that has had none asks the daemon once how
- * they are written, and blocks for up to the timeout. A serial has only text, and gives
+ * they are written, and blocks for up to the timeout. It hears of a new `text` or `prefix` only with its next
+ * IDs from the daemon, so open it again after such a change. A serial has only text, and gives
  * IDMINT_ERR_WRONG_KIND.
  *
  * Reading ignores spaces around the `length` bytes. Base32 and ULIDs may be in either case. Other text gives

@@ -11,7 +11,7 @@
 namespace idmint::core {
 
 // What all words of one loan have in common.
-struct Lender {
+struct Ledger {
   loan::Shape shape;
   Source& source;
   Random& random;
@@ -35,8 +35,7 @@ struct Lender {
 //      issued a run, and a place's bias puts its word just above its last value. While it stays open, limits
 //      only rise and nothing else changes. Any other change closes it.
 //   3. The word is read once, and only ever moves the source up, within the limits. If it is outside them,
-//   the
-//      loan is spoiled, and the source skips all that was offered. A closed word is not read at all.
+//      the loan is spoiled, and the source skips all that was offered. A closed word is not read at all.
 //   4. A place has a new tenancy for each name and each period, since the client's text depends on both.
 //
 // The word is untrusted input. But whatever a borrower writes, the IDs that the daemon gives to others rise
@@ -44,8 +43,8 @@ struct Lender {
 class LentWord {
  public:
   // Both start closed. The second has no name yet.
-  LentWord(Lender& lender, loan::Word& word, loan::Limits& limits, std::string name);
-  LentWord(Lender& lender, loan::Word& word, loan::Place& place);
+  LentWord(Ledger& ledger, loan::Word& word, loan::Limits& limits, std::string name);
+  LentWord(Ledger& ledger, loan::Word& word, loan::Place& place);
 
   // Takes the word from the borrowers for a moment. reopen() or close() must follow.
   void recall();
@@ -74,7 +73,7 @@ class LentWord {
   [[nodiscard]] std::optional<Offer> find_offer() const;
   void write_limits(const Offer& offer);
 
-  Lender& lender_;
+  Ledger& ledger_;
   loan::Word& word_;
   loan::Limits& limits_;
   loan::Place* place_ = nullptr;  // null for a loan's own word

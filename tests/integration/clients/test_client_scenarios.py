@@ -334,6 +334,18 @@ def test_a_handle_that_has_had_no_real_id_rides_out_a_development_daemons_restar
     assert client.ids(5, meanwhile=lambda: development.start(*flags)) == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+@pytest.mark.parametrize("lend", ["user", "off"])
+def test_a_borrowed_key_starts_again_with_a_development_daemon(start, host, lend):
+    development = host(CONFIG)
+    flags = "--dev", "--tcp", "off", "--http", "off"
+    client = start(IDMINT_SOCKET=development.start(*flags).socket).open("exact")
+    assert client.ids(10, "a") == list(range(1, 11))
+    shutil.rmtree(development.stop().state)
+    development.configure(f"generators: {{exact: {{type: sequence, lend: {lend}}}}}")
+    assert client.ids(5, "a", meanwhile=lambda: development.start(*flags)) == [1, 2, 3, 4, 5]
+
+
 # A stray write to a lent word.
 
 
@@ -369,9 +381,9 @@ def test_ids_rise_though_the_daemon_has_believed_a_word_that_was_written_back(cl
 
 
 @pytest.mark.parametrize("driver", BORROWERS, indirect=True)
-@pytest.mark.parametrize("is_believed", [False, True])
+@pytest.mark.parametrize("event", [None, "request", "reload", "restart"])
 @pytest.mark.parametrize("name, verb", [("exact", "next"), ("numbered", "text")])
-def test_a_keys_ids_rise_though_its_word_is_written_back(client, daemon, cleanup, name, verb, is_believed):
+def test_a_keys_ids_rise_though_its_word_is_written_back(client, daemon, cleanup, name, verb, event):
     def take(count):
         return [int(text.removeprefix("acme-")) for text in client.ask(verb, count, "acme")]
 
@@ -384,26 +396,32 @@ def test_a_keys_ids_rise_though_its_word_is_written_back(client, daemon, cleanup
     assert loan.cursor[loan.PLACES_WORDS] == earlier + 5, "the client should have borrowed"
     loan.cursor[loan.PLACES_WORDS] = earlier
     daemon.resume()
-    if is_believed:
+    if event == "request":
         daemon.lines(f"{name}:acme")
+    elif event == "reload":
+        daemon.reload()
+    elif event == "restart":
+        daemon.stop().start()
+    client.ask(verb, 3, "first in a new loan")
     assert increasing([*taken, *take(20)])
-    assert ("loan_spoiled" in daemon.findings()) or is_believed
+    assert event or "loan_spoiled" in daemon.findings()
 
 
 @pytest.mark.parametrize("driver", BORROWERS, indirect=True)
-def test_a_keys_ids_rise_though_the_daemon_replies_from_a_word_that_was_written_back(start, host, cleanup):
-    daemon = host(CONFIG, fake_clock=True).init().start()
-    client = start(IDMINT_SOCKET=daemon.socket).open("exact")
-    client.ids(3, "acme")
-    loan = RawLoan(cleanup.enter_context(daemon.connect()), "exact")
-    daemon.pause()  # or it might see the word before it goes back
-    earlier = loan.cursor[loan.PLACES_WORDS]
-    taken = client.ids(5, "acme")
-    loan.cursor[loan.PLACES_WORDS] = earlier
-    daemon.set_clock(HOUR)
-    daemon.resume()
-    wait_for(lambda: loan.written_at() > time.time() + HOUR / 2, "terms that the client can't use")
-    assert client.ids(3, "acme") == [taken[-1] + 1, taken[-1] + 2, taken[-1] + 3]
+def test_a_serial_that_starts_again_in_a_new_format_is_not_taken_for_one_that_fell(client, daemon):
+    assert client.open("numbered").texts(15, "a")[-1] == "a-15"
+    daemon.configure(CONFIG.replace("{key}-{n}", "{key}-{n}/{yyyy}"))
+    daemon.reload()
+    (*_, last) = daemon.lines("numbered:a", 5)
+    count = int(re.fullmatch(r"a-(\d+)/\d+", last)[1])
+    assert count < 15 and client.texts(1, "a") == [last.replace(f"-{count}/", f"-{count + 1}/")]
+
+
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+def test_a_serials_batches_stay_small(start, host):
+    daemon = host('generators: {no: {type: serial, format: "{n}", prefetch: 1h, lend: off}}').init().start()
+    assert start(IDMINT_SOCKET=daemon.socket).open("no").texts(5000)[-1] == "5000"
+    assert 5001 < int(daemon.lines("no")[0]) <= 5064
 
 
 # Places that are no longer of use.

@@ -167,5 +167,5 @@ def test_a_key_costs_its_borrower_and_the_daemon_little_shared_memory(daemon, cl
         memory_kib(handle.process.pid, f) - kib for f, kib in zip(("RssAnon", "RssShmem"), before, strict=True)
     )
     assert lent(daemon)["seq"]["keys"] == 2001
-    # The handle's index and its buffers take 150 KiB, however many keys there are.
-    assert private <= 2000 * 64 / 1024 + 150 and shared <= 2000 * 56 / 1024 + 16
+    # The handle's index and its buffers take 200 KiB, however many keys there are.
+    assert private <= 2000 * 74 / 1024 + 200 and shared <= 2000 * 56 / 1024 + 16

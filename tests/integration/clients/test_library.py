@@ -278,6 +278,8 @@ def test_the_library_exports_only_its_api_and_links_only_the_runtimes():
     later = {"idmint_next_for": "IDMINT_2", "idmint_next_text": "IDMINT_3", "idmint_next_text_for": "IDMINT_3"}
     later |= {name: "IDMINT_4" for name in declared if re.search("_try_|_(to|from)_text", name)}
     assert exported == {"IDMINT_1", *later.values()} | {f"{name}@@{later.get(name, 'IDMINT_1')}" for name in declared}
+    # A fork could copy the lock that guards a function's static, and the child would hang on it.
+    assert "__cxa_guard" not in succeed(run("nm", "-D", LIBRARY))
     dynamic = succeed(run("readelf", "-d", LIBRARY))
     assert "soname: [libidmint.so.1]" in dynamic
     assert all(

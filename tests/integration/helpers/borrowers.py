@@ -130,8 +130,5 @@ class RawLoan:
 
     PLACES_WORDS = 4096  # the index in `cursor` of the first place's word
 
-    def written_at(self):
-        return struct.unpack_from("=q", self.terms, 8)[0] / 1000
-
     def has_lender(self):
         return struct.unpack_from("=I", self.terms)[0] & 0x3FFFFFFF != 0
