@@ -61,7 +61,7 @@ def goals_of(row):
     return (2, 1) if row.gives == "integer" and not row.keys else (row.slow_goal, row.flat_out_goal)
 
 
-def grid_java(rig, report, rows=grid.ROWS):
+def grid_java(rig, report):
     build()
     daemon = rig.new_daemon(grid.CONFIG)
     with contextlib.ExitStack() as present_row:
@@ -74,7 +74,7 @@ def grid_java(rig, report, rows=grid.ROWS):
         def measure(row, pace_ms):
             return cell_of(row)(pace_ms)
 
-        grid.print_grid(report, "Java", SNOWFLAKES["cosIdSnowflake"], measure, goals_of, rows)
+        grid.print_grid(report, "Java", SNOWFLAKES["cosIdSnowflake"], measure, goals_of)
 
 
 def one_round(daemon, benchmarks, threads, borrows=False):

@@ -185,19 +185,21 @@ final class Daemon {
             loanStyle = style;
         }
         Run run = new Run(first, stride, count, style.forKey(name.keyOf(key)));
-        return new Grant(run, askedAt, windowNanos, borrows ? wordAfter(run.style, key, place, tenancy) : null);
+        return new Grant(run, askedAt, windowNanos, borrows ? wordAfter(run, key, place, tenancy) : null);
     }
 
     /** Returns the word from which the loan goes on with a reply's numbers, or null. */
-    private LentWord wordAfter(Style style, String key, int place, long tenancy) {
+    private LentWord wordAfter(Run run, String key, int place, long tenancy) {
+        Style style = run.style;
         boolean isOwn = key == null || style.fieldMask != 0;
         boolean hasOwnWord = isOwn && style.equals(loanStyle) && style.writing != Writing.SERIAL;
         if (loan == null || tenancy == 0 && !hasOwnWord) {
             return null;
         }
         // A UUID's random bits need the wall clock, so a batch's window would cost it a second clock.
-        boolean mayGiveBatches = isOwn && style.form == Form.INTEGER;
-        LentWord word = new LentWord(loan, tenancy == 0 ? LentWord.OWN : place, tenancy, style, mayGiveBatches);
+        // And people would see the gaps that batches leave in a serial.
+        boolean mayGiveBatches = isOwn && style.gives(Kind.INTEGER);
+        LentWord word = new LentWord(loan, tenancy == 0 ? LentWord.OWN : place, tenancy, run, mayGiveBatches);
         return word.isStillLent() ? word : null;
     }
 

@@ -40,6 +40,7 @@ final class LentWord extends Supply {
 
     private final int limitsOffset;
     private final long tenancy;
+    private final long firstAsked;
     private volatile boolean isOpen;
     private volatile long highestOfFirstThread;
     private volatile long highestOfOthers;
@@ -48,8 +49,10 @@ final class LentWord extends Supply {
     private int used;
     private long usedSince;
 
-    LentWord(Loan loan, int place, long tenancy, Style style, boolean mayGiveBatches) {
-        super(style);
+    /** It goes on from the daemon's {@code reply}, in that style. */
+    LentWord(Loan loan, int place, long tenancy, Run reply, boolean mayGiveBatches) {
+        super(reply.style);
+        firstAsked = reply.withField(0).first;
         this.loan = loan;
         this.place = place;
         this.tenancy = tenancy;
@@ -73,8 +76,12 @@ final class LentWord extends Supply {
         return !loan.hasEnded() && hasTenancy();
     }
 
+    Mark mark() {
+        return new Mark(style, firstAsked, highestTaken());
+    }
+
     /** It lies in the JVM's own memory, so it shows when an earlier value has been written over the word. */
-    long highestTaken() {
+    private long highestTaken() {
         return Math.max(highestOfFirstThread, highestOfOthers);
     }
 

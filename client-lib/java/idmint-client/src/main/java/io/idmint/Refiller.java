@@ -7,12 +7,14 @@ import io.idmint.IdMint.Failure;
  * the daemon. It is for one thread at a time. Deadlines are times of System.nanoTime().
  */
 final class Refiller {
+    // What is left of a batch is wasted, and people see a serial's gaps.
+    private static final int MOST_SERIALS = 64;
+
     private final Name name;
     private final Daemon daemon;
     private final Supplies supplies;
     private Style suppliedStyle = Style.UNKNOWN;
     private boolean hasAsked;
-    private long lastOwnFirst;
 
     Refiller(Name name, Daemon daemon, Supplies supplies) {
         this.name = name;
@@ -45,10 +47,12 @@ final class Refiller {
         if (word != null) {
             word.shut();
         }
-        int count = spent.style.gives(kind) ? Math.max(wanted, spent.nextBatchSize()) : wanted;
+        int most = spent.style.writing == Style.Writing.SERIAL ? MOST_SERIALS : Run.MAX_COUNT;
+        int count = spent.style.gives(kind) ? Math.max(wanted, Math.min(spent.nextBatchSize(), most)) : wanted;
         Grant grant = ask(key, kind, count, deadline);
-        while (isRepeat(key, grant.run, word)) {
-            skipPast(word.highestTaken(), key, kind, deadline);
+        Mark mark = supplies.markOf(keptAs(key, grant.run));
+        while (mark.isRepeatedBy(grant.run)) {
+            skipPast(mark.highestTaken, key, kind, deadline);
             grant = ask(key, kind, count, deadline);
         }
 
@@ -62,6 +66,7 @@ final class Refiller {
             return grant;
         }
         keep(key, grant, grant.run.style.gives(kind) ? wanted : 0);
+        supplies.forgetMark(keptAs(key, grant.run));
         return Grant.of(grant.run.part(0, wanted));
     }
 
@@ -80,30 +85,13 @@ final class Refiller {
 
     /** The caller's share is set aside whatever the time, so a late reply is never wasted on it. */
     private void keep(String callKey, Grant grant, int share) {
-        String key = isOwn(callKey, grant.run) ? null : callKey;
+        String key = keptAs(callKey, grant.run);
         if (grant.word != null && share >= grant.run.count) {
             supplies.put(key, grant.word);
             grant.word.open(grant.run.count, grant.askedAt);
         } else {
             supplies.put(new Batch(key, grant.run.withField(0), share, grant.askedAt, grant.windowNanos, grant.word));
         }
-    }
-
-    /**
-     * Returns whether a reply would make the client's IDs fall. That happens when the daemon has gone on from a word
-     * that was moved back. But it may also have a new state, and never get back to these IDs. It does not while a place
-     * keeps its tenancy, and it does if it is below its own earlier reply, where no word can take it.
-     */
-    private boolean isRepeat(String key, Run run, LentWord word) {
-        long first = run.withField(0).first;
-        boolean hasRisen = first > lastOwnFirst;
-        if (isOwn(key, run)) {
-            lastOwnFirst = first;
-        }
-        return word != null
-                && run.count > 0
-                && first <= word.highestTaken()
-                && (word.place == LentWord.OWN ? hasRisen : word.isStillLent());
     }
 
     /** Takes and drops IDs until the daemon is past those that were lent. So no other client gets them again either. */
@@ -123,7 +111,8 @@ final class Refiller {
                         + " from its lent cursor; try again, and look for a program that corrupts its memory");
     }
 
-    private static boolean isOwn(String key, Run run) {
-        return key == null || run.style.fieldMask != 0;
+    /** All keys of a field share the client's own supply, whose key is null. */
+    private static String keptAs(String callKey, Run run) {
+        return run.style.fieldMask != 0 ? null : callKey;
     }
 }

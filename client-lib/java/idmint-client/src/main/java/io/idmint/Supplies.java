@@ -1,6 +1,7 @@
 package io.idmint;
 
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReferenceArray;
@@ -19,6 +20,9 @@ final class Supplies {
 
     // A key is forgotten when another is given its place, so the loan's table bounds how many are kept.
     private final Map<Integer, String> tenants = new HashMap<>();
+
+    // What is left of the words that have gone, oldest first.
+    private final Map<String, Mark> marks = new LinkedHashMap<>();
 
     /** Returns the supply for a call with that key. It may be used up. */
     Supply find(String key) {
@@ -63,13 +67,13 @@ final class Supplies {
 
     void remove(String key) {
         if (key == null) {
-            shutOwnWord();
+            retire(null, own.word());
             own = Batch.EMPTY;
             return;
         }
         LentWord word = placed.remove(key);
         if (word != null) {
-            word.shut();
+            retire(key, word);
             tenants.remove(word.place);
         }
         Batch batch = batches.get(slotOf(key));
@@ -78,15 +82,20 @@ final class Supplies {
         }
     }
 
-    /** Shuts all words. Those that the daemon still lends are kept, to check its next replies against. */
+    Mark markOf(String key) {
+        LentWord word = find(key).word();
+        return word != null ? word.mark() : marks.getOrDefault(key, Mark.NONE);
+    }
+
+    /** The daemon has been seen to be past it, or to have a new state. */
+    void forgetMark(String key) {
+        marks.remove(key);
+    }
+
+    /** Shuts all words, and keeps the batches. */
     void leaveLoan() {
-        shutOwnWord();
-        placed.forEach((key, word) -> {
-            word.shut();
-            if (!word.isStillLent()) {
-                remove(key);
-            }
-        });
+        retire(null, own.word());
+        placed.keySet().forEach(this::remove);
     }
 
     void clear() {
@@ -97,9 +106,14 @@ final class Supplies {
         }
     }
 
-    private void shutOwnWord() {
-        if (own.word() != null) {
-            own.word().shut();
+    private void retire(String key, LentWord word) {
+        if (word == null) {
+            return;
+        }
+        word.shut();
+        marks.put(key, word.mark());
+        if (marks.size() > Loan.MOST_PLACES) {
+            marks.remove(marks.keySet().iterator().next());
         }
     }
 

@@ -7,7 +7,7 @@ package io.idmint;
 abstract class Supply {
     static final long NONE = -1;
 
-    private static final long BACK_OFF_NANOS = 10_000;
+    private static final long BACK_OFF_NANOS = 25_000;
 
     final Style style;
 

@@ -101,7 +101,7 @@ class SuppliesTest {
     }
 
     private static LentWord openWord(Loan loan, int place) {
-        LentWord word = new LentWord(loan, place, 0, Style.UNKNOWN, false);
+        LentWord word = new LentWord(loan, place, 0, new Run(0, 1, 1, Style.UNKNOWN), false);
         word.open(0, 0);
         return word;
     }

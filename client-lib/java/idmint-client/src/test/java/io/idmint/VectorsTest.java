@@ -116,8 +116,12 @@ class VectorsTest {
             ByteBuffer cursors = page(Loan.CURSORS_BYTES).putLong(wordOffset, number("word"));
 
             Loan loan = new Loan(terms, cursors, 0, 0);
-            LentWord word =
-                    new LentWord(loan, isPlaced ? PLACE : LentWord.OWN, number("told_tenancy"), Style.UNKNOWN, false);
+            LentWord word = new LentWord(
+                    loan,
+                    isPlaced ? PLACE : LentWord.OWN,
+                    number("told_tenancy"),
+                    new Run(0, 1, 1, Style.UNKNOWN),
+                    false);
             accessible(LentWord.class, "highestOfOthers").set(word, number("highest"));
             if (number("is_stopped") == 0) {
                 word.open(0, 0);
