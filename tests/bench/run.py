@@ -19,6 +19,7 @@ from rig import Rig
 
 USUAL = [
     grid.grid_c,
+    java.grid_java,
     grid.grid_python,
     callers.callers,
     callers.daemon_cpu,
