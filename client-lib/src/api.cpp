@@ -102,8 +102,7 @@ struct ToText {
     static_assert(IDMINT_TEXT_MAX > idmint::max_text_bytes);
     return unless_thrown([&] {
       if (size < IDMINT_TEXT_MAX) {
-        std::array<char, IDMINT_TEXT_MAX>
-            whole;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled next
+        std::array<char, IDMINT_TEXT_MAX> whole;
         return put_text({whole.data(), taken.style->write(taken.run.first, key, whole.data())}, text, size);
       }
       *taken.style->write(taken.run.first, key, text) = '\0';

@@ -37,7 +37,7 @@ Taken Handle::take_without_waiting(const Call& call) {
 }
 
 Handle::Result Handle::take(const Call& call) {
-  if (makes_uuid4_ && !(call.key && call.kind == Call::Kind::text))
+  if (makes_uuid4_ && (!call.key || call.kind != Call::Kind::text))
     return finish(call, {.count = 1}, uuid4_style());
   auto named = name_for(call);
   if (auto* refusal = std::get_if<Refusal>(&named)) return std::move(*refusal);
@@ -175,8 +175,8 @@ Handle::Answer Handle::fetch_keyed(const Call& call, NextRequest request, Deadli
   request.count =
       std::max(call.count, std::min(std::exchange(slot.last_batch, {}).next_size(now), most_to_fetch(call)));
 
-  KeyPlaces* places = key_places_.if_made();
-  const auto known = places != nullptr ? places->find(key) : std::nullopt;
+  KeyPlaces& places = key_places_.get();
+  const auto known = places.find(key);
   const std::uint64_t highest = known ? known->highest() : 0;
   while (true) {
     Answer answer = ask_for_run(request, deadline);
@@ -184,7 +184,7 @@ Handle::Answer Handle::fetch_keyed(const Call& call, NextRequest request, Deadli
     if (fetched == nullptr) return answer;
     auto& [grant, style, asked_at] = *fetched;
     // A serial's counts may start again with a new style.
-    if (known && known->style() == style && places->is_repeat(*known, grant.run.first, highest)) {
+    if (known && known->style() == style && places.is_repeat(*known, grant.run.first, highest)) {
       if (auto refusal = skip_past(highest, request, deadline)) return *std::move(refusal);
       continue;
     }
@@ -192,7 +192,7 @@ Handle::Answer Handle::fetch_keyed(const Call& call, NextRequest request, Deadli
     if (!is_keyed(call, style)) grant.run.count = std::min(grant.run.count, call.count);
     const bool has_place = shared_->loan.has_place(grant.place);
     if (has_place && grant.run.count <= call.count) {
-      key_places_.get().remember(key, grant.place, style, grant.run);
+      places.remember(key, grant.place, style, grant.run);
       return answer;
     }
     if (known) known->forget_place();
