@@ -119,7 +119,7 @@ def order_until_borrowing(service, daemon, receipts):
 
     def borrows():
         receipts.append(service.place_order())
-        return daemon.status()["loans"]
+        return len(daemon.status()["loans"]) == 2
 
     wait_for(borrows, "the service to borrow")
 
@@ -156,7 +156,7 @@ def test_the_order_service_inserts_through_kills(boot, listening, postgres, scra
     receipts = place_orders_through_kills(service, daemon)
     if boot == 4:
         order_until_borrowing(service, daemon, receipts)
-    assert [loan["name"] for loan in daemon.status()["loans"]] == ([] if boot == 3 else ["snowflake"])
+    assert [loan["name"] for loan in daemon.status()["loans"]] == ([] if boot == 3 else ["order_no", "snowflake"])
 
     # The JSON has each row's ID digit for digit, as a string.
     orders = [(receipt["id"], receipt["number"]) for receipt in receipts]
