@@ -16,8 +16,4 @@ IdStyle style_of(Form form, const TextForm* text, std::uint64_t number) {
   return text->format.value().style_in(Serial::of(number).period);
 }
 
-std::string format_id(Form form, const TextForm* text, std::uint64_t number, std::string_view key) {
-  return style_of(form, text, number).text_of(number, key);
-}
-
 }  // namespace idmint

@@ -26,7 +26,4 @@ struct TextForm {
 // The style of the run that has `number`, but for its `field_mask`. `text` may be null.
 IdStyle style_of(Form form, const TextForm* text, std::uint64_t number);
 
-// The ID for one number of a run, as people and Redis clients see it. `text` may be null.
-std::string format_id(Form form, const TextForm* text, std::uint64_t number, std::string_view key);
-
 }  // namespace idmint

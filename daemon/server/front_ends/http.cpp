@@ -225,8 +225,9 @@ class HttpFrontEnd final : public FrontEnd {
     ids_.reserve((count_ + 1) * max_id_bytes);  // or it could double to more than is counted
     const TextForm* text = is_raw_ ? nullptr : grant.text;
     const std::string_view key = split_name(target_.path).key;
+    const IdStyle style = style_of(grant.form, text, grant.run.first);
     for (std::uint32_t i = 0; i < grant.run.count; ++i) {
-      const std::string id = format_id(grant.form, text, grant.run.at(i), key);
+      const std::string id = style.text_of(grant.run.at(i), key);
       ids_ += ids_.empty() ? R"({"ids":[)" : ",";
       // Only a serial has people's own text in it.
       if (text != nullptr && text->format) {

@@ -301,8 +301,10 @@ class RedisFrontEnd final : public FrontEnd {
   }
 
   static void put_as_text(const Grant& grant, std::string_view name, std::string& out) {
+    const IdStyle style = style_of(grant.form, grant.text, grant.run.first);
+    const std::string_view key = split_name(name).key;
     for (std::uint32_t i = 0; i < grant.run.count; ++i)
-      resp::put_bulk(out, format_id(grant.form, grant.text, grant.run.at(i), split_name(name).key));
+      resp::put_bulk(out, style.text_of(grant.run.at(i), key));
   }
 
   void handle_misc(std::string_view command, std::string& out) {
