@@ -1,4 +1,5 @@
 // sequence and daily, on this host's own state.
+#include "daemon/core/counters/counter_set.hpp"
 #include "protocol/base/text.hpp"
 #include "tests/support/cat.hpp"
 #include "tests/unit/test_host.hpp"
@@ -116,6 +117,19 @@ TEST_CASE("a key past max_keys, or a malformed name, is refused and changes noth
   CHECK(host.stored_state().counters.at("g").size() == 3);
   CHECK(host.refusal("g:third").code == Code::too_many_keys);
   CHECK(host.id("g:退款") == 2);
+}
+
+TEST_CASE("the key that was used last is gone once it is forgotten, or its day is over") {
+  const config::Generator daily{.name = "g"};
+  const core::Snapshot start;
+  core::SaveTracker saves{start};
+  core::CounterSet<core::CounterRecord> counters{daily, start, saves};
+  const core::CounterRecord* counter = counters.find("g:key");
+  REQUIRE(counter != nullptr);
+  CHECK(counters.active("g:key") == counter);
+  SECTION("forgotten") { counters.forget("g:key"); }
+  SECTION("the next day") { counters.move_to(counters.day() + std::chrono::days{1}); }
+  CHECK(counters.active("g:key") == nullptr);
 }
 
 TEST_CASE("a raise is durable when it is confirmed, and never lowers") {

@@ -37,8 +37,12 @@ class CounterSet {
 
   // Null unless it has been found since the start, on the present day. The generator's own always has.
   [[nodiscard]] Counter* active(const std::string& name) {
-    const auto found = kept_.active.find(name);
-    return found != kept_.active.end() ? &found->second : nullptr;
+    if (kept_.last_used == nullptr || kept_.last_used->first != name) {
+      const auto found = kept_.active.find(name);
+      if (found == kept_.active.end()) return nullptr;
+      kept_.last_used = &*found;
+    }
+    return &kept_.last_used->second;
   }
   [[nodiscard]] const Counter* active(const std::string& name) const {
     const auto found = kept_.active.find(name);
@@ -90,6 +94,7 @@ class CounterSet {
   void forget(const std::string& name) {
     const CounterRecord* record = kept_.loaded.find(split_name(name).key);
     if (record == nullptr || record->day < kept_.day) --kept_.keys;
+    kept_.last_used = nullptr;
     kept_.active.erase(name);
   }
 
@@ -104,6 +109,7 @@ class CounterSet {
     if (!is_later) return false;
     kept_.day = day;
     kept_.keys = 0;
+    kept_.last_used = nullptr;
     if (day > kept_.floors_until) kept_.loaded = {};
     auto own = kept_.active.extract(generator_.name);
     if (!kept_.active.empty()) kept_.past_days.push_back(std::exchange(kept_.active, {}));
@@ -162,6 +168,7 @@ class CounterSet {
     Day day;
     std::size_t keys = 0;  // of that day, loaded or active
     std::unordered_map<std::string, Counter> active;
+    std::pair<const std::string, Counter>* last_used = nullptr;  // in `active`; a request needs it twice
     std::deque<std::unordered_map<std::string, Counter>> past_days;
     Fullest fullest;
   };

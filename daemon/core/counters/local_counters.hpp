@@ -34,17 +34,13 @@ class LocalCounters final : public Counters {
 
     const config::Progression& progression = generator_.progression;
     const std::uint64_t first = progression.first_from(counter->next_on(day, floor));
-    counters_.note_next(name, day, first);
-    if (first > generator_.max) return counter_exhausted(generator_, name).as_refusal(Code::exhausted);
-
     const std::uint64_t durable = counter->saved.durable_limit(saves_);
     const std::uint64_t ready = progression.count_in(first, std::min(durable, generator_.max + 1));
     const Run run{first, progression.increment,
                   static_cast<std::uint32_t>(std::min<std::uint64_t>(want.count, ready))};
-    if (run.count > 0) {
-      counter->next = run.last() + 1;
-      counters_.note_next(name, day, counter->next);
-    }
+    if (run.count > 0) counter->next = run.last() + 1;
+    counters_.note_next(name, day, std::max(first, counter->next));
+    if (first > generator_.max) return counter_exhausted(generator_, name).as_refusal(Code::exhausted);
 
     // The next segment is reserved when half of this one is gone, so that steady use never waits.
     const bool low = ready - run.count <= counter->size.last() / 2;
