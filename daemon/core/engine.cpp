@@ -52,14 +52,21 @@ std::deque<Fleet> Engine::make_fleets(const config::Config& config, const Identi
   return fleets;
 }
 
+void Engine::step(Now now, Asked&& asked, Effects& effects) {
+  if (!clock_.has_observed(now)) clock_.observe(now, notices_);
+  on_asked(std::move(asked), now.boot, effects);
+  end_step(effects);
+}
+
 void Engine::step(Now now, Event&& event, Effects& effects) {
+  if (auto* asked = std::get_if<Asked>(&event)) return step(now, std::move(*asked), effects);
   clock_.observe(now, notices_);
   // A client that comes or goes changes nothing for those who wait.
-  const bool is_clients = std::holds_alternative<Asked>(event) || std::holds_alternative<Gone>(event);
+  const bool is_clients = std::holds_alternative<Gone>(event);
   if (!is_clients) waiting_.wake_all(Awaits::any_event);
   if (std::holds_alternative<Saved>(event)) waiting_.wake_all(Awaits::save);
   std::visit(Overloaded{
-                 [&](Asked& asked) { on_asked(std::move(asked), now.boot, effects); },
+                 [](Asked&) {},  // taken above
                  [&](Gone& gone) { on_gone(gone.ticket); },
                  [&](Saved& saved) { gate_.end_save(saved.error, notices_); },
                  [&](Done& done) { on_done(std::move(done)); },
@@ -71,9 +78,14 @@ void Engine::step(Now now, Event&& event, Effects& effects) {
              },
              event);
   // What a store or the disk has just said may lengthen a loan, or forbid it.
-  if (!is_clients || now.boot >= loans_.next_review()) loans_.review();
+  if (!is_clients) loans_.review();
+  end_step(effects);
+}
+
+void Engine::end_step(Effects& effects) {
+  if (clock_.boot() >= loans_.next_review()) loans_.review();
   do {
-    waiting_.serve(now.boot, effects.answers);
+    waiting_.serve(clock_.boot(), effects.answers);
     start_due_work(effects);
   } while (waiting_.has_woken());
 
@@ -84,46 +96,44 @@ void Engine::step(Now now, Event&& event, Effects& effects) {
 
 void Engine::on_asked(Asked&& asked, BootMs asked_at, Effects& effects) {
   if (stopping_) return;
-  auto* next = std::get_if<Next>(&asked.request);
-  const auto* preview = std::get_if<PreviewRaise>(&asked.request);
-  const auto* raise = preview != nullptr ? &preview->raise : std::get_if<Raise>(&asked.request);
-  if (next != nullptr || raise != nullptr) {
-    if (auto refusal = generators_.check(next != nullptr ? next->name : raise->name)) {
-      effects.answers.push_back({asked.ticket, *std::move(refusal)});
-      return;
-    }
-  }
+  if (!asked.asker) asked.asker = unknown_asker_;
+  asked.timeout = std::min(asked.timeout, max_timeout);
+  const Ticket ticket = asked.ticket;
+  Waiter waiter{std::move(asked), asked_at};
+  if (auto refusal = std::holds_alternative<Next>(waiter.request)
+                         ? enter_for_ids(std::move(waiter), effects.answers)
+                         : enter_other(std::move(waiter), effects.answers))
+    effects.answers.emplace_back(ticket, *std::move(refusal));
+}
 
-  Generator* generator = next != nullptr ? &generators_.at(next->name) : nullptr;
-  if (next != nullptr) {
-    generator->was_asked_for = true;
-    auto refusal = generator->check(split_name(next->name).key, next->wants_numbers);
-    if (next->count == 0) refusal = Refusal{Code::invalid, "the count is 0; ask for at least one ID"};
-    if (refusal) {
-      effects.answers.push_back({asked.ticket, *std::move(refusal)});
-      return;
-    }
-  }
-
-  // No name starts with a colon, so admin requests never share a queue with requests for IDs.
-  std::string queue = next != nullptr
-                          ? generator->queue
-                          : fmt::format(":{}{}", asked.request.index(), raise != nullptr ? raise->name : "");
-  if (queue.empty()) queue = next->name;
+// These two put a request in its queue, unless they refuse it.
+std::optional<Refusal> Engine::enter_for_ids(Waiter&& waiter, std::vector<Answer>& answers) {
+  auto& next = std::get<Next>(waiter.request);
+  waiter.generator = generators_.find(next.name);
+  if (waiter.generator == nullptr) return generators_.check(next.name);
+  Generator& generator = *waiter.generator;
+  generator.was_asked_for = true;
+  if (next.count == 0) return Refusal{Code::invalid, "the count is 0; ask for at least one ID"};
+  if (auto refusal = generator.check(next.name, next.wants_numbers)) return refusal;
 
   const BootMs now = clock_.boot();
-  const BootMs deadline = asked_at + std::min(asked.timeout, max_timeout);
-  if (!asked.asker) asked.asker = unknown_asker_;
-  UserRateLimiter::Share share;
-  if (next != nullptr) {
-    share =
-        generator->rate_limiter.reserve(*asked.asker, std::min(next->count, max_run_count), now, deadline);
-    next->count = share.count;
-    if (share.from == now) share.from = asked_at;
-  }
-  waiting_.enter(
-      queue, {asked.ticket, std::move(asked.request), std::move(asked.asker), asked_at, deadline, share.from},
-      effects.answers);
+  const UserRateLimiter::Share share = generator.rate_limiter.reserve(
+      *waiter.asker, std::min(next.count, max_run_count), now, waiter.deadline);
+  next.count = share.count;
+  waiter.rate_limited_until = share.from == now ? waiter.asked_at : share.from;
+  const std::string& queue = generator.queue.empty() ? next.name : generator.queue;
+  waiting_.enter(queue, std::move(waiter), answers);
+  return std::nullopt;
+}
+
+std::optional<Refusal> Engine::enter_other(Waiter&& waiter, std::vector<Answer>& answers) {
+  const auto* preview = std::get_if<PreviewRaise>(&waiter.request);
+  const auto* raise = preview != nullptr ? &preview->raise : std::get_if<Raise>(&waiter.request);
+  if (auto refusal = raise != nullptr ? generators_.check(raise->name) : std::nullopt) return refusal;
+  // No name starts with a colon, so admin requests never share a queue with requests for IDs.
+  const std::string queue = fmt::format(":{}{}", waiter.request.index(), raise != nullptr ? raise->name : "");
+  waiting_.enter(queue, std::move(waiter), answers);
+  return std::nullopt;
 }
 
 void Engine::on_done(Done&& done) {
@@ -142,7 +152,7 @@ void Engine::on_gone(Ticket ticket) {
 void Engine::on_given_up(const Waiter& waiter, const Wait* wait) {
   const auto* next = std::get_if<Next>(&waiter.request);
   if (next == nullptr) return;
-  Generator& generator = generators_.at(next->name);
+  Generator& generator = *waiter.generator;
   generator.rate_limiter.settle(waiter.asker, next->count, 0);
   if (wait != nullptr && wait->awaits == Awaits::store)
     fleet_named(fleets_, generator.config().store)
@@ -168,9 +178,10 @@ std::vector<std::string> Engine::generator_names() const {
 Outcome<Reply> Engine::attempt(Waiter& waiter) {
   if (waits_for_reload(waiter)) return saves_.wait_for_disk(clock_.boot());
   const Request& request = waiter.request;
-  if (!std::holds_alternative<Next>(request) && !std::holds_alternative<Ready>(request) &&
-      !std::holds_alternative<ListNodeHolders>(request) && !std::holds_alternative<Reload>(request) &&
-      !std::holds_alternative<SetAside>(request) && !std::holds_alternative<StoreHosts>(request))
+  if (const auto* next = std::get_if<Next>(&request)) return attempt(*next, waiter);
+  if (!std::holds_alternative<Ready>(request) && !std::holds_alternative<ListNodeHolders>(request) &&
+      !std::holds_alternative<Reload>(request) && !std::holds_alternative<SetAside>(request) &&
+      !std::holds_alternative<StoreHosts>(request))
     loans_.end_all();
   return std::visit([&](const auto& own) { return attempt(own, waiter); }, request);
 }
@@ -215,7 +226,7 @@ Outcome<Run> Engine::take_run(Generator& generator, const std::string& name, con
 }
 
 Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
-  Generator& generator = generators_.at(next.name);
+  Generator& generator = *waiter.generator;
   LentWord* lent = loans_.recall(generator, next.name);
   Outcome<Run> run = take_run(generator, next.name, {next.count, waiter.queue_length, waiter.asked_at});
   Loans::release(lent, run && waiter.queue_length == 1);

@@ -31,6 +31,7 @@ class Engine {
   Engine(Engine&&) = delete;
 
   void step(Now now, Event&& event, Effects& effects);
+  void step(Now now, Asked&& asked, Effects& effects);  // the same, with no Event to make
 
   // For a reload, in place of the first step. `start` was the state that `old` left, and `old` must not be
   // used again. The save that this asks for is of the whole state, and requests wait for it.
@@ -53,11 +54,14 @@ class Engine {
 
   std::deque<Fleet> make_fleets(const config::Config& config, const Identity& identity);
   void on_asked(Asked&& asked, BootMs asked_at, Effects& effects);
+  std::optional<Refusal> enter_for_ids(Waiter&& waiter, std::vector<Answer>& answers);
+  std::optional<Refusal> enter_other(Waiter&& waiter, std::vector<Answer>& answers);
   void on_done(Done&& done);
   void on_gone(Ticket ticket);
   void on_given_up(const Waiter& waiter, const Wait* wait);
   void on_stop(const Stop& stop);
   void end_issuing();
+  void end_step(Effects& effects);
   void start_due_work(Effects& effects);
 
   Outcome<Reply> attempt(Waiter& waiter);

@@ -22,8 +22,13 @@ std::optional<Wait> WaitQueues::try_answer(Waiter& waiter, std::size_t queue_len
                                            std::vector<Answer>& answers) {
   waiter.queue_length = queue_length;
   Outcome<Reply> reply = attempt_(waiter);
-  if (!reply && std::holds_alternative<Wait>(reply.blocked())) return std::get<Wait>(reply.blocked());
-  answers.push_back({waiter.ticket, reply ? std::move(*reply) : std::get<Refusal>(reply.blocked())});
+  if (reply) {
+    answers.emplace_back(waiter.ticket, std::move(*reply));
+  } else if (const auto* wait = std::get_if<Wait>(&reply.blocked())) {
+    return *wait;
+  } else {
+    answers.emplace_back(waiter.ticket, std::get<Refusal>(reply.blocked()));
+  }
   return std::nullopt;
 }
 
@@ -37,13 +42,13 @@ void WaitQueues::enter(const std::string& queue, Waiter&& waiter, std::vector<An
   }
 
   const Ticket ticket = waiter.ticket;
-  const auto [added, is_new] = entries_.try_emplace(ticket, Entry{std::move(waiter), queue});
+  const auto [added, is_new] = entries_.try_emplace(ticket, Entry{queue, std::move(waiter)});
   IDMINT_ASSERT(is_new);
   Entry& entry = added->second;
   if (is_rate_limited) return set_alarm(entry, entry.waiter.rate_limited_until);
   if (wait && wait->awaits == Awaits::resume) return park(entry, *wait, now);
   join(entry);
-  if (wait) await(queue, *wait, now);
+  if (wait) await(entry.queue, *wait, now);
 }
 
 void WaitQueues::join(Entry& entry) {

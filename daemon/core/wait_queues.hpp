@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "daemon/core/counters/counters.hpp"
@@ -22,15 +23,24 @@ struct SetAsideProgress {
 };
 
 struct FleetProgress;
+struct Generator;
 
 struct Waiter {
-  Ticket ticket = 0;
+  Waiter(Asked&& asked, BootMs time)
+      : ticket(asked.ticket),
+        request(std::move(asked.request)),
+        asker(std::move(asked.asker)),
+        asked_at(time),
+        deadline(time + asked.timeout) {}
+
+  Ticket ticket;
   Request request;
   std::shared_ptr<const Asker> asker;
   BootMs asked_at;
   BootMs deadline;
-  BootMs rate_limited_until;     // `max_rate` keeps it out of its queue until then
-  std::size_t queue_length = 1;  // as of the present attempt, with this request
+  BootMs rate_limited_until;       // `max_rate` keeps it out of its queue until then
+  std::size_t queue_length = 1;    // as of the present attempt, with this request
+  Generator* generator = nullptr;  // of a request for IDs
 
   // What an admin's request has done in its earlier attempts.
   RaiseProgress raise;
@@ -54,7 +64,8 @@ class WaitQueues final : public Waiters {
   WaitQueues(Attempt attempt, OnGivenUp on_given_up)
       : attempt_(std::move(attempt)), on_given_up_(std::move(on_given_up)) {}
 
-  // Answers at once if nobody is ahead and nothing is in the way.
+  // Answers at once if nobody is ahead and nothing is in the way. `queue` may be a name in the waiter's
+  // request.
   void enter(const std::string& queue, Waiter&& waiter, std::vector<Answer>& answers);
 
   // The request may have been answered already.
@@ -83,8 +94,8 @@ class WaitQueues final : public Waiters {
   };
 
   struct Entry {
+    std::string queue;  // first, so that it is copied before the waiter is moved
     Waiter waiter;
-    std::string queue;
     std::optional<std::list<Ticket>::iterator> place;  // none while it is rate-limited or parked
     BootMs alarm = never;                              // its deadline, or an earlier time to try it again
     std::optional<Wait> parked;                        // out of its queue, until a resume

@@ -1,5 +1,6 @@
 #include "protocol/base/printable.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace idmint {
@@ -46,6 +47,7 @@ std::size_t valid_utf8_length(std::string_view text) {
 }
 
 bool is_printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte <= '~'; })) return true;
   while (!text.empty()) {
     const Character character = first_character(text);
     if (!is_plain(character)) return false;

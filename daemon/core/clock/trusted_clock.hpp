@@ -22,6 +22,7 @@ class TrustedClock {
 
   void take_over(const TrustedClock& old);
   void observe(Now now, Notices& notices);
+  [[nodiscard]] bool has_observed(Now now) const { return now.boot == boot_ && now.wall == wall_; }
 
   // Confirms any step, because an ID is about to use the new time.
   void confirm() {

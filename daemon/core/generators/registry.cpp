@@ -63,6 +63,7 @@ Registry::Registry(const config::Config& config, const Snapshot& start, const De
     Generator& made = generators_.emplace_back(make(generator, start, deps));
     made.depends_on_state = config.depends_on_state(generator);
     made.needs_key = generator.needs_key();
+    made.takes_keys = generator.takes_keys();
     made.unsafe = why_unsafe(generator, config, start);
     made.rate_limiter = UserRateLimiter{generator.max_rate};
     if (const std::string store = config.store_of(generator); !store.empty())
@@ -129,13 +130,19 @@ Registry::SharedCursor& Registry::cursor_for(const config::Generator& generator,
       SharedCursor{TickCursor{generator.layout, deps.gate, nodes, deps.random}, &nodes, generator.name});
 }
 
+Generator* Registry::find(std::string_view name) const {
+  const auto found = by_name_.find(split_name(name).generator);
+  if (found == by_name_.end()) return nullptr;
+  const bool has_key = name.size() > found->first.size();
+  return !has_key || (found->second->takes_keys && !check_name(name)) ? found->second : nullptr;
+}
+
 std::optional<Refusal> Registry::check(std::string_view name) const {
-  if (by_name_.contains(name)) return std::nullopt;
+  if (find(name) != nullptr) return std::nullopt;
   if (auto refusal = check_name(name)) return refusal;
   const std::string_view generator = split_name(name).generator;
   if (const auto found = by_name_.find(generator); found != by_name_.end()) {
     const config::TypeTraits& traits = found->second->config().traits();
-    if (found->second->config().takes_keys()) return std::nullopt;
     if (traits.is_serial()) {
       return Refusal{Code::invalid,
                      fmt::format("the format of {} has no {{key}}, so two keys would give the same texts; "
@@ -153,11 +160,12 @@ std::optional<Refusal> Registry::check(std::string_view name) const {
                                                  quote(generator), did_you_mean(generator, names))};
 }
 
-std::optional<Refusal> Generator::check(std::string_view key, bool wants_numbers) const {
+std::optional<Refusal> Generator::check(std::string_view asked_name, bool wants_numbers) const {
   const std::string& name = config().name;
   if (wants_numbers && config().traits().is_serial())
     return Refusal{Code::text_only, fmt::format("{} is a serial, which has only text", quote(name))};
   if (!needs_key) return std::nullopt;
+  const std::string_view key = split_name(asked_name).key;
   const Field* field = config().layout.caller_field();
   if (field == nullptr && key.empty()) {
     return Refusal{Code::invalid,

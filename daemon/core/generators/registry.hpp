@@ -60,6 +60,7 @@ struct Generator : GeneratorUse {
   std::string queue;  // Generators that share a cursor share a wait queue. Empty if each key has its own.
   bool depends_on_state = false;
   bool needs_key = false;
+  bool takes_keys = false;
   std::optional<Finding> unsafe;                    // See unsafe_generators.hpp.
   std::unique_ptr<FleetSettingsCheck> fleet_check;  // null unless it uses a store
 
@@ -69,7 +70,7 @@ struct Generator : GeneratorUse {
   [[nodiscard]] bool is_dormant() const { return unsafe && config().is_default && !was_asked_for; }
 
   // Refuses a request whose IDs could not be shown, before any is spent on it.
-  [[nodiscard]] std::optional<Refusal> check(std::string_view key, bool wants_numbers) const;
+  [[nodiscard]] std::optional<Refusal> check(std::string_view asked_name, bool wants_numbers) const;
 };
 
 // Builds the configured generators, and finds them by name.
@@ -91,7 +92,8 @@ class Registry {
   // For a reload. `same_node` is whether node numbers come from where they did.
   void take_over(Registry& old, bool same_node);
 
-  // Refuses a name that is malformed or unknown, or that has a key where none is allowed.
+  // Null if the name is malformed or unknown, or has a key where none is allowed. check() then says which.
+  [[nodiscard]] Generator* find(std::string_view name) const;
   [[nodiscard]] std::optional<Refusal> check(std::string_view name) const;
 
   // `name` may have a key, and must have passed check().

@@ -9,7 +9,6 @@ namespace idmint::core {
 namespace {
 
 std::optional<UnixMs> paused_since(const Pauses& paused, const std::string& generator) {
-  if (paused.empty()) return std::nullopt;
   std::optional<UnixMs> since;
   for (const auto found : {paused.find(""), paused.find(generator)})
     if (found != paused.end()) since = std::min(since.value_or(end_of_time), found->second);
@@ -33,12 +32,14 @@ Finding finding_for(const std::vector<std::string>& names, UnixMs since, bool is
 }  // namespace
 
 std::optional<Refusal> PauseList::refusal(const std::string& generator) const {
+  if (paused.empty()) return std::nullopt;
   const auto since = paused_since(paused, generator);
   if (!since) return std::nullopt;
   return finding_for({paused.contains("") ? "" : generator}, *since, is_fleets).as_refusal(Code::unavailable);
 }
 
 std::optional<Wait> PauseList::wait(const std::string& generator, UnixMs now, BootMs boot) const {
+  if (paused.empty()) return std::nullopt;
   const auto since = paused_since(paused, generator);
   // A clock that has gone far back must not make a pause look short for all that time.
   if (!since || std::chrono::abs(now - *since) >= short_pause) return std::nullopt;
