@@ -38,15 +38,24 @@ Driver::Driver(DriverDeps deps, Post post, std::size_t most_loans)
 
 Driver::~Driver() = default;
 
-void Driver::step(core::Event&& event) noexcept try {
-  const core::Now now = read_clocks();
-  const auto* stop = std::get_if<core::Stop>(&event);
-  const bool is_last = stop != nullptr && !stop->for_reload;
-  if (is_last) replacement_.reset();
-  notices_.log_counts(is_last ? core::never : now.boot);
-  engine_->step(now, std::move(event), effects_);
+template <typename AnEvent>
+void Driver::step_engine(AnEvent&& event) noexcept try {
+  const core::Now now = now_ ? *now_ : now_.emplace(read_clocks());
+  notices_.log_counts(now.boot);
+  engine_->step(now, std::forward<AnEvent>(event), effects_);
   carry_out_effects();
   if (now.boot >= health_check_at_) check_health();
+} catch (const std::exception& error) {
+  abort_in_change(error);
+}
+
+void Driver::step(core::Event&& event) noexcept try {
+  if (const auto* stop = std::get_if<core::Stop>(&event); stop != nullptr && !stop->for_reload) {
+    replacement_.reset();
+    notices_.log_counts(core::never);
+  }
+  forget_time();
+  step_engine(std::move(event));
 } catch (const std::exception& error) {
   abort_in_change(error);
 }
@@ -144,7 +153,7 @@ void Driver::start_job(const core::StoreJob& job) {
 std::optional<core::Reply> Driver::ask(core::Asked&& asked) {
   const core::Ticket ticket = asked.ticket;
   const auto earlier = std::ssize(effects_.answers);  // These may be many, and are not this request's.
-  step(std::move(asked));
+  step_engine(std::move(asked));
   const auto own = std::ranges::find(effects_.answers.begin() + earlier, effects_.answers.end(), ticket,
                                      &core::Answer::ticket);
   if (own == effects_.answers.end()) return std::nullopt;

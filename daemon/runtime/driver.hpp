@@ -62,7 +62,13 @@ class Driver {
   void step(core::Event&& event) noexcept;
 
   // Gives the reply if it is ready at once. If not, it comes from take_answers() later.
+  //
+  // The requests of a pipeline share one reading of the clocks. None may be given a time from before it came,
+  // or from before a wait, so forget_time() must be called whenever input has come or a client is taken up
+  // again.
   std::optional<core::Reply> ask(core::Asked&& asked);
+  void forget_time() { now_.reset(); }
+
   std::vector<core::Answer> take_answers();
   std::vector<core::Taken> take_lent_counts() { return std::exchange(effects_.taken, {}); }
   [[nodiscard]] SharedPages& pages() { return pages_; }
@@ -98,6 +104,8 @@ class Driver {
   [[noreturn]] static void abort_in_change(const std::exception& error);
   void run_on(Worker& thread, std::function<Then()> work);
 
+  template <typename AnEvent>
+  void step_engine(AnEvent&& event) noexcept;
   void carry_out_effects();
   core::Report check_health();
   void start_save(core::Snapshot changes, bool is_whole = false);
@@ -117,6 +125,7 @@ class Driver {
   std::unique_ptr<core::Engine> engine_;
   std::uint64_t engine_number_ = 0;  // A result goes only to the engine that asked for it.
   std::optional<Replacement> replacement_;
+  std::optional<core::Now> now_;  // of the last step
   core::Effects effects_;
   NoticeLog notices_;
   StoreLatency store_latency_;

@@ -30,7 +30,7 @@ void Driver::check_replacement() {
 }
 
 void Driver::hand_over(core::ReloadCheck check) noexcept try {
-  const core::Now now = read_clocks();
+  const core::Now now = now_.emplace(read_clocks());
   ++identity_.seed;
   const config::Config& config = check.refusal ? *replacement_.value().running : *replacement_.value().next;
   std::shared_ptr<core::Engine> old = std::exchange(

@@ -35,6 +35,7 @@ template <typename Work>
 void Dispatcher::with_connection(core::Ticket ticket, Work work) {
   const auto found = connections_.find(ticket);
   if (found == connections_.end()) return;
+  driver_.forget_time();
   try {
     work(found->second);
   } catch (const std::exception& error) {
@@ -60,6 +61,7 @@ bool Dispatcher::proceed(core::Ticket ticket, Connection& connection) {
   // A large command is read in one go. Were many read side by side, they would all be held at once.
   for (std::string_view more;
        needs == Needs::input && session.has_turn() && !(more = link.receive()).empty();) {
+    driver_.forget_time();
     session.on_input(more);
     needs = session.advance();
   }
