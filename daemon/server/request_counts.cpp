@@ -28,10 +28,11 @@ RequestCounts::ByCode RequestCounts::of(std::string_view generator) const {
 }
 
 void RequestMeter::note_name(std::string_view name) {
-  // One byte more than any generator's name has is enough to match none.
-  const std::string_view generator = split_name(name.substr(0, max_name_bytes + 1)).generator;
-  if (generator != generator_) generator_ = generator;
   is_for_ids_ = true;
+  const bool is_as_before =
+      name.starts_with(generator_) && (name.size() == generator_.size() || name[generator_.size()] == ':');
+  // One byte more than any generator's name has is enough to match none.
+  if (!is_as_before) generator_ = split_name(name.substr(0, max_name_bytes + 1)).generator;
 }
 
 void RequestMeter::end_wait() {

@@ -31,10 +31,13 @@ Session::Needs Session::advance() {
   std::string_view input = buffers_.input();
   const Needs needs = serve(input);
   buffers_.drop_input(buffers_.input().size() - input.size());
+  if (uncounted_ids_ > 0) client_.count_ids(std::exchange(uncounted_ids_, 0));
   return needs;
 }
 
-Session::Needs Session::serve(std::string_view& input) {
+// Every request comes through here. In a unit as large as this library's, GCC stops inlining before it has
+// done the many small calls on a request's way, unless it is told to flatten them.
+[[gnu::flatten]] Session::Needs Session::serve(std::string_view& input) {
   while (!closing_ && !waits()) {
     if (!buffers_.has_room_for_reply()) return Needs::reader;
     if (!next_ask_ && input.empty()) return Needs::input;
@@ -100,7 +103,7 @@ void Session::follow(FrontEnd::Step&& step) {
       return write(*refusal);
     waits_for_status_ = true;
   }
-  next_ask_ = std::move(step.ask);
+  ask_next(std::move(step.ask));
   closing_ = step.then == Then::close || front_end_->has_ended();
 }
 
@@ -120,6 +123,11 @@ void Session::finish_login() {
 
 // NOLINTEND(misc-no-recursion)
 
+void Session::ask_next(std::optional<Ask>&& ask) {
+  next_ask_.reset();
+  if (ask) next_ask_.emplace(ticket_, std::move(ask->request), ask->timeout, client_.process().asker);
+}
+
 void Session::run_request() {
   while (next_ask_) {
     const std::optional<core::Reply> reply = submit(*std::move(next_ask_));
@@ -129,21 +137,21 @@ void Session::run_request() {
   }
 }
 
-std::optional<core::Reply> Session::submit(Ask&& ask) {
+std::optional<core::Reply> Session::submit(core::Asked&& asked) {
   ++client_.process().requests;
-  auto* next = std::get_if<core::Next>(&ask.request);
+  auto* next = std::get_if<core::Next>(&asked.request);
   if (next != nullptr) {
     meter_.note_name(next->name);
     next->abilities.borrows = next->abilities.borrows && via_ == Via::socket;
   }
-  if (auto refusal = gate_.check(ask.request)) return *std::move(refusal);
-  if (auto refusal = audit_.on_request(ask.request)) return *std::move(refusal);
+  if (auto refusal = gate_.check(asked.request)) return *std::move(refusal);
+  if (next != nullptr) return service_.ask(std::move(asked));
+  if (auto refusal = audit_.on_request(asked.request)) return *std::move(refusal);
 
   // Over HTTP, an earlier login on the connection may have been that of a proxy's other client.
-  const bool hides_reason = std::holds_alternative<core::Ready>(ask.request) &&
+  const bool hides_reason = std::holds_alternative<core::Ready>(asked.request) &&
                             (via_ == Via::http ? gate_.is_guarded() : gate_.needs_login());
-  std::optional<core::Reply> reply =
-      service_.ask({ticket_, std::move(ask.request), ask.timeout, client_.process().asker});
+  std::optional<core::Reply> reply = service_.ask(std::move(asked));
   auto* refusal = reply && hides_reason ? std::get_if<Refusal>(&*reply) : nullptr;
   if (refusal != nullptr) redact_reason(*refusal);
   return reply;
@@ -158,13 +166,13 @@ void Session::on_reply(const core::Reply& reply) {
 
 void Session::write(const core::Reply& reply) {
   if (const auto* grant = std::get_if<Grant>(&reply)) {
-    client_.count_ids(grant->run.count);
+    uncounted_ids_ += grant->run.count;
     if (grant->loan) pages_to_pass_ = grant->loan->pages;
     has_borrowed_ = has_borrowed_ || grant->loan;
   }
   audit_.on_reply(reply);
-  next_ask_ = gate_.is_anonymous() ? front_end_->write(redacted_reply(reply), buffers_.output())
-                                   : front_end_->write(reply, buffers_.output());
+  ask_next(gate_.is_anonymous() ? front_end_->write(redacted_reply(reply), buffers_.output())
+                                : front_end_->write(reply, buffers_.output()));
   closing_ = closing_ || front_end_->has_ended();
 }
 

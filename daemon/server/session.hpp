@@ -134,8 +134,9 @@ class Session {
   void begin_login(std::string_view password);
   void finish_login();
   [[nodiscard]] bool request_is_large() const;
+  void ask_next(std::optional<Ask>&& ask);
   void run_request();
-  [[nodiscard]] std::optional<core::Reply> submit(Ask&& ask);
+  [[nodiscard]] std::optional<core::Reply> submit(core::Asked&& asked);
   void write(const core::Reply& reply);
 
   const core::Ticket ticket_;
@@ -151,7 +152,9 @@ class Session {
   RequestMeter meter_;
   std::unique_ptr<FrontEnd> front_end_;  // chosen by the listener and the first byte
 
-  std::optional<Ask> next_ask_;
+  std::optional<core::Asked> next_ask_;
+  std::uint64_t uncounted_ids_ =
+      0;  // Counting moves the client in a ranking, so it is done once for a pipeline.
   std::uint64_t pages_to_pass_ = 0;
   bool has_borrowed_ = false;
   bool has_turn_ = false;

@@ -13,13 +13,14 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Ask ask_for_ids(const NextRequest& request) {
+std::optional<Ask> ask_for_ids(const NextRequest& request) {
   const bool wants_numbers = request.op == Op::next;
   const bool gets_texts = !wants_numbers && !request.abilities.uses_style;
-  return {core::Next{std::string{request.name},
-                     gets_texts ? std::min(request.count, max_text_count) : request.count, wants_numbers,
-                     gets_texts ? Abilities{} : request.abilities},
-          request.timeout == 0ms ? default_timeout : request.timeout};
+  return std::make_optional<Ask>(
+      core::Next{std::string{request.name},
+                 gets_texts ? std::min(request.count, max_text_count) : request.count, wants_numbers,
+                 gets_texts ? Abilities{} : request.abilities},
+      request.timeout == 0ms ? default_timeout : request.timeout);
 }
 
 // The body of a request that is not for IDs. A field that is missing or of another type counts as empty.

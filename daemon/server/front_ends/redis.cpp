@@ -80,7 +80,7 @@ bool library_has_only_doubles(std::string_view name) {
                              [&](const char* known) { return library.find(known) != std::string::npos; });
 }
 
-std::string why_not(std::string_view command) {
+[[gnu::noinline]] std::string why_not(std::string_view command) {
   if (is_one_of(command,
                 {"set",    "setnx",   "setex",    "psetex",    "mset",   "msetnx", "getset",     "getdel",
                  "getex",  "append",  "setrange", "del",       "unlink", "rename", "flushdb",    "flushall",
@@ -122,12 +122,14 @@ void describe(const Command& command, std::string& out) {
 }
 
 // Serves IDs to stock Redis clients, and says just enough else for their handshakes and health checks.
+//
+// read() and write() are flattened, as Session::serve() is, and leave out the bulkiest of what is rare.
 class RedisFrontEnd final : public FrontEnd {
  public:
   RedisFrontEnd(RequestMeter& meter, const LoginGate& gate, std::uint64_t id)
       : meter_(meter), gate_(gate), id_(id) {}
 
-  Step read(std::string_view input, std::string& out) override {
+  [[gnu::flatten]] Step read(std::string_view input, std::string& out) override {
     const resp::CommandReader::Progress progress = words_.read(input);
     if (!progress.error.empty()) {
       meter_.count(Code::invalid);
@@ -183,7 +185,7 @@ class RedisFrontEnd final : public FrontEnd {
     refuse_id(out, refusal.message);
   }
 
-  std::optional<Ask> write(const core::Reply& reply, std::string& out) override {
+  [[gnu::flatten]] std::optional<Ask> write(const core::Reply& reply, std::string& out) override {
     const auto* grant = std::get_if<Grant>(&reply);
     if (grant == nullptr) {
       const auto& refusal = std::get<Refusal>(reply);
@@ -261,12 +263,13 @@ class RedisFrontEnd final : public FrontEnd {
     return true;
   }
 
-  [[nodiscard]] Ask first_ask() const {
+  [[nodiscard]] std::optional<Ask> first_ask() const {
     return wanted_ == Wanted::batch ? ask_for_batch() : ask_for_repeats();
   }
 
-  [[nodiscard]] Ask ask_for_repeats() const {
-    return {core::Next{std::string{words_[1]}, commands_left_, wanted_ == Wanted::integer}};
+  [[nodiscard]] std::optional<Ask> ask_for_repeats() const {
+    return std::make_optional<Ask>(
+        core::Next{std::string{words_[1]}, commands_left_, wanted_ == Wanted::integer});
   }
 
   void put_one_for_each(const Grant& grant, std::string& out) const {
@@ -285,10 +288,10 @@ class RedisFrontEnd final : public FrontEnd {
   }
 
   // Repeats of one name make one request.
-  [[nodiscard]] Ask ask_for_batch() const {
+  [[nodiscard]] std::optional<Ask> ask_for_batch() const {
     std::uint32_t count = 1;
     while (next_name_ + count < words_.size() && words_[next_name_ + count] == words_[next_name_]) ++count;
-    return {core::Next{std::string{words_[next_name_]}, count}};
+    return std::make_optional<Ask>(core::Next{std::string{words_[next_name_]}, count});
   }
 
   std::optional<Ask> continue_batch(const Grant& grant, std::string& out) {
@@ -307,7 +310,7 @@ class RedisFrontEnd final : public FrontEnd {
       resp::put_bulk(out, style.text_of(grant.run.at(i), key));
   }
 
-  void handle_misc(std::string_view command, std::string& out) {
+  [[gnu::noinline]] void handle_misc(std::string_view command, std::string& out) {
     const std::string topic = words_.size() > 1 ? to_lower(words_[1]) : "";
     if (command == "ping" || command == "echo") {
       words_.size() == 1 ? resp::put_status(out, "PONG") : resp::put_bulk(out, words_[1]);

@@ -44,7 +44,7 @@ void put_number_line(std::string& out, char type, std::uint64_t number) {
 
 }  // namespace
 
-CommandReader::Progress CommandReader::read(std::string_view input) {
+[[gnu::flatten]] CommandReader::Progress CommandReader::read(std::string_view input) {
   Progress total;
   while (total.consumed < input.size() && !total.complete) {
     const std::string_view rest = input.substr(total.consumed);
@@ -113,7 +113,8 @@ CommandReader::Progress CommandReader::read_word(std::string_view input) {
   return {end + line_end.size(), --missing_ == 0};
 }
 
-void CommandReader::add(std::string_view word) {
+// Inlined, it would let GCC see the limit on a word's length, and pick a copy that is slow for short words.
+[[gnu::noinline, gnu::flatten]] void CommandReader::add(std::string_view word) {
   text_ += word;
   ends_.push_back(static_cast<std::uint32_t>(text_.size()));
 }
