@@ -91,6 +91,14 @@ def test_after_two_hours_stopped_the_first_id_is_of_now(host):
     assert started - 0.01 <= twitter_seconds(daemon.start().id()) - 2 * HOUR <= time.time()
 
 
+def test_no_id_is_dated_before_its_request_was_sent(host):
+    with host().init().start().connect() as connection:
+        for _ in range(5):
+            time.sleep(0.02)
+            sent = time.time()
+            assert twitter_seconds(wire.take(connection)[0]) >= sent - 0.001
+
+
 def test_quick_restarts_pile_up_no_lead(host):
     daemon = host("node: 1\ngenerators: {g: {type: snowflake, layout: 'time:31,n:4,sequence:8', tick: 1s}}").init()
     for round in range(8):
