@@ -71,13 +71,15 @@ struct Progression {
 
   [[nodiscard]] std::uint64_t first_from(std::uint64_t value) const {
     if (value <= offset) return offset;
+    if (increment == 1) return value;  // and saves a division
     return offset + (value - offset + increment - 1) / increment * increment;
   }
 
   // How many of the values lie in [from, end).
   [[nodiscard]] std::uint64_t count_in(std::uint64_t from, std::uint64_t end) const {
     const std::uint64_t first = first_from(from);
-    return first < end ? (end - 1 - first) / increment + 1 : 0;
+    if (first >= end) return 0;
+    return increment == 1 ? end - first : (end - 1 - first) / increment + 1;
   }
 
   bool operator==(const Progression&) const = default;

@@ -251,7 +251,8 @@ Outcome<Reply> Engine::attempt(const Next& next, Waiter& waiter) {
               .field_mask = config.layout.caller_mask()};
   if (grant.field_mask != 0)
     grant.run.first |= field_bits(grant.field_mask, to_number(split_name(next.name).key).value_or(0));
-  if (next.abilities.borrows) loans_.lend(generator, next, waiter.ticket, waiter.asker, grant);
+  if (next.abilities.borrows)
+    loans_.lend(generator, next.name, next.abilities, waiter.ticket, waiter.asker, grant);
   return grant;
 }
 

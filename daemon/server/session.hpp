@@ -153,8 +153,8 @@ class Session {
   std::unique_ptr<FrontEnd> front_end_;  // chosen by the listener and the first byte
 
   std::optional<core::Asked> next_ask_;
-  std::uint64_t uncounted_ids_ =
-      0;  // Counting moves the client in a ranking, so it is done once for a pipeline.
+  // Counting moves the client in a ranking, so it is done once for a pipeline.
+  std::uint64_t uncounted_ids_ = 0;
   std::uint64_t pages_to_pass_ = 0;
   bool has_borrowed_ = false;
   bool has_turn_ = false;

@@ -56,27 +56,26 @@ void Loans::release(LentWord* word, bool goes_on) {
   if (word != nullptr) goes_on ? word->reopen() : word->close();
 }
 
-void Loans::lend(Generator& generator, const Next& next, Ticket ticket,
+void Loans::lend(Generator& generator, const std::string& asked_name, Abilities abilities, Ticket ticket,
                  const std::shared_ptr<const Asker>& asker, Grant& grant) {
   const config::Generator& config = generator.config();
   const bool to_all = config.lend == config::Lend::group;
-  if (pages_ == nullptr || !may_be_lent(generator, next.abilities) || (!to_all && asker->may_be_anyone))
-    return;
+  if (pages_ == nullptr || !may_be_lent(generator, abilities) || (!to_all && asker->may_be_anyone)) return;
 
-  const bool is_counter_key = config.traits().has_counter() && next.name != config.name;
-  const bool needs_place = config.traits().is_serial() || (is_counter_key && next.abilities.has_any_key);
-  if (needs_place && is_counter_key && lent_.contains(next.name)) return;
-  const std::string& name = is_counter_key && !needs_place ? next.name : config.name;
+  const bool is_counter_key = config.traits().has_counter() && asked_name != config.name;
+  const bool needs_place = config.traits().is_serial() || (is_counter_key && abilities.has_any_key);
+  if (needs_place && is_counter_key && lent_.contains(asked_name)) return;
+  const std::string& name = is_counter_key && !needs_place ? asked_name : config.name;
 
   // A connection borrows one cursor at a time, so it can't have the daemon make pages without end.
   const bool has_loan = slots_.contains(ticket);
   Lent* lent = has_loan
                    ? find_borrowed(ticket, cursor_of(generator, name))
-                   : find_or_make(generator, name, next.name, to_all ? "the socket's group" : asker->user);
+                   : find_or_make(generator, name, asked_name, to_all ? "the socket's group" : asker->user);
   if (lent == nullptr) return;
   lent->used_at = now();
   if (!has_loan) grant.loan = add_borrower(*lent, {ticket, &generator, asker});
-  if (needs_place && (has_loan || grant.loan)) grant.place = lent->loan->place(next.name, now());
+  if (needs_place && (has_loan || grant.loan)) grant.place = lent->loan->place(asked_name, now());
 }
 
 Loans::Lent* Loans::find_borrowed(Ticket ticket, const std::string& cursor) {

@@ -6,7 +6,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "daemon/core/events.hpp"
 #include "daemon/core/generators/registry.hpp"
 #include "daemon/core/lending/loan.hpp"
 
@@ -42,8 +41,8 @@ class Loans {
 
   // For a connection that has just been served and can borrow. It adds a loan to the grant, unless the
   // connection already has it or may not have it, and a place if the name needs one.
-  void lend(Generator& generator, const Next& next, Ticket ticket, const std::shared_ptr<const Asker>& asker,
-            Grant& grant);
+  void lend(Generator& generator, const std::string& asked_name, Abilities abilities, Ticket ticket,
+            const std::shared_ptr<const Asker>& asker, Grant& grant);
   void leave(Ticket ticket);
 
   // Counts what was taken, renews terms, and ends the loans that are over. The places may be many, so they
