@@ -41,12 +41,17 @@ Figures time_slow(std::chrono::milliseconds pace, std::size_t count, Take take) 
   MutexSnowflake peer;
   std::vector<decltype(take())> ids(count);
   std::vector<std::uint64_t> peers_ids(count);
+  // The first of two calls is only there so that the second comes one sleep after the last, and not two.
   const auto time_one = [pace](auto call, auto& kept) {
-    std::this_thread::sleep_for(pace);
-    const auto asked = Clock::now();
-    const auto id = call();
-    const double took = nanoseconds_since(asked);
-    kept = id;
+    double took = 0;
+#pragma GCC unroll 1
+    for (const auto pause : {std::chrono::milliseconds{0}, pace}) {
+      std::this_thread::sleep_for(pause);
+      const auto asked = Clock::now();
+      const auto id = call();
+      took = nanoseconds_since(asked);
+      kept = id;
+    }
     return took;
   };
   std::vector<double> ours;

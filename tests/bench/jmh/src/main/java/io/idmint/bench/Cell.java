@@ -71,6 +71,7 @@ public final class Cell {
         for (int turn = 0; turn < turns; turn++) {
             for (int who = 0; who < callers.length; who++) {
                 if (paceMillis > 0) {
+                    callers[who].time(1); // Or its last call would be two sleeps ago.
                     Thread.sleep(paceMillis);
                 }
                 nanos[who][turn] = callers[who].time(callsInTurn);
