@@ -79,8 +79,8 @@ class Handle {
 
     RunBuffer buffer;
     std::atomic<const IdStyle*> style;  // the latest
-    std::array<std::atomic<const IdStyle*>, 2>
-        plain_styles;  // the same by its form, if it needs no key or text
+    // The same by its form, unless it has an @field or is a serial's.
+    std::array<std::atomic<const IdStyle*>, 2> plain_styles;
     BorrowedLoan loan;
     std::atomic<Handle*> owner;
     alignas(64) LastBatch last_batch;

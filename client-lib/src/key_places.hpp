@@ -34,8 +34,7 @@ class KeyPlaces {
 
   // It has the place too, so that the loan's pages can be fetched together with the entry.
   struct alignas(4) Bucket {
-    std::uint16_t
-        entry_number;  // its index plus 1; 0 in a bucket that was never used, and `freed` in one that was
+    std::uint16_t entry_number;  // its index plus 1, or `freed`, or 0 if the bucket was never used
     std::uint16_t place;
 
     bool operator==(const Bucket&) const = default;
