@@ -722,7 +722,8 @@ def any_serial(dice, number):
     glue = ["-", "/", "%s", "№", "单号", "😀", "\\\\", "x0"]
     format = chr(0x4E00 + number) + "".join(part + dice.choice(glue) for part in parts)
     increment = dice.choice([1, 7, 99, 65_535])
-    return f'{{type: serial, format: "{format}", increment: {increment}, offset: {dice.randint(1, increment)}, max: 999999999999}}'
+    steps = f"increment: {increment}, offset: {dice.randint(1, increment)}"
+    return f'{{type: serial, format: "{format}", {steps}, max: 999999999999}}'
 
 
 @pytest.mark.parametrize("driver", dict.fromkeys(CLIENTS + BORROWERS), indirect=True)
