@@ -378,6 +378,7 @@ def test_threads_count_keys_with_no_gap_or_repeat_through_reloads_and_a_restart(
     assert_no_gap_or_repeat(counts)
 
 
+@pytest.mark.unsanitized  # A JVM crashes with TSan and libfaketime preloaded.
 def test_threads_count_a_serial_from_1_again_after_midnight(host, java):
     if version_of(JAVA) < 9:
         pytest.skip("Java 8 does not borrow")

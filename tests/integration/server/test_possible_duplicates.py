@@ -54,8 +54,9 @@ def test_a_daily_counter_that_fell_and_was_used_again_is_reported_by_the_hosts_o
     daemon = host(counters_config(redis.settings()), fake_clock=True).init()
     daemon.set_clock(10)
     await_ids(daemon.start(), "orders", 5000)
-    lost_at = time.time() + 10
+    before_loss = time.time() + 10
     redis.set_highest(TAGS["orders"], 10)
+    after_loss = time.time() + 10
     wait_for(lambda: await_ids(daemon, "orders", 1000) and "duplicates_possible" in daemon.problems(), "the alarm")
     begins, ends = reported_span(daemon.stop().start())
-    assert begins <= lost_at <= ends
+    assert begins <= after_loss and before_loss <= ends
