@@ -75,6 +75,30 @@ std::vector<Line> connect_lines(const std::string& path, std::size_t count, cons
   return lines;
 }
 
+using KeysAndIds = std::vector<std::pair<std::size_t, std::uint64_t>>;
+
+// Has each connection `ask`, and then gives what comes on it to `hear`, until there are `count` IDs.
+Figures time_lines(const std::string& path, std::size_t connections, std::size_t count, auto ask, auto hear) {
+  const Descriptor poller{::epoll_create1(0)};
+  std::vector<Line> lines = connect_lines(path, connections, poller);
+  KeysAndIds ids;
+  ids.reserve(count);
+  std::array<epoll_event, 64> events{};
+  Buffer buffer{};
+  const auto start = Clock::now();
+  std::ranges::for_each(lines, ask);
+  while (ids.size() < count) {
+    const int ready = ::epoll_wait(poller.get(), events.data(), events.size(), -1);
+    for (int i = 0; i < ready; ++i) {
+      Line& line = *static_cast<Line*>(events.at(static_cast<std::size_t>(i)).data.ptr);
+      hear(line, receive(line.socket.get(), buffer), ids);
+    }
+  }
+  const double took = nanoseconds_since(start);
+  require_distinct(std::move(ids));
+  return {{"ns", took / static_cast<double>(count)}};
+}
+
 std::string bulk(std::string_view word) { return cat("$", word.size(), "\r\n", word, "\r\n"); }
 std::string incr(std::string_view name) { return cat("*2\r\n", bulk("INCR"), bulk(name)); }
 std::string incr_by_one(std::string_view name) {
@@ -91,31 +115,16 @@ Figures load(const Arguments& arguments) {
     if (arguments.at(1) == "redis") requests[key] = incr(name);
   }
 
-  const Descriptor poller{::epoll_create1(0)};
-  std::vector<Line> lines = connect_lines(arguments.at(0), std::stoul(arguments.at(2)), poller);
-
   std::size_t sent = 0;
   const auto ask = [&](Line& line) {
     line.key = sent % requests.size();
     if (sent++ < count) send_all(line.socket.get(), requests[line.key]);
   };
-  std::vector<std::pair<std::size_t, std::uint64_t>> ids;
-  ids.reserve(count);
-  std::array<epoll_event, 64> events{};
-  Buffer buffer{};
-  const auto start = Clock::now();
-  std::ranges::for_each(lines, ask);
-  while (ids.size() < count) {
-    const int ready = ::epoll_wait(poller.get(), events.data(), events.size(), -1);
-    for (int i = 0; i < ready; ++i) {
-      Line& line = *static_cast<Line*>(events.at(static_cast<std::size_t>(i)).data.ptr);
-      ids.emplace_back(line.key, id_in(receive(line.socket.get(), buffer)));
-      ask(line);
-    }
-  }
-  const double took = nanoseconds_since(start);
-  require_distinct(std::move(ids));
-  return {{"ns", took / static_cast<double>(count)}};
+  const auto hear = [&](Line& line, std::string_view reply, KeysAndIds& ids) {
+    ids.emplace_back(line.key, id_in(reply));
+    ask(line);
+  };
+  return time_lines(arguments.at(0), std::stoul(arguments.at(2)), count, ask, hear);
 }
 
 // SOCKET CONNECTIONS COUNT KEYS: each connection has one pipeline of 16 Redis commands in flight. They name
@@ -129,37 +138,21 @@ Figures pipelines(const Arguments& arguments) {
   for (std::size_t key = 0; key < keys; ++key)
     requests[key / depth] += (key % 2 == 0 ? incr : incr_by_one)(cat("counter:", key));
 
-  const Descriptor poller{::epoll_create1(0)};
-  std::vector<Line> lines = connect_lines(arguments.at(0), std::stoul(arguments.at(1)), poller);
-
   std::size_t sent = 0;
   const auto ask = [&](Line& line) {
     line.key = sent % keys;
     if (sent < count) send_all(line.socket.get(), requests[line.key / depth]);
     sent += depth;
   };
-  std::vector<std::pair<std::size_t, std::uint64_t>> ids;
-  ids.reserve(count);
-  std::array<epoll_event, 64> events{};
-  Buffer buffer{};
-  const auto start = Clock::now();
-  std::ranges::for_each(lines, ask);
-  while (ids.size() < count) {
-    const int ready = ::epoll_wait(poller.get(), events.data(), events.size(), -1);
-    for (int i = 0; i < ready; ++i) {
-      Line& line = *static_cast<Line*>(events.at(static_cast<std::size_t>(i)).data.ptr);
-      std::string_view replies = receive(line.socket.get(), buffer);
-      require(replies.ends_with('\n'), "the server hung up, or split a reply");
-      for (std::size_t length = 0; !replies.empty(); replies.remove_prefix(length)) {
-        length = replies.find('\n') + 1;
-        ids.emplace_back(line.key++, id_in(replies.substr(0, length)));
-      }
-      if (line.key % depth == 0) ask(line);
+  const auto hear = [&](Line& line, std::string_view replies, KeysAndIds& ids) {
+    require(replies.ends_with('\n'), "the server hung up, or split a reply");
+    for (std::size_t length = 0; !replies.empty(); replies.remove_prefix(length)) {
+      length = replies.find('\n') + 1;
+      ids.emplace_back(line.key++, id_in(replies.substr(0, length)));
     }
-  }
-  const double took = nanoseconds_since(start);
-  require_distinct(std::move(ids));
-  return {{"ns", took / static_cast<double>(count)}};
+    if (line.key % depth == 0) ask(line);
+  };
+  return time_lines(arguments.at(0), std::stoul(arguments.at(1)), count, ask, hear);
 }
 
 // SOCKET NAME KEYS ROUNDS ROUND_MS: each key has a connection, and asks for one ID in each round, with the

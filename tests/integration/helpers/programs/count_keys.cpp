@@ -3,8 +3,6 @@
 // whose text must be digits. It fails on any error, or if a call gives less than one for the same counter
 // that had returned before it began, in any process that has the same BOARD. Each thread writes the counter
 // and the ID of each call to BOARD.PID.THREAD, as 64-bit integers. The serial is counter 1,000.
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +14,8 @@
 #include <thread>
 
 #include <idmint/idmint.hpp>
+
+#include "board.hpp"
 
 namespace {
 
@@ -76,10 +76,7 @@ void go_on(Handles& handles, Board& board, std::vector<std::uint64_t> taken, con
 int main(int argc, char** argv) try {
   if (argc != 5) throw std::invalid_argument("usage: count_keys SEQUENCE SERIAL PROCESSES BOARD");
   const std::string path = argv[4];
-  void* memory =
-      ::mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, ::open(path.c_str(), O_RDWR), 0);
-  if (memory == MAP_FAILED) throw std::runtime_error("cannot map " + path);
-  Board& board = *static_cast<Board*>(memory);
+  auto& board = map_board<Board>(path);
 
   // Patient, since the tests kill the daemon far more often than life does, on a busy machine.
   const idmint::Options options{"", std::chrono::seconds{60}};

@@ -2,8 +2,6 @@
 // PROCESSES that go on with the same handle, pausing after every 100. It fails on any error, or if a call
 // gives less than one that had returned before it began, in any process that has the same BOARD. Each writes
 // its IDs to BOARD.PID, as 64-bit integers.
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +11,8 @@
 #include <thread>
 
 #include <idmint/idmint.hpp>
+
+#include "board.hpp"
 
 namespace {
 
@@ -37,10 +37,7 @@ std::uint64_t take(idmint::Generator& generator, Board& board) {
 int main(int argc, char** argv) try {
   if (argc != 5) throw std::invalid_argument("usage: take_in_order NAME PROCESSES PAUSE_US BOARD");
   const std::string path = argv[4];
-  void* memory =
-      ::mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, ::open(path.c_str(), O_RDWR), 0);
-  if (memory == MAP_FAILED) throw std::runtime_error("cannot map " + path);
-  Board& board = *static_cast<Board*>(memory);
+  auto& board = map_board<Board>(path);
 
   // Patient, since the tests kill the daemon far more often than life does, on a busy machine.
   idmint::Generator generator{argv[1], {"", std::chrono::seconds{60}}};
