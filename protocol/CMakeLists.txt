@@ -1,7 +1,8 @@
-# What libidmint uses. It needs nothing but the C and C++ runtimes.
-add_library(idmint_protocol_objects OBJECT
-  base/fork_wiped.cpp base/printable.cpp ids/form.cpp ids/id_style.cpp ids/text_ids.cpp ids/uuid.cpp
-  wire/address.cpp wire/frame.cpp wire/password.cpp)
+# What libidmint uses. It needs nothing but the C and C++ runtimes. The Python and Node.js packages compile the
+# same list, with no CMake.
+file(STRINGS client_sources.txt client_sources)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS client_sources.txt)
+add_library(idmint_protocol_objects OBJECT ${client_sources})
 set_target_properties(idmint_protocol_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(idmint_protocol_objects PRIVATE -ffunction-sections -fno-plt)

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import re
 import shutil
@@ -44,6 +45,12 @@ def installed(tool, package, install):
             install(folder)
             (folder / "installed").touch()
     return folder
+
+
+def digest_of(*paths):
+    """It changes with the files at those paths of the checkout, so it can name a folder that is built from them."""
+    files = [file for path in paths for file in [ROOT / path, *sorted((ROOT / path).rglob("*"))] if file.is_file()]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.suffix != ".pyc")).hexdigest()[:16]
 
 
 def from_npm(package):
