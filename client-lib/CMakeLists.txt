@@ -1,4 +1,5 @@
-add_library(idmint_client_objects OBJECT src/api.cpp src/borrowed_loan.cpp src/connection.cpp src/dial.cpp src/handle.cpp)
+add_library(idmint_client_objects OBJECT
+  src/api.cpp src/borrowed_loan.cpp src/connection.cpp src/dial.cpp src/fetch.cpp src/handle.cpp src/supply.cpp)
 set_target_properties(idmint_client_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(idmint_client_objects PRIVATE include)

@@ -146,7 +146,7 @@ int next_integer(Handle& handle, const char* key, uint64_t* id, Waiting waiting)
 }
 
 int next_plain(idmint_generator* generator, uint64_t* id, Waiting waiting) {
-  const Run run = shared_of(generator).take_plain(Form::integer);
+  const Run run = shared_of(generator).stock.take_plain(Form::integer);
   if (run.count == 0) return next_unless_plain(generator, id, waiting);
   *id = run.first;
   return IDMINT_OK;
@@ -154,7 +154,7 @@ int next_plain(idmint_generator* generator, uint64_t* id, Waiting waiting) {
 
 int next_uuid(idmint_generator* generator, uint8_t* uuid, Waiting waiting) {
   if (generator == nullptr || uuid == nullptr) return fail_on_null();
-  const Run run = shared_of(generator).take_plain(Form::uuid7);
+  const Run run = shared_of(generator).stock.take_plain(Form::uuid7);
   if (run.count > 0) return put_uuid(Form::uuid7, run.first, uuid);
   if (handle_of(generator).makes_uuid4()) return put_uuid(Form::uuid4, 0, uuid);
   return take_slowly(handle_of(generator), {Call::Kind::uuid}, waiting, [uuid](const Taken& taken) {

@@ -64,9 +64,9 @@ bool BorrowedLoan::has_place(PlaceNote place) const {
          terms_->places[place.index].tenancy == place.tenancy;
 }
 
-bool BorrowedLoan::is_own_repeat(std::uint64_t first) {
+bool BorrowedLoan::is_own_repeat(std::uint64_t first, std::uint64_t highest_before) {
   if (first <= last_asked_) highest_of_favoured_ = highest_of_others_ = 0;
-  return loan::is_repeat(first, std::exchange(last_asked_, first), highest());
+  return loan::is_repeat(first, std::exchange(last_asked_, first), highest_before);
 }
 
 void BorrowedLoan::unmap() {

@@ -16,7 +16,7 @@ namespace idmint::client {
 //
 // Any thread may take from a place, and from the loan's own word while that is open, with no lock. The handle
 // shuts the own word whenever it has IDs of that name in a buffer or is fetching some, since those would be
-// lower than one that was taken directly. All calls but the first three need the handle's lock.
+// lower than one that was taken directly. All calls but the first three need one caller at a time.
 class BorrowedLoan {
  public:
   // A caller that takes so many directly is sent to the handle, which checks whether a buffer would be
@@ -69,8 +69,9 @@ class BorrowedLoan {
   std::uint32_t count_direct_takes() { return std::min(direct_takes_.exchange(0), max_run_count); }
   [[nodiscard]] Millis window() const { return window_; }
 
-  // Takes the first number of each of the daemon's replies for the own word's name.
-  [[nodiscard]] bool is_own_repeat(std::uint64_t first);
+  // Takes the first number of each of the daemon's replies for the own word's name, and highest() from before
+  // the request.
+  [[nodiscard]] bool is_own_repeat(std::uint64_t first, std::uint64_t highest_before);
 
   // The highest number that the handle has taken from an own word, or 0. It lies in the borrower's own
   // memory, so it shows when an earlier value has been written over the word.
