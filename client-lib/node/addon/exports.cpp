@@ -1,0 +1,121 @@
+// The addon's functions, which src/addon.ts describes.
+
+#include <cstring>
+#include <stdexcept>
+
+#include "background.hpp"
+
+namespace idmint::node {
+namespace {
+
+// A handle is an external value that owns one of these.
+SharedGenerator& generator_of(napi_env env, napi_value handle) {
+  void* owned = nullptr;
+  if (napi_get_value_external(env, handle, &owned) != napi_ok)
+    throw std::invalid_argument{"that is no handle"};
+  return *static_cast<SharedGenerator*>(owned);
+}
+
+// A key on the stack, for the calls that never wait.
+class KeyArgument {
+ public:
+  KeyArgument(napi_env env, napi_value value)
+      : is_given_(napi_get_value_string_utf8(env, value, bytes_.data(), bytes_.size(), &length_) == napi_ok) {
+  }
+
+  // A NUL would cut it short, and make it another key. One that fills the buffer is too long for libidmint.
+  [[nodiscard]] bool is_whole() const { return !is_given_ || std::strlen(bytes_.data()) == length_; }
+  [[nodiscard]] const char* or_null() const { return is_given_ ? bytes_.data() : nullptr; }
+
+ private:
+  std::array<char, 256> bytes_;
+  std::size_t length_ = 0;
+  bool is_given_;
+};
+
+napi_value open_handle(napi_env env, napi_callback_info call) {
+  const auto [name, socket_value, timeout_ms] = arguments_of<3>(env, call);
+  const auto socket = read_string(env, socket_value);
+  const idmint_options options{sizeof options, socket ? socket->c_str() : nullptr,
+                               read_uint32(env, timeout_ms)};
+  idmint_generator* generator = nullptr;
+  if (idmint_open(read_string(env, name).value_or("").c_str(), &options, &generator) != IDMINT_OK)
+    throw std::runtime_error{idmint_last_error()};
+
+  auto* owned = new SharedGenerator{generator, idmint_close};
+  const auto collect = [](napi_env, void* data, void*) { delete static_cast<SharedGenerator*>(data); };
+  napi_value handle = nullptr;
+  if (napi_create_external(env, owned, collect, nullptr, &handle) != napi_ok) delete owned;
+  return handle;
+}
+
+napi_value close_handle(napi_env env, napi_callback_info call) {
+  generator_of(env, arguments_of<1>(env, call)[0]).reset();
+  return nullptr;
+}
+
+napi_value try_integer(napi_env env, napi_callback_info call) {
+  const auto [handle, key_value] = arguments_of<2>(env, call);
+  const KeyArgument key{env, key_value};
+  std::uint64_t id = 0;
+  if (!key.is_whole() || idmint_try_next(generator_of(env, handle).get(), key.or_null(), &id) != IDMINT_OK)
+    return nullptr;
+  return new_bigint(env, id);
+}
+
+napi_value try_uuid(napi_env env, napi_callback_info call) {
+  std::array<std::uint8_t, 16> uuid;
+  if (idmint_try_next_uuid(generator_of(env, arguments_of<1>(env, call)[0]).get(), uuid.data()) != IDMINT_OK)
+    return nullptr;
+  std::array<char, 37> text;
+  idmint_uuid_format(uuid.data(), text.data());
+  return new_string(env, {text.data(), text.size() - 1});
+}
+
+napi_value try_text(napi_env env, napi_callback_info call) {
+  const auto [handle, key_value] = arguments_of<2>(env, call);
+  const KeyArgument key{env, key_value};
+  std::array<char, IDMINT_TEXT_MAX> text;
+  if (!key.is_whole() || idmint_try_next_text(generator_of(env, handle).get(), key.or_null(), text.data(),
+                                              text.size()) != IDMINT_OK)
+    return nullptr;
+  return new_string(env, text.data());
+}
+
+napi_value fetch_here(napi_env env, napi_callback_info call) {
+  const auto [handle, request] = arguments_of<2>(env, call);
+  return new_outcome(env, read_request(env, request)(generator_of(env, handle).get()));
+}
+
+napi_value fetch_in_background(napi_env env, napi_callback_info call) {
+  const auto [handle, request, done] = arguments_of<3>(env, call);
+  run_in_background(env, generator_of(env, handle), read_request(env, request), done);
+  return nullptr;
+}
+
+// No exception crosses into Node.
+template <napi_callback Function>
+napi_property_descriptor exported(const char* name) {
+  const napi_callback method = [](napi_env env, napi_callback_info call) -> napi_value {
+    try {
+      return Function(env, call);
+    } catch (const std::exception& error) {
+      napi_throw_error(env, nullptr, error.what());
+      return nullptr;
+    }
+  };
+  return {.utf8name = name, .method = method};
+}
+
+}  // namespace
+}  // namespace idmint::node
+
+NAPI_MODULE_INIT() {
+  using namespace idmint::node;
+  const std::array functions{exported<open_handle>("open"),         exported<close_handle>("close"),
+                             exported<try_integer>("tryInteger"),   exported<try_uuid>("tryUuid"),
+                             exported<try_text>("tryText"),         exported<fetch_here>("fetchSync"),
+                             exported<fetch_in_background>("fetch")};
+  napi_define_properties(env, exports, functions.size(), functions.data());
+  return exports;
+}

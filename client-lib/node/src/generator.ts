@@ -1,0 +1,214 @@
+import { loadAddon } from "./addon";
+import {
+  checkCount,
+  checkName,
+  checkTimeout,
+  checkedId,
+  checkedKey,
+  checkedSocket,
+  checkedString,
+  nameWithKey,
+} from "./arguments";
+import { FakeSource } from "./fake";
+import { NativeSource } from "./native";
+import { PortableSource } from "./portable/source";
+import { Queue } from "./queue";
+import { type Answer, type Conversion, type Request, type Source, closedError } from "./source";
+import type { Id, IdKind } from "./style";
+
+/** Names a counter, or is the number for a layout's `@field`. A number must be a safe integer. */
+export type Key = string | bigint | number;
+
+export interface GeneratorOptions {
+  /**
+   * A path or tcp://HOST:PORT. The default is $IDMINT_SOCKET, or else /run/idmint/idmint.sock. Over TCP, the password
+   * is in the file that $IDMINT_PASSWORD_FILE names.
+   */
+  socket?: string | undefined;
+  /** The longest that a call waits for the daemon, reconnecting meanwhile. The default is 5,000. */
+  timeoutMs?: number | undefined;
+}
+
+/** Only `inMemory` can pass this very object. */
+const IN_MEMORY: GeneratorOptions = {};
+/** `take` works in parts that hold the event loop for well under a millisecond each. */
+const MOST_AT_ONCE = 4096;
+
+/**
+ * A handle for "generator" or "generator:key". Make one for each, and keep it. It connects at its first ID.
+ *
+ * The calls that give promises never block the event loop, and are served in the order in which they were made. Their
+ * Sync twins block it whenever they need the daemon, which in an outage is for the whole timeout.
+ */
+export class Generator {
+  readonly #name: string;
+  readonly #queue: Queue;
+  #sourceIfOpen: Source | undefined;
+
+  constructor(name: string, options: GeneratorOptions = {}) {
+    const { timeoutMs = 5000 } = options;
+    const socket = options.socket === undefined ? undefined : checkedSocket(options.socket);
+    checkName(checkedString("a generator's name", name));
+    checkTimeout(timeoutMs);
+    this.#name = name;
+    this.#queue = new Queue(timeoutMs);
+    this.#sourceIfOpen = options === IN_MEMORY ? new FakeSource(name) : open(name, socket, timeoutMs);
+  }
+
+  /**
+   * A fake for tests, which needs neither a daemon nor the addon. Its IDs rise, and are unique in this process only.
+   *
+   * For any name but uuid4, it gives integers as large as snowflakes, their digits as text, and UUIDs of version 7.
+   */
+  static inMemory(name: string): Generator {
+    return new Generator(name, IN_MEMORY);
+  }
+
+  /** The next integer ID, greater than all that this handle gave before for the same key. */
+  async next(key?: Key): Promise<bigint> {
+    const checked = checkedKey(key);
+    const id = this.#sourceIfIdle()?.tryInteger(checked);
+    return id ?? this.#wait(integers(checked, 1), (source) => source.tryInteger(checked));
+  }
+
+  nextSync(key?: Key): bigint {
+    const checked = checkedKey(key);
+    const id = this.#source().tryInteger(checked);
+    return id ?? (this.#fetchSync(integers(checked, 1))[0] as bigint);
+  }
+
+  /** The next ID of any generator as text: a serial, TypeID, ULID or base32, or else digits or a UUID. */
+  async nextText(key?: Key): Promise<string> {
+    const checked = checkedKey(key);
+    const text = this.#sourceIfIdle()?.tryText(checked);
+    return text ?? this.#wait({ op: "text", key: checked }, (source) => source.tryText(checked));
+  }
+
+  nextTextSync(key?: Key): string {
+    const checked = checkedKey(key);
+    return this.#source().tryText(checked) ?? (this.#fetchSync({ op: "text", key: checked })[0] as string);
+  }
+
+  /** The next ID of a uuid7 or uuid4 generator. The generator called uuid4 needs no daemon. */
+  async nextUuid(): Promise<string> {
+    return this.#sourceIfIdle()?.tryUuid() ?? this.#wait({ op: "uuid" }, (source) => source.tryUuid());
+  }
+
+  nextUuidSync(): string {
+    return this.#source().tryUuid() ?? (this.#fetchSync({ op: "uuid" })[0] as string);
+  }
+
+  /** Increasing integer IDs, which need not be consecutive. The timeout applies to each round trip. */
+  async take(count: number, key?: Key): Promise<bigint[]> {
+    checkCount(count);
+    const checked = checkedKey(key);
+    const ids: bigint[] = [];
+    // A few IDs are quicker to take one by one than to wait for.
+    const source = count <= MOST_AT_ONCE ? this.#sourceIfIdle() : undefined;
+    while (ids.length < count) {
+      const id = source?.tryInteger(checked);
+      if (id === undefined) break;
+      ids.push(id);
+    }
+    if (ids.length === count) return ids;
+
+    return this.#queue.join(async () => {
+      ids.push(...((await this.#fetch(integers(checked, count - ids.length))) as bigint[]));
+      return ids.length === count ? ids : undefined;
+    });
+  }
+
+  takeSync(count: number, key?: Key): bigint[] {
+    checkCount(count);
+    const checked = checkedKey(key);
+    const ids: bigint[] = [];
+    while (ids.length < count) ids.push(...(this.#fetchSync(integers(checked, count - ids.length)) as bigint[]));
+    return ids;
+  }
+
+  /**
+   * The text that `nextText` would have given for an integer, its digits or a UUID, so that a program can store the one
+   * and show the other. It spends no ID. The handle asks the daemon once how they are written. A serial has only text.
+   */
+  async toText(id: bigint | string): Promise<string> {
+    return (await this.#convert({ op: "toText", id: checkedId(id) })) as string;
+  }
+
+  toTextSync(id: bigint | string): string {
+    return this.#fetchSync({ op: "toText", id: checkedId(id) })[0] as string;
+  }
+
+  /** The opposite of `toText`, for integers. It ignores spaces around the text, and takes base32 in either case. */
+  async fromText(text: string): Promise<bigint> {
+    return (await this.#convert(reading("integer", text))) as bigint;
+  }
+
+  fromTextSync(text: string): bigint {
+    return this.#fetchSync(reading("integer", text))[0] as bigint;
+  }
+
+  /** The opposite of `toText`, for UUIDs. It takes ULIDs in either case, and refuses a TypeID with another prefix. */
+  async uuidFromText(text: string): Promise<string> {
+    return (await this.#convert(reading("uuid", text))) as string;
+  }
+
+  uuidFromTextSync(text: string): string {
+    return this.#fetchSync(reading("uuid", text))[0] as string;
+  }
+
+  /** Fails waiting and later calls, and closes the connection. A program need not call it in order to exit. */
+  close(): void {
+    this.#sourceIfOpen?.close();
+    this.#sourceIfOpen = undefined;
+    this.#queue.failAll(closedError(this.#name));
+  }
+
+  #source(): Source {
+    if (!this.#sourceIfOpen) throw closedError(this.#name);
+    return this.#sourceIfOpen;
+  }
+
+  /** A call must not pass those that wait. */
+  #sourceIfIdle(): Source | undefined {
+    return this.#queue.isBusy ? undefined : this.#source();
+  }
+
+  /** The call in front may have fetched enough for this one too. */
+  #wait<T extends Id>(request: Request, tryAgain: (source: Source) => T | undefined): Promise<T> {
+    return this.#queue.join(async () => tryAgain(this.#source()) ?? ((await this.#fetch(request))[0] as T));
+  }
+
+  #convert(conversion: Conversion): Id | Promise<Id> {
+    const attempt = (source: Source) => source.tryConvert(conversion);
+    return attempt(this.#source()) ?? this.#wait(conversion, attempt);
+  }
+
+  #fetch(request: Request): Promise<Answer> {
+    return this.#source().fetch(this.#checked(request));
+  }
+
+  #fetchSync(request: Request): Answer {
+    return this.#source().fetchSync(this.#checked(request));
+  }
+
+  /** A key is checked only now, as no ID is ever at hand for a bad one. */
+  #checked(request: Request): Request {
+    if ("key" in request) nameWithKey(this.#name, request.key);
+    return request;
+  }
+}
+
+function open(name: string, socket: string | undefined, timeoutMs: number): Source {
+  const addon = loadAddon();
+  return typeof addon === "string"
+    ? new PortableSource(name, socket, timeoutMs, addon)
+    : new NativeSource(addon, name, socket, timeoutMs);
+}
+
+function reading(kind: IdKind, text: string): Conversion {
+  return { op: "fromText", kind, text: checkedString("the text of an ID", text) };
+}
+
+function integers(key: string | undefined, wanted: number): Request {
+  return { op: "integers", key, count: Math.min(wanted, MOST_AT_ONCE) };
+}

@@ -1,0 +1,2 @@
+export { Code, IdmintError } from "./errors";
+export { Generator, type GeneratorOptions, type Key } from "./generator";

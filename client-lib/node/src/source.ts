@@ -1,0 +1,42 @@
+import { Code, IdmintError } from "./errors";
+import { quote } from "./printable";
+import type { Id, IdKind } from "./style";
+
+/** A call that may need the daemon. Its arguments have been checked. */
+export type Request =
+  | { op: "integers"; key: string | undefined; count: number }
+  | { op: "uuid" }
+  | { op: "text"; key: string | undefined }
+  | Conversion;
+
+export type Conversion = { op: "toText"; id: Id } | { op: "fromText"; kind: IdKind; text: string };
+
+/** From 1 to `count` integers, or else the one value that was asked for. */
+export type Answer = [Id, ...Id[]];
+
+/** Where a Generator's IDs come from: libidmint, the portable client, or the fake. */
+export interface Source {
+  // These never wait. They give nothing if the daemon must be asked, or if the key is one that it would refuse.
+  tryInteger(key: string | undefined): bigint | undefined;
+  tryUuid(): string | undefined;
+  tryText(key: string | undefined): string | undefined;
+  tryConvert(conversion: Conversion): Id | undefined;
+
+  /** Waits for up to the timeout, but does not keep the process alive. One must end before the next starts. */
+  fetch(request: Request): Promise<Answer>;
+  fetchSync(request: Request): Answer;
+  close(): void;
+}
+
+export function closedError(name: string): IdmintError {
+  return new IdmintError(Code.INVALID, `the generator ${quote(name)} is closed; make a new one`);
+}
+
+export function wrongKind(name: string, made: IdKind | "text"): IdmintError {
+  const what = {
+    integer: "makes integers; use next() or fromText(), and give toText() an integer",
+    uuid: "makes UUIDs; use nextUuid() or uuidFromText(), and give toText() a UUID",
+    text: "is a serial, which has only text; use nextText(), and store that",
+  };
+  return new IdmintError(Code.WRONG_KIND, `${quote(name)} ${what[made]}`);
+}
