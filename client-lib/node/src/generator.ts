@@ -13,7 +13,7 @@ import { FakeSource } from "./fake";
 import { NativeSource } from "./native";
 import { PortableSource } from "./portable/source";
 import { Queue } from "./queue";
-import { type Answer, type Conversion, type Request, type Source, closedError } from "./source";
+import { type Answer, type Conversion, type Request, type Source, closedError, tryFirst } from "./source";
 import type { Id, IdKind } from "./style";
 
 /** Names a counter, or is the number for a layout's `@field`. A number must be a safe integer. */
@@ -68,12 +68,12 @@ export class Generator {
   async next(key?: Key): Promise<bigint> {
     const checked = checkedKey(key);
     const id = this.#sourceIfIdle()?.tryInteger(checked);
-    return id ?? this.#wait(integers(checked, 1), (source) => source.tryInteger(checked));
+    return id ?? this.#wait(integers(checked, 1));
   }
 
   nextSync(key?: Key): bigint {
     const checked = checkedKey(key);
-    const id = this.#source().tryInteger(checked);
+    const id = this.#source().forSync().tryInteger(checked);
     return id ?? (this.#fetchSync(integers(checked, 1))[0] as bigint);
   }
 
@@ -81,21 +81,21 @@ export class Generator {
   async nextText(key?: Key): Promise<string> {
     const checked = checkedKey(key);
     const text = this.#sourceIfIdle()?.tryText(checked);
-    return text ?? this.#wait({ op: "text", key: checked }, (source) => source.tryText(checked));
+    return text ?? this.#wait({ op: "text", key: checked });
   }
 
   nextTextSync(key?: Key): string {
     const checked = checkedKey(key);
-    return this.#source().tryText(checked) ?? (this.#fetchSync({ op: "text", key: checked })[0] as string);
+    return this.#source().forSync().tryText(checked) ?? (this.#fetchSync({ op: "text", key: checked })[0] as string);
   }
 
   /** The next ID of a uuid7 or uuid4 generator. The generator called uuid4 needs no daemon. */
   async nextUuid(): Promise<string> {
-    return this.#sourceIfIdle()?.tryUuid() ?? this.#wait({ op: "uuid" }, (source) => source.tryUuid());
+    return this.#sourceIfIdle()?.tryUuid() ?? this.#wait({ op: "uuid" });
   }
 
   nextUuidSync(): string {
-    return this.#source().tryUuid() ?? (this.#fetchSync({ op: "uuid" })[0] as string);
+    return this.#source().forSync().tryUuid() ?? (this.#fetchSync({ op: "uuid" })[0] as string);
   }
 
   /** Increasing integer IDs, which need not be consecutive. The timeout applies to each round trip. */
@@ -174,13 +174,12 @@ export class Generator {
   }
 
   /** The call in front may have fetched enough for this one too. */
-  #wait<T extends Id>(request: Request, tryAgain: (source: Source) => T | undefined): Promise<T> {
-    return this.#queue.join(async () => tryAgain(this.#source()) ?? ((await this.#fetch(request))[0] as T));
+  #wait<T extends Id>(request: Request): Promise<T> {
+    return this.#queue.join(async () => (tryFirst(this.#source(), request) ?? (await this.#fetch(request))[0]) as T);
   }
 
   #convert(conversion: Conversion): Id | Promise<Id> {
-    const attempt = (source: Source) => source.tryConvert(conversion);
-    return attempt(this.#source()) ?? this.#wait(conversion, attempt);
+    return this.#source().tryConvert(conversion) ?? this.#wait(conversion);
   }
 
   #fetch(request: Request): Promise<Answer> {
@@ -188,7 +187,7 @@ export class Generator {
   }
 
   #fetchSync(request: Request): Answer {
-    return this.#source().fetchSync(this.#checked(request));
+    return this.#source().forSync().fetchSync(this.#checked(request));
   }
 
   /** A key is checked only now, as no ID is ever at hand for a bad one. */

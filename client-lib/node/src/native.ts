@@ -1,10 +1,10 @@
 import type { Addon, Failure, Handle } from "./addon";
 import { Code, IdmintError } from "./errors";
-import { type Answer, type Conversion, type Request, type Source, wrongKind } from "./source";
+import { type Answer, type Conversion, type Request, type SyncSource, wrongKind } from "./source";
 import type { Id } from "./style";
 
 /** IDs from libidmint, which borrows them in shared memory when it can. */
-export class NativeSource implements Source {
+export class NativeSource implements SyncSource {
   readonly #addon: Addon;
   readonly #name: string;
   readonly #handle: Handle;
@@ -38,6 +38,10 @@ export class NativeSource implements Source {
       this.#addon.fetch(this.#handle, request, done);
     });
     return this.#answer(request, outcome);
+  }
+
+  forSync(): this {
+    return this;
   }
 
   fetchSync(request: Request): Answer {

@@ -24,8 +24,20 @@ export interface Source {
 
   /** Waits for up to the timeout, but does not keep the process alive. One must end before the next starts. */
   fetch(request: Request): Promise<Answer>;
-  fetchSync(request: Request): Answer;
+  /** Throws if it can't block, even with an ID at hand, or a program would work until its buffer ran out. */
+  forSync(): SyncSource;
   close(): void;
+}
+
+export interface SyncSource extends Source {
+  fetchSync(request: Request): Answer;
+}
+
+/** The first value of the request's answer, if that is at hand. */
+export function tryFirst(source: Source, request: Request): Id | undefined {
+  if (request.op === "integers") return source.tryInteger(request.key);
+  if (request.op === "text") return source.tryText(request.key);
+  return request.op === "uuid" ? source.tryUuid() : source.tryConvert(request);
 }
 
 export function closedError(name: string): IdmintError {

@@ -63,7 +63,7 @@ export class Connection {
   }
 
   async #reply(): Promise<Reply> {
-    for (; ; await this.#change()) {
+    for (;;) {
       // A daemon that turns a connection away says why and hangs up, so a closed connection may still have a reply.
       const reply = readReply(this.#received);
       if (reply) {
@@ -71,6 +71,7 @@ export class Connection {
         return reply;
       }
       if (this.#failure) throw this.#failure;
+      await this.#change();
     }
   }
 

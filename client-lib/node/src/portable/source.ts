@@ -64,7 +64,7 @@ export class PortableSource implements Source {
     return [this.#convert(this.#style, request)];
   }
 
-  fetchSync(): never {
+  forSync(): never {
     throw new IdmintError(
       Code.UNSUPPORTED,
       `the Sync calls need idmint's addon, but ${this.#whyNoAddon}. Without it, await next() and the like, or in ` +
