@@ -15,6 +15,7 @@ Fetch::Fetch(Supply& supply, const Call& call, bool can_borrow)
       turn_(supply.next_turn()) {
   count_ = std::max(call.count, std::min(empty_buffer(began_keyed_), most_to_fetch()));
   if (!began_keyed_) {
+    supply.stock_.awaits_own_batch = true;
     highest_ = supply.stock_.loan.highest();
   } else if (const auto known = supply.key_places_.get().find(key_)) {
     highest_ = known->highest();

@@ -14,7 +14,7 @@ namespace idmint::client {
 // replies bring in the supply. The caller does the sending and waiting, and deals with refusals. It may drop
 // a fetch at any point.
 //
-// The constructor and take_reply() change the supply. Other refills may come between the two, as from a
+// The constructor and take_reply() change the supply. Other fetches may come between the two, as from a
 // Python signal handler. Nobody then knows which of them has the lower IDs, so this one drops what is
 // buffered, and keeps nothing either.
 class Fetch {

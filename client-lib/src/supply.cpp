@@ -14,7 +14,7 @@ Run Supply::Batch::share_out(std::uint32_t wanted, RunBuffer& buffer) const {
 Taken Supply::take_at_hand(const Call& call) {
   if (const Taken taken = take_at_once(call)) return taken;  // The caller before this one may have refilled.
   const std::optional<Way> way = way_of(call);
-  if (!way || way->is_keyed) return {};
+  if (!way || way->is_keyed || stock_.awaits_own_batch) return {};
 
   const Instant now = precise_now();
   const std::uint32_t size = empty_own_buffer(now);
@@ -22,9 +22,7 @@ Taken Supply::take_at_hand(const Call& call) {
   // A small batch would save nothing, and could be wasted.
   batch.run = stock_.loan.take(way->style,
                                size < BorrowedLoan::check_every ? call.count : std::max(call.count, size));
-  if (batch.run.count == 0) return {};
-  next_turn();
-  return way->finish(keep_own(batch, call.count, now));
+  return batch.run.count > 0 ? way->finish(keep_own(batch, call.count, now)) : Taken{};
 }
 
 const IdStyle* Supply::adopt(IdStyle&& told) {
@@ -44,6 +42,7 @@ std::uint32_t Supply::empty_own_buffer(Instant now) {
 }
 
 Run Supply::keep_own(const Batch& batch, std::uint32_t wanted, Instant now) {
+  stock_.awaits_own_batch = false;
   stock_.last_batch = {batch.run.count, now, batch.window};
   if (wanted >= batch.run.count) stock_.loan.open();
   return batch.share_out(wanted, stock_.buffer);

@@ -79,7 +79,8 @@ class Supply {
     std::array<std::atomic<const IdStyle*>, 2> plain_styles;
     BorrowedLoan loan;
     LastBatch last_batch;
-    std::uint64_t turn = 0;  // see next_turn()
+    std::uint64_t turn = 0;         // see next_turn()
+    bool awaits_own_batch = false;  // from the daemon, which could be below what the loan would give now
     bool has_asked = false;
   };
 
@@ -154,8 +155,8 @@ class Supply {
     return buffers != nullptr ? buffers->slot_for(key).take(key, style, wanted, coarse_now()) : Run{};
   }
 
-  // Each refill takes a turn, by which a Fetch tells that another came while it waited. The count is not
-  // wiped by a fork, so a child never has a turn that its parent had.
+  // A Fetch takes a turn as it begins and as it ends, and so tells whether another came in between. The count
+  // is not wiped by a fork, so a child never has a turn that its parent had.
   std::uint64_t next_turn() { return stock_.turn = ++turns_; }
 
   // Gives the size of the next batch.

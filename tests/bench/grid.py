@@ -3,9 +3,7 @@
 import functools
 import statistics
 from dataclasses import dataclass
-from pathlib import Path
 
-from languages import python
 from report import duration, multiple
 
 # The layouts are wide enough not to be the limit.
@@ -99,17 +97,3 @@ def measure_c(rig, daemon, row, pace_ms):
 
 def grid_c(rig, report):
     print_grid(report, "C", "a Snowflake class", functools.partial(measure_c, rig, rig.new_daemon(CONFIG)))
-
-
-def grid_python(rig, report):
-    """Python does not borrow, so it has no goals here."""
-    daemon = rig.new_daemon(CONFIG)
-    program = (Path(__file__).parent / "python_cell.py").read_text()
-
-    def measure(row, pace_ms):
-        cell = (row.generator, row.gives, row.keys) if row else (None, None, 0)
-        return {
-            "ns": float(python(daemon, f"{program}\nmain(*{cell}, {pace_ms}, {SLOW_CALLS if pace_ms else 20_000})"))
-        }
-
-    print_grid(report, "Python", "a Snowflake class", measure, lambda _: (None, None), rounds=1)

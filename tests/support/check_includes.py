@@ -36,6 +36,8 @@ LAYERS: dict[str, list[str]] = {
     "config": ["protocol/wire/**"],
     "client-lib/examples/**": ["client-lib/include/**"],
     "client-lib/cli/**": ["client-lib/include/**", "client-lib/src/connection", "protocol/status/**"],
+    "client-lib/node/addon/**": ["client-lib/include/**"],
+    "client-lib/python/native/**": ["client-lib/src/**"],
     "client-lib/src/**": ["client-lib/include/**", "client-lib/src/connection"],
     "client-lib/src/connection": ["protocol/wire/**"],
     "client-lib/include/**": [],

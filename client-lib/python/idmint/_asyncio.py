@@ -14,7 +14,7 @@ from ._clock import now
 from ._connection import os_error
 from ._handle import Handle
 from ._style import Style
-from ._wire import Kind
+from ._wire import Key, Kind
 
 
 class AsyncGenerator(Handle):
@@ -29,27 +29,23 @@ class AsyncGenerator(Handle):
 
         The key names a counter, or is the number for a layout's @field.
         """
-        name, kind = self._name_for(key), Kind.INTEGER
-        id: int = self._state().buffers.take_one(name, kind) or (await self._fetch(name, kind, 1))[0]
-        return id
+        return self._supply.integer(key) or (await self._fetch(Kind.INTEGER, key, 1))[0]
 
     async def take(self, count: int, key: str | int | None = None) -> list[int]:
         """A list of increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
         self._check_count(count)
-        name = self._name_for(key)
         ids: list[int] = []
         while len(ids) < count:
-            ids += await self._fetch(name, Kind.INTEGER, count - len(ids))
+            ids += await self._fetch(Kind.INTEGER, key, count - len(ids))
         return ids
 
     async def next_uuid(self) -> uuid.UUID:
         """The next ID of a uuid7 or uuid4 generator. The generator called uuid4 needs no daemon."""
-        return self._to_uuid((await self._fetch(self._name, Kind.UUID, 1))[0])
+        return self._supply.uuid() or (await self._fetch(Kind.UUID, None, 1))[0]
 
     async def next_text(self, key: str | int | None = None) -> str:
         """The next ID of any generator as text: a serial, TypeID, ULID or base32, or else digits or a UUID."""
-        text: str = (await self._fetch(self._name_for(key), Kind.TEXT, 1))[0]
-        return text
+        return self._supply.text(key) or (await self._fetch(Kind.TEXT, key, 1))[0]
 
     async def to_text(self, id: int | uuid.UUID) -> str:
         """The text that next_text would have given for this ID, so that a program can store one and show the other.
@@ -68,22 +64,24 @@ class AsyncGenerator(Handle):
         """
         return self._read(await self._style(), text)
 
-    def _new_queue(self) -> _TaskQueue:
+    @staticmethod
+    def _new_queue() -> _TaskQueue:
         return _TaskQueue()
 
-    async def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
-        if ids := self._without_daemon(name, kind, wanted):
+    async def _fetch(self, kind: Kind, given_key: Key, wanted: int) -> Sequence[Any]:
+        key = self._checked_key(given_key)
+        if ids := self._without_daemon(kind, key, wanted):
             return ids
         deadline = now() + self._timeout
         # The lock is fair, and those who came earlier give up earlier, so this wait needs no timeout of its own.
-        async with self._state().queue.lock():
-            return await self._refill(name, kind, wanted, _LoopWaiter(), deadline)
+        async with self._states.get().queue.lock():
+            return await self._refill(kind, key, wanted, _LoopWaiter(), deadline)
 
     async def _style(self) -> Style:
         if style := self._known_style():
             return style
         deadline = now() + self._timeout
-        async with self._state().queue.lock():
+        async with self._states.get().queue.lock():
             return await self._ask_for_style(_LoopWaiter(), deadline)
 
 

@@ -16,47 +16,42 @@ from ._connection import Waiter
 from ._handle import Handle
 from ._process import current_process
 from ._style import Style
-from ._wire import Kind
+from ._supply import with_shortcut
+from ._wire import Key, Kind
 
 _Result = TypeVar("_Result")
-
-# Looking up an enum's member takes a good part of a buffered call's time.
-_INTEGER = Kind.INTEGER
 
 
 class Generator(Handle):
     """IDs from one of the daemon's generators. Threads may share it, and a child of fork may go on using it."""
 
+    @with_shortcut
     def next(self, key: str | int | None = None) -> int:
         """The next integer ID, greater than all that this handle gave before for the same key.
 
         The key names a counter, or is the number for a layout's @field.
         """
-        name = self._name if key is None else self._name_for(key)
-        id: int = self._state().buffers.take_one(name, _INTEGER) or self._fetch(name, _INTEGER, 1)[0]
-        return id
+        return self._supply.integer(key) or self._fetch(Kind.INTEGER, key, 1)[0]
 
     def take(self, count: int, key: str | int | None = None) -> list[int]:
         """A list of increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
         self._check_count(count)
-        name = self._name_for(key)
         while True:
             process = current_process()
             ids: list[int] = []
             while len(ids) < count:
-                ids += self._fetch(name, _INTEGER, count - len(ids))
+                ids += self._fetch(Kind.INTEGER, key, count - len(ids))
             # If a greenlet or a signal handler forked meanwhile, the parent has the first of these IDs too.
             if process == current_process():
                 return ids
 
     def next_uuid(self) -> uuid.UUID:
         """The next ID of a uuid7 or uuid4 generator. The generator called uuid4 needs no daemon."""
-        return self._to_uuid(self._fetch(self._name, Kind.UUID, 1)[0])
+        return self._supply.uuid() or self._fetch(Kind.UUID, None, 1)[0]
 
     def next_text(self, key: str | int | None = None) -> str:
         """The next ID of any generator as text: a serial, TypeID, ULID or base32, or else digits or a UUID."""
-        text: str = self._fetch(self._name_for(key), Kind.TEXT, 1)[0]
-        return text
+        return self._supply.text(key) or self._fetch(Kind.TEXT, key, 1)[0]
 
     def to_text(self, id: int | uuid.UUID) -> str:
         """The text that next_text would have given for this ID, so that a program can store one and show the other.
@@ -75,20 +70,22 @@ class Generator(Handle):
         """
         return self._read(self._style(), text)
 
-    def _new_queue(self) -> _ThreadQueue:
+    @staticmethod
+    def _new_queue() -> _ThreadQueue:
         return _ThreadQueue()
 
-    def _fetch(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
-        if ids := self._without_daemon(name, kind, wanted):
+    def _fetch(self, kind: Kind, given_key: Key, wanted: int) -> Sequence[Any]:
+        key = self._checked_key(given_key)
+        if ids := self._without_daemon(kind, key, wanted):
             return ids
-        return self._in_turn(lambda waiter, deadline: self._refill(name, kind, wanted, waiter, deadline))
+        return self._in_turn(lambda waiter, deadline: self._refill(kind, key, wanted, waiter, deadline))
 
     def _style(self) -> Style:
         return self._known_style() or self._in_turn(self._ask_for_style)
 
     def _in_turn(self, ask: Callable[[Waiter, float], Coroutine[Any, Any, _Result]]) -> _Result:
         deadline = now() + self._timeout
-        queue: _ThreadQueue = self._state().queue
+        queue: _ThreadQueue = self._states.get().queue
         return queue.in_turn(lambda: _run(ask(_BlockingWaiter(), deadline)), self._timeout)
 
 

@@ -38,6 +38,24 @@ class Waiter(Protocol):
         """Gives what getaddrinfo gives for a stream."""
 
 
+class Exchange(Protocol):
+    """What a call sends, and how it reads the reply's bytes."""
+
+    def request(self, timeout_ms: int, /) -> bytes:
+        """Each try gets a new request, with the time that the daemon may take over it."""
+
+    def receive(self, connection: Connection, /) -> bytes:
+        return connection.recv(65536)
+
+
+class FixedRequest(Exchange):
+    def __init__(self, frame: bytes) -> None:
+        self._frame = frame
+
+    def request(self, timeout_ms: int) -> bytes:
+        return self._frame
+
+
 def os_error(number: int) -> OSError:
     return OSError(number, os.strerror(number))
 
@@ -125,7 +143,10 @@ class Connection(_socket.socket):
             raise os_error(errno.ECONNREFUSED)
         self.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    async def round_trip(self, request: bytes, waiter: Waiter, deadline: float) -> _wire.Reply:
+    async def round_trip(self, exchange: Exchange, waiter: Waiter, deadline: float) -> _wire.Reply:
+        # The daemon gives up a little sooner, so that its reason arrives in time.
+        left = deadline - now()
+        request = exchange.request(max(int(1000 * (left - min(left / 5, 0.1))), 1))
         # A daemon that turns a connection away says why and hangs up, so a failed send still has a reply.
         # A request is small and the only one in flight, so it always fits the socket's buffer.
         with contextlib.suppress(BrokenPipeError, ConnectionResetError):
@@ -133,7 +154,7 @@ class Connection(_socket.socket):
         received = b""
         while True:
             await self._until_ready(waiter, deadline, to_write=False)
-            if not (part := self.recv(65536)):
+            if not (part := exchange.receive(self)):
                 raise os_error(errno.ECONNRESET)
             received += part
             if reply := _wire.read_reply(received):
@@ -168,7 +189,7 @@ async def connect(address: Address, waiter: Waiter, deadline: float) -> Connecti
     connection = await _dial_host(*address.host_and_port(), waiter, deadline)
     try:
         if password := address.password():
-            reply = await connection.round_trip(_wire.frame(_wire.LOG_IN, password), waiter, deadline)
+            reply = await connection.round_trip(FixedRequest(_wire.frame(_wire.LOG_IN, password)), waiter, deadline)
             # A daemon with no password says so. Going on lets a fleet give its clients the password first.
             if reply.code not in (_wire.OK, Code.UNSUPPORTED):
                 raise refusal(reply)

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from . import _wire
 from ._address import Address
-from ._buffers import Buffers, FakeBuffers
 from ._clock import now
-from ._connection import Waiter, refusal
+from ._connection import FixedRequest, Waiter, refusal
 from ._errors import Code, Error
 from ._link import Link
-from ._process import current_process
+from ._process import PerProcess
 from ._style import MAX_ID, PLAIN_INTEGERS, PLAIN_UUIDS, Style, Text
-from ._wire import Kind
+from ._supply import HasSupply, new_fetch, new_supply
+from ._wire import Key, Kind
 
 _Self = TypeVar("_Self", bound="Handle")
 
@@ -26,16 +27,15 @@ _MOST_SHOWN = 100
 
 
 class State:
-    """What one process has of a handle. A child of fork starts a new one: no IDs, no connection and no held lock."""
+    """What one process has of a handle. A child of fork starts a new one: no connection and no held lock."""
 
-    def __init__(self, buffers: Buffers, link: Link, queue: Any) -> None:
-        self.buffers = buffers
-        self.link = link
-        self.queue = queue  # Calls wait here for their turn with the daemon. It is for fairness, not for uniqueness.
+    def __init__(self, address: Address, new_queue: Callable[[], Any]) -> None:
+        self.link = Link(address)
+        self.queue = new_queue()  # Calls wait here for their turn with the daemon, for fairness and not for uniqueness.
         self.style: Style | None = None
 
 
-class Handle:
+class Handle(HasSupply):
     def __init__(self, name: str, socket: str | os.PathLike[str] | None = None, timeout: float = 5.0) -> None:
         """Makes a handle for "generator" or "generator:key". The first ID connects, and garbage collection closes.
 
@@ -56,7 +56,7 @@ class Handle:
         self._timeout = float(timeout)
         self._makes_uuid4 = name == "uuid4"
         self._is_fake = False
-        self._states: dict[int, State] = {}
+        self._start_empty()
 
     @classmethod
     def in_memory(cls: type[_Self], name: str) -> _Self:
@@ -67,44 +67,41 @@ class Handle:
         """
         handle = cls(name)
         handle._is_fake = True
+        handle._renew_supply()
         return handle
 
     def close(self) -> None:
         """Closes the connection and discards buffered IDs. A later call connects again."""
+        # In the other order, a call could refill the old supply, and not find out that its state is old too.
+        self._renew_supply()
         self._states.clear()
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy is a new handle, since two that had the same buffered IDs would repeat them."""
-        return vars(self) | {"_states": {}}
+        return {name: value for name, value in vars(self).items() if name != "_states"}
 
-    def _new_queue(self) -> Any:
+    def __setstate__(self, settings: dict[str, Any]) -> None:
+        vars(self).update(settings)
+        self._start_empty()
+
+    @staticmethod
+    def _new_queue() -> Any:
         raise NotImplementedError
 
-    def _state(self) -> State:
-        process = current_process()
-        state = self._states.get(process)
-        if state is None:
-            # No lock can guard this, since a fork may copy it held. Threads that race here all get the first one's.
-            new = State(FakeBuffers() if self._is_fake else Buffers(), Link(self._address), self._new_queue())
-            state = self._states.setdefault(process, new)
-            for ancestor in self._states.copy().keys() - {process}:
-                self._states.pop(ancestor, None)
-        return state
+    def _start_empty(self) -> None:
+        self._renew_supply()
+        self._states = PerProcess(functools.partial(State, self._address, self._new_queue))
 
-    def _name_for(self, key: str | int | None) -> str:
-        if key is None:
-            return self._name
-        generator, colon, _ = self._name.partition(":")
-        if colon:
-            raise Error(
-                Code.INVALID, f"the handle for {self._name!r} has a key already; open {generator!r} to pass one"
-            )
-        # Adding strings takes an enum's value, where formatting would take its name in some versions of Python.
-        if isinstance(key, str):
-            return self._name + ":" + key
-        if isinstance(key, int):
-            return f"{self._name}:{key:d}"
-        raise TypeError(f"a key is a str or an int, not {type(key).__name__}; convert it with str()")
+    def _renew_supply(self) -> None:
+        if self._makes_uuid4:
+            self._supply = new_supply("uuid4", is_fake=False)
+        else:
+            self._supply = new_supply(self._name, self._is_fake)
+
+    def _checked_key(self, key: Key) -> str | None:
+        name = _wire.name_with(self._name, key)
+        _wire.encode_name(name)
+        return None if key is None else name.partition(":")[2]
 
     @staticmethod
     def _check_count(count: int) -> None:
@@ -112,79 +109,73 @@ class Handle:
         if not 0 <= operator.index(count) < 2**32:
             raise ValueError(f"the count is {count}; ask for 0 or more IDs, and for fewer than 2**32 at a time")
 
-    def _to_uuid(self, value: int) -> uuid.UUID:
-        return uuid.uuid4() if self._makes_uuid4 else _wire.complete_uuid7(value)
-
-    def _without_daemon(self, name: str, kind: Kind, wanted: int) -> Sequence[Any]:
+    def _without_daemon(self, kind: Kind, key: str | None, wanted: int) -> Sequence[Any]:
         """Gives up to `wanted` IDs, or none if the daemon must be asked."""
-        if not self._makes_uuid4:
-            return self._state().buffers.take(name, kind, wanted)
-        if kind is Kind.INTEGER:
-            raise _wrong_kind(name, Kind.UUID)
-        return [str(uuid.uuid4()) if kind is Kind.TEXT else 0]  # _to_uuid needs no value for these.
+        if kind is not Kind.INTEGER:
+            id = self._supply.uuid() if kind is Kind.UUID else self._supply.text(key)
+            return [id] if id else []
+        if self._makes_uuid4:
+            raise _wrong_kind(self._name, Kind.UUID)
+        return self._supply.integers(key, wanted)
 
-    async def _refill(self, name: str, kind: Kind, wanted: int, waiter: Waiter, deadline: float) -> Sequence[Any]:
+    async def _refill(self, kind: Kind, key: str | None, wanted: int, waiter: Waiter, deadline: float) -> Sequence[Any]:
         """Gives from 1 to `wanted` IDs. The caller has waited for its turn, and the one before may have left some."""
         while True:
-            state = self._state()
+            state = self._states.get()
             # A fork or close() during this call replaces the state, and the call then starts again. Its connection
-            # may have been taken from it, and its IDs may be the parent's, or out of order with the new state's.
+            # may have been taken from it, and its IDs may be the parent's, or out of order with the new supply's.
             try:
-                ids = self._without_daemon(name, kind, wanted)
-                ids = ids or await self._ask(state, name, kind, wanted, waiter, deadline)
-                if ids and state is self._state():
+                ids = self._without_daemon(kind, key, wanted)
+                ids = ids or await self._ask(state.link, kind, key, wanted, waiter, deadline)
+                if ids and state is self._states.get():
                     return ids
             except _wire.Malformed:
                 state.link.close()
                 raise self._address.bad_reply() from None
             except Error:
-                if state is self._state():
+                if state is self._states.get():
                     raise
 
     async def _ask(
-        self, state: State, name: str, kind: Kind, wanted: int, waiter: Waiter, deadline: float
+        self, link: Link, kind: Kind, key: str | None, wanted: int, waiter: Waiter, deadline: float
     ) -> Sequence[Any]:
-        encoded_name = _wire.encode_name(name)
-        batch = state.buffers.begin_refill(name)
-        count = min(max(wanted, batch.size), _wire.MAX_COUNT)
-        asked_at = 0.0
-
-        def request(seconds: float) -> bytes:
-            nonlocal asked_at
-            asked_at = now()
-            return _wire.next_request(kind, encoded_name, count, seconds)
-
-        reply = await state.link.exchange(request, waiter, deadline, is_for_ids=True)
-        if reply.code == _wire.MADE_BY_CLIENT:
-            self._makes_uuid4 = True
-            return []
-        if reply.code == _wire.TEXT_ONLY:
-            raise _wrong_kind(name, Kind.TEXT)
-        if reply.code != _wire.OK:
-            raise refusal(reply)
-
-        # The caller takes its share before the window is looked at, so a late reply is never wasted on it.
-        # A caller that wanted the other kind leaves them in the buffer.
-        grant = _wire.read_grant(reply.body, kind, count)
-        state.buffers.finish_refill(name, batch, grant, wanted if grant.kind is kind else 0, asked_at)
-        if grant.kind is not kind:
-            raise _wrong_kind(name, grant.kind)
-        return grant.ids[:wanted]
+        fetch = new_fetch(self._supply, kind, key, wanted, can_borrow=not self._address.is_tcp)
+        while True:
+            reply = await link.ask(fetch, waiter, deadline, is_for_ids=True)
+            if reply.code == _wire.MADE_BY_CLIENT:
+                self._makes_uuid4 = True
+                self._renew_supply()
+                return []
+            if reply.code == _wire.TEXT_ONLY:
+                raise _wrong_kind(self._name, Kind.TEXT)
+            if reply.code != _wire.OK:
+                raise refusal(reply)
+            made, ids = fetch.finish(reply.body)
+            if made != kind:
+                raise _wrong_kind(self._name, Kind(made))
+            if ids:
+                return ids
+            if now() >= deadline:
+                raise Error(
+                    Code.TIMEOUT,
+                    f"the daemon's IDs of {self._name!r} are still below those that this handle took from its lent "
+                    "cursor; try again, and look for a program that corrupts its memory",
+                )
 
     def _known_style(self) -> Style | None:
         """None if the daemon must be asked."""
         if self._makes_uuid4:
             return PLAIN_UUIDS
-        return PLAIN_INTEGERS if self._is_fake else self._state().style
+        return PLAIN_INTEGERS if self._is_fake else self._states.get().style
 
     async def _ask_for_style(self, waiter: Waiter, deadline: float) -> Style:
         """The caller has waited for its turn, and the one before may have asked."""
         if style := self._known_style():
             return style
-        state = self._state()
-        request = _wire.layout_request(_wire.encode_name(self._name))
+        state = self._states.get()
+        request = FixedRequest(_wire.layout_request(_wire.encode_name(self._name)))
         try:
-            reply = await state.link.exchange(lambda _: request, waiter, deadline, is_for_ids=False)
+            reply = await state.link.ask(request, waiter, deadline, is_for_ids=False)
             if reply.code != _wire.OK:
                 raise refusal(reply)
             state.style = _wire.read_style(reply.body)

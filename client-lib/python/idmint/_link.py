@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import collections
 import errno
-from collections.abc import Callable
 
 from . import _wire
 from ._address import Address, may_come_back
 from ._clock import now
-from ._connection import Connection, Waiter, connect
+from ._connection import Connection, Exchange, Waiter, connect
 from ._errors import Code
 
 _LONGEST_PAUSE_SECONDS = 0.02
@@ -33,16 +32,13 @@ class Link:
     def close(self) -> None:
         self._idle.clear()
 
-    async def exchange(
-        self, request: Callable[[float], bytes], waiter: Waiter, deadline: float, *, is_for_ids: bool
-    ) -> _wire.Reply:
-        """`request` makes each try's request, from the seconds that the daemon may take."""
+    async def ask(self, exchange: Exchange, waiter: Waiter, deadline: float, *, is_for_ids: bool) -> _wire.Reply:
         longest_pause = _LONGEST_TCP_PAUSE_SECONDS if self._address.is_tcp else _LONGEST_PAUSE_SECONDS
         pause = denied_for = 0.0
         met_development_daemon = False
         while True:
             try:
-                reply = await self._try_once(request, waiter, deadline)
+                reply = await self._try_once(exchange, waiter, deadline)
                 # Only a reply for IDs says whether it is a development daemon's.
                 if not is_for_ids or self._admits(reply):
                     return reply
@@ -75,12 +71,10 @@ class Link:
             self._address.has_given_real_ids = True
         return True
 
-    async def _try_once(self, request: Callable[[float], bytes], waiter: Waiter, deadline: float) -> _wire.Reply:
+    async def _try_once(self, exchange: Exchange, waiter: Waiter, deadline: float) -> _wire.Reply:
         connection = self._take_idle() or await connect(self._address, waiter, deadline)
         try:
-            # The daemon gives up a little sooner, so that its reason arrives in time.
-            left = deadline - now()
-            reply = await connection.round_trip(request(left - min(left / 5, 0.1)), waiter, deadline)
+            reply = await connection.round_trip(exchange, waiter, deadline)
         except BaseException:
             connection.close()
             raise

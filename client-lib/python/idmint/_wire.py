@@ -7,7 +7,7 @@ import os
 import struct
 import uuid
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
 from ._errors import Code, Error, is_printable
 from ._style import MAX_ID, Style, Text
@@ -24,6 +24,8 @@ MADE_BY_CLIENT = 12
 TEXT_ONLY = 14
 
 MAX_COUNT = 1 << 20
+
+Key = Union[str, int, None]
 
 _MAGIC = 0xD1
 _FLAG_DEVELOPMENT = 2
@@ -45,7 +47,9 @@ class Malformed(Exception):
     """These bytes did not come from idmintd."""
 
 
-class Kind(enum.Enum):
+class Kind(enum.IntEnum):
+    """The values are also those of Call::Kind in the native module."""
+
     INTEGER = 0
     UUID = 1
     TEXT = 2
@@ -61,6 +65,20 @@ class Grant(NamedTuple):
     kind: Kind
     ids: Sequence[int] | Sequence[str]
     window_seconds: float
+
+
+def name_with(name: str, key: Key) -> str:
+    if key is None:
+        return name
+    generator, colon, _ = name.partition(":")
+    if colon:
+        raise Error(Code.INVALID, f"the handle for {name!r} has a key already; open {generator!r} to pass one")
+    # Adding strings takes an enum's value, where formatting would take its name in some versions of Python.
+    if isinstance(key, str):
+        return name + ":" + key
+    if isinstance(key, int):
+        return f"{name}:{key:d}"
+    raise TypeError(f"a key is a str or an int, not {type(key).__name__}; convert it with str()")
 
 
 def encode_name(name: str) -> bytes:
@@ -83,8 +101,7 @@ def frame(code: int, body: bytes) -> bytes:
     return _HEADER.pack(_MAGIC, code, 0, len(body)) + body
 
 
-def next_request(kind: Kind, name: bytes, count: int, timeout_seconds: float) -> bytes:
-    timeout_ms = max(int(timeout_seconds * 1000), 1)
+def next_request(kind: Kind, name: bytes, count: int, timeout_ms: int) -> bytes:
     return frame(NEXT_TEXT if kind is Kind.TEXT else NEXT, _NEXT_REQUEST.pack(count, timeout_ms, len(name)) + name)
 
 

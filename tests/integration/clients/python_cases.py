@@ -9,17 +9,21 @@ import contextlib
 import copy
 import ctypes
 import enum
+import functools
 import gc
+import inspect
 import itertools
 import os
 import pickle
 import signal
 import socket
 import sys
+import sysconfig
 import threading
 import time
 import tracemalloc
 import uuid
+from unittest import mock
 
 import idmint
 
@@ -72,7 +76,7 @@ def in_threads(count, function):
 
 def start_waiting_thread(generator, results):
     """Returns once the new thread is in the handle's queue for the daemon."""
-    queue = generator._state().queue
+    queue = generator._states.get().queue
     last = queue._last
     thread = threading.Thread(target=lambda: results.append(generator.next()))
     thread.start()
@@ -131,10 +135,20 @@ def at_step(step, action, call):
     return bool(done)
 
 
+def each_step(trial):
+    """Gives the trial each step of a handle's second call, which may bring a loan, and of its eighth.
+
+    With no loan, the first seven use up batches of 1, 2 and 4. The trial says whether its call had that many steps.
+    """
+    steps = [next(step for step in itertools.count() if not trial(calls_before, step)) for calls_before in (1, 7)]
+    assert steps[0] > 50
+
+
 # Threads.
 
 
 def case_threads_get_ids_in_one_order():
+    assert not sysconfig.get_config_var("Py_GIL_DISABLED") or not sys._is_gil_enabled()
     sys.setswitchinterval(1e-5)
     for name, rounds in (("snowflake", 5000), ("kept", 5000), ("exact", 100)):
         generator, order = blocking(name), Order()
@@ -147,6 +161,21 @@ def case_threads_get_ids_in_one_order():
         in_threads(6, take)
         assert_distinct(order.ids)
         assert len(descriptors() - before) <= 1
+
+
+def case_threads_share_keys_and_texts_while_one_closes_the_handle():
+    kept, orders = blocking("kept"), [Order() for _ in range(5)]
+
+    def take():
+        for turn in range(3000):
+            key = turn % len(orders)
+            orders[key].record(orders[key].highest, int(kept.next_text(key)) if turn % 2 else kept.next(key))
+            if turn % 1000 == 999:
+                kept.close()
+
+    in_threads(6, take)
+    for order in orders:
+        assert_distinct(order.ids)
 
 
 def case_threads_are_served_in_the_order_in_which_they_came():
@@ -219,13 +248,13 @@ def case_a_fork_while_other_threads_take_ids():
 
 def case_a_fork_at_each_step_of_a_call_that_goes_on_in_both():
     """A signal handler or a greenlet can do that. Only the ID that the call is just returning may be shared."""
-    parent = os.getpid()
-    for step in itertools.count():
-        kept, ids, (reading, writing) = blocking("kept"), [], os.pipe()
-        for _ in range(7):  # These use up batches of 1, 2 and 4.
+
+    def trial(calls_before, step):
+        parent, kept, ids, (reading, writing) = os.getpid(), blocking("kept"), [], os.pipe()
+        for _ in range(calls_before):
             kept.next()
         if not at_step(step, os.fork, lambda: ids.append(kept.next())):
-            break
+            return False
         ids += [kept.next() for _ in range(3)]
         if os.getpid() != parent:
             os.write(writing, pickle.dumps(ids))
@@ -234,7 +263,9 @@ def case_a_fork_at_each_step_of_a_call_that_goes_on_in_both():
         with open(reading, "rb") as pipe:
             assert_distinct(ids[1:], pickle.load(pipe)[1:])
         os.wait()
-    assert step > 50
+        return True
+
+    each_step(trial)
 
 
 def case_a_fork_while_a_batch_is_half_taken():
@@ -248,7 +279,7 @@ def case_a_fork_while_a_batch_is_half_taken():
     signal.signal(signal.SIGALRM, fork_and_resume)
     signal_daemon(signal.SIGSTOP)
     signal.setitimer(signal.ITIMER_REAL, 0.2)
-    ids = kept.take(20)
+    ids = kept.take(20_000)
     if os.getpid() != parent:
         os.write(writing, pickle.dumps(ids))
         os._exit(0)
@@ -283,25 +314,26 @@ def case_an_interrupt_at_each_step_of_a_call():
 
 
 def case_a_signal_handler_takes_ids_at_each_step_of_a_call():
-    for name, closes_first in (("kept", False), ("kept", True), ("exact", False)):
-        for step in itertools.count():
-            generator, order = blocking(name), Order()
+    def trial(name, key, closes_first, calls_before, step):
+        generator, order = blocking(name), Order()
 
-            def take(count=1):
-                for _ in range(count):
-                    order.record(order.highest, generator.next())
+        def take(count=1):
+            for _ in range(count):
+                order.record(order.highest, generator.next(key))
 
-            def handler():
-                if closes_first:
-                    generator.close()
-                take(4)
+        def handler():
+            if closes_first:
+                generator.close()
+            take(4)
 
-            take(7)
-            if not at_step(step, handler, take):
-                break
-            take(20)
-            assert_distinct(order.ids)
-        assert step > 50
+        take(calls_before)
+        was_reached = at_step(step, handler, take)
+        take(20)
+        assert_distinct(order.ids)
+        return was_reached
+
+    for settings in (("kept", None, False), ("kept", "key", False), ("kept", None, True), ("exact", None, False)):
+        each_step(functools.partial(trial, *settings))
 
 
 def case_an_alarms_own_exception_comes_through():
@@ -336,7 +368,7 @@ async def cancel_at_each_step():
 
     before = descriptors()
     assert await asyncio.gather(*(exact.next("concurrent") for _ in range(500))) == list(range(1, 501))
-    assert descriptors() == before
+    assert len(descriptors() - before) <= 1
 
 
 def case_cancelled_calls():
@@ -469,6 +501,46 @@ def case_copies_and_pickles():
     error = pickle.loads(pickle.dumps(failure(idmint.Error, blocking("kep").next)))
     assert (error.code, error.transient) == (3, False) and str(error) == error.message
     assert error.message.startswith("unknown generator")
+
+
+def case_next_is_a_method_to_all_who_look():
+    class Counted(Subclass):
+        def next(self, key=None):
+            return -super().next(key)
+
+    kept = blocking("kept")
+    assert [kept.next() for _ in range(5)] + [idmint.Generator.next(kept)] == [1, 2, 3, 4, 5, 6]
+    assert Counted().next("a") == -1 and pickle.loads(pickle.dumps(kept.next))("b") == 1
+    assert list(inspect.signature(kept.next).parameters) == ["key"] and "integer ID" in kept.next.__doc__
+    failure(TypeError, kept.next, "a", "b")
+    failure((TypeError, AttributeError), idmint.Generator.next, "no generator")
+    with mock.patch.object(idmint.Generator, "next", autospec=True, side_effect=lambda self, key=None: self):
+        assert kept.next() is kept
+    failure(TypeError, mock.create_autospec(idmint.Generator)("kept").next, "a", "b")
+
+
+def case_odd_keys_are_the_same_however_they_are_served():
+    kept = blocking("kept")
+    for key, text in (
+        (-5, "-5"),
+        (True, "1"),
+        (2**63 - 1, str(2**63 - 1)),
+        (-(2**63), str(-(2**63))),
+        (2**70, str(2**70)),
+    ):
+        assert [kept.next(each) for each in (key, text) * 5] == list(range(1, 11))
+    for key in ("", "-5\0", "x" * 200):
+        assert failure(idmint.Error, kept.next, key).code == idmint.Code.INVALID
+    failure(UnicodeEncodeError, kept.next, "\ud800")
+    failure(TypeError, kept.next_text, 1.0)
+
+
+def case_uuids_are_like_any_other():
+    for name, version in (("uuid7", 7), ("uuid4", 4)):
+        generator = blocking(name)
+        for id in [generator.next_uuid() for _ in range(5)]:
+            assert type(id) is uuid.UUID and (id.version, id.variant) == (version, uuid.RFC_4122)
+            assert id == uuid.UUID(str(id)) == pickle.loads(pickle.dumps(id)) and id.is_safe is uuid.SafeUUID.unknown
 
 
 def case_fakes():

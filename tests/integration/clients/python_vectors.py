@@ -1,4 +1,7 @@
-"""Holds the Python client to tests/vectors/vectors.txt, whose path is the argument."""
+"""Holds the Python client to tests/vectors/vectors.txt, whose path is the argument.
+
+The C++ of its native module is held to them by tests/unit/vectors_test.cpp.
+"""
 
 import collections
 import struct
@@ -8,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import idmint
-from idmint import _buffers, _wire
+from idmint import _buffered, _wire
 
 FORMS = ["integer", "uuid7", "uuid4"]
 STYLES = ["plain", "base32", "ulid", "type_id", "serial"]
@@ -52,8 +55,8 @@ def check_uuid7(vector):
 
 
 def check_batch(vector):
-    size = _buffers.batch_size(int(vector["used"]), int(vector["elapsed_ns"]) / 1e9, int(vector["window_ms"]) / 1e3)
-    assert size == min(int(vector["size"]), _buffers._MAX_BATCH_SIZE)
+    size = _buffered.batch_size(int(vector["used"]), int(vector["elapsed_ns"]) / 1e9, int(vector["window_ms"]) / 1e3)
+    assert size == min(int(vector["size"]), _buffered._MAX_BATCH_SIZE)
 
 
 def check_error(vector):
@@ -71,7 +74,7 @@ CHECKS = {
     "error": check_error,
 }
 
-# The client borrows nothing and decodes nothing, and the daemon fills in its @fields and writes its serials.
+# The Python code borrows nothing and decodes nothing, and the daemon fills in its @fields and writes its serials.
 OF_NO_USE = {"take", "interrupted_take", "preset", "layout", "field", "serial"}
 
 seen = set()

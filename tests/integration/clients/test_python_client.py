@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, CURRENT, ROOT, clean_environment, increasing, run, succeed
-from languages import CLIENT_PYTHON, PYTHON_CLIENT, frameworks, python
+from languages import CLIENT_PYTHON, PYTHON_CLIENT, frameworks, python, python_client
 from manual import doc_blocks
 
 CASES = Path(__file__).with_name("python_cases.py")
@@ -26,23 +26,70 @@ PATCHES = {
 
 
 @pytest.fixture
-def daemon(host):
-    return host(CONFIG).init().start()
+def way():
+    return "borrowing"
 
 
-def run_python(daemon, interpreter, *arguments):
-    env = daemon.client_environment(PYTHONPATH=f"{PYTHON_CLIENT}:{CASES.parent}", DAEMON_PID=daemon.process.pid)
+@pytest.fixture
+def daemon(host, way):
+    return host(CONFIG.replace("{type", "{lend: off, type") if way == "refused" else CONFIG).init().start()
+
+
+def run_python(daemon, interpreter, *arguments, way="borrowing"):
+    package = PYTHON_CLIENT if way == "plain" else python_client(interpreter)
+    env = daemon.client_environment(PYTHONPATH=f"{package}:{CASES.parent}", DAEMON_PID=daemon.process.pid)
     # Unlike run(), timeout also ends the children of a case that hangs.
     result = run("timeout", "--signal=KILL", 100, interpreter, "-B", *arguments, env=env)
     succeed(result)
     return result
 
 
+# With its native module the client may borrow, or be refused a loan. Without, it has only buffers.
+@pytest.mark.parametrize("way", ["borrowing", "refused", "plain"])
 @pytest.mark.parametrize("case", re.findall(r"^def case_(\w+)", CASES.read_text(), re.MULTILINE))
-def test_case(daemon, case):
-    errors = run_python(daemon, CLIENT_PYTHON, "-Wdefault::ResourceWarning", CASES, case).stderr
+def test_case(daemon, case, way):
+    errors = run_python(daemon, CLIENT_PYTHON, "-Wdefault::ResourceWarning", CASES, case, way=way).stderr
     # An interrupt can hit a finalizer, or strand a socket or a coroutine that has just been made.
     assert "interrupt" in case or not re.search("ResourceWarning|Traceback", errors), errors
+
+
+def test_every_kind_of_call_borrows_and_a_child_does_not_inherit_the_pages(host):
+    config = """
+node: 39
+generators:
+  snowflake: {type: snowflake}
+  sharded:   {type: snowflake, layout: "time:41,node:6,sequence:12,@shard:4"}
+  exact:     {type: sequence}
+  order_no:  {type: serial, format: "{key}-{n}"}
+  customer:  {type: uuid7, text: typeid, prefix: cus}
+"""
+    program = """if True:
+        import asyncio, functools, gc, idmint
+        from python_cases import awaitable, blocking, in_child, paused_daemon
+
+        def lent_pages():
+            return open("/proc/self/maps").read().count("memfd:")
+
+        calls = [
+            blocking("snowflake").next,
+            functools.partial(blocking("sharded").next, 5),
+            functools.partial(blocking("exact").next, "acme"),
+            functools.partial(blocking("exact").take, 2),
+            functools.partial(blocking("order_no").next_text, "eu"),
+            blocking("customer").next_text,
+            blocking("customer").next_uuid,
+            lambda awaited=awaitable("snowflake"): asyncio.run(awaited.next()),
+        ]
+        for call in calls:
+            earlier = [call() for _ in range(3)]
+            with paused_daemon():
+                assert call() not in earlier
+        assert idmint.CAN_BORROW and lent_pages() == 2 * len(calls) and in_child(lent_pages)() == 0
+        del calls[:], call
+        gc.collect()
+        assert lent_pages() == 0
+    """
+    run_python(host(config).init().start(), CLIENT_PYTHON, "-c", program)
 
 
 def test_the_vectors():

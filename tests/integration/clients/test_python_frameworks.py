@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, assert_distinct, clean_environment, increasing, run, succeed, wait_for
-from languages import PYTHON_CLIENT, await_unread_request, frameworks, python
+from harness import BIN, ROOT, assert_distinct, clean_environment, increasing, run, succeed, wait_for
+from languages import PYTHON_SOURCES, await_unread_request, frameworks, python, python_client
 from manual import doc_blocks
 
 GIT = "git", "-c", "user.name=test", "-c", "user.email=test@localhost"
@@ -28,8 +28,9 @@ def recipe(heading):
 @pytest.fixture
 def checkout(scratch):
     """A repository that has the package as it is now, committed or not, and that ignores no file."""
-    folder = scratch()
-    shutil.copytree(PYTHON_CLIENT, folder / "client-lib/python", ignore=shutil.ignore_patterns("__pycache__"))
+    folder = scratch() / "checkout"
+    for path in PYTHON_SOURCES:
+        shutil.copytree(ROOT / path, folder / path, ignore=shutil.ignore_patterns("__pycache__"))
     for words in (["init"], ["add", "."], ["commit", "--message", "Add the package"]):
         succeed(run(*GIT, *words, cwd=folder))
     return folder
@@ -46,7 +47,15 @@ class Venv:
         (self.packages / "borrowed.pth").write_text(f"{borrowed}\n")
 
     def shell(self, script, folder):
-        succeed(run("bash", "-ec", f'pip() {{ {self.python} -m pip "$@"; }}\n{script}', cwd=folder, timeout=600))
+        succeed(
+            run(
+                "bash",
+                "-ec",
+                f'PATH={self.python.parent}:$PATH; pip() {{ python -m pip "$@"; }}\n{script}',
+                cwd=folder,
+                timeout=600,
+            )
+        )
 
 
 @pytest.fixture
@@ -54,11 +63,34 @@ def venv(scratch):
     return Venv(scratch())
 
 
-@pytest.mark.parametrize("line", [0, 1], ids=["path", "git"])
-def test_the_manuals_install_commands(daemon, checkout, venv, line):
-    venv.shell(doc_blocks("python.md", "Python", "sh")[0].splitlines()[line], checkout)
+FROM_PATH, FROM_GIT = doc_blocks("python.md", "Python", "sh")[0].splitlines()
+BUILD_ARCHIVE = (
+    "pip install --quiet --target ../tools hatchling; "
+    "(cd client-lib/python && PYTHONPATH=../../../tools python -m hatchling build -t sdist -d ../../../archives)"
+)
+
+
+@pytest.mark.parametrize(
+    "script, can_borrow",
+    [
+        pytest.param(FROM_PATH, True, id="path"),
+        pytest.param(FROM_GIT, True, id="git", marks=pytest.mark.long),
+        pytest.param(
+            f"{BUILD_ARCHIVE}; cd ../archives; pip install idmint-*.tar.gz",
+            True,
+            id="source archive",
+            marks=pytest.mark.long,
+        ),
+        pytest.param(f"export CXX=absent; {FROM_PATH}", False, id="no compiler"),
+        pytest.param(f"export CXXFLAGS=-std=c++11; {FROM_PATH}", False, id="an old compiler", marks=pytest.mark.long),
+    ],
+)
+def test_each_way_to_install(daemon, checkout, venv, script, can_borrow):
+    venv.shell(script, checkout)
     assert succeed(run(*GIT, "status", "--porcelain", cwd=checkout)) == ""
+    shutil.rmtree(checkout)
     assert (venv.packages / "idmint/py.typed").exists()
+    assert succeed(run(venv.python, "-c", "import idmint; print(idmint.CAN_BORROW)")) == f"{can_borrow}\n"
 
     before = daemon.id()
     *ids, counted, text = succeed(run(venv.python, "-c", recipe("Taking IDs"), env=daemon.client_environment())).split()
@@ -85,7 +117,7 @@ class Shop:
 
 
 def test_django_migrates_without_a_daemon_and_saves_in_every_way(scratch, daemon):
-    shop = Shop(scratch(), frameworks(), PYTHONPATH=PYTHON_CLIENT)
+    shop = Shop(scratch(), frameworks(), PYTHONPATH=python_client(frameworks()))
     shop.manage("makemigrations", "shop")
     assert "default=idmint.NextId('snowflake')" in (shop.folder / "shop/migrations/0001_initial.py").read_text()
     assert "No changes detected" in shop.manage("makemigrations", "--check")
@@ -97,7 +129,7 @@ def test_django_migrates_without_a_daemon_and_saves_in_every_way(scratch, daemon
 def test_the_quick_start_for_django(scratch, daemon):
     (script,) = doc_blocks("quickstart.md", "Django", "sh")
     after_pip = script.partition("./client-lib/python\n")[2]
-    env = daemon.client_environment(PYTHONPATH=PYTHON_CLIENT, PYTHONDONTWRITEBYTECODE=1)
+    env = daemon.client_environment(PYTHONPATH=python_client(frameworks()), PYTHONDONTWRITEBYTECODE=1)
     env["PATH"] = f"{frameworks().parent}:{env['PATH']}"
     folder = scratch()
     for _ in range(2):
@@ -111,7 +143,7 @@ def test_a_wheel_serves_django_under_a_preloading_gunicorn_through_a_kill(
     venv.shell("pip wheel ./client-lib/python --wheel-dir wheels; pip install --no-index wheels/*.whl", checkout)
     (wheel,) = (checkout / "wheels").iterdir()
     version = succeed(run(BIN / "idmint", "--version")).split()[-1]
-    assert wheel.name == f"idmint-{version}-py3-none-any.whl"
+    assert wheel.match(f"idmint-{version}-cp3*-linux_*.whl")
     assert b"Requires-Dist" not in zipfile.ZipFile(wheel).read(f"idmint-{version}.dist-info/METADATA")
 
     # The window is long, so the IDs that the master has buffered would still be good in each worker.

@@ -10,7 +10,8 @@ import shutil
 from harness import BUILD, ROOT, run, succeed, wait_for
 
 EXAMPLES = ROOT / "client-lib/examples"
-PYTHON_CLIENT = ROOT / "client-lib/python"
+PYTHON_CLIENT = ROOT / "client-lib/python"  # As it stands there, it has no native module.
+PYTHON_SOURCES = "client-lib/python", "client-lib/src", "protocol"
 # Set this variable to try the Python client on another interpreter, such as one without the GIL.
 CLIENT_PYTHON = os.environ.get("CLIENT_PYTHON", "/usr/bin/python3")
 NODE_REDIS = "redis@6.4.0"
@@ -73,6 +74,22 @@ def from_pypi(*packages):
     return installed("pip", " ".join(packages), install) / "bin/python"
 
 
+def python_client(interpreter=CLIENT_PYTHON):
+    """A folder in which that Python finds the client with its native module."""
+    # A virtual environment's Python is the one that it was made from.
+    interpreter = os.path.realpath(interpreter)
+
+    def install(folder):
+        succeed(run(interpreter, "-m", "venv", folder / "venv"))
+        warnings = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers"
+        env = os.environ | {"CXXFLAGS": warnings + " -Werror" * ("CI" in os.environ)}
+        pip = folder / "venv/bin/pip", "install", "--verbose", "--target", folder / "packages", PYTHON_CLIENT
+        result = run(*pip, env=env, timeout=600)
+        assert list(folder.glob("packages/idmint/_native.*.so")), result.stdout + result.stderr
+
+    return installed("python", f"{interpreter} {digest_of(*PYTHON_SOURCES)}", install) / "packages"
+
+
 def frameworks():
     """A Python that has what the Python client is tested with, but not the client."""
     return from_pypi(
@@ -111,8 +128,9 @@ def await_unread_request(daemon):
 
 
 def python(daemon, program, interpreter=CLIENT_PYTHON):
-    """In a process of its own, which finds the Python client in the checkout."""
-    return succeed(run(interpreter, "-B", "-c", program, env=daemon.client_environment(PYTHONPATH=PYTHON_CLIENT)))
+    """In a process of its own, which finds the Python client."""
+    env = daemon.client_environment(PYTHONPATH=python_client(interpreter))
+    return succeed(run(interpreter, "-B", "-c", program, env=env))
 
 
 def php(daemon, program):

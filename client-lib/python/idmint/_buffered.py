@@ -1,4 +1,4 @@
-"""The IDs that a handle has fetched and not yet given out, and how many to fetch next.
+"""The supply in plain Python: the IDs that a handle has fetched and not yet given out, and how many to fetch next.
 
 There is no lock here, since a KeyboardInterrupt can leave one held: in Python 3.14, even `with` does not prevent that.
 Each step is one operation on a dict or a deque, and those are atomic with or without the GIL.
@@ -9,15 +9,23 @@ from __future__ import annotations
 import collections
 import itertools
 import time
+from collections.abc import Sequence
 from typing import Any
+from uuid import UUID, uuid4
 
+from . import _wire
 from ._clock import now
-from ._wire import Grant, Kind, encode_name
+from ._connection import Exchange
+from ._process import PerProcess
+from ._wire import Grant, Key, Kind, encode_name, name_with
 
 _MAX_NAMES = 256
 
 # A round trip costs little when so many IDs share it, and each buffered ID takes memory.
 _MAX_BATCH_SIZE = 2048
+
+# Looking up an enum's member takes a good part of a buffered call's time.
+_INTEGER = Kind.INTEGER
 
 
 def batch_size(used: int, elapsed_seconds: float, window_seconds: float) -> int:
@@ -76,12 +84,6 @@ class Buffers:
         except IndexError:
             return None
 
-    def take(self, name: str, kind: Kind, count: int) -> list[Any]:
-        ids: list[Any] = []
-        while len(ids) < count and (id := self.take_one(name, kind)) is not None:
-            ids.append(id)
-        return ids
-
     def begin_refill(self, name: str) -> Batch:
         """Replaces the name's batch with an empty one.
 
@@ -114,6 +116,57 @@ class Buffers:
                 return
 
 
+class BufferedSupply:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.buffers = PerProcess(Buffers)
+
+    def integer(self, key: Key) -> int | None:
+        id: int | None = self._take_one(key, _INTEGER)
+        return id
+
+    def integers(self, key: Key, count: int) -> list[int]:
+        ids: list[int] = []
+        while len(ids) < count and (id := self._take_one(key, _INTEGER)) is not None:
+            ids.append(id)
+        return ids
+
+    def uuid(self) -> UUID | None:
+        if self.name == "uuid4":
+            return uuid4()
+        value = self._take_one(None, Kind.UUID)
+        return None if value is None else _wire.complete_uuid7(value)
+
+    def text(self, key: Key) -> str | None:
+        return str(uuid4()) if self.name == "uuid4" else self._take_one(key, Kind.TEXT)
+
+    def _take_one(self, key: Key, kind: Kind) -> Any:
+        return self.buffers.get().take_one(self.name if key is None else name_with(self.name, key), kind)
+
+
+class BufferedFetch(Exchange):
+    def __init__(self, supply: BufferedSupply, kind: Kind, key: str | None, count: int) -> None:
+        self._buffers = supply.buffers.get()
+        self._name = name_with(supply.name, key)
+        self._kind = kind
+        self._wanted = count
+        self._batch = self._buffers.begin_refill(self._name)
+        self._count = min(max(count, self._batch.size), _wire.MAX_COUNT)
+        self._asked_at = 0.0
+
+    def request(self, timeout_ms: int) -> bytes:
+        self._asked_at = now()
+        return _wire.next_request(self._kind, self._name.encode(), self._count, timeout_ms)
+
+    def finish(self, body: bytes) -> tuple[int, Sequence[Any]]:
+        # The caller takes its share before the window is looked at, so a late reply is never wasted on it.
+        # A caller that wanted the other kind leaves them in the buffer.
+        grant = _wire.read_grant(body, self._kind, self._count)
+        share = grant.ids[: self._wanted if grant.kind is self._kind else 0]
+        self._buffers.finish_refill(self._name, self._batch, grant, len(share), self._asked_at)
+        return grant.kind, [*map(_wire.complete_uuid7, map(int, share))] if grant.kind is Kind.UUID else share
+
+
 _STARTED_UNIX_MS = time.time_ns() // 1_000_000
 _SNOWFLAKE_EPOCH_MS = 1288834974657
 
@@ -121,14 +174,14 @@ _SNOWFLAKE_EPOCH_MS = 1288834974657
 _counts = itertools.count()
 
 
-class FakeBuffers(Buffers):
-    """Those of Generator.in_memory. They never run out, so the handle never turns to a daemon.
+class FakeSupply(BufferedSupply):
+    """That of Generator.in_memory. It never runs out, so the handle never turns to a daemon.
 
     The IDs are as large as real ones, so tests meet the same pitfalls, and miss the small keys of their fixtures.
     """
 
-    def take_one(self, name: str, kind: Kind) -> int | str:
-        encode_name(name)  # A test should fail on a key that a daemon would refuse.
+    def _take_one(self, key: Key, kind: Kind) -> int | str:
+        encode_name(name_with(self.name, key))  # A test should fail on a key that a daemon would refuse.
         first = _STARTED_UNIX_MS << 20 if kind is Kind.UUID else (_STARTED_UNIX_MS - _SNOWFLAKE_EPOCH_MS) << 22
         id = first + next(_counts)
         return str(id) if kind is Kind.TEXT else id

@@ -1,0 +1,79 @@
+"""Where a handle's IDs come from between its round trips.
+
+The native module has libidmint's own supply, which borrows shared memory. Without it there are only buffers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeVar
+from uuid import UUID, SafeUUID
+
+from ._buffered import BufferedFetch, BufferedSupply, FakeSupply
+from ._connection import Exchange
+from ._wire import Key, Kind
+
+try:
+    from . import _native
+
+    CAN_BORROW = True
+except ImportError:
+    CAN_BORROW = False
+
+_Method = TypeVar("_Method")
+
+# The native module looks these up here, where no test's mock has replaced them.
+__all__ = ["SAFETY_UNKNOWN", "UUID"]
+SAFETY_UNKNOWN = SafeUUID.unknown
+
+
+class Supply(Protocol):
+    """These never wait, and give nothing if the daemon must be asked, or the key is bad.
+
+    Any thread or signal handler may call at any time. A child of fork finds it empty.
+    """
+
+    def integer(self, key: Key, /) -> int | None: ...
+
+    def integers(self, key: Key, count: int, /) -> list[int]: ...
+
+    def uuid(self) -> UUID | None: ...
+
+    def text(self, key: Key, /) -> str | None: ...
+
+
+class Fetch(Exchange, Protocol):
+    """One call's requests for IDs. It may be dropped at any point."""
+
+    def finish(self, body: bytes, /) -> tuple[int, Sequence[Any]]:
+        """Keeps a reply's IDs in the supply, and gives the Kind that they are, and the caller's share.
+
+        With no share, though the kind is right, the next request is to be sent.
+        """
+
+
+class HasSupply:
+    __slots__ = ("_supply",)  # The shortcut reads a slot in half the time that it needs for a name.
+
+    _supply: Supply
+
+
+def new_supply(name: str, is_fake: bool) -> Supply:
+    """The name uuid4 gives one that makes its own UUIDs."""
+    if is_fake:
+        return FakeSupply(name)
+    if CAN_BORROW:
+        return _native.Supply(name)
+    return BufferedSupply(name)
+
+
+def new_fetch(supply: Any, kind: Kind, key: str | None, count: int, can_borrow: bool) -> Fetch:
+    """The key has been checked. Only a Unix socket can bring a loan."""
+    if CAN_BORROW:
+        return _native.Fetch(supply, kind, key, count, can_borrow)
+    return BufferedFetch(supply, kind, key, count)
+
+
+def with_shortcut(next_method: _Method) -> _Method:
+    """For a method that gives `self._supply.integer(key)` if it can. The native module then does that part itself."""
+    return _native.Shortcut(vars(HasSupply)["_supply"], next_method) if CAN_BORROW else next_method
