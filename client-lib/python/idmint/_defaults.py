@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 import uuid
 from typing import Any
 
 from ._blocking import Generator
+from ._handle import Handle
 from ._wire import encode_name
 
-_generators: dict[str, Generator] = {}
+_handles: dict[tuple[type[Handle], str], Handle] = {}
 _are_fake = False
 
 
@@ -16,11 +18,17 @@ def use_fake_defaults(fake: bool = True) -> None:
     """Makes NextId, NextUuid and NextText take IDs from in-memory generators, or from the daemon again."""
     global _are_fake
     _are_fake = fake
-    _generators.clear()
+    _handles.clear()
+
+
+def _is_in_async_session() -> bool:
+    """An AsyncSession calls defaults on the event loop, from a greenlet in which SQLAlchemy can await for them."""
+    greenlet = sys.modules.get("greenlet")
+    return greenlet is not None and type(greenlet.getcurrent()).__module__.startswith("sqlalchemy.")
 
 
 class _Default:
-    """It holds only a name, so that a migration can write it down. Defaults with one name share a Generator."""
+    """It holds only a name, so that a migration can write it down. Defaults with one name share a handle."""
 
     def __init__(self, name: str) -> None:
         encode_name(name)
@@ -41,10 +49,19 @@ class _Default:
         module = "idmint" if kind.__module__ == __name__ else kind.__module__
         return f"{module}.{kind.__name__}", (self.name,), {}
 
-    def _generator(self) -> Generator:
-        name = self.name
-        return _generators.get(name) or _generators.setdefault(
-            name, Generator.in_memory(name) if _are_fake else Generator(name)
+    def _take(self, method: str) -> Any:
+        if not _is_in_async_session():
+            return getattr(self._handle(Generator), method)()
+        from ._asyncio import AsyncGenerator
+
+        util = sys.modules["sqlalchemy.util"]
+        await_ = getattr(util, "await_", None) or util.await_only  # its name before SQLAlchemy 2.1
+        return await_(getattr(self._handle(AsyncGenerator), method)())
+
+    def _handle(self, kind: type[Handle]) -> Handle:
+        key = kind, self.name
+        return _handles.get(key) or _handles.setdefault(
+            key, kind.in_memory(self.name) if _are_fake else kind(self.name)
         )
 
 
@@ -52,18 +69,21 @@ class NextId(_Default):
     """A default that gives the generator's next integer: `default=idmint.NextId("orders")`."""
 
     def __call__(self) -> int:
-        return self._generator().next()
+        id: int = self._take("next")
+        return id
 
 
 class NextUuid(_Default):
     """A default that gives the generator's next UUID."""
 
     def __call__(self) -> uuid.UUID:
-        return self._generator().next_uuid()
+        id: uuid.UUID = self._take("next_uuid")
+        return id
 
 
 class NextText(_Default):
     """A default that gives the generator's next ID as text."""
 
     def __call__(self) -> str:
-        return self._generator().next_text()
+        text: str = self._take("next_text")
+        return text
