@@ -446,6 +446,14 @@ def case_the_connection_is_closed_when_it_should_be():
     assert descriptors() == before
 
 
+def case_close_discards_what_is_at_hand():
+    kept = blocking("kept")
+    assert [kept.next() for _ in range(4)] == [1, 2, 3, 4]
+    kept.close()
+    before = descriptors()
+    assert kept.next() > 4 and descriptors() - before, "it should have asked the daemon"
+
+
 def case_a_socket_that_takes_the_connections_number_is_left_alone():
     ours, peer = socket.socketpair()
     with ours, peer:
