@@ -4,12 +4,14 @@ import sys
 
 import callers
 import footprint
+import go_grid
 import grid
 import java
 import listeners
 import many_keys
+import node_grid
 import offline
-import python_client
+import python_grid
 import roll_call
 import speed
 import texts
@@ -20,7 +22,9 @@ from rig import Rig
 USUAL = [
     grid.grid_c,
     java.grid_java,
-    grid.grid_python,
+    go_grid.grid_go,
+    node_grid.grid_node,
+    python_grid.grid_python,
     callers.callers,
     callers.daemon_cpu,
     speed.buffered,
@@ -32,7 +36,6 @@ USUAL = [
     listeners.http,
     speed.uuids,
     java.java,
-    python_client.python_client,
     texts.serials,
     offline.next_as_text,
     offline.encode,

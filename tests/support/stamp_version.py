@@ -14,6 +14,7 @@ BEFORE_VERSION = [
     r"<artifactId>idmint[\w-]*</artifactId>\s*<version>",
     r"io\.idmint:[\w-]+:",
     r'name = "idmint"\nversion = "',
+    r'"name": "idmint",\s*"version": "',
     r"\(idmintd ",
 ]
 STAMP = re.compile(rf"({'|'.join(BEFORE_VERSION)})\d+\.\d+\.\d+")

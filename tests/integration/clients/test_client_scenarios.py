@@ -24,13 +24,15 @@ import uuid
 
 import pytest
 
+import go_client
 import jars
+import node_client
 import wire
 from borrowers import RawLoan
 from fleet import await_store
 from harness import CURRENT, HELPERS, HOUR, assert_distinct, clean_environment, increasing, run, succeed, wait_for
 from jvm import junixsocket
-from languages import CLIENT_PYTHON, PYTHON_CLIENT, await_unread_request
+from languages import CLIENT_PYTHON, PYTHON_CLIENT, await_unread_request, python_client
 from network import PASSWORD, in_own_network, over_tcp
 from servers import stores_config
 
@@ -66,8 +68,8 @@ generators:
 """
 
 
-CLIENTS = ["c", "java", "python", "asyncio"]
-BORROWERS = ["c", "java-junixsocket"]
+CLIENTS = ["c", "java", "python", "python-plain", "asyncio", "go", "node-sync", "node-async", "node-portable"]
+BORROWERS = ["c", "java-junixsocket", "python", "go", "node-async"]
 
 
 @pytest.fixture(scope="session", params=CLIENTS)
@@ -78,13 +80,18 @@ def driver(request, tmp_path_factory):
         library = f"-I{CURRENT.include}", f"-L{CURRENT.lib}", "-lidmint", f"-Wl,-rpath,{CURRENT.lib}"
         succeed(run("gcc", "-Wall", "-Werror", DRIVERS / "driver.c", *library, "-o", folder / "driver"))
         return [folder / "driver"]
+    if request.param == "go":
+        return go_client.driver()
+    if request.param.startswith("node-"):
+        return node_client.driver(request.param.removeprefix("node-"))
     if request.param.startswith("java"):
         quick_start = "-XX:TieredStopAtLevel=1"
         succeed(run("javac", f"-J{quick_start}", "-cp", jars.client(), "-d", folder, DRIVERS / "Driver.java"))
         path = [folder, jars.client(), *([junixsocket()] if request.param in BORROWERS else [])]
         return ["java", quick_start, "-XX:-UsePerfData", "-cp", ":".join(map(str, path)), "Driver"]
-    kind = {"python": "Generator", "asyncio": "AsyncGenerator"}[request.param]
-    return ["env", f"PYTHONPATH={PYTHON_CLIENT}", "PYTHONUTF8=1", CLIENT_PYTHON, "-B", DRIVERS / "driver.py", kind]
+    kind = "AsyncGenerator" if request.param == "asyncio" else "Generator"
+    package = PYTHON_CLIENT if request.param == "python-plain" else python_client()
+    return ["env", f"PYTHONPATH={package}", "PYTHONUTF8=1", CLIENT_PYTHON, "-B", DRIVERS / "driver.py", kind]
 
 
 class Refused(Exception):
@@ -525,7 +532,7 @@ def test_no_daemon(start, host, free_port):
         client.id()
     daemon.init().start()
     assert client.id_in_the_end() < daemon.id("sequence")
-    with refused(64, "Connection refused", "listen.tcp", transient=True):
+    with refused(64, "onnection refused", "listen.tcp", transient=True):
         start(IDMINT_SOCKET=f"tcp://localhost:{free_port().number}/").open("sequence", timeout_ms=300).id()
 
 
@@ -667,7 +674,7 @@ def test_each_text_form(text_client):
 
     assert client.open("order_no").texts(2, "eu") + client.texts(1, "us") == ["单eu/0001", "单eu/0002", "单us/0001"]
     for verb in ("next", "batch", "uuid"):
-        with pytest.raises(Refused, match="next_?[tT]ext") as caught:
+        with pytest.raises(Refused, match="[nN]ext_?[tT]ext") as caught:
             client.open("order_no:eu").ask(verb, 1)
         assert caught.value.code == 66
     assert client.texts(1) == ["单eu/0003"]

@@ -23,7 +23,8 @@ def test_links_lead_somewhere(page):
 def test_pages_that_the_product_names_exist():
     """In messages, --help, comments, man pages and the shipped config."""
     folders = "daemon", "protocol", "client-lib", "config", "systemd", "docs/man"
-    named = succeed(run("grep", "-rhoIE", "--exclude-dir=target", r"\b[a-z-]+\.md\b", *folders, cwd=ROOT)).split()
+    built = "--exclude-dir=target", "--exclude-dir=node_modules"
+    named = succeed(run("grep", "-rhoIE", *built, r"\b[a-z-]+\.md\b", *folders, cwd=ROOT)).split()
     assert "monitoring.md" in named and set(named) <= {page.name for page in PAGES}
 
 
