@@ -1,5 +1,6 @@
-// node_cell.mjs GENERATOR GIVES KEYS SUFFIX: a row of grid.py, in turns with @sapphire/snowflake. The suffix is Sync, or
-// empty for awaited calls. For each line "PACE_MS COUNT" it prints the nanoseconds of a call of each.
+// node_cell.mjs GENERATOR GIVES KEYS SUFFIX STATE: a row of grid.py, in turns with @sapphire/snowflake. The suffix is
+// Sync, or empty for awaited calls, and the state is warm or fresh. For each line "PACE_MS COUNT" it prints the
+// nanoseconds of a call of each.
 
 import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
@@ -9,32 +10,45 @@ import { Snowflake } from "@sapphire/snowflake";
 import { Generator } from "idmint";
 
 const CALLS_IN_STRETCH = 1000;
+const CALLS_TO_GROW_A_SEGMENT = 330;
 
-const [name, gives, keyCount, suffix] = process.argv.slice(2);
-const method = { integer: "next", uuid: "nextUuid", text: "nextText" }[gives] + suffix;
+const [name, gives, keyCount, suffix, state] = process.argv.slice(2);
 const keys = Number(keyCount) > 0 ? Array.from({ length: keyCount }, (_, i) => String(100_000 + 37 * i)) : [undefined];
 const generator = new Generator(name);
 const peer = new Snowflake(1288834974657n);
 
 let nextKey = 0;
 const takeKey = () => keys[(nextKey = nextKey + 1 === keys.length ? 0 : nextKey + 1)];
+const takeId = {
+  integer: () => generator.next(),
+  integerSync: () => generator.nextSync(),
+  integerFor: () => generator.next(takeKey()),
+  integerForSync: () => generator.nextSync(takeKey()),
+  text: () => generator.nextText(),
+  textSync: () => generator.nextTextSync(),
+  textFor: () => generator.nextText(takeKey()),
+  textForSync: () => generator.nextTextSync(takeKey()),
+  uuid: () => generator.nextUuid(),
+  uuidSync: () => generator.nextUuidSync(),
+}[gives + (keyCount === "0" ? "" : "For") + suffix];
+const takePeersId = () => peer.generate();
 
 // Each fills the array and gives the milliseconds. They are three, so that each call has one target, as in a program.
 function timeSync(ids) {
   const started = performance.now();
-  for (let i = 0; i < ids.length; i++) ids[i] = generator[method](takeKey());
+  for (let i = 0; i < ids.length; i++) ids[i] = takeId();
   return performance.now() - started;
 }
 
 async function timeAwaited(ids) {
   const started = performance.now();
-  for (let i = 0; i < ids.length; i++) ids[i] = await generator[method](takeKey());
+  for (let i = 0; i < ids.length; i++) ids[i] = await takeId();
   return performance.now() - started;
 }
 
 function timePeer(ids) {
   const started = performance.now();
-  for (let i = 0; i < ids.length; i++) ids[i] = peer.generate();
+  for (let i = 0; i < ids.length; i++) ids[i] = takePeersId();
   return performance.now() - started;
 }
 
@@ -76,8 +90,11 @@ async function inTurns(paceMs, turns, callsInTurn) {
 const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
-// The client connects, borrows and learns each key's place, and V8 compiles both as in a service that has run a while.
-await inTurns(0, 2 * keys.length + 30_000, 1);
+// As in a service that has run for a while, each key is lent, its segments have grown, and V8 has compiled both callers.
+if (state === "warm") {
+  for (let round = 0; round < CALLS_TO_GROW_A_SEGMENT; round++) await turnOf(timeOurs, keys.length);
+  await inTurns(0, 30_000, 1);
+}
 for await (const line of createInterface({ input: process.stdin })) {
   const [paceMs, count] = line.split(" ").map(Number);
   await inTurns(paceMs, paceMs > 0 ? 2 : 50, paceMs > 0 ? 1 : CALLS_IN_STRETCH);

@@ -21,9 +21,9 @@ AWAITED_ROWS = [
 
 
 @contextlib.contextmanager
-def warm_cell(daemon, program, row, suffix):
-    """Gives a way to time one round at some pace. The process lasts for all of them, so that its code stays hot."""
-    command = ["node", program, row.generator, row.gives, str(row.keys), suffix]
+def cell(daemon, program, row, *manner):
+    """Gives a way to time one round at some pace. The process lasts for all of them."""
+    command = ["node", program, row.generator, row.gives, str(row.keys), *manner]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=daemon.client_environment(), **pipes) as process:
 
@@ -48,13 +48,14 @@ def grid_node(rig, report):
     with contextlib.ExitStack() as present_row:
 
         @functools.lru_cache(maxsize=1)
-        def cell_of(row, suffix):
+        def cell_of(row, manner):
             present_row.close()
-            return present_row.enter_context(warm_cell(daemon, program, row, suffix))
+            return present_row.enter_context(cell(daemon, program, row, *manner))
 
-        def measure(suffix, row, pace_ms):
-            return cell_of(row, suffix)(pace_ms)
+        def measure(*manner):
+            return lambda row, pace_ms: cell_of(row, manner)(pace_ms)
 
-        grid.print_grid(report, "Node, Sync", PEER, functools.partial(measure, "Sync"), goals_of)
-        awaited = functools.partial(measure, "")
-        grid.print_grid(report, "Node, awaited", PEER, awaited, lambda _: (None, None), AWAITED_ROWS)
+        grid.print_grid(report, "Node, Sync", PEER, measure("Sync", "warm"), goals_of)
+        # A slow caller takes minutes to make the calls after which V8 compiles its code.
+        grid.print_grid(report, "Node, Sync, in a new process", PEER, measure("Sync", "fresh"), goals_of, grid.ROWS[:1])
+        grid.print_grid(report, "Node, awaited", PEER, measure("", "warm"), lambda _: (None, None), AWAITED_ROWS)

@@ -54,13 +54,29 @@ napi_value close_handle(napi_env env, napi_callback_info call) {
   return nullptr;
 }
 
+napi_value address_of(napi_env env, napi_callback_info call) {
+  const auto [handle] = arguments_of<1>(env, call);
+  return new_bigint(env, reinterpret_cast<std::uintptr_t>(generator_of(env, handle).get()));
+}
+
+// The commonest call. Node-API's reading of a handle and making of a bigint would cost more than the ID does,
+// so both go through a word that JavaScript can read and write.
 napi_value try_integer(napi_env env, napi_callback_info call) {
-  const auto [handle, key_value] = arguments_of<2>(env, call);
+  void* data = nullptr;
+  napi_get_cb_info(env, call, nullptr, nullptr, nullptr, &data);
+  auto* word = static_cast<std::uint64_t*>(data);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is from address_of
+  auto* generator = reinterpret_cast<idmint_generator*>(*word);
+  return new_boolean(env, idmint_try_next(generator, nullptr, word) == IDMINT_OK);
+}
+
+napi_value try_integer_for(napi_env env, napi_callback_info call) {
+  void* data = nullptr;
+  const auto [handle, key_value] = arguments_of<2>(env, call, &data);
+  auto* word = static_cast<std::uint64_t*>(data);
   const KeyArgument key{env, key_value};
-  std::uint64_t id = 0;
-  if (!key.is_whole() || idmint_try_next(generator_of(env, handle).get(), key.or_null(), &id) != IDMINT_OK)
-    return nullptr;
-  return new_bigint(env, id);
+  idmint_generator* generator = generator_of(env, handle).get();
+  return new_boolean(env, key.is_whole() && idmint_try_next(generator, key.or_null(), word) == IDMINT_OK);
 }
 
 napi_value try_uuid(napi_env env, napi_callback_info call) {
@@ -95,7 +111,7 @@ napi_value fetch_in_background(napi_env env, napi_callback_info call) {
 
 // No exception crosses into Node.
 template <napi_callback Function>
-napi_property_descriptor exported(const char* name) {
+napi_property_descriptor exported(const char* name, void* data = nullptr) {
   const napi_callback method = [](napi_env env, napi_callback_info call) -> napi_value {
     try {
       return Function(env, call);
@@ -104,7 +120,7 @@ napi_property_descriptor exported(const char* name) {
       return nullptr;
     }
   };
-  return {.utf8name = name, .method = method};
+  return {.utf8name = name, .method = method, .data = data};
 }
 
 }  // namespace
@@ -112,9 +128,21 @@ napi_property_descriptor exported(const char* name) {
 
 NAPI_MODULE_INIT() {
   using namespace idmint::node;
-  const std::array functions{exported<open_handle>("open"),         exported<close_handle>("close"),
-                             exported<try_integer>("tryInteger"),   exported<try_uuid>("tryUuid"),
-                             exported<try_text>("tryText"),         exported<fetch_here>("fetchSync"),
+  void* word = nullptr;
+  napi_value buffer = nullptr;
+  napi_value view = nullptr;
+  if (napi_create_arraybuffer(env, sizeof(std::uint64_t), &word, &buffer) != napi_ok) return nullptr;
+  napi_create_typedarray(env, napi_biguint64_array, 1, buffer, 0, &view);
+  napi_set_named_property(env, exports, "word", view);
+
+  const std::array functions{exported<open_handle>("open"),
+                             exported<close_handle>("close"),
+                             exported<address_of>("addressOf"),
+                             exported<try_integer>("tryInteger", word),
+                             exported<try_integer_for>("tryIntegerFor", word),
+                             exported<try_uuid>("tryUuid"),
+                             exported<try_text>("tryText"),
+                             exported<fetch_here>("fetchSync"),
                              exported<fetch_in_background>("fetch")};
   napi_define_properties(env, exports, functions.size(), functions.data());
   return exports;

@@ -70,7 +70,7 @@ Outcome uuid_from_text(idmint_generator* generator, const std::string& text) {
 }
 
 template <typename... Arguments>
-Request call_with(auto function, Arguments... arguments) {
+Request call_with(auto function, const Arguments&... arguments) {
   return [=](idmint_generator* generator) { return function(generator, arguments...); };
 }
 

@@ -15,10 +15,10 @@
 namespace idmint::node {
 
 template <std::size_t Count>
-std::array<napi_value, Count> arguments_of(napi_env env, napi_callback_info call) {
+std::array<napi_value, Count> arguments_of(napi_env env, napi_callback_info call, void** data = nullptr) {
   std::array<napi_value, Count> arguments{};
   std::size_t count = Count;
-  napi_get_cb_info(env, call, &count, arguments.data(), nullptr, nullptr);
+  napi_get_cb_info(env, call, &count, arguments.data(), nullptr, data);
   return arguments;
 }
 
@@ -48,6 +48,12 @@ inline std::uint64_t read_bigint(napi_env env, napi_value value) {
   bool is_exact = false;
   napi_get_value_bigint_uint64(env, value, &number, &is_exact);
   return number;
+}
+
+inline napi_value new_boolean(napi_env env, bool truth) {
+  napi_value value = nullptr;
+  napi_get_boolean(env, truth, &value);
+  return value;
 }
 
 inline napi_value new_bigint(napi_env env, std::uint64_t number) {

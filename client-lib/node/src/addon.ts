@@ -16,7 +16,13 @@ export interface Failure {
 export interface Addon {
   open(name: string, socket: string | undefined, timeoutMs: number): Handle;
   close(handle: Handle): void;
-  tryInteger(handle: Handle, key: string | undefined): bigint | undefined;
+  /** It holds until the handle is closed or collected. */
+  addressOf(handle: Handle): bigint;
+  /** Where the next two calls leave their ID, if they give true. */
+  readonly word: BigUint64Array & [bigint];
+  /** The word must hold a handle's address, or 0. */
+  tryInteger(): boolean;
+  tryIntegerFor(handle: Handle, key: string): boolean;
   tryUuid(handle: Handle): string | undefined;
   tryText(handle: Handle, key: string | undefined): string | undefined;
   fetchSync(handle: Handle, request: Request): Answer | Failure;

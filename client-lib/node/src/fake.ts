@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { threadId } from "node:worker_threads";
 
 import { nameWithKey } from "./arguments";
-import { type Answer, type Conversion, type Request, type SyncSource, tryFirst, wrongKind } from "./source";
+import { type Answer, type Conversion, type Request, type Source, tryFirst, wrongKind } from "./source";
 import { type Id, PLAIN_INTEGERS, PLAIN_UUIDS } from "./style";
 import { completeUuid7 } from "./uuid";
 
@@ -16,7 +16,8 @@ let lastInteger = ((startedUnixMs - SNOWFLAKE_EPOCH_MS) << 22n) | (BigInt(thread
 let lastUuidNumber = startedUnixMs << 20n;
 
 /** Its IDs are as large as real ones, so tests meet the same pitfalls, and miss the small keys of their fixtures. */
-export class FakeSource implements SyncSource {
+export class FakeSource implements Source {
+  readonly canBlock = true;
   readonly #name: string;
 
   constructor(name: string) {
@@ -44,10 +45,6 @@ export class FakeSource implements SyncSource {
 
   fetch(request: Request): Promise<Answer> {
     return Promise.resolve(this.fetchSync(request));
-  }
-
-  forSync(): this {
-    return this;
   }
 
   fetchSync(request: Request): Answer {

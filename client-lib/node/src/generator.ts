@@ -44,6 +44,8 @@ export class Generator {
   readonly #name: string;
   readonly #queue: Queue;
   #sourceIfOpen: Source | undefined;
+  /** Only one that can block, or a program's Sync calls would work until its buffer ran out. */
+  #syncSource: Source | undefined;
 
   constructor(name: string, options: GeneratorOptions = {}) {
     const { timeoutMs = 5000 } = options;
@@ -53,6 +55,7 @@ export class Generator {
     this.#name = name;
     this.#queue = new Queue(timeoutMs);
     this.#sourceIfOpen = options === IN_MEMORY ? new FakeSource(name) : open(name, socket, timeoutMs);
+    if (this.#sourceIfOpen.canBlock) this.#syncSource = this.#sourceIfOpen;
   }
 
   /**
@@ -73,7 +76,7 @@ export class Generator {
 
   nextSync(key?: Key): bigint {
     const checked = checkedKey(key);
-    const id = this.#source().forSync().tryInteger(checked);
+    const id = this.#syncSource?.tryInteger(checked);
     return id ?? (this.#fetchSync(integers(checked, 1))[0] as bigint);
   }
 
@@ -86,7 +89,7 @@ export class Generator {
 
   nextTextSync(key?: Key): string {
     const checked = checkedKey(key);
-    return this.#source().forSync().tryText(checked) ?? (this.#fetchSync({ op: "text", key: checked })[0] as string);
+    return this.#syncSource?.tryText(checked) ?? (this.#fetchSync({ op: "text", key: checked })[0] as string);
   }
 
   /** The next ID of a uuid7 or uuid4 generator. The generator called uuid4 needs no daemon. */
@@ -95,7 +98,7 @@ export class Generator {
   }
 
   nextUuidSync(): string {
-    return this.#source().forSync().tryUuid() ?? (this.#fetchSync({ op: "uuid" })[0] as string);
+    return this.#syncSource?.tryUuid() ?? (this.#fetchSync({ op: "uuid" })[0] as string);
   }
 
   /** Increasing integer IDs, which need not be consecutive. The timeout applies to each round trip. */
@@ -159,7 +162,7 @@ export class Generator {
   /** Fails waiting and later calls, and closes the connection. A program need not call it in order to exit. */
   close(): void {
     this.#sourceIfOpen?.close();
-    this.#sourceIfOpen = undefined;
+    this.#sourceIfOpen = this.#syncSource = undefined;
     this.#queue.failAll(closedError(this.#name));
   }
 
@@ -187,7 +190,7 @@ export class Generator {
   }
 
   #fetchSync(request: Request): Answer {
-    return this.#source().forSync().fetchSync(this.#checked(request));
+    return this.#source().fetchSync(this.#checked(request));
   }
 
   /** A key is checked only now, as no ID is ever at hand for a bad one. */

@@ -1,13 +1,15 @@
 import type { Addon, Failure, Handle } from "./addon";
 import { Code, IdmintError } from "./errors";
-import { type Answer, type Conversion, type Request, type SyncSource, wrongKind } from "./source";
+import { type Answer, type Conversion, type Request, type Source, wrongKind } from "./source";
 import type { Id } from "./style";
 
 /** IDs from libidmint, which borrows them in shared memory when it can. */
-export class NativeSource implements SyncSource {
+export class NativeSource implements Source {
+  readonly canBlock = true;
   readonly #addon: Addon;
   readonly #name: string;
   readonly #handle: Handle;
+  #address: bigint;
   /** Once it does, libidmint converts without the daemon. */
   #knowsStyle = false;
 
@@ -15,10 +17,14 @@ export class NativeSource implements SyncSource {
     this.#addon = addon;
     this.#name = name;
     this.#handle = addon.open(name, socket, timeoutMs);
+    this.#address = addon.addressOf(this.#handle);
   }
 
   tryInteger(key: string | undefined): bigint | undefined {
-    return this.#addon.tryInteger(this.#handle, key);
+    const addon = this.#addon;
+    const { word } = addon;
+    word[0] = this.#address;
+    return (key === undefined ? addon.tryInteger() : addon.tryIntegerFor(this.#handle, key)) ? word[0] : undefined;
   }
 
   tryUuid(): string | undefined {
@@ -40,15 +46,12 @@ export class NativeSource implements SyncSource {
     return this.#answer(request, outcome);
   }
 
-  forSync(): this {
-    return this;
-  }
-
   fetchSync(request: Request): Answer {
     return this.#answer(request, this.#addon.fetchSync(this.#handle, request));
   }
 
   close(): void {
+    this.#address = 0n;
     this.#addon.close(this.#handle);
   }
 

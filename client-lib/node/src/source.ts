@@ -16,6 +16,9 @@ export type Answer = [Id, ...Id[]];
 
 /** Where a Generator's IDs come from: libidmint, the portable client, or the fake. */
 export interface Source {
+  /** If not, `fetchSync` throws an error that says why. */
+  readonly canBlock: boolean;
+
   // These never wait. They give nothing if the daemon must be asked, or if the key is one that it would refuse.
   tryInteger(key: string | undefined): bigint | undefined;
   tryUuid(): string | undefined;
@@ -24,13 +27,8 @@ export interface Source {
 
   /** Waits for up to the timeout, but does not keep the process alive. One must end before the next starts. */
   fetch(request: Request): Promise<Answer>;
-  /** Throws if it can't block, even with an ID at hand, or a program would work until its buffer ran out. */
-  forSync(): SyncSource;
-  close(): void;
-}
-
-export interface SyncSource extends Source {
   fetchSync(request: Request): Answer;
+  close(): void;
 }
 
 /** The first value of the request's answer, if that is at hand. */

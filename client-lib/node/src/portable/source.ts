@@ -17,6 +17,7 @@ const linksToClose = new FinalizationRegistry<Link>((link) => {
 
 /** IDs over node:net, for where there is no addon. It borrows nothing, and lets the daemon write texts. */
 export class PortableSource implements Source {
+  readonly canBlock = false;
   readonly #name: string;
   readonly #link: Link;
   readonly #whyNoAddon: string;
@@ -64,7 +65,7 @@ export class PortableSource implements Source {
     return [this.#convert(this.#style, request)];
   }
 
-  forSync(): never {
+  fetchSync(): never {
     throw new IdmintError(
       Code.UNSUPPORTED,
       `the Sync calls need idmint's addon, but ${this.#whyNoAddon}. Without it, await next() and the like, or in ` +
