@@ -6,8 +6,8 @@ try {
   compiled = require("./dist/index.js");
 } catch (cause) {
   throw new Error(
-    "idmint was installed from a folder without its scripts, as by pnpm or --ignore-scripts, so it is not compiled; " +
-      "run `npm pack` on that folder, and install the file that it makes",
+    "idmint was installed from a folder without its scripts, as by npm 12, pnpm or --ignore-scripts, so it is not " +
+      "compiled; run `npm pack` on that folder, and install the file that it makes",
     { cause },
   );
 }

@@ -30,7 +30,8 @@ export interface Addon {
   fetch(handle: Handle, request: Request, done: (outcome: Answer | Failure) => void): void;
 }
 
-const REBUILD = "run `npm rebuild idmint`, or with pnpm `pnpm approve-builds`";
+const REBUILD = "run `npm rebuild idmint`";
+const ALLOW = "from npm 12 on, run `npm install-scripts approve idmint` first; with pnpm, run `pnpm approve-builds`";
 
 let loaded: Addon | string | undefined;
 
@@ -56,7 +57,7 @@ function load(): Addon | string {
   const file = join(__dirname, "../build/idmint.node");
   const failure = join(__dirname, "../build/failure.txt");
   if (existsSync(failure)) return `${printable(readFileSync(failure, "utf8"))}; then ${REBUILD}`;
-  if (!existsSync(file)) return `idmint's install script has not run on this system; ${REBUILD}`;
+  if (!existsSync(file)) return `idmint's install script has not run on this system; ${REBUILD} (${ALLOW})`;
   try {
     // A bundler would stop at a require() of the file.
     const module = { exports: {} as Addon };

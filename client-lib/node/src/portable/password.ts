@@ -9,7 +9,7 @@ const MAX_BYTES = 512;
 async function readStart(path: string): Promise<string> {
   const file = await open(path);
   try {
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(2 * MAX_BYTES));
+    const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(2 * MAX_BYTES) });
     return buffer.toString("utf8", 0, bytesRead);
   } finally {
     await file.close();
