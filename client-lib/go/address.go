@@ -86,7 +86,8 @@ func (a address) explain(err error) *Error {
 	case isAnyOf(err, os.ErrPermission, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS):
 		return newError(ErrSystem, "cannot connect to %s: %s; check this process's limits and its firewall", a, cause)
 	case isSilent && a.isTCP():
-		return newError(ErrTimeout, "idmintd at %s did not answer in time; check the network, and see the daemon's log", a)
+		return newError(ErrTimeout, "idmintd at %s did not answer in time; check the network, and see the "+
+			"daemon's log", a)
 	case isSilent:
 		return newError(ErrTimeout, "idmintd at %s did not answer in time; see `systemctl status idmint` and the "+
 			"daemon's log", a)

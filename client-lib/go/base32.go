@@ -17,13 +17,18 @@ type uint128 struct {
 }
 
 // appendBase32 writes the lowest digits of a number.
-func appendBase32(text []byte, number uint128, length int, digits string) []byte {
-	var written [ulidDigits]byte
-	for i := length - 1; i >= 0; i-- {
-		written[i] = digits[number.low%32]
-		number = uint128{number.high >> bitsPerDigit, number.high<<(64-bitsPerDigit) | number.low>>bitsPerDigit}
+func appendBase32(text []byte, number uint64, length int, digits string) []byte {
+	for shift := (length - 1) * bitsPerDigit; shift >= 0; shift -= bitsPerDigit {
+		text = append(text, digits[number>>shift%32])
 	}
-	return append(text, written[:length]...)
+	return text
+}
+
+// appendULID writes 26 digits, of which the 14th has bits of both halves.
+func appendULID(text []byte, number uint128, digits string) []byte {
+	text = appendBase32(text, number.high>>1, 13, digits)
+	text = appendBase32(text, number.high<<4|number.low>>60, 1, digits)
+	return appendBase32(text, number.low, 12, digits)
 }
 
 // readBase32 refuses another length, another letter, and a number of more than 128 bits.

@@ -22,16 +22,8 @@ func (r run) after(n uint64) run     { return run{r.at(n), r.stride, r.count - n
 type batch struct {
 	taken             atomic.Uint64 // It goes past the count when callers find it empty.
 	numbers           run
-	isOfPlainIntegers bool // Its numbers are IDs as they are.
+	isOfPlainIntegers bool // as in its supply
 	expiry            expiry
-}
-
-func newBatch(numbers run, style *style, expires time.Duration) *batch {
-	return &batch{
-		numbers:           numbers,
-		isOfPlainIntegers: style.gives(integers) && style.fieldMask == 0,
-		expiry:            expiry{at: expires},
-	}
 }
 
 // take gives from 1 to wanted numbers, or none.

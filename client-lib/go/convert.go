@@ -55,7 +55,8 @@ func (g *Generator) UUIDFromText(ctx context.Context, text string) (UUID, error)
 }
 
 func (g *Generator) noSuchID(text string, style *style) error {
-	return newError(ErrInvalid, "%s is no ID of %s, which are written as %s", quote(text), quote(g.name), style.describe())
+	return newError(ErrInvalid, "%s is no ID of %s, which are written as %s",
+		quote(text), quote(g.name), style.describe())
 }
 
 // styleOf gives the generator's style, provided that its IDs are of that kind.
@@ -74,9 +75,10 @@ func (g *Generator) styleOf(ctx context.Context, kind kind) (*style, error) {
 func (g *Generator) knownStyle(kind kind) (*style, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if err := g.checkUsable(); err != nil {
+		return nil, err
+	}
 	switch {
-	case g.isClosed:
-		return nil, ErrClosed
 	case g.makesUUID4.Load():
 		return uuid4Style, nil
 	case g.isFake:

@@ -41,6 +41,9 @@ const (
 // ErrClosed is the error of every call on a closed handle. Its code is [ErrInvalid].
 var ErrClosed error = newError(ErrInvalid, "this handle is closed; open a new one")
 
+var errNotOpened = newError(ErrInvalid,
+	"this Generator is a copy or a zero value; use the pointer from Open or InMemory")
+
 var codeNames = map[Code]string{
 	ErrInvalid:       "invalid",
 	ErrUnsupported:   "unsupported",

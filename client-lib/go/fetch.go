@@ -11,9 +11,6 @@ const mostSerialsInBatch = 64
 // withTurn waits for the connection, and then runs use. The context that use gets is also ended by the handle's
 // timeout, which counts the wait, and by Close.
 func (g *Generator) withTurn(ctx context.Context, use func(context.Context) error) error {
-	if g.connection == nil {
-		return newError(ErrInvalid, "this Generator is a zero value; get one from Open or InMemory")
-	}
 	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
 	select {
@@ -148,7 +145,7 @@ func (g *Generator) accept(c *call, grant *grant) (numbers run, style *style, be
 	if behind := supply.checkOrder(grant.run, g.style); behind > 0 {
 		return run{}, nil, behind, nil
 	}
-	supply.open(g.style, g.loan, grant, supply == &g.own)
+	supply.open(g.style, &g.loan, grant, supply == &g.own)
 
 	// The caller's share is good whatever the window, so a late reply is never wasted on it. A caller that
 	// wanted another kind has no share.

@@ -85,7 +85,7 @@ type grant struct {
 
 	// These are not in the reply's body.
 	askedAt time.Duration
-	loan    *loan // nil if the new loan could not be mapped
+	loan    loan // It is not mapped if its files were unfit.
 }
 
 // readGrant gives nil for a malformed body. A daemon may ignore the wish for a style, and then gives a bare run

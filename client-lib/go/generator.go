@@ -24,13 +24,17 @@ const (
 )
 
 // A Generator is a handle for one of the daemon's generators. Get one from [Open] or [InMemory], keep it, and
-// share the pointer among goroutines. It has one connection, which carries one request at a time.
+// share the pointer among goroutines; a copy refuses to work. It has one connection, which carries one request at
+// a time.
 type Generator struct {
-	// mu guards this group of fields, and is never held while waiting for the daemon.
+	self *Generator // A copy would go on using pages that the original has unmapped.
+
+	// mu guards this group of fields, and is never held while waiting for the daemon. A slow caller finds the
+	// caches cold, so those that Next needs come first, and are not behind pointers.
 	mu         sync.Mutex
-	style      *style // the latest that the daemon has told; nil if it has told none
-	loan       *loan
+	loan       loan
 	own        supply             // for calls that name no counter key
+	style      *style             // the latest that the daemon has told; nil if it has told none
 	keys       map[string]*supply // for those that do
 	isClosed   bool
 	cancelTurn context.CancelFunc // ends the wait of the call that has the turn
@@ -98,18 +102,30 @@ func Open(name string, opts ...Option) (*Generator, error) {
 
 func newGenerator(name string) *Generator {
 	g := &Generator{name: name, ownKey: keyIn(name), turn: make(chan struct{}, 1)}
+	g.self = g
 	g.makesUUID4.Store(name == "uuid4")
 	return g
 }
 
 // Next gives an integer ID that is greater than all that this handle gave before.
 func (g *Generator) Next(ctx context.Context) (int64, error) {
-	// A busy caller needs no lock.
+	// Two short cuts: for a busy caller, which needs no lock, and for a slow one, which pays for each line of
+	// code that it runs.
 	if batch := g.own.batch.Load(); batch != nil && batch.isOfPlainIntegers {
 		if ids := batch.take(1); ids.count > 0 {
 			return int64(ids.first), nil
 		}
 	}
+	g.mu.Lock()
+	if g.self == g && g.own.lendsPlainIntegersSingly() {
+		now := time.Now() // Unlike that of wallMillis, its code is likely to be in the cache.
+		g.loan.prefetch()
+		if ids := g.own.note(g.loan.take(placeNote{}, g.own.highest, 1, now.UnixMilli())); ids.count > 0 {
+			g.mu.Unlock()
+			return int64(ids.first), nil
+		}
+	}
+	g.mu.Unlock()
 	ids, _, err := g.take(ctx, &call{kind: integers, key: g.ownKey, count: 1})
 	return int64(ids.first), err
 }
@@ -177,8 +193,11 @@ func (g *Generator) takeText(ctx context.Context, c *call) (string, error) {
 }
 
 // Close releases the connection and the shared memory. Calls that are waiting, and all later ones, give
-// [ErrClosed]. It may be called more than once, and its error is always nil.
+// [ErrClosed]. It may be called more than once.
 func (g *Generator) Close() error {
+	if g.self != g {
+		return errNotOpened
+	}
 	g.mu.Lock()
 	g.isClosed = true
 	g.forget()

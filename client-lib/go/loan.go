@@ -20,7 +20,8 @@ const (
 	mostTries        = 1000
 )
 
-// A shape says how a word becomes a number. It is fixed for the life of a loan.
+// A shape says how a word becomes a number. It is fixed for the life of a loan. Its shifts are below 64, and
+// saying so with &63 saves a check at each use.
 type shape struct {
 	increment      uint64
 	epochMillis    int64
@@ -66,19 +67,29 @@ type placeNote struct {
 	tenancy uint64
 }
 
-// A loan is shared memory from which a handle takes numbers without a round trip.
+// A loan is shared memory from which a handle takes numbers without a round trip. The zero value is none.
 type loan struct {
 	terms    *termsFile
 	cursors  *cursorFile
 	borrower uint16        // its index in takenBy
 	window   time.Duration // how long a batch from it may be kept
+	mappings *mappings     // It owns the pages.
 
 	// Tests set this, to act between the reading of a word and its swap. If it gives false, nothing is taken.
 	beforeSwap func() bool
 }
 
+func (l *loan) isMapped() bool { return l.terms != nil }
+
+// prefetch lets a caller whose caches are cold wait for both pages at once, and for the code of take meanwhile.
+func (l *loan) prefetch() {
+	l.cursors.word.Load()
+	l.terms.lender.Load()
+	atomic.LoadUint64(&l.terms.shape.seed)
+}
+
 func (l *loan) hasPlace(note placeNote) bool {
-	return note.tenancy != 0 && note.index < mostPlaces && l.terms.hasLender() &&
+	return l.isMapped() && note.tenancy != 0 && note.index < mostPlaces && l.terms.hasLender() &&
 		l.terms.places[note.index].tenancy.Load() == note.tenancy
 }
 
@@ -121,8 +132,8 @@ func (l *loan) take(note placeNote, highest, wanted uint64, nowMillis int64) run
 		}
 
 		numbers := run{
-			first:  tick<<shape.tickShift | limits.nodeBits.Load() | count<<shape.countShift,
-			stride: shape.increment << shape.countShift,
+			first:  tick<<(shape.tickShift&63) | limits.nodeBits.Load() | count<<(shape.countShift&63),
+			stride: shape.increment << (shape.countShift & 63),
 			count:  1,
 		}
 		if wanted > 1 {
@@ -152,8 +163,8 @@ func (t *termsFile) holdAt(nowMillis int64) bool {
 	return t.hasLender() && -termMillis < age && age < termMillis
 }
 
-func (s *shape) countMask() uint64          { return 1<<s.countBits - 1 }
-func (s *shape) tickOf(word uint64) uint64  { return word >> s.countBits }
+func (s *shape) countMask() uint64          { return 1<<(s.countBits&63) - 1 }
+func (s *shape) tickOf(word uint64) uint64  { return word >> (s.countBits & 63) }
 func (s *shape) countOf(word uint64) uint64 { return word & s.countMask() }
 
 // followClock gives where the next number is at that time: at the cursor, unless the clock has passed it. It
@@ -168,7 +179,7 @@ func (s *shape) followClock(cursor uint64, nowMillis int64) uint64 {
 		if s.countsEachTick {
 			count = s.firstCount(tick)
 		}
-		return tick<<s.countBits + count
+		return tick<<(s.countBits&63) + count
 	}
 	if s.tickOf(cursor)*s.tickMillis > elapsed+s.maxLeadMillis {
 		return 0

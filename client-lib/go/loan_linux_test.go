@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"reflect"
 	"runtime"
 	"syscall"
 	"testing"
@@ -11,7 +12,7 @@ import (
 
 func borrow(t *testing.T, g *Generator) *Generator {
 	t.Helper()
-	waitFor(t, "a loan", func() bool { return next(t, g) > 0 && g.loan != nil })
+	waitFor(t, "a loan", func() bool { return next(t, g) > 0 && g.loan.isMapped() })
 	return g
 }
 
@@ -20,9 +21,9 @@ func TestReloadsAndCloseLeaveNoMappingOrDescriptor(t *testing.T) {
 	descriptors := openDescriptors(t)
 	g := borrow(t, d.open("exact"))
 	for i := 0; i < 3; i++ {
-		old := g.loan
+		old := g.loan.mappings
 		d.reload()
-		waitFor(t, "a new loan", func() bool { return next(t, g) > 0 && g.loan != old })
+		waitFor(t, "a new loan", func() bool { return next(t, g) > 0 && g.loan.mappings != old })
 		equal(t, mappedLoans(t), 1)
 		equal(t, openDescriptors(t), descriptors+1)
 	}
@@ -41,6 +42,17 @@ func TestAHandleThatIsDroppedLeavesNoMappingOrDescriptor(t *testing.T) {
 		runtime.GC()
 		return mappedLoans(t) == 0 && openDescriptors(t) == descriptors
 	})
+}
+
+func TestACopyOfAHandleRefusesToWork(t *testing.T) {
+	g := borrow(t, startDaemon(t).open("exact"))
+	copied := new(Generator)
+	reflect.ValueOf(copied).Elem().Set(reflect.ValueOf(g).Elem()) // go vet refuses the plain way.
+	is(t, copied.Close(), ErrInvalid)
+	next(t, g)
+	must(t, g.Close())
+	is(t, errorOf(copied.Next(background)), ErrInvalid)
+	is(t, errorOf(copied.ToText(background, 1)), ErrInvalid)
 }
 
 // loanFiles gets a loan's two files from the daemon, as a handle does.
@@ -72,13 +84,13 @@ func TestFilesThatCouldKillTheProgramAreNotMapped(t *testing.T) {
 	defer unsealed.Close()
 	must(t, unsealed.Truncate(int64(cursorBytes)))
 
-	equal(t, mapLoan([]*os.File{terms, unsealed}, 0, 0), nil)
-	equal(t, mapLoan([]*os.File{terms}, 0, 0), nil)
-	equal(t, mapLoan(files, 2*mostBorrowers, 0), nil)
-	equal(t, mapSealed(cursors, cursorBytes+1, syscall.PROT_READ), nil)
+	equal(t, mapLoan([]*os.File{terms, unsealed}, 0, 0).mappings, nil)
+	equal(t, mapLoan([]*os.File{terms}, 0, 0).mappings, nil)
+	equal(t, mapLoan(files, 2*mostBorrowers, 0).mappings, nil)
+	equal(t, mapSealed(cursors, cursorBytes+1, syscall.PROT_READ) == nil, true)
 	equal(t, mappedLoans(t), 0)
 
-	defer mapLoan(files, 0, 0).unmap()
+	defer mapLoan(files, 0, 0).mappings.unmap()
 	equal(t, mappedLoans(t), 1)
 }
 

@@ -127,7 +127,6 @@ func TestThePagesAreLaidOutAsTheDaemonHasThem(t *testing.T) {
 
 func TestAClosedBatchGivesNothingToThoseWhoStillHoldIt(t *testing.T) {
 	var s supply
-	s.style = fakeIntegerStyle
 	equal(t, s.keep(run{10, 2, 5}, 1, 1<<62), run{10, 2, 1})
 	held := s.batch.Load()
 	equal(t, held.take(2), run{12, 2, 2})

@@ -31,7 +31,7 @@ func (p *randomPool) draw(words []uint64) error {
 			fill = fill[:needed] // A slow caller would pay for the rest, and never use it.
 		}
 		if _, err := rand.Read(fill); err != nil {
-			return newError(ErrSystem, "the system gives no random bits: %s; check this process's sandbox", causeOf(err))
+			return newError(ErrSystem, "the system gives no random bits: %s; check the sandbox", causeOf(err))
 		}
 		p.left, p.filledAtMillis = fill, nowMillis
 	}

@@ -91,7 +91,7 @@ func fieldBits(mask, value uint64) uint64 {
 func (s *style) writeNumber(number uint64, key string) string {
 	switch s.writing {
 	case base32:
-		return string(appendBase32(make([]byte, 0, base32Digits), uint128{low: number}, base32Digits, upperDigits))
+		return string(appendBase32(make([]byte, 0, base32Digits), number, base32Digits, upperDigits))
 	case serial:
 		return s.writeSerial(number&serialCountMask, key)
 	case verbatim:
@@ -120,9 +120,9 @@ func (s *style) writeUUID(id UUID) string {
 	text := make([]byte, 0, 64)
 	switch s.writing {
 	case ulid:
-		return string(appendBase32(text, id.number(), ulidDigits, upperDigits))
+		return string(appendULID(text, id.number(), upperDigits))
 	case typeID:
-		return string(appendBase32(append(text, s.before...), id.number(), ulidDigits, lowerDigits))
+		return string(appendULID(append(text, s.before...), id.number(), lowerDigits))
 	}
 	return id.String()
 }

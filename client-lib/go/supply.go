@@ -17,12 +17,13 @@ type supply struct {
 }
 
 type supplyState struct {
-	style      *style // what its numbers came with
-	hasOwnWord bool   // It takes from the loan's own word, and otherwise from its place, if it has one.
-	place      placeNote
-	highest    uint64 // the highest number that the handle has had of this name
-	pace       pace
-	lastFirst  uint64 // the first number of the daemon's last reply
+	style             *style // what its numbers came with
+	hasOwnWord        bool   // It takes from the loan's own word, and otherwise from its place, if it has one.
+	isOfPlainIntegers bool   // Its numbers are IDs as they are.
+	place             placeNote
+	highest           uint64 // the highest number that the handle has had of this name
+	pace              pace
+	lastFirst         uint64 // the first number of the daemon's last reply
 }
 
 // take gives from 1 to wanted numbers, or none.
@@ -33,7 +34,7 @@ func (s *supply) take(loan *loan, wanted uint64) run {
 		}
 		s.dropBatch()
 	}
-	if loan == nil || !s.hasOwnWord && s.place.tenancy == 0 {
+	if !loan.isMapped() || !s.hasOwnWord && s.place.tenancy == 0 {
 		return run{}
 	}
 	if s.hasOwnWord && s.pace.used >= smallestLentBatch && loan.window > 0 {
@@ -43,7 +44,17 @@ func (s *supply) take(loan *loan, wanted uint64) run {
 }
 
 func (s *supply) takeLent(loan *loan, wanted uint64) run {
-	numbers := loan.take(s.place, s.highest, wanted, wallMillis())
+	return s.note(loan.take(s.place, s.highest, wanted, wallMillis()))
+}
+
+// lendsPlainIntegersSingly tells whether take would go straight to the loan's own word, for a number that is an
+// ID as it is.
+func (s *supply) lendsPlainIntegersSingly() bool {
+	return s.hasOwnWord && s.isOfPlainIntegers && s.pace.used < smallestLentBatch && s.batch.Load() == nil
+}
+
+// note takes each run from the loan, and gives it back.
+func (s *supply) note(numbers run) run {
 	if numbers.count > 0 {
 		s.highest = numbers.last()
 		s.pace.used += numbers.count
@@ -64,7 +75,8 @@ func (s *supply) takeBatch(loan *loan, wanted uint64) run {
 // keep gives up to wanted of the numbers, and makes a batch of the rest.
 func (s *supply) keep(numbers run, wanted uint64, expires time.Duration) run {
 	if wanted < numbers.count {
-		s.batch.Store(newBatch(numbers.after(wanted), s.style, expires))
+		rest := numbers.after(wanted)
+		s.batch.Store(&batch{numbers: rest, isOfPlainIntegers: s.isOfPlainIntegers, expiry: expiry{at: expires}})
 		numbers.count = wanted
 	}
 	return numbers
@@ -87,12 +99,12 @@ func (s *supply) shut() uint64 {
 // open goes on from the daemon's grant. Only the handle's own supply may have the loan's own word.
 func (s *supply) open(style *style, loan *loan, grant *grant, isOwn bool) {
 	s.shut() // A reply can show that the call belongs to another supply than the one that was shut for it.
-	s.style = style
+	s.style, s.isOfPlainIntegers = style, style.gives(integers) && style.fieldMask == 0
 	s.highest = grant.run.last()
 	s.pace = pace{used: grant.run.count, since: grant.askedAt, window: grant.window}
 	if isOwn && style.writing != serial {
-		s.hasOwnWord = true
-	} else if loan != nil && loan.hasPlace(grant.place) {
+		s.hasOwnWord = loan.isMapped()
+	} else if loan.hasPlace(grant.place) {
 		s.place = grant.place
 		s.pace.window = 0 // With a place, it has no more need of batches.
 	}

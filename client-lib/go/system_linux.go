@@ -17,28 +17,36 @@ const (
 	cursorBytes = int(unsafe.Sizeof(cursorFile{}))
 )
 
-// mapLoan gives nil if the files are not fit to use. The caller still has to close them.
-func mapLoan(files []*os.File, borrower uint16, window time.Duration) *loan {
+type mappings struct {
+	terms, cursors []byte
+}
+
+// mapLoan gives no loan if the files are not fit to use. The caller still has to close them.
+func mapLoan(files []*os.File, borrower uint16, window time.Duration) loan {
 	if len(files) != 2 || borrower >= 2*mostBorrowers {
-		return nil
+		return loan{}
 	}
-	l := &loan{
-		terms:    (*termsFile)(mapSealed(files[0], termsBytes, syscall.PROT_READ)),
-		cursors:  (*cursorFile)(mapSealed(files[1], cursorBytes, syscall.PROT_READ|syscall.PROT_WRITE)),
-		borrower: borrower,
-		window:   window,
+	m := &mappings{
+		terms:   mapSealed(files[0], termsBytes, syscall.PROT_READ),
+		cursors: mapSealed(files[1], cursorBytes, syscall.PROT_READ|syscall.PROT_WRITE),
 	}
-	if l.terms == nil || l.cursors == nil || l.terms.shape.increment == 0 {
-		l.unmap()
-		return nil
+	if m.terms == nil || m.cursors == nil {
+		m.unmap()
+		return loan{}
 	}
 	// For a handle that is dropped without Close. A call keeps its handle alive, since it has yet to unlock it.
-	runtime.SetFinalizer(l, (*loan).unmap)
-	return l
+	runtime.SetFinalizer(m, (*mappings).unmap)
+	return loan{
+		terms:    (*termsFile)(unsafe.Pointer(&m.terms[0])),
+		cursors:  (*cursorFile)(unsafe.Pointer(&m.cursors[0])),
+		borrower: borrower,
+		window:   window,
+		mappings: m,
+	}
 }
 
 // mapSealed refuses a file that is short or could shrink, since to touch a page past its end kills the program.
-func mapSealed(file *os.File, bytes, protection int) unsafe.Pointer {
+func mapSealed(file *os.File, bytes, protection int) []byte {
 	const getSeals, sealShrink = 1034, 2 // F_GET_SEALS and F_SEAL_SHRINK
 	defer runtime.KeepAlive(file)
 	seals, _, errno := syscall.Syscall(syscall.SYS_FCNTL, file.Fd(), getSeals, 0)
@@ -52,18 +60,16 @@ func mapSealed(file *os.File, bytes, protection int) unsafe.Pointer {
 	if err != nil {
 		return nil
 	}
-	return unsafe.Pointer(&pages[0])
+	return pages
 }
 
-// unmap may be called again. Munmap fails only for what is not mapped.
-func (l *loan) unmap() {
-	if l.terms != nil {
-		_ = syscall.Munmap(unsafe.Slice((*byte)(unsafe.Pointer(l.terms)), termsBytes))
+// unmap may be called again, or on nil.
+func (m *mappings) unmap() {
+	if m != nil {
+		// Munmap fails only for what is not mapped.
+		_, _ = syscall.Munmap(m.terms), syscall.Munmap(m.cursors)
+		*m = mappings{}
 	}
-	if l.cursors != nil {
-		_ = syscall.Munmap(unsafe.Slice((*byte)(unsafe.Pointer(l.cursors)), cursorBytes))
-	}
-	l.terms, l.cursors = nil, nil
 }
 
 // readWithFiles is Read, but it also gives the descriptors that came with the bytes. Package net has the kernel

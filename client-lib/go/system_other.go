@@ -12,9 +12,11 @@ import (
 // The daemon runs only on Linux, so here it is in a container or on another host, and shares no memory.
 const canBorrow = false
 
-func mapLoan([]*os.File, uint16, time.Duration) *loan { return nil }
+type mappings struct{}
 
-func (*loan) unmap() {}
+func mapLoan([]*os.File, uint16, time.Duration) loan { return loan{} }
+
+func (*mappings) unmap() {}
 
 func readWithFiles(socket net.Conn, buffer []byte) (int, []*os.File, error) {
 	n, err := socket.Read(buffer)

@@ -45,8 +45,8 @@ func (g *Generator) take(ctx context.Context, c *call) (run, *style, error) {
 func (g *Generator) takeAtHand(c *call) (numbers run, style *style, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.isClosed {
-		return run{}, nil, ErrClosed
+	if err := g.checkUsable(); err != nil {
+		return run{}, nil, err
 	}
 	style = g.style
 	if style == nil || !style.gives(c.kind) || c.namesKey && g.ownKey != "" {
@@ -58,9 +58,20 @@ func (g *Generator) takeAtHand(c *call) (numbers run, style *style, err error) {
 	if !ok || supply == nil || supply.style != style {
 		return run{}, nil, nil
 	}
-	numbers = supply.take(g.loan, c.count)
+	numbers = supply.take(&g.loan, c.count)
 	numbers.first |= fieldBits
 	return numbers, style, nil
+}
+
+// checkUsable needs the lock.
+func (g *Generator) checkUsable() error {
+	if g.self != g {
+		return errNotOpened
+	}
+	if g.isClosed {
+		return ErrClosed
+	}
+	return nil
 }
 
 // supplyFor gives nil for a key that the handle doesn't know. It needs the lock.
@@ -93,7 +104,7 @@ func (g *Generator) addKey(key string) *supply {
 func (g *Generator) adopt(told *style) {
 	if g.style == nil || *g.style != *told {
 		g.style = told
-		g.own.dropBatch() // Next takes from it without looking at the latest style.
+		g.own.shut() // Next takes from it without looking at the latest style.
 	}
 }
 
@@ -102,14 +113,12 @@ func (g *Generator) forget() {
 	g.own.dropBatch()
 	g.own.supplyState = supplyState{}
 	g.style, g.keys = nil, nil
-	g.replaceLoan(nil)
+	g.replaceLoan(loan{})
 }
 
 // replaceLoan needs the lock, as does every use of a loan, so nobody is reading the pages that it unmaps.
-func (g *Generator) replaceLoan(next *loan) {
-	if g.loan != nil {
-		g.loan.unmap()
-	}
+func (g *Generator) replaceLoan(next loan) {
+	g.loan.mappings.unmap()
 	g.loan = next
 	// A place is known by its tenancy, and so may outlast its mapping. The own word has no such mark.
 	g.own.hasOwnWord = false

@@ -17,7 +17,8 @@ const uuidTextBytes = 36
 func ParseUUID(text string) (UUID, error) {
 	id, ok := readHexUUID(text)
 	if !ok {
-		return UUID{}, newError(ErrInvalid, "%s is no UUID, which has 32 hexadecimal digits, like %s", quote(text), UUID{})
+		return UUID{}, newError(ErrInvalid, "%s is no UUID, which has 32 hexadecimal digits, like %s",
+			quote(text), UUID{})
 	}
 	return id, nil
 }
