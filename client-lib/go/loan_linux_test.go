@@ -55,6 +55,23 @@ func TestACopyOfAHandleRefusesToWork(t *testing.T) {
 	is(t, errorOf(copied.ToText(background, 1)), ErrInvalid)
 }
 
+func TestNobodyTakesFromAWordWhileItsNumbersAreBeingFetched(t *testing.T) {
+	g := borrow(t, startDaemon(t).open("exact"))
+	for _, c := range []*call{{count: 1}, {namesKey: true, key: "acme", count: 1}} {
+		isAtHand := func() bool {
+			numbers, _, err := g.takeAtHand(c)
+			must(t, err)
+			return numbers.count > 0
+		}
+		waitFor(t, "an open word", func() bool {
+			_, _, err := g.take(background, c)
+			return err == nil && isAtHand()
+		})
+		g.startFetch(c)
+		equal(t, isAtHand(), false)
+	}
+}
+
 // loanFiles gets a loan's two files from the daemon, as a handle does.
 func loanFiles(d *daemon) []*os.File {
 	socket, err := net.Dial("unix", d.path("s"))
