@@ -37,7 +37,7 @@ def cell(daemon, program, row, *manner):
 
 def goals_of(row):
     """A snowflake is to have 2 and 3 times the peer's speed."""
-    return (1 / 2, 1 / 3) if row.generator == "snowflake" else (None, None)
+    return (0.5, 0.33) if row.generator == "snowflake" else (None, None)
 
 
 def grid_node(rig, report):
