@@ -34,7 +34,7 @@ class AsyncGenerator(Handle):
     async def take(self, count: int, key: str | int | None = None) -> list[int]:
         """A list of increasing IDs, which need not be consecutive. The timeout applies to each round trip."""
         self._check_count(count)
-        ids: list[int] = []
+        ids = self._supply.integers(key, count)
         while len(ids) < count:
             ids += await self._fetch(Kind.INTEGER, key, count - len(ids))
         return ids

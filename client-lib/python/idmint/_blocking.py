@@ -38,7 +38,7 @@ class Generator(Handle):
         self._check_count(count)
         while True:
             process = current_process()
-            ids: list[int] = []
+            ids = self._supply.integers(key, count)
             while len(ids) < count:
                 ids += self._fetch(Kind.INTEGER, key, count - len(ids))
             # If a greenlet or a signal handler forked meanwhile, the parent has the first of these IDs too.

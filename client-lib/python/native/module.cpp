@@ -92,7 +92,8 @@ class Supply {
     PyObject* key = nullptr;
     unsigned count = 0;
     if (PyArg_ParseTuple(arguments, "OI", &key, &count) == 0) throw Raised{};
-    return list_of(take({Call::Kind::integers, Key{key}.text(), std::clamp(count, 1U, max_run_count)}).run);
+    if (count == 0) return list_of({});
+    return list_of(take({Call::Kind::integers, Key{key}.text(), std::min(count, max_run_count)}).run);
   }
 
   Reference uuid(PyObject* /*nothing*/) {
