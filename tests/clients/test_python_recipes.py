@@ -107,7 +107,8 @@ def test_django_rest_framework(daemon, postgres):
     program = f"""if True:
         import django, django.conf, django.core.management
         database = dict(ENGINE="django.db.backends.postgresql", NAME="ids", USER="postgres", HOST="127.0.0.1")
-        django.conf.settings.configure(INSTALLED_APPS=["shop"], DATABASES={{"default": database | {{"PORT": {postgres.port}}}}})
+        database["PORT"] = {postgres.port}
+        django.conf.settings.configure(INSTALLED_APPS=["shop"], DATABASES=dict(default=database))
         django.setup()
         django.core.management.call_command("migrate", run_syncdb=True, verbosity=0)
 
