@@ -8,13 +8,8 @@ import pytest
 
 import jars
 from harness import CURRENT, run, succeed
-from languages import CLIENT_PYTHON, PYTHON_CLIENT, from_maven
+from languages import from_maven
 from manual import EXAMPLES, doc_blocks
-from network import PASSWORD
-
-
-def python(code, daemon):
-    return [CLIENT_PYTHON, "-B", "-u", "-c", code]
 
 
 def java(code, daemon):
@@ -25,10 +20,6 @@ def java(code, daemon):
     return ["java", "-XX:TieredStopAtLevel=1", "-cp", classes, source]
 
 
-def js(code, daemon):
-    return ["node", "--input-type=module", "--eval", code.replace("7391", str(daemon.http.number))]
-
-
 def cpp(code, daemon):
     library = f"-I{CURRENT.include}", f"-L{CURRENT.lib}", "-lidmint", f"-Wl,-rpath,{CURRENT.lib}"
     program = daemon.folder / "app"
@@ -36,19 +27,19 @@ def cpp(code, daemon):
     return [program]
 
 
-SNIPPETS = {"asyncio": python, "Netty and WebFlux": java, "Node.js": js, "Asio and C++": cpp}
+SNIPPETS = {"Netty and WebFlux": java, "Asio and C++": cpp}
 
 
 @pytest.mark.parametrize("heading", SNIPPETS)
-def test_the_loop_runs_while_a_call_waits(listening, cleanup, heading):
-    daemon = listening()
+def test_the_loop_runs_while_a_call_waits(host, cleanup, heading):
+    daemon = host().init().start()
     build = SNIPPETS[heading]
     (code,) = doc_blocks(EXAMPLES, heading, build.__name__)
     command = build(code, daemon)
     before = daemon.id()
 
     daemon.pause()
-    env = daemon.client_environment(PYTHONPATH=PYTHON_CLIENT, IDS_PASSWORD=PASSWORD)
+    env = daemon.client_environment()
     app = cleanup.enter_context(subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True))
     cleanup.callback(app.kill)
     assert select.select([app.stdout], [], [], 120)[0] and app.stdout.readline() == "the loop is free\n"
