@@ -16,7 +16,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface  # type
 HERE = Path(__file__).parent
 
 # A source archive has its own copy of the C++ that the module shares with libidmint.
-ROOT = HERE / "shared" if (HERE / "shared").exists() else HERE.parents[1]
+ROOT = HERE / "shared" if (HERE / "shared").exists() else HERE.parent.parent
 SHARED = ["protocol", "client-lib/src"]
 
 FLAGS = "-std=c++20 -O2 -DNDEBUG -shared -fPIC -fno-plt -fvisibility=hidden -ffunction-sections -Wl,--gc-sections -s"
@@ -48,8 +48,8 @@ class NativeModule(BuildHookInterface):  # type: ignore[misc]
             compile_module(module)
         except (OSError, subprocess.CalledProcessError) as error:
             self.app.display_warning(
-                f"idmint will work, but slowly, since its native module could not be built ({error}); install a C++20 "
-                "compiler and Python's headers, and then install idmint again"
+                f"idmint will work, but slowly, since its native module could not be built ({error}); it needs a C++20 "
+                "compiler, Python's headers, and a whole checkout or source archive of idmint"
             )
             return
         build_data["force_include"][str(module)] = f"idmint/{module.name}"

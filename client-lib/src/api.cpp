@@ -152,6 +152,23 @@ int next_plain(idmint_generator* generator, uint64_t* id, Waiting waiting) {
   return IDMINT_OK;
 }
 
+int fill_integers(idmint_generator* generator, const char* key, uint64_t* ids, size_t count) {
+  if (generator == nullptr || (ids == nullptr && count > 0)) return fail_on_null();
+  while (count > 0) {
+    const Call call{.key = key_or_none(key),
+                    .count = static_cast<uint32_t>(std::min<size_t>(count, idmint::max_run_count))};
+    const int error = take(handle_of(generator), call, Waiting::allowed, [&](const Taken& taken) {
+      count -= taken.run.count;
+      return ToIntegers{std::exchange(ids, ids + taken.run.count)}(taken);
+    });
+    if (error != IDMINT_OK) {
+      std::fill_n(ids, count, 0);
+      return error;
+    }
+  }
+  return IDMINT_OK;
+}
+
 int next_uuid(idmint_generator* generator, uint8_t* uuid, Waiting waiting) {
   if (generator == nullptr || uuid == nullptr) return fail_on_null();
   const Run run = shared_of(generator).stock.take_plain(Form::uuid7);
@@ -214,7 +231,7 @@ int idmint_open(const char* name, const idmint_options* options_or_null, idmint_
   return guarded([&] {
     if (const auto refusal = idmint::check_name(name)) return fail(Code::invalid, refusal->message);
     const idmint::Millis timeout{options.timeout_ms};
-    auto* handle = new Handle{name, idmint::client::socket_path(options.socket),
+    auto* handle = new Handle{name, idmint::client::socket_path(options.socket), options.password_file,
                               options.timeout_ms == 0 ? idmint::default_timeout : timeout};
     *out = reinterpret_cast<idmint_generator*>(&handle->shared());
     return int{IDMINT_OK};
@@ -238,19 +255,11 @@ FAST_CALL int idmint_try_next(idmint_generator* generator, const char* key_or_nu
 }
 
 int idmint_fill(idmint_generator* generator, uint64_t* ids, size_t count) {
-  if (generator == nullptr || (ids == nullptr && count > 0)) return fail_on_null();
-  while (count > 0) {
-    const Call call{.count = static_cast<uint32_t>(std::min<size_t>(count, idmint::max_run_count))};
-    const int error = take(handle_of(generator), call, Waiting::allowed, [&](const Taken& taken) {
-      count -= taken.run.count;
-      return ToIntegers{std::exchange(ids, ids + taken.run.count)}(taken);
-    });
-    if (error != IDMINT_OK) {
-      std::fill_n(ids, count, 0);
-      return error;
-    }
-  }
-  return IDMINT_OK;
+  return fill_integers(generator, nullptr, ids, count);
+}
+
+int idmint_fill_for(idmint_generator* generator, const char* key, uint64_t* ids, size_t count) {
+  return key != nullptr ? fill_integers(generator, key, ids, count) : fail_on_null();
 }
 
 FAST_CALL int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]) {

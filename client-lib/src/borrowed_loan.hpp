@@ -59,6 +59,13 @@ class BorrowedLoan {
   }
   void set_own_style(const IdStyle* style) { own_style_ = is_whole_ ? style : nullptr; }
 
+  // It stays shut until the next loan.
+  void give_up_own_word() {
+    shut();
+    own_style_ = nullptr;
+    is_whole_ = false;
+  }
+
   // It leaves the own word shut, and with no style.
   void replace(const LoanNote& note, const Descriptor& terms, const Descriptor& cursors);
 

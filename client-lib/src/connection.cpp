@@ -91,8 +91,8 @@ std::string socket_path(const char* given) {
                                                                               : default_socket};
 }
 
-Connection::Connection(std::string path) : path_(std::move(path)) {
-  const char* file = ::secure_getenv("IDMINT_PASSWORD_FILE");
+Connection::Connection(std::string path, const char* password_file) : path_(std::move(path)) {
+  const char* file = password_file != nullptr ? password_file : ::secure_getenv("IDMINT_PASSWORD_FILE");
   if (file != nullptr && is_tcp()) password_file_ = file;
 }
 

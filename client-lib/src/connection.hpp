@@ -21,7 +21,7 @@ namespace idmint::client {
 std::string socket_path(const char* given);
 
 // The client's end of the socket, for the library and the CLI's admin commands. It connects when it is
-// needed, and over TCP it then logs in if IDMINT_PASSWORD_FILE is set. One thread uses it at a time.
+// needed, and over TCP it then logs in if it has a password file. One thread uses it at a time.
 //
 // Once it has carried a real daemon's IDs, it treats a development daemon at the same address as no daemon.
 class Connection {
@@ -34,7 +34,8 @@ class Connection {
   // The descriptors that came with a reply, if any did.
   using Passed = std::array<Descriptor, 2>;
 
-  explicit Connection(std::string path);
+  // With no password file, it is the one in IDMINT_PASSWORD_FILE.
+  explicit Connection(std::string path, const char* password_file = nullptr);
   Connection(Connection&&) = delete;
   ~Connection() { close_if_still_ours(); }
 
@@ -43,6 +44,7 @@ class Connection {
                                               Passed* passed = nullptr);
 
   [[nodiscard]] bool is_tcp() const;
+  [[nodiscard]] bool has_had_real_ids() const { return has_had_real_ids_; }
 
   // Safe when the program has closed the descriptor and given its number to another file.
   void close_if_still_ours();

@@ -30,9 +30,13 @@ void Fetch::write_request(std::string& out, Millis left) {
               {.count = count_to_ask(), .timeout = left, .name = name_, .op = op(), .abilities = abilities});
 }
 
-Fetch::Outcome Fetch::take_reply(std::string_view body, const Pages& pages) {
+Fetch::Outcome Fetch::take_reply(std::string_view body, const Pages& pages, bool is_real) {
+  if (is_real) supply_.leave_development();
   auto texts = op() == Op::next_text ? read_text_grant(body) : std::nullopt;
-  if (texts && texts->texts.size() <= count_to_ask()) return std::move(texts->texts.front());
+  if (texts && texts->texts.size() <= count_to_ask()) {
+    if (!end_turn()) empty_buffer(began_keyed_);
+    return std::move(texts->texts.front());
+  }
   std::optional<StyledGrant> styled = read_styled_grant(body, op());
   if (!styled || styled->grant.run.count > count_to_ask()) return BadReply{};
 
@@ -51,8 +55,7 @@ Fetch::Outcome Fetch::take_reply(std::string_view body, const Pages& pages) {
 
   // A caller that wanted another kind has no share.
   const std::uint32_t wanted = gives(*batch.style, call_.kind) ? call_.count : 0;
-  const bool was_alone = supply_.stock_.turn == turn_;
-  supply_.next_turn();
+  const bool was_alone = end_turn();
   // The reply may also show that the call was to go the other way, as a handle's first can.
   if (!was_alone || is_keyed != began_keyed_) {
     empty_buffer(is_keyed);
@@ -65,6 +68,13 @@ Fetch::Outcome Fetch::take_reply(std::string_view body, const Pages& pages) {
   const std::uint64_t field =
       field_bits(batch.style->field_mask, to_number(supply_.key_of(call_)).value_or(0));
   return Supply::Way{batch.style, false, field}.finish(supply_.keep_own(batch, wanted, began_at_));
+}
+
+// Says whether no other fetch has begun or ended since this one began.
+bool Fetch::end_turn() {
+  const bool was_alone = supply_.stock_.turn == turn_;
+  supply_.next_turn();
+  return was_alone;
 }
 
 // What is left of a batch is wasted, and people see a serial's gaps. Of a daemon's own texts, only one is

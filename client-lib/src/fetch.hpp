@@ -41,7 +41,9 @@ class Fetch {
 
   // `left` is how long the daemon may take over it.
   void write_request(std::string& out, Millis left);
-  Outcome take_reply(std::string_view body, const Pages& pages);
+
+  // `is_real` is false for a development daemon's reply.
+  Outcome take_reply(std::string_view body, const Pages& pages, bool is_real);
 
  private:
   using Batch = Supply::Batch;
@@ -49,6 +51,7 @@ class Fetch {
   [[nodiscard]] Op op() const { return call_.kind == Call::Kind::text ? Op::next_text : Op::next; }
   [[nodiscard]] std::uint32_t count_to_ask() const { return to_skip_ > 0 ? to_skip_ : count_; }
   [[nodiscard]] std::uint32_t most_to_fetch() const;
+  bool end_turn();
   std::uint32_t empty_buffer(bool is_keyed);
   KeyBuffers::Slot& slot();
   bool is_repeat(const Batch& batch, bool is_keyed);

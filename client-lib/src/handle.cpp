@@ -8,11 +8,11 @@
 
 namespace idmint::client {
 
-Handle::Handle(std::string name, std::string socket, Millis timeout)
+Handle::Handle(std::string name, std::string socket, const char* password_file, Millis timeout)
     : makes_uuid4_(name == "uuid4"),
       supply_(std::move(name), shared_->stock),
       timeout_(timeout),
-      connection_(std::move(socket)) {
+      connection_(std::move(socket), password_file) {
   shared_->owner = this;
 }
 
@@ -80,7 +80,8 @@ Handle::Result Handle::fetch(const Call& call, Deadline deadline) {
     auto reply = ask([&](std::string& out, Millis left) { fetch.write_request(out, left); }, deadline,
                      fetch.borrows() ? &pages : nullptr);
     if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
-    Fetch::Outcome outcome = fetch.take_reply(std::get<std::string>(reply), pages);
+    Fetch::Outcome outcome =
+        fetch.take_reply(std::get<std::string>(reply), pages, connection_.has_had_real_ids());
     if (const auto* taken = std::get_if<Taken>(&outcome)) return if_right_kind(call, *taken);
     if (auto* text = std::get_if<std::string>(&outcome)) return std::move(*text);
     if (std::holds_alternative<Fetch::BadReply>(outcome)) return connection_.bad_reply();

@@ -35,7 +35,7 @@ class Handle {
     TicketLock lock;
   };
 
-  Handle(std::string name, std::string socket, Millis timeout);
+  Handle(std::string name, std::string socket, const char* password_file, Millis timeout);
 
   [[nodiscard]] Shared& shared() const { return *shared_; }
   [[nodiscard]] const std::string& name() const { return supply_.name(); }

@@ -20,11 +20,14 @@ class KnownStyles {
 
   // It needs one caller at a time. Unlike a standard list, this one is whole wherever a fork interrupts it.
   const IdStyle* keep(IdStyle&& style) {
-    for (const Node* node = newest_; node != nullptr; node = node->earlier)
+    for (const Node* node = newest_; node != last_outdated_; node = node->earlier)
       if (node->style == style) return &node->style;
     newest_ = new Node{std::move(style), newest_};
     return &newest_.load()->style;
   }
+
+  // No later style has the address of one from before this, even if they are equal.
+  void start_again() { last_outdated_ = newest_; }
 
  private:
   struct Node {
@@ -33,6 +36,7 @@ class KnownStyles {
   };
 
   std::atomic<const Node*> newest_ = nullptr;
+  const Node* last_outdated_ = nullptr;
 };
 
 }  // namespace idmint::client

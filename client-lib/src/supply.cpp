@@ -35,6 +35,14 @@ const IdStyle* Supply::adopt(IdStyle&& told) {
   return style;
 }
 
+// A development daemon may still be running, and its loan open, when the first real one answers. What came
+// from it has a style that no later call will have in hand.
+void Supply::leave_development() {
+  if (std::exchange(has_had_real_ids_, true)) return;
+  styles_.start_again();
+  stock_.loan.give_up_own_word();
+}
+
 std::uint32_t Supply::empty_own_buffer(Instant now) {
   stock_.loan.shut();
   stock_.last_batch.used += stock_.loan.count_direct_takes() - stock_.buffer.close();

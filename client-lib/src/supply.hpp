@@ -159,6 +159,8 @@ class Supply {
   // is not wiped by a fork, so a child never has a turn that its parent had.
   std::uint64_t next_turn() { return stock_.turn = ++turns_; }
 
+  void leave_development();
+
   // Gives the size of the next batch.
   std::uint32_t empty_own_buffer(Instant now);
   Run keep_own(const Batch& batch, std::uint32_t wanted, Instant now);
@@ -170,6 +172,7 @@ class Supply {
   const std::string_view own_key_;  // in `name_`
   KnownStyles styles_;
   std::uint64_t turns_ = 0;
+  bool has_had_real_ids_ = false;
 };
 
 }  // namespace idmint::client

@@ -24,6 +24,9 @@ Descriptor make_file(const char* name, std::size_t bytes) {
   Descriptor file{::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
   require(static_cast<bool>(file), "memfd_create");
   require(::ftruncate(file.get(), static_cast<off_t>(bytes)) == 0, "ftruncate");
+  // A borrower that has closed its standard output gets the file under that number for a moment. What it
+  // prints then fails at the sealed end, and does not land on the cursor.
+  require(::lseek(file.get(), 0, SEEK_END) >= 0, "lseek");
   return file;
 }
 

@@ -24,6 +24,7 @@ namespace {
 using Entry = WipedMemory::Entry;
 
 std::atomic<Entry*> entries;
+std::atomic<long> free_entries;  // only a hint, which saves a search while the list grows
 
 void wipe_all() {
   for (const Entry* entry = entries; entry != nullptr; entry = entry->next) {
@@ -39,9 +40,11 @@ void wipe_all() {
 [[gnu::constructor(101)]] void register_fork_handler() { ::pthread_atfork(nullptr, nullptr, wipe_all); }
 
 Entry& claim_entry(std::size_t bytes) {
-  for (Entry* entry = entries; entry != nullptr; entry = entry->next) {
-    if (std::size_t free = 0; entry->bytes == 0 && entry->bytes.compare_exchange_strong(free, bytes))
+  for (Entry* entry = entries; entry != nullptr && free_entries > 0; entry = entry->next) {
+    if (std::size_t free = 0; entry->bytes == 0 && entry->bytes.compare_exchange_strong(free, bytes)) {
+      --free_entries;
       return *entry;
+    }
   }
   auto* entry = new Entry{bytes, nullptr, nullptr, entries};
   while (!entries.compare_exchange_weak(entry->next, entry)) continue;
@@ -55,6 +58,7 @@ WipedMemory::WipedMemory(std::size_t bytes, void* owner)
       address_(::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
   if (address_ == MAP_FAILED) {
     entry_.bytes = 0;
+    ++free_entries;
     throw std::system_error(errno, std::generic_category(), "cannot map memory");
   }
   ::madvise(address_, bytes, MADV_WIPEONFORK);
@@ -71,6 +75,7 @@ void* WipedMemory::owner_of(const void* address) {
 WipedMemory::~WipedMemory() {
   entry_.address = nullptr;
   ::munmap(address_, entry_.bytes.exchange(0));
+  ++free_entries;
 }
 
 }  // namespace idmint

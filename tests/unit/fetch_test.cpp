@@ -26,7 +26,8 @@ struct HandFedSupply {
     if (pages[0]) grant.loan.emplace();
     std::string frame;
     put_reply(frame, StyledGrant{grant, style}, Op::next);
-    return std::get<Taken>(fetch.take_reply(std::string_view{frame}.substr(header_bytes), pages)).run.first;
+    return std::get<Taken>(fetch.take_reply(std::string_view{frame}.substr(header_bytes), pages, true))
+        .run.first;
   }
 
   // Uses up batches of 1, 2 and 4.

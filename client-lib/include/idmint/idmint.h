@@ -35,8 +35,8 @@
  * next call reconnects, and leaves alone any file that has that number by then. Closing it during another
  * thread's call is a race.
  *
- * Environment, read by idmint_open, and ignored in a set-user-ID program:
- *   IDMINT_SOCKET         the daemon's address, unless the options give one
+ * Environment, read by idmint_open unless the options say otherwise, and ignored in a set-user-ID program:
+ *   IDMINT_SOCKET         the daemon's address
  *   IDMINT_PASSWORD_FILE  a file whose first line is the password for TCP; each connection reads it anew
  *
  * A program that is linked with -static takes only IP addresses for HOST, unless it is also linked with
@@ -85,9 +85,10 @@ typedef struct idmint_options {
   size_t size;         /* sizeof(idmint_options) */
   const char* socket;  /* a path or tcp://HOST:PORT; NULL: $IDMINT_SOCKET, or else /run/idmint/idmint.sock */
   uint32_t timeout_ms; /* the longest that a call waits for the daemon; 0: 5,000 */
+  const char* password_file; /* for TCP; NULL: $IDMINT_PASSWORD_FILE; empty: no password */
 } idmint_options;
 
-#define IDMINT_OPTIONS_INIT {sizeof(idmint_options), NULL, 0}
+#define IDMINT_OPTIONS_INIT {sizeof(idmint_options), NULL, 0, NULL}
 
 /* Makes a handle for "generator" or "generator:key", which is UTF-8 of at most 128 bytes. It does not block:
  * the first ID connects, so a program may start before the daemon does, and an unknown name shows only then.
@@ -112,6 +113,9 @@ IDMINT_API int idmint_next_for(idmint_generator* generator, const char* key, uin
 /* Gives `count` increasing IDs, which need not be consecutive. The timeout applies to each round trip.
  * After a failure the IDs that it did get are good, and the rest of the array is 0. */
 IDMINT_API int idmint_fill(idmint_generator* generator, uint64_t* ids, size_t count);
+
+/* The same for "generator:key", as idmint_next_for. */
+IDMINT_API int idmint_fill_for(idmint_generator* generator, const char* key, uint64_t* ids, size_t count);
 
 /* As idmint_next, for a UUID generator. The generator "uuid4" needs no daemon and never blocks. */
 IDMINT_API int idmint_next_uuid(idmint_generator* generator, uint8_t uuid[16]);

@@ -83,7 +83,7 @@ class Generator {
     if (name.find('\0') != std::string::npos) throw Error{IDMINT_ERR_INVALID, "a name can't contain a NUL"};
     const auto timeout_ms = std::clamp<std::int64_t>(options.timeout.count(), 1, UINT32_MAX);
     const idmint_options plain{sizeof plain, options.socket.empty() ? nullptr : options.socket.c_str(),
-                               static_cast<std::uint32_t>(timeout_ms)};
+                               static_cast<std::uint32_t>(timeout_ms), nullptr};
     idmint_generator* handle = nullptr;
     Error::check(idmint_open(name.c_str(), &plain, &handle));
     handle_.reset(handle);

@@ -158,7 +158,7 @@ class BufferedFetch(Exchange):
         self._asked_at = now()
         return _wire.next_request(self._kind, self._name.encode(), self._count, timeout_ms)
 
-    def finish(self, body: bytes) -> tuple[int, Sequence[Any]]:
+    def finish(self, body: bytes, is_real: bool) -> tuple[int, Sequence[Any]]:
         # The caller takes its share before the window is looked at, so a late reply is never wasted on it.
         # A caller that wanted the other kind leaves them in the buffer.
         grant = _wire.read_grant(body, self._kind, self._count)

@@ -135,6 +135,9 @@ class Handle(HasSupply):
             except Error:
                 if state is self._states.get():
                     raise
+            except BaseException:
+                state.link.close()  # Its last reply may have had the loan, which no connection gets twice.
+                raise
 
     async def _ask(
         self, link: Link, kind: Kind, key: str | None, wanted: int, waiter: Waiter, deadline: float
@@ -150,7 +153,9 @@ class Handle(HasSupply):
                 raise _wrong_kind(self._name, Kind.TEXT)
             if reply.code != _wire.OK:
                 raise refusal(reply)
-            made, ids = fetch.finish(reply.body)
+            if not (share := fetch.finish(reply.body, not reply.is_from_development_daemon)):
+                raise _wire.Malformed
+            made, ids = share
             if made != kind:
                 raise _wrong_kind(self._name, Kind(made))
             if ids:

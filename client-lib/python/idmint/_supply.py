@@ -22,13 +22,9 @@ except ImportError:
 
 _Method = TypeVar("_Method")
 
-# The native module looks these up here, where no test's mock has replaced them.
-__all__ = ["SAFETY_UNKNOWN", "UUID"]
-SAFETY_UNKNOWN = SafeUUID.unknown
-
 
 class Supply(Protocol):
-    """These never wait, and give nothing if the daemon must be asked, or the key is bad.
+    """These never wait, and give nothing if the daemon must be asked. A bad key never gets an ID.
 
     Any thread or signal handler may call at any time. A child of fork finds it empty.
     """
@@ -45,10 +41,11 @@ class Supply(Protocol):
 class Fetch(Exchange, Protocol):
     """One call's requests for IDs. It may be dropped at any point."""
 
-    def finish(self, body: bytes, /) -> tuple[int, Sequence[Any]]:
+    def finish(self, body: bytes, is_real: bool, /) -> tuple[int, Sequence[Any]] | None:
         """Keeps a reply's IDs in the supply, and gives the Kind that they are, and the caller's share.
 
-        With no share, though the kind is right, the next request is to be sent.
+        With no share, though the kind is right, the next request is to be sent. None is for a malformed reply.
+        `is_real` is false for a development daemon's.
         """
 
 
@@ -63,7 +60,7 @@ def new_supply(name: str, is_fake: bool) -> Supply:
     if is_fake:
         return FakeSupply(name)
     if CAN_BORROW:
-        return _native.Supply(name)
+        return _native.Supply(name, UUID, SafeUUID.unknown)
     return BufferedSupply(name)
 
 

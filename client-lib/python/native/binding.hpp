@@ -35,6 +35,13 @@ inline Reference share(PyObject* object) {
 
 inline Reference none() { return share(Py_None); }
 
+inline std::string_view utf8_of(PyObject* str) {
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(str, &size);
+  if (bytes == nullptr) throw Raised{};
+  return {bytes, static_cast<std::size_t>(size)};
+}
+
 inline Reference to_str(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), nullptr));
 }
@@ -42,22 +49,6 @@ inline Reference to_str(std::string_view text) {
 inline Reference to_bytes(std::string_view bytes) {
   return checked(PyBytes_FromStringAndSize(bytes.data(), static_cast<Py_ssize_t>(bytes.size())));
 }
-
-// Python code can run in no such method, but while it makes a container, so with the GIL each is atomic up to
-// there. Without the GIL, this makes it so. Unlike a mutex, it is free in the child of a fork.
-class OneAtATime {
- public:
-  OneAtATime(OneAtATime&&) = delete;
-#ifdef Py_GIL_DISABLED
-  explicit OneAtATime(PyObject* object) { PyCriticalSection_Begin(&section_, object); }
-  ~OneAtATime() { PyCriticalSection_End(&section_); }
-
- private:
-  PyCriticalSection section_{};
-#else
-  explicit OneAtATime(PyObject* /*object*/) {}
-#endif
-};
 
 // Gives the body's result to Python, or else sets its exception.
 PyObject* to_python(auto body) noexcept {
@@ -79,6 +70,7 @@ struct Object {
   static_assert(alignof(Value) <= 2 * sizeof(void*), "Python aligns objects no further");
 
   PyObject base;
+  vectorcallfunc when_called;  // Value::when_called, if it has one
   bool is_made;
   alignas(Value) std::byte storage[sizeof(Value)];
 
@@ -94,6 +86,7 @@ struct Object {
       auto* object = reinterpret_cast<Object*>(created.get());
       Value::make(arguments, object->storage);
       object->is_made = true;
+      if constexpr (requires { &Value::when_called; }) object->when_called = &Value::when_called;
       return created;
     });
   }
@@ -108,10 +101,7 @@ struct Object {
   // For a method with one argument, or none.
   template <Reference (Value::*Method)(PyObject*)>
   [[gnu::flatten]] static PyObject* call(PyObject* self, PyObject* argument) {
-    return to_python([&] {
-      [[maybe_unused]] const OneAtATime guard{value_of(self).guarded_object(self)};
-      return (value_of(self).*Method)(argument);
-    });
+    return to_python([&] { return (value_of(self).*Method)(argument); });
   }
 
   // Python keeps the name, and whatever the slots point to.

@@ -246,6 +246,24 @@ def case_a_fork_while_other_threads_take_ids():
     assert_distinct(*children, *(worker.result() for worker in workers))
 
 
+def case_a_fork_while_threads_contend_for_the_supply():
+    """Without the GIL, one of them often holds its lock."""
+    exact, stop = blocking("exact"), threading.Event()
+
+    def keep_taking():
+        while not stop.is_set():
+            exact.next()
+
+    sys.setswitchinterval(1e-4)
+    with concurrent.futures.ThreadPoolExecutor(8) as threads:
+        workers = [threads.submit(keep_taking) for _ in range(8)]
+        try:
+            assert_distinct([in_child(exact.next)() for _ in range(60)])
+        finally:
+            stop.set()
+    assert [worker.result() for worker in workers] == [None] * 8
+
+
 def case_a_fork_at_each_step_of_a_call_that_goes_on_in_both():
     """A signal handler or a greenlet can do that. Only the ID that the call is just returning may be shared."""
 
@@ -454,6 +472,20 @@ def case_close_discards_what_is_at_hand():
     assert kept.next() > 4 and descriptors() - before, "it should have asked the daemon"
 
 
+class ClosesWhenCollected:
+    def __init__(self):
+        self.kept = blocking("kept")
+
+    def __del__(self):
+        self.kept.close()
+
+
+def case_a_handle_is_closed_while_python_ends():
+    global until_the_end
+    until_the_end = ClosesWhenCollected()
+    assert until_the_end.kept.next() == 1
+
+
 def case_a_socket_that_takes_the_connections_number_is_left_alone():
     ours, peer = socket.socketpair()
     with ours, peer:
@@ -520,6 +552,7 @@ def case_next_is_a_method_to_all_who_look():
     assert [kept.next() for _ in range(5)] + [idmint.Generator.next(kept)] == [1, 2, 3, 4, 5, 6]
     assert Counted().next("a") == -1 and pickle.loads(pickle.dumps(kept.next))("b") == 1
     assert list(inspect.signature(kept.next).parameters) == ["key"] and "integer ID" in kept.next.__doc__
+    assert pickle.loads(pickle.dumps(idmint.Generator.next)) is copy.deepcopy(idmint.Generator.next)
     failure(TypeError, kept.next, "a", "b")
     failure((TypeError, AttributeError), idmint.Generator.next, "no generator")
     with mock.patch.object(idmint.Generator, "next", autospec=True, side_effect=lambda self, key=None: self):

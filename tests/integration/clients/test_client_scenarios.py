@@ -10,6 +10,7 @@ The answer is `ok` and the IDs, or `error CODE TRANSIENT MESSAGE`.
 """
 
 import contextlib
+import os
 import random
 import re
 import resource
@@ -353,7 +354,31 @@ def test_a_borrowed_key_starts_again_with_a_development_daemon(start, host, lend
     assert client.ids(5, "a", meanwhile=lambda: development.start(*flags)) == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("driver", BORROWERS, indirect=True)
+def test_a_development_daemons_loan_is_left_once_a_real_daemon_answers(start, host, cleanup):
+    real = host("generators: {exact: {type: sequence, lend: off, start_after: 1000}}").init().start()
+    development = stand_in_for(real, host, CONFIG)
+    client = start(IDMINT_SOCKET=real.socket).open("exact", timeout_ms=300)
+    assert max(client.id_in_the_end(*key) for key in [(), ("a",)] * 4) < 1000
+    loan = RawLoan(cleanup.enter_context(development.connect()), "exact")  # so that it stays open
+    real.socket.unlink()
+    real.start()
+    development.pause()
+    with refused(8, transient=True):
+        client.id("to lose the connection")
+    development.resume()
+    assert client.id_in_the_end("b") > 1000 and loan.has_lender()
+    assert min(client.id_in_the_end(*key) for key in [(), ("a",)] * 4) > 1000
+
+
 # A stray write to a lent word.
+
+
+def test_a_write_to_a_loans_descriptor_does_not_reach_its_word(daemon, cleanup):
+    """A borrower that has closed its standard output has the descriptor under that number for a moment."""
+    loan = RawLoan(cleanup.enter_context(daemon.connect()), "exact")
+    with pytest.raises(PermissionError):
+        os.write(loan.descriptors[1], b"a line of a log")
 
 
 def take_and_write_back(client, daemon, cleanup):

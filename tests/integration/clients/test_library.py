@@ -247,6 +247,10 @@ def test_fill_spans_runs_and_keeps_what_it_got_before_an_error(host):
     assert error == 0 and len(ids) == 100_000 and increasing(ids)
     *ids, error = map(int, scenario(daemon, "fill", "few"))
     assert error == 5 and ids[:3] == [1, 2, 3] and not any(ids[3:])
+    *ids, error = map(
+        int, succeed(run(BIN / "scenarios", "fill", "few", env=daemon.client_environment(KEY="a"))).split()
+    )
+    assert error == 5 and ids[:4] == [1, 2, 3, 0], "a key has a counter of its own"
 
 
 def test_each_reason_for_getting_no_id_is_told_apart_with_its_cure(host):
@@ -276,7 +280,7 @@ def test_the_library_exports_only_its_api_and_links_only_the_runtimes():
     header = (ROOT / "client-lib/include/idmint/idmint.h").read_text()
     declared = re.findall(r"^IDMINT_API [^(]*?(\w+)\(", header, re.M)
     later = {"idmint_next_for": "IDMINT_2", "idmint_next_text": "IDMINT_3", "idmint_next_text_for": "IDMINT_3"}
-    later |= {name: "IDMINT_4" for name in declared if re.search("_try_|_(to|from)_text", name)}
+    later |= {name: "IDMINT_4" for name in declared if re.search("_try_|_(to|from)_text|fill_for", name)}
     assert exported == {"IDMINT_1", *later.values()} | {f"{name}@@{later.get(name, 'IDMINT_1')}" for name in declared}
     # A fork could copy the lock that guards a function's static, and the child would hang on it.
     assert "__cxa_guard" not in succeed(run("nm", "-D", LIBRARY))

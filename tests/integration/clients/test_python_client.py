@@ -92,6 +92,28 @@ generators:
     run_python(host(config).init().start(), CLIENT_PYTHON, "-c", program)
 
 
+def test_an_interrupt_at_any_step_does_not_cost_a_handle_its_loan(daemon):
+    program = """if True:
+        import contextlib, itertools
+        from python_cases import at_step, blocking
+
+        def interrupt():
+            raise KeyboardInterrupt
+
+        for step in itertools.count():
+            snowflake = blocking("snowflake")
+            snowflake.next()
+            with contextlib.suppress(KeyboardInterrupt):
+                if not at_step(step, interrupt, snowflake.next):
+                    break
+            snowflake.next()
+            assert open("/proc/self/maps").read().count("memfd:") >= 2, step
+            snowflake.close()
+        assert step > 50
+    """
+    run_python(daemon, CLIENT_PYTHON, "-c", program)
+
+
 def test_the_vectors():
     program, vectors = CASES.with_name("python_vectors.py"), ROOT / "tests/vectors/vectors.txt"
     succeed(run(CLIENT_PYTHON, "-B", program, vectors, env=clean_environment(PYTHONPATH=PYTHON_CLIENT)))

@@ -74,7 +74,7 @@ int main(void) {
     const uint32_t number = (uint32_t)strtoul(strsep(&rest, " "), NULL, 10);
     int error = 0;
     if (strcmp(verb, "open") == 0) {
-      const idmint_options options = {sizeof options, NULL, number};
+      const idmint_options options = {sizeof options, NULL, number, NULL};
       idmint_close(generator);
       error = idmint_open(rest, &options, &generator);
       if (error == 0) printf("ok");

@@ -183,8 +183,9 @@ static void on_demand(void) {
 
 static void fill(void) {
   static uint64_t ids[100000];
-  const int error = idmint_fill(shared, ids, sizeof ids / sizeof ids[0]);
-  for (size_t i = 0; i < sizeof ids / sizeof ids[0]; ++i) printf("%llu\n", (unsigned long long)ids[i]);
+  const size_t count = sizeof ids / sizeof ids[0];
+  const int error = key != NULL ? idmint_fill_for(shared, key, ids, count) : idmint_fill(shared, ids, count);
+  for (size_t i = 0; i < count; ++i) printf("%llu\n", (unsigned long long)ids[i]);
   printf("%d\n", error);
 }
 

@@ -97,6 +97,10 @@ final class Connection {
         }
     }
 
+    boolean hasHadRealIds() {
+        return hasHadRealIds;
+    }
+
     /** Returns whether the daemon may want a password that this connection doesn't have. */
     boolean mayLackPassword() {
         return isTcp && passwordFile == null;

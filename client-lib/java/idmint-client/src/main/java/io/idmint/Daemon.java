@@ -49,11 +49,15 @@ final class Daemon {
         byte[] asked = Name.bytesOf(name.with(key));
         boolean borrows = wantsLoan && connection.canBorrow();
         int abilities = USES_STYLE | (borrows ? BORROWS : 0) | (key != null ? HAS_ANY_KEY : 0);
+        boolean hadRealIds = connection.hasHadRealIds();
         Reply reply = connection.exchange(
                 kind == Kind.TEXT ? NEXT_TEXT : NEXT,
                 timeoutMillis -> nextBody(asked, count, timeoutMillis, abilities),
                 deadline,
                 IfAbsent.KEEP_TRYING);
+        if (!hadRealIds && connection.hasHadRealIds()) {
+            loan = null; // It was a development daemon's, which may still be running.
+        }
         if (reply.code == MADE_BY_CLIENT) {
             return Grant.ofUuid4();
         }
