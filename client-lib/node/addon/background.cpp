@@ -4,7 +4,6 @@
 #include <thread>
 
 namespace idmint::node {
-namespace {
 
 // Carries one outcome to the event loop. Node frees a thread-safe function when its worker ends, whoever
 // still holds it, so the thread uses it only under a lock that its finalizer also takes.
@@ -16,7 +15,6 @@ class Delivery {
     if (napi_create_threadsafe_function(env, callback, nullptr, new_string(env, "idmint"), 0, 1, nullptr,
                                         finalize, delivery.get(), call, &delivery->function_) != napi_ok)
       return nullptr;
-    napi_unref_threadsafe_function(env, delivery->function_);
     delivery->until_finalized_ = delivery;
     return delivery;
   }
@@ -28,6 +26,10 @@ class Delivery {
     if (function_ != nullptr &&
         napi_call_threadsafe_function(function_, nullptr, napi_tsfn_nonblocking) == napi_ok)
       napi_release_threadsafe_function(function_, napi_tsfn_release);
+  }
+
+  void release_loop(napi_env env) {
+    if (function_ != nullptr) napi_unref_threadsafe_function(env, function_);
   }
 
  private:
@@ -49,9 +51,8 @@ class Delivery {
   std::shared_ptr<Delivery> until_finalized_;
 };
 
-}  // namespace
-
-void run_in_background(napi_env env, SharedGenerator generator, Request request, napi_value done) {
+std::weak_ptr<Delivery> run_in_background(napi_env env, SharedGenerator generator, Request request,
+                                          napi_value done) {
   const auto delivery = Delivery::to(env, done);
   if (!delivery) throw std::runtime_error{"Node could not prepare a callback; check this process's limits"};
   try {
@@ -64,6 +65,11 @@ void run_in_background(napi_env env, SharedGenerator generator, Request request,
     delivery->send(Failure{IDMINT_ERR_SYSTEM, std::string{"cannot start a thread to wait for the daemon: "} +
                                                   error.what() + "; check this process's limits"});
   }
+  return delivery;
+}
+
+void abandon(napi_env env, const std::weak_ptr<Delivery>& delivery) {
+  if (const auto pending = delivery.lock()) pending->release_loop(env);
 }
 
 }  // namespace idmint::node

@@ -8,12 +8,21 @@
 namespace idmint::node {
 namespace {
 
-// A handle is an external value that owns one of these.
-SharedGenerator& generator_of(napi_env env, napi_value handle) {
-  void* owned = nullptr;
-  if (napi_get_value_external(env, handle, &owned) != napi_ok)
+// JavaScript holds it as an external value.
+struct Handle {
+  SharedGenerator generator;
+  std::weak_ptr<Delivery> latest_delivery;
+};
+
+Handle& handle_of(napi_env env, napi_value external) {
+  void* handle = nullptr;
+  if (napi_get_value_external(env, external, &handle) != napi_ok)
     throw std::invalid_argument{"that is no handle"};
-  return *static_cast<SharedGenerator*>(owned);
+  return *static_cast<Handle*>(handle);
+}
+
+idmint_generator* generator_of(napi_env env, napi_value external) {
+  return handle_of(env, external).generator.get();
 }
 
 // A key on the stack, for the calls that never wait.
@@ -34,29 +43,32 @@ class KeyArgument {
 };
 
 napi_value open_handle(napi_env env, napi_callback_info call) {
-  const auto [name, socket_value, timeout_ms] = arguments_of<3>(env, call);
-  const auto socket = read_string(env, socket_value);
-  const idmint_options options{sizeof options, socket ? socket->c_str() : nullptr,
-                               read_uint32(env, timeout_ms)};
+  const auto [name, socket_value, password_file_value, timeout_ms] = arguments_of<4>(env, call);
+  const std::string socket = read_string(env, socket_value).value_or("");
+  const std::string password_file = read_string(env, password_file_value).value_or("");
+  const idmint_options options{sizeof options, socket.c_str(), read_uint32(env, timeout_ms),
+                               password_file.c_str()};
   idmint_generator* generator = nullptr;
   if (idmint_open(read_string(env, name).value_or("").c_str(), &options, &generator) != IDMINT_OK)
     throw std::runtime_error{idmint_last_error()};
 
-  auto* owned = new SharedGenerator{generator, idmint_close};
-  const auto collect = [](napi_env, void* data, void*) { delete static_cast<SharedGenerator*>(data); };
+  auto* owned = new Handle{{generator, idmint_close}, {}};
+  const auto collect = [](napi_env, void* data, void*) { delete static_cast<Handle*>(data); };
   napi_value handle = nullptr;
   if (napi_create_external(env, owned, collect, nullptr, &handle) != napi_ok) delete owned;
   return handle;
 }
 
 napi_value close_handle(napi_env env, napi_callback_info call) {
-  generator_of(env, arguments_of<1>(env, call)[0]).reset();
+  Handle& handle = handle_of(env, arguments_of<1>(env, call)[0]);
+  handle.generator.reset();
+  abandon(env, handle.latest_delivery);
   return nullptr;
 }
 
 napi_value address_of(napi_env env, napi_callback_info call) {
   const auto [handle] = arguments_of<1>(env, call);
-  return new_bigint(env, reinterpret_cast<std::uintptr_t>(generator_of(env, handle).get()));
+  return new_bigint(env, reinterpret_cast<std::uintptr_t>(generator_of(env, handle)));
 }
 
 // The commonest call. Node-API's reading of a handle and making of a bigint would cost more than the ID does,
@@ -75,13 +87,13 @@ napi_value try_integer_for(napi_env env, napi_callback_info call) {
   const auto [handle, key_value] = arguments_of<2>(env, call, &data);
   auto* word = static_cast<std::uint64_t*>(data);
   const KeyArgument key{env, key_value};
-  idmint_generator* generator = generator_of(env, handle).get();
+  idmint_generator* generator = generator_of(env, handle);
   return new_boolean(env, key.is_whole() && idmint_try_next(generator, key.or_null(), word) == IDMINT_OK);
 }
 
 napi_value try_uuid(napi_env env, napi_callback_info call) {
   std::array<std::uint8_t, 16> uuid;
-  if (idmint_try_next_uuid(generator_of(env, arguments_of<1>(env, call)[0]).get(), uuid.data()) != IDMINT_OK)
+  if (idmint_try_next_uuid(generator_of(env, arguments_of<1>(env, call)[0]), uuid.data()) != IDMINT_OK)
     return nullptr;
   std::array<char, 37> text;
   idmint_uuid_format(uuid.data(), text.data());
@@ -92,20 +104,21 @@ napi_value try_text(napi_env env, napi_callback_info call) {
   const auto [handle, key_value] = arguments_of<2>(env, call);
   const KeyArgument key{env, key_value};
   std::array<char, IDMINT_TEXT_MAX> text;
-  if (!key.is_whole() || idmint_try_next_text(generator_of(env, handle).get(), key.or_null(), text.data(),
-                                              text.size()) != IDMINT_OK)
+  if (!key.is_whole() ||
+      idmint_try_next_text(generator_of(env, handle), key.or_null(), text.data(), text.size()) != IDMINT_OK)
     return nullptr;
   return new_string(env, text.data());
 }
 
 napi_value fetch_here(napi_env env, napi_callback_info call) {
   const auto [handle, request] = arguments_of<2>(env, call);
-  return new_outcome(env, read_request(env, request)(generator_of(env, handle).get()));
+  return new_outcome(env, read_request(env, request)(generator_of(env, handle)));
 }
 
 napi_value fetch_in_background(napi_env env, napi_callback_info call) {
-  const auto [handle, request, done] = arguments_of<3>(env, call);
-  run_in_background(env, generator_of(env, handle), read_request(env, request), done);
+  const auto [external, request, done] = arguments_of<3>(env, call);
+  Handle& handle = handle_of(env, external);
+  handle.latest_delivery = run_in_background(env, handle.generator, read_request(env, request), done);
   return nullptr;
 }
 

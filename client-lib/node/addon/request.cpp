@@ -22,16 +22,12 @@ Outcome uuid_unless(int error, const Uuid& uuid) {
 
 Outcome integers(idmint_generator* generator, const Key& key, std::size_t count) {
   Integers ids(count);
-  if (!key) {
-    const int error = idmint_fill(generator, ids.data(), count);
-    return error != IDMINT_OK ? last_failure(error) : std::move(ids);
-  }
-  // libidmint can't fill for a key. Only the first may wait, so that the request has one timeout.
-  if (const int error = idmint_next_for(generator, key->c_str(), ids.data())) return last_failure(error);
-  std::size_t taken = 1;
-  while (taken < count && idmint_try_next(generator, key->c_str(), &ids[taken]) == IDMINT_OK) ++taken;
-  ids.resize(taken);
-  return ids;
+  const int error = key ? idmint_fill_for(generator, key->c_str(), ids.data(), count)
+                        : idmint_fill(generator, ids.data(), count);
+  if (error == IDMINT_OK) return ids;
+  // A generator's last IDs are not to be lost, and the next request meets the same error at once.
+  std::erase(ids, 0);
+  return ids.empty() || idmint_error_is_transient(error) != 0 ? last_failure(error) : std::move(ids);
 }
 
 Outcome one_uuid(idmint_generator* generator) {

@@ -14,7 +14,8 @@ export interface Failure {
 }
 
 export interface Addon {
-  open(name: string, socket: string | undefined, timeoutMs: number): Handle;
+  open(name: string, socket: string, passwordFile: string, timeoutMs: number): Handle;
+  /** A `fetch` that is under way no longer keeps the process alive. */
   close(handle: Handle): void;
   /** It holds until the handle is closed or collected. */
   addressOf(handle: Handle): bigint;

@@ -58,10 +58,11 @@ export function checkedSocket(socket: unknown): string {
   return address;
 }
 
-export function checkTimeout(timeoutMs: number): void {
+export function checkedTimeout(timeoutMs: number): number {
   if (!Number.isInteger(timeoutMs) || timeoutMs < 1 || timeoutMs > MAX_TIMEOUT_MS) {
     throw new RangeError(`timeoutMs is ${describe(timeoutMs)}; give whole milliseconds, from 1 up to 24 days`);
   }
+  return timeoutMs;
 }
 
 export function checkCount(count: number): void {

@@ -8,7 +8,6 @@ export const Code = Object.freeze({
   CLOCK_ROLLBACK: 6,
   UNAVAILABLE: 7,
   TIMEOUT: 8,
-  NOT_ADMIN: 9,
   TOO_MANY_KEYS: 10,
   BUSY: 11,
   UNAUTHORIZED: 13,
@@ -17,17 +16,9 @@ export const Code = Object.freeze({
   WRONG_KIND: 66,
   BAD_REPLY: 67,
   SYSTEM: 68,
-  WOULD_BLOCK: 69,
 });
 
-const TRANSIENT = new Set<number>([
-  Code.CLOCK_ROLLBACK,
-  Code.UNAVAILABLE,
-  Code.TIMEOUT,
-  Code.BUSY,
-  Code.NO_DAEMON,
-  Code.WOULD_BLOCK,
-]);
+const TRANSIENT = new Set<number>([Code.CLOCK_ROLLBACK, Code.UNAVAILABLE, Code.TIMEOUT, Code.BUSY, Code.NO_DAEMON]);
 
 /** Its message gives the cause and the fix. The generator is still usable afterwards. */
 export class IdmintError extends Error {

@@ -1,37 +1,19 @@
 import { loadAddon } from "./addon";
-import {
-  checkCount,
-  checkName,
-  checkTimeout,
-  checkedId,
-  checkedKey,
-  checkedSocket,
-  checkedString,
-  nameWithKey,
-} from "./arguments";
+import { checkCount, checkName, checkedId, checkedKey, checkedString, nameWithKey } from "./arguments";
 import { FakeSource } from "./fake";
 import { NativeSource } from "./native";
 import { PortableSource } from "./portable/source";
 import { Queue } from "./queue";
+import { type GeneratorOptions, type Settings, settingsFrom } from "./settings";
 import { type Answer, type Conversion, type Request, type Source, closedError, tryFirst } from "./source";
 import type { Id, IdKind } from "./style";
 
 /** Names a counter, or is the number for a layout's `@field`. A number must be a safe integer. */
 export type Key = string | bigint | number;
 
-export interface GeneratorOptions {
-  /**
-   * A path or tcp://HOST:PORT. The default is $IDMINT_SOCKET, or else /run/idmint/idmint.sock. Over TCP, the password
-   * is in the file that $IDMINT_PASSWORD_FILE names.
-   */
-  socket?: string | undefined;
-  /** The longest that a call waits for the daemon, reconnecting meanwhile. The default is 5,000. */
-  timeoutMs?: number | undefined;
-}
-
 /** Only `inMemory` can pass this very object. */
 const IN_MEMORY: GeneratorOptions = {};
-/** `take` works in parts that hold the event loop for well under a millisecond each. */
+/** `take` works in parts, and lets the event loop run between them. */
 const MOST_AT_ONCE = 4096;
 
 /**
@@ -48,13 +30,11 @@ export class Generator {
   #syncSource: Source | undefined;
 
   constructor(name: string, options: GeneratorOptions = {}) {
-    const { timeoutMs = 5000 } = options;
-    const socket = options.socket === undefined ? undefined : checkedSocket(options.socket);
     checkName(checkedString("a generator's name", name));
-    checkTimeout(timeoutMs);
+    const settings = settingsFrom(options);
     this.#name = name;
-    this.#queue = new Queue(timeoutMs);
-    this.#sourceIfOpen = options === IN_MEMORY ? new FakeSource(name) : open(name, socket, timeoutMs);
+    this.#queue = new Queue(settings.timeoutMs);
+    this.#sourceIfOpen = options === IN_MEMORY ? new FakeSource(name) : open(name, settings);
     if (this.#sourceIfOpen.canBlock) this.#syncSource = this.#sourceIfOpen;
   }
 
@@ -67,11 +47,14 @@ export class Generator {
     return new Generator(name, IN_MEMORY);
   }
 
-  /** The next integer ID, greater than all that this handle gave before for the same key. */
+  /**
+   * The next integer ID, greater than all that this handle gave for the same key before the call. A Sync call passes
+   * the calls that wait, so one that is made meanwhile may get a smaller or a greater ID.
+   */
   async next(key?: Key): Promise<bigint> {
     const checked = checkedKey(key);
     const id = this.#sourceIfIdle()?.tryInteger(checked);
-    return id ?? this.#wait(integers(checked, 1));
+    return id ?? this.#waitForInteger(checked);
   }
 
   nextSync(key?: Key): bigint {
@@ -117,7 +100,7 @@ export class Generator {
 
     return this.#queue.join(async () => {
       ids.push(...((await this.#fetch(integers(checked, count - ids.length))) as bigint[]));
-      return ids.length === count ? ids : undefined;
+      return ids.length === count ? [ids] : [];
     });
   }
 
@@ -176,9 +159,22 @@ export class Generator {
     return this.#queue.isBusy ? undefined : this.#source();
   }
 
-  /** The call in front may have fetched enough for this one too. */
   #wait<T extends Id>(request: Request): Promise<T> {
-    return this.#queue.join(async () => (tryFirst(this.#source(), request) ?? (await this.#fetch(request))[0]) as T);
+    return this.#queue.join(() => this.#tryOrFetch<T>(request));
+  }
+
+  /** A generator with no prefetch has no buffer, so a burst of calls must share its round trips. */
+  #waitForInteger(key: string | undefined): Promise<bigint> {
+    return this.#queue.join(
+      (count) => this.#tryOrFetch<bigint>(integers(key, count)),
+      key === undefined ? "" : `:${key}`,
+    );
+  }
+
+  /** The call in front may have filled a buffer. */
+  async #tryOrFetch<T extends Id>(request: Request): Promise<T[]> {
+    const id = tryFirst(this.#source(), request);
+    return (id === undefined ? await this.#fetch(request) : [id]) as T[];
   }
 
   #convert(conversion: Conversion): Id | Promise<Id> {
@@ -200,11 +196,11 @@ export class Generator {
   }
 }
 
-function open(name: string, socket: string | undefined, timeoutMs: number): Source {
+function open(name: string, settings: Settings): Source {
   const addon = loadAddon();
   return typeof addon === "string"
-    ? new PortableSource(name, socket, timeoutMs, addon)
-    : new NativeSource(addon, name, socket, timeoutMs);
+    ? new PortableSource(name, settings, addon)
+    : new NativeSource(addon, name, settings);
 }
 
 function reading(kind: IdKind, text: string): Conversion {

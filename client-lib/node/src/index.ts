@@ -1,2 +1,3 @@
 export { Code, IdmintError } from "./errors";
-export { Generator, type GeneratorOptions, type Key } from "./generator";
+export { Generator, type Key } from "./generator";
+export type { GeneratorOptions } from "./settings";

@@ -1,5 +1,6 @@
 import type { Addon, Failure, Handle } from "./addon";
 import { Code, IdmintError } from "./errors";
+import type { Settings } from "./settings";
 import { type Answer, type Conversion, type Request, type Source, wrongKind } from "./source";
 import type { Id } from "./style";
 
@@ -13,10 +14,10 @@ export class NativeSource implements Source {
   /** Once it does, libidmint converts without the daemon. */
   #knowsStyle = false;
 
-  constructor(addon: Addon, name: string, socket: string | undefined, timeoutMs: number) {
+  constructor(addon: Addon, name: string, { socket, passwordFile, timeoutMs }: Settings) {
     this.#addon = addon;
     this.#name = name;
-    this.#handle = addon.open(name, socket, timeoutMs);
+    this.#handle = addon.open(name, socket, passwordFile, timeoutMs);
     this.#address = addon.addressOf(this.#handle);
   }
 
@@ -63,8 +64,6 @@ export class NativeSource implements Source {
 
   /** For the wrong kind of ID, libidmint's remedy names its own functions. */
   #error({ code, message }: Failure): IdmintError {
-    if (code !== Code.WRONG_KIND) return new IdmintError(code, message);
-    if (/ makes integers; [^"]*$/.test(message)) return wrongKind(this.#name, "integer");
-    return wrongKind(this.#name, / makes UUIDs; [^"]*$/.test(message) ? "uuid" : "text");
+    return code === Code.WRONG_KIND ? wrongKind(this.#name) : new IdmintError(code, message);
   }
 }

@@ -1,53 +1,58 @@
+import { batchSize } from "./batch-size";
+import { clearTimeout, nowMs, setTimeout } from "./clock";
 import { Code, IdmintError } from "./errors";
 
 /** Lets the call in front, which began at about the same time, fail first and tell the cause. */
 const GRACE_MS = 50;
 
+/** Does one round trip, and gives the results of up to `count` calls. If it gives none, it is repeated. */
+type Step<T> = (count: number) => Promise<T[]>;
+
 interface Call {
-  /** Does one round trip, and says whether that has settled the call. */
-  step(): Promise<boolean>;
+  step: Step<unknown>;
+  likeness: string | undefined;
+  /** The next call, if one step can serve both. */
+  likeBehind?: Call;
+  resolve(result: unknown): void;
   reject(error: unknown): void;
-  timer: NodeJS.Timeout;
   deadline: number;
+  timer?: NodeJS.Timeout;
 }
 
 /**
- * Serves waiting calls one at a time and in order, so their IDs rise, and a generator needs one thread at most.
+ * Serves waiting calls in order, one round trip at a time, so their IDs rise, and a generator needs one thread at most.
  *
  * A round trip has the whole timeout and can't be cut short. So a timer fails a call that has spent part of its time
- * behind others, and what its round trip brings later is dropped. The timers also keep the process alive.
+ * behind others, and what its round trip brings later is dropped.
  */
 export class Queue {
   /** True while a round trip is under way, even one that nobody waits for. */
   isBusy = false;
   readonly #calls = new Set<Call>();
   readonly #timeoutMs: number;
+  #last: Call | undefined;
+  #mostToCombine = 1;
   #outage: IdmintError | undefined;
 
   constructor(timeoutMs: number) {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** In its turn, repeats `step` until that gives a value. Each step has a timeout of its own. */
-  join<T>(step: () => Promise<T | undefined>): Promise<T> {
+  /** Each step has a timeout of its own. Neighbours that have the same `likeness` may share one. */
+  join<T>(step: Step<T>, likeness?: string): Promise<T> {
     return new Promise((resolve, reject) => {
-      // The first call's round trip keeps its own time, and knows better why it failed.
-      const isFirst = !this.isBusy;
-      const call: Call = {
-        async step() {
-          const value = await step();
-          if (value !== undefined) resolve(value);
-          return value !== undefined;
-        },
-        reject,
-        deadline: isFirst ? Infinity : performance.now() + this.#timeoutMs,
-        timer: setTimeout(() => {
-          if (isFirst) call.timer.refresh();
-          else this.#fail(call, this.#timedOut());
-        }, this.#timeoutMs + GRACE_MS),
-      };
-      this.#calls.add(call);
-      if (isFirst) void this.#serveAll();
+      const call: Call = { step, likeness, resolve, reject, deadline: nowMs() + this.#timeoutMs };
+      if (likeness !== undefined && this.#last?.likeness === likeness) this.#last.likeBehind = call;
+      this.#calls.add((this.#last = call));
+      if (!this.isBusy) {
+        // The first call's round trip keeps its own time, and knows better why it failed.
+        call.deadline = Infinity;
+        void this.#serveAll();
+        return;
+      }
+      call.timer = setTimeout(() => {
+        this.#fail(call, this.#timedOut());
+      }, this.#timeoutMs + GRACE_MS);
     });
   }
 
@@ -58,22 +63,34 @@ export class Queue {
   async #serveAll(): Promise<void> {
     this.isBusy = true;
     for (const call of this.#calls) {
-      if (performance.now() >= call.deadline) this.#fail(call, this.#timedOut());
-      else await this.#serve(call);
+      if (nowMs() >= call.deadline) this.#fail(call, this.#timedOut());
+      while (this.#calls.has(call)) await this.#step(call);
     }
-    this.#outage = undefined;
+    this.#outage = this.#last = undefined;
     this.isBusy = false;
   }
 
-  async #serve(call: Call): Promise<void> {
+  async #step(front: Call): Promise<void> {
+    const calls = [front];
+    for (let call = front.likeBehind; call && calls.length < this.#mostToCombine; call = call.likeBehind) {
+      calls.push(call);
+    }
+    const startedAt = nowMs();
+    let results: unknown[] = [];
     try {
-      while (!(await call.step()) && this.#calls.has(call)) call.timer.refresh();
+      results = await front.step(calls.length);
       this.#outage = undefined;
-      this.#remove(call);
+      clearTimeout(front.timer); // Any further step starts at once, and so keeps its own time.
     } catch (error) {
       if (error instanceof IdmintError && error.transient) this.#outage = error;
-      this.#fail(call, error);
+      this.#fail(front, error);
     }
+    for (const [index, call] of calls.slice(0, results.length).entries()) {
+      this.#remove(call);
+      call.resolve(results[index]);
+    }
+    // Under a `max_rate`, more IDs take longer, and a step that outlasted the grace would lose them with its calls.
+    this.#mostToCombine = batchSize(results.length, nowMs() - startedAt, GRACE_MS);
   }
 
   #fail(call: Call, error: unknown): void {

@@ -25,7 +25,7 @@ export interface Source {
   tryText(key: string | undefined): string | undefined;
   tryConvert(conversion: Conversion): Id | undefined;
 
-  /** Waits for up to the timeout, but does not keep the process alive. One must end before the next starts. */
+  /** Waits for up to the timeout, and keeps the process alive until `close`. One must end before the next starts. */
   fetch(request: Request): Promise<Answer>;
   fetchSync(request: Request): Answer;
   close(): void;
@@ -42,11 +42,10 @@ export function closedError(name: string): IdmintError {
   return new IdmintError(Code.INVALID, `the generator ${quote(name)} is closed; make a new one`);
 }
 
-export function wrongKind(name: string, made: IdKind | "text"): IdmintError {
-  const what = {
-    integer: "makes integers; use next() or fromText(), and give toText() an integer",
-    uuid: "makes UUIDs; use nextUuid() or uuidFromText(), and give toText() a UUID",
-    text: "is a serial, which has only text; use nextText(), and store that",
-  };
-  return new IdmintError(Code.WRONG_KIND, `${quote(name)} ${what[made]}`);
+export function wrongKind(name: string): IdmintError {
+  return new IdmintError(
+    Code.WRONG_KIND,
+    `${quote(name)} does not make that kind of ID; use next() and fromText() for integers, nextUuid() and ` +
+      "uuidFromText() for UUIDs, and only nextText() for a serial, and give toText() the generator's own kind",
+  );
 }

@@ -11,6 +11,9 @@ export type TextForm = "plain" | "base32" | "ulid" | "type_id" | "serial";
 
 export const MAX_ID = 2n ** 63n - 1n;
 
+const SERIAL_COUNT_BITS = 40;
+/** It stands for the key in a serial's fixed text. */
+export const KEY_MARK = "\x01";
 const DIGITS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 const SPACES = " \t\r\n";
 const DECIMAL = /^0*\d{1,19}$/;
@@ -28,12 +31,19 @@ export class Style {
   constructor(
     readonly kind: IdKind,
     readonly form: TextForm = "plain",
-    /** A TypeID's prefix, with its underscore. */
+    /** A TypeID's prefix with its underscore, or the start of a serial. */
     readonly before = "",
+    readonly after = "",
+    /** A serial's count is padded to it with zeros. */
+    readonly width = 0,
   ) {}
 
-  write(id: Id): string {
+  write(id: Id, key = ""): string {
     if (this.form === "plain") return id.toString();
+    if (this.form === "serial") {
+      const count = String(BigInt.asUintN(SERIAL_COUNT_BITS, id as bigint)).padStart(this.width, "0");
+      return (this.before + count + this.after).replace(KEY_MARK, () => key);
+    }
     if (typeof id === "bigint") return toBase32(id, 13);
     const ulid = toBase32(uuidValue(id), 26);
     return this.form === "ulid" ? ulid : this.before + ulid.toLowerCase();

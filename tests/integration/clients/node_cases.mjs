@@ -107,6 +107,16 @@ test("each waiting call fails within its own timeout, and names the cause", asyn
   });
 });
 
+test("calls that share a round trip each get an ID of their own key, in order, and up to the last", async () => {
+  const generator = new Generator("small", FOREVER);
+  const keys = ["a", undefined, "b", "a"].flatMap((key) => times(20, () => key));
+  const ids = await Promise.all(keys.map((key) => generator.next(key)));
+  assert.deepEqual(ids, [range(1, 20), range(1, 20), range(1, 20), range(21, 20)].flat());
+
+  const rest = await Promise.all(times(100, () => generator.next().catch((error) => error.code)));
+  assert.deepEqual(rest, [...range(21, 50), ...times(50, () => Code.EXHAUSTED)]);
+});
+
 test("close fails the calls that wait", async () => {
   const { socket, comeBack } = outage();
   const generator = new Generator("exact:abandoned", { socket, ...FOREVER });
@@ -155,6 +165,10 @@ test("an ID is a bigint or a string, and never a number", async () => {
 
 test("bad arguments are refused", async () => {
   assert.throws(() => new Generator(), TypeError);
+  for (const options of ["/run/other.sock", new URL("tcp://localhost:1"), [], null, 5]) {
+    assert.throws(() => new Generator("exact", options), { name: "TypeError", message: /plain object.*{ socket: / });
+  }
+  assert.throws(() => new Generator("exact", { timeout: 5 }), { name: "TypeError", message: /"timeout".*timeoutMs/ });
   assert.throws(() => new Generator("exact\0other"), { code: Code.INVALID });
   assert.throws(() => new Generator("exact", { socket: `${outage().socket}\0` }), { code: Code.INVALID });
   for (const timeoutMs of [0, -1, 0.5, 2 ** 31, Infinity, "5"]) {
@@ -179,6 +193,13 @@ test("the Sync calls share the handle, or else say why they can't work", async (
   assert.deepEqual([...ids, await generator.next("s")], range(1, 5003));
 });
 
+test("the fake lets the event loop run during a long take", async () => {
+  let hasRun = false;
+  setImmediate(() => (hasRun = true));
+  await Generator.inMemory("orders").take(10_000);
+  assert(hasRun);
+});
+
 test("the fake's IDs are large, rise, and are unique among generators and threads", async () => {
   const [orders, users] = [Generator.inMemory("orders"), Generator.inMemory("users")];
   const ids = [orders.nextSync(), await users.next("a"), ...(await orders.take(5000)), ...users.takeSync(2)];
@@ -192,7 +213,7 @@ test("the fake's IDs are large, rise, and are unique among generators and thread
   assert(uuids.every((uuid) => UUID7.test(uuid) && orders.uuidFromTextSync(uuid.toUpperCase()) === uuid));
   assert.equal((await Generator.inMemory("uuid4").nextUuid())[14], "4");
 
-  const program = `Date.now = () => ${Date.now()};
+  const program = `Object.defineProperties(performance, { timeOrigin: { value: ${Date.now()} }, now: { value: () => 0 } });
       require("node:worker_threads").parentPort.postMessage(require("idmint").Generator.inMemory("a").takeSync(100))`;
   const messages = await Promise.all(times(2, () => once(new Worker(program, { eval: true }), "message")));
   assert.equal(new Set([ids, messages].flat(3)).size, ids.length + 200);

@@ -6,7 +6,7 @@ import { createServer } from "node:net";
 
 import { Code, Generator, IdmintError } from "idmint";
 
-import { MAX_BATCH_SIZE, batchSize } from "./node_modules/idmint/dist/portable/batches.js";
+import { MAX_BATCH_SIZE, batchSize } from "./node_modules/idmint/dist/batch-size.js";
 import * as wire from "./node_modules/idmint/dist/portable/wire.js";
 import { completeUuid7 } from "./node_modules/idmint/dist/uuid.js";
 
@@ -28,7 +28,7 @@ async function withStyle({ form, style, before = "" }, use) {
   const layout = [...noEpochOrTick, 1, ...Buffer.from("t"), 0, 0, 0, 0];
   const fixedTexts = [Buffer.byteLength(before), ...Buffer.from(before), 0];
   layoutReply = Buffer.of(...layout, FORMS.indexOf(form), STYLES.indexOf(style), ...noWidthOrMask, ...fixedTexts);
-  assert.throws(() => wire.readStyle(layoutReply.subarray(0, -1)), wire.Malformed);
+  assert.throws(() => wire.readLayoutStyle(layoutReply.subarray(0, -1)), wire.Malformed);
   const generator = new Generator("any", { socket, timeoutMs: 3_600_000 });
   await use(generator, (text) => (form === "integer" ? generator.fromText(text) : generator.uuidFromText(text)));
   generator.close();
@@ -51,12 +51,13 @@ const CHECKS = {
     assert.equal(batchSize(Number(used), elapsed_ns / 1e6, Number(window_ms)), Math.min(size, MAX_BATCH_SIZE));
   },
   error({ code, name, transient }) {
+    if (["not_admin", "would_block"].includes(name)) return; // No call of this client can meet them.
     assert.equal(Code[name.toUpperCase()] ?? wire[name.toUpperCase()], Number(code));
     assert.equal(new IdmintError(Number(code), "").transient, transient === "1");
   },
 };
 
-// The client decodes nothing. Its loans, @fields and serials are libidmint's or the daemon's, and tested with those.
+// The client decodes nothing. Its loans and @fields are libidmint's or the daemon's, and the scenarios test its serials.
 const OF_NO_USE = ["take", "interrupted_take", "preset", "layout", "field", "serial"];
 
 const seen = new Set();

@@ -6,8 +6,8 @@ import { getSystemErrorMap } from "node:util";
 
 import { Code, IdmintError } from "../errors";
 import { isPrintable, printable, quote } from "../printable";
+import type { Settings } from "../settings";
 
-const DEFAULT_SOCKET = "/run/idmint/idmint.sock";
 const MAX_PATH_BYTES = 107;
 /** As a user namespace shows a group that it doesn't have. */
 const UNMAPPED_GID = 65534;
@@ -32,14 +32,13 @@ export function errorText({ code, message }: NodeJS.ErrnoException): string {
 /** A bad one is reported by the first call that needs the daemon, as in libidmint. */
 export class Address {
   readonly isTcp: boolean;
-  readonly passwordFile: string | undefined;
+  readonly passwordFile: string;
   readonly #text: string;
 
-  constructor(given: string | undefined) {
-    const { IDMINT_SOCKET = "", IDMINT_PASSWORD_FILE } = process.env;
-    this.#text = given ?? (IDMINT_SOCKET || DEFAULT_SOCKET);
+  constructor({ socket, passwordFile }: Settings) {
+    this.#text = socket;
     this.isTcp = this.#text.startsWith("tcp://");
-    this.passwordFile = this.isTcp ? IDMINT_PASSWORD_FILE : undefined;
+    this.passwordFile = this.isTcp ? passwordFile : "";
   }
 
   connectOptions(): NetConnectOpts {

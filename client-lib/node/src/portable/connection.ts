@@ -1,12 +1,13 @@
 import { type NetConnectOpts, type Socket, connect } from "node:net";
 
+import { clearTimeout, nowMs, setImmediate, setTimeout } from "../clock";
 import { type Reply, readReply } from "./wire";
 
 function systemError(code: string): NodeJS.ErrnoException {
   return Object.assign(new Error(code), { code });
 }
 
-/** One socket, with one request in flight at most. It does not keep the process alive. */
+/** One socket, with one request in flight at most. Only that request keeps the process alive. */
 export class Connection {
   readonly #socket: Socket;
   #received = Buffer.alloc(0);
@@ -14,7 +15,7 @@ export class Connection {
   #wake: (() => void) | undefined;
 
   constructor(options: NetConnectOpts) {
-    this.#socket = connect(options).unref();
+    this.#socket = connect(options);
     this.#socket.on("connect", () => {
       if (this.#isConnectedToItself()) {
         this.#socket.resetAndDestroy(); // An orderly close would keep the port from a starting daemon for a minute.
@@ -47,11 +48,12 @@ export class Connection {
   /** The request is made only when it can be sent. */
   async roundTrip(request: () => Buffer, deadline: number): Promise<Reply> {
     // Node runs timers before it reads, so after a stall of the event loop, a reply that has come gets its turn first.
-    const timer = setTimeout(() => setImmediate(expire), Math.max(deadline - performance.now(), 0)).unref();
+    const timer = setTimeout(() => setImmediate(expire), Math.max(deadline - nowMs(), 0)).unref();
     let isOver = false;
     const expire = () => {
       if (!isOver) this.close(systemError("ETIMEDOUT"));
     };
+    this.#socket.ref();
     try {
       while (this.#socket.connecting && !this.isClosed) await this.#change();
       if (!this.isClosed) this.#socket.write(request());
@@ -59,6 +61,7 @@ export class Connection {
     } finally {
       isOver = true;
       clearTimeout(timer);
+      this.#socket.unref();
     }
   }
 

@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
-
+import { nowMs, sleep } from "../clock";
 import { Code, IdmintError } from "../errors";
 import { printable } from "../printable";
 import { type Address, mayComeBack } from "./address";
@@ -41,7 +40,7 @@ export class Link {
   }
 
   async exchange<T>(exchange: Exchange<T>): Promise<T> {
-    const deadline = performance.now() + this.#timeoutMs;
+    const deadline = nowMs() + this.#timeoutMs;
     const longestPauseMs = this.#address.isTcp ? LONGEST_TCP_PAUSE_MS : LONGEST_PAUSE_MS;
     let deniedForMs = 0;
     let cause: NodeJS.ErrnoException | undefined;
@@ -59,8 +58,8 @@ export class Link {
       deniedForMs = cause.code === "EACCES" ? deniedForMs + pauseMs : 0;
       const isDevelopment = cause instanceof DevelopmentDaemon;
       const mayPass = deniedForMs > 0 ? deniedForMs < PERMISSION_GRACE_MS : isDevelopment || mayComeBack(cause);
-      if (mayPass) await sleep(Math.max(Math.min(pauseMs, deadline - performance.now()), 0), null, { ref: false });
-      if (!mayPass || this.#isClosed || performance.now() >= deadline) {
+      if (mayPass) await sleep(Math.min(pauseMs, deadline - nowMs()));
+      if (!mayPass || this.#isClosed || nowMs() >= deadline) {
         throw isDevelopment ? this.#address.developmentDaemon() : this.#address.explain(cause);
       }
     }
@@ -70,7 +69,7 @@ export class Link {
     const connection = this.#connection?.isClosed === false ? this.#connection : await this.#connect(deadline);
     const reply = await connection.roundTrip(() => {
       // The daemon gives up a little sooner, so that its reason arrives in time.
-      const leftMs = deadline - performance.now();
+      const leftMs = deadline - nowMs();
       return exchange.request(Math.floor(leftMs - Math.min(leftMs / 5, 100)));
     }, deadline);
 

@@ -1,21 +1,22 @@
 import { randomUUID } from "node:crypto";
 
 import { nameWithKey } from "../arguments";
+import { nowMs } from "../clock";
 import { Code, IdmintError } from "../errors";
+import type { Settings } from "../settings";
 import { type Answer, type Conversion, type Request, type Source, wrongKind } from "../source";
 import { type Id, PLAIN_UUIDS, type Style, kindOf } from "../style";
-import { completeUuid7 } from "../uuid";
 import { Address } from "./address";
 import { Batches } from "./batches";
 import { Link } from "./link";
-import { type Kind, MADE_BY_CLIENT, TEXT_ONLY, layoutRequest, nextRequest, readGrant, readStyle } from "./wire";
+import { type Kind, MADE_BY_CLIENT, TEXT_ONLY, layoutRequest, nextRequest, readGrant, readLayoutStyle } from "./wire";
 
 /** An open socket is never collected. */
 const linksToClose = new FinalizationRegistry<Link>((link) => {
   link.close();
 });
 
-/** IDs over node:net, for where there is no addon. It borrows nothing, and lets the daemon write texts. */
+/** IDs over node:net, for where there is no addon. It borrows nothing. */
 export class PortableSource implements Source {
   readonly canBlock = false;
   readonly #name: string;
@@ -25,9 +26,9 @@ export class PortableSource implements Source {
   #makesUuid4: boolean;
   #style: Style | undefined;
 
-  constructor(name: string, socket: string | undefined, timeoutMs: number, whyNoAddon: string) {
+  constructor(name: string, settings: Settings, whyNoAddon: string) {
     this.#name = name;
-    this.#link = new Link(new Address(socket), timeoutMs);
+    this.#link = new Link(new Address(settings), settings.timeoutMs);
     this.#whyNoAddon = whyNoAddon;
     this.#makesUuid4 = name === "uuid4";
     linksToClose.register(this, this.#link);
@@ -39,8 +40,7 @@ export class PortableSource implements Source {
 
   tryUuid(): string | undefined {
     if (this.#makesUuid4) return randomUUID();
-    const number = this.#batches.take(this.#name, "uuid") as bigint | undefined;
-    return number === undefined ? undefined : completeUuid7(number);
+    return this.#batches.take(this.#name, "uuid") as string | undefined;
   }
 
   tryText(key: string | undefined): string | undefined {
@@ -56,11 +56,8 @@ export class PortableSource implements Source {
   async fetch(request: Request): Promise<Answer> {
     if (request.op === "integers") return this.#fetchIds("integer", request.key, request.count);
     if (request.op === "text") return this.#fetchIds("text", request.key, 1);
-    if (request.op === "uuid") {
-      const [value] = await this.#fetchIds("uuid", undefined, 1);
-      return [typeof value === "bigint" ? completeUuid7(value) : value];
-    }
-    const layout = { request: () => layoutRequest(this.#name), read: readStyle, isForIds: false };
+    if (request.op === "uuid") return this.#fetchIds("uuid", undefined, 1);
+    const layout = { request: () => layoutRequest(this.#name), read: readLayoutStyle, isForIds: false };
     this.#style = await this.#link.exchange(layout);
     return [this.#convert(this.#style, request)];
   }
@@ -78,16 +75,16 @@ export class PortableSource implements Source {
   }
 
   async #fetchIds(kind: Kind, key: string | undefined, wanted: number): Promise<Answer> {
-    if (this.#makesUuid4 && kind === "integer") throw wrongKind(this.#name, "uuid");
+    if (this.#makesUuid4 && kind === "integer") throw wrongKind(this.#name);
     const name = nameWithKey(this.#name, key);
     try {
       return this.#buffered(name, kind, wanted) ?? (await this.#askForIds(name, kind, wanted));
     } catch (error) {
       const code = error instanceof IdmintError ? error.code : undefined;
-      if (code === TEXT_ONLY) throw wrongKind(name, "text");
+      if (code === TEXT_ONLY) throw wrongKind(name);
       if (code !== MADE_BY_CLIENT) throw error;
       this.#makesUuid4 = true;
-      if (kind === "integer") throw wrongKind(name, "uuid");
+      if (kind === "integer") throw wrongKind(name);
       return [randomUUID()];
     }
   }
@@ -107,24 +104,24 @@ export class PortableSource implements Source {
     let askedAt = 0;
     const grant = await this.#link.exchange({
       request(timeoutMs) {
-        askedAt = performance.now();
+        askedAt = nowMs();
         return nextRequest(kind, name, count, timeoutMs);
       },
-      read: (body) => readGrant(body, kind, count),
+      read: (body) => readGrant(body, kind, name, count),
       isForIds: true,
     });
+    this.#style = grant.style ?? this.#style; // A reload may have changed it.
     // The caller takes its share whatever the window, so a late reply is never wasted on it. A caller that wanted the
     // other kind leaves them all.
-    const share = grant.kind === kind ? grant.values.slice(0, wanted) : [];
-    this.#batches.keep(name, { ...grant, askedAt, used: share.length });
-    if (grant.kind !== kind) throw wrongKind(name, grant.kind);
-    return share as Answer;
+    const used = grant.kind === kind ? Math.min(wanted, grant.count) : 0;
+    this.#batches.keep(name, { ...grant, askedAt, used });
+    if (used === 0) throw wrongKind(name);
+    return Array.from({ length: used }, (_, index) => grant.at(index)) as Answer;
   }
 
   #convert(style: Style, conversion: Conversion): Id {
-    if (style.form === "serial") throw wrongKind(this.#name, "text");
     const kind = conversion.op === "toText" ? kindOf(conversion.id) : conversion.kind;
-    if (kind !== style.kind) throw wrongKind(this.#name, style.kind);
+    if (kind !== style.kind || style.form === "serial") throw wrongKind(this.#name);
     return conversion.op === "toText" ? style.write(conversion.id) : style.readOrThrow(this.#name, conversion.text);
   }
 }

@@ -1,7 +1,8 @@
-// The bytes of the binary protocol, which docs/protocol.md describes.
+// The bytes of the binary protocol, which docs/protocol.md and protocol/wire/frame.hpp describe.
 
 import { isPrintable } from "../printable";
-import { type Id, type IdKind, MAX_ID, Style, type TextForm } from "../style";
+import { type Id, type IdKind, KEY_MARK, MAX_ID, Style, type TextForm } from "../style";
+import { completeUuid7 } from "../uuid";
 
 // Replies that are no Code, since callers never see them.
 export const OK = 0;
@@ -16,6 +17,10 @@ const LAYOUT = 10;
 const MAGIC = 0xd1;
 const HEADER_BYTES = 8;
 const FLAG_DEVELOPMENT = 2;
+/** Asks for numbers, with the style in which to write them. Release 0.1.0's daemon ignores it, and sends texts. */
+const USES_STYLE = 2;
+/** What a reply says of a loan, between its run and its style. */
+const LOAN_BYTES = 16;
 const MAX_REPLY_BYTES = 1 << 20;
 
 /** By their numbers on the wire, with the types that each can write: 0 is an integer, 1 a UUIDv7 and 2 a UUIDv4. */
@@ -40,9 +45,11 @@ export interface Reply {
 
 export interface Grant {
   kind: Kind;
-  /** Integers, the numbers that UUIDs are made from, or texts. There is at least one. */
-  values: Id[];
+  /** At least one. */
+  count: number;
+  at: (index: number) => Id;
   windowMs: number;
+  style?: Style | undefined;
 }
 
 class Reader {
@@ -50,6 +57,10 @@ class Reader {
 
   constructor(bytes: Buffer) {
     this.#rest = bytes;
+  }
+
+  get bytesLeft(): number {
+    return this.#rest.length;
   }
 
   bytes(count: number): Buffer {
@@ -92,7 +103,8 @@ function frame(code: number, ...parts: Buffer[]): Buffer {
 }
 
 export function nextRequest(kind: Kind, name: string, count: number, timeoutMs: number): Buffer {
-  return frame(kind === "text" ? NEXT_TEXT : NEXT, u32(count), u32(Math.max(timeoutMs, 1)), shortText(name));
+  const code = kind === "text" ? NEXT_TEXT : NEXT;
+  return frame(code, u32(count), u32(Math.max(timeoutMs, 1)), shortText(name), Buffer.of(USES_STYLE));
 }
 
 export function layoutRequest(name: string): Buffer {
@@ -115,39 +127,57 @@ export function readReply(received: Buffer): Reply | undefined {
   return { code: received.readUInt8(1), body, isFromDevelopmentDaemon };
 }
 
-export function readGrant(body: Buffer, askedKind: Kind, askedCount: number): Grant {
+export function readGrant(body: Buffer, askedKind: Kind, name: string, askedCount: number): Grant {
   const reader = new Reader(body);
-  return askedKind === "text" ? readTexts(reader, askedCount) : readRun(reader, askedCount);
+  if (askedKind !== "text") return readRun(reader, askedCount);
+  const textCount = reader.u32();
+  if (textCount > 0) return readTexts(reader, textCount, askedCount);
+
+  const run = readRun(reader, askedCount);
+  const { style } = run;
+  if (!style) throw new Malformed();
+  const key = name.replace(/^[^:]*:?/, "");
+  return { ...run, kind: "text", at: (index) => style.write(run.at(index), key) };
 }
 
 function readRun(reader: Reader, askedCount: number): Grant {
-  const [first, stride, count, windowMs, kind] = [reader.u64(), reader.u64(), reader.u32(), reader.u32(), reader.u8()];
-  const last = first + BigInt(count - 1) * stride;
-  if (count < 1 || count > askedCount || kind > 1 || last > MAX_ID || (count > 1 && stride === 0n)) {
+  const [first, stride, count, windowMs, type] = [reader.u64(), reader.u64(), reader.u32(), reader.u32(), reader.u8()];
+  const numberAt = (index: number) => first + BigInt(index) * stride;
+  if (count < 1 || count > askedCount || type > 1 || numberAt(count - 1) > MAX_ID || (count > 1 && stride === 0n)) {
     throw new Malformed();
   }
-  const values = Array.from({ length: count }, (_, index) => first + BigInt(index) * stride);
-  return { kind: kind === 0 ? "integer" : "uuid", values, windowMs };
+  const kind = type === 0 ? "integer" : "uuid";
+  const at = kind === "integer" ? numberAt : (index: number) => completeUuid7(numberAt(index));
+  if (reader.bytesLeft <= LOAN_BYTES) return { kind, count, at, windowMs };
+  reader.bytes(LOAN_BYTES);
+  const style = readStyle(reader);
+  if (style.kind !== kind) throw new Malformed();
+  return { kind, count, at, windowMs, style };
 }
 
-function readTexts(reader: Reader, askedCount: number): Grant {
-  const [count, windowMs] = [reader.u32(), reader.u32()];
-  if (count < 1 || count > askedCount) throw new Malformed();
-  const values = Array.from({ length: count }, () => reader.shortText());
-  if (values.includes("")) throw new Malformed();
-  return { kind: "text", values, windowMs };
+function readTexts(reader: Reader, count: number, askedCount: number): Grant {
+  const windowMs = reader.u32();
+  if (count > askedCount) throw new Malformed();
+  const texts = Array.from({ length: count }, () => reader.shortText());
+  if (texts.includes("")) throw new Malformed();
+  return { kind: "text", count, at: (index) => String(texts[index]), windowMs };
 }
 
-export function readStyle(layoutReply: Buffer): Style {
+export function readLayoutStyle(layoutReply: Buffer): Style {
   const reader = new Reader(layoutReply);
   reader.bytes(16); // the epoch and the tick
   reader.shortText(); // the generator's type
   reader.bytes(reader.u32()); // its fields
+  return readStyle(reader);
+}
+
+function readStyle(reader: Reader): Style {
   const type = reader.u8();
   const [form, types] = TEXT_FORMS[reader.u8()] ?? [];
-  reader.bytes(9); // a serial's width, and the mask of an @field
-  const before = reader.shortText();
-  reader.shortText(); // what follows a serial's count
-  if (!types?.includes(type) || (form !== "serial" && !isPrintable(before))) throw new Malformed();
-  return new Style(type === 0 ? "integer" : "uuid", form, before);
+  const width = reader.u8();
+  reader.u64(); // the mask of an @field, which the daemon has filled in
+  const [before, after] = [reader.shortText(), reader.shortText()];
+  const fixed = form === "serial" ? (before + after).replace(KEY_MARK, "") : before;
+  if (!types?.includes(type) || !isPrintable(fixed)) throw new Malformed();
+  return new Style(type === 0 ? "integer" : "uuid", form, before, after, width);
 }
