@@ -15,7 +15,7 @@ from servers.postgres import Postgres
 
 LIBRARIES = Path(__file__).parent / "node_recipes"
 TABLES = """
-    CREATE TABLE "Order" (id bigint PRIMARY KEY);
+    CREATE TABLE "Order" (id bigint PRIMARY KEY, cart text UNIQUE);
     CREATE TABLE "Line" (id bigint PRIMARY KEY, "orderId" bigint NOT NULL REFERENCES "Order");
 """
 TSC_FLAGS = "--strict --skipLibCheck --experimentalDecorators --target es2022 --module nodenext --types node".split()
@@ -61,13 +61,13 @@ def project(scratch, libraries):
 
 @pytest.fixture
 def follow(project, daemon, postgres):
-    """Checks the types of a recipe and of the code around it, runs it, and gives the JSON that it has printed."""
+    """Checks the types of a recipe's blocks and the code around them, runs it all, and gives the printed JSON."""
 
-    def follow(heading, before, after):
-        (recipe,) = doc_blocks("node.md", heading, "ts")
+    def follow(heading, *around):
+        blocks = doc_blocks("node.md", heading, "ts")
         url = f"postgresql://postgres@127.0.0.1:{postgres.port}/ids"
         start = f'import {{ ids, replacer }} from "./ids.js";\nconst url = "{url}";\n'
-        (project / "main.ts").write_text(start + before + recipe + after)
+        (project / "main.ts").write_text(start + "".join(a + b for a, b in zip(around, [*blocks, ""], strict=True)))
         succeed(run("node_modules/.bin/tsc", *TSC_FLAGS, "main.ts", cwd=project, timeout=600))
         printed = succeed(run("node", "main.js", cwd=project, env=daemon.client_environment()))
         return [json.loads(line) for line in printed.splitlines()]
@@ -103,6 +103,8 @@ def test_prisma(project, follow, postgres):
         const prisma = new PrismaClient({ adapter: new PrismaPg({ connectionString: url }) });
     """
     after = """
+        console.log(json);
+        console.log(JSON.stringify(found, replacer));
         // @ts-expect-error
         const nestedWithoutId = () => prisma.order.create({ data: { id: 1n, lines: { create: [{}] } } });
         // @ts-expect-error
@@ -111,18 +113,23 @@ def test_prisma(project, follow, postgres):
         console.log(JSON.stringify(await prisma.order.findMany({ include: { lines: true } }), replacer));
         await prisma.$disconnect();
     """
-    order, everything = follow("Prisma", before, after)
+    order, found, everything = follow("Prisma", before, after)
+    assert found == {"id": order["id"]}
     assert_shows_the_tables(postgres, everything, rows=53)
     assert len(order["lines"]) == 2 and as_tables(order).items() <= as_tables(*everything).items()
 
 
 def test_drizzle(follow, postgres):
     before = """
-        import { eq, relations } from "drizzle-orm";
+        import { relations } from "drizzle-orm";
         import { drizzle } from "drizzle-orm/node-postgres";
         const db = drizzle(url);
     """
     after = """
+        console.log(json);
+        console.log(JSON.stringify(found, replacer));
+        await addOrder.execute({ id: await ids.next() });
+        console.log(JSON.stringify(await db.select().from(orders), replacer));
         const joined = await db.select().from(lines).innerJoin(orders, eq(lines.orderId, orders.id));
         console.log(JSON.stringify({ ...joined[0].Order, lines: joined.map((row) => row.Line) }, replacer));
         const ofLines = relations(lines, ({ one }) => ({
@@ -132,25 +139,39 @@ def test_drizzle(follow, postgres):
         console.log(JSON.stringify(await related.query.lines.findFirst({ with: { order: true } }), replacer));
         await db.$client.end();
     """
-    order, joined, line = follow("Drizzle", before, after)
-    assert_shows_the_tables(postgres, [order], rows=3)
+    order, found, everything, joined, line = follow("Drizzle", before, after)
+    assert found == {"id": order["id"]}
+    assert_shows_the_tables(postgres, [*({**each, "lines": []} for each in everything), order], rows=5)
     assert as_tables(joined) == as_tables(order)
     assert line["order"]["id"] != order["id"], "Drizzle no longer rounds, so the manual need not warn of it"
 
 
 def test_typeorm(follow, postgres):
-    after = """
-        import { DataSource } from "typeorm";
-        const source = new DataSource({ type: "postgres", url, entities: [Order, Line], subscribers: [GiveIds] });
+    postgres.sql('CREATE TABLE "Old" (id bigserial PRIMARY KEY)')
+    between = """
+        import { DataSource, PrimaryGeneratedColumn } from "typeorm";
+        @Entity("Old") class Old { @PrimaryGeneratedColumn({ type: "bigint" }) id!: string; }
+        const source = new DataSource({ type: "postgres", url, entities: [Order, Line, Old], subscribers: [GiveIds] });
         const orders = (await source.initialize()).getRepository(Order);
-        console.log(JSON.stringify(await orders.save([{ lines: [{}, {}] }, orders.create({ lines: [{}] })])));
-        await orders.insert([{}, {}, {}]);
-        console.log(JSON.stringify(await orders.find({ relations: { lines: true } })));
+        const print = (value: unknown) => console.log(JSON.stringify(value));
+        print(await orders.save([{ cart: "c7", lines: [{}, {}] }, orders.create({ lines: [{}] })]));
+    """
+    after = """
+        const [same, fresh] = [{ cart: "c7" }, { cart: "c8" }];
+        await orders.upsert(same, ["cart"]);
+        print([identifiers, (await orders.upsert([same, fresh], ["cart"])).identifiers]);
+        await orders.upsert({ id: String(await ids.next()), cart: "c7" }, ["cart"]);
+        await orders.insert([{}, {}, { ...fresh, id: undefined, cart: "c9" }]);
+        print(await orders.find({ relations: { lines: true } }));
+        print(await source.getRepository(Old).save({}));
         await source.destroy();
     """
-    saved, everything = follow("TypeORM", "", after)
-    assert_shows_the_tables(postgres, everything, rows=8)
+    saved, upserted, everything, old = follow("TypeORM", "", between, after)
+    assert_shows_the_tables(postgres, everything, rows=9)
     assert len(saved) == 2 and as_tables(*saved).items() <= as_tables(*everything).items()
+    keys = {order["cart"]: {"id": order["id"]} for order in everything}
+    assert upserted == [[keys["c7"]], [keys["c7"], keys["c8"]]] and keys["c7"]["id"] == saved[0]["id"]
+    assert old == {"id": "1"}
 
 
 # Installing.
