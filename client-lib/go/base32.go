@@ -16,19 +16,20 @@ type uint128 struct {
 	high, low uint64
 }
 
-// appendBase32 writes the lowest digits of a number.
-func appendBase32(text []byte, number uint64, length int, digits string) []byte {
-	for shift := (length - 1) * bitsPerDigit; shift >= 0; shift -= bitsPerDigit {
-		text = append(text, digits[number>>shift%32])
+// writeBase32 fills text with the lowest digits of a number. It does eight at a time while it can, since those
+// don't wait for each other.
+func writeBase32(text []byte, number uint128, digits string) {
+	_ = digits[31] // one check of its bounds for all
+	end := len(text)
+	for ; end >= 8; end -= 8 {
+		n, t := number.low, text[end-8:end]
+		t[0], t[1], t[2], t[3] = digits[n>>35%32], digits[n>>30%32], digits[n>>25%32], digits[n>>20%32]
+		t[4], t[5], t[6], t[7] = digits[n>>15%32], digits[n>>10%32], digits[n>>5%32], digits[n%32]
+		number = uint128{high: number.high >> 40, low: number.high<<24 | n>>40}
 	}
-	return text
-}
-
-// appendULID writes 26 digits, of which the 14th has bits of both halves.
-func appendULID(text []byte, number uint128, digits string) []byte {
-	text = appendBase32(text, number.high>>1, 13, digits)
-	text = appendBase32(text, number.high<<4|number.low>>60, 1, digits)
-	return appendBase32(text, number.low, 12, digits)
+	for n := number.low; end > 0; end, n = end-1, n>>bitsPerDigit {
+		text[end-1] = digits[n%32]
+	}
 }
 
 // readBase32 refuses another length, another letter, and a number of more than 128 bits.

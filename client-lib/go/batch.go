@@ -20,10 +20,15 @@ func (r run) after(n uint64) run     { return run{r.at(n), r.stride, r.count - n
 // A batch is a run that any goroutine may take from until it expires. It is never refilled, so a goroutine
 // that was paused while it held an old one finds that one empty.
 type batch struct {
-	taken             atomic.Uint64 // It goes past the count when callers find it empty.
-	numbers           run
-	isOfPlainIntegers bool // as in its supply
-	expiry            expiry
+	taken   atomic.Uint64 // It goes past the count when callers find it empty.
+	numbers run
+	style   *style // what they came with
+	expiry  expiry
+}
+
+// suits tells whether the numbers of the handle's own batch serve that call as they are.
+func (b *batch) suits(c *call) bool {
+	return !c.namesKey && b.style.gives(c.kind) && b.style.fieldMask == 0
 }
 
 // take gives from 1 to wanted numbers, or none.

@@ -2,27 +2,28 @@ package idmint
 
 import (
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
-// So many cycles take under 0.2 ms on any processor, which is less than the lag of the kernel's coarse clock.
-const cyclesBetweenClockReads = 1 << 16
+// Reading a clock would be most of a busy caller's cost, and Go can't reach the kernel's coarse one. So a clock
+// is read only if the processor's cycle counter has moved some way since the last time. A timer would be cheaper
+// still, but fires late in a process that is starved or has been stopped.
+
+func cycles() uint64
+
+// areClose allows under 0.2 ms on any processor, which is less than the lag of the kernel's coarse clock. A
+// counter that has gone back, as another core's may have, makes the difference huge.
+func areClose(cyclesBefore, cyclesNow uint64) bool { return cyclesNow-cyclesBefore < 1<<16 }
 
 // An expiry is a time by monotonicNow.
-//
-// Reading the clock would be most of a busy caller's cost, and Go can't reach the kernel's coarse one. So the
-// clock is read only if the processor's cycle counter has moved some way since the last time. A timer would be
-// cheaper still, but fires late in a process that is starved or has been stopped.
 type expiry struct {
 	at             time.Duration
 	cyclesWhenGood atomic.Uint64
 }
 
 func (e *expiry) hasPassed() bool {
-	// A counter that has gone back, as another core's may have, makes the difference huge.
 	now := cycles()
-	if now-e.cyclesWhenGood.Load() < cyclesBetweenClockReads {
+	if areClose(e.cyclesWhenGood.Load(), now) {
 		return false
 	}
 	if monotonicNow() >= e.at {
@@ -32,12 +33,15 @@ func (e *expiry) hasPassed() bool {
 	return false
 }
 
-func cycles() uint64
+// A wallClock gives the Unix time to one goroutine at a time.
+type wallClock struct {
+	cyclesWhenRead uint64
+	lastMillis     int64
+}
 
-// wallMillis gives the Unix time. On this platform Gettimeofday is no system call, and reads one clock where
-// time.Now reads two.
-func wallMillis() int64 {
-	var now syscall.Timeval
-	_ = syscall.Gettimeofday(&now) // Only a bad pointer fails.
-	return now.Sec*1000 + now.Usec/1000
+func (c *wallClock) millis() int64 {
+	if now := cycles(); !areClose(c.cyclesWhenRead, now) {
+		c.cyclesWhenRead, c.lastMillis = now, time.Now().UnixMilli()
+	}
+	return c.lastMillis
 }

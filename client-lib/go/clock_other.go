@@ -11,5 +11,7 @@ type expiry struct {
 
 func (e *expiry) hasPassed() bool { return monotonicNow() >= e.at }
 
-// wallMillis gives the Unix time.
-func wallMillis() int64 { return time.Now().UnixMilli() }
+// A wallClock gives the Unix time.
+type wallClock struct{}
+
+func (wallClock) millis() int64 { return time.Now().UnixMilli() }

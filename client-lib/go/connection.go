@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,6 +33,26 @@ type connection struct {
 	passwordFile  string
 	socket        net.Conn // nil until it is needed
 	hasHadRealIDs bool
+
+	setback atomic.Pointer[setback] // Callers that wait for their turn read it too.
+}
+
+// A setback is why the last try failed.
+type setback struct {
+	why      *Error
+	isAnswer bool          // A daemon gave it, so a new socket is no sign that it is over.
+	until    time.Duration // the time of the next try, by monotonicNow
+}
+
+// explainWait gives the error of a call that began then, and has run out of time. The cause is the same whether
+// it made the tries itself or waited behind those who did.
+func (c *connection) explainWait(began time.Duration) error {
+	why := *c.address.explain(errSilence)
+	if last := c.setback.Load(); last != nil && last.until >= began {
+		why = *last.why
+	}
+	why.alsoMatches = context.DeadlineExceeded
+	return &why
 }
 
 func newConnection(address address) *connection {
@@ -58,38 +79,39 @@ func (r *reply) closeFiles() {
 }
 
 // exchange gives the daemon's reply if that is a success, and then the caller must close its files. While the
-// daemon is away, it tries again on new sockets, which is always safe.
+// daemon is away, it tries again on new sockets, which is always safe. In the end it gives the context's error.
 func (c *connection) exchange(ctx context.Context, request request) (*reply, error) {
-	cause := errSilence
 	var pause, deniedFor time.Duration
 	for ctx.Err() == nil {
 		reply, err := c.tryOnce(ctx, request)
 		if err == nil {
+			c.setback.Store(nil)
 			return reply, nil
 		}
 		if final := (*Error)(nil); errors.As(err, &final) {
+			if why := *final; IsTransient(final) {
+				c.setback.Store(&setback{why: &why, isAnswer: true, until: monotonicNow()})
+			}
 			return nil, final
 		}
-		wasConnected := c.socket != nil
 		c.close() // or a late reply would be taken for the next one
 
 		// The last try has little time, and its running out must not hide the cause.
 		if ctx.Err() != nil || timeLeft(ctx) <= 0 {
-			if wasConnected && !errors.Is(cause, errDevelopmentDaemon) {
-				cause = errSilence
-			}
+			<-ctx.Done()
 			break
 		}
-		cause = err
-		if why := c.address.explain(cause); why.Code == ErrNoPermission && deniedFor < permissionGrace {
+		why := c.address.explain(err)
+		if why.Code == ErrNoPermission && deniedFor < permissionGrace {
 			deniedFor += pause
 		} else if !why.Code.isTransient() {
 			return nil, why
 		}
+		c.setback.Store(&setback{why, errors.Is(err, errDevelopmentDaemon), monotonicNow() + pause})
 		sleep(ctx, pause)
 		pause = c.pauseAfter(pause)
 	}
-	return nil, ended(ctx, c.address.explain(cause))
+	return nil, ctx.Err()
 }
 
 func (c *connection) pauseAfter(last time.Duration) time.Duration {
@@ -134,6 +156,9 @@ func (c *connection) connect(ctx context.Context) error {
 		return err
 	}
 	c.socket = socket
+	if last := c.setback.Load(); last != nil && !last.isAnswer {
+		c.setback.Store(nil)
+	}
 	if c.passwordFile == "" {
 		return nil
 	}

@@ -18,7 +18,7 @@ func (g *Generator) ToText(ctx context.Context, id int64) (string, error) {
 	return style.writeNumber(uint64(id), ""), nil
 }
 
-// FromText is the opposite of [Generator.ToText]. It ignores spaces around the text, and gives [ErrInvalid] for
+// FromText is the opposite of [Generator.ToText]. It ignores spaces around the text, and gives [ErrBadText] for
 // text that is no ID of this generator.
 func (g *Generator) FromText(ctx context.Context, text string) (int64, error) {
 	style, err := g.styleOf(ctx, integers)
@@ -55,8 +55,10 @@ func (g *Generator) UUIDFromText(ctx context.Context, text string) (UUID, error)
 }
 
 func (g *Generator) noSuchID(text string, style *style) error {
-	return newError(ErrInvalid, "%s is no ID of %s, which are written as %s",
+	err := newError(ErrInvalid, "%s is no ID of %s, which are written as %s",
 		quote(text), quote(g.name), style.describe())
+	err.alsoMatches = ErrBadText
+	return err
 }
 
 // styleOf gives the generator's style, provided that its IDs are of that kind.

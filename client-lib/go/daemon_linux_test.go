@@ -16,7 +16,7 @@ node: 39
 scope: host
 generators:
   snowflake: {type: snowflake}
-  sharded:   {type: snowflake, layout: "time:41,node:6,sequence:12,@shard:4"}
+  sharded:   {type: snowflake, layout: "time:41,node:6,sequence:12,@shard:4", prefetch: 1s}
   exact:     {type: sequence}
   buffered:  {type: sequence, prefetch: 1h}
   unlent:    {type: sequence, lend: off}

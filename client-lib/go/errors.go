@@ -38,8 +38,12 @@ const (
 	codeTextOnly     Code = 14
 )
 
-// ErrClosed is the error of every call on a closed handle. Its code is [ErrInvalid].
-var ErrClosed error = newError(ErrInvalid, "this handle is closed; open a new one")
+// ErrClosed is the error of every call on a closed handle. It has no code.
+var ErrClosed = errors.New("idmint: this handle is closed; open a new one")
+
+// ErrBadText matches the error of [Generator.FromText] and [Generator.UUIDFromText] for text that is no ID. Its
+// code is [ErrInvalid], which a program's own mistakes have too.
+var ErrBadText = errors.New("idmint: the text is no ID")
 
 var errNotOpened = newError(ErrInvalid,
 	"this Generator is a copy or a zero value; use the pointer from Open or InMemory")
@@ -78,14 +82,14 @@ func (c Code) isTransient() bool {
 	return c == ErrClockRollback || c == ErrUnavailable || c == ErrTimeout || c == ErrBusy || c == ErrNoDaemon
 }
 
-// An Error is what every failed call gives, except that a cancelled one gives [context.Canceled]. One that ran
-// out of time, by its context or by the handle's timeout, also matches [context.DeadlineExceeded].
+// An Error is what every failed call gives, except for [context.Canceled] and [ErrClosed]. One that ran out of
+// time, by its context or by the handle's timeout, also matches [context.DeadlineExceeded].
 type Error struct {
 	Code    Code
 	Message string // the cause and the remedy, safe to print
 
-	mayTryAgain  bool // The daemon says so, perhaps of a code that is newer than this package.
-	ranOutOfTime bool
+	mayTryAgain bool // The daemon says so, perhaps of a code that is newer than this package.
+	alsoMatches error
 }
 
 func newError(code Code, format string, values ...any) *Error {
@@ -97,10 +101,10 @@ func (e *Error) Error() string { return "idmint: " + e.Message }
 // Unwrap gives the code, which is how errors.Is finds it.
 func (e *Error) Unwrap() error { return e.Code }
 
-// Is matches [context.DeadlineExceeded] if the call ran out of time. That includes the daemon's own timeout,
-// which comes a moment before the call's.
+// Is matches [ErrBadText], and [context.DeadlineExceeded] if the call ran out of time. That includes the daemon's
+// own timeout, which comes a moment before the call's.
 func (e *Error) Is(target error) bool {
-	return target == context.DeadlineExceeded && (e.ranOutOfTime || e.Code == ErrTimeout)
+	return target == e.alsoMatches || target == context.DeadlineExceeded && e.Code == ErrTimeout
 }
 
 // IsTransient tells whether the call that gave err may succeed later with nobody's help, as after an outage.

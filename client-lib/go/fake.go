@@ -1,6 +1,9 @@
 package idmint
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // InMemory makes a fake for unit tests, which needs no daemon and knows no config. Under any name but "uuid4",
 // it gives rising snowflakes and version 7 UUIDs that are unique within one process only. They are as large as
@@ -32,7 +35,7 @@ func fakeStyle(kind kind) *style {
 }
 
 func takeFake(c *call) run {
-	nowMillis := uint64(wallMillis())
+	nowMillis := uint64(time.Now().UnixMilli())
 	last, floor := &lastFakeID, (nowMillis-lesser(twitterEpochMillis, nowMillis))<<twitterTimeShift
 	if c.kind == uuids {
 		last, floor = &lastFakeUUIDNumber, nowMillis<<uuid7CounterBits

@@ -10,20 +10,26 @@ const mostSerialsInBatch = 64
 
 // withTurn waits for the connection, and then runs use. The context that use gets is also ended by the handle's
 // timeout, which counts the wait, and by Close.
-func (g *Generator) withTurn(ctx context.Context, use func(context.Context) error) error {
+func (g *Generator) withTurn(ctx context.Context, use func(context.Context) error) (err error) {
+	began := monotonicNow()
 	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
+	defer func() {
+		if err == context.DeadlineExceeded {
+			err = g.connection.explainWait(began)
+		}
+	}()
 	select {
 	case g.turn <- struct{}{}:
 		defer func() { <-g.turn }()
 	case <-ctx.Done():
-		return ended(ctx, g.connection.address.explain(errSilence))
+		return ctx.Err()
 	}
 
 	if !g.setCancelTurn(cancel) {
 		return ErrClosed
 	}
-	err := use(ctx)
+	err = use(ctx)
 	if !g.setCancelTurn(nil) && err != nil {
 		return ErrClosed
 	}
@@ -34,7 +40,7 @@ func (g *Generator) setCancelTurn(cancel context.CancelFunc) (isOpen bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.cancelTurn = cancel
-	return !g.isClosed
+	return !g.isClosed.Load()
 }
 
 // fetch is take for a call that needs the daemon. It has its own copy of the call, so that the caller's stays
@@ -42,7 +48,7 @@ func (g *Generator) setCancelTurn(cancel context.CancelFunc) (isOpen bool) {
 func (g *Generator) fetch(ctx context.Context, c call, name string) (numbers run, style *style, err error) {
 	err = g.withTurn(ctx, func(ctx context.Context) error {
 		// The call before this one may have fetched enough for both.
-		if numbers, style, err = g.takeAtHand(&c); numbers.count == 0 && err == nil {
+		if numbers, style = g.takeAtHand(&c); numbers.count == 0 {
 			numbers, style, err = g.askForNumbers(ctx, &c, name)
 		}
 		return err
@@ -132,7 +138,7 @@ func (g *Generator) accept(c *call, grant *grant) (numbers run, style *style, be
 	if grant.hasNewLoan {
 		g.replaceLoan(grant.loan)
 	}
-	if g.isClosed {
+	if g.isClosed.Load() {
 		g.forget()
 		return run{}, nil, 0, ErrClosed
 	}

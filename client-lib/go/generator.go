@@ -27,23 +27,22 @@ const (
 // share the pointer among goroutines; a copy refuses to work. It has one connection, which carries one request at
 // a time.
 type Generator struct {
-	self *Generator // A copy would go on using pages that the original has unmapped.
-
-	// mu guards this group of fields, and is never held while waiting for the daemon. A slow caller finds the
-	// caches cold, so those that Next needs come first, and are not behind pointers.
-	mu         sync.Mutex
-	loan       loan
-	own        supply             // for calls that name no counter key
-	style      *style             // the latest that the daemon has told; nil if it has told none
-	keys       map[string]*supply // for those that do
-	isClosed   bool
-	cancelTurn context.CancelFunc // ends the wait of the call that has the turn
-
+	self       *Generator // A copy would go on using pages that the original has unmapped.
 	name       string
 	ownKey     string // the part of name after its colon
 	timeout    time.Duration
 	isFake     bool
 	makesUUID4 atomic.Bool
+	isClosed   atomic.Bool // It is set with mu held.
+
+	// mu guards this group of fields, and is never held while waiting for the daemon. A slow caller finds the
+	// caches cold, so they are not behind pointers.
+	mu         sync.Mutex
+	loan       loan
+	own        supply             // for calls that name no counter key
+	style      *style             // the latest that the daemon has told; nil if it has told none
+	keys       map[string]*supply // for those that do
+	cancelTurn context.CancelFunc // ends the wait of the call that has the turn
 
 	// Whoever has put a token in turn may use the rest. A channel serves its waiters in order.
 	turn       chan struct{}
@@ -109,23 +108,18 @@ func newGenerator(name string) *Generator {
 
 // Next gives an integer ID that is greater than all that this handle gave before.
 func (g *Generator) Next(ctx context.Context) (int64, error) {
-	// Two short cuts: for a busy caller, which needs no lock, and for a slow one, which pays for each line of
-	// code that it runs.
-	if batch := g.own.batch.Load(); batch != nil && batch.isOfPlainIntegers {
-		if ids := batch.take(1); ids.count > 0 {
+	// A short cut for a slow caller, which finds the caches cold and pays for each line of code that it runs.
+	if g.self == g && g.own.batch.Load() == nil {
+		var ids run
+		g.mu.Lock()
+		if g.own.lendsPlainIntegersSingly() {
+			ids = g.own.note(g.loan.take(placeNote{}, g.own.highest, 1, time.Now().UnixMilli()))
+		}
+		g.mu.Unlock()
+		if ids.count > 0 {
 			return int64(ids.first), nil
 		}
 	}
-	g.mu.Lock()
-	if g.self == g && g.own.lendsPlainIntegersSingly() {
-		now := time.Now() // Unlike that of wallMillis, its code is likely to be in the cache.
-		g.loan.prefetch()
-		if ids := g.own.note(g.loan.take(placeNote{}, g.own.highest, 1, now.UnixMilli())); ids.count > 0 {
-			g.mu.Unlock()
-			return int64(ids.first), nil
-		}
-	}
-	g.mu.Unlock()
 	ids, _, err := g.take(ctx, &call{kind: integers, key: g.ownKey, count: 1})
 	return int64(ids.first), err
 }
@@ -199,7 +193,7 @@ func (g *Generator) Close() error {
 		return errNotOpened
 	}
 	g.mu.Lock()
-	g.isClosed = true
+	g.isClosed.Store(true)
 	g.forget()
 	if g.cancelTurn != nil {
 		g.cancelTurn()

@@ -74,19 +74,10 @@ type loan struct {
 	borrower uint16        // its index in takenBy
 	window   time.Duration // how long a batch from it may be kept
 	mappings *mappings     // It owns the pages.
-
-	// Tests set this, to act between the reading of a word and its swap. If it gives false, nothing is taken.
-	beforeSwap func() bool
+	clock    wallClock
 }
 
 func (l *loan) isMapped() bool { return l.terms != nil }
-
-// prefetch lets a caller whose caches are cold wait for both pages at once, and for the code of take meanwhile.
-func (l *loan) prefetch() {
-	l.cursors.word.Load()
-	l.terms.lender.Load()
-	atomic.LoadUint64(&l.terms.shape.seed)
-}
 
 func (l *loan) hasPlace(note placeNote) bool {
 	return l.isMapped() && note.tenancy != 0 && note.index < mostPlaces && l.terms.hasLender() &&
@@ -138,9 +129,6 @@ func (l *loan) take(note placeNote, highest, wanted uint64, nowMillis int64) run
 		}
 		if wanted > 1 {
 			numbers.count = lesser(wanted, (countLimit-1-count)/shape.increment+1)
-		}
-		if l.beforeSwap != nil && !l.beforeSwap() {
-			return run{}
 		}
 		if numbers.first <= highest {
 			// The word has gone back. Closing it makes the daemon skip all that it lent.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 	"runtime"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -44,23 +45,92 @@ func TestAHandleThatIsDroppedLeavesNoMappingOrDescriptor(t *testing.T) {
 	})
 }
 
+// withBatch gives a handle that has IDs left in its batch.
+func withBatch(t *testing.T, g *Generator) *Generator {
+	t.Helper()
+	waitFor(t, "a batch", func() bool {
+		must(t, errorOf(g.NextN(background, 300)))
+		batch := g.own.batch.Load()
+		return batch != nil && batch.taken.Load()+10 < batch.numbers.count
+	})
+	return g
+}
+
 func TestACopyOfAHandleRefusesToWork(t *testing.T) {
-	g := borrow(t, startDaemon(t).open("exact"))
-	copied := new(Generator)
-	reflect.ValueOf(copied).Elem().Set(reflect.ValueOf(g).Elem()) // go vet refuses the plain way.
-	is(t, copied.Close(), ErrInvalid)
-	next(t, g)
-	must(t, g.Close())
-	is(t, errorOf(copied.Next(background)), ErrInvalid)
-	is(t, errorOf(copied.ToText(background, 1)), ErrInvalid)
+	d := startDaemon(t)
+	for _, g := range []*Generator{borrow(t, d.open("exact")), withBatch(t, d.open("buffered"))} {
+		copied := new(Generator)
+		reflect.ValueOf(copied).Elem().Set(reflect.ValueOf(g).Elem()) // go vet refuses the plain way.
+		is(t, errorOf(copied.Next(background)), ErrInvalid)
+		is(t, errorOf(copied.ToText(background, 1)), ErrInvalid)
+		is(t, copied.Close(), ErrInvalid)
+		next(t, g)
+	}
+}
+
+func TestABatchServesOnlyTheCallsThatItSuits(t *testing.T) {
+	d := startDaemon(t)
+	g := withBatch(t, d.open("buffered"))
+	equal(t, nextFor(t, g, "acme"), 1)
+	is(t, errorOf(g.NextUUID(background)), ErrWrongKind)
+	equal(t, next(t, withBatch(t, d.open("sharded:21")))%16, 5)
+}
+
+func TestANewLoansOwnWordIsNotJudgedByTheOldOnesNumbers(t *testing.T) {
+	flags := []string{"--dev", "--tcp", "off", "--http", "off"}
+	d := newDaemon(t, config).start(flags...)
+	g := borrow(t, d.open("exact"))
+	must(t, errorOf(g.NextN(background, 100)))
+	d.kill()
+	must(t, os.RemoveAll(d.path("state")))
+	d.start(flags...)
+
+	other := borrow(t, d.open("exact"))
+	old := g.loan.mappings
+	waitFor(t, "a key to bring a new loan", func() bool { return nextFor(t, g, "acme") > 0 && g.loan.mappings != old })
+	last := next(t, other)
+	equal(t, last < 100, true)
+	equal(t, next(t, g), last+1)
+}
+
+func TestBorrowersThatRaceForAWordShareNoNumber(t *testing.T) {
+	const each = 200_000
+	terms, cursors := new(termsFile), new(cursorFile)
+	terms.lender.Store(1)
+	terms.shape = shape{increment: 1, countBits: 63}
+	terms.limits.tickLimit.Store(1)
+	terms.limits.countLimit.Store(1 << 62)
+	cursors.word.Store(1)
+
+	var taken [2][]uint64
+	var running sync.WaitGroup
+	for i := range taken {
+		running.Add(1)
+		go func(l loan, taken *[]uint64) {
+			defer running.Done()
+			for tries := 0; tries < each; tries++ {
+				if numbers := l.take(placeNote{}, 0, 1, 0); numbers.count > 0 {
+					*taken = append(*taken, numbers.first)
+				}
+			}
+		}(loan{terms: terms, cursors: cursors, borrower: uint16(i)}, &taken[i])
+	}
+	running.Wait()
+
+	all := append(taken[0], taken[1]...)
+	equal(t, len(all) >= each, true)
+	isSeen := make([]bool, len(all)+1)
+	for _, number := range all {
+		equal(t, isSeen[number], false)
+		isSeen[number] = true
+	}
 }
 
 func TestNobodyTakesFromAWordWhileItsNumbersAreBeingFetched(t *testing.T) {
 	g := borrow(t, startDaemon(t).open("exact"))
 	for _, c := range []*call{{count: 1}, {namesKey: true, key: "acme", count: 1}} {
 		isAtHand := func() bool {
-			numbers, _, err := g.takeAtHand(c)
-			must(t, err)
+			numbers, _ := g.takeAtHand(c)
 			return numbers.count > 0
 		}
 		waitFor(t, "an open word", func() bool {

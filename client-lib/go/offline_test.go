@@ -3,9 +3,11 @@ package idmint
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 	"unsafe"
 )
 
@@ -70,11 +72,28 @@ func TestAFakeRefusesWhatARealHandleWould(t *testing.T) {
 	is(t, errorOf(InMemory("uuid4").Next(background)), ErrWrongKind)
 	is(t, errorOf(InMemory("uuid4").NextTextFor(background, "a")), ErrInvalid)
 	must(t, fake.Close())
-	is(t, errorOf(fake.Next(background)), ErrClosed, ErrInvalid)
+	is(t, errorOf(fake.Next(background)), ErrClosed)
 	is(t, errorOf(fake.ToText(background, 1)), ErrClosed)
 
 	defer func() { is(t, recover().(error), ErrInvalid) }()
 	InMemory("orders:")
+}
+
+func TestOnlyBadTextIsBlamedOnTheText(t *testing.T) {
+	g := InMemory("uuid4")
+	is(t, errorOf(InMemory("orders").FromText(background, "tea")), ErrBadText, ErrInvalid)
+	is(t, errorOf(g.UUIDFromText(background, "tea")), ErrBadText, ErrInvalid)
+	equal(t, errors.Is(errorOf(new(Generator).FromText(background, "1")), ErrBadText), false)
+	must(t, g.Close())
+	is(t, errorOf(g.NextUUID(background)), ErrClosed)
+	equal(t, errors.Is(ErrClosed, ErrInvalid), false)
+}
+
+func TestTheWallClockKeepsUp(t *testing.T) {
+	var clock wallClock
+	first := clock.millis()
+	time.Sleep(2 * time.Millisecond)
+	equal(t, clock.millis() > first, true)
 }
 
 const exampleUUID = "017f22e2-79b0-7cc3-98c4-dc0c0c07398f"
@@ -108,7 +127,7 @@ func TestAUUIDGoesToSQLAndBack(t *testing.T) {
 
 func TestRandomBitsAreNotKeptThroughAStepOfTheClock(t *testing.T) {
 	for _, step := range []int64{-3_600_000, 3_600_000} {
-		pool := randomPool{left: make([]byte, 16), filledAtMillis: wallMillis() + step}
+		pool := randomPool{left: make([]byte, 16), filledAtMillis: time.Now().UnixMilli() + step}
 		words := make([]uint64, 2)
 		must(t, pool.draw(words))
 		equal(t, words[0]|words[1] != 0, true)

@@ -11,6 +11,7 @@ const poolLifetimeMillis = 10
 // A randomPool lets one read of the system's random source serve many UUIDs.
 type randomPool struct {
 	mu             sync.Mutex
+	clock          wallClock
 	left           []byte
 	filledAtMillis int64
 	bytes          [4096]byte
@@ -19,9 +20,9 @@ type randomPool struct {
 var randomBits randomPool
 
 func (p *randomPool) draw(words []uint64) error {
-	nowMillis, needed := wallMillis(), 8*len(words)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	nowMillis, needed := p.clock.millis(), 8*len(words)
 	age := nowMillis - p.filledAtMillis
 	isFresh := -poolLifetimeMillis < age && age < poolLifetimeMillis
 	if !isFresh || len(p.left) < needed {

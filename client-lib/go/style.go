@@ -91,7 +91,9 @@ func fieldBits(mask, value uint64) uint64 {
 func (s *style) writeNumber(number uint64, key string) string {
 	switch s.writing {
 	case base32:
-		return string(appendBase32(make([]byte, 0, base32Digits), number, base32Digits, upperDigits))
+		var text [base32Digits]byte
+		writeBase32(text[:], uint128{low: number}, upperDigits)
+		return string(text[:])
 	case serial:
 		return s.writeSerial(number&serialCountMask, key)
 	case verbatim:
@@ -117,12 +119,14 @@ func appendWithKey(text []byte, fixed, key string) []byte {
 }
 
 func (s *style) writeUUID(id UUID) string {
-	text := make([]byte, 0, 64)
+	var text [ulidDigits]byte
 	switch s.writing {
 	case ulid:
-		return string(appendULID(text, id.number(), upperDigits))
+		writeBase32(text[:], id.number(), upperDigits)
+		return string(text[:])
 	case typeID:
-		return string(appendULID(append(text, s.before...), id.number(), lowerDigits))
+		writeBase32(text[:], id.number(), lowerDigits)
+		return string(append(append(make([]byte, 0, 64), s.before...), text[:]...))
 	}
 	return id.String()
 }

@@ -12,7 +12,7 @@ const smallestLentBatch = 256
 // A supply is where the numbers of one name come from without a round trip: first its batch, and then its word
 // in the loan. Its methods need the handle's lock.
 type supply struct {
-	batch atomic.Pointer[batch] // Generator.Next takes from it with no lock.
+	batch atomic.Pointer[batch] // Generator.take takes from it with no lock.
 	supplyState
 }
 
@@ -44,7 +44,7 @@ func (s *supply) take(loan *loan, wanted uint64) run {
 }
 
 func (s *supply) takeLent(loan *loan, wanted uint64) run {
-	return s.note(loan.take(s.place, s.highest, wanted, wallMillis()))
+	return s.note(loan.take(s.place, s.highest, wanted, loan.clock.millis()))
 }
 
 // lendsPlainIntegersSingly tells whether take would go straight to the loan's own word, for a number that is an
@@ -76,7 +76,7 @@ func (s *supply) takeBatch(loan *loan, wanted uint64) run {
 func (s *supply) keep(numbers run, wanted uint64, expires time.Duration) run {
 	if wanted < numbers.count {
 		rest := numbers.after(wanted)
-		s.batch.Store(&batch{numbers: rest, isOfPlainIntegers: s.isOfPlainIntegers, expiry: expiry{at: expires}})
+		s.batch.Store(&batch{numbers: rest, style: s.style, expiry: expiry{at: expires}})
 		numbers.count = wanted
 	}
 	return numbers

@@ -24,15 +24,24 @@ type call struct {
 
 // take gives from 1 to c.count numbers, with any @field filled in, and the style that makes them IDs.
 func (g *Generator) take(ctx context.Context, c *call) (run, *style, error) {
-	if numbers, style, err := g.takeAtHand(c); numbers.count > 0 || err != nil {
-		return numbers, style, err
-	}
-	name, err := g.nameFor(c)
-	if err != nil {
+	if err := g.checkUsable(); err != nil {
 		return run{}, nil, err
 	}
 	if g.makesUUID4.Load() {
 		return g.takeUUID4(c)
+	}
+	// A short cut for a busy caller, which needs no lock.
+	if batch := g.own.batch.Load(); batch != nil && batch.suits(c) {
+		if numbers := batch.take(c.count); numbers.count > 0 {
+			return numbers, batch.style, nil
+		}
+	}
+	if numbers, style := g.takeAtHand(c); numbers.count > 0 {
+		return numbers, style, nil
+	}
+	name, err := g.nameFor(c)
+	if err != nil {
+		return run{}, nil, err
 	}
 	if g.isFake {
 		return takeFake(c), fakeStyle(c.kind), nil
@@ -42,33 +51,29 @@ func (g *Generator) take(ctx context.Context, c *call) (run, *style, error) {
 
 // takeAtHand takes from a batch or the loan. It gives no numbers if only the daemon can serve the call, or say
 // why not.
-func (g *Generator) takeAtHand(c *call) (numbers run, style *style, err error) {
+func (g *Generator) takeAtHand(c *call) (run, *style) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err := g.checkUsable(); err != nil {
-		return run{}, nil, err
-	}
-	style = g.style
+	style := g.style
 	if style == nil || !style.gives(c.kind) || c.namesKey && g.ownKey != "" {
-		return run{}, nil, nil
+		return run{}, nil
 	}
 	fieldBits, ok := style.fieldBitsOf(c.key)
 	supply := g.supplyFor(c)
 	// Numbers are written only in the style that they came with, and so never with another period's date.
 	if !ok || supply == nil || supply.style != style {
-		return run{}, nil, nil
+		return run{}, nil
 	}
-	numbers = supply.take(&g.loan, c.count)
+	numbers := supply.take(&g.loan, c.count)
 	numbers.first |= fieldBits
-	return numbers, style, nil
+	return numbers, style
 }
 
-// checkUsable needs the lock.
 func (g *Generator) checkUsable() error {
 	if g.self != g {
 		return errNotOpened
 	}
-	if g.isClosed {
+	if g.isClosed.Load() {
 		return ErrClosed
 	}
 	return nil
@@ -104,7 +109,6 @@ func (g *Generator) addKey(key string) *supply {
 func (g *Generator) adopt(told *style) {
 	if g.style == nil || *g.style != *told {
 		g.style = told
-		g.own.shut() // Next takes from it without looking at the latest style.
 	}
 }
 
@@ -120,7 +124,8 @@ func (g *Generator) forget() {
 func (g *Generator) replaceLoan(next loan) {
 	g.loan.mappings.unmap()
 	g.loan = next
-	// A place is known by its tenancy, and so may outlast its mapping. The own word has no such mark.
+	// A place is known by its tenancy, and so may outlast its mapping. The own word has no such mark, and one
+	// that has started again would be taken for one that fell, and be closed.
 	g.own.hasOwnWord = false
 }
 

@@ -16,16 +16,18 @@ type vector struct {
 }
 
 var checks = map[string]func(vector){
-	"take":             checkTake,
-	"interrupted_take": checkTake,
-	"field":            checkField,
-	"text":             func(v vector) { checkWritten(v); checkRead(v) },
-	"serial":           checkWritten,
-	"read":             checkRead,
-	"refused":          checkRefused,
-	"uuid7":            checkUUID7,
-	"batch":            checkBatch,
-	"error":            checkError,
+	"take":    checkTake,
+	"field":   checkField,
+	"text":    func(v vector) { checkWritten(v); checkRead(v) },
+	"serial":  checkWritten,
+	"read":    checkRead,
+	"refused": checkRefused,
+	"uuid7":   checkUUID7,
+	"batch":   checkBatch,
+	"error":   checkError,
+
+	// A test can't pause this client's take. TestBorrowersThatRaceForAWordShareNoNumber does the interrupting.
+	"interrupted_take": nil,
 
 	// This client takes no ID apart.
 	"preset": nil,
@@ -117,13 +119,6 @@ func checkTake(v vector) {
 	limits.countLimit.Store(v.number("count_limit"))
 	limits.nodeBits.Store(v.number("node_bits"))
 	word.Store(v.number("word"))
-	l.beforeSwap = func() bool {
-		l.beforeSwap = nil
-		if v.fields["other_word"] != "" {
-			word.Store(v.number("other_word"))
-		}
-		return v.number("is_stopped") == 0
-	}
 
 	taken := l.take(note, v.number("highest"), v.number("n"), int64(v.number("now_ms")))
 	equal(v.T, taken, run{v.number("first"), v.number("stride"), v.number("count")})

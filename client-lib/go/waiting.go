@@ -2,7 +2,6 @@ package idmint
 
 import (
 	"context"
-	"errors"
 	"net"
 	"time"
 )
@@ -33,15 +32,6 @@ func sleep(ctx context.Context, pause time.Duration) {
 	case <-timer.C:
 	case <-ctx.Done():
 	}
-}
-
-// ended gives the error for a call whose context is done, and which was waiting because of why.
-func ended(ctx context.Context, why *Error) error {
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return ctx.Err()
-	}
-	why.ranOutOfTime = true
-	return why
 }
 
 // timeLeft is for a context from withTurn, which always has a deadline.

@@ -3,6 +3,8 @@ package idmint
 import (
 	"context"
 	"errors"
+	"net"
+	"os"
 	"testing"
 	"time"
 )
@@ -64,6 +66,66 @@ func TestADeadlineDoesNotHideThatThereIsNoDaemon(t *testing.T) {
 		is(t, err, context.DeadlineExceeded)
 		return errors.Is(err, ErrNoDaemon)
 	})
+}
+
+func TestCallsInTheQueueAreToldWhyTheOneAheadWaits(t *testing.T) {
+	d := startDaemon(t)
+	d.kill()
+	g := d.open("unlent")
+	ahead := inBackground(background, g, "a")
+	waitFor(t, "the call to take its turn", func() bool { return len(g.turn) == 1 })
+
+	var behind []<-chan error
+	for i := 0; i < 50; i++ {
+		behind = append(behind, inBackground(within(t, 10*moment), g, "b"))
+	}
+	for _, done := range behind {
+		is(t, <-done, ErrNoDaemon, context.DeadlineExceeded)
+	}
+	d.start()
+	must(t, <-ahead)
+}
+
+func TestCallsInTheQueueAreToldOfTheDaemonsRefusal(t *testing.T) {
+	d := newDaemon(t, `{scope: host, stores: {db: {type: redis, socket: /dev/null/absent}},
+		generators: {stored: {type: sequence, store: db}}}`)
+	d.succeed(d.idmintd("--init"))
+	g := d.start().open("stored")
+
+	// The test holds the turn, so that its own request is refused while the call still waits.
+	g.turn <- struct{}{}
+	defer func() { <-g.turn }()
+	waitFor(t, "a refusal during a wait", func() bool {
+		behind := inBackground(within(t, 10*moment), g, "a")
+		time.Sleep(moment)
+		_, _ = g.connection.exchange(within(t, 5*moment), nextRequest{name: "stored", count: 1})
+		return errors.Is(<-behind, ErrUnavailable)
+	})
+}
+
+func TestAnOutageThatIsOverIsNotBlamed(t *testing.T) {
+	d := startDaemon(t)
+	d.kill()
+	g := d.open("unlent")
+	is(t, errorOf(g.Next(within(t, moment))), context.DeadlineExceeded)
+	time.Sleep(longestPause)
+	is(t, errorOf(g.Next(within(t, -1))), ErrTimeout)
+
+	ctx, cancel := context.WithCancel(background)
+	defer cancel()
+	inBackground(ctx, g, "a")
+	began := monotonicNow()
+	awaitCause := func(code Code) {
+		waitFor(t, code.Error(), func() bool { return errors.Is(g.connection.explainWait(began), code) })
+	}
+	awaitCause(ErrNoDaemon)
+
+	// Something listens now, and says nothing.
+	must(t, os.Remove(d.path("s")))
+	listener, err := net.Listen("unix", d.path("s"))
+	must(t, err)
+	defer listener.Close()
+	awaitCause(ErrTimeout)
 }
 
 func TestACallInTheQueueEndsWithoutHarmToTheOneAhead(t *testing.T) {
