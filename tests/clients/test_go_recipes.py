@@ -18,7 +18,8 @@ LIBRARIES = [
     "github.com/jackc/pgx/v5/stdlib@v5.14.1",
     "github.com/google/uuid@v1.6.0",
 ]
-PACKAGES = ["context", "database/sql", "encoding/json", "errors", "fmt", "idmint", "net/http", "os"]
+PACKAGES = ["context", "database/sql", "encoding/json", "errors", "fmt", "idmint", "net/http", "os", "time"]
+PACKAGES += ["gorm.io/gorm/clause"]
 PACKAGES += [library.partition("@")[0] for library in LIBRARIES]
 
 SHARED = """
@@ -85,9 +86,14 @@ def test_errors_and_the_fake(shown_by):
         show(statusOf(err))
         _, err = must(idmint.Open("snowflake", idmint.WithSocket("absent"), idmint.WithTimeout(1e7))).Next(ctx)
         show(statusOf(err))
+        _, err = ids.NextN(ctx, -1)
+        show(statusOf(err))
+        check(ids.Close())
+        _, err = ids.FromText(ctx, "1")
+        show(statusOf(err))
     """
     ids, *statuses = shown_by(recipe("Errors"), recipe("The fake"), main=main)
-    assert len(ids) == 3 and increasing(ids) and statuses == [400, 500, 503]
+    assert len(ids) == 3 and increasing(ids) and statuses == [400, 500, 503, 500, 503]
 
 
 def test_database_sql(shown_by, database):
@@ -145,7 +151,65 @@ def test_gorm(shown_by, database, daemon):
     ids = [id for (id,) in database.sql("SELECT id FROM orders UNION ALL SELECT id FROM items")]
     assert assert_distinct(ids) == 19 and before < min(ids) < max(ids) < daemon.id()
     defaults = "SELECT column_default FROM information_schema.columns WHERE table_name IN ('orders', 'items')"
-    assert database.sql(defaults) == [(None,)] * 3
+    assert set(database.sql(defaults)) == {(None,)}
+
+
+CUSTOMER = """
+type Customer struct { Model; Mail string `gorm:"unique"`; Name string; Notes []Note }
+type Note struct { Model; CustomerID int64 }
+var db = must(gorm.Open(postgres.Open(os.Getenv("DATABASE"))))
+"""
+
+
+def test_gorm_keeps_its_times_and_soft_deletes_on_a_table_of_its_own_model(shown_by, database):
+    main = """
+        type customer struct { gorm.Model; Mail string `gorm:"unique"` }
+        check(db.AutoMigrate(&customer{}))
+        earlier := customer{Mail: "earlier"}
+        check(db.Create(&earlier).Error)
+        check(db.Delete(&earlier).Error)
+
+        check(db.AutoMigrate(&Customer{}, &Note{}))
+        check(db.AutoMigrate(&Customer{}, &Note{}))
+        both := []Customer{{Mail: "deleted"}, {Mail: "kept"}}
+        check(db.Create(&both).Error)
+        check(db.Delete(&both[0]).Error)
+        var found []string
+        check(db.Model(&Customer{}).Pluck("mail", &found).Error)
+        show(found)
+    """
+    assert shown_by(REAL_IDS, recipe("GORM"), CUSTOMER, main=main, DATABASE=database.address) == [["kept"]]
+    rows = "SELECT mail, id > 2^53, created_at <= updated_at, deleted_at IS NOT NULL FROM customers ORDER BY id"
+    assert database.sql(rows) == [
+        ("earlier", False, True, True),
+        ("deleted", True, True, True),
+        ("kept", True, True, False),
+    ]
+
+
+def test_a_gorm_upsert_keeps_the_stored_key_and_gives_it_to_the_children(shown_by, database):
+    main = """
+        check(db.AutoMigrate(&Customer{}, &Note{}))
+        stored := []Customer{{Mail: "a"}, {Mail: "b"}}
+        check(db.Create(&stored).Error)
+        upsert := clause.OnConflict{Columns: []clause.Column{{Name: "mail"}}, UpdateAll: true}
+        one := Customer{Mail: "a", Name: "new", Notes: make([]Note, 1)}
+        check(db.Clauses(upsert).Create(&one).Error)
+        batch := []Customer{{Mail: "c", Name: "new", Notes: []Note{{}}}, {Mail: "b", Name: "new", Notes: []Note{{}}}}
+        check(db.Clauses(upsert).Create(&batch).Error)
+        show([]int64{stored[0].ID, stored[1].ID})
+        show([]int64{one.ID, batch[1].ID, batch[0].ID})
+
+        partly := []Customer{{Mail: "a"}, {Mail: "d"}}
+        show(db.Clauses(clause.OnConflict{DoNothing: true}).Create(&partly).RowsAffected)
+        show(partly[1].ID)
+    """
+    stored, upserted, affected, new = shown_by(REAL_IDS, recipe("GORM"), CUSTOMER, main=main, DATABASE=database.address)
+    assert upserted[:2] == stored and increasing(upserted)
+    rows = "SELECT customers.id, name FROM customers JOIN notes ON customer_id = customers.id ORDER BY mail"
+    assert database.sql(rows) == [(id, "new") for id in upserted]
+    assert database.sql("SELECT id FROM customers WHERE mail = 'd'") == [(new,)]
+    assert affected == 2, "as the manual warns, GORM counts the row that it skipped"
 
 
 @pytest.mark.parametrize("system, processor", [("darwin", "arm64"), ("windows", "amd64")])
