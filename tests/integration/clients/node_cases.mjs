@@ -108,13 +108,14 @@ test("each waiting call fails within its own timeout, and names the cause", asyn
 });
 
 test("calls that share a round trip each get an ID of their own key, in order, and up to the last", async () => {
-  const generator = new Generator("small", FOREVER);
+  const generator = new Generator("asked", FOREVER);
   const keys = ["a", undefined, "b", "a"].flatMap((key) => times(20, () => key));
   const ids = await Promise.all(keys.map((key) => generator.next(key)));
   assert.deepEqual(ids, [range(1, 20), range(1, 20), range(1, 20), range(21, 20)].flat());
 
-  const rest = await Promise.all(times(100, () => generator.next().catch((error) => error.code)));
-  assert.deepEqual(rest, [...range(21, 50), ...times(50, () => Code.EXHAUSTED)]);
+  const small = new Generator("small", FOREVER);
+  const outcomes = await Promise.all(times(100, () => small.next().catch((error) => error.code)));
+  assert.deepEqual(outcomes, [...range(1, 70), ...times(30, () => Code.EXHAUSTED)]);
 });
 
 test("close fails the calls that wait", async () => {

@@ -21,6 +21,7 @@ generators:
   exact: {type: sequence}
   kept:  {type: sequence, prefetch: 1h}
   short: {type: snowflake, text: base32}
+  asked: {type: sequence, lend: off}
   small: {type: sequence, lend: off, max: 70}
 """
 
