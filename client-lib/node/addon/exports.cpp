@@ -71,6 +71,9 @@ napi_value address_of(napi_env env, napi_callback_info call) {
   return new_bigint(env, reinterpret_cast<std::uintptr_t>(generator_of(env, handle)));
 }
 
+// Success is `undefined`, which saves a slow caller a cold call into Node.
+napi_value miss_unless(napi_env env, bool has_id) { return has_id ? nullptr : new_boolean(env, true); }
+
 // The commonest call. Node-API's reading of a handle and making of a bigint would cost more than the ID does,
 // so both go through a word that JavaScript can read and write.
 napi_value try_integer(napi_env env, napi_callback_info call) {
@@ -79,7 +82,7 @@ napi_value try_integer(napi_env env, napi_callback_info call) {
   auto* word = static_cast<std::uint64_t*>(data);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): it is from address_of
   auto* generator = reinterpret_cast<idmint_generator*>(*word);
-  return new_boolean(env, idmint_try_next(generator, nullptr, word) == IDMINT_OK);
+  return miss_unless(env, idmint_try_next(generator, nullptr, word) == IDMINT_OK);
 }
 
 napi_value try_integer_for(napi_env env, napi_callback_info call) {
@@ -88,7 +91,7 @@ napi_value try_integer_for(napi_env env, napi_callback_info call) {
   auto* word = static_cast<std::uint64_t*>(data);
   const KeyArgument key{env, key_value};
   idmint_generator* generator = generator_of(env, handle);
-  return new_boolean(env, key.is_whole() && idmint_try_next(generator, key.or_null(), word) == IDMINT_OK);
+  return miss_unless(env, key.is_whole() && idmint_try_next(generator, key.or_null(), word) == IDMINT_OK);
 }
 
 napi_value try_uuid(napi_env env, napi_callback_info call) {

@@ -8,6 +8,9 @@ import type { Answer, Request } from "./source";
 
 export type Handle = object & { readonly isHandle: true };
 
+/** No ID is at hand. */
+type Miss = true;
+
 export interface Failure {
   code: number;
   message: string;
@@ -19,11 +22,11 @@ export interface Addon {
   close(handle: Handle): void;
   /** It holds until the handle is closed or collected. */
   addressOf(handle: Handle): bigint;
-  /** Where the next two calls leave their ID, if they give true. */
+  /** Where the next two calls leave their ID, unless they miss. */
   readonly word: BigUint64Array & [bigint];
   /** The word must hold a handle's address, or 0. */
-  tryInteger(): boolean;
-  tryIntegerFor(handle: Handle, key: string): boolean;
+  tryInteger(): Miss | undefined;
+  tryIntegerFor(handle: Handle, key: string): Miss | undefined;
   tryUuid(handle: Handle): string | undefined;
   tryText(handle: Handle, key: string | undefined): string | undefined;
   fetchSync(handle: Handle, request: Request): Answer | Failure;

@@ -25,7 +25,8 @@ export class NativeSource implements Source {
     const addon = this.#addon;
     const { word } = addon;
     word[0] = this.#address;
-    return (key === undefined ? addon.tryInteger() : addon.tryIntegerFor(this.#handle, key)) ? word[0] : undefined;
+    const miss = key === undefined ? addon.tryInteger() : addon.tryIntegerFor(this.#handle, key);
+    return miss === undefined ? word[0] : undefined;
   }
 
   tryUuid(): string | undefined {
