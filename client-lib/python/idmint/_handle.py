@@ -78,7 +78,7 @@ class Handle(HasSupply):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy is a new handle, since two that had the same buffered IDs would repeat them."""
-        return {name: value for name, value in vars(self).items() if name != "_states"}
+        return {name: value for name, value in vars(self).items() if name not in ("_supply", "_states")}
 
     def __setstate__(self, settings: dict[str, Any]) -> None:
         vars(self).update(settings)

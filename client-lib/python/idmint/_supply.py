@@ -5,6 +5,7 @@ The native module has libidmint's own supply, which borrows shared memory. Witho
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 from uuid import UUID, SafeUUID
@@ -50,7 +51,9 @@ class Fetch(Exchange, Protocol):
 
 
 class HasSupply:
-    __slots__ = ("_supply",)  # The shortcut reads a slot in half the time that it needs for a name.
+    # The shortcut reads a slot in half the time that it needs for a name. But with no GIL, other threads lock an object
+    # to read its slot, and a child of fork can inherit that lock held.
+    __slots__ = () if "t" in sys.abiflags else ("_supply",)
 
     _supply: Supply
 
@@ -73,4 +76,5 @@ def new_fetch(supply: Any, kind: Kind, key: str | None, count: int, can_borrow: 
 
 def with_shortcut(next_method: _Method) -> _Method:
     """For a method that gives `self._supply.integer(key)` if it can. The native module then does that part itself."""
-    return _native.Shortcut(vars(HasSupply)["_supply"], next_method) if CAN_BORROW else next_method
+    slot = vars(HasSupply).get("_supply")
+    return _native.Shortcut(slot, next_method) if CAN_BORROW and slot else next_method

@@ -18,7 +18,6 @@ import pickle
 import signal
 import socket
 import sys
-import sysconfig
 import threading
 import time
 import tracemalloc
@@ -148,7 +147,7 @@ def each_step(trial):
 
 
 def case_threads_get_ids_in_one_order():
-    assert not sysconfig.get_config_var("Py_GIL_DISABLED") or not sys._is_gil_enabled()
+    assert "t" not in sys.abiflags or not sys._is_gil_enabled()
     sys.setswitchinterval(1e-5)
     for name, rounds in (("snowflake", 5000), ("kept", 5000), ("exact", 100)):
         generator, order = blocking(name), Order()
@@ -247,18 +246,18 @@ def case_a_fork_while_other_threads_take_ids():
 
 
 def case_a_fork_while_threads_contend_for_the_supply():
-    """Without the GIL, one of them often holds its lock."""
-    exact, stop = blocking("exact"), threading.Event()
+    """Without the GIL, one of them often holds a lock, or is about to be handed one."""
+    snowflake, stop = blocking("snowflake"), threading.Event()
 
     def keep_taking():
         while not stop.is_set():
-            exact.next()
+            snowflake.next()
 
     sys.setswitchinterval(1e-4)
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
         workers = [threads.submit(keep_taking) for _ in range(8)]
         try:
-            assert_distinct([in_child(exact.next)() for _ in range(60)])
+            assert_distinct([in_child(snowflake.next)() for _ in range(200 if "t" in sys.abiflags else 30)])
         finally:
             stop.set()
     assert [worker.result() for worker in workers] == [None] * 8
