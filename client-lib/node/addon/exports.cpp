@@ -12,6 +12,7 @@ namespace {
 struct Handle {
   SharedGenerator generator;
   std::weak_ptr<Delivery> latest_delivery;
+  std::uint64_t* word = nullptr;  // where its plain taker leaves an ID
 };
 
 Handle& handle_of(napi_env env, napi_value external) {
@@ -66,23 +67,27 @@ napi_value close_handle(napi_env env, napi_callback_info call) {
   return nullptr;
 }
 
-napi_value address_of(napi_env env, napi_callback_info call) {
-  const auto [handle] = arguments_of<1>(env, call);
-  return new_bigint(env, reinterpret_cast<std::uintptr_t>(generator_of(env, handle)));
-}
-
 // Success is `undefined`, which saves a slow caller a cold call into Node.
 napi_value miss_unless(napi_env env, bool has_id) { return has_id ? nullptr : new_boolean(env, true); }
 
-// The commonest call. Node-API's reading of a handle and making of a bigint would cost more than the ID does,
-// so both go through a word that JavaScript can read and write.
-napi_value try_integer(napi_env env, napi_callback_info call) {
+// The commonest call. Node-API's reading of an argument and making of a bigint would cost more than the ID
+// does. So each handle has a function of its own for it, which leaves the ID in a word that JavaScript reads.
+napi_value try_plain_integer(napi_env env, napi_callback_info call) {
   void* data = nullptr;
   napi_get_cb_info(env, call, nullptr, nullptr, nullptr, &data);
-  auto* word = static_cast<std::uint64_t*>(data);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is from address_of
-  auto* generator = reinterpret_cast<idmint_generator*>(*word);
-  return miss_unless(env, idmint_try_next(generator, nullptr, word) == IDMINT_OK);
+  const auto* handle = static_cast<const Handle*>(data);
+  return miss_unless(env, idmint_try_next(handle->generator.get(), nullptr, handle->word) == IDMINT_OK);
+}
+
+napi_value plain_taker_of(napi_env env, napi_callback_info call) {
+  void* word = nullptr;
+  const auto [external] = arguments_of<1>(env, call, &word);
+  Handle& handle = handle_of(env, external);
+  handle.word = static_cast<std::uint64_t*>(word);
+  napi_value taker = nullptr;
+  napi_create_function(env, nullptr, 0, try_plain_integer, &handle, &taker);
+  napi_set_named_property(env, taker, "handle", external);  // so that the handle outlasts the function
+  return taker;
 }
 
 napi_value try_integer_for(napi_env env, napi_callback_info call) {
@@ -153,8 +158,7 @@ NAPI_MODULE_INIT() {
 
   const std::array functions{exported<open_handle>("open"),
                              exported<close_handle>("close"),
-                             exported<address_of>("addressOf"),
-                             exported<try_integer>("tryInteger", word),
+                             exported<plain_taker_of>("plainTakerOf", word),
                              exported<try_integer_for>("tryIntegerFor", word),
                              exported<try_uuid>("tryUuid"),
                              exported<try_text>("tryText"),

@@ -4,12 +4,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 import { printable } from "./printable";
-import type { Answer, Request } from "./source";
+import type { Answer, Miss, Request } from "./source";
 
 export type Handle = object & { readonly isHandle: true };
-
-/** No ID is at hand. */
-type Miss = true;
 
 export interface Failure {
   code: number;
@@ -20,12 +17,10 @@ export interface Addon {
   open(name: string, socket: string, passwordFile: string, timeoutMs: number): Handle;
   /** A `fetch` that is under way no longer keeps the process alive. */
   close(handle: Handle): void;
-  /** It holds until the handle is closed or collected. */
-  addressOf(handle: Handle): bigint;
-  /** Where the next two calls leave their ID, unless they miss. */
+  /** Where an integer is left, unless the call misses. */
   readonly word: BigUint64Array & [bigint];
-  /** The word must hold a handle's address, or 0. */
-  tryInteger(): Miss | undefined;
+  /** Gives a function that tries for an integer with no key. */
+  plainTakerOf(handle: Handle): () => Miss | undefined;
   tryIntegerFor(handle: Handle, key: string): Miss | undefined;
   tryUuid(handle: Handle): string | undefined;
   tryText(handle: Handle, key: string | undefined): string | undefined;

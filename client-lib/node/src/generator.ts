@@ -5,7 +5,15 @@ import { NativeSource } from "./native";
 import { PortableSource } from "./portable/source";
 import { Queue } from "./queue";
 import { type GeneratorOptions, type Settings, settingsFrom } from "./settings";
-import { type Answer, type Conversion, type Request, type Source, closedError, tryFirst } from "./source";
+import {
+  type Answer,
+  type Conversion,
+  type Request,
+  type Shortcut,
+  type Source,
+  closedError,
+  tryFirst,
+} from "./source";
 import type { Id, IdKind } from "./style";
 
 /** Names a counter, or is the number for a layout's `@field`. A number must be a safe integer. */
@@ -15,6 +23,7 @@ export type Key = string | bigint | number;
 const IN_MEMORY: GeneratorOptions = {};
 /** `take` works in parts, and lets the event loop run between them. */
 const MOST_AT_ONCE = 4096;
+const NO_SHORTCUT: Shortcut = { take: () => true, word: [0n] };
 
 /**
  * A handle for "generator" or "generator:key". Make one for each, and keep it. It connects at its first ID.
@@ -28,6 +37,9 @@ export class Generator {
   #sourceIfOpen: Source | undefined;
   /** Only one that can block, or a program's Sync calls would work until its buffer ran out. */
   #syncSource: Source | undefined;
+  // V8 interprets a slow caller's code, and there each call or object on the way costs as much as the ID does.
+  readonly #takePlain: Shortcut["take"];
+  readonly #word: Shortcut["word"];
 
   constructor(name: string, options: GeneratorOptions = {}) {
     checkName(checkedString("a generator's name", name));
@@ -36,6 +48,7 @@ export class Generator {
     this.#queue = new Queue(settings.timeoutMs);
     this.#sourceIfOpen = options === IN_MEMORY ? new FakeSource(name) : open(name, settings);
     if (this.#sourceIfOpen.canBlock) this.#syncSource = this.#sourceIfOpen;
+    ({ take: this.#takePlain, word: this.#word } = this.#sourceIfOpen.shortcut ?? NO_SHORTCUT);
   }
 
   /**
@@ -58,6 +71,7 @@ export class Generator {
   }
 
   nextSync(key?: Key): bigint {
+    if (key === undefined && this.#takePlain() === undefined) return this.#word[0];
     const checked = checkedKey(key);
     const id = this.#syncSource?.tryInteger(checked);
     return id ?? (this.#fetchSync(integers(checked, 1))[0] as bigint);

@@ -1,16 +1,16 @@
 import type { Addon, Failure, Handle } from "./addon";
 import { Code, IdmintError } from "./errors";
 import type { Settings } from "./settings";
-import { type Answer, type Conversion, type Request, type Source, wrongKind } from "./source";
+import { type Answer, type Conversion, type Request, type Shortcut, type Source, wrongKind } from "./source";
 import type { Id } from "./style";
 
 /** IDs from libidmint, which borrows them in shared memory when it can. */
 export class NativeSource implements Source {
   readonly canBlock = true;
+  readonly shortcut: Shortcut;
   readonly #addon: Addon;
   readonly #name: string;
   readonly #handle: Handle;
-  #address: bigint;
   /** Once it does, libidmint converts without the daemon. */
   #knowsStyle = false;
 
@@ -18,14 +18,12 @@ export class NativeSource implements Source {
     this.#addon = addon;
     this.#name = name;
     this.#handle = addon.open(name, socket, passwordFile, timeoutMs);
-    this.#address = addon.addressOf(this.#handle);
+    this.shortcut = { take: addon.plainTakerOf(this.#handle), word: addon.word };
   }
 
   tryInteger(key: string | undefined): bigint | undefined {
-    const addon = this.#addon;
-    const { word } = addon;
-    word[0] = this.#address;
-    const miss = key === undefined ? addon.tryInteger() : addon.tryIntegerFor(this.#handle, key);
+    const { take, word } = this.shortcut;
+    const miss = key === undefined ? take() : this.#addon.tryIntegerFor(this.#handle, key);
     return miss === undefined ? word[0] : undefined;
   }
 
@@ -53,7 +51,6 @@ export class NativeSource implements Source {
   }
 
   close(): void {
-    this.#address = 0n;
     this.#addon.close(this.#handle);
   }
 

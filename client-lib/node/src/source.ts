@@ -14,10 +14,20 @@ export type Conversion = { op: "toText"; id: Id } | { op: "fromText"; kind: IdKi
 /** From 1 to `count` integers, or else the one value that was asked for. */
 export type Answer = [Id, ...Id[]];
 
+/** No ID is at hand. */
+export type Miss = true;
+
+/** `tryInteger` with no key, in parts that a caller can use directly. Unless `take` misses, the ID is in `word`. */
+export interface Shortcut {
+  readonly take: () => Miss | undefined;
+  readonly word: [bigint];
+}
+
 /** Where a Generator's IDs come from: libidmint, the portable client, or the fake. */
 export interface Source {
   /** If not, `fetchSync` throws an error that says why. */
   readonly canBlock: boolean;
+  readonly shortcut?: Shortcut;
 
   // These never wait. They give nothing if the daemon must be asked, or if the key is one that it would refuse.
   tryInteger(key: string | undefined): bigint | undefined;
