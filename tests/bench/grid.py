@@ -83,7 +83,7 @@ def print_grid(report, client, peer, measure, goals_of=None, rows=ROWS, rounds=3
         for pace_ms, goal in zip((SLOW_PACE_MS, 0), goals, strict=True):
             ours, theirs, cost = time_cell(measure, row, pace_ms, rounds)
             what = f"{client}, {row}, {'slow' if pace_ms else 'flat out'}"
-            verdict = report.verdict(what, cost <= goal, f"{goal:g}×") if goal else ""
+            verdict = report.verdict(what, cost <= goal, f"{goal:.3g}×") if goal else ""
             cells += [duration(ours), duration(theirs), multiple(cost), verdict]
         report.row(row, *cells)
 

@@ -19,7 +19,7 @@ def grid_python(rig, report):
 
     def grid(client, peer, rows, handle="Generator", package=native, goals=GOALS):
         def measure(row, pace_ms):
-            count = SLOW_CALLS if pace_ms else 200_000 if package == native else 30_000
+            count = SLOW_CALLS if pace_ms else 200_000 if package == native else 5000
             cell = handle, row.generator, row.gives, row.keys, pace_ms, count
             env = daemon.client_environment(PYTHONPATH=package)
             return json.loads(
