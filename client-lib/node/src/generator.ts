@@ -71,10 +71,7 @@ export class Generator {
   }
 
   nextSync(key?: Key): bigint {
-    if (key === undefined && this.#takePlain() === undefined) return this.#word[0];
-    const checked = checkedKey(key);
-    const id = this.#syncSource?.tryInteger(checked);
-    return id ?? (this.#fetchSync(integers(checked, 1))[0] as bigint);
+    return key === undefined && this.#takePlain() === undefined ? this.#word[0] : this.#nextSyncSlowly(key);
   }
 
   /** The next ID of any generator as text: a serial, TypeID, ULID or base32, or else digits or a UUID. */
@@ -161,6 +158,12 @@ export class Generator {
     this.#sourceIfOpen?.close();
     this.#sourceIfOpen = this.#syncSource = undefined;
     this.#queue.failAll(closedError(this.#name));
+  }
+
+  /** It stands apart, as V8 speeds up a short function after fewer calls. */
+  #nextSyncSlowly(key: Key | undefined): bigint {
+    const checked = checkedKey(key);
+    return this.#syncSource?.tryInteger(checked) ?? (this.#fetchSync(integers(checked, 1))[0] as bigint);
   }
 
   #source(): Source {
