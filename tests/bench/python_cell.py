@@ -44,7 +44,8 @@ async def main(handle, name, gives, key_count, pace_ms, count):
         peer = loops("next(theirs)", theirs=snowflake.SnowflakeGenerator(1))
 
     keys = itertools.cycle([str(100_000 + 37 * key) for key in range(key_count)] or [None])
-    await ours["flat_out"](list(itertools.islice(keys, key_count * CALLS_TO_GROW_A_SEGMENT * (pace_ms == 0))))
+    if key_count and not pace_ms:
+        await ours["flat_out"](list(itertools.islice(keys, key_count * CALLS_TO_GROW_A_SEGMENT)))
     for contender in (ours, peer):
         for _ in range(3):
             await contender["flat_out"](list(itertools.islice(keys, key_count + 3)))
