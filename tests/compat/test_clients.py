@@ -14,7 +14,7 @@ from borrowers import Handle
 from configurations import DAILY, STORED_NAMES, create_stored_sequences, full_config, parse_id
 from fleet import await_store, count_of, node_of
 from harness import CURRENT, HOUR, RELEASED, increasing, run, succeed, twitter_seconds, wait_for
-from languages import turn_with
+from languages import python_client, turn_with
 from servers import Redis, stores_config
 
 HERE = Path(__file__).parent
@@ -47,7 +47,8 @@ def commands(tmp_path_factory):
     c_program = compile_against(RELEASED, "gcc", HERE / "take_ids.c", folder / "take_ids")
 
     def of(version, jar):
-        python = ["env", f"PYTHONPATH={version.source}/client-lib/python", "/usr/bin/python3", "-B"]
+        package = python_client("/usr/bin/python3") if version is CURRENT else version.source / "client-lib/python"
+        python = ["env", f"PYTHONPATH={package}", "/usr/bin/python3", "-B"]
         return {
             f"{version.name}-c": ["env", f"LD_LIBRARY_PATH={version.lib}", c_program],
             f"{version.name}-python": [*python, HERE / "take_ids.py"],
