@@ -28,7 +28,7 @@ def _is_in_async_session() -> bool:
 
 
 class _Default:
-    """It holds only a name, so that a migration can write it down. Defaults with one name share a handle, and another for asyncio."""
+    """It holds only a name, so that a migration can write it down. Defaults with one name share their handles."""
 
     def __init__(self, name: str) -> None:
         encode_name(name)
