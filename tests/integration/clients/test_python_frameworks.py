@@ -27,10 +27,11 @@ def recipe(heading):
 
 @pytest.fixture
 def checkout(scratch):
-    """A repository that has the package as it is now, committed or not, and that ignores no file."""
+    """A repository that has the package as it is now, committed or not, and that ignores only Python's own caches."""
     folder = scratch() / "checkout"
     for path in PYTHON_SOURCES:
         shutil.copytree(ROOT / path, folder / path, ignore=shutil.ignore_patterns("__pycache__"))
+    (folder / ".gitignore").write_text("__pycache__/\n")
     for words in (["init"], ["add", "."], ["commit", "--message", "Add the package"]):
         succeed(run(*GIT, *words, cwd=folder))
     return folder
