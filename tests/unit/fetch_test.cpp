@@ -87,6 +87,18 @@ TEST_CASE_METHOD(HandFedSupply, "of two fetches that overlap, neither leaves IDs
   CHECK_FALSE(supply.take_at_hand(call));
 }
 
+TEST_CASE_METHOD(HandFedSupply, "a daemon's own text leaves no lower IDs from a fetch that overlapped") {
+  Fetch of_text{supply, {Call::Kind::text}, true};
+  take_seven({});
+  Fetch of_integers{supply, {}, true};
+  REQUIRE(answer(of_integers, 8) == 8);
+
+  std::string frame;
+  put_reply(frame, TextGrant{{"16"}});
+  CHECK(std::get<std::string>(of_text.take_reply(frame.substr(header_bytes), {}, true)) == "16");
+  CHECK_FALSE(supply.take_at_hand({}));
+}
+
 TEST_CASE_METHOD(HandFedSupply, "a late reply does not put its style on a later loan") {
   const IdStyle old_style{.text = IdStyle::Text::base32};
   take_seven({});
