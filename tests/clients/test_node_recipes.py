@@ -11,7 +11,6 @@ from harness import assert_distinct, clean_environment, run, succeed
 from languages import digest_of, installed
 from manual import doc_blocks
 from node_client import clean_copy, empty_project, npm
-from servers.postgres import Postgres
 
 LIBRARIES = Path(__file__).parent / "node_recipes"
 TABLES = """
@@ -32,11 +31,9 @@ def libraries():
 
 
 @pytest.fixture
-def postgres(scratch, cleanup):
-    server = Postgres(scratch())
-    cleanup.callback(server.close)
-    server.start().sql(TABLES)
-    return server
+def postgres(postgres):
+    postgres.sql(TABLES)
+    return postgres
 
 
 @pytest.fixture

@@ -1,13 +1,12 @@
 """The recipes of docs/python.md for web frameworks, as printed, on PostgreSQL."""
 
 import concurrent.futures
-import contextlib
 import json
 import subprocess
 
 import pytest
 
-from harness import increasing, run, succeed, wait_for
+from harness import increasing, run, succeed
 from languages import await_unread_request, from_pypi, python_client
 from manual import doc_blocks
 
@@ -48,12 +47,7 @@ def test_fastapi_serves_other_requests_while_an_id_is_awaited(daemon, postgres, 
     uvicorn = cleanup.enter_context(subprocess.Popen(command, env=env, cwd=daemon.folder))
     cleanup.callback(uvicorn.kill)
 
-    def is_up():
-        assert uvicorn.poll() is None
-        with contextlib.suppress(ConnectionError), port.connect():
-            return True
-
-    wait_for(is_up, "uvicorn to listen")
+    port.await_listener(uvicorn)
     before = daemon.id()
     first = port.request("POST", "/orders").json
     assert is_id(first["id"], before) and first["replaces_id"] is None

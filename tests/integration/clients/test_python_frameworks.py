@@ -161,12 +161,7 @@ def test_a_wheel_serves_django_under_a_preloading_gunicorn_through_a_kill(
     )
     cleanup.callback(gunicorn.terminate)
 
-    def is_up():
-        assert gunicorn.poll() is None
-        with contextlib.suppress(ConnectionError), port.connect():
-            return True
-
-    wait_for(is_up, "gunicorn to listen")
+    port.await_listener(gunicorn)
     replies, stop = [], threading.Event()
 
     def keep_ordering():

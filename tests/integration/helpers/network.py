@@ -1,5 +1,6 @@
 """Reserved ports, and daemons that listen on them for TCP and HTTP."""
 
+import contextlib
 import dataclasses
 import http.client
 import json
@@ -8,7 +9,7 @@ import socket
 
 import pytest
 
-from harness import BIN, clean_environment, cli, run
+from harness import BIN, clean_environment, cli, run, wait_for
 
 PASSWORD = "correct horse"
 BEARER = {"Authorization": f"Bearer {PASSWORD}"}
@@ -20,6 +21,14 @@ class Port:
 
     def connect(self, source="127.0.0.1"):
         return socket.create_connection(("127.0.0.1", self.number), timeout=30, source_address=(source, 0))
+
+    def await_listener(self, process):
+        def is_up():
+            assert process.poll() is None
+            with contextlib.suppress(ConnectionError), self.connect():
+                return True
+
+        wait_for(is_up, f"{process.args} to listen")
 
     def exchange(self, request):
         """All that comes back before the daemon hangs up."""
