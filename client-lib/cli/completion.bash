@@ -25,9 +25,10 @@ _idmint_candidates() {
   case $previous in
     --layout)
       printf '%s\n' twitter discord instagram sonyflake js53 daily mybatis-plus shardingsphere baidu yitter cosid seata \
-        tsid mastodon sonyflake2 uuid7
+        tsid mastodon sonyflake2 uuid7 ulid
       ;;
     --zone) awk '$1 == "Z" { print $2 } END { print "UTC" }' /usr/share/zoneinfo/tzdata.zi 2>/dev/null ;;
+    --date-order) printf '%s\n' dmy mdy ;;
     --day) printf '%s\n' today yesterday ;;
     --generator) _idmint_names "$program" idmint_generator_info ;;
     -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before | --for) ;;

@@ -40,7 +40,8 @@ generator that has a text form, such as a serial or a TypeID, gives that text.)"
     {"decode", R"(
 It reads integers, UUIDs, ULIDs, TypeIDs and base32 text, also in quotes or in a URL. A table may be
 CSV, tab-separated, or as psql or mysql prints it. A wrong layout gives wrong times without an
-error, so prefer --generator. With no layout option, a note says if the layout had to be assumed.)"},
+error, so prefer --generator. With no layout option, a note says if the layout had to be assumed.
+With --layout ulid, 128 bits in hex, in decimal or in a UUID's form are read as a ULID.)"},
 
     {"encode", R"(
 The text is what `idmint next` would have printed, such as a TypeID, and no ID is spent. Input is read
@@ -48,8 +49,9 @@ as by `decode`, which also does the opposite. Headers, empty rows and NULLs give
 in the generator's form already passes through. A serial has only text, so it is refused.)"},
 
     {"range", R"(
-A TIME is like 2026-12-01T10:00:00Z, Unix milliseconds, @ and Unix seconds, now, or "1h ago". One
-without an offset from UTC needs --zone. A tick that the span only touches is taken whole.)"},
+A TIME is like 2026-12-01T10:00:00Z or as most programs print one, Unix milliseconds, @ and Unix
+seconds, now, or "1h ago". One without an offset from UTC needs --zone, also if it has a name such
+as CST. A tick that the span only touches is taken whole.)"},
 
     {"backfill", R"(
 It reads times in any order from standard input. A header gets an empty line, so the output lines up

@@ -135,11 +135,11 @@ class CommandLine {
     auto* generator = add_text(command, "--generator", "NAME", format.generator,
                                "Ask the daemon for this generator's layout");
     generator->excludes(
-        add_text(
-            command, "--layout", "LAYOUT", format.layout,
-            fmt::format(
-                "{}, uuid7, or name:bits,... (default: that of the daemon's snowflakes, or else twitter)",
-                join(texts_of(presets(), &Preset::name), ", "))),
+        add_text(command, "--layout", "LAYOUT", format.layout,
+                 fmt::format(
+                     "{}, uuid7, ulid, or name:bits,... (default: that of the daemon's snowflakes, or else "
+                     "twitter)",
+                     join(texts_of(presets(), &Preset::name), ", "))),
         add_text(command, "--epoch", "TIME", format.epoch,
                  "When the time field is 0, as RFC 3339 or Unix milliseconds (default: the layout's)"),
         add_text(command, "--tick", "DURATION", format.tick, "The time field's unit (default: the layout's)"),
@@ -147,6 +147,14 @@ class CommandLine {
                  "A daily generator's utc_offset, like +08:00"));
     add_text(command, "--zone", "ZONE", format.zone,
              fmt::format("{}, like UTC, Asia/Shanghai or +08:00", zone_help));
+  }
+
+  // For a command that turns times into IDs.
+  void add_flags_for_reading_times(CLI::App& command) {
+    add_format(command, "The zone of times that have no offset");
+    add_text(command, "--date-order", "dmy|mdy", args_.format.date_order,
+             "Whether 03/04/2023 is 3 April (dmy) or March 4 (mdy)");
+    add_raw(command, args_.format.raw);
   }
 
   void add_json(CLI::App& command) {
@@ -204,8 +212,7 @@ class CommandLine {
     add_text(command, "--day", "DATE", flags.day, "A whole day in --zone, like 2026-12-01 or yesterday")
         ->excludes(from, to);
     add_text(command, "--sql", "COLUMN", flags.sql, "Print a condition on this column, for a WHERE clause");
-    add_format(command, "The zone of times that have no offset");
-    add_raw(command, args_.format.raw);
+    add_flags_for_reading_times(command);
     add_json(command);
   }
 
@@ -222,8 +229,7 @@ class CommandLine {
     add_text(command, "--key-column", "NAME|NUMBER", flags.key_column,
              "Fill the layout's @field from this column")
         ->needs(column);
-    add_format(command, "The zone of times that have no offset");
-    add_raw(command, args_.format.raw);
+    add_flags_for_reading_times(command);
   }
 
   void add_commands_for_scripts() {

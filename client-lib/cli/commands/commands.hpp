@@ -26,9 +26,9 @@ struct Target {
   [[nodiscard]] Target for_fleet() const { return waits_for_start ? *this : Target{socket, 60s}; }
 };
 
-// Which layout IDs have, and in which zone times are.
+// Which layout IDs have, and how times are written.
 struct FormatFlags {
-  Text layout, epoch, tick, utc_offset, generator, zone;
+  Text layout, epoch, tick, utc_offset, generator, zone, date_order;
   bool raw = false;  // leave out the generator's text form
 
   [[nodiscard]] bool names_a_layout() const { return layout || epoch || tick || generator; }
