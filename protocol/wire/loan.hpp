@@ -235,6 +235,7 @@ Run take(const BorrowedWord& lent, std::uint32_t wanted, auto& borrower) {
         count >= count_limit || !is_in_step(shape, floor, count))
       return {};
 
+    if (wanted > 1 && shape.increment == 0) return {};  // Damaged terms must not crash the borrower.
     const auto taken = static_cast<std::uint32_t>(
         wanted == 1 ? 1 : std::min<std::uint64_t>(wanted, (count_limit - 1 - count) / shape.increment + 1));
     const Run run{tick << shape.tick_shift | borrower.read(limits.node_bits) | count << shape.count_shift,
