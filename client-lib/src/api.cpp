@@ -231,8 +231,11 @@ int idmint_open(const char* name, const idmint_options* options_or_null, idmint_
   return guarded([&] {
     if (const auto refusal = idmint::check_name(name)) return fail(Code::invalid, refusal->message);
     const idmint::Millis timeout{options.timeout_ms};
-    auto* handle = new Handle{name, idmint::client::socket_path(options.socket), options.password_file,
-                              options.timeout_ms == 0 ? idmint::default_timeout : timeout};
+    auto* handle = new Handle{name,
+                              idmint::client::socket_path(options.socket),
+                              options.password_file,
+                              options.timeout_ms == 0 ? idmint::default_timeout : timeout,
+                              {options.should_stop, options.context}};
     *out = reinterpret_cast<idmint_generator*>(&handle->shared());
     return int{IDMINT_OK};
   });
@@ -319,6 +322,16 @@ int idmint_uuid_from_text(idmint_generator* generator, const char* text, size_t 
     constexpr idmint::UuidHalves example{0x017F'22E2'79B0'7CC3, 0x98C4'DC0C'0C07'398F};
     if (!bytes) return fail_to_read(handle_of(generator), {text, length}, style.text_of(example.bytes()));
     std::memcpy(uuid, bytes->data(), bytes->size());
+    return int{IDMINT_OK};
+  });
+}
+
+int idmint_time_of(idmint_generator* generator, uint64_t id, int64_t* unix_ms) {
+  if (generator == nullptr || unix_ms == nullptr) return fail_on_null();
+  return guarded([&] {
+    const auto time = handle_of(generator).time_of(id);
+    if (const auto* refusal = std::get_if<Refusal>(&time)) return fail(*refusal);
+    *unix_ms = std::get<idmint::UnixMs>(time).time_since_epoch().count();
     return int{IDMINT_OK};
   });
 }

@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <thread>
 
-#include "protocol/base/passing.hpp"
 #include "protocol/base/printable.hpp"
 #include "protocol/wire/address.hpp"
 #include "protocol/wire/frame.hpp"
@@ -91,7 +90,8 @@ std::string socket_path(const char* given) {
                                                                               : default_socket};
 }
 
-Connection::Connection(std::string path, const char* password_file) : path_(std::move(path)) {
+Connection::Connection(std::string path, const char* password_file, ShouldStop should_stop)
+    : path_(std::move(path)), should_stop_(should_stop) {
   const char* file = password_file != nullptr ? password_file : ::secure_getenv("IDMINT_PASSWORD_FILE");
   if (file != nullptr && is_tcp()) password_file_ = file;
 }
@@ -99,11 +99,12 @@ Connection::Connection(std::string path, const char* password_file) : path_(std:
 bool Connection::is_tcp() const { return path_.starts_with(tcp_scheme); }
 
 std::variant<std::string, Refusal> Connection::exchange(const Request& request, Deadline deadline,
-                                                        IfAbsent if_absent, Passed* passed) {
+                                                        IfAbsent if_absent, PassedPair* passed) {
   const Millis longest_pause = is_tcp() ? longest_tcp_retry_pause : longest_retry_pause;
   Millis denied_for{0};
   int error = 0;
   for (Millis pause{0};; pause = std::clamp(pause * 2, Millis{1}, longest_pause)) {
+    if (should_stop_()) return explain(ECANCELED);
     Result result = try_once(request, deadline, passed);
     if (auto* body = std::get_if<std::string>(&result)) return std::move(*body);
     if (auto* refusal = std::get_if<Refusal>(&result)) return std::move(*refusal);
@@ -120,7 +121,7 @@ std::variant<std::string, Refusal> Connection::exchange(const Request& request, 
   }
 }
 
-Connection::Result Connection::try_once(const Request& request, Deadline deadline, Passed* passed) {
+Connection::Result Connection::try_once(const Request& request, Deadline deadline, PassedPair* passed) {
   if (!is_ours(socket_)) {
     socket_ = -1;
     if (const int error = connect(deadline); error != 0) return error;
@@ -137,7 +138,7 @@ Connection::Result Connection::try_once(const Request& request, Deadline deadlin
 }
 
 int Connection::connect(Deadline deadline) {
-  auto dialled = dial(path_, deadline);
+  auto dialled = dial(path_, deadline, should_stop_);
   if (const int* error = std::get_if<int>(&dialled)) return *error;
   auto& socket = std::get<Descriptor>(dialled);
   struct stat status{};
@@ -160,7 +161,7 @@ Connection::Result Connection::log_in(Deadline deadline) {
   return refusal != nullptr && refusal->code == Code::unsupported ? Result{""} : result;
 }
 
-Connection::Result Connection::round_trip(const std::string& frame, Deadline deadline, Passed* passed) {
+Connection::Result Connection::round_trip(const std::string& frame, Deadline deadline, PassedPair* passed) {
   // A daemon that turns a connection away says why and hangs up, so a failed send still has a reply.
   if (::send(socket_, frame.data(), frame.size(), MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET)
     return errno;
@@ -189,7 +190,7 @@ Connection::Result Connection::round_trip(const std::string& frame, Deadline dea
   return Refusal{code, asks_for_ids(frame) ? printable(bytes) : printable_lines(bytes)};
 }
 
-int Connection::receive(std::string& bytes, Deadline deadline, Passed* passed) {
+int Connection::receive(std::string& bytes, Deadline deadline, PassedPair* passed) {
   std::array<char, 2048> buffer;
   ssize_t count = 0;
   const auto received = [&] {
@@ -198,7 +199,7 @@ int Connection::receive(std::string& bytes, Deadline deadline, Passed* passed) {
     return count >= 0 || (errno != EAGAIN && errno != EINTR);
   };
   for (bool done = spinner_.spin(received); !done;) {
-    const int ready = await(socket_, POLLIN, deadline);
+    const int ready = await(socket_, POLLIN, deadline, should_stop_);
     if (ready < 0 && errno != EINTR) return errno;
     if (!is_ours(socket_)) return ECONNRESET;  // Another thread closed it during the wait.
     done = ready > 0 && received();
@@ -228,6 +229,7 @@ Refusal Connection::bad_reply() {
 }
 
 Refusal Connection::explain(int error) const {
+  if (error == ECANCELED) return {Code::interrupted, "should_stop ended the wait for the daemon"};
   if (error == development_daemon) {
     return {Code::no_daemon, "the daemon at " + printable(path_) +
                                  " now runs with --dev, and its IDs could repeat the real ones that this "

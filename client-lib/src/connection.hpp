@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <functional>
@@ -10,7 +9,7 @@
 #include <variant>
 
 #include "client-lib/src/dial.hpp"
-#include "protocol/base/descriptor.hpp"
+#include "protocol/base/passing.hpp"
 #include "protocol/base/spinner.hpp"
 #include "protocol/base/time.hpp"
 #include "protocol/wire/errors.hpp"
@@ -31,17 +30,14 @@ class Connection {
   // Appends a request frame. `left` is how long the daemon may take over it.
   using Request = std::function<void(std::string& out, Millis left)>;
 
-  // The descriptors that came with a reply, if any did.
-  using Passed = std::array<Descriptor, 2>;
-
   // With no password file, it is the one in IDMINT_PASSWORD_FILE.
-  explicit Connection(std::string path, const char* password_file = nullptr);
+  explicit Connection(std::string path, const char* password_file = nullptr, ShouldStop should_stop = {});
   Connection(Connection&&) = delete;
   ~Connection() { close_if_still_ours(); }
 
   // Gives the reply's body. A daemon that goes away is sent the request again when it is back.
   std::variant<std::string, Refusal> exchange(const Request& request, Deadline deadline, IfAbsent if_absent,
-                                              Passed* passed = nullptr);
+                                              PassedPair* passed = nullptr);
 
   [[nodiscard]] bool is_tcp() const;
   [[nodiscard]] bool has_had_real_ids() const { return has_had_real_ids_; }
@@ -55,15 +51,16 @@ class Connection {
   // A reply's body, a refusal, or an error number from the socket.
   using Result = std::variant<std::string, Refusal, int>;
 
-  Result try_once(const Request& request, Deadline deadline, Passed* passed);
+  Result try_once(const Request& request, Deadline deadline, PassedPair* passed);
   int connect(Deadline deadline);
   Result log_in(Deadline deadline);
   [[nodiscard]] bool is_ours(int socket) const;
-  Result round_trip(const std::string& frame, Deadline deadline, Passed* passed = nullptr);
-  int receive(std::string& bytes, Deadline deadline, Passed* passed);
+  Result round_trip(const std::string& frame, Deadline deadline, PassedPair* passed = nullptr);
+  int receive(std::string& bytes, Deadline deadline, PassedPair* passed);
   [[nodiscard]] Refusal explain(int error) const;
 
   const std::string path_;
+  const ShouldStop should_stop_;
   std::string password_file_;  // It is read at each login, so the password can change.
   bool has_had_real_ids_ = false;
   Spinner spinner_{Spinner::for_reply};

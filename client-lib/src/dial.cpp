@@ -45,12 +45,15 @@ bool is_connected_to_itself(int socket) {
          std::memcmp(&own, &peer, length) == 0;
 }
 
-std::variant<Descriptor, int> dial_one(const void* some_sockaddr, socklen_t size, Deadline deadline) {
+std::variant<Descriptor, int> dial_one(const void* some_sockaddr, socklen_t size, Deadline deadline,
+                                       ShouldStop should_stop) {
   const auto* address = static_cast<const sockaddr*>(some_sockaddr);
   Descriptor socket = new_socket(address->sa_family);
   if (!socket || (::connect(socket.get(), address, size) != 0 && errno != EINPROGRESS)) return errno;
-  while (await(socket.get(), POLLOUT, deadline) <= 0) {
-    if (until(deadline) == 0ms) return ETIMEDOUT;
+  for (int ready = 0; ready <= 0;) {
+    ready = await(socket.get(), POLLOUT, deadline, should_stop);
+    if (ready < 0 && errno != EINTR) return errno;
+    if (ready <= 0 && until(deadline) == 0ms) return ETIMEDOUT;
   }
   int error = 0;
   socklen_t length = sizeof error;
@@ -68,13 +71,13 @@ std::variant<Descriptor, int> dial_one(const void* some_sockaddr, socklen_t size
 }
 
 // The name is looked up each time, since a service that restarts may get another address.
-std::variant<Descriptor, int> dial_host(const HostPort& target, Deadline deadline) {
+std::variant<Descriptor, int> dial_host(const HostPort& target, Deadline deadline, ShouldStop should_stop) {
   sockaddr_in four{.sin_family = AF_INET, .sin_port = htons(target.port)};
   sockaddr_in6 six{.sin6_family = AF_INET6, .sin6_port = htons(target.port)};
   if (::inet_pton(AF_INET, target.host.c_str(), &four.sin_addr) == 1)
-    return dial_one(&four, sizeof four, deadline);
+    return dial_one(&four, sizeof four, deadline, should_stop);
   if (::inet_pton(AF_INET6, target.host.c_str(), &six.sin6_addr) == 1)
-    return dial_one(&six, sizeof six, deadline);
+    return dial_one(&six, sizeof six, deadline, should_stop);
   if (&::getaddrinfo == nullptr) return no_resolver;
 
   const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
@@ -86,9 +89,10 @@ std::variant<Descriptor, int> dial_host(const HostPort& target, Deadline deadlin
   int error = 0;
   for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
     // An address that never answers must leave time for the next.
-    auto result = dial_one(address->ai_addr, address->ai_addrlen,
-                           address->ai_next == nullptr ? deadline : deadline - until(deadline) / 2);
-    if (std::holds_alternative<Descriptor>(result)) return result;
+    auto result =
+        dial_one(address->ai_addr, address->ai_addrlen,
+                 address->ai_next == nullptr ? deadline : deadline - until(deadline) / 2, should_stop);
+    if (std::holds_alternative<Descriptor>(result) || std::get<int>(result) == ECANCELED) return result;
     // A refusal says more than that this host lacks IPv6.
     if (error != ECONNREFUSED) error = std::get<int>(result);
   }
@@ -97,18 +101,24 @@ std::variant<Descriptor, int> dial_host(const HostPort& target, Deadline deadlin
 
 }  // namespace
 
-int await(int socket, short events, Deadline deadline) {
+int await(int socket, short events, Deadline deadline, ShouldStop should_stop) {
+  if (should_stop()) {
+    errno = ECANCELED;
+    return -1;
+  }
+  // A signal that comes between the question and poll() doesn't end the wait, so the wait is kept short.
+  const Millis longest = should_stop.function != nullptr ? 50ms : Millis{1h};
   pollfd waiting{.fd = socket, .events = events};
-  return ::poll(&waiting, 1, static_cast<int>(std::min(until(deadline), Millis{1h}).count()));
+  return ::poll(&waiting, 1, static_cast<int>(std::min(until(deadline), longest).count()));
 }
 
-std::variant<Descriptor, int> dial(std::string_view address, Deadline deadline) {
+std::variant<Descriptor, int> dial(std::string_view address, Deadline deadline, ShouldStop should_stop) {
   if (!address.starts_with(tcp_scheme)) return dial_path(address);
   address.remove_prefix(tcp_scheme.size());
   if (address.ends_with('/')) address.remove_suffix(1);
   const std::optional<HostPort> target = HostPort::read(address);
   if (!target || target->port == 0) return malformed_address;
-  return dial_host(*target, deadline);
+  return dial_host(*target, deadline, should_stop);
 }
 
 }  // namespace idmint::client

@@ -30,7 +30,7 @@ void Fetch::write_request(std::string& out, Millis left) {
               {.count = count_to_ask(), .timeout = left, .name = name_, .op = op(), .abilities = abilities});
 }
 
-Fetch::Outcome Fetch::take_reply(std::string_view body, const Pages& pages, bool is_real) {
+Fetch::Outcome Fetch::take_reply(std::string_view body, const PassedPair& pages, bool is_real) {
   if (is_real) supply_.leave_development();
   auto texts = op() == Op::next_text ? read_text_grant(body) : std::nullopt;
   if (texts && texts->texts.size() <= count_to_ask()) {

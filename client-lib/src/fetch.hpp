@@ -1,12 +1,11 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 #include <variant>
 
 #include "client-lib/src/supply.hpp"
-#include "protocol/base/descriptor.hpp"
+#include "protocol/base/passing.hpp"
 
 namespace idmint::client {
 
@@ -19,9 +18,6 @@ namespace idmint::client {
 // buffered, and keeps nothing either.
 class Fetch {
  public:
-  // The descriptors that came with a reply, if any did.
-  using Pages = std::array<Descriptor, 2>;
-
   // The daemon's IDs are still below some that the supply took from a loan. Send the next request.
   struct AskAgain {};
   struct BadReply {};
@@ -43,7 +39,7 @@ class Fetch {
   void write_request(std::string& out, Millis left);
 
   // `is_real` is false for a development daemon's reply.
-  Outcome take_reply(std::string_view body, const Pages& pages, bool is_real);
+  Outcome take_reply(std::string_view body, const PassedPair& pages, bool is_real);
 
  private:
   using Batch = Supply::Batch;

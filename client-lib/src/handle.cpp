@@ -8,11 +8,12 @@
 
 namespace idmint::client {
 
-Handle::Handle(std::string name, std::string socket, const char* password_file, Millis timeout)
+Handle::Handle(std::string name, std::string socket, const char* password_file, Millis timeout,
+               ShouldStop should_stop)
     : makes_uuid4_(name == "uuid4"),
       supply_(std::move(name), shared_->stock),
       timeout_(timeout),
-      connection_(std::move(socket), password_file) {
+      connection_(std::move(socket), password_file, should_stop) {
   shared_->owner = this;
 }
 
@@ -45,13 +46,31 @@ std::variant<const IdStyle*, Refusal> Handle::style() {
 
   const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
   const std::lock_guard lock{shared_->lock};
-  auto reply = ask([this](std::string& out, Millis /*left*/) { put_layout_request(out, name()); }, deadline);
-  if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
-  std::optional<LayoutReply> layout = read_layout_reply(std::get<std::string>(reply));
-  if (!layout) return connection_.bad_reply();
+  auto layout = ask_for_layout(deadline);
+  if (auto* refusal = std::get_if<Refusal>(&layout)) return std::move(*refusal);
   // Another thread may have been told it meanwhile, and a serial's from there has its period.
   const IdStyle* latest = style_with_text();
-  return latest != nullptr ? latest : supply_.adopt(std::move(layout->style));
+  return latest != nullptr ? latest : supply_.adopt(std::move(std::get<LayoutReply>(layout).style));
+}
+
+std::variant<UnixMs, Refusal> Handle::time_of(std::uint64_t id) {
+  const Deadline deadline = std::chrono::steady_clock::now() + timeout_;
+  const std::lock_guard lock{shared_->lock};
+  if (!shared_->time_field) {
+    auto reply = ask_for_layout(deadline);
+    if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
+    const LayoutReply& layout = std::get<LayoutReply>(reply);
+    if (layout.fields.empty()) {
+      return Refusal{Code::wrong_kind,
+                     quote(name()) + " makes no integers with a time in them; name a snowflake or a daily"};
+    }
+    shared_->time_field = TimeField::read(layout);
+    if (!shared_->time_field) return connection_.bad_reply();
+  }
+  if (const std::optional<UnixMs> time = shared_->time_field->time_of(id)) return *time;
+  return Refusal{Code::invalid, std::to_string(static_cast<std::int64_t>(id)) +
+                                    " does not fit the layout of " + quote(name()) +
+                                    "; check which generator made it"};
 }
 
 std::optional<Refusal> Handle::check_key(std::string_view key) const {
@@ -76,7 +95,7 @@ const IdStyle* Handle::style_with_text() const {
 Handle::Result Handle::fetch(const Call& call, Deadline deadline) {
   Fetch fetch{supply_, call, !connection_.is_tcp()};
   do {
-    Fetch::Pages pages;
+    PassedPair pages;
     auto reply = ask([&](std::string& out, Millis left) { fetch.write_request(out, left); }, deadline,
                      fetch.borrows() ? &pages : nullptr);
     if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
@@ -91,8 +110,16 @@ Handle::Result Handle::fetch(const Call& call, Deadline deadline) {
                                     "again, and look for a program that corrupts its memory"};
 }
 
+std::variant<LayoutReply, Refusal> Handle::ask_for_layout(Deadline deadline) {
+  auto reply = ask([this](std::string& out, Millis /*left*/) { put_layout_request(out, name()); }, deadline);
+  if (auto* refusal = std::get_if<Refusal>(&reply)) return std::move(*refusal);
+  std::optional<LayoutReply> layout = read_layout_reply(std::get<std::string>(reply));
+  if (!layout) return connection_.bad_reply();
+  return *std::move(layout);
+}
+
 std::variant<std::string, Refusal> Handle::ask(const Connection::Request& request, Deadline deadline,
-                                               Connection::Passed* passed) {
+                                               PassedPair* passed) {
   if (!std::exchange(shared_->owns_connection, true)) connection_.close_if_still_ours();
   return connection_.exchange(request, deadline, Connection::IfAbsent::keep_trying, passed);
 }

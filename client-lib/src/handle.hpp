@@ -7,6 +7,7 @@
 #include "client-lib/src/connection.hpp"
 #include "client-lib/src/supply.hpp"
 #include "client-lib/src/ticket_lock.hpp"
+#include "client-lib/src/time_field.hpp"
 #include "protocol/base/fork_wiped.hpp"
 
 namespace idmint::client {
@@ -33,9 +34,11 @@ class Handle {
     std::atomic<Handle*> owner;
     alignas(64) bool owns_connection = false;
     TicketLock lock;
+    std::optional<TimeField> time_field;  // under the lock
   };
 
-  Handle(std::string name, std::string socket, const char* password_file, Millis timeout);
+  Handle(std::string name, std::string socket, const char* password_file, Millis timeout,
+         ShouldStop should_stop);
 
   [[nodiscard]] Shared& shared() const { return *shared_; }
   [[nodiscard]] const std::string& name() const { return supply_.name(); }
@@ -55,6 +58,9 @@ class Handle {
   // The latest style that the daemon has told, or else the one that it tells now.
   std::variant<const IdStyle*, Refusal> style();
 
+  // When an integer ID was made. Only the first call asks the daemon.
+  std::variant<UnixMs, Refusal> time_of(std::uint64_t id);
+
  private:
   [[nodiscard]] std::optional<Refusal> check_key(std::string_view key) const;
   [[nodiscard]] Result if_right_kind(const Call& call, const Taken& taken) const;
@@ -62,8 +68,9 @@ class Handle {
 
   // These need the lock.
   Result fetch(const Call& call, Deadline deadline);
+  std::variant<LayoutReply, Refusal> ask_for_layout(Deadline deadline);
   std::variant<std::string, Refusal> ask(const Connection::Request& request, Deadline deadline,
-                                         Connection::Passed* passed = nullptr);
+                                         PassedPair* passed = nullptr);
 
   ForkWiped<Shared> shared_{this};
   std::atomic<bool> makes_uuid4_;

@@ -12,6 +12,9 @@
 // Passes a pair of descriptors on a Unix socket. Both calls give what send() and recv() would.
 namespace idmint {
 
+// The descriptors that came with a message, if any did.
+using PassedPair = std::array<Descriptor, 2>;
+
 class PairMessage {
  public:
   using Pair = std::array<int, 2>;
@@ -43,7 +46,7 @@ inline ssize_t send_with(int socket, std::string_view bytes, const PairMessage::
 }
 
 // `passed` is left alone if none came. A process that is short of descriptors may get only the first.
-inline ssize_t receive_with(int socket, std::span<char> buffer, std::array<Descriptor, 2>& passed) {
+inline ssize_t receive_with(int socket, std::span<char> buffer, PassedPair& passed) {
   PairMessage message{buffer.data(), buffer.size()};
   const ssize_t count = ::recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC);
   const cmsghdr* control = count > 0 ? CMSG_FIRSTHDR(&message.header) : nullptr;

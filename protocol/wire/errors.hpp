@@ -31,6 +31,7 @@ enum class Code : std::uint8_t {
   bad_reply = 67,
   system = 68,
   would_block = 69,
+  interrupted = 70,  // only in the C API, for a caller that has asked for it
 };
 
 // The name of a code that the daemon sends, as HTTP shows it.

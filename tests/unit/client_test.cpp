@@ -32,7 +32,8 @@ static_assert(IDMINT_ERR_INVALID == static_cast<int>(Code::invalid) &&
               IDMINT_ERR_WRONG_KIND == static_cast<int>(Code::wrong_kind) &&
               IDMINT_ERR_BAD_REPLY == static_cast<int>(Code::bad_reply) &&
               IDMINT_ERR_SYSTEM == static_cast<int>(Code::system) &&
-              IDMINT_ERR_WOULD_BLOCK == static_cast<int>(Code::would_block));
+              IDMINT_ERR_WOULD_BLOCK == static_cast<int>(Code::would_block) &&
+              IDMINT_ERR_INTERRUPTED == static_cast<int>(Code::interrupted));
 
 const IdStyle one_style;
 const IdStyle another_style;

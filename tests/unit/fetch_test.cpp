@@ -21,7 +21,7 @@ struct HandFedSupply {
 
   // Gives all that the fetch asks for, from `first` on, and returns the caller's ID.
   static std::uint64_t answer(Fetch& fetch, std::uint64_t first, const IdStyle& style = {},
-                              const Fetch::Pages& pages = {}) {
+                              const PassedPair& pages = {}) {
     Grant grant{.run = {first, 1, count_asked_by(fetch)}, .window = 1h};
     if (pages[0]) grant.loan.emplace();
     std::string frame;
@@ -41,13 +41,13 @@ struct HandFedSupply {
 };
 
 // The pages of a loan whose own word gives the numbers from `first` on.
-Fetch::Pages pages_lending(std::uint64_t first) {
+PassedPair pages_lending(std::uint64_t first) {
   const auto sealed = [](off_t bytes) {
     Descriptor file{::memfd_create("loan", MFD_ALLOW_SEALING)};
     REQUIRE((::ftruncate(file.get(), bytes) == 0 && ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) == 0));
     return file;
   };
-  Fetch::Pages pages{sealed(sizeof(loan::TermsFile)), sealed(sizeof(loan::CursorFile))};
+  PassedPair pages{sealed(sizeof(loan::TermsFile)), sealed(sizeof(loan::CursorFile))};
   const Mapping terms_file{sizeof(loan::Terms), pages[0].get(), PROT_READ | PROT_WRITE};
   auto& terms = terms_file.at<loan::Terms>(0);
   terms.lender = 1;

@@ -75,7 +75,8 @@ enum idmint_error {
   IDMINT_ERR_WRONG_KIND = 66,    /* an integer from a serial or a UUID generator, or the reverse */
   IDMINT_ERR_BAD_REPLY = 67,     /* what listens on the socket is not idmintd */
   IDMINT_ERR_SYSTEM = 68,        /* out of memory or descriptors */
-  IDMINT_ERR_WOULD_BLOCK = 69    /* a try_ call has no ID at hand */
+  IDMINT_ERR_WOULD_BLOCK = 69,   /* a try_ call has no ID at hand */
+  IDMINT_ERR_INTERRUPTED = 70    /* the options' should_stop ended the wait */
 };
 
 typedef struct idmint_generator idmint_generator;
@@ -86,9 +87,16 @@ typedef struct idmint_options {
   const char* socket;  /* a path or tcp://HOST:PORT; NULL: $IDMINT_SOCKET, or else /run/idmint/idmint.sock */
   uint32_t timeout_ms; /* the longest that a call waits for the daemon; 0: 5,000 */
   const char* password_file; /* for TCP; NULL: $IDMINT_PASSWORD_FILE; empty: no password */
+
+  /* If set, a call that needs the daemon calls this with `context` before each request, after each signal,
+   * and about every 50 ms while it waits. Nonzero ends the call with IDMINT_ERR_INTERRUPTED, and the IDs of a
+   * late reply are never used. It must return, and must not use the handle. It is not called during a host
+   * name's look-up, or a wait behind another thread. */
+  int (*should_stop)(void* context);
+  void* context;
 } idmint_options;
 
-#define IDMINT_OPTIONS_INIT {sizeof(idmint_options), NULL, 0, NULL}
+#define IDMINT_OPTIONS_INIT {sizeof(idmint_options), NULL, 0, NULL, NULL, NULL}
 
 /* Makes a handle for "generator" or "generator:key", which is UTF-8 of at most 128 bytes. It does not block:
  * the first ID connects, so a program may start before the daemon does, and an unknown name shows only then.
@@ -154,6 +162,11 @@ IDMINT_API int idmint_uuid_to_text(idmint_generator* generator, const uint8_t uu
                                    size_t size);
 IDMINT_API int idmint_uuid_from_text(idmint_generator* generator, const char* text, size_t length,
                                      uint8_t uuid[16]);
+
+/* Gives the start of the tick in which a snowflake or a daily ID was made. The first call asks the daemon for
+ * the layout, and blocks for up to the timeout, so open the handle again after a change of layout. Another
+ * type of generator gives IDMINT_ERR_WRONG_KIND. */
+IDMINT_API int idmint_time_of(idmint_generator* generator, uint64_t id, int64_t* unix_ms);
 
 /* Closes the connection and frees the handle. No other call may be using it. NULL is allowed. */
 IDMINT_API void idmint_close(idmint_generator* generator);

@@ -78,12 +78,15 @@ struct Options {
 // it. Its functions throw Error.
 class Generator {
  public:
+  using Time = std::chrono::time_point<std::chrono::system_clock, std::chrono::milliseconds>;
+
   // `name` is "generator" or "generator:key". It does not block: the first ID connects.
   explicit Generator(const std::string& name, const Options& options = {}) {
     if (name.find('\0') != std::string::npos) throw Error{IDMINT_ERR_INVALID, "a name can't contain a NUL"};
     const auto timeout_ms = std::clamp<std::int64_t>(options.timeout.count(), 1, UINT32_MAX);
-    const idmint_options plain{sizeof plain, options.socket.empty() ? nullptr : options.socket.c_str(),
-                               static_cast<std::uint32_t>(timeout_ms), nullptr};
+    idmint_options plain = IDMINT_OPTIONS_INIT;
+    if (!options.socket.empty()) plain.socket = options.socket.c_str();
+    plain.timeout_ms = static_cast<std::uint32_t>(timeout_ms);
     idmint_generator* handle = nullptr;
     Error::check(idmint_open(name.c_str(), &plain, &handle));
     handle_.reset(handle);
@@ -171,6 +174,13 @@ class Generator {
     Uuid uuid;
     Error::check(idmint_uuid_from_text(handle_.get(), text.data(), text.size(), uuid.bytes.data()));
     return uuid;
+  }
+
+  // When a snowflake or a daily ID was made.
+  [[nodiscard]] Time time_of(std::uint64_t id) {
+    std::int64_t unix_ms = 0;
+    Error::check(idmint_time_of(handle_.get(), id, &unix_ms));
+    return Time{std::chrono::milliseconds{unix_ms}};
   }
 
  private:

@@ -88,7 +88,7 @@ class Fetch {
 
   Reference supply_;
   client::Fetch fetch_;
-  client::Fetch::Pages pages_;
+  PassedPair pages_;
 };
 
 }  // namespace idmint::python
