@@ -4,6 +4,7 @@ project(idmint VERSION 0.2.0 DESCRIPTION "Unique database keys for every program
 option(IDMINT_BUILD_PROGRAMS "Build idmintd and idmint; without them nothing but a compiler is needed"
        ${PROJECT_IS_TOP_LEVEL})
 option(IDMINT_WITH_SYSTEMD "Support socket activation and the watchdog (libsystemd), and install the units" ON)
+option(IDMINT_BUILD_POSTGRES_EXTENSION "Build the extension for the PostgreSQL that PG_CONFIG belongs to" OFF)
 option(IDMINT_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(IDMINT_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -50,6 +51,10 @@ endif()
 
 add_subdirectory(protocol)
 add_subdirectory(client-lib)
+
+if(IDMINT_BUILD_POSTGRES_EXTENSION)
+  add_subdirectory(client-lib/postgres)
+endif()
 
 if(IDMINT_BUILD_PROGRAMS)
   add_subdirectory(config)

@@ -37,6 +37,7 @@ LAYERS: dict[str, list[str]] = {
     "client-lib/examples/**": ["client-lib/include/**"],
     "client-lib/cli/**": ["client-lib/include/**", "client-lib/src/connection", "protocol/status/**"],
     "client-lib/node/addon/**": ["client-lib/include/**"],
+    "client-lib/postgres/**": ["client-lib/include/**"],
     "client-lib/python/native/**": ["client-lib/src/**"],
     "client-lib/src/**": ["client-lib/include/**", "client-lib/src/connection"],
     "client-lib/src/connection": ["protocol/wire/**"],

@@ -1,0 +1,102 @@
+#include <postgres.h>
+
+/* The server's other headers need that one first. */
+#include <mb/pg_wchar.h>
+#include <miscadmin.h>
+#include <storage/ipc.h>
+#include <storage/pmsignal.h>
+#include <utils/wait_event.h>
+
+#include <idmint/idmint.h>
+
+#include "client-lib/postgres/errors.h"
+
+/* Whether an error is waiting on the server's stack of errors, for check() to raise it again. A daemon could
+ * send IDMINT_ERR_INTERRUPTED too, so that is no sign of one. */
+static bool has_caught_error = false;
+
+/* Most interrupts raise nothing, like the one by which DROP DATABASE waits for every backend. The wait then
+ * goes on, with its request and its deadline. One that ends the session exits from here, and unwinds nothing.
+ */
+int handle_interrupts(void* unused) {
+  (void)unused;
+  if (IsUnderPostmaster && !PostmasterIsAlive()) proc_exit(1);
+
+  PG_TRY();
+  {
+    CHECK_FOR_INTERRUPTS();
+  }
+  PG_CATCH();
+  {
+    has_caught_error = true;
+  }
+  PG_END_TRY();
+
+  pgstat_report_wait_start(PG_WAIT_EXTENSION);
+  return has_caught_error;
+}
+
+/* None is of class 08 or 57, which pools and drivers take for the loss of their own connection. */
+static int sqlstate_of(int error) {
+  if (idmint_error_is_transient(error)) return ERRCODE_INSUFFICIENT_RESOURCES;
+  switch (error) {
+    case IDMINT_ERR_INVALID: return ERRCODE_INVALID_PARAMETER_VALUE;
+    case IDMINT_ERR_UNSUPPORTED: return ERRCODE_FEATURE_NOT_SUPPORTED;
+    case IDMINT_ERR_UNKNOWN_NAME: return ERRCODE_UNDEFINED_OBJECT;
+    case IDMINT_ERR_NO_NODE: return ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+    case IDMINT_ERR_EXHAUSTED: return ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED;
+    case IDMINT_ERR_TOO_MANY_KEYS: return ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+    case IDMINT_ERR_UNAUTHORIZED:
+    case IDMINT_ERR_NO_PERMISSION: return ERRCODE_INSUFFICIENT_PRIVILEGE;
+    case IDMINT_ERR_WRONG_KIND: return ERRCODE_WRONG_OBJECT_TYPE;
+    default: return ERRCODE_EXTERNAL_ROUTINE_EXCEPTION;
+  }
+}
+
+/* A message is "cause; fix", where the cause may quote a user's text. This ends it after the cause, and gives
+ * the fix or NULL. */
+static char* cut_off_fix(char* message) {
+  bool is_quoted = false;
+  for (char* at = message; *at != '\0'; ++at) {
+    if (*at == '"') is_quoted = !is_quoted;
+    if (!is_quoted && at[0] == ';' && at[1] == ' ') {
+      *at = '\0';
+      return at + 2;
+    }
+  }
+  return NULL;
+}
+
+/* libidmint's fix may name a C function or an environment variable, which mean nothing here. */
+static const char* hint_for(int error, const char* fix) {
+  if (fix != NULL && strstr(fix, "IDMINT_SOCKET") != NULL)
+    return "start it with `systemctl start idmint`, or point the setting idmint.socket at its socket";
+  if (fix != NULL && strstr(fix, "use idmint_next_for") != NULL) return "give the key only once";
+  if (fix != NULL && strstr(fix, "use idmint_next") != NULL)
+    return "take integers with idmint.next, UUIDs with idmint.next_uuid, and serials with idmint.next_text";
+  if (fix != NULL && strstr(fix, "use idmint_") != NULL)
+    return "give idmint.to_text an ID of that type; idmint.from_text reads integers, and "
+           "idmint.uuid_from_text UUIDs";
+  if (error == IDMINT_ERR_NO_PERMISSION)
+    return "give the server's system user the socket's group, as with `usermod -aG idmint postgres`, and "
+           "restart PostgreSQL";
+  return fix;
+}
+
+static pg_noinline void refuse(int error) {
+  const char* utf8 = idmint_last_error();
+  char* cause = pstrdup(pg_any_to_server(utf8, (int)strlen(utf8), PG_UTF8));
+  const char* hint = hint_for(error, cut_off_fix(cause));
+  ereport(ERROR, errcode(sqlstate_of(error)), errmsg("idmint: %s", cause),
+          hint != NULL ? errhint("%s", hint) : 0);
+}
+
+void check(int result) {
+  pgstat_report_wait_end();
+  if (likely(result == IDMINT_OK)) return;
+  if (has_caught_error) {
+    has_caught_error = false;
+    PG_RE_THROW();
+  }
+  refuse(result);
+}
