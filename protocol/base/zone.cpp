@@ -21,6 +21,11 @@ std::chrono::seconds Zone::offset_at(UnixMs time) const {
   return rules_->period_at(std::chrono::floor<std::chrono::seconds>(time)).offset;
 }
 
+std::string Zone::abbreviation_at(UnixMs time) const {
+  if (rules_ == nullptr) return name_;
+  return rules_->period_at(std::chrono::floor<std::chrono::seconds>(time)).abbreviation;
+}
+
 Zone::Instants Zone::instants_of(LocalMs time) const {
   const UnixMs as_utc{time.time_since_epoch()};
   if (rules_ == nullptr) return {as_utc - offset_, as_utc - offset_};

@@ -24,6 +24,7 @@ class Zone {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::chrono::seconds offset_at(UnixMs time) const;
+  [[nodiscard]] std::string abbreviation_at(UnixMs time) const;  // such as CEST; a fixed offset's is its name
   [[nodiscard]] std::chrono::sys_days date_at(UnixMs time) const {
     return std::chrono::floor<std::chrono::days>(time + offset_at(time));
   }

@@ -111,7 +111,7 @@ class ClosingRule {
   [[nodiscard]] ZoneRules::Period moved(const date::sys_info& info) const {
     const bool saves = info.save.count() != 0;
     return {info.begin + (saves ? saving_starts_ : saving_ends_),
-            info.end + (saves ? saving_ends_ : saving_starts_), info.offset};
+            info.end + (saves ? saving_ends_ : saving_starts_), info.offset, info.abbrev};
   }
 
   std::chrono::seconds saving_starts_{};  // These two are set as the third is made.
@@ -155,10 +155,10 @@ ZoneRules::Period ZoneRules::period_at(sys_seconds time) const {
   const auto& [listed, closing_rule, closing_from] = *parts_;
   if (!closing_rule || time < closing_from) {
     const date::sys_info info = listed.get_info(time);
-    return {info.begin, std::min(info.end, closing_from), info.offset};
+    return {info.begin, std::min(info.end, closing_from), info.offset, info.abbrev};
   }
   const Period period = closing_rule->period_at(time);
-  return {std::max(period.begin, closing_from), period.end, period.offset};
+  return {std::max(period.begin, closing_from), period.end, period.offset, period.abbreviation};
 }
 
 }  // namespace idmint

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <string>
 #include <string_view>
 
 namespace idmint {
@@ -17,6 +18,7 @@ class ZoneRules {
     std::chrono::sys_seconds begin;
     std::chrono::sys_seconds end;
     std::chrono::seconds offset;
+    std::string abbreviation;
   };
 
   // Reads a zone's file only the first time, since an update may replace it. Thread-safe. Throws BadInput.
