@@ -33,12 +33,11 @@ Json ask_daemon(const Target& target, Op op, const Json& body) {
   return json;
 }
 
-Json tell_daemon(const Target& target, Op op, const Json& body) try {
+Json tell_daemon(const Target& target, Op op, const Json& body, std::string_view after_timeout) try {
   return ask_daemon(target, op, body);
 } catch (const Error& failure) {
   if (failure.code() != IDMINT_ERR_TIMEOUT) throw;
-  throw Error{failure.code(),
-              fmt::format("{}. It may still take effect, and is safe to run again", failure.what()).c_str()};
+  throw Error{failure.code(), fmt::format("{}. {}", failure.what(), after_timeout).c_str()};
 }
 
 LayoutReply ask_for_layout(const Target& target, std::string_view name) {

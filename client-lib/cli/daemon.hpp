@@ -13,8 +13,9 @@ using Json = nlohmann::ordered_json;
 // One request whose reply is JSON. Throws Error.
 Json ask_daemon(const Target& target, Op op, const Json& body = Json::object());
 
-// The same for a request that changes something, and may do so even after a timeout.
-Json tell_daemon(const Target& target, Op op, const Json& body = Json::object());
+// The same for an admin's request, whose timeout must say whether something may have changed.
+Json tell_daemon(const Target& target, Op op, const Json& body,
+                 std::string_view after_timeout = "It may still take effect, and is safe to run again");
 
 // The layout and the style of "generator" or "generator:key". Throws Error.
 LayoutReply ask_for_layout(const Target& target, std::string_view name);

@@ -57,10 +57,35 @@ void check_table(std::string_view text, const std::vector<std::string>& columns)
   require(table_in(text, columns, 1) == table_in(text, columns, text.size()));
 }
 
-void check_typed_time(std::string_view text) {
-  cli::TimeReader times{Zone{"Europe/Berlin"}};
+void check_typed_time(std::string_view text, std::optional<cli::DateOrder> order) {
+  cli::TimeReader times{Zone{"Europe/Berlin"}, order};
   const UnixMs time = times.read_one(text, now);
   if (time >= UnixMs{} && time <= end_of_time) require(times.read_one(format_time(time), now) == time);
+}
+
+// A line is a time or else is skipped, and no message has a control character.
+void check_times(std::string_view text) {
+  struct Times final : cli::RowHandler {
+    cli::TimeReader times{Zone{"Europe/Berlin"}};
+    std::uint64_t last_taken = 0;
+
+    void take(std::uint64_t line, std::span<const std::string_view> cells) override {
+      const Zone::Instants instants = times.read(cells[0]);
+      require(instants.first <= instants.last);
+      last_taken = line;
+    }
+    void skip(std::uint64_t line, Why /*why*/) override { require(line != last_taken); }
+    void fail(std::uint64_t line, std::string_view message) override {
+      require(line != last_taken && is_printable(message));
+    }
+  } rows;
+  cli::TableReader reader{{}, rows};
+  feed(reader, text, text.size());
+}
+
+void check_ulid(std::string_view text) {
+  const auto id = cli::read_as_ulid(text);
+  if (id) require(cli::read_any_id(id->text(), id->spelling == cli::Spelling::base32)->value == id->value);
 }
 
 void check_pasted_id(std::string_view text) {
@@ -105,7 +130,10 @@ void fuzz(std::string_view input) {
     case 'o':
       return require(parse_utc_offset(format_utc_offset(parse_utc_offset(text))) == parse_utc_offset(text));
     case 'n': return require(check_name(text) || printable(text) == text);
-    case 'T': return check_typed_time(text);
+    case 'T': return check_typed_time(text, {});
+    case 'M': return check_typed_time(text, cli::DateOrder::month_first);
+    case 'L': return check_times(text);
+    case 'u': return check_ulid(text);
     case 'l': return check_table(text, {});
     case 'c': return check_table(text, {"id"});
     case '2': return check_table(text, {"2", "1"});

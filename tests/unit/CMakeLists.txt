@@ -4,8 +4,8 @@ find_package(rapidcheck REQUIRED)
 # Each group is compiled as one unit.
 set(host_tests
   client_test.cpp config_check_test.cpp config_test.cpp copied_state_test.cpp counter_test.cpp fetch_test.cpp
-  limits_test.cpp network_test.cpp property_test.cpp protocol_test.cpp run_check_test.cpp serial_test.cpp
-  session_test.cpp state_test.cpp time_test.cpp vectors_test.cpp)
+  limits_test.cpp network_test.cpp pasted_time_test.cpp property_test.cpp protocol_test.cpp run_check_test.cpp
+  serial_test.cpp session_test.cpp state_test.cpp time_test.cpp vectors_test.cpp)
 set(store_tests
   admin_test.cpp lending_corruption_test.cpp lending_end_test.cpp lending_places_test.cpp lending_test.cpp many_keys_test.cpp
   node_claims_loss_test.cpp node_claims_stop_test.cpp node_claims_test.cpp reload_test.cpp shared_counters_test.cpp
@@ -19,7 +19,7 @@ foreach(group host_tests store_tests fleet_tests)
   target_sources(unit_tests PRIVATE ${${group}})
   set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
 endforeach()
-target_link_libraries(unit_tests PRIVATE idmint_fakes idmint_server idmint::static rapidcheck)
+target_link_libraries(unit_tests PRIVATE idmint_cli_commands idmint_fakes idmint_server idmint::static rapidcheck)
 target_compile_options(unit_tests PRIVATE -O0)  # they take far longer to optimise than to run
 target_compile_definitions(unit_tests PRIVATE GOLDEN_DIR="${CMAKE_CURRENT_SOURCE_DIR}/golden"
                            VECTORS_FILE="${PROJECT_SOURCE_DIR}/tests/vectors/vectors.txt")

@@ -89,10 +89,10 @@ std::uint64_t choose_key(const Layout& layout, const Text& generator, const Back
 // fails, since correcting that row can change the IDs of others.
 class BackfillCommand final : public RowHandler {
  public:
-  BackfillCommand(IdFormat format, std::optional<Zone> zone, std::vector<std::string> columns,
-                  std::uint64_t node, std::uint64_t key, std::optional<Ledger> ledger)
+  BackfillCommand(IdFormat format, TimeReader times, std::vector<std::string> columns, std::uint64_t node,
+                  std::uint64_t key, std::optional<Ledger> ledger)
       : format_(std::move(format)),
-        times_(std::move(zone)),
+        times_(std::move(times)),
         table_(std::move(columns), *this),
         node_(node),
         key_(key),
@@ -250,7 +250,7 @@ class BackfillCommand final : public RowHandler {
 }  // namespace
 
 int backfill(const Target& target, const FormatFlags& format_flags, const BackfillFlags& flags) {
-  std::optional<Zone> zone = choose_zone(format_flags);
+  TimeReader times = time_reader_for(format_flags);
   IdFormat format = choose_format(target, format_flags);
   if (!format.assumption.empty()) complain(format.assumption);
   const std::uint64_t node = choose_node(format, flags.node);
@@ -261,7 +261,8 @@ int backfill(const Target& target, const FormatFlags& format_flags, const Backfi
   std::vector<std::string> columns;
   for (const Text& column : {flags.column, flags.key_column})
     if (column) columns.push_back(*column);
-  return BackfillCommand{std::move(format), std::move(zone), std::move(columns), node, key, std::move(ledger)}
+  return BackfillCommand{std::move(format), std::move(times), std::move(columns), node, key,
+                         std::move(ledger)}
       .run();
 }
 

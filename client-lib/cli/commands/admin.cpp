@@ -4,8 +4,9 @@
 
 #include <iostream>
 
-#include "client-lib/cli/commands/id_format.hpp"
 #include "client-lib/cli/daemon.hpp"
+#include "client-lib/cli/input/errors.hpp"
+#include "client-lib/cli/input/pasted_id.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/names.hpp"
@@ -24,8 +25,9 @@ bool is_serial(const Target& target, std::string_view name) try {
 }
 
 std::uint64_t read_integer_id(const std::string& text) {
-  const std::optional<Id> id = read_pasted_id(text);
-  const auto* number = id ? std::get_if<std::uint64_t>(&*id) : nullptr;
+  const std::optional<PastedId> id = read_any_id(text);
+  if (id) require_exact(*id, text);
+  const auto* number = id ? std::get_if<std::uint64_t>(&id->value) : nullptr;
   if (number == nullptr) throw BadInput("--above needs an integer ID");
   return *number;
 }
@@ -38,7 +40,7 @@ int command(const Target& target, Op op, const Json& body) {
 // An empty name, as an unset variable in a script gives, must not stand for all generators.
 Json one_or_all(const Text& name) {
   if (!name) return Json::object();
-  if (const auto refusal = check_name(*name)) throw BadInput(refusal->message);
+  require_valid_name(*name);
   return {{admin_key::name, *name}};
 }
 
@@ -52,11 +54,8 @@ std::string describe_plan(const Json& plan) {
   return text;
 }
 
-Json plan_raise(const Target& target, const Json& body) try {
-  return ask_daemon(target, Op::preview_raise, body);
-} catch (const Error& failure) {
-  if (failure.code() != IDMINT_ERR_TIMEOUT) throw;
-  throw Error{failure.code(), fmt::format("{}. Nothing was raised", failure.what()).c_str()};
+Json plan_raise(const Target& target, const Json& body) {
+  return tell_daemon(target, Op::preview_raise, body, "Nothing was raised");
 }
 
 // Anything but a yes is a no, and so is the end of the input.
@@ -91,7 +90,7 @@ bool may_raise(const Json& plan) {
 }  // namespace
 
 int raise(const Target& target, const std::string& name, const RaiseFlags& flags) {
-  if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
+  require_valid_name(name);
   Json body{{admin_key::name, name}, {admin_key::text, printable(trim(flags.above))}};
   try {
     body[admin_key::above] = std::to_string(read_integer_id(flags.above));
@@ -117,16 +116,12 @@ int resume(const Target& target, const Text& name, bool for_fleet) {
 }
 
 int reload(const Target& target) try {
-  print(message_of(ask_daemon(target, Op::reload)));
+  print(message_of(tell_daemon(target, Op::reload, Json::object(),
+                               "It may still take effect, and the daemon's log will say")));
   return 0;
 } catch (const Error& failure) {
-  if (failure.code() == IDMINT_ERR_TIMEOUT) {
-    complain(fmt::format("{}. It may still take effect, and the daemon's log will say", failure.what()));
-  } else if (failure.code() == static_cast<int>(Code::invalid)) {
-    complain(failure.what());
-  } else {
-    throw;
-  }
+  if (failure.code() != static_cast<int>(Code::invalid)) throw;
+  complain(failure.what());  // on one line, since it may quote the config
   return 1;
 }
 

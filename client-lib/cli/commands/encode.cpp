@@ -6,6 +6,7 @@
 
 #include "client-lib/cli/commands/commands.hpp"
 #include "client-lib/cli/daemon.hpp"
+#include "client-lib/cli/input/errors.hpp"
 #include "client-lib/cli/input/pasted_id.hpp"
 #include "client-lib/cli/input/pipe.hpp"
 #include "client-lib/cli/input/table_reader.hpp"
@@ -13,7 +14,6 @@
 #include "client-lib/cli/terminal/output.hpp"
 #include "protocol/ids/layout.hpp"
 #include "protocol/ids/text_ids.hpp"
-#include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
 namespace {
@@ -127,7 +127,7 @@ class EncodeCommand final : public RowHandler {
 
 int encode(const Target& target, const EncodeFlags& flags) {
   const std::string& name = flags.generator.value();
-  if (const auto refusal = check_name(name)) throw BadInput("--generator: {}", refusal->message);
+  read_flag("--generator", name, require_valid_name);
   const std::vector<std::string> ids = flags.ids.empty() ? std::vector<std::string>{"-"} : flags.ids;
   if (flags.column && std::ranges::count(ids, "-") == 0)
     throw BadInput("--column is for a table on standard input; leave out the IDs, and add < FILE");

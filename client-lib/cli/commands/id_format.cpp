@@ -11,6 +11,14 @@ namespace {
 
 IdFormat uuid7_format() { return {Layout::uuid7(), "uuid7", true}; }
 
+IdFormat ulid_format(bool raw) {
+  return {.layout = Layout::uuid7(),
+          .label = "ulid",
+          .uuid7 = true,
+          .ulid = true,
+          .spelling = raw ? Spelling::plain : Spelling::ulid};
+}
+
 IdFormat integer_format(const std::string& name, std::optional<UnixMs> epoch, std::optional<Millis> tick,
                         std::chrono::minutes utc_offset) {
   const Layout preset{name};
@@ -95,17 +103,19 @@ std::chrono::minutes read_utc_offset(const std::string& layout, const Text& flag
 
 IdFormat format_in_flags(const Target& target, const FormatFlags& flags) {
   if (flags.generator) return ask_for_format(target, split_name(*flags.generator).generator, flags.raw);
-  if (flags.layout == "uuid7") {
-    if (flags.epoch || flags.tick || flags.utc_offset)
-      throw BadInput("uuid7 has a fixed epoch and tick; leave those out, and for local times give --zone");
-    return uuid7_format();
+  if (flags.layout == "uuid7" || flags.layout == "ulid") {
+    if (flags.epoch || flags.tick || flags.utc_offset) {
+      throw BadInput("{} has a fixed epoch and tick; leave those out, and for local times give --zone",
+                     *flags.layout);
+    }
+    return flags.layout == "ulid" ? ulid_format(flags.raw) : uuid7_format();
   }
 
   const std::string layout = flags.layout.value_or("twitter");
   std::optional<UnixMs> epoch;
   if (flags.epoch) {
     epoch = read_flag("--epoch", *flags.epoch, [&](std::string_view text) {
-      return TimeReader{choose_zone(flags)}.read_one(text, wall_clock());
+      return time_reader_for(flags).read_one(text, wall_clock());
     });
   } else if (const Preset* preset = find_preset(layout); preset != nullptr && preset->epoch_is_local) {
     complain(fmt::format(
@@ -137,6 +147,16 @@ IdFormat choose_format(const Target& target, const FormatFlags& flags) {
 std::optional<Zone> choose_zone(const FormatFlags& flags) {
   if (!flags.zone) return std::nullopt;
   return read_flag("--zone", *flags.zone, [](std::string_view name) { return Zone{name}; });
+}
+
+TimeReader time_reader_for(const FormatFlags& flags) {
+  if (!flags.date_order) return TimeReader{choose_zone(flags)};
+  const std::string order = to_lower(*flags.date_order);
+  if (order != "dmy" && order != "mdy") {
+    throw BadInput("--date-order: {} is not an order; give dmy if the day is first, or mdy if the month is",
+                   quote(*flags.date_order));
+  }
+  return TimeReader{choose_zone(flags), order == "dmy" ? DateOrder::day_first : DateOrder::month_first};
 }
 
 }  // namespace idmint::cli

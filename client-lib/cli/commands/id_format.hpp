@@ -12,6 +12,7 @@ struct IdFormat {
   Layout layout;
   std::string label;  // names the layout, and whatever was changed from its preset
   bool uuid7 = false;
+  bool ulid = false;            // with `uuid7`: any 128 bits that start with a time, whatever their version
   bool nodes_in_store = false;  // the daemon can say who holds a node number
 
   // The generator's text form.
@@ -28,5 +29,8 @@ IdFormat choose_format(const Target& target, const FormatFlags& flags);
 
 // Nothing without --zone.
 std::optional<Zone> choose_zone(const FormatFlags& flags);
+
+// With --zone and --date-order.
+TimeReader time_reader_for(const FormatFlags& flags);
 
 }  // namespace idmint::cli

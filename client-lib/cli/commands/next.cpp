@@ -3,6 +3,7 @@
 
 #include "client-lib/cli/commands/commands.hpp"
 #include "client-lib/cli/daemon.hpp"
+#include "client-lib/cli/input/errors.hpp"
 #include "client-lib/cli/terminal/output.hpp"
 #include "client-lib/cli/terminal/progress_bar.hpp"
 #include "client-lib/src/connection.hpp"
@@ -86,7 +87,7 @@ class IdPrinter {
 }  // namespace
 
 int next(const Target& target, const std::string& name, std::uint64_t count, bool raw) {
-  if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
+  require_valid_name(name);
   IdPrinter printer{target, name, raw};
   ProgressBar progress{count};
   for (std::uint64_t done = 0; done < count; progress.show(done))

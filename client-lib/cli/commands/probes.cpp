@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "client-lib/cli/daemon.hpp"
+#include "client-lib/cli/input/errors.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/admin.hpp"
-#include "protocol/wire/names.hpp"
 
 namespace idmint::cli {
 
@@ -21,8 +21,7 @@ int ping(const Target& target) try {
 }
 
 int ready(const Target& target, const std::vector<std::string>& names) {
-  for (const std::string& name : names)
-    if (const auto refusal = check_name(name)) throw BadInput(refusal->message);
+  for (const std::string& name : names) require_valid_name(name);
 
   using Clock = std::chrono::steady_clock;
   constexpr Millis pause = 50ms;

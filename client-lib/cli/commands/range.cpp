@@ -40,7 +40,10 @@ void check_column(std::string_view column) {
 }
 
 std::string bound_text(const IdFormat& format, std::uint64_t bound) {
-  return format.text_of(format.uuid7 ? Id{make_uuid7(bound, 0).bytes()} : Id{bound});
+  if (!format.uuid7) return format.text_of(bound);
+  // A ULID has no version, so those of a millisecond start at zero.
+  const UuidHalves least_ulid{bound >> uuid7_counter_bits << 16U, 0};
+  return format.text_of((format.ulid ? least_ulid : make_uuid7(bound, 0)).bytes());
 }
 
 std::string condition(const IdFormat& format, std::string_view column, std::uint64_t low,
@@ -59,7 +62,7 @@ std::string condition(const IdFormat& format, std::string_view column, std::uint
 
 int range(const Target& target, const FormatFlags& format_flags, const RangeFlags& flags, bool json) {
   if (flags.sql) check_column(*flags.sql);
-  const auto [from, to] = read_span(flags, TimeReader{choose_zone(format_flags)});
+  const auto [from, to] = read_span(flags, time_reader_for(format_flags));
   const IdFormat format = choose_format(target, format_flags);
   if (!format.assumption.empty()) complain(format.assumption);
   const Layout& layout = format.layout;

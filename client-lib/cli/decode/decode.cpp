@@ -44,7 +44,7 @@ class DecodeCommand final : public RowHandler {
   int read_arguments(const std::vector<std::string>& ids) {
     for (const std::string& text : ids) {
       try {
-        const auto id = read_any_id(text, expects_base32_);
+        const auto id = read(text);
         if (!id) throw BadInput("an argument is empty; give an ID");
         show(*id);
       } catch (const Unrecognised& error) {
@@ -83,10 +83,14 @@ class DecodeCommand final : public RowHandler {
 
  private:
   void take(std::uint64_t /*line*/, std::span<const std::string_view> cells) override {
-    show(*read_any_id(cells[0], expects_base32_));
+    show(*read(cells[0]));
   }
   void skip(std::uint64_t /*line*/, Why why) override { nulls_ += why == Why::null ? 1 : 0; }
   void fail(std::uint64_t line, std::string_view message) override { pipe_.fail(line, message); }
+
+  [[nodiscard]] std::optional<PastedId> read(std::string_view text) const {
+    return format_.ulid ? read_as_ulid(text) : read_any_id(text, expects_base32_);
+  }
 
   void show(const PastedId& id) {
     if (!format_.assumption.empty() && std::holds_alternative<std::uint64_t>(id.value))

@@ -43,6 +43,15 @@ void add_uuid(const UuidBytes& uuid, Spelling spelling, Decoded& decoded) {
   decoded.notes.emplace_back("its time would be past the year 9999");
 }
 
+// Where a UUID has its version, a ULID has random bits. ULIDs were invented in 2016.
+bool may_be_ulid(const PastedId& id) {
+  const auto* uuid = std::get_if<UuidBytes>(&id.value);
+  if (uuid == nullptr || id.spelling != Spelling::plain || uuid_version(*uuid) == 4 ||
+      uuid_version(*uuid) == 7)
+    return false;
+  return uuid7_time(*uuid) >= std::chrono::sys_days{2016y / 1 / 1} && uuid7_time(*uuid) <= wall_clock();
+}
+
 // In a 63-bit layout the sign is the time's, so a clock that was before the epoch makes a negative ID.
 UnixMs time_of_negative(const Layout& layout, std::uint64_t number) {
   const UnixMs time = layout.epoch() - (layout.time_of(~number) - layout.epoch()) - layout.tick();
@@ -71,6 +80,7 @@ Decoded Decoder::decode(const PastedId& id) const {
     add_uuid(*uuid, id.spelling, decoded);
   else
     add_number(std::get<std::uint64_t>(id.value), id.spelling, decoded);
+  if (is_default_ && may_be_ulid(id)) decoded.notes.emplace_back("it may be a ULID: try --layout ulid");
   decoded.in_future = decoded.time > wall_clock() + max_clock_skew;
   if (looks_rounded(id))
     decoded.notes.emplace_back("it looks rounded, as by a spreadsheet: its low fields may be lost");
@@ -78,7 +88,8 @@ Decoded Decoder::decode(const PastedId& id) const {
 }
 
 void Decoder::add_number(std::uint64_t number, Spelling spelling, Decoded& decoded) const {
-  if (format_.uuid7) throw BadInput("{} is not a UUID; name its layout instead", decoded.id);
+  if (format_.uuid7)
+    throw BadInput("{} is not a {}; name its layout instead", decoded.id, format_.ulid ? "ULID" : "UUID");
   const Layout& layout = format_.layout;
   decoded.label = format_.label;
   if (spelling == Spelling::negative && layout.bits() == 63 && layout.sorts_by_time()) {

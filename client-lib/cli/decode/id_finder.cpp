@@ -98,7 +98,10 @@ std::optional<std::size_t> IdFinder::take_ids(std::size_t start, std::size_t len
     const std::string_view candidate = text.substr(start, uuid_text_bytes);
     const auto uuid = candidate.size() == uuid_text_bytes ? to_uuid(candidate) : std::nullopt;
     if (!uuid) return std::nullopt;
-    if (time_in(*uuid) <= end_of_time) on_found_({*uuid});
+    if (is_expected_ulid(*uuid))
+      on_found_({*uuid, Spelling::ulid});
+    else if (time_in(*uuid) <= end_of_time)
+      on_found_({*uuid});
     return start + uuid_text_bytes;
   }
   if (length < fewest_digits) return std::nullopt;
@@ -126,8 +129,9 @@ std::optional<PastedId> IdFinder::text_id(std::string_view word, std::string_vie
     prefix.remove_prefix(leading(prefix, [](char c) { return c == '_'; }));
     const auto type_id = prefix.ends_with('_') ? to_typeid(std::string{prefix}.append(word)) : std::nullopt;
     return type_id ? PastedId{*uuid, Spelling::type_id, type_id->prefix} : PastedId{*uuid, Spelling::ulid};
-  } else if (const auto uuid = to_uuid(word); uuid && is_believable(time_in(*uuid))) {
-    return PastedId{*uuid};
+  } else if (const auto uuid = to_uuid(word.substr(word.starts_with("0x") ? 2 : 0))) {
+    if (is_expected_ulid(*uuid)) return PastedId{*uuid, Spelling::ulid};
+    if (is_believable(time_in(*uuid))) return PastedId{*uuid};
   }
   return std::nullopt;
 }
@@ -162,6 +166,10 @@ std::optional<UnixMs> IdFinder::believable_time(std::uint64_t number) const {
 
 bool IdFinder::is_believable(std::optional<UnixMs> time) const {
   return time >= earliest_uuid && time <= now_ + furthest_ahead;
+}
+
+bool IdFinder::is_expected_ulid(const UuidBytes& bytes) const {
+  return format_.ulid && is_believable(uuid7_time(bytes));
 }
 
 // Of two readings, the one that is nearer to now is the likelier. That fails for Unix nanoseconds, which are

@@ -29,6 +29,7 @@ class IdFinder {
   [[nodiscard]] std::optional<PastedId> text_id(std::string_view word, std::string_view before) const;
   [[nodiscard]] std::optional<UnixMs> believable_time(std::uint64_t number) const;
   [[nodiscard]] bool is_believable(std::optional<UnixMs> time) const;
+  [[nodiscard]] bool is_expected_ulid(const UuidBytes& bytes) const;
   [[nodiscard]] bool is_time(std::string_view digits, UnixMs as_id, std::string_view before) const;
 
   IdFormat format_;

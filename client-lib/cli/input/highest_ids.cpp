@@ -63,8 +63,8 @@ HighestId split_line(std::string_view line) {
 std::string read_number(const std::string& text) {
   const std::optional<PastedId> id = read_any_id(text);
   const bool is_decimal = id && (id->spelling == Spelling::plain || id->spelling == Spelling::floating);
-  const std::optional<Id> exact = is_decimal ? read_pasted_id(text) : std::nullopt;
-  const auto* number = exact ? std::get_if<std::uint64_t>(&*exact) : nullptr;
+  if (is_decimal) require_exact(*id, text);
+  const auto* number = is_decimal ? std::get_if<std::uint64_t>(&id->value) : nullptr;
   if (number == nullptr || *number > max_id)
     throw BadInput("{} is not an ID of a sequence; give a number from 0 to {}", quote(text), max_id);
   return std::to_string(*number);
@@ -111,7 +111,7 @@ class HighestIdReader final : public RowHandler {
   void check(HighestId& row) const {
     if (row.id.empty())
       throw BadInput("{} has no ID; write lines like NAME,ID, with 0 if none was used", quote(row.name));
-    if (const auto refusal = check_name(row.name)) throw BadInput(refusal->message);
+    require_valid_name(row.name);
     const std::string_view name = split_name(row.name).generator;
     const auto generator = generators_.find(name);
     if (generator == generators_.end()) {

@@ -15,6 +15,8 @@ constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63U;
 // Anything shorter in a URL is a page or a size, and a smaller negative number is no overflow.
 constexpr std::size_t shortest_long_id = 13;
 
+constexpr std::size_t shortest_decimal_ulid = 36;
+
 bool only(std::string_view text, std::string_view allowed) {
   return !text.empty() && text.find_first_not_of(allowed) == npos;
 }
@@ -87,6 +89,24 @@ std::optional<PastedId> from_bare_text(std::string_view text, bool expects_base3
   return std::nullopt;
 }
 
+// 128 bits as a language prints a number, with no leading zeros. Shorter numbers would be dated before 1972,
+// and 26 or 32 digits are base 32 or hex.
+std::optional<UuidBytes> from_wide_number(std::string_view text) {
+  if (text.starts_with("0x") && text.size() == 2 + 31 && text[2] != '0')
+    return to_uuid(fmt::format("0{}", text.substr(2)));
+  if (text.size() < shortest_decimal_ulid || !only_digits(text)) return std::nullopt;
+  UuidBytes bytes{};
+  for (const char digit : text) {
+    auto carry = static_cast<unsigned>(digit - '0');
+    for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte, carry >>= 8U) {
+      carry += *byte * 10U;
+      *byte = static_cast<std::uint8_t>(carry);
+    }
+    if (carry != 0) throw BadInput("{} is wider than 128 bits; check for stray digits", quote(text));
+  }
+  return bytes;
+}
+
 // The last ID in the path, or else the last in what follows the path.
 std::optional<PastedId> from_url(std::string_view url, bool expects_base32) {
   if (url.find("://") == npos || url.find_first_of(" \t,;|") < url.find("://")) return std::nullopt;
@@ -124,10 +144,21 @@ std::optional<PastedId> read_any_id(std::string_view text, bool expects_base32) 
         "{} was rounded, as by a spreadsheet, and its last digits were lost; export the column as text",
         quote(text));
   }
-  if (only_digits(text)) throw BadInput("{} is wider than 64 bits; check for stray digits", quote(text));
+  if (only_digits(text)) {
+    throw BadInput("{} is wider than 64 bits; check for stray digits{}", quote(text),
+                   text.size() >= shortest_decimal_ulid ? ", or decode it with --layout ulid" : "");
+  }
   if (text.starts_with('-') && only_digits(text.substr(1)))
     throw BadInput("{} is negative, and no ID is", quote(text));
   throw Unrecognised("{} is not an ID; give one integer, UUID, ULID, TypeID or base32 text", quote(text));
+}
+
+std::optional<PastedId> read_as_ulid(std::string_view text) {
+  if (const auto bytes = from_wide_number(unwrap(text))) return PastedId{*bytes, Spelling::ulid};
+  std::optional<PastedId> id = read_any_id(text);
+  if (id && id->spelling == Spelling::plain && std::holds_alternative<UuidBytes>(id->value))
+    id->spelling = Spelling::ulid;
+  return id;
 }
 
 void require_exact(const PastedId& id, std::string_view text) {
@@ -136,13 +167,6 @@ void require_exact(const PastedId& id, std::string_view text) {
     throw BadInput("{} was a floating-point number, so its last digits were lost; export the column as text",
                    quote(text));
   }
-}
-
-std::optional<Id> read_pasted_id(std::string_view text) {
-  const std::optional<PastedId> id = read_any_id(text);
-  if (!id) return std::nullopt;
-  require_exact(*id, text);
-  return id->value;
 }
 
 bool looks_rounded(const PastedId& id) {

@@ -34,11 +34,11 @@ struct PastedId {
 // are a decimal number unless `expects_base32`. Nothing for blank text. Throws BadInput.
 std::optional<PastedId> read_any_id(std::string_view text, bool expects_base32 = false);
 
+// The same, but 128 bits are a ULID, also in hex, in decimal or in a UUID's form.
+std::optional<PastedId> read_as_ulid(std::string_view text);
+
 // Throws BadInput for an ID that is negative or may have been rounded. `text` is what it was read from.
 void require_exact(const PastedId& id, std::string_view text);
-
-// Does both, for an ID that is acted on.
-std::optional<Id> read_pasted_id(std::string_view text);
 
 // Whether a spreadsheet or a floating-point number seems to have changed its last digits.
 bool looks_rounded(const PastedId& id);

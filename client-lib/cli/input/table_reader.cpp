@@ -72,10 +72,13 @@ void TableReader::finish() {
   if (!partial_line_.empty()) take_line(partial_line_);
   if (is_in_quotes())
     throw BadTable("line {}: a quote is never closed; check that the file is whole", row_starts_at_);
-  if (!splitter_ && !widest_line_.empty()) refuse_columns();
-  if (error_unless_header_)
-    handler_.fail(error_unless_header_->first,
-                  error_unless_header_->second + ". If that is a header, no rows follow it");
+  // Where columns have numbers, there need be no header, so no line at all is a table with no rows.
+  if (!splitter_ && (has_names_ || !widest_line_.empty())) refuse_columns();
+  if (error_unless_header_ && error_unless_title_.empty()) {
+    handler_.fail(error_unless_header_->line,
+                  error_unless_header_->message + ". If that is a header, no rows follow it");
+  }
+  end_headings();
 }
 
 void TableReader::take_line(std::string_view line) {
@@ -149,6 +152,11 @@ bool TableReader::choose_separator(std::string_view line) {
 }
 
 void TableReader::refuse_columns() const {
+  if (widest_line_.empty()) {
+    throw BadTable(
+        "found no column {}, since the input is empty; check the file, and export it with its header",
+        join(texts_of(columns_, quote), " beside "));
+  }
   throw BadTable("found no column {} in lines like {}; give a name from the header, or a number from 1",
                  join(texts_of(columns_, quote), " beside "), quote(trim(widest_line_)));
 }
@@ -178,7 +186,7 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
   try {
     handler_.take(row_starts_at_, cells);
     has_data_ = true;
-    error_unless_header_.reset();
+    end_headings();
   } catch (const Unrecognised& error) {
     const bool several = columns_.empty() && !handler_.splits_lines() && count_cells(first) > 1;
     const std::string message =
@@ -188,8 +196,13 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
     // Columns that have names are read only below their header.
     const bool is_past_headings = has_data_ || has_names_ || line_number_ > lines_for_headings;
     if (is_past_headings || !could_be_heading(first)) return fail(message);
-    header_ = first;
-    if (!error_unless_header_) error_unless_header_.emplace(row_starts_at_, message);
+    if (dynamic_cast<const TitleOrBadValue*>(&error) != nullptr) {
+      error_unless_title_.push_back({row_starts_at_, message});
+    } else {
+      error_unless_title_.clear();
+      header_ = first;
+      if (!error_unless_header_) error_unless_header_ = LineError{row_starts_at_, message};
+    }
     handler_.skip(row_starts_at_, Why::heading);
   } catch (const BadTable& error) {
     throw BadTable("line {}: {}", row_starts_at_, error.what());
@@ -199,8 +212,14 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
   }
 }
 
-void TableReader::fail(std::string_view message) {
+void TableReader::end_headings() {
   error_unless_header_.reset();
+  for (const auto& [line, message] : error_unless_title_) handler_.fail(line, message);
+  error_unless_title_.clear();
+}
+
+void TableReader::fail(std::string_view message) {
+  end_headings();
   handler_.fail(row_starts_at_, message);
   handler_.skip(row_starts_at_, Why::failed);
 }

@@ -27,7 +27,7 @@ class RowHandler {
   };
   virtual void skip(std::uint64_t line, Why why) = 0;
 
-  // Says what was wrong with a row that is skipped as failed.
+  // Says what was wrong with a row that is skipped as failed, or that was skipped as a heading and is none.
   virtual void fail(std::uint64_t line, std::string_view message) = 0;
 
   // Whether it takes whole lines in order to split them itself.
@@ -57,6 +57,7 @@ class TableReader {
   void take_line(std::string_view line);
   void take_row();
   void take_cells(std::span<const std::string_view> cells);
+  void end_headings();
   void fail(std::string_view message);
   bool find_columns(std::string_view line);
   bool choose_separator(std::string_view line);
@@ -84,8 +85,14 @@ class TableReader {
   std::string header_;       // The first wanted cell of the last line that was taken for a header.
   std::string widest_line_;  // of those that lacked the columns
 
+  struct LineError {
+    std::uint64_t line;
+    std::string message;
+  };
   // A line that was taken for a header is an error after all, if nothing shows that it heads a table.
-  std::optional<std::pair<std::uint64_t, std::string>> error_unless_header_;
+  std::optional<LineError> error_unless_header_;
+  // So is one that was taken for a title, if no header follows it.
+  std::vector<LineError> error_unless_title_;
 };
 
 }  // namespace idmint::cli

@@ -1,100 +1,62 @@
 #include "client-lib/cli/input/time_reader.hpp"
 
-#include <array>
-#include <cstring>
-#include <ctime>
-#include <span>
+#include <utility>
 
 #include "client-lib/cli/input/characters.hpp"
 #include "client-lib/cli/input/errors.hpp"
+#include "client-lib/cli/input/written_time.hpp"
 #include "protocol/base/text.hpp"
 
-// The C library's strptime reads the fields, since it needs no stream, and backfill reads millions of times.
 namespace idmint::cli {
 namespace {
 
 namespace chrono = std::chrono;
 
-// A space stands for any white space, or none.
-constexpr std::array date_formats{"%Y-%m-%d", "%Y/%m/%d",     "%Y.%m.%d",    "%Y年%m月%d日",
-                                  "%d.%m.%Y", "%d %b %Y",     "%d-%b-%Y",    "%b %d, %Y",
-                                  "%b %d %Y", "%a, %d %b %Y", "%a %b %d %Y", "%a, %b %d, %Y"};
-constexpr std::array compact_date_formats{"%Y%m%d"};
-
 constexpr int latest_compact_year = 2199;
 
-// Moves `at` past what it has read. The year must have four digits.
-std::optional<chrono::year_month_day> take_date(const char*& at, std::span<const char* const> formats) {
-  for (const char* format : formats) {
-    std::tm fields{};
-    const char* end = ::strptime(at, format, &fields);
-    const int year = fields.tm_year + 1900;
-    if (end == nullptr || year < 1000) continue;
-    at = end;
-    return chrono::year{year} / (fields.tm_mon + 1) / fields.tm_mday;
-  }
-  return std::nullopt;
-}
-
-void skip_spaces(const char*& at) {
-  while (*at == ' ') ++at;
-}
-
-// The digits after a decimal point. Those finer than a millisecond are dropped.
-Millis take_fraction(const char*& at) {
-  Millis fraction{};
-  for (Millis worth = 100ms; is_digit(*at); worth /= 10) fraction += (*at++ - '0') * worth;
-  return fraction;
-}
-
-std::optional<Millis> take_time_of_day(const char*& at) {
-  for (const char* format : {"%H:%M:%S", "%H:%M", "%H%M%S"}) {
-    if (format[2] != ':' && std::strspn(at, "0123456789") != 6) break;
-    std::tm fields{};
-    const char* end = ::strptime(at, format, &fields);
-    if (end == nullptr) continue;
-    if (fields.tm_sec > 59) break;
-    at = end;
-    Millis time = fields.tm_hour * 1h + fields.tm_min * 1min + fields.tm_sec * 1s;
-    if ((*at == '.' || *at == ',') && is_digit(at[1])) time += take_fraction(++at);
-
-    skip_spaces(at);
-    const bool afternoon = is_letter(*at) && ::strncasecmp(at, "pm", 2) == 0;
-    const bool morning = is_letter(*at) && ::strncasecmp(at, "am", 2) == 0;
-    if ((!morning && !afternoon) || is_letter(at[2])) return time;
-    if (fields.tm_hour > 12) break;
-    at += 2;
-    return time % 12h + (afternoon ? 12h : 0h);
-  }
-  return std::nullopt;
-}
-
-// Z, UTC, +08, +0800, +08:00 or GMT+8, and any name that Go, Java or JavaScript puts after an offset.
-std::optional<chrono::seconds> to_offset(const char* at) {
-  if (*at == 'z' || *at == 'Z') return at[1] == '\0' ? std::optional{0s} : std::nullopt;
-  if (is_letter(*at) && (::strncasecmp(at, "UTC", 3) == 0 || ::strncasecmp(at, "GMT", 3) == 0)) at += 3;
-  if (*at == '\0') return 0s;
-  if (*at != '+' && *at != '-') return std::nullopt;
-  if (is_digit(at[1]) && at[2] == '\0') return (at[1] - '0') * (*at == '-' ? -1h : 1h);
-
-  std::tm fields{};
-  const char* end = ::strptime(at, "%z", &fields);
-  const chrono::seconds offset{fields.tm_gmtoff};
-  if (end == nullptr || chrono::abs(offset) >= 24h) return std::nullopt;
-  if (*end == '\0') return offset;
-  // Further columns are no name, and the wanted time may be in one of them.
-  const bool name_follows = (*end == ' ' || *end == '[') && std::strpbrk(end, ",;|\t:") == nullptr;
-  return name_follows ? std::optional{offset} : std::nullopt;
+// Takes off what MongoDB, pandas and .NET's JSON put around a time, as well as quotes and brackets.
+std::string_view unwrap_time(std::string_view text) {
+  text = unwrap(text);
+  if (leading(text, is_digit) > 0) return text;
+  if (text.starts_with("/Date(") && text.ends_with(")/")) text.remove_suffix(2);
+  for (const std::string_view start : {"ISODate(", "$date\":", "Timestamp(", "/Date("})
+    if (text.starts_with(start)) return unwrap(text.substr(start.size()));
+  return text;
 }
 
 // Seconds, with or without a fraction.
-std::optional<UnixMs> to_unix_seconds(const char* at) {
-  const std::size_t digits = leading(at, is_digit);
+std::optional<UnixMs> to_unix_seconds(std::string_view text) {
+  const std::size_t digits = leading(text, is_digit);
   if (digits == 0 || digits > 11) return std::nullopt;
-  UnixMs time{chrono::seconds{*to_number({at, digits})}};
-  at += digits;
-  if (*at == '.') time += take_fraction(++at);
-  return *at == '\0' ? std::optional{time} : std::nullopt;
+  const UnixMs time{chrono::seconds{*to_number(text.substr(0, digits))}};
+  if (digits == text.size()) return time;
+  const std::string_view fraction = text.substr(digits + 1);
+  if (text[digits] != '.' || !only_digits(fraction)) return std::nullopt;
+  return time + fraction_of_second(fraction);
+}
+
+// Nothing if the text is not such a number.
+std::optional<UnixMs> to_unix_time(std::string_view text) {
+  if (text.starts_with('@')) return to_unix_seconds(text.substr(1));
+  const std::size_t digits = leading(text, is_digit);
+  if (digits < 5) return only_digits(text) ? std::optional{parse_time(text)} : std::nullopt;
+
+  const std::string_view number = text.substr(0, digits);
+  if (digits == 5 && (text == number || only_digits(text.substr(digits + 1))))
+    throw BadInput("{} looks like a spreadsheet's count of days; format the column as yyyy-mm-dd hh:mm:ss",
+                   quote(text));
+  if (digits == 10 && to_compact_time(fmt::format("{}00", number)))
+    throw BadInput("{0} is an hour of some day, or Unix seconds; write {0}00 or @{0}", number);
+
+  // git and .NET add the writer's offset, which doesn't change the instant.
+  const std::string_view rest = trim(text.substr(digits));
+  const bool has_offset =
+      rest.size() == 5 && (rest[0] == '+' || rest[0] == '-') && only_digits(rest.substr(1));
+  if (has_offset && (digits == 10 || digits == 13)) text = number;
+
+  // As milliseconds, nine or ten digits would be before May 1970, which nobody means.
+  if (digits == 9 || digits == 10) return to_unix_seconds(text);
+  return to_number(text) ? std::optional{parse_time(text)} : std::nullopt;
 }
 
 // "90s ago" or "2 hours ago", in lower case.
@@ -109,35 +71,57 @@ std::optional<Millis> to_time_ago(std::string_view text) {
   return parse_duration(text);
 }
 
+// A time has at least two numbers. A header that has them too is an expression, such as CONVERT_TZ(...).
+bool resembles_time(std::string_view text) {
+  int numbers = 0;
+  for (char last = ' '; const char c : text)
+    numbers += !is_digit(std::exchange(last, c)) && is_digit(c) ? 1 : 0;
+  return numbers >= 2 && text.find('_') == std::string_view::npos;
+}
+
 [[noreturn]] void refuse_as_no_time(std::string_view text) {
-  const std::size_t first = leading(text, is_digit);
-  const bool year_is_last = first > 0 && first <= 2 && text.find_first_of("/-") == first &&
-                            text.size() > first + 1 && is_digit(text[first + 1]);
-  if (year_is_last) {
-    throw BadInput("in {} the day, month and year could be in any order; put the year first, like 2026-12-01",
-                   quote(text));
-  }
-  if (text.starts_with("0000-00-00"))
-    throw BadInput("{} is MySQL's zero date, which is no time; give the row one", quote(text));
   if (text == "infinity" || text == "-infinity")
     throw BadInput("{} is PostgreSQL's mark for no limit, which is no time; give the row one", quote(text));
-  throw Unrecognised(
+  const std::string message = fmt::format(
       "{} is not a time; write it like 2026-12-01T10:00:00Z, like \"2026-12-01 18:00:00+08\", or in Unix "
       "milliseconds",
       quote(text));
+  if (resembles_time(text)) throw TitleOrBadValue(message);
+  throw Unrecognised(message);
 }
+
+std::string_view first_part(DateOrder order) { return order == DateOrder::day_first ? "day" : "month"; }
+std::string_view flag_value(DateOrder order) { return order == DateOrder::day_first ? "dmy" : "mdy"; }
 
 Zone::Instants at_once(UnixMs time) { return {time, time}; }
 
-Zone::Instants in_zone(LocalMs time, const Zone& zone, std::string_view text) {
+Zone::Instants exactly_in_zone(LocalMs time, const Zone& zone, std::string_view text) {
   const Zone::Instants instants = zone.instants_of(time);
+  if (!instants.skipped) return instants;
+  throw BadInput("{} never came in {}, whose clocks jumped over it; check the zone", quote(text),
+                 zone.name());
+}
+
+Zone::Instants in_zone(LocalMs time, const Zone& zone, std::string_view text) {
   // A day starts when it can, even where clocks change at midnight.
-  if (time == chrono::floor<chrono::days>(time)) return at_once(instants.first);
-  if (instants.skipped) {
-    throw BadInput("{} never came in {}, whose clocks jumped over it; check the zone", quote(text),
-                   zone.name());
+  if (time == chrono::floor<chrono::days>(time)) return at_once(zone.instants_of(time).first);
+  return exactly_in_zone(time, zone, text);
+}
+
+// Most abbreviations are used in several zones, so one is taken only if it is what `zone` used at that time.
+// It then also tells apart the two instants of a time that came twice.
+Zone::Instants with_abbreviation(Zone::Instants instants, std::string_view abbreviation, const Zone& zone,
+                                 std::string_view text) {
+  const bool fits_first = zone.abbreviation_at(instants.first) == abbreviation;
+  const bool fits_last =
+      instants.last == instants.first ? fits_first : zone.abbreviation_at(instants.last) == abbreviation;
+  if (!fits_first && !fits_last) {
+    throw BadInput(
+        "in {}, {} is not the time of {}, which then was {}; give a --zone that uses it, or export an offset "
+        "like +08:00 in its place",
+        quote(text), abbreviation, zone.name(), zone.abbreviation_at(instants.first));
   }
-  return instants;
+  return {fits_first ? instants.first : instants.last, fits_last ? instants.last : instants.first};
 }
 
 }  // namespace
@@ -171,59 +155,84 @@ const Zone& TimeReader::zone_named(std::string_view name) {
 }
 
 Zone::Instants TimeReader::read(std::string_view text) {
-  text = unwrap(text);
-  if (text.find('\0') != std::string_view::npos) refuse_as_no_time(text);
-  buffer_ = text;
+  text = unwrap_time(text);
   if (const auto compact = to_compact_time(text)) return in_zone(*compact, own_zone(text), text);
+  if (const auto time = to_unix_time(text)) return at_once(*time);
 
-  // As milliseconds, nine or ten digits would be before May 1970, which nobody means.
-  const std::size_t digits = leading(text, is_digit);
-  if (digits == 10 && to_compact_time(buffer_ + "00"))
-    throw BadInput("{} is an hour of some day, or Unix seconds; write {}00 or @{}", text, text, text);
-  if (text.starts_with('@') || digits == 9 || digits == 10)
-    if (const auto time = to_unix_seconds(buffer_.c_str() + (digits == 0 ? 1 : 0))) return at_once(*time);
-  if (digits == 5 && (text.size() == digits || text[digits] == '.'))
-    throw BadInput("{} looks like a spreadsheet's count of days; format the column as yyyy-mm-dd hh:mm:ss",
-                   quote(text));
-  if (to_number(text)) return at_once(parse_time(text));
-
-  const Zone::Instants instants = read_calendar_time(text);
+  const std::optional<WrittenTime> written = to_written_time(text);
+  if (!written) refuse_as_no_time(text);
+  const Zone::Instants instants = instants_of(*written, text);
   if (instants.first < UnixMs{} || instants.last > end_of_time)
     throw BadInput("{} is outside the years 1970 to 9999; check it", quote(text));
   return instants;
 }
 
-Zone::Instants TimeReader::read_calendar_time(std::string_view text) {
-  const char* at = buffer_.c_str();
-  const auto date =
-      leading(text, is_digit) == 8 ? take_date(at, compact_date_formats) : take_date(at, date_formats);
-  if (!date || is_digit(*at)) refuse_as_no_time(text);
-  if (!date->ok()) throw BadInput("{} is not in the calendar; check it", quote(text));
-
-  LocalMs time = chrono::local_days{*date};
-  if (*at == 'T' || *at == 't' || (*at == ',' && at[1] == ' ')) ++at;
-  skip_spaces(at);
-  if (is_digit(*at)) {
-    const auto time_of_day = take_time_of_day(at);
-    if (!time_of_day) refuse_as_no_time(text);
-    time += *time_of_day;
-    skip_spaces(at);
-  } else if (*at == '-') {
-    refuse_as_no_time(text);  // In 2026-12-01-10:00, that is a time of day rather than an offset.
+Zone::Instants TimeReader::instants_of(const WrittenTime& written, std::string_view text) {
+  const LocalMs time = date_of(written, text) + written.time_of_day.value_or(0ms);
+  if (written.offset) return at_once(UnixMs{time.time_since_epoch()} - *written.offset);
+  if (written.zone.empty()) return in_zone(time, own_zone(text), text);
+  if (written.zone.find('/') != std::string_view::npos) return in_zone(time, zone_named(written.zone), text);
+  if (!zone_) {
+    throw BadTable(
+        "in {}, {} can mean several zones; say which, like --zone America/Chicago or --zone Asia/Shanghai",
+        quote(text), written.zone);
   }
+  return with_abbreviation(exactly_in_zone(time, *zone_, text), written.zone, *zone_, text);
+}
 
-  const std::string_view rest = at;
-  if (rest.empty()) return in_zone(time, own_zone(text), text);
-  if (const auto offset = to_offset(at)) return at_once(UnixMs{time.time_since_epoch()} - *offset);
-  if (is_letter(*at) && rest.find('/') != std::string_view::npos &&
-      rest.find_first_of(",;|\t") == std::string_view::npos)
-    return in_zone(time, zone_named(rest), text);
-  if (leading(rest, is_upper) == rest.size()) {
+chrono::local_days TimeReader::date_of(const WrittenTime& written, std::string_view text) {
+  if (written.year_form != WrittenTime::Year::whole) {
+    throw BadInput("{} has {}; write the year with four digits, like 2026-12-01", quote(text),
+                   written.year_form == WrittenTime::Year::missing ? "no year" : "a year of two digits");
+  }
+  if (written.year == 0 && written.month == 0)
+    throw BadInput("{} is MySQL's zero date, which is no time; give the row one", quote(text));
+
+  const chrono::year year{written.year};
+  const bool is_swapped =
+      written.order != WrittenTime::Order::certain && order_of(written, text) == DateOrder::month_first;
+  const chrono::year_month_day date =
+      is_swapped ? year / written.day / written.month : year / written.month / written.day;
+  if (!date.ok()) throw BadInput("{} is not in the calendar; check it", quote(text));
+
+  const chrono::local_days day{date};
+  if (written.weekday && *written.weekday != chrono::weekday{day})
+    throw BadInput("in {}, the weekday is not that of the date; correct one of them", quote(text));
+  return day;
+}
+
+DateOrder TimeReader::order_of(const WrittenTime& written, std::string_view text) {
+  const int first = written.day;
+  const int second = written.month;
+  if (first == second || std::min(first, second) > 12) return DateOrder::day_first;  // Either is as good.
+
+  std::optional<DateOrder> shown;
+  if (first > 12) shown = DateOrder::day_first;
+  if (second > 12) shown = DateOrder::month_first;
+  if (given_order_) {
+    if (!shown || shown == given_order_) return *given_order_;
     throw BadInput(
-        "in {}, {} can mean several zones; give an offset like +08:00, or leave it out and use --zone",
-        quote(text), rest);
+        "{} has the {} first, but --date-order is {}; check the flag, and that all dates have one order",
+        quote(text), first_part(*shown), flag_value(*given_order_));
   }
-  refuse_as_no_time(text);
+
+  if (written.order == WrittenTime::Order::day_first_by_custom) {
+    if (shown != DateOrder::month_first) return DateOrder::day_first;
+    throw BadTable("{} has the month first, unlike most dates with dots; give --date-order mdy", quote(text));
+  }
+  // Earlier rows are only a hint: a spreadsheet swaps just those dates that can be read both ways.
+  if (!shown) {
+    throw BadTable(
+        "in {} the day or the month could be first; give --date-order dmy or mdy, or put the year first{}",
+        quote(text),
+        example_ ? fmt::format(". Before it, {} is {}", quote(example_->text), flag_value(example_->order))
+                 : "");
+  }
+  if (!example_) example_ = Example{*shown, std::string{text}};
+  if (example_->order == shown) return *shown;
+  throw BadTable(
+      "{} has the {} first, but {} has the {} first; write all dates in one order, best with the year first",
+      quote(text), first_part(*shown), quote(example_->text), first_part(example_->order));
 }
 
 UnixMs TimeReader::read_one(std::string_view text, UnixMs now) {
@@ -244,12 +253,10 @@ TimeReader::Span TimeReader::read_day(std::string_view text, UnixMs now) {
   if (words == "today" || words == "yesterday") {
     day += own_zone(text).date_at(now).time_since_epoch() - chrono::days{words == "today" ? 0 : 1};
   } else {
-    const char* at = words.c_str();
-    const auto date = words.size() == 8 && only_digits(words) ? take_date(at, compact_date_formats)
-                                                              : take_date(at, date_formats);
-    if (!date || !date->ok() || *at != '\0')
+    const std::optional<WrittenTime> written = to_written_time(words);
+    if (!written || written->time_of_day || written->has_zone())
       throw BadInput("{} is not a date; write it like 2026-12-01, today or yesterday", quote(text));
-    day = chrono::local_days{*date};
+    day = date_of(*written, text);
   }
   const Zone& zone = own_zone(text);
   return {zone.instants_of(day).first, zone.instants_of(day + chrono::days{1}).first};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,12 +17,20 @@ inline UnixMs wall_clock() { return std::chrono::floor<Millis>(std::chrono::syst
 // Digits such as 20261201, 202612011000, 20261201100000 or 20261201100000123, up to the year 2199.
 std::optional<LocalMs> to_compact_time(std::string_view digits);
 
-// Reads times as databases export them and as people type them. It never guesses a zone, nor whether the day
-// or the month comes first. Its functions throw BadInput, or BadTable if only the zone is missing.
+// Of a date whose year is last.
+enum class DateOrder : std::uint8_t { day_first, month_first };
+
+struct WrittenTime;
+
+// Reads times as programs print them and as people type them. It never guesses a zone, a century, a year, or
+// whether the day or the month comes first. Its functions throw BadInput, or BadTable if only a flag is
+// missing.
 class TimeReader {
  public:
-  // `zone` is for the times that name none.
-  explicit TimeReader(std::optional<Zone> zone) : zone_(std::move(zone)) {}
+  // `zone` is for the times that have no offset, and says what an abbreviation such as CST means. With no
+  // `order`, a date is read only if its numbers show theirs, and all such dates must agree.
+  explicit TimeReader(std::optional<Zone> zone, std::optional<DateOrder> order = {})
+      : zone_(std::move(zone)), given_order_(order) {}
 
   // The instants differ only for a local time that came twice. One that never came is refused.
   Zone::Instants read(std::string_view text);
@@ -38,13 +47,23 @@ class TimeReader {
   Span read_day(std::string_view text, UnixMs now);
 
  private:
+  // In these, `text` is for messages.
+  Zone::Instants instants_of(const WrittenTime& written, std::string_view text);
+  std::chrono::local_days date_of(const WrittenTime& written, std::string_view text);
+  DateOrder order_of(const WrittenTime& written, std::string_view text);
   const Zone& own_zone(std::string_view text) const;
   const Zone& zone_named(std::string_view name);
-  Zone::Instants read_calendar_time(std::string_view text);
 
   std::optional<Zone> zone_;
   Zone last_named_;
-  std::string buffer_;  // strptime needs its text to end in a null.
+  std::optional<DateOrder> given_order_;
+
+  // The first date whose numbers showed their order.
+  struct Example {
+    DateOrder order;
+    std::string text;
+  };
+  std::optional<Example> example_;
 };
 
 }  // namespace idmint::cli

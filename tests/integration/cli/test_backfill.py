@@ -77,7 +77,7 @@ def test_each_line_of_an_export_gets_a_line(backfill, export, flags, expected):
         (TWITTER_EPOCH - 1, "before the epoch, 2010-11-04T01:42:54.657Z"),
         (f"@{int(time.time()) + DAY}", "in the future"),
         ("2020-03-29 02:30:00", "jumped over"),
-        ("01/02/2020", "put the year first"),
+        ("01/02/20", "two digits"),
         ("-infinity", "no limit"),
         (f"7,{TIME}", "--column"),
         ("2021-01-01 00:00:00+00 | 2020-01-01 00:00:00+00", "--column"),
@@ -96,6 +96,36 @@ def test_no_row_goes_without_an_id_in_silence(backfill):
     assert (result.returncode, result.stdout) == (1, "") and "line 2: " in result.stderr
     assert "titles or headers, and got no ID: 3" in backfill(f"at\nunknown\n{TIME}\nunknown\n").stderr
     assert "which got no ID: 1" in backfill(f" at\n----\n {TIME}\n \n(2 rows)\n\nTime: 0.5 ms\n").stderr
+
+
+def test_a_time_on_the_first_line_is_no_header(backfill):
+    assert times_of(backfill(f"Wed Jan 01 00:00:01 +0000 2020\n{TIME}\n")) == [1000, 0]
+    for first in ("Thu Jan 01 00:00:01 +0000 2020", "Jan  1 00:00:01", "mer. 1 janv. 2020 00:00:01"):
+        result = backfill(f"{first}\n{TIME}\n")
+        assert (result.returncode, result.stdout) == (1, "") and "line 1: " in result.stderr
+    assert times_of(backfill(f"Exported 2020-01-02 10:00\nat\n{TIME}\n")) == [None, None, 0]
+
+
+def test_a_date_that_can_be_read_both_ways_needs_its_order(backfill):
+    dates = "01/13/2020 12:00 AM\n01/02/2020\n"
+    result = backfill(dates, "--zone", "UTC")
+    assert (result.returncode, result.stdout) == (64, "") and "--date-order" in result.stderr
+    assert times_of(backfill(dates, "--zone", "UTC", "--date-order", "mdy")) == [12 * DAY * 1000, DAY * 1000]
+    result = backfill(dates, "--zone", "UTC", "--date-order", "dmy")
+    assert (result.returncode, result.stdout) == (1, "") and "line 1: " in result.stderr
+
+
+def test_old_rows_can_get_ulids(backfill):
+    first, second = succeed(backfill(f"{TIME}\n{TIME}\n", "--layout", "ulid")).split()
+    assert first < second and first.startswith("01DXF6DT00") and len(first) == 26
+
+
+@pytest.mark.parametrize("empty", ["", "\ufeff", "\r\n \n"])
+def test_an_empty_input_has_no_named_column(daemon, empty):
+    for command in (["decode"], ["encode", "--generator", "snowflake"], ["backfill", "--layout", "uuid7"]):
+        result = daemon.cli(*command, "--column", "id", stdin=empty)
+        assert (result.returncode, result.stdout) == (64, "") and 'no column "id"' in result.stderr
+    assert succeed(daemon.cli("decode", "--column", 2, stdin=empty)) == ""
 
 
 def test_a_run_whose_output_is_closed_fails():

@@ -7,6 +7,7 @@ import random
 import re
 import select
 import subprocess
+import uuid
 from pathlib import Path
 
 import pytest
@@ -201,6 +202,18 @@ def test_a_rounded_id_gets_a_note():
 def test_uuids_and_their_text_forms(id, layout, time):
     (decoded,) = decode(id)
     assert (decoded["id"].lower(), decoded["layout"], decoded["time"]) == (id.lower(), layout, time)
+
+
+def test_a_ulid_is_read_in_every_way_that_128_bits_are_written():
+    number, text = 0x017BC5771D099DF2B98E3CD18B94C4F9, "01FF2QE789KQSBK3HWT65S9H7S"
+    in_logs = [text, f"0x{number:032X}", f"{number:032x}", str(uuid.UUID(int=number))]
+    forms = [*in_logs, f"\\x{number:032x}", hex(number), str(number)]
+    found = decode("--layout", "ulid", *forms) + decode("--layout", "ulid", "--find", " ".join(in_logs))
+    found += decode("--layout", "ulid", "--column", "id", stdin="n,id\n" + "".join(f"1,{id}\n" for id in forms))
+    assert [(each["id"], each["time"]) for each in found] == [(text, "2021-09-08T12:52:02.953Z")] * 18
+    assert "try --layout ulid" in succeed(cli("decode", in_logs[1]))
+    for bad, cause in [(2**128, "wider than 128 bits"), (TWEET, "not a ULID"), (in_logs[1][:-1], "not an ID")]:
+        assert cause in cli("decode", "--layout", "ulid", bad).stderr
 
 
 def test_thirteen_digits_are_base32_only_where_that_is_expected():

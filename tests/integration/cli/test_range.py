@@ -107,7 +107,7 @@ def test_a_span_ends_now_unless_told(text, ago):
         ("2026-02-30", "not in the calendar"),
         ("2026-12-01 25:00", "not a time"),
         ("2026-12-01-10:00", "not a time"),
-        ("2026-12-01 10:00 CST", "several zones"),
+        ("2026-12-01 10:00 CST", "not the time of Europe/Berlin"),
         ("2026120110", "or Unix seconds"),
         ("46357.5", "spreadsheet"),
         ("2026-03-29 02:30", "jumped over"),
@@ -132,6 +132,19 @@ def test_a_time_in_doubt_is_refused_with_the_cause(text, cause):
 def test_a_day_is_as_long_as_it_was(day, zone, first, hours):
     assert span("--day", day, "--zone", zone) == [unix_seconds(first), unix_seconds(first) + hours * HOUR]
     assert "--zone" in cli("range", "--day", day).stderr
+
+
+def test_the_order_of_day_and_month_can_be_given():
+    assert span("--day", "03/04/2023", "--date-order", "dmy", "--zone", "UTC")[0] == unix_seconds(
+        "2023-04-03T00:00:00Z"
+    )
+    assert "give dmy" in cli("range", "--from", "now", "--date-order", "ymd").stderr
+
+
+def test_the_bounds_of_ulids_hold_all_of_a_millisecond():
+    flags = ["--layout", "ulid", "--from", "2021-09-08T12:52:02.953Z", "--to", "2021-09-08T12:52:02.954Z"]
+    assert succeed(cli("range", *flags)).split() == ["01FF2QE789" + "0" * 16, "01FF2QE78A" + "0" * 16]
+    assert succeed(cli("range", *flags, "--raw")).startswith("017bc577-1d09-0000-0000-000000000000\n")
 
 
 def test_yesterday_ends_at_the_last_midnight():
