@@ -136,6 +136,14 @@ struct Generator {
   [[nodiscard]] std::chrono::sys_days period_at(UnixMs time) const {
     return serial().period_of(zone.date_at(time));
   }
+  [[nodiscard]] std::chrono::sys_days date_at(UnixMs time) const {
+    return serial().date_of(zone.date_at(time));
+  }
+
+  // One floor that does the work of two.
+  [[nodiscard]] std::uint64_t higher(std::uint64_t one, std::uint64_t other) const {
+    return traits().is_serial() ? serial().higher(one, other) : std::max(one, other);
+  }
 
   // The name in the store of the counter that clients call `counter`, which is "name" or "name:key".
   [[nodiscard]] std::string store_key(std::string_view counter, std::chrono::sys_days day = {}) const {

@@ -49,7 +49,7 @@ std::vector<std::string> keys_of(Type type) {
     case Type::serial:
       return {"type",     "format",   "zone",  "increment",  "offset", "start_after",      "max",
               "max_keys", "prefetch", "store", "key_format", "scope",  "accept_data_loss", "max_rate",
-              "segment",  "lend"};
+              "segment",  "lend",     "reset", "year_starts"};
     case Type::uuid4: break;
   }
   return {"type"};
@@ -194,8 +194,19 @@ void read_sharing(const Section& section, const std::vector<Store>& stores, Gene
 TextForm read_serial_format(const Section& section) {
   const Section entry = section.require("format");
   if (!entry.is_scalar()) entry.refuse("put quotes around it, like format: \"{yyyy}{MM}{dd}-{n:6}\"");
-  return {.kind = TextForm::Kind::serial,
-          .format = entry.parse([](std::string_view text) { return SerialFormat{text}; })};
+  // Each setting is tried with those before it, so that a refusal names the line that causes it.
+  SerialFormat format = entry.parse([](std::string_view text) { return SerialFormat{text}; });
+  if (const auto reset = section.find("reset")) {
+    const auto& names = SerialFormat::reset_names;
+    const auto period = static_cast<SerialFormat::Period>(reset->choice({names.begin(), names.end()}));
+    format = reset->parse([&](std::string_view /*name*/) { return SerialFormat{format.text(), period}; });
+  }
+  if (const auto start = section.find("year_starts")) {
+    format = start->parse([&](std::string_view day) {
+      return SerialFormat{format.text(), format.period(), parse_year_start(day)};
+    });
+  }
+  return {.kind = TextForm::Kind::serial, .format = std::move(format)};
 }
 
 std::optional<TextForm> read_text_form(const Section& section, Type type) {
@@ -221,13 +232,13 @@ std::optional<TextForm> read_text_form(const Section& section, Type type) {
   return form;
 }
 
-// A bare count would not say which period it belongs to.
+// A bare count would not say which date it belongs to.
 std::uint64_t read_serial_start(const Section& entry, const SerialFormat& format) {
   if (const auto reading = format.read(entry.text())) return reading->serial.number();
-  if (format.period() == SerialFormat::Period::forever && to_number(entry.text()))
-    return entry.number(0, Serial::max_count);
+  const std::chrono::sys_days date = format.date_of(std::chrono::year{2026} / 12 / 25);
+  if (date == std::chrono::sys_days{} && to_number(entry.text())) return entry.number(0, Serial::max_count);
   entry.refuse("{} does not fit the format; write the last ID that was issued, like {}", quote(entry.text()),
-               format.write({format.period_of(std::chrono::year{2026} / 12 / 25), 123}, "KEY"));
+               format.write({date, 123}, "KEY"));
 }
 
 Generator read_generator(const Section& section, const std::vector<Store>& stores) {

@@ -72,6 +72,8 @@ Json write_generator(const Generator& generator) {
   }
   if (generator.type == Type::serial) {
     map["format"] = generator.serial().text();
+    map["reset"] = generator.serial().reset();
+    map["year_starts"] = format_year_start(generator.serial().year_starts());
     map["zone"] = generator.zone.name();
     if (generator.start_after) map["start_after"] = generator.show(*generator.start_after);
   } else {

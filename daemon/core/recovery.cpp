@@ -74,22 +74,23 @@ Outcome<std::optional<Add>> add_past(const config::Generator& generator, const R
   };
   std::string_view key = split_name(highest.name).key;
   Serial above;
+  Day period;
   const auto reading = generator.traits().is_serial() ? generator.serial().read(highest.id) : std::nullopt;
   if (reading) {
     if (!key.empty() && key != reading->key) return refuse("which is an ID of another key");
     key = reading->key;
     above = reading->serial;
+    period = generator.serial().period_of(above.date);
   } else if (const auto count = to_number(highest.id)) {
     above.count = *count;
-    if (generator.traits().is_serial()) above.period = generator.period_at(now);
+    if (generator.traits().is_serial()) period = generator.period_at(now);
   } else {
     return refuse("which is not one of its IDs");
   }
   if (above.count > generator.max) return refuse("which is past its max");
   if (above.count == 0) return std::optional<Add>{};
   if (generator.needs_key() && key.empty()) return refuse("but names no key");
-  return std::optional{
-      Add{generator.key_format.render(key, above.period), 0, true, false, above.count, true}};
+  return std::optional{Add{generator.key_format.render(key, period), 0, true, false, above.count, true}};
 }
 
 Add add_to_own(const config::Generator& generator, std::uint64_t floor, std::uint64_t amount, UnixMs now) {
@@ -97,9 +98,9 @@ Add add_to_own(const config::Generator& generator, std::uint64_t floor, std::uin
   if (!generator.traits().is_serial())
     return {generator.key_format.render(""), amount, generator.start_after.has_value(), false, floor, true};
   const Serial lowest = Serial::of(floor);
-  const Day period = generator.serial().period_of(std::max(generator.zone.date_at(now), lowest.period));
-  return {generator.key_format.render("", period),    amount, true, false,
-          lowest.period == period ? lowest.count : 0, true};
+  const Day period = generator.serial().period_of(std::max(generator.zone.date_at(now), lowest.date));
+  return {generator.key_format.render("", period),  amount, true, false,
+          lowest.date >= period ? lowest.count : 0, true};
 }
 
 std::vector<Add> adds_to_skip(const Records& marks, std::uint64_t amount) {

@@ -13,7 +13,7 @@ IdStyle style_of(Form form, const TextForm* text, std::uint64_t number) {
       return {.form = form, .text = IdStyle::Text::type_id, .before = typeid_start(text->prefix)};
     case TextForm::Kind::serial: break;
   }
-  return text->format.value().style_in(Serial::of(number).period);
+  return text->format.value().style_on(Serial::of(number).date);
 }
 
 }  // namespace idmint

@@ -27,8 +27,8 @@ void check_fresh(const Machine& machine, const config::Generator& generator, std
 }
 
 void check_period(const config::Generator& generator, std::uint64_t number, UnixMs time) {
-  if (Serial::of(number).period < generator.period_at(time))
-    throw Violation(cat("not fresh: ", generator.name, " is still in a period that has ended"));
+  if (Serial::of(number).date < generator.date_at(time))
+    throw Violation(cat("not fresh: ", generator.name, " still has a date that has ended"));
 }
 
 }  // namespace
@@ -117,7 +117,9 @@ void Checker::note_for_admin(const Host& host, const config::Generator& generato
   if (!generator.store.empty() && !generator.traits().is_daily()) {
     // A serial has a counter in each period.
     const std::string counter =
-        generator.traits().is_serial() ? cat(name, ' ', format_date(Serial::of(run.last()).period)) : name;
+        generator.traits().is_serial()
+            ? cat(name, ' ', format_date(generator.serial().period_of(Serial::of(run.last()).date)))
+            : name;
     if (run.last() > highest_numbers_[counter])
       highest_by_counter_[counter] =
           generator.show(highest_numbers_[counter] = run.last(), split_name(name).key);

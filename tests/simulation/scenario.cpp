@@ -39,7 +39,14 @@ Scenario::Scenario(Dice& dice)
   if (uses("seq:key")) names.emplace_back("seq:other");
   if (uses("day:key")) names.emplace_back("day:other");
   own_is_serial = dice.one_in(3);
-  serial_date = dice.pick({"{yyyy}{MM}{dd}", "{yy}{MM}", "{yyyy}", ""});
+  using Date = std::pair<const char*, const char*>;
+  std::tie(serial_date, serial_settings) = dice.pick<Date>({{"{yyyy}{MM}{dd}", ""},
+                                                            {"{yy}{MM}", ""},
+                                                            {"{yyyy}", ""},
+                                                            {"", ""},
+                                                            {"{yyyy}{MM}{dd}", ", reset: never"},
+                                                            {"{yy}{MM}", ", reset: year, year_starts: 04-01"},
+                                                            {"{fy:2}{yy}", ", year_starts: 04-06"}});
 }
 
 std::string Scenario::any_name(Dice& dice) const { return names[dice.below(names.size())]; }
@@ -49,10 +56,16 @@ std::string Scenario::any_zone(Dice& dice) { return dice.pick({"UTC", "UTC", "'+
 std::string Scenario::any_own(Dice& dice) const {
   // Several of these formats can write each other's texts.
   if (own_is_serial) {
-    return cat("{type: serial, format: '",
-               dice.pick({"S{yyyy}{MM}{dd}{n}", "S{yyyy}{MM}{dd}{n:2}", "S{yyyy}{MM}{n:3}", "S{yyyy}{n:5}",
-                          "T{yyyy}{MM}{dd}{n}", "Y{yy}-{n}", "Y{yy}-{n:2}", "Y2{n}"}),
-               "', zone: ", any_zone(dice), '}');
+    const char* format =
+        dice.one_in(2)
+            ? dice.pick({"'S{yyyy}{MM}{dd}{n}'", "'S{yyyy}{MM}{dd}{n:2}'", "'S{yyyy}{MM}{n:3}'",
+                         "'S{yyyy}{n:5}'", "'T{yyyy}{MM}{dd}{n}'", "'Y{yy}-{n}'", "'Y{yy}-{n:2}'", "'Y2{n}'"})
+            : dice.pick({"'S{yyyy}{MM}{dd}{n}', reset: never",
+                         "'S{yyyy}{MM}{dd}{n}', reset: year, year_starts: 01-02",
+                         "'S{fy}{MM}{dd}{n}', year_starts: 12-31", "'Y{yy}-{n}', reset: never",
+                         "'Y{fy:2}-{n}', year_starts: 04-01", "'Y{fy+1:2}-{n}'",
+                         "'Y{fy+1:2}-{n}', year_starts: 04-01"});
+    return cat("{type: serial, format: ", format, ", zone: ", any_zone(dice), '}');
   }
   const std::string floor = dice.one_in(4) ? cat(", start_after: ", dice.pick({3, 70, 900, 5000})) : "";
   const std::string epoch = cat(", epoch: 2026-12-31T23:50:0", dice.below(10), 'Z');
@@ -90,10 +103,10 @@ std::string Scenario::yaml(const HostSettings& host) const {
              common,                                                               //
              "  day: {type: daily, epoch: 2022-01-01T00:00:00Z, ", apart, common,  //
              uses("no") ? cat("  no: {type: serial, format: 'N", serial_date, "-{n:2}', zone: ", host.zone,
-                              ", ", apart, common)
+                              serial_settings, ", ", apart, common)
                         : "",
              uses("keyed:a") ? cat("  keyed: {type: serial, format: '{key}-", serial_date,
-                                   "{n}', zone: ", host.zone, ", ", apart, common)
+                                   "{n}', zone: ", host.zone, serial_settings, ", ", apart, common)
                              : "");
 }
 

@@ -44,6 +44,7 @@ struct Scenario {
   bool own_is_serial = false;
   bool is_about_places = false;  // Keys vie for one place, in a long run whose loans last.
   std::string serial_date;       // the date part of "no" and "keyed"
+  std::string serial_settings;   // reset and year_starts
   std::string clock;
   std::string prefetch;
   std::string window;

@@ -316,6 +316,11 @@ TEST_CASE("the golden records of a fleet and a host open, and are written as the
   CHECK(fleet.rules.generators.at("no").editions.back().type == config::Type::serial);
   CHECK(encode(fleet) == golden_record("fleet"));
 
+  const core::FleetRecord second = core::decode_fleet(golden_record("fleet-v2"));
+  CHECK(SerialFormat::from_spec(second.rules.generators.at("no").editions.back().format).year_starts() ==
+        std::chrono::April / 1);
+  CHECK(encode(second) == golden_record("fleet-v2"));
+
   const core::HostEntry host = core::decode_host(golden_record("host"));
   CHECK(std::tuple{host.heard, host.node, host.window} == std::tuple{noon, 7, 10min});
   CHECK(encode(host) == golden_record("host"));
@@ -365,7 +370,7 @@ TEST_CASE("after a fork, no host goes on in a period whose counters another has 
   const std::uint64_t tomorrows = hosts.new_id(hosts.b, "no:b");
   hosts.store.go_back_to(backup);
   hosts.pass(1s);
-  CHECK(Serial::of(hosts.new_id(hosts.a, "no:a")).period == Serial::of(tomorrows).period);
+  CHECK(Serial::of(hosts.new_id(hosts.a, "no:a")).date == Serial::of(tomorrows).date);
 }
 
 TEST_CASE_METHOD(TwoHosts, "whoever made a counter counts as another writer, until an admin says otherwise",

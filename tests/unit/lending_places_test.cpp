@@ -155,7 +155,7 @@ TEST_CASE("a borrower that is suspended while a serial's period changes takes no
   next_day.pages->terms.written_at_ms = began.time_since_epoch().count();
   CHECK(paused.go_on(began).value().count == 0);
   const Serial next = Serial::of(next_day.begin().go_on(began).value().first);
-  CHECK((next.period == std::chrono::floor<std::chrono::days>(host.now.wall) && next.count == 2));
+  CHECK((next.date == std::chrono::floor<std::chrono::days>(host.now.wall) && next.count == 2));
 }
 
 TEST_CASE("a serial is not lent while the clock is in doubt", "[lending]") {

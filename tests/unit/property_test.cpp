@@ -138,25 +138,30 @@ TEST_CASE("a caller's field holds its value, and changes no other field") {
 // Most of these are refused. The pieces are few and alike, so that those which are not come close to meeting.
 std::optional<SerialFormat> any_format() {
   std::vector<std::string> pieces{*rc::gen::element("{n}", "{n}", "{n:2}", "{n:3}")};
-  for (const char* piece : {"{key}", any_in(0, 1) == 0 ? "{yyyy}" : "{yy}", "{MM}", "{dd}", "1", "-"}) {
+  for (const char* piece : {"{key}", *rc::gen::element("{yyyy}", "{yy}", "{fy:2}"),
+                            *rc::gen::element("{fy}", "{fy+1:2}", "", "", ""), "{MM}", "{dd}", "1", "-"}) {
     if (any_in(0, 1) == 0)
       pieces.insert(pieces.begin() + any_in<int>(0, static_cast<int>(pieces.size())), piece);
   }
   try {
-    return SerialFormat{join(pieces, "")};
+    const SerialFormat plain{join(pieces, "")};
+    const auto reset = static_cast<SerialFormat::Period>(any_in(0, static_cast<int>(plain.period())));
+    const char* year_starts =
+        plain.has_fiscal_year() ? *rc::gen::element("01-01", "11-01", "11-05") : "01-01";
+    return SerialFormat{plain.text(), reset, parse_year_start(year_starts)};
   } catch (const BadInput&) {
     return std::nullopt;
   }
 }
 
-// Calls `visit` with each text of a few periods, counts and keys, and with what it stands for.
+// Calls `visit` with each text of a few dates, counts and keys, and with what it stands for.
 void for_many_texts(const SerialFormat& format, const auto& visit) {
   using std::chrono::year;
   for (const std::chrono::sys_days day : {year{2011} / 1 / 1, year{2011} / 1 / 11, year{2011} / 11 / 1,
                                           year{2020} / 11 / 1, year{2020} / 11 / 11}) {
     for (const std::uint64_t count : {1U, 11U, 111U, 101U, 1101U, 1111U, 20'111U}) {
       for (const char* key : {"1", "11", "-", "1-", "-1", "20"}) {
-        const Serial serial{format.period_of(day), count};
+        const Serial serial{format.date_of(day), count};
         visit(format.write(serial, key), serial, format.has_key() ? key : "");
         if (!format.has_key()) break;
       }
@@ -164,13 +169,14 @@ void for_many_texts(const SerialFormat& format, const auto& visit) {
   }
 }
 
-TEST_CASE("no accepted format gives one text for two counts, periods or keys") {
+TEST_CASE("no accepted format gives one text for two counts, dates or keys") {
   int accepted = 0;
   holds(
       [&] {
         const std::optional<SerialFormat> format = any_format();
         if (!format) return;
         ++accepted;
+        RC_ASSERT(SerialFormat::from_spec(format->spec()).reads_like(*format));
         std::map<std::string, std::pair<std::uint64_t, std::string>> meanings;
         for_many_texts(*format, [&](const std::string& text, Serial serial, const std::string& key) {
           const std::pair meaning{serial.number(), key};
@@ -209,7 +215,7 @@ TEST_CASE("serials of a fixed width sort as their numbers do") {
         *rc::gen::element("SO{yyyy}{MM}{dd}-{n:6}", "{yy}{MM}{n:6}", "INV{yyyy}/{n:8}")};
     const auto any_serial = [&] {
       const std::chrono::sys_days day{std::chrono::days{any_in(20'000, 20'000 + any_in(0, 800))}};
-      return Serial{format.period_of(day), any_in<std::uint64_t>(1, 999'999)};
+      return Serial{format.date_of(day), any_in<std::uint64_t>(1, 999'999)};
     };
     const Serial one = any_serial();
     const Serial other = any_serial();

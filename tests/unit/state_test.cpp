@@ -121,6 +121,17 @@ TEST_CASE("the golden state of a serial opens, whole") {
   CHECK(state.settings.at("no").floor == Serial{day}.number());
 }
 
+TEST_CASE("the golden state of a serial with a reset and a fiscal year opens, whole") {
+  const core::Snapshot state = std::get<StateCopy>(decode_state(golden("state-v2-serial-reset"))).snapshot;
+  const core::SerialRecord& serial = state.serials.at("no");
+  const SerialFormat format = SerialFormat::from_spec(serial.format);
+  CHECK(format.reads_like(SerialFormat{"C{yy}{MM}-{n}", SerialFormat::Period::year, std::chrono::April / 1}));
+  CHECK(format.spec() == serial.format);
+  CHECK(format.write(Serial::of(state.settings.at("no").floor.value()), "") == "C2603-7");
+  const auto& [earlier, highest] = *serial.earlier_formats.begin();
+  CHECK(SerialFormat::from_spec(earlier).write(Serial::of(highest), "") == "F2025-41");
+}
+
 TEST_CASE("the golden records of held generators and of backfills open, and are written as they were") {
   const std::string bytes = golden("state-v2-holds");
   const StateCopy copy = std::get<StateCopy>(decode_state(bytes));

@@ -10,8 +10,12 @@
 namespace idmint::cli {
 namespace {
 
+bool is_short_text(std::string_view text) {
+  return !text.empty() && text.size() <= max_name_bytes && is_printable(text);
+}
+
 Json request_about(const std::string& store) {
-  if (store.empty() || store.size() > max_name_bytes || !is_printable(store))
+  if (!is_short_text(store))
     throw BadInput("{} is not the name of a store; `idmint status` lists them", quote(store));
   return {{admin_key::store, store}};
 }
@@ -29,9 +33,10 @@ void check_flags(const std::string& store, const RecoverFlags& flags) {
         "shows the code, and helps you choose",
         store);
   }
-  const std::string code = flags.incident.value_or("none");
-  if (code.empty() || code.size() > max_name_bytes || !is_printable(code))
-    throw BadInput("--incident: {} is not a code; `idmint store recover {}` shows it", quote(code), store);
+  if (flags.incident && !is_short_text(*flags.incident)) {
+    throw BadInput("--incident: {} is not a code; `idmint store recover {}` shows it", quote(*flags.incident),
+                   store);
+  }
 }
 
 StoredGenerators stored_generators(const Json& status, const std::string& store) {
@@ -39,7 +44,12 @@ StoredGenerators stored_generators(const Json& status, const std::string& store)
   for (const Json& generator : status.at("generators")) {
     if (generator.value("store", Json{}) != store || generator.at("type") == "daily") continue;
     auto& format = generators[generator.at("name").get<std::string>()];
-    if (generator.contains("format")) format.emplace(generator.at("format").get<std::string>());
+    if (!generator.contains("format")) continue;
+    // The texts read the same under any reset. Only a fiscal year depends on the day that it starts.
+    const std::string text = generator.at("format");
+    format.emplace(text);
+    if (format->has_fiscal_year())
+      format.emplace(text, std::nullopt, parse_year_start(generator.at("year_starts").get<std::string>()));
   }
   return generators;
 }

@@ -59,13 +59,20 @@ std::string differences(const IdSettings& before, const IdSettings& after) {
 }
 
 // The floor covers the periods whose counters have been dropped.
-std::uint64_t serials_below(const IdSettings& settings, const CounterRecords& counters) {
-  std::uint64_t bound = settings.floor > 0U ? *settings.floor + 1 : 0;
-  counters.for_each([&](std::string_view /*key*/, const CounterRecord& record) {
+std::uint64_t serials_below(const std::string& name, const Snapshot& state) {
+  const std::string& spec = state.serials.at(name).format;
+  const std::optional<std::uint64_t> floor = state.settings.at(name).floor;
+  std::uint64_t counted = 0;
+  state.counters_of(name).for_each([&](std::string_view /*key*/, const CounterRecord& record) {
     const std::uint64_t next = std::max(record.limit, record.floor_on(record.day) + 1);
-    if (next > 1) bound = std::max(bound, Serial{record.day, std::min(next, Serial::max_count + 1)}.number());
+    if (next > 1)
+      counted = std::max(counted, Serial{record.day, std::min(next - 1, Serial::max_count)}.number());
   });
-  return bound;
+  // A counter knows only its period. The floor has the latest date in it.
+  const std::uint64_t highest = spec.empty()
+                                    ? std::max(floor.value_or(0), counted)
+                                    : SerialFormat::from_spec(spec).higher(floor.value_or(0), counted);
+  return highest > 0 ? highest + 1 : 0;
 }
 
 // A store keeps its hosts apart under any increment and offset, so they may change one host at a time. But
@@ -85,7 +92,7 @@ void check_wider_share(const config::Generator& generator, const IdSettings& bef
 IdSettings change_settings(const config::Generator& generator, const IdSettings& before,
                            const Snapshot& state) {
   IdSettings after = settings_of(generator);
-  after.floor = std::max(after.floor, before.floor);
+  if (before.floor) after.floor = generator.higher(after.floor.value_or(0), *before.floor);
   after.floor_covers = before.floor_covers;
   const bool own_values = keeps_to_own_values(before, after);
   if (own_values && same_timestamps(before, after)) return after;
@@ -106,7 +113,7 @@ IdSettings change_settings(const config::Generator& generator, const IdSettings&
         generator.origin, quote(generator.name));
   }
   // The old settings are forgotten now, so the floor remembers how far it got.
-  after.floor = std::max(after.floor.value_or(0), bound - 1);
+  after.floor = generator.higher(after.floor.value_or(0), bound - 1);
   if (own_values && will_issue_from(after, state.host.watermark) >= bound) return after;
   if (generator.start_after >= bound - 1) return after;
   throw BadInput(
@@ -198,7 +205,7 @@ void check_fixed_node(const config::Config& config, const HostRecord& host) {
         config.node.origin, node, format_time(host.rewind.from));
   }
   if (!runs_of_node(host.backfills, node).empty())
-    throw BadInput("{}: node {} is set aside for backfills; choose another", config.node.origin, node);
+    throw BadInput("{}: node {} is set aside for backfills or SQL; choose another", config.node.origin, node);
   const auto& pool = host.pool;
   if (host.fixed_node != node && pool && !pool->table.empty() && node >= pool->from && node <= pool->to &&
       !config.has_retired(pool->store)) {
@@ -244,11 +251,11 @@ void check_start_date(const config::Generator& generator, const config::Clock& r
   if (!generator.start_after ||
       (saved != state.settings.end() && generator.start_after <= saved->second.floor))
     return;
-  const Day period = Serial::of(*generator.start_after).period;
-  if (period <= generator.zone.date_at(std::max(now, state.host.clock) + rules.max_jump)) return;
+  const Day date = Serial::of(*generator.start_after).date;
+  if (date <= generator.zone.date_at(std::max(now, state.host.clock) + rules.max_jump)) return;
   throw BadInput(
       "{}: the start_after of {} is dated {}, more than clock.max_jump ahead; correct it, or the clock",
-      generator.origin, quote(generator.name), format_date(period));
+      generator.origin, quote(generator.name), format_date(date));
 }
 
 }  // namespace
@@ -296,7 +303,7 @@ IdSettings settings_in_force(const config::Generator& generator, const Snapshot&
 
 std::uint64_t issued_below(const std::string& name, const Snapshot& state) {
   const IdSettings& settings = state.settings.at(name);
-  if (settings.traits().is_serial()) return serials_below(settings, state.counters_of(name));
+  if (settings.traits().is_serial()) return serials_below(name, state);
   std::uint64_t limit = 0;
   const auto take_in = [&](std::string_view /*key*/, const CounterRecord& record) {
     limit = std::max({limit, record.limit, record.floor.highest > 0 ? record.floor.highest + 1 : 0,

@@ -1,5 +1,6 @@
 #include "daemon/core/config_check/fleet_settings_check.hpp"
 
+#include "daemon/core/config_check/serial_formats.hpp"
 #include "daemon/core/state/pauses.hpp"
 
 namespace idmint::core {
@@ -19,7 +20,9 @@ std::string differences(const FleetIdSettings& fleets, const FleetIdSettings& ow
   compare("utc_offset", [](const FleetIdSettings& s) {
     return format_utc_offset(std::chrono::floor<std::chrono::minutes>(s.utc_offset));
   });
-  compare("format", [](const FleetIdSettings& s) { return quote(s.format); });
+  compare("format", [](const FleetIdSettings& s) {
+    return s.format.empty() ? "" : SerialFormat::from_spec(s.format).describe();
+  });
   compare("key_format", [](const FleetIdSettings& s) { return quote(s.key_format); });
   return join(parts, "; ");
 }
@@ -39,7 +42,7 @@ std::string SettingsChange::old_key() const {
   const FleetIdSettings& old = fleet.generators.at(generator.name).editions.back();
   const bool has_date = old.type == config::Type::serial;
   const Day day =
-      has_date ? SerialFormat{old.format}.period_of(generator.zone.date_at(old_ids_until)) : Day{};
+      has_date ? SerialFormat::from_spec(old.format).period_of(generator.zone.date_at(old_ids_until)) : Day{};
   try {
     return is_strict(old.type) && !generator.store.empty()
                ? config::KeyFormat{old.key_format, generator.name}.render("", day)
@@ -65,16 +68,18 @@ std::variant<GeneratorRules, Finding> SettingsChange::check() const {
     const SerialFormat& format = generator.serial();
     bool counts_again = false;
     for (const FleetIdSettings& edition : before.editions) {
-      const SerialFormat earlier{edition.format};
+      const SerialFormat earlier = SerialFormat::from_spec(edition.format);
+      // A store has no record of the highest text over all hosts, keys and periods, so it could not skip past
+      // that. Editions that share a text therefore give it the same date and period, and so the same counter.
       if (!earlier.reads_like(format) && earlier.can_meet(format))
-        return settings_differ(generator, before, "set the new texts apart, as with another prefix");
+        return settings_differ(generator, before, ways_to_change_format);
       counts_again = counts_again || (earlier.reads_like(format) && edition.key_format != own.key_format);
     }
-    if (SerialFormat{old.format}.period() != format.period()) after.floor = 0;
+    if (!SerialFormat::from_spec(old.format).counts_like(format)) after.floor = 0;
     if (!counts_again) return after;
-    const Day period = generator.period_at(old_ids_until);
-    highest = std::max(before.floor + 1,
-                       Serial{period, std::min(std::max(old_counter, {1}) - 1, Serial::max_count)}.number());
+    const Serial last{generator.date_at(old_ids_until),
+                      std::min(std::max(old_counter, {1}) - 1, Serial::max_count)};
+    highest = format.higher(before.floor + 1, last.number());
   } else if (!is_strict(old.type)) {
     const Layout layout = old.read_layout();
     highest = std::max(before.floor, layout.lower_bound(std::clamp(layout.first_tick_from(old_ids_until),
@@ -141,7 +146,7 @@ void FleetSettingsCheck::update_rules(FleetRules& rules) {
     if (const auto* after = std::get_if<GeneratorRules>(&checked)) recorded = *after;
   }
   if (is_strict(own.type) && recorded.editions.back().same_ids_as(own))
-    recorded.floor = std::max(recorded.floor, generator_.start_after.value_or(0));
+    recorded.floor = generator_.higher(recorded.floor, generator_.start_after.value_or(0));
 }
 
 void FleetSettingsCheck::on_store_answer() {

@@ -101,7 +101,9 @@ void drop_floor(const config::Config& config, const std::string& name, Snapshot&
   if (settings->second.traits().is_serial()) {
     retire_format(name, state);
     const auto is_same = [&](const auto& earlier) {
-      return SerialFormat{earlier.first}.reads_like(generator->serial());
+      return generator->serial()
+          .translate(SerialFormat::from_spec(earlier.first), earlier.second)
+          .has_value();
     };
     if (generator == nullptr || !generator->traits().is_serial() ||
         std::ranges::any_of(state.serials.at(name).earlier_formats, is_same)) {
@@ -123,11 +125,11 @@ void drop_floor(const config::Config& config, const std::string& name, Snapshot&
 
 void name_future_floors(const Snapshot& state, UnixMs now, Steps& steps) {
   for (const auto& [name, settings] : state.settings) {
-    if (settings.traits().is_serial() && Serial::of(settings.floor.value_or(0)).period > now + 24h) {
+    if (settings.traits().is_serial() && Serial::of(settings.floor.value_or(0)).date > now + 24h) {
       steps.push_back(
           fmt::format("leave {} at the date {}; to bring it back, give its format another prefix and add "
                       "`--drop-floor {}`",
-                      quote(name), format_date(Serial::of(*settings.floor).period), printable(name)));
+                      quote(name), format_date(Serial::of(*settings.floor).date), printable(name)));
     }
     if (!settings.floor || !settings.traits().has_timestamp()) continue;
     const UnixMs dated = settings.layout.start_of(settings.layout.first_tick_above(*settings.floor));

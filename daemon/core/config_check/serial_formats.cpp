@@ -28,30 +28,39 @@ void retire_format(const std::string& name, Snapshot& state) {
 void record_format(const config::Generator& generator, Snapshot& state) {
   const SerialFormat& format = generator.serial();
   SerialRecord& record = state.serials[generator.name];
-  if (record.format == format.text()) return;
+  if (record.format == format.spec()) return;
   const auto settings = state.settings.find(generator.name);
+  const std::string previous = record.format;
   // A state that replaces a lost one can't know how far another format has got, so an admin must say again.
   if (settings != state.settings.end() && generator.store.empty() &&
-      (record.format.empty() || !SerialFormat{record.format}.reads_like(format)))
+      (previous.empty() || !SerialFormat::from_spec(previous).reads_like(format)))
     settings->second.floor_covers = {};
-  if (!record.format.empty() && settings != state.settings.end()) {
-    // The counts go on under a new format, unless they are now of another length of period.
-    const bool counts_go_on = SerialFormat{record.format}.period() == format.period();
+  if (!previous.empty() && settings != state.settings.end()) {
+    const bool counts_go_on = SerialFormat::from_spec(previous).counts_like(format);
     counts_go_on ? note_as_earlier(generator.name, state) : retire_format(generator.name, state);
   }
-  for (const auto& [text, highest] : record.earlier_formats) {
-    const SerialFormat earlier{text};
-    if (earlier.reads_like(format)) {
-      std::optional<std::uint64_t>& floor = state.settings.at(generator.name).floor;
-      floor = std::max(floor.value_or(0), highest);
+  for (const auto& [spec, earlier_highest] : record.earlier_formats) {
+    const SerialFormat earlier = SerialFormat::from_spec(spec);
+    if (const auto highest = format.translate(earlier, earlier_highest)) {
+      IdSettings& saved = state.settings.at(generator.name);
+      // The fleet would refuse it, but only after a reload had stopped the running generator.
+      if (spec == previous && !earlier.reads_like(format) && !saved.store.empty() &&
+          saved.store == generator.store && generator.start_after < highest) {
+        throw BadInput(
+            "{}: {} has issued texts as {}, and its store can't tell how far {} would have to skip; change "
+            "it back, or {}",
+            generator.origin, quote(generator.name), earlier.describe(), format.describe(),
+            ways_to_change_format);
+      }
+      saved.floor = format.higher(saved.floor.value_or(0), *highest);
     } else if (earlier.can_meet(format)) {
       throw BadInput(
-          "{}: the format of {}, {}, could write a text that it has issued as {}; change it back, or set the "
-          "new texts apart, as with another prefix, or another suffix if it starts with {{key}}",
-          generator.origin, quote(generator.name), quote(format.text()), quote(text));
+          "{}: the format of {}, {}, could write a text that it has issued as {}; change it back, or {}",
+          generator.origin, quote(generator.name), format.describe(), earlier.describe(),
+          ways_to_change_format);
     }
   }
-  record.format = format.text();
+  record.format = format.spec();
 }
 
 }  // namespace idmint::core

@@ -15,6 +15,17 @@ bool has_issued(const std::string& name, const Snapshot& state) {
   return highest_issued(name, state).has_value();
 }
 
+// The highest ID of the one called `gone`, as a number of `generator`.
+std::uint64_t as_own(const config::Generator& generator, const std::string& gone, std::uint64_t highest,
+                     const Snapshot& state) {
+  const auto record = state.serials.find(gone);
+  if (!generator.traits().is_serial() || record == state.serials.end() || record->second.format.empty())
+    return highest;
+  return generator.serial()
+      .translate(SerialFormat::from_spec(record->second.format), highest)
+      .value_or(highest);
+}
+
 // Whether `generator` could issue an ID that the one called `gone` has, whose highest is given.
 bool could_repeat(const config::Generator& generator, const std::string& gone, std::uint64_t highest,
                   const Snapshot& state) {
@@ -22,7 +33,7 @@ bool could_repeat(const config::Generator& generator, const std::string& gone, s
   if (generator.type != old.type || generator.start_after >= highest) return false;
   if (generator.traits().is_serial()) {
     const std::string& format = state.serials.at(gone).format;
-    return !format.empty() && generator.serial().can_meet(SerialFormat{format});
+    return !format.empty() && generator.serial().can_meet(SerialFormat::from_spec(format));
   }
   // A sequence in a store has no counter until an admin has said where it starts.
   if (!generator.traits().has_timestamp()) return generator.store.empty();
@@ -34,8 +45,9 @@ bool could_repeat(const config::Generator& generator, const std::string& gone, s
 // repeat.
 std::optional<Finding> rename_of(const config::Generator& generator, const config::Config& config,
                                  const Snapshot& state, bool is_retired = false) {
-  for (const auto& [gone, highest] : state.host.absent_generators) {
-    if (highest == 0 || config.has_generator(gone) || config.has_retired(gone) != is_retired ||
+  for (const auto& [gone, its_highest] : state.host.absent_generators) {
+    const std::uint64_t highest = as_own(generator, gone, its_highest, state);
+    if (its_highest == 0 || config.has_generator(gone) || config.has_retired(gone) != is_retired ||
         !could_repeat(generator, gone, highest, state))
       continue;
     // Other hosts have issued from a store too, and may have got further.

@@ -86,7 +86,7 @@ std::optional<Finding> CounterGuard::problem() const {
 
 std::uint64_t CounterGuard::floor() const {
   const GeneratorRules* rules = deps_.fleet.rules_for(generator_.name);
-  return std::max(rules != nullptr ? rules->floor : 0, legacy_serial_ ? legacy_serial_->floor() : 0);
+  return generator_.higher(rules != nullptr ? rules->floor : 0, legacy_serial_ ? legacy_serial_->floor() : 0);
 }
 
 std::optional<std::string> CounterGuard::created_flag_to_read(const std::string& name,
@@ -215,7 +215,8 @@ void CounterGuard::update_rules(FleetRules& rules) {
     found->second.has_other_writers = true;
   // This host has forgotten the counters of earlier periods, so after a fork no host may go on in one.
   if (legacy_serial_ && deps_.fleet.must_sign())
-    found->second.floor = std::max({found->second.floor, floor_at_start_, Serial{counters_.day()}.number()});
+    found->second.floor = generator_.higher(
+        found->second.floor, generator_.higher(floor_at_start_, Serial{counters_.day()}.number()));
 }
 
 void CounterGuard::on_store_answer() {

@@ -35,8 +35,8 @@ class LegacySerial {
         kept_.is_read = true;
       } else {
         kept_.exists = next > 0;
-        kept_.floor = Serial{Serial::of(next).period}.number();
-        period_ = std::max(period_, Serial::of(next).period);
+        kept_.floor = Serial{Serial::of(next).date}.number();
+        period_ = std::max(period_, Serial::of(next).date);
         kept_.is_read = !kept_.exists || !generator_.needs_key();
         reading_ = AddBatch{std::vector{Add{generator_.key_format.render("", period_)}}};
       }

@@ -162,7 +162,7 @@ void SharedCounters::on_store_answer() {
   } else if (Counter* raised = rules->raises > seen ? counters_.active(rules->last_raised) : nullptr) {
     const Serial above =
         generator_.traits().is_serial() ? Serial::of(rules->last_above) : Serial{Day{}, rules->last_above};
-    if (raised->day() == above.period) skip_to(*raised, above.count + 1);
+    if (raised->day() == above.date) skip_to(*raised, above.count + 1);
   }
   kept_.raises_seen = rules->raises;
 

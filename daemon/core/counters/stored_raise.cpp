@@ -88,7 +88,8 @@ Outcome<std::string> StoredRaise::announce() {
     rules.last_above = Serial{day_, above_}.number();
     // A serial's own name stands for all its keys, and its date moves on for all.
     if (generator.traits().is_serial())
-      rules.floor = std::max(rules.floor, Serial{day_, name_ == generator.name ? above_ : 0}.number());
+      rules.floor =
+          generator.higher(rules.floor, Serial{day_, name_ == generator.name ? above_ : 0}.number());
   });
 }
 

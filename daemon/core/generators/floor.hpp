@@ -27,11 +27,18 @@ class Floor {
       saves_.write(name_, settings_);
       save_ = saves_.save_by(now);
     }
-    if (saves_.is_durable(save_)) return {};
+    return await_save(now);
+  }
+
+  [[nodiscard]] bool is_saved() const { return saves_.is_durable(save_); }
+
+  // Succeeds once value() is on the disk.
+  Outcome<> await_save(BootMs now) {
+    if (is_saved()) return {};
     return saves_.wait_for(save_, now);
   }
 
-  // The same, for a floor that only has to go with the next save.
+  // As raise(), for a floor that only has to go with the next save.
   void move_up(std::uint64_t above) {
     if (settings_.floor.value_or(0) >= above) return;
     settings_.floor = above;

@@ -52,7 +52,7 @@ bool have_same_counters(const config::Generator& before, const config::Generator
     return false;
   if (after.traits().is_daily())
     return before.layout.same_ids_as(after.layout) && before.utc_offset == after.utc_offset;
-  return !after.traits().is_serial() || before.serial().text() == after.serial().text();
+  return !after.traits().is_serial() || before.serial().spec() == after.serial().spec();
 }
 
 }  // namespace

@@ -30,7 +30,10 @@ struct nlohmann::adl_serializer<std::optional<std::uint64_t>> {
 namespace idmint::core {
 
 // A host that wrote a record of a later format would drop what it doesn't know.
-constexpr int known_format = 1;
+// So a record has the first format that can hold it. The second adds serials with {fy}, `reset` or
+// `year_starts`, which an earlier release would take for damage.
+constexpr int first_format = 1;
+constexpr int known_format = 2;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Server, identity, start, position, tables)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FleetIdSettings, type, layout, epoch, tick, utc_offset, key_format, format)
@@ -47,8 +50,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostEntry, receipt, heard, name, version, nod
 namespace {
 
 // It is ASCII, so that no server's character set can change it.
-std::string as_record(nlohmann::json value) {
-  value["format"] = known_format;
+std::string as_record(nlohmann::json value, int format) {
+  value["format"] = format;
   return value.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
@@ -60,6 +63,17 @@ nlohmann::json parse_record(const std::string& text) {
   });
 }
 
+int format_for(const FleetRecord& record) {
+  for (const auto& [name, rules] : record.rules.generators) {
+    for (const FleetIdSettings& settings : rules.editions) {
+      if (settings.type != config::Type::serial) continue;
+      const SerialFormat serial = SerialFormat::from_spec(settings.format);
+      if (serial.has_fiscal_year() || serial.spec() != serial.text()) return known_format;
+    }
+  }
+  return first_format;
+}
+
 // Those who use the record can then read its layouts and formats without a fault.
 bool is_sensible(const FleetRecord& record) try {
   for (const auto& [name, rules] : record.rules.generators) {
@@ -67,7 +81,7 @@ bool is_sensible(const FleetRecord& record) try {
     for (const FleetIdSettings& settings : rules.editions) {
       if (settings.type > config::Type::serial) return false;
       if (!is_strict(settings.type)) std::ignore = settings.read_layout();
-      if (settings.type == config::Type::serial) std::ignore = SerialFormat{settings.format};
+      if (settings.type == config::Type::serial) std::ignore = SerialFormat::from_spec(settings.format);
     }
   }
   return record.period > 0ms && record.period <= 1h;
@@ -85,13 +99,14 @@ FleetIdSettings FleetIdSettings::of(const config::Generator& generator) {
   }
   return {.type = generator.type,
           .key_format = key_format,
-          .format = generator.traits().is_serial() ? generator.serial().text() : ""};
+          .format = generator.traits().is_serial() ? generator.serial().spec() : ""};
 }
 
 bool FleetIdSettings::same_ids_as(const FleetIdSettings& other) const {
   if (*this == other) return true;
   if (type != other.type || utc_offset != other.utc_offset || key_format != other.key_format) return false;
-  if (type == config::Type::serial) return SerialFormat{format}.reads_like(SerialFormat{other.format});
+  if (type == config::Type::serial)
+    return SerialFormat::from_spec(format).reads_like(SerialFormat::from_spec(other.format));
   return is_strict(type) || read_layout().same_ids_as(other.read_layout());
 }
 
@@ -100,8 +115,8 @@ void FleetRecord::add_join(const std::string& host_id) {
   if (joins.size() > most_joins_kept) joins.erase(joins.begin());
 }
 
-std::string encode(const FleetRecord& record) { return as_record(record); }
-std::string encode(const HostEntry& host) { return as_record(host); }
+std::string encode(const FleetRecord& record) { return as_record(record, format_for(record)); }
+std::string encode(const HostEntry& host) { return as_record(host, first_format); }
 
 FleetRecord decode_fleet(const std::string& text) {
   const std::string damaged = "its record `fleet` is damaged; delete that, and see `idmint status`";

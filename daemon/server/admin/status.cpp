@@ -90,6 +90,8 @@ Json generator_json(const core::GeneratorReport& generator, const RequestCounts&
             {"prefix", text_or_null(config.text ? config.text->prefix : "")}};
   if (config.traits().is_serial()) {
     json["format"] = config.serial().text();
+    json["reset"] = config.serial().reset();
+    json["year_starts"] = format_year_start(config.serial().year_starts());
     json["zone"] = config.zone.name();
   }
   if (config.traits().has_timestamp() && config.traits().form == Form::integer) {

@@ -95,7 +95,7 @@ EVERY_KEY = [
             | {"lend": "off"},
             "order_no": STORED
             | {"type": "serial", "format": "{key}-{yy}{MM}-{n:3}", "zone": "Asia/Shanghai", "accept_data_loss": True}
-            | {"start_after": "KEY-2602-007", "key_format": "s:{name}:{yyyy}{MM}"},
+            | {"start_after": "KEY-2602-007", "key_format": "s:{name}:{yyyy}", "reset": "year", "year_starts": "04-01"},
         },
         "stores": {
             "redis": BY_FILE | {"type": "redis", "socket": "/r", "database": 3, "accept_data_loss": True},

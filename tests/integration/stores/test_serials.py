@@ -72,6 +72,41 @@ def test_three_hosts_whose_clocks_differ_repeat_no_text_across_new_year_and_kill
     assert {text[:5] for text in texts if text[0] != "S"} == {"A2030", "A2031", "B2030", "B2031"}
 
 
+APRIL = "2031-03-31T18:30:00Z"  # in Kolkata
+DAY = 86400
+
+
+def test_the_manuals_fiscal_years_start_again_in_april_and_survive_a_change_of_reset(host_at):
+    (config,) = doc_blocks("id-types.md", "Fiscal years", "yaml")
+    config += "clock: {max_jump: 200d}\n"
+    daemon = host_at(config, APRIL, -89 * DAY)
+    assert daemon.lines("bill") + daemon.lines("claim") == ["INV/30-31/00001", "C3101-0001"]
+    assert set_clock(daemon, APRIL, -60).lines("bill") + daemon.lines("claim") == ["INV/30-31/00002", "C3103-0002"]
+    assert set_clock(daemon, APRIL, DAY).lines("claim") == ["C3104-0003"]
+    assert set_clock(daemon, APRIL, 60).lines("bill") == ["INV/31-32/00001"]
+
+    daemon.configure(config.replace(", reset: year", "").replace("04-01", "05-01"))
+    succeed(set_clock(daemon, APRIL, -DAY).cli("reload"))
+    assert daemon.lines("bill") + daemon.lines("claim") == ["INV/31-32/00002", "C3104-0004"]
+
+
+def test_a_fleet_counts_through_its_fiscal_year_and_refuses_a_host_with_another(host_at, server):
+    store = server(Redis).start()
+    serial = "type: serial, store: shared, segment: 1, zone: Asia/Kolkata, format: '{fy:2}/{MM}/{n}', reset: year"
+    config = stores_config(shared=store.settings()) + f"generators: {{bill: {{{serial}, year_starts: 04-01}}}}"
+    february, march, april = (host_at(config, APRIL, days * DAY) for days in (-40, -1, 1))
+    set_up(february)
+    assert [daemon.lines("bill")[0] for daemon in (february, march, april)] == ["30/02/1", "30/03/2", "31/04/1"]
+    assert "30/01/50" in succeed(march.cli("raise", "bill", "--above", "30/01/50"))
+    assert march.lines("bill") == ["30/03/51"]
+
+    other = config.replace("04-01", "03-01")
+    assert "year_starts 03-01 here" in host_at(other, APRIL, -DAY).refusal("bill")
+    march.configure(other)
+    assert "another prefix" in march.cli("reload").stderr
+    assert march.lines("bill") == ["30/03/52"]
+
+
 def test_a_lost_counter_is_told_from_a_new_one(host_at, store):
     first = host_at(fleet_config(store), NEW_YEAR, -900)
     assert "idmint store init shared" in first.refusal("order")
