@@ -132,16 +132,23 @@ class BufferedSupply:
         return ids
 
     def uuid(self) -> UUID | None:
-        if self.name == "uuid4":
-            return uuid4()
         value = self._take_one(None, Kind.UUID)
         return None if value is None else _wire.complete_uuid7(value)
 
     def text(self, key: Key) -> str | None:
-        return str(uuid4()) if self.name == "uuid4" else self._take_one(key, Kind.TEXT)
+        text: str | None = self._take_one(key, Kind.TEXT)
+        return text
 
     def _take_one(self, key: Key, kind: Kind) -> Any:
         return self.buffers.get().take_one(self.name if key is None else name_with(self.name, key), kind)
+
+
+class Uuid4Supply(BufferedSupply):
+    def uuid(self) -> UUID:
+        return uuid4()
+
+    def text(self, key: Key) -> str | None:
+        return str(uuid4()) if key is None else None
 
 
 class BufferedFetch(Exchange):

@@ -24,10 +24,9 @@ class Code(enum.IntEnum):
     WRONG_KIND = 66
     BAD_REPLY = 67
     SYSTEM = 68
-    WOULD_BLOCK = 69
 
 
-_TRANSIENT = {Code.CLOCK_ROLLBACK, Code.UNAVAILABLE, Code.TIMEOUT, Code.BUSY, Code.NO_DAEMON, Code.WOULD_BLOCK}
+_TRANSIENT = {Code.CLOCK_ROLLBACK, Code.UNAVAILABLE, Code.TIMEOUT, Code.BUSY, Code.NO_DAEMON}
 
 # Control characters, and the surrogates that stand for bytes which were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")

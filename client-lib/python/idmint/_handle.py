@@ -93,10 +93,7 @@ class Handle(HasSupply):
         self._states = PerProcess(functools.partial(State, self._address, self._new_queue))
 
     def _renew_supply(self) -> None:
-        if self._makes_uuid4:
-            self._supply = new_supply("uuid4", is_fake=False)
-        else:
-            self._supply = new_supply(self._name, self._is_fake)
+        self._supply = new_supply(self._name, makes_uuid4=self._makes_uuid4, is_fake=self._is_fake)
 
     def _checked_key(self, key: Key) -> str | None:
         name = _wire.name_with(self._name, key)
@@ -111,12 +108,14 @@ class Handle(HasSupply):
 
     def _without_daemon(self, kind: Kind, key: str | None, wanted: int) -> Sequence[Any]:
         """Gives up to `wanted` IDs, or none if the daemon must be asked."""
-        if kind is not Kind.INTEGER:
-            id = self._supply.uuid() if kind is Kind.UUID else self._supply.text(key)
-            return [id] if id else []
         if self._makes_uuid4:
-            raise _wrong_kind(self._name, Kind.UUID)
-        return self._supply.integers(key, wanted)
+            if kind is Kind.INTEGER:
+                raise _wrong_kind(self._name, Kind.UUID)
+            key = None  # It has been checked, and a random UUID has no use for it.
+        if kind is Kind.INTEGER:
+            return self._supply.integers(key, wanted)
+        id = self._supply.uuid() if kind is Kind.UUID else self._supply.text(key)
+        return [id] if id else []
 
     async def _refill(self, kind: Kind, key: str | None, wanted: int, waiter: Waiter, deadline: float) -> Sequence[Any]:
         """Gives from 1 to `wanted` IDs. The caller has waited for its turn, and the one before may have left some."""

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 from uuid import UUID, SafeUUID
 
-from ._buffered import BufferedFetch, BufferedSupply, FakeSupply
+from ._buffered import BufferedFetch, BufferedSupply, FakeSupply, Uuid4Supply
 from ._connection import Exchange
 from ._wire import Key, Kind
 
@@ -58,13 +58,12 @@ class HasSupply:
     _supply: Supply
 
 
-def new_supply(name: str, is_fake: bool) -> Supply:
-    """The name uuid4 gives one that makes its own UUIDs."""
-    if is_fake:
+def new_supply(name: str, *, makes_uuid4: bool, is_fake: bool) -> Supply:
+    if is_fake and not makes_uuid4:
         return FakeSupply(name)
     if CAN_BORROW:
-        return _native.Supply(name, UUID, SafeUUID.unknown)
-    return BufferedSupply(name)
+        return _native.Supply(name, makes_uuid4, UUID, SafeUUID.unknown)
+    return Uuid4Supply(name) if makes_uuid4 else BufferedSupply(name)
 
 
 def new_fetch(supply: Any, kind: Kind, key: str | None, count: int, can_borrow: bool) -> Fetch:

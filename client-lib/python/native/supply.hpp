@@ -66,8 +66,10 @@ class Supply {
     const char* name = nullptr;
     PyObject* uuid_type = nullptr;
     PyObject* unknown = nullptr;
-    if (PyArg_ParseTuple(arguments, "sO!O", &name, &PyType_Type, &uuid_type, &unknown) == 0) throw Raised{};
-    new (place) Supply{name, {uuid_type, unknown}};
+    int makes_uuid4 = 0;
+    if (PyArg_ParseTuple(arguments, "spO!O", &name, &makes_uuid4, &PyType_Type, &uuid_type, &unknown) == 0)
+      throw Raised{};
+    new (place) Supply{name, makes_uuid4 != 0, {uuid_type, unknown}};
   }
 
   // Runs one change at a time, with or without the GIL. It must call nothing of Python's, so that the
@@ -98,7 +100,8 @@ class Supply {
   }
 
   Reference text(PyObject* given_key) {
-    if (makes_uuid4_) return to_str(format_uuid(complete_uuid(Form::uuid4, 0).bytes()));
+    if (makes_uuid4_ && given_key == Py_None)
+      return to_str(format_uuid(complete_uuid(Form::uuid4, 0).bytes()));
     const Key key{given_key};
     const Call call{Call::Kind::text, key.text()};
     const Taken taken = take(call);
@@ -128,8 +131,8 @@ class Supply {
     client::TicketLock lock;
   };
 
-  Supply(std::string_view name, UuidMaker uuids)
-      : makes_uuid4_(name == "uuid4"), supply_(std::string{name}, wiped_->stock), uuids_(std::move(uuids)) {}
+  Supply(std::string_view name, bool makes_uuid4, UuidMaker uuids)
+      : makes_uuid4_(makes_uuid4), supply_(std::string{name}, wiped_->stock), uuids_(std::move(uuids)) {}
 
   Taken take(const Call& call) {
     const Taken taken = supply_.take_at_once(call);

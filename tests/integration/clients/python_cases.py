@@ -570,12 +570,14 @@ def case_odd_keys_are_the_same_however_they_are_served():
     ):
         assert [kept.next(each) for each in (key, text) * 5] == list(range(1, 11))
     for key in ("", "-5\0", "x" * 200):
-        assert failure(idmint.Error, kept.next, key).code == idmint.Code.INVALID
+        for call in (kept.next, blocking("uuid4").next_text):
+            assert failure(idmint.Error, call, key).code == idmint.Code.INVALID
     failure(UnicodeEncodeError, kept.next, "\ud800")
     failure(TypeError, kept.next_text, 1.0)
 
 
 def case_uuids_are_like_any_other():
+    assert uuid.UUID(blocking("uuid4").next_text("a")).version == 4
     for name, version in (("uuid7", 7), ("uuid4", 4)):
         generator = blocking(name)
         for id in [generator.next_uuid() for _ in range(5)]:

@@ -7,7 +7,7 @@ import pytest
 
 from harness import BIN, CURRENT, ROOT, clean_environment, increasing, run, succeed
 from languages import CLIENT_PYTHON, PYTHON_CLIENT, frameworks, python, python_client
-from manual import doc_blocks
+from manual import python_recipe
 
 CASES = Path(__file__).with_name("python_cases.py")
 CONFIG = """
@@ -195,7 +195,7 @@ def test_deadlines_and_windows_pass_while_freezegun_stops_the_clock(daemon):
 
 def test_the_manuals_snippets(daemon):
     def output(heading):
-        (snippet,) = doc_blocks("python.md", heading, "python")
+        snippet = python_recipe(heading)
         return python(daemon, snippet)
 
     assert output("Errors").startswith("True False unknown generator")
@@ -207,4 +207,7 @@ def test_the_manuals_snippets(daemon):
 def test_the_codes_are_those_of_the_c_header(daemon):
     header = re.findall(r"IDMINT_ERR_(\w+) = (\d+)", (CURRENT.include / "idmint/idmint.h").read_text())
     listed = python(daemon, "import idmint\nfor code in idmint.Code: print(code.name, code.value)")
-    assert [tuple(line.split()) for line in listed.splitlines()] == header
+    only_in_c = "WOULD_BLOCK", "INTERRUPTED"
+    assert [tuple(line.split()) for line in listed.splitlines()] == [
+        code for code in header if code[0] not in only_in_c
+    ]

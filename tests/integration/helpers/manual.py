@@ -13,6 +13,11 @@ def doc_blocks(page, heading, language):
     return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
 
 
+def python_recipe(heading):
+    (block,) = doc_blocks("python.md", heading, "python")
+    return block
+
+
 def filled_in(block, **numbers):
     """A recipe of the manual, with the numbers that its reader must choose for each host."""
     for name, number in numbers.items():
