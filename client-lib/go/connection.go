@@ -34,11 +34,11 @@ type connection struct {
 	socket        net.Conn // nil until it is needed
 	hasHadRealIDs bool
 
-	setback atomic.Pointer[setback] // Callers that wait for their turn read it too.
+	lastFailure atomic.Pointer[failedTry] // Callers that wait for their turn read it too.
 }
 
-// A setback is why the last try failed.
-type setback struct {
+// A failedTry says why the last try failed.
+type failedTry struct {
 	why      *Error
 	isAnswer bool          // A daemon gave it, so a new socket is no sign that it is over.
 	until    time.Duration // the time of the next try, by monotonicNow
@@ -48,7 +48,7 @@ type setback struct {
 // it made the tries itself or waited behind those who did.
 func (c *connection) explainWait(began time.Duration) error {
 	why := *c.address.explain(errSilence)
-	if last := c.setback.Load(); last != nil && last.until >= began {
+	if last := c.lastFailure.Load(); last != nil && last.until >= began {
 		why = *last.why
 	}
 	why.alsoMatches = context.DeadlineExceeded
@@ -85,12 +85,12 @@ func (c *connection) exchange(ctx context.Context, request request) (*reply, err
 	for ctx.Err() == nil {
 		reply, err := c.tryOnce(ctx, request)
 		if err == nil {
-			c.setback.Store(nil)
+			c.lastFailure.Store(nil)
 			return reply, nil
 		}
 		if final := (*Error)(nil); errors.As(err, &final) {
 			if why := *final; IsTransient(final) {
-				c.setback.Store(&setback{why: &why, isAnswer: true, until: monotonicNow()})
+				c.lastFailure.Store(&failedTry{why: &why, isAnswer: true, until: monotonicNow()})
 			}
 			return nil, final
 		}
@@ -107,7 +107,7 @@ func (c *connection) exchange(ctx context.Context, request request) (*reply, err
 		} else if !why.Code.isTransient() {
 			return nil, why
 		}
-		c.setback.Store(&setback{why, errors.Is(err, errDevelopmentDaemon), monotonicNow() + pause})
+		c.lastFailure.Store(&failedTry{why, errors.Is(err, errDevelopmentDaemon), monotonicNow() + pause})
 		sleep(ctx, pause)
 		pause = c.pauseAfter(pause)
 	}
@@ -156,8 +156,8 @@ func (c *connection) connect(ctx context.Context) error {
 		return err
 	}
 	c.socket = socket
-	if last := c.setback.Load(); last != nil && !last.isAnswer {
-		c.setback.Store(nil)
+	if last := c.lastFailure.Load(); last != nil && !last.isAnswer {
+		c.lastFailure.Store(nil)
 	}
 	if c.passwordFile == "" {
 		return nil

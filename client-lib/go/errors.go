@@ -20,7 +20,6 @@ const (
 	ErrClockRollback Code = 6  // the clock went back, and on_rollback is refuse
 	ErrUnavailable   Code = 7  // the disk or a store has failed, or an admin has paused the generator
 	ErrTimeout       Code = 8  // no answer in time
-	ErrNotAdmin      Code = 9  // an admin's request from another user
 	ErrTooManyKeys   Code = 10 // a new key past max_keys
 	ErrBusy          Code = 11 // the daemon is at a limit on connections
 	ErrUnauthorized  Code = 13 // over TCP, the password is missing or wrong
@@ -57,7 +56,6 @@ var codeNames = map[Code]string{
 	ErrClockRollback: "clock_rollback",
 	ErrUnavailable:   "unavailable",
 	ErrTimeout:       "timeout",
-	ErrNotAdmin:      "not_admin",
 	ErrTooManyKeys:   "too_many_keys",
 	ErrBusy:          "busy",
 	codeMadeByClient: "made_by_client",

@@ -113,7 +113,7 @@ func (g *Generator) Next(ctx context.Context) (int64, error) {
 		var ids run
 		g.mu.Lock()
 		if g.own.lendsPlainIntegersSingly() {
-			ids = g.own.note(g.loan.take(placeNote{}, g.own.highest, 1, time.Now().UnixMilli()))
+			ids = g.own.countTaken(g.loan.take(placeNote{}, g.own.highest, 1, time.Now().UnixMilli()))
 		}
 		g.mu.Unlock()
 		if ids.count > 0 {

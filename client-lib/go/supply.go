@@ -44,7 +44,7 @@ func (s *supply) take(loan *loan, wanted uint64) run {
 }
 
 func (s *supply) takeLent(loan *loan, wanted uint64) run {
-	return s.note(loan.take(s.place, s.highest, wanted, loan.clock.millis()))
+	return s.countTaken(loan.take(s.place, s.highest, wanted, loan.clock.millis()))
 }
 
 // lendsPlainIntegersSingly tells whether take would go straight to the loan's own word, for a number that is an
@@ -53,8 +53,8 @@ func (s *supply) lendsPlainIntegersSingly() bool {
 	return s.hasOwnWord && s.isOfPlainIntegers && s.pace.used < smallestLentBatch && s.batch.Load() == nil
 }
 
-// note takes each run from the loan, and gives it back.
-func (s *supply) note(numbers run) run {
+// countTaken must see each run that is taken from the loan. It returns the same run.
+func (s *supply) countTaken(numbers run) run {
 	if numbers.count > 0 {
 		s.highest = numbers.last()
 		s.pace.used += numbers.count
@@ -110,7 +110,7 @@ func (s *supply) open(style *style, loan *loan, grant *grant, isOwn bool) {
 	}
 }
 
-// checkOrder takes each of the daemon's replies. If one would make the handle's IDs fall, since the daemon has
+// checkOrder must see each of the daemon's replies. If one would make the handle's IDs fall, since the daemon has
 // gone on from a word that a stray write moved back, it gives how many more numbers to drop. Otherwise it gives 0.
 func (s *supply) checkOrder(numbers run, style *style) (behind uint64) {
 	// No word can take the daemon below its own earlier reply. So it has been rewound or has a new state, and

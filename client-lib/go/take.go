@@ -124,7 +124,7 @@ func (g *Generator) forget() {
 func (g *Generator) replaceLoan(next loan) {
 	g.loan.mappings.unmap()
 	g.loan = next
-	// A place is known by its tenancy, and so may outlast its mapping. The own word has no such mark, and one
+	// A place is known by its tenancy, and so may outlast its mapping. The own word has no tenancy, and one
 	// that has started again would be taken for one that fell, and be closed.
 	g.own.hasOwnWord = false
 }

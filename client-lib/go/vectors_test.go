@@ -172,8 +172,8 @@ func checkBatch(v vector) {
 }
 
 func checkError(v vector) {
-	if v.fields["name"] == "would_block" {
-		return // This client has no call that gives it.
+	if name := v.fields["name"]; name == "not_admin" || name == "would_block" {
+		return // This client has no call that gives them.
 	}
 	code := Code(v.number("code"))
 	equal(v.T, code.Error(), v.fields["name"])

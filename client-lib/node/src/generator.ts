@@ -61,8 +61,8 @@ export class Generator {
   }
 
   /**
-   * The next integer ID, greater than all that this handle gave for the same key before the call. A Sync call passes
-   * the calls that wait, so one that is made meanwhile may get a smaller or a greater ID.
+   * The next integer ID, greater than all that this handle gave for the same key before the call. A Sync call doesn't
+   * queue behind the calls that wait, so one that is made meanwhile may get a smaller or a greater ID.
    */
   async next(key?: Key): Promise<bigint> {
     const checked = checkedKey(key);
@@ -171,7 +171,7 @@ export class Generator {
     return this.#sourceIfOpen;
   }
 
-  /** A call must not pass those that wait. */
+  /** A call must not overtake those that wait. */
   #sourceIfIdle(): Source | undefined {
     return this.#queue.isBusy ? undefined : this.#source();
   }

@@ -10,9 +10,9 @@ type Step<T> = (count: number) => Promise<T[]>;
 
 interface Call {
   step: Step<unknown>;
-  likeness: string | undefined;
+  group: string | undefined;
   /** The next call, if one step can serve both. */
-  likeBehind?: Call;
+  nextInGroup?: Call;
   resolve(result: unknown): void;
   reject(error: unknown): void;
   deadline: number;
@@ -38,11 +38,11 @@ export class Queue {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** Each step has a timeout of its own. Neighbours that have the same `likeness` may share one. */
-  join<T>(step: Step<T>, likeness?: string): Promise<T> {
+  /** Each step has a timeout of its own. Neighbours in the same `group` may share one step. */
+  join<T>(step: Step<T>, group?: string): Promise<T> {
     return new Promise((resolve, reject) => {
-      const call: Call = { step, likeness, resolve, reject, deadline: nowMs() + this.#timeoutMs };
-      if (likeness !== undefined && this.#last?.likeness === likeness) this.#last.likeBehind = call;
+      const call: Call = { step, group, resolve, reject, deadline: nowMs() + this.#timeoutMs };
+      if (group !== undefined && this.#last?.group === group) this.#last.nextInGroup = call;
       this.#calls.add((this.#last = call));
       if (!this.isBusy) {
         // The first call's round trip keeps its own time, and knows better why it failed.
@@ -72,7 +72,7 @@ export class Queue {
 
   async #step(front: Call): Promise<void> {
     const calls = [front];
-    for (let call = front.likeBehind; call && calls.length < this.#mostToCombine; call = call.likeBehind) {
+    for (let call = front.nextInGroup; call && calls.length < this.#mostToCombine; call = call.nextInGroup) {
       calls.push(call);
     }
     const startedAt = nowMs();

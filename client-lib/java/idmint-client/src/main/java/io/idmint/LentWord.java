@@ -76,8 +76,8 @@ final class LentWord extends Supply {
         return !loan.hasEnded() && hasTenancy();
     }
 
-    Mark mark() {
-        return new Mark(style, firstAsked, highestTaken());
+    Progress progress() {
+        return new Progress(style, firstAsked, highestTaken());
     }
 
     /** It lies in the JVM's own memory, so it shows when an earlier value has been written over the word. */

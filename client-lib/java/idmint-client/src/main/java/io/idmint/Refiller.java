@@ -50,9 +50,9 @@ final class Refiller {
         int most = spent.style.writing == Style.Writing.SERIAL ? MOST_SERIALS : Run.MAX_COUNT;
         int count = spent.style.gives(kind) ? Math.max(wanted, Math.min(spent.nextBatchSize(), most)) : wanted;
         Grant grant = ask(key, kind, count, deadline);
-        Mark mark = supplies.markOf(keptAs(key, grant.run));
-        while (mark.isRepeatedBy(grant.run)) {
-            skipPast(mark.highestTaken, key, kind, deadline);
+        Progress progress = supplies.progressOf(keptAs(key, grant.run));
+        while (progress.isRepeatedBy(grant.run)) {
+            skipPast(progress.highestTaken, key, kind, deadline);
             grant = ask(key, kind, count, deadline);
         }
 
@@ -66,7 +66,7 @@ final class Refiller {
             return grant;
         }
         keep(key, grant, grant.run.style.gives(kind) ? wanted : 0);
-        supplies.forgetMark(keptAs(key, grant.run));
+        supplies.forgetProgress(keptAs(key, grant.run));
         return Grant.of(grant.run.part(0, wanted));
     }
 

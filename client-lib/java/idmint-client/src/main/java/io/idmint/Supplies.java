@@ -21,8 +21,8 @@ final class Supplies {
     // A key is forgotten when another is given its place, so the loan's table bounds how many are kept.
     private final Map<Integer, String> tenants = new HashMap<>();
 
-    // What is left of the words that have gone, oldest first.
-    private final Map<String, Mark> marks = new LinkedHashMap<>();
+    // How far each key had got in a word that it no longer has, oldest first.
+    private final Map<String, Progress> retired = new LinkedHashMap<>();
 
     /** Returns the supply for a call with that key. It may be used up. */
     Supply find(String key) {
@@ -82,14 +82,14 @@ final class Supplies {
         }
     }
 
-    Mark markOf(String key) {
+    Progress progressOf(String key) {
         LentWord word = find(key).word();
-        return word != null ? word.mark() : marks.getOrDefault(key, Mark.NONE);
+        return word != null ? word.progress() : retired.getOrDefault(key, Progress.NONE);
     }
 
     /** The daemon has been seen to be past it, or to have a new state. */
-    void forgetMark(String key) {
-        marks.remove(key);
+    void forgetProgress(String key) {
+        retired.remove(key);
     }
 
     /** Shuts all words, and keeps the batches. */
@@ -111,9 +111,9 @@ final class Supplies {
             return;
         }
         word.shut();
-        marks.put(key, word.mark());
-        if (marks.size() > Loan.MOST_PLACES) {
-            marks.remove(marks.keySet().iterator().next());
+        retired.put(key, word.progress());
+        if (retired.size() > Loan.MOST_PLACES) {
+            retired.remove(retired.keySet().iterator().next());
         }
     }
 

@@ -1,8 +1,8 @@
 package io.idmint;
 
 /** How far a client has got in the lent IDs of one name. Unlike the word that it is read from, it keeps no pages. */
-final class Mark {
-    static final Mark NONE = new Mark(Style.UNKNOWN, 0, 0);
+final class Progress {
+    static final Progress NONE = new Progress(Style.UNKNOWN, 0, 0);
 
     final long highestTaken;
 
@@ -10,7 +10,7 @@ final class Mark {
     private final long firstAsked;
 
     /** {@code firstAsked} is the first number of the daemon's last reply. */
-    Mark(Style style, long firstAsked, long highestTaken) {
+    Progress(Style style, long firstAsked, long highestTaken) {
         this.style = style;
         this.firstAsked = firstAsked;
         this.highestTaken = highestTaken;
