@@ -12,13 +12,16 @@ from manual import doc_blocks
 from network import with_programs
 
 
-def test_print_ids(daemon):
+def test_print_ids(host):
+    generators = 'snowflake: {type: snowflake}, uuid7: {type: uuid7}, order: {type: serial, format: "SO-{key}-{n}"}'
+    daemon = host(f"node: 39\ngenerators: {{{generators}}}").init().start()
+
     def print_ids(*names):
         return run(BIN / "print_ids", *names, env=daemon.client_environment())
 
     before = daemon.id()
-    snowflake, counted, *uuids = succeed(print_ids("snowflake", "sequence:a", "uuid7", "uuid4")).split()
-    assert before < int(snowflake) < daemon.id() and counted == "1"
+    snowflake, serial, *uuids = succeed(print_ids("snowflake", "order:a", "uuid7", "uuid4")).split()
+    assert before < int(snowflake) < daemon.id() and serial == "SO-a-1"
     assert [uuid.UUID(text).version for text in uuids] == [7, 4]
     refused = print_ids("snowflak")
     assert (refused.returncode, refused.stdout) == (1, "") and "did you mean" in refused.stderr
