@@ -8,15 +8,10 @@ import pytest
 
 from harness import increasing, run, succeed
 from languages import await_unread_request, from_pypi, python_client
-from manual import doc_blocks
+from manual import python_recipe
 
 PACKAGES = "fastapi==0.170.9", "uvicorn==0.58.0", "asyncpg==0.32.0", "psycopg2-binary==2.9.13"
 each_sqlalchemy = pytest.mark.parametrize("sqlalchemy", ["2.0.10", "2.1.10"])
-
-
-def recipe(heading):
-    (block,) = doc_blocks("python.md", heading, "python")
-    return block
 
 
 def with_sqlalchemy(version):
@@ -40,7 +35,7 @@ def daemon(host):
 @each_sqlalchemy
 def test_fastapi_serves_other_requests_while_an_id_is_awaited(daemon, postgres, free_port, cleanup, sqlalchemy):
     postgres.sql("CREATE TABLE orders (id bigint PRIMARY KEY, replaces_id bigint REFERENCES orders)")
-    (daemon.folder / "shop.py").write_text(recipe("FastAPI and AsyncSession"))
+    (daemon.folder / "shop.py").write_text(python_recipe("FastAPI and AsyncSession"))
     python, port = with_sqlalchemy(sqlalchemy), free_port()
     env = daemon.client_environment(PYTHONPATH=python_client(python), DATABASE_URL=url_of(postgres, "asyncpg"))
     command = python, "-B", "-m", "uvicorn", "--port", str(port.number), "shop:app"
@@ -82,7 +77,7 @@ with Session(engine) as session, session.begin():
     python, before = with_sqlalchemy(sqlalchemy), daemon.id()
     env = daemon.client_environment(PYTHONPATH=python_client(python))
     first, *later = map(
-        json.loads, succeed(run(python, "-B", "-c", recipe("Dataclasses") + more, env=env)).splitlines()
+        json.loads, succeed(run(python, "-B", "-c", python_recipe("Dataclasses") + more, env=env)).splitlines()
     )
     assert is_id(first["id"], before) and (first["quantity"], first["replaces_id"]) == (1, None)
     assert [(order["quantity"], order["replaces_id"]) for order in later] == [(2, first["id"])] * 20
@@ -93,11 +88,11 @@ with Session(engine) as session, session.begin():
 def test_django_rest_framework(daemon, postgres):
     shop = daemon.folder / "shop"
     shop.mkdir()
-    (shop / "serializers.py").write_text(recipe("Django REST Framework"))
+    (shop / "serializers.py").write_text(python_recipe("Django REST Framework"))
     more_fields = """    replaces = models.ForeignKey("self", null=True, on_delete=models.CASCADE, related_name="later")
     like = models.ManyToManyField("self", blank=True)
 """
-    (shop / "models.py").write_text(recipe("Django") + more_fields)
+    (shop / "models.py").write_text(python_recipe("Django") + more_fields)
     program = f"""if True:
         import django, django.conf, django.core.management
         database = dict(ENGINE="django.db.backends.postgresql", NAME="ids", USER="postgres", HOST="127.0.0.1")

@@ -180,11 +180,6 @@ def client(start, daemon):
     return start(IDMINT_SOCKET=daemon.socket)
 
 
-def requests_of(client, daemon):
-    (seen,) = (each for each in daemon.status()["clients"]["busiest"] if each["pid"] == client.process.pid)
-    return seen["requests"]
-
-
 # Order and batches.
 
 
@@ -193,7 +188,7 @@ def test_ids_rise_however_they_are_asked_for(client, daemon):
     ids = client.open("snowflake").ids(3000) + client.batch(20_000) + client.batch(0) + client.ids(3)
     assert len(ids) == 23_003 and increasing([before, *ids, daemon.id()])
     assert client.open("stepped").ids(100) + client.batch(1000) + client.ids(1) == list(range(5, 11_015, 10))
-    assert requests_of(client, daemon) < 30
+    assert daemon.client_status(client.process)["requests"] < 30
 
 
 def test_without_prefetch_the_whole_host_is_in_order(client, daemon):
@@ -477,7 +472,7 @@ def test_a_key_goes_back_to_batches_when_it_is_no_longer_lent(start, host):
     assert daemon.status()["loans"][0]["keys"] == 1
     daemon.set_clock(-HOUR)
     wait_for(lambda: not daemon.status()["loans"][0]["open"], "the loan to close")
-    assert increasing(ids + client.ids(2000, "a")) and requests_of(client, daemon) < 100
+    assert increasing(ids + client.ids(2000, "a")) and daemon.client_status(client.process)["requests"] < 100
 
 
 # Errors. After each, the handle is still usable.
@@ -695,7 +690,7 @@ def test_each_text_form(text_client):
     client, daemon = text_client
     typeids = client.open("customer").texts(3000)
     assert all(re.fullmatch("cus_[0-7][0-9a-z]{25}", text) for text in typeids)
-    assert increasing([*typeids, *daemon.lines("customer")]) and requests_of(client, daemon) < 300
+    assert increasing([*typeids, *daemon.lines("customer")]) and daemon.client_status(client.process)["requests"] < 300
 
     assert client.open("order_no").texts(2, "eu") + client.texts(1, "us") == ["单eu/0001", "单eu/0002", "单us/0001"]
     for verb in ("next", "batch", "uuid"):

@@ -299,11 +299,6 @@ def test_interrupted_threads_and_libidmint_count_one_sequence_through_restarts_a
     assert sorted(id for ids in lists for id in ids if id <= before_the_kill) == list(range(1, before_the_kill))
 
 
-def requests_of(user, daemon):
-    (seen,) = (each for each in daemon.status()["clients"]["busiest"] if each["pid"] == user.process.pid)
-    return seen["requests"]
-
-
 @pytest.mark.parametrize(
     "name, calls",
     [
@@ -324,12 +319,12 @@ def test_a_slow_caller_of_each_kind_needs_no_round_trips_and_wastes_nothing(lend
     taken = {call: [] for call in calls}
     for turn in range(24):
         if turn == 4:
-            requests = requests_of(user, lender)
+            requests = lender.client_status(user.process)["requests"]
         time.sleep(0.02)
         for call in calls:
             taken[call].append(user.ask(call))
     # A stalled daemon may renew a loan too late now and then.
-    assert requests_of(user, lender) - requests < 5
+    assert lender.client_status(user.process)["requests"] - requests < 5
     assert all(increasing([(len(id), id) for id in ids]) for ids in taken.values())
     issued = sum(generator["issued"] for generator in lender.status()["generators"])
     assert issued <= 24 * len(calls) + (name in ("kept", "sharded", "sharded:21", "typeid")) * 4

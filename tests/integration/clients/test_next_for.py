@@ -53,16 +53,11 @@ def scenario(daemon, case, name, key, **env):
     return succeed(run(BIN / "scenarios", case, name, stdin="1", env=env)).splitlines()
 
 
-def as_seen_by(daemon, client):
-    (process,) = (process for process in daemon.status()["clients"]["busiest"] if process["pid"] == client.pid)
-    return process
-
-
 def test_each_key_is_the_counter_of_that_name_and_all_share_one_connection(daemon, start_client):
     assert daemon.id("exact:7") == 1
     client = start_client("exact", keys=2000, rounds=2)
     assert ids_by_key(client) == {key: [1, 2] for key in range(2000)} | {7: [2, 3]}
-    assert as_seen_by(daemon, client)["connections"] == 1
+    assert daemon.client_status(client)["connections"] == 1
     assert len(os.listdir(f"/proc/{client.pid}/fd")) == 4
     assert (daemon.id("exact:1999"), daemon.id("exact")) == (3, 1)
 
@@ -71,7 +66,7 @@ def test_each_key_is_the_counter_of_that_name_and_all_share_one_connection(daemo
 def test_a_busy_key_is_served_from_a_buffer_or_a_loan(daemon, start_client, name):
     client = start_client(name, keys=3, rounds=10_000)
     assert ids_by_key(client) == {key: list(range(1, 10_001)) for key in range(3)}
-    assert as_seen_by(daemon, client)["requests"] < 300
+    assert daemon.client_status(client)["requests"] < 300
 
 
 def test_keys_that_meet_in_a_buffer_waste_no_id_and_take_none_of_anothers(start_client):

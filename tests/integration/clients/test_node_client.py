@@ -97,7 +97,7 @@ def test_many_ids_of_an_unbuffered_counter_share_round_trips(start, host, calls)
     """
     process = start(program, IDMINT_SOCKET=daemon.socket)
     assert process.stdout.readline().split() == [str(id) for id in range(1, 5001)]
-    (seen,) = (each for each in daemon.status()["clients"]["busiest"] if each["pid"] == process.pid)
+    seen = daemon.client_status(process)
     assert seen["requests"] < 500 and daemon.id("orders:a") == 5001
 
 

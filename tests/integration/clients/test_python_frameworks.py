@@ -15,14 +15,9 @@ import pytest
 
 from harness import BIN, ROOT, assert_distinct, clean_environment, increasing, run, succeed, wait_for
 from languages import PYTHON_SOURCES, await_unread_request, frameworks, python, python_client
-from manual import doc_blocks
+from manual import doc_blocks, python_recipe
 
 GIT = "git", "-c", "user.name=test", "-c", "user.email=test@localhost"
-
-
-def recipe(heading):
-    (block,) = doc_blocks("python.md", heading, "python")
-    return block
 
 
 @pytest.fixture
@@ -94,7 +89,9 @@ def test_each_way_to_install(daemon, checkout, venv, script, can_borrow):
     assert succeed(run(venv.python, "-c", "import idmint; print(idmint.CAN_BORROW)")) == f"{can_borrow}\n"
 
     before = daemon.id()
-    *ids, counted, text = succeed(run(venv.python, "-c", recipe("Taking IDs"), env=daemon.client_environment())).split()
+    *ids, counted, text = succeed(
+        run(venv.python, "-c", python_recipe("Taking IDs"), env=daemon.client_environment())
+    ).split()
     assert len(ids) == 3 and increasing([before, *map(int, ids), daemon.id()])
     assert counted == "1" and uuid.UUID(text).version == 7
 
@@ -105,9 +102,9 @@ class Shop:
     def __init__(self, folder, interpreter, **env):
         self.folder, self.python, self.env = folder, interpreter, env
         shutil.copytree(Path(__file__).with_name("django_shop"), folder, dirs_exist_ok=True)
-        (folder / "shop/fields.py").write_text(recipe("Taking the ID only when the row is saved"))
+        (folder / "shop/fields.py").write_text(python_recipe("Taking the ID only when the row is saved"))
         models = folder / "shop/models.py"
-        models.write_text(recipe("Django") + models.read_text())
+        models.write_text(python_recipe("Django") + models.read_text())
 
     def environment(self, socket):
         return clean_environment(DJANGO_SETTINGS_MODULE="settings", IDMINT_SOCKET=socket, **self.env)
@@ -207,5 +204,5 @@ with Session(engine) as session:
         print(*session.scalars(select(Order.id).where(Order.item == item).order_by(Order.id)))
 """
     before = daemon.id()
-    ids = [int(word) for word in python(daemon, recipe("SQLAlchemy") + more, frameworks()).split()]
+    ids = [int(word) for word in python(daemon, python_recipe("SQLAlchemy") + more, frameworks()).split()]
     assert len(ids) == 301 and increasing([before, *ids, daemon.id()])

@@ -118,6 +118,8 @@ class KeyCounters(OrderedClients):
 class RawLoan:
     """The pages of a loan. Its `descriptors` are empty if the daemon gave none."""
 
+    PLACES_WORDS = 4096  # the index in `cursor` of the first place's word
+
     def __init__(self, connection, name, is_serial=False):
         request = (wire.NEXT_TEXT, b"\3") if is_serial else (wire.NEXT, b"\1")
         connection.sendall(wire.frame(request[0], wire.next_body(name) + request[1]))
@@ -127,8 +129,6 @@ class RawLoan:
         if self.descriptors:
             self.terms = mmap.mmap(self.descriptors[0], 96, prot=mmap.PROT_READ)
             self.cursor = memoryview(mmap.mmap(self.descriptors[1], 163_840)).cast("Q")
-
-    PLACES_WORDS = 4096  # the index in `cursor` of the first place's word
 
     def has_lender(self):
         return struct.unpack_from("=I", self.terms)[0] & 0x3FFFFFFF != 0

@@ -309,6 +309,11 @@ class Daemon:
             found["code"]: f"{found['message']}; {found['cure']}" for found in status["warnings"] + status["problems"]
         }
 
+    def client_status(self, process):
+        """What status says of that process, which must be among the busiest clients."""
+        (client,) = (each for each in self.status()["clients"]["busiest"] if each["pid"] == process.pid)
+        return client
+
     def reload(self, config=None):
         """Gives what the CLI printed."""
         if config is not None:

@@ -50,5 +50,5 @@ def host(scratch, cleanup):
 
 @pytest.fixture
 def daemon(host):
-    """Running as node 39, with one generator of each type."""
+    """Running as node 39, with the default generators."""
     return host().init().start()

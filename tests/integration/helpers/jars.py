@@ -4,11 +4,10 @@ They are also installed in Maven's local repository, where other projects find t
 """
 
 import functools
-import hashlib
 import xml.etree.ElementTree as ElementTree
 
 from harness import BUILD, ROOT, run, succeed
-from languages import turn_with
+from languages import digest_of, turn_with
 
 JAVA = ROOT / "client-lib/java"
 VERSION = ElementTree.parse(JAVA / "pom.xml").findtext("{*}version")
@@ -29,10 +28,8 @@ def starter():
 
 
 def _digest(module):
-    files = [JAVA / "pom.xml"]
-    for folder in sorted({JAVA / "idmint-client", JAVA / module}):
-        files += [folder / "pom.xml", *sorted(path for path in folder.glob("src/main/**/*") if path.is_file())]
-    return hashlib.sha256(b"\0".join(bytes(path) + path.read_bytes() for path in files)).hexdigest()
+    folders = sorted({JAVA / "idmint-client", JAVA / module})
+    return digest_of(JAVA / "pom.xml", *(folder / part for folder in folders for part in ("pom.xml", "src/main")))
 
 
 @functools.cache

@@ -16,6 +16,7 @@
 #include <idmint/idmint.hpp>
 
 #include "board.hpp"
+#include "taken_ids.hpp"
 
 namespace {
 
@@ -46,12 +47,8 @@ struct Handles {
 };
 
 void take(Handles& handles, std::size_t counter, Board& board, std::vector<std::uint64_t>& taken) {
-  std::atomic<std::uint64_t>& highest = board.highest_returned.at(counter);
-  std::uint64_t before = highest;
-  const std::uint64_t id = handles.take(counter);
-  if (id <= before) throw std::runtime_error(std::to_string(id) + " came after " + std::to_string(before));
-  while (before < id && !highest.compare_exchange_weak(before, id)) {
-  }
+  const std::uint64_t id =
+      take_above(board.highest_returned.at(counter), [&] { return handles.take(counter); });
   taken.insert(taken.end(), {counter, id});
   ++board.calls;
 }
@@ -66,8 +63,7 @@ void go_on(Handles& handles, Board& board, std::vector<std::uint64_t> taken, con
     take(handles, std::min<std::size_t>(dice() % (key_count * 5 / 4), key_count), board, taken);
   }
   std::ofstream file{path, std::ios::binary};
-  file.write(reinterpret_cast<const char*>(taken.data()),
-             static_cast<std::streamsize>(taken.size() * sizeof taken[0]));
+  write_ids(file, taken);
   if (!file.flush()) throw std::runtime_error("cannot write " + path);
 }
 

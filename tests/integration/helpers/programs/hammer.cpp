@@ -9,6 +9,8 @@
 
 #include <idmint/idmint.hpp>
 
+#include "taken_ids.hpp"
+
 namespace {
 
 std::atomic<bool> stopping{false};
@@ -25,12 +27,8 @@ std::uint64_t ordered_part(const idmint::Uuid& uuid) {
 void take(idmint::Generator& generator, bool uuid, std::size_t count, std::chrono::microseconds pause,
           std::vector<std::uint64_t>& ids) try {
   while (ids.size() < count && !stopping) {
-    std::uint64_t before = highest_returned;
-    const std::uint64_t id = uuid ? ordered_part(generator.next_uuid()) : generator.next();
-    if (id <= before) throw std::runtime_error(std::to_string(id) + " came after " + std::to_string(before));
-    while (before < id && !highest_returned.compare_exchange_weak(before, id)) {
-    }
-    ids.push_back(id);
+    ids.push_back(take_above(highest_returned,
+                             [&] { return uuid ? ordered_part(generator.next_uuid()) : generator.next(); }));
     if (ids.size() % 100 == 0) std::this_thread::sleep_for(pause);
   }
 } catch (const std::exception& error) {
@@ -57,10 +55,7 @@ int main(int argc, char** argv) try {
   for (std::thread& thread : threads) thread.join();
 
   std::ofstream file{argv[5], std::ios::binary};
-  for (const auto& ids : taken) {
-    file.write(reinterpret_cast<const char*>(ids.data()),
-               static_cast<std::streamsize>(ids.size() * sizeof ids[0]));
-  }
+  for (const auto& ids : taken) write_ids(file, ids);
   return failed || !file.flush() ? 1 : 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -7,6 +7,8 @@
 
 #include <idmint/idmint.hpp>
 
+#include "taken_ids.hpp"
+
 namespace {
 
 using Highest = std::vector<std::atomic<std::uint64_t>>;
@@ -18,11 +20,8 @@ void take(idmint::Generator& generator, Highest& highest, std::size_t rounds, st
     const std::size_t key = turn % highest.size();
     std::string lines;
     for (std::size_t i = 0; i < burst; ++i) {
-      std::uint64_t before = highest[key];
-      const std::uint64_t id = generator.next_for(std::to_string(key));
-      if (id <= before)
-        throw std::runtime_error(std::to_string(id) + " came after " + std::to_string(before));
-      while (before < id && !highest[key].compare_exchange_weak(before, id)) continue;
+      const std::uint64_t id =
+          take_above(highest[key], [&] { return generator.next_for(std::to_string(key)); });
       lines += std::to_string(key) + ' ' + std::to_string(id) + '\n';
     }
     std::cout << lines;

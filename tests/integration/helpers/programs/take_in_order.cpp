@@ -13,6 +13,7 @@
 #include <idmint/idmint.hpp>
 
 #include "board.hpp"
+#include "taken_ids.hpp"
 
 namespace {
 
@@ -24,12 +25,7 @@ struct Board {
 };
 
 std::uint64_t take(idmint::Generator& generator, Board& board) {
-  std::uint64_t before = board.highest_returned;
-  const std::uint64_t id = generator.next();
-  if (id <= before) throw std::runtime_error(std::to_string(id) + " came after " + std::to_string(before));
-  while (before < id && !board.highest_returned.compare_exchange_weak(before, id)) {
-  }
-  return id;
+  return take_above(board.highest_returned, [&] { return generator.next(); });
 }
 
 }  // namespace
@@ -59,8 +55,7 @@ int main(int argc, char** argv) try {
   }
 
   std::ofstream file{path + '.' + std::to_string(::getpid()), std::ios::binary};
-  file.write(reinterpret_cast<const char*>(ids.data()),
-             static_cast<std::streamsize>(ids.size() * sizeof ids[0]));
+  write_ids(file, ids);
   int child_status = 0;
   ::wait(&child_status);
   return file.flush() && child_status == 0 ? 0 : 1;
