@@ -198,7 +198,7 @@ def assert_lacks_addon(result, remedy):
 
 @pytest.mark.parametrize("way", ["link", "copy", "tarball"])
 def test_each_of_the_manuals_installs_from_a_fresh_clone(daemon, scratch, way):
-    (block,) = doc_blocks("node.md", "Node", "sh")
+    (block,) = doc_blocks("node.md", "Node.js", "sh")
     (command,) = (line for line in block.splitlines() if f"# a {way}" in line)
     checkout, project = scratch() / "a checkout", empty_project(scratch())
     clean_copy(checkout)
