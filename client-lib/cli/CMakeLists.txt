@@ -5,7 +5,8 @@ add_library(idmint_cli_commands STATIC
   backfill/backfill.cpp backfill/ledger.cpp
   decode/decode.cpp decode/decoder.cpp decode/id_finder.cpp decode/printer.cpp
   input/csv_splitter.cpp input/highest_ids.cpp input/pasted_id.cpp input/pipe.cpp input/table_lines.cpp
-  input/table_reader.cpp input/time_reader.cpp
+  input/table_reader.cpp input/time_reader.cpp input/written_time.cpp
+  sql/function.cpp sql/mysql.cpp sql/postgres.cpp sql/sql.cpp
   status/status.cpp status/text.cpp status/watch.cpp
   terminal/output.cpp terminal/progress_bar.cpp terminal/screen.cpp
   scratch/scratch_daemon.cpp)

@@ -32,10 +32,12 @@ _idmint_candidates() {
     --day) printf '%s\n' today yesterday ;;
     --generator) _idmint_names "$program" idmint_generator_info ;;
     -n | --count | --timeout | --above | --from | --to | --epoch | --tick | --utc-offset | --node | --not-before | --for) ;;
-    --drop-floor | --tcp | --http | --column | --key-column | --sql | --incident | --skip) ;;
+    --drop-floor | --tcp | --http | --column | --key-column | --sql | --table | --incident | --skip) ;;
     *)
       if [[ $word != -* && ${command[0]-} =~ ^(next|raise|ready|pause|resume)$ ]]; then
         _idmint_names "$program" idmint_generator_info
+      elif [[ $word != -* && ${command[0]-} == sql ]]; then
+        printf '%s\n' postgres mysql
       elif [[ $word != -* && ${command[0]-} == store ]]; then
         _idmint_names "$program" idmint_store_up
       else

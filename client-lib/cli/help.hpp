@@ -61,6 +61,11 @@ written.
 A node number that the daemon has used or could claim is refused. So is a run that could repeat an
 earlier one's IDs, unless it has the same input, or that input with rows added at the end.)"},
 
+    {"sql", R"(
+The function is idmint_NAME(), and needs no daemon once it is made. With --table, the SQL also makes
+it a column default in PostgreSQL, or adds a trigger in MySQL. Write those names exactly, with no
+quotes. The SQL is safe to run again, but only in one database: each needs a --node of its own.)"},
+
     {"ping", R"(
 It needs no password, and succeeds whatever the daemon's health, so it suits a liveness probe.)"},
 

@@ -33,6 +33,7 @@ struct Arguments {
   EncodeFlags encode;
   RangeFlags range;
   BackfillFlags backfill;
+  SqlFlags sql;
   StatusFlags status;
   RaiseFlags raise;
   RecoverFlags recover;
@@ -69,6 +70,7 @@ class CommandLine {
     add_encode();
     add_range();
     add_backfill();
+    add_sql();
     add_commands_for_scripts();
     add_admin_commands();
     add_store_commands();
@@ -230,6 +232,28 @@ class CommandLine {
              "Fill the layout's @field from this column")
         ->needs(column);
     add_flags_for_reading_times(command);
+  }
+
+  void add_sql() {
+    SqlFlags& flags = args_.sql;
+    CLI::App& command = add("sql", "Print a function that makes snowflakes inside a database",
+                            "idmint sql postgres --node 1023 --table orders | psql shop",
+                            [this] { return sql(args_.target(), args_.sql); });
+    command.add_option("SERVER", flags.dialect, "postgres, or mysql for MySQL and MariaDB")
+        ->type_name("")
+        ->check(CLI::IsMember({"postgres", "mysql"}).description(""))
+        ->required();
+    command
+        .add_option("--node", flags.node,
+                    "A node number (worker ID) that no host or other database has had; it is then set aside")
+        ->type_name("N")
+        ->required();
+    command.add_option("--generator", flags.generator, "Use this generator's layout (default: snowflake)")
+        ->type_name("NAME");
+    auto* table = add_text(command, "--table", "NAME", flags.table, "Also make it fill this table's key");
+    command.add_option("--column", flags.column, "That key's column (default: id)")
+        ->type_name("NAME")
+        ->needs(table);
   }
 
   void add_commands_for_scripts() {

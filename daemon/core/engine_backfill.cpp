@@ -35,8 +35,9 @@ Outcome<Reply> Engine::attempt(const SetAside& request, Waiter& waiter) try {
   add_run(runs, *request.run, request.extended);
   return change_once(waiter, [&] {
     saves_.edit_host().backfills = std::move(runs);
-    std::string message = fmt::format("node {} is set aside for a backfill, with IDs from {} to {}",
-                                      request.node, request.run->lowest_id, request.run->highest_id);
+    std::string message = fmt::format("node {} is set aside for {}, with IDs from {} to {}", request.node,
+                                      request.run->is_sql_function() ? "an SQL function" : "a backfill",
+                                      request.run->lowest_id, request.run->highest_id);
     notices_.push_back({Severity::info, message});
     return message;
   });

@@ -5,6 +5,24 @@
 #include "protocol/base/text.hpp"
 
 namespace idmint {
+namespace {
+
+[[noreturn]] void refuse_overlap(const BackfillRun& run, const BackfillRun& earlier) {
+  if (earlier.is_sql_function()) {
+    throw BadInput(
+        "node {} belongs to a function of `idmint sql`, whose IDs from {} on these could repeat; give "
+        "another "
+        "--node",
+        run.node, earlier.lowest_id);
+  }
+  throw BadInput(
+      "an earlier backfill with node {} gave IDs from {} to {}, which these could repeat; give another "
+      "--node{}",
+      run.node, earlier.lowest_id, earlier.highest_id,
+      run.is_sql_function() ? "" : ", or add these rows at the end of that run's input and run it all again");
+}
+
+}  // namespace
 
 std::string format_runs(const BackfillRuns& runs) {
   std::string text;
@@ -35,12 +53,8 @@ void add_run(BackfillRuns& runs, const BackfillRun& run, const BackfillRuns& ext
   for (const BackfillRun& earlier : runs) {
     if (earlier == run || extended.contains(earlier)) continue;
     if (earlier.node == run.node && earlier.lowest_id <= run.highest_id &&
-        run.lowest_id <= earlier.highest_id) {
-      throw BadInput(
-          "an earlier backfill with node {} gave IDs from {} to {}, which these rows could get again; give "
-          "them another --node, or add them at the end of that run's input and run it all again",
-          run.node, earlier.lowest_id, earlier.highest_id);
-    }
+        run.lowest_id <= earlier.highest_id)
+      refuse_overlap(run, earlier);
     kept.insert(earlier);
   }
   if (kept.size() > max_backfill_runs) {

@@ -10,6 +10,8 @@
 // A run's IDs follow from its input alone. So two runs with one node number are safe together only if their
 // IDs lie in separate ranges, or if one extends the other: it starts with the same rows, and gives them the
 // same IDs.
+//
+// The function of `idmint sql` is a run with no rows, whose range never ends.
 namespace idmint {
 
 struct BackfillRun {
@@ -19,6 +21,7 @@ struct BackfillRun {
   std::uint64_t rows = 0;
   std::uint64_t digest = 0;  // of those rows and their IDs
 
+  [[nodiscard]] bool is_sql_function() const { return rows == 0; }
   auto operator<=>(const BackfillRun&) const = default;
 };
 

@@ -81,7 +81,7 @@ Ledger::Ledger(Target target, const Layout& layout, std::uint64_t node)
     return;
   }
   if (file_.empty())
-    throw BadInput("no daemon can record this backfill; start one, or set HOME or XDG_STATE_HOME");
+    throw BadInput("no daemon can record the node number; start one, or set HOME or XDG_STATE_HOME");
   complain(
       fmt::format("could not check that node {} is unused, as no daemon with a lasting state is at {}. The "
                   "run is recorded in {} alone, so make sure that no host has the number",

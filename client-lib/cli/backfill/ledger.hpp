@@ -7,8 +7,8 @@
 
 namespace idmint::cli {
 
-// The record of the backfills that have used one node number. The daemon keeps it. Where there is none, or
-// it forgets everything when it stops, a file of this user's does.
+// The record of the backfills, and of the SQL function, that have used one node number. The daemon keeps it.
+// Where there is none, or it forgets everything when it stops, a file of this user's does.
 //
 // Its functions throw if a host may have the number, if a run could repeat another's IDs, or if that can't be
 // found out.

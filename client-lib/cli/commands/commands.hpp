@@ -53,6 +53,13 @@ struct BackfillFlags {
   Text node, column, key_column;
 };
 
+struct SqlFlags {
+  std::string dialect, node;
+  std::string generator = "snowflake";
+  Text table;
+  std::string column = "id";
+};
+
 struct RaiseFlags {
   std::string above;
   bool dry_run = false;
@@ -92,6 +99,7 @@ int decode(const Target& target, const FormatFlags& format, const DecodeFlags& f
 int encode(const Target& target, const EncodeFlags& flags);
 int range(const Target& target, const FormatFlags& format_flags, const RangeFlags& flags, bool json);
 int backfill(const Target& target, const FormatFlags& format_flags, const BackfillFlags& flags);
+int sql(const Target& target, const SqlFlags& flags);
 int raise(const Target& target, const std::string& name, const RaiseFlags& flags);
 int pause(const Target& target, const Text& name, bool for_fleet);
 int resume(const Target& target, const Text& name, bool for_fleet);
