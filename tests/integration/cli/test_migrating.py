@@ -9,11 +9,14 @@ import time
 import psycopg2
 import pymysql
 import pytest
+import yaml
 
-from fleet import await_ids, set_up, try_ids
+from fleet import await_ids, node_of, set_up, try_ids
 from harness import ROOT, assert_distinct, run, succeed
 from manual import doc_blocks, filled_in
 from servers import Redis, execute, stores_config
+from servers.postgres_extension import PostgresWithExtension
+from sql_function import follow_recipe
 
 
 def blocks(heading, language):
@@ -87,6 +90,19 @@ def on_store(shop, heading):
     return stores_config(db=shop.settings()) + blocks(heading, "yaml")[0]
 
 
+def assert_default_is_a_snowflake(shop, daemon, heading="A default in place of AUTO_INCREMENT"):
+    config = yaml.safe_load(daemon.config.read_text())
+    for_snowflakes = yaml.safe_load(*blocks("To snowflakes", "yaml"))
+    config["generators"]["snowflake"] = for_snowflakes["generators"]["snowflake"]
+    daemon.stop().configure(yaml.dump(config | {"node": for_snowflakes["node"]}))
+    daemon.start()
+    follow_recipe(shop, daemon, *blocks(heading, "sh"), user="postgres" if shop.type == "postgres" else "root")
+    ((before,),) = shop.sql("SELECT max(id) FROM invoices")
+    insert_the_old_way(shop)
+    made = shop.sql("SELECT id FROM invoices WHERE id > %s", before)
+    assert [node_of(id) for (id,) in made] == [1000]
+
+
 def start_interleaved(host, shop):
     interleave, read_counter = blocks("Interleaved", "sql")
     shop.sql(interleave)
@@ -117,8 +133,7 @@ def test_an_interleaved_migration_from_its_start_to_its_end(host, shop):
     shop.sql("INSERT INTO invoices (id) SELECT NULL FROM invoices AS a, invoices AS b LIMIT 3000")
     ((highest,),) = shop.sql(blocks("Interleaved", "sql")[1])
     shop.sql(*blocks("Ending an interleaved migration", "sql"))
-    with pytest.raises(pymysql.MySQLError, match="default value"):
-        insert_the_old_way(shop)
+    assert_default_is_a_snowflake(shop, daemons[0])
 
     last = on_store(shop, "Ending an interleaved migration")
     for daemon in daemons:
@@ -146,18 +161,22 @@ def test_from_auto_increment_to_snowflakes_by_way_of_a_sequence(host, shop):
         daemon.start()
     for daemon in daemons * 25:
         assert insert_the_new_way(shop, daemon, "snowflake") > 2**31 > insert_the_new_way(shop, daemon)
-    with pytest.raises(pymysql.MySQLError, match="default value"):
-        insert_the_old_way(shop)
+    assert_default_is_a_snowflake(shop, daemons[0])
 
 
+@pytest.mark.parametrize("is_managed", [True, False])
 @pytest.mark.parametrize("column", ["serial", "int GENERATED ALWAYS AS IDENTITY"])
-def test_from_a_postgresql_sequence(host, postgres, column):
+def test_from_a_postgresql_sequence(host, server, column, is_managed):
     heading = "From a PostgreSQL sequence or identity column"
-    find, limit, accept_ids, end = blocks(heading, "sql")
+    find, limit, accept_ids, use_extension, widen = blocks(heading, "sql")
+    daemons = [host(), host()]
+    postgres = server(PostgresWithExtension).serve(daemons[0])
     postgres.sql(f"CREATE TABLE invoices (id {column} PRIMARY KEY); SELECT setval('invoices_id_seq', 999900)")
     assert postgres.sql(find) == [("invoices_id_seq", 999900, 1)]
     postgres.sql(limit + (accept_ids if "ALWAYS" in column else ""))
-    daemons = [host(on_store(postgres, heading)).init().start() for _ in range(2)]
+    for daemon in daemons:
+        daemon.configure(on_store(postgres, heading))
+        daemon.init().start()
     set_up(daemons[0], "db")
     ids = insert_by_turns(postgres, [None, *daemons])
     assert min(ids) == 999901 and max(ids) > 1000001
@@ -166,10 +185,12 @@ def test_from_a_postgresql_sequence(host, postgres, column):
         postgres.sql("SELECT setval('invoices_id_seq', max(id)) FROM invoices")
     with pytest.raises(psycopg2.Error, match="reached maximum value"):
         insert_by_turns(postgres, [None, *daemons], 400)
-    postgres.sql(end)
-    with pytest.raises(psycopg2.Error, match="null value"):
-        insert_the_old_way(postgres)
-    assert min(insert_by_turns(postgres, daemons)) > 1000001
+    if is_managed:
+        postgres.sql(widen)
+        assert_default_is_a_snowflake(postgres, daemons[0], heading)
+    else:
+        postgres.sql(use_extension)
+    assert min(insert_by_turns(postgres, [None, *daemons])) > 1000001
 
 
 def test_a_shared_sequence_replaces_auto_increment_at_once(host, shop):
@@ -177,8 +198,7 @@ def test_a_shared_sequence_replaces_auto_increment_at_once(host, shop):
     shop.sql(*blocks("All at once", "sql"))
     follow(daemons[0], *blocks("All at once", "console"))
     assert min(insert_the_new_way(shop, daemon) for daemon in daemons * 50) == 52001
-    with pytest.raises(pymysql.MySQLError, match="default value"):
-        insert_the_old_way(shop)
+    assert_default_is_a_snowflake(shop, daemons[0])
 
 
 def incr_worker_id(redis, key):
