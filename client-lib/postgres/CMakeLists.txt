@@ -21,7 +21,8 @@ add_library(idmint_postgres MODULE errors.c functions.c handles.c)
 set_target_properties(idmint_postgres PROPERTIES OUTPUT_NAME idmint PREFIX "" LINK_DEPENDS ${exports})
 target_include_directories(idmint_postgres SYSTEM PRIVATE ${headers})
 target_compile_definitions(idmint_postgres PRIVATE _GNU_SOURCE)
-target_compile_options(idmint_postgres PRIVATE -fno-strict-aliasing -fwrapv -fno-plt)  # The headers need the first two.
+# The server's headers are written for the first three.
+target_compile_options(idmint_postgres PRIVATE -fno-strict-aliasing -fwrapv -Wno-sign-conversion -fno-plt)
 target_link_libraries(idmint_postgres PRIVATE idmint_static)
 target_link_options(idmint_postgres PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections)
 

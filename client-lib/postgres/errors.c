@@ -1,7 +1,6 @@
 #include <postgres.h>
 
 /* The server's other headers need that one first. */
-#include <mb/pg_wchar.h>
 #include <miscadmin.h>
 #include <storage/ipc.h>
 #include <storage/pmsignal.h>
@@ -9,6 +8,7 @@
 
 #include <idmint/idmint.h>
 
+#include "client-lib/postgres/encoding.h"
 #include "client-lib/postgres/errors.h"
 
 /* Whether an error is waiting on the server's stack of errors, for check() to raise it again. A daemon could
@@ -53,13 +53,13 @@ static int sqlstate_of(int error) {
   }
 }
 
-/* A message is "cause; fix", where the cause may quote a user's text. This ends it after the cause, and gives
- * the fix or NULL. */
+/* A message is "cause; fix" or "cause. fix", where the cause may quote a user's text. This ends it after the
+ * cause, and gives the fix or NULL. */
 static char* cut_off_fix(char* message) {
   bool is_quoted = false;
   for (char* at = message; *at != '\0'; ++at) {
     if (*at == '"') is_quoted = !is_quoted;
-    if (!is_quoted && at[0] == ';' && at[1] == ' ') {
+    if (!is_quoted && (at[0] == ';' || at[0] == '.') && at[1] == ' ') {
       *at = '\0';
       return at + 2;
     }
@@ -67,28 +67,36 @@ static char* cut_off_fix(char* message) {
   return NULL;
 }
 
-/* libidmint's fix may name a C function or an environment variable, which mean nothing here. */
-static const char* hint_for(int error, const char* fix) {
-  if (fix != NULL && strstr(fix, "IDMINT_SOCKET") != NULL)
-    return "start it with `systemctl start idmint`, or point the setting idmint.socket at its socket";
-  if (fix != NULL && strstr(fix, "use idmint_next_for") != NULL) return "give the key only once";
-  if (fix != NULL && strstr(fix, "use idmint_next") != NULL)
-    return "take integers with idmint.next, UUIDs with idmint.next_uuid, and serials with idmint.next_text";
-  if (fix != NULL && strstr(fix, "use idmint_") != NULL)
-    return "give idmint.to_text an ID of that type; idmint.from_text reads integers, and "
-           "idmint.uuid_from_text UUIDs";
-  if (error == IDMINT_ERR_NO_PERMISSION)
-    return "give the server's system user the socket's group, as with `usermod -aG idmint postgres`, and "
-           "restart PostgreSQL";
+/* libidmint's fixes name C functions and other ways to run a program. The first row that matches says it for
+ * a database. */
+static const struct {
+  const char* part_of_fix;
+  const char* hint;
+} own_hints[] = {
+    {"point IDMINT_SOCKET",
+     "start it with `systemctl start idmint`, or point the setting idmint.socket at its socket"},
+    {"the socket's group",
+     "give the server's system user the socket's group, as with `usermod -aG idmint postgres`, and restart "
+     "PostgreSQL"},
+    {"use idmint_next_for", "give the key only once"},
+    {"use idmint_next",
+     "take integers with idmint.next, UUIDs with idmint.next_uuid, and serials with idmint.next_text"},
+    {"use idmint_",
+     "give idmint.to_text an ID of that type; idmint.from_text reads integers, and idmint.uuid_from_text "
+     "UUIDs"},
+};
+
+static const char* hint_for(const char* fix) {
+  for (size_t i = 0; i < lengthof(own_hints); ++i)
+    if (strstr(fix, own_hints[i].part_of_fix) != NULL) return own_hints[i].hint;
   return fix;
 }
 
 static pg_noinline void refuse(int error) {
-  const char* utf8 = idmint_last_error();
-  char* cause = pstrdup(pg_any_to_server(utf8, (int)strlen(utf8), PG_UTF8));
-  const char* hint = hint_for(error, cut_off_fix(cause));
+  char* cause = pstrdup(from_utf8(idmint_last_error()));
+  const char* fix = cut_off_fix(cause);
   ereport(ERROR, errcode(sqlstate_of(error)), errmsg("idmint: %s", cause),
-          hint != NULL ? errhint("%s", hint) : 0);
+          fix != NULL ? errhint("%s", hint_for(fix)) : 0);
 }
 
 void check(int result) {

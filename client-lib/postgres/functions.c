@@ -2,7 +2,6 @@
 #include "client-lib/postgres/handles.h"
 
 /* That one brings postgres.h, which the server's other headers need first. */
-#include <mb/pg_wchar.h>
 #include <utils/builtins.h>
 #include <utils/timestamp.h>
 #include <utils/uuid.h>
@@ -10,6 +9,7 @@
 #include <varatt.h>
 #endif
 
+#include "client-lib/postgres/encoding.h"
 #include "client-lib/postgres/errors.h"
 
 PG_MODULE_MAGIC;
@@ -17,17 +17,8 @@ PG_MODULE_MAGIC;
 void _PG_init(void);
 void _PG_init(void) { define_settings(); }
 
-static const char* to_utf8(const char* bytes, size_t count) {
-  return pg_server_to_any(pnstrdup(bytes, count), (int)count, PG_UTF8);
-}
-
 static const char* utf8_of(const text* value) {
   return to_utf8(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value));
-}
-
-/* The conversion also refuses bytes that are not UTF-8. */
-static Datum text_of(const char* utf8) {
-  return CStringGetTextDatum(pg_any_to_server(utf8, (int)strlen(utf8), PG_UTF8));
 }
 
 static Datum timestamp_of(int64 unix_ms) {
@@ -75,7 +66,7 @@ Datum idmint_sql_next_text(PG_FUNCTION_ARGS) {
   char id[IDMINT_TEXT_MAX];
   check(from.key != NULL ? idmint_next_text_for(from.handle, from.key, id, sizeof id)
                          : idmint_next_text(from.handle, id, sizeof id));
-  return text_of(id);
+  return CStringGetTextDatum(from_utf8(id));
 }
 
 PG_FUNCTION_INFO_V1(idmint_sql_next_uuid);
@@ -111,14 +102,14 @@ PG_FUNCTION_INFO_V1(idmint_sql_to_text);
 Datum idmint_sql_to_text(PG_FUNCTION_ARGS) {
   char written[IDMINT_TEXT_MAX];
   check(idmint_to_text(handle_of(fcinfo), (uint64_t)PG_GETARG_INT64(1), written, sizeof written));
-  return text_of(written);
+  return CStringGetTextDatum(from_utf8(written));
 }
 
 PG_FUNCTION_INFO_V1(idmint_sql_uuid_to_text);
 Datum idmint_sql_uuid_to_text(PG_FUNCTION_ARGS) {
   char written[IDMINT_TEXT_MAX];
   check(idmint_uuid_to_text(handle_of(fcinfo), PG_GETARG_UUID_P(1)->data, written, sizeof written));
-  return text_of(written);
+  return CStringGetTextDatum(from_utf8(written));
 }
 
 PG_FUNCTION_INFO_V1(idmint_sql_from_text);

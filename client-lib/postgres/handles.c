@@ -5,6 +5,7 @@
 #include <storage/fd.h>
 #include <utils/guc.h>
 
+#include "client-lib/postgres/encoding.h"
 #include "client-lib/postgres/errors.h"
 
 enum {
@@ -48,8 +49,7 @@ static void open_in(Slot* slot, const char* name, size_t name_bytes) {
   options.timeout_ms = (uint32_t)timeout_ms;
   options.should_stop = handle_interrupts;
   idmint_generator* handle = NULL;
-  check(
-      idmint_open(pg_server_to_any(pnstrdup(name, name_bytes), (int)name_bytes, PG_UTF8), &options, &handle));
+  check(idmint_open(to_utf8(name, name_bytes), &options, &handle));
 
   close_slot(slot);
   if (!AcquireExternalFD()) {

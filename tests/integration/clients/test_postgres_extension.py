@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import fcntl
 import os
+import re
 import signal
 import socket
 import struct
@@ -23,7 +24,7 @@ from servers.base import lasting_folder, pause_process
 from servers.postgres import postgres_program
 from servers.postgres_extension import PostgresWithExtension
 
-pytestmark = [pytest.mark.xdist_group("postgres-extension")]
+pytestmark = [pytest.mark.unsanitized, pytest.mark.xdist_group("postgres-extension")]
 
 CONFIG = """
 node: 39
@@ -54,7 +55,7 @@ def shared():
 def database(shared):
     yield shared[0]
     log = (shared[0].folder / "log").read_text(errors="replace")
-    assert "terminated by signal" not in log and "reinitializing" not in log, log
+    assert not re.search("terminated by signal|reinitializing|Sanitizer|runtime error", log), log
 
 
 class Session:
@@ -178,6 +179,7 @@ def test_it_reads_times_and_texts_as_the_cli_does(shared, session):
     [
         ("next('snowflak')", "42704", 'unknown generator "snowflak"', 'did you mean "snowflake"?'),
         ("next('snowflake; %s')", "42704", '"snowflake; %s"', "idmint status"),
+        ("next('zzzzzzzzzzzz')", "42704", "unknown generator", "idmint status"),
         ("next(repeat('x', 100000))", "22023", "at most 128 bytes", "shorten it"),
         ("next('sequence:')", "22023", "an empty part", "GENERATOR:KEY"),
         ("next('sequence:a', 'b')", "22023", "has a key already", "only once"),
@@ -195,6 +197,24 @@ def test_it_reads_times_and_texts_as_the_cli_does(shared, session):
 def test_a_refusal_has_its_sqlstate_and_its_fix_as_the_hint(session, call, sqlstate, cause, hint):
     refusal = session.refusal(f"idmint.{call}")
     assert refusal.sqlstate == sqlstate and cause in refusal.message_primary and hint in refusal.message_hint
+
+
+def test_no_node_is_a_lasting_refusal_and_a_pause_is_a_wait(host, session):
+    daemon = host("").init().start()
+    refusal = session.use(daemon.socket).refusal("idmint.next('snowflake')")
+    assert refusal.sqlstate == "55000" and "node" in refusal.message_hint
+
+    succeed(daemon.cli("pause"))
+    session.sql("SET idmint.timeout = '1s'")
+    refusal = session.refusal("idmint.next('sequence')")
+    assert refusal.sqlstate == "53000" and "idmint resume" in refusal.message_primary + refusal.message_hint
+
+    waiting = session.start_waiting("idmint.next('sequence')")
+    session.connection.cancel()
+    assert isinstance(waiting.exception(30), psycopg2.errors.QueryCanceled)
+    waiting = session.start_waiting("idmint.next('sequence')")
+    succeed(daemon.cli("resume"))
+    assert waiting.result(30) > 0
 
 
 def test_only_a_granted_role_takes_ids_and_only_a_superuser_picks_the_socket(session):
