@@ -23,6 +23,7 @@ ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin", "LANG": "C.UTF-8", "
 INSTALL = "dpkg -i /opt/build/idmint_*.deb 2>&1"
 CONFIG = "/etc/idmint/idmint.yaml"
 SETTINGS = "'s/^#node: NUMBER/node: 39/; s/^#scope:/scope:/'"  # what sed makes of the shipped config
+EXTENSION = "postgresql-*-idmint"
 BOOTS = itertools.count()
 
 # A package runs on the release that it was built on, and on later ones.
@@ -52,12 +53,14 @@ def cached_root(release):
     if release == OWN_RELEASE:
         # These have the libraries that the package brings itself, and an install from source does not.
         needs += [dependencies(package(build=RELEASED.build)), *brought_packages()]
+        needs.append(dependencies(package(EXTENSION)))
     root = CACHE / f"{release}-{hashlib.sha256(repr(needs).encode()).hexdigest()[:12]}"
     if not root.exists():
         draft = root.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         script = """apt-get update
                     DEBIAN_FRONTEND=noninteractive apt-get satisfy --yes --no-install-recommends "$@"
+                    rm -f /etc/systemd/system/multi-user.target.wants/postgresql.service  # Only one test needs it.
                     apt-get clean
                     rm -r /srv/idmint /usr/sbin/policy-rc.d /var/lib/apt/lists/*"""
         in_root = ROOT / "tests/support/in_debian_root"

@@ -1,4 +1,4 @@
-"""The two packages: what they hold, and that they install, upgrade and run on each release of Debian."""
+"""The packages: what they hold, and that they install, upgrade and run on each release of Debian."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from container import CONFIG, ENVIRONMENT, INSTALL, Load, each_release, package
+from container import CONFIG, ENVIRONMENT, EXTENSION, INSTALL, Load, each_release, package
 from harness import RELEASED, ROOT, assert_distinct, run, succeed
 from manual import doc_blocks
 from servers import MariaDB, stores_config
@@ -61,6 +61,22 @@ def test_the_manuals_install_for_a_fleet_works_as_printed(bare):
     assert "stores.db: added" in bare.sh("idmint reload")
     assert bare.sh("cat /etc/idmint/db-password", "idmint") == "choose one"
     assert "denied" in bare.run("cat /etc/idmint/db-password", "member").stderr
+
+
+def test_the_manuals_install_of_the_postgresql_extension_works_as_printed(machine):
+    def psql(script):
+        return machine.run(f"cd /; psql -qAt -v ON_ERROR_STOP=1 <<'END'\n{script}\nEND", "postgres")
+
+    install, restart = doc_blocks("postgres.md", "Install", "sh")[0].splitlines()
+    shutil.copy(package(EXTENSION), machine.file("/opt/build"))
+    machine.sh(f"systemctl start postgresql; cd /opt; {install}")
+    early = psql("CREATE ROLE app; BEGIN; CREATE EXTENSION idmint; SELECT idmint.next('snowflake')")
+    assert "permission denied on the socket" in early.stderr and "restart PostgreSQL" in early.stderr
+
+    machine.sh(restart)
+    id = int(succeed(psql(*doc_blocks("postgres.md", "Use", "sql"))).split("|")[0])
+    assert id >> 12 & 1023 == 39 and int(machine.sh("idmint next", "member")) > id
+    assert machine.run("idmint pause", "postgres").returncode != 0
 
 
 @each_release
