@@ -11,6 +11,7 @@ import listeners
 import many_keys
 import node_grid
 import offline
+import postgres
 import python_grid
 import roll_call
 import speed
@@ -37,6 +38,7 @@ USUAL = [
     speed.uuids,
     java.java,
     texts.serials,
+    postgres.postgres,
     offline.next_as_text,
     offline.encode,
     offline.decode_find,
