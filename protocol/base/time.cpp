@@ -23,17 +23,28 @@ struct Unit {
 constexpr std::array<Unit, 5> duration_units{{{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
 
 // Z, UTC, or a sign and then 8, 08, 0800, 8:00 or 08:00, which may follow UTC or GMT.
-std::optional<chrono::minutes> to_utc_offset(std::string_view written) {
-  std::string text = to_lower(written);
-  if (text == "z" || text == "utc" || text == "gmt") return 0min;
-  if (text.starts_with("utc") || text.starts_with("gmt")) text.erase(0, 3);
-  if (!text.starts_with('+') && !text.starts_with('-')) return std::nullopt;
-  if (text.size() == 2 || text.find(':') == 2) text.insert(1, "0");
-  if (text.size() == 3) text += "00";
-  if (text.size() == 6 && text[3] == ':') text.erase(3, 1);
-  const auto hhmm = text.size() == 5 ? to_number(text.substr(1)) : std::nullopt;
-  if (!hhmm || *hhmm / 100 >= 24 || *hhmm % 100 >= 60) return std::nullopt;
-  const chrono::minutes offset{*hhmm / 100 * 60 + *hhmm % 100};
+std::optional<chrono::minutes> to_utc_offset(std::string_view text) {
+  const auto has_sign = [&text] { return text.starts_with('+') || text.starts_with('-'); };
+  if (!has_sign()) {
+    const std::string name = to_lower(text.substr(0, 3));
+    if (name != "z" && name != "utc" && name != "gmt") return std::nullopt;
+    text.remove_prefix(name.size());
+    if (text.empty()) return 0min;
+    if (!has_sign()) return std::nullopt;
+  }
+
+  std::string_view hh = text.substr(1);
+  std::string_view mm = "00";
+  if (hh.size() > 2) {
+    mm = hh.substr(hh.size() - 2);
+    const bool has_colon = hh[hh.size() - 3] == ':';
+    if (!has_colon && hh.size() != 4) return std::nullopt;
+    hh.remove_suffix(has_colon ? 3 : 2);
+  }
+  const auto hours = to_number(hh);
+  const auto minutes = to_number(mm);
+  if (hh.size() > 2 || !hours || !minutes || *hours >= 24 || *minutes >= 60) return std::nullopt;
+  const chrono::minutes offset{*hours * 60 + *minutes};
   return text.front() == '-' ? -offset : offset;
 }
 
@@ -65,10 +76,17 @@ UnixMs parse_time(std::string_view text) {
   if (!(in >> date::parse("%4Y-", year) >> date::parse("%m-", month) >> date::parse("%d", day)))
     throw refuse(" is not a time");
   if (in.peek() == EOF) throw refuse(" has no time of day and no offset from UTC");
-  chrono::nanoseconds time_of_day{};
+  chrono::minutes hour_and_minute{};
+  chrono::nanoseconds seconds{};
   const int separator = in.get();
-  if ((separator != 'T' && separator != 't' && separator != ' ') || !(in >> date::parse("%T", time_of_day)))
+  if ((separator != 'T' && separator != 't' && separator != ' ') ||
+      !(in >> date::parse("%R:", hour_and_minute)) || in.eof())
     throw refuse(" is not a time");
+  // The library's arithmetic overflows unless the seconds have one digit or two.
+  const std::string_view after_minute = text.substr(static_cast<std::size_t>(in.tellg()));
+  const std::size_t digits = std::min(after_minute.find_first_not_of(decimal_digits), after_minute.size());
+  if (digits == 0 || digits > 2 || !(in >> date::parse("%S", seconds))) throw refuse(" is not a time");
+  const chrono::nanoseconds time_of_day = hour_and_minute + seconds;
   while (std::isdigit(in.peek()) != 0) in.ignore();  // These digits are finer than a nanosecond.
 
   std::string rest;
