@@ -115,6 +115,7 @@ class HighestIdReader final : public RowHandler {
     const std::string_view name = split_name(row.name).generator;
     const auto generator = generators_.find(name);
     if (generator == generators_.end()) {
+      if (only_digits(name)) throw BadInput("{} stands where a name should; write lines like NAME,ID", name);
       throw BadInput("{} is not a sequence or a serial in this store{}", quote(name),
                      did_you_mean(name, texts_of(generators_, &StoredGenerators::value_type::first)));
     }

@@ -75,8 +75,9 @@ void TableReader::finish() {
   // Where columns have numbers, there need be no header, so no line at all is a table with no rows.
   if (!splitter_ && (has_names_ || !widest_line_.empty())) refuse_columns();
   if (error_unless_header_ && error_unless_title_.empty()) {
-    handler_.fail(error_unless_header_->line,
-                  error_unless_header_->message + ". If that is a header, no rows follow it");
+    const auto& [line, message] = *error_unless_header_;
+    const bool has_stop = message.ends_with('.') || message.ends_with('?');
+    handler_.fail(line, message + (has_stop ? "" : ".") + " If that is a header, no rows follow it");
   }
   end_headings();
 }

@@ -62,7 +62,8 @@ struct Scanner {
   }
 
   bool skip(std::string_view text) {
-    if (!rest.starts_with(text)) return false;
+    // Most tries fail at the first character, which saves a call of memcmp.
+    if (peek() != text.front() || (text.size() > 1 && !rest.starts_with(text))) return false;
     take(text.size());
     return true;
   }
@@ -214,6 +215,7 @@ void skip_remarks(Scanner& text, chrono::minutes offset) {
 
 void take_zone(Scanner& text, WrittenTime& time) {
   text.skip_spaces();
+  if (text.rest.empty()) return;
   const std::string_view name = take_zone_name(text);
   const bool is_utc =
       std::ranges::any_of(std::array<std::string_view, 4>{"z", "utc", "gmt", "ut"},
