@@ -38,8 +38,6 @@ Engine::Engine(const config::Config& config, const Snapshot& start, Now now, con
   if (config.needs_node() || host.fixed_node != config.node.number)
     host.fixed_node = config.needs_node() ? config.node.number : std::nullopt;
   if (host.fixed_node) host.nodes_used.insert(*host.fixed_node);
-  if (const auto& pool = config.node.pool)
-    pool_monitor_.emplace(*pool, clock_, fleet_named(fleets_, pool->store));
   if (const auto paused = PauseList{host.paused}.finding(generator_names()))
     notices_.push_back(paused->as_notice(Severity::warning));
 }
@@ -59,14 +57,12 @@ void Engine::step(Now now, Asked&& asked, Effects& effects) {
 }
 
 void Engine::step(Now now, Event&& event, Effects& effects) {
-  if (auto* asked = std::get_if<Asked>(&event)) return step(now, std::move(*asked), effects);
   clock_.observe(now, notices_);
-  // A client that comes or goes changes nothing for those who wait.
-  const bool is_clients = std::holds_alternative<Gone>(event);
-  if (!is_clients) waiting_.wake_all(Awaits::any_event);
+  // A client that leaves changes nothing for those who wait.
+  const bool is_hang_up = std::holds_alternative<Gone>(event);
+  if (!is_hang_up) waiting_.wake_all(Awaits::any_event);
   if (std::holds_alternative<Saved>(event)) waiting_.wake_all(Awaits::save);
   std::visit(Overloaded{
-                 [](Asked&) {},  // taken above
                  [&](Gone& gone) { on_gone(gone.ticket); },
                  [&](Saved& saved) { gate_.end_save(saved.error, notices_); },
                  [&](Done& done) { on_done(std::move(done)); },
@@ -78,7 +74,7 @@ void Engine::step(Now now, Event&& event, Effects& effects) {
              },
              event);
   // What a store or the disk has just said may lengthen a loan, or forbid it.
-  if (!is_clients) loans_.review();
+  if (!is_hang_up) loans_.review();
   end_step(effects);
 }
 
@@ -332,7 +328,7 @@ Report Engine::report() const {
   report.nodes_used = host.nodes_used;
   gate_.describe(has_timestamps, report);
   nodes_.describe(needs_node, report);
-  if (pool_monitor_) report.nodes_free = pool_monitor_->free();
+  if (pool_) report.nodes_free = pool_->monitor.free();
   for (const Fleet& fleet : fleets_) fleet.describe(report);
 
   loans_.describe(report);

@@ -30,8 +30,8 @@ class Engine {
          PageMaker* pages = nullptr);
   Engine(Engine&&) = delete;
 
+  void step(Now now, Asked&& asked, Effects& effects);
   void step(Now now, Event&& event, Effects& effects);
-  void step(Now now, Asked&& asked, Effects& effects);  // the same, with no Event to make
 
   // For a reload, in place of the first step. `start` was the state that `old` left, and `old` must not be
   // used again. The save that this asks for is of the whole state, and requests wait for it.
@@ -46,10 +46,12 @@ class Engine {
   struct Pool {
     Pool(const config::Config& config, const Identity& identity, Engine& engine, Fleet& fleet)
         : claims(config, identity, engine.gate_, engine.saves_, fleet, engine.random_, engine.notices_),
-          lister(fleet.store()) {}
+          lister(fleet.store()),
+          monitor(config.node.pool.value(), engine.clock_, fleet) {}
 
     NodeClaims claims;
     NodeLister lister;
+    PoolMonitor monitor;
   };
 
   std::deque<Fleet> make_fleets(const config::Config& config, const Identity& identity);
@@ -120,7 +122,6 @@ class Engine {
   WaitQueues waiting_;
   Registry generators_;
   Loans loans_;
-  std::optional<PoolMonitor> pool_monitor_;
   std::shared_ptr<const Asker> unknown_asker_ =
       std::make_shared<Asker>(Asker{"an unknown user", "any process"});
   std::optional<Finding> removed_generators_;

@@ -98,7 +98,7 @@ void Engine::take_over(Engine& old, Now now, Effects& effects) {
                                : !old.pool_ && fixed_node_.number() == old.fixed_node_.number();
   if (same_node && pool_) {
     pool_->claims.take_over(old.pool_->claims);
-    pool_monitor_.value().take_over(old.pool_monitor_.value());
+    pool_->monitor.take_over(old.pool_->monitor);
   }
   generators_.take_over(old.generators_, same_node);
 

@@ -145,7 +145,8 @@ struct Reloaded {
   std::string message;  // what changed, or why nothing did
 };
 
-using Event = std::variant<Asked, Gone, Saved, Done, Wake, Stop, Reloaded>;
+// All that can happen but a request.
+using Event = std::variant<Gone, Saved, Done, Wake, Stop, Reloaded>;
 
 struct Confirmation {
   std::string message;

@@ -38,7 +38,7 @@ void idmint::fuzz(std::string_view input) {
   core::Engine engine{
       config, core::apply_config(config, core::fresh_state(now.wall, std::nullopt), now.wall), now, {}};
   core::Effects effects;
-  const auto step = [&](core::Event event) {
+  const auto step = [&](auto event) {
     engine.step(now, std::move(event), effects);
     while (std::exchange(effects.save, std::nullopt)) engine.step(now, core::Saved{}, effects);
   };

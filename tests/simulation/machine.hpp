@@ -37,7 +37,7 @@ class Machine {
   [[nodiscard]] std::uint64_t engine_number() const { return engine_number_; }
 
   // What a step asks for piles up in `effects`.
-  void step(core::Event event) { engine_->step(now, std::move(event), effects); }
+  void step(auto event) { engine_->step(now, std::move(event), effects); }
 
   // Writes what a save asked for, and tells the engine. Throws Crash if the disk does.
   void save(const core::Snapshot& changes);
