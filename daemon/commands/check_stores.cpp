@@ -6,7 +6,6 @@
 #include "daemon/core/nodes/pool_readers.hpp"
 #include "daemon/runtime/system_clock.hpp"
 #include "daemon/stores/store.hpp"
-#include "protocol/wire/names.hpp"
 
 namespace idmint::commands {
 namespace {
@@ -28,7 +27,7 @@ std::map<std::string, core::CounterRecord> counters_of(const config::Generator& 
                                                        const core::Snapshot& state) {
   std::map<std::string, core::CounterRecord> counters{{generator.name, {}}};
   state.counters_of(generator.name).for_each([&](std::string_view key, const core::CounterRecord& record) {
-    if (key.empty() || counters.size() <= core::store_keys_shown)
+    if (key.empty() || counters.size() <= core::counters_shown)
       counters[core::counter_name(generator.name, key)] = record;
   });
   return counters;

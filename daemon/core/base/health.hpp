@@ -25,7 +25,6 @@ class Health {
   // When the next job may start. Failures back off.
   [[nodiscard]] BootMs free_at() const { return busy_ ? never : retry_at_; }
   [[nodiscard]] BootMs started_at() const { return started_at_; }
-  [[nodiscard]] std::uint64_t failures() const { return kept_.failures; }
 
   void begin(BootMs now) {
     IDMINT_ASSERT(!busy_);
@@ -49,7 +48,7 @@ class Health {
       return;
     }
     // A store that is always far away gets a line a minute, and not one for each job.
-    if (failing() || down(now) || (stalled(now) && now >= kept_.mention_delay_at)) {
+    if (failing_or_down(now) || (stalled(now) && now >= kept_.mention_delay_at)) {
       kept_.mention_delay_at = now + 1min;
       notices.push_back(
           {Severity::warning,
@@ -72,6 +71,7 @@ class Health {
     return failing() || now >= kept_.unanswered_since + stalls_after;
   }
   [[nodiscard]] bool down(BootMs now) const { return now >= kept_.unanswered_since + down_after_; }
+  [[nodiscard]] bool failing_or_down(BootMs now) const { return failing() || down(now); }
 
   [[nodiscard]] std::optional<Refusal> outage(BootMs now) const {
     return down(now) ? std::optional{finding("", now).as_refusal(Code::unavailable)} : std::nullopt;

@@ -182,8 +182,8 @@ void TickGate::describe(bool has_timestamps, Report& report) const {
     (refusing ? report.problems : report.warnings).push_back(rollback_finding());
   }
   if (saves_.disk().stalled(clock_.boot())) {
-    const bool harmful = saves_.disk().failing() || saves_.disk().down(clock_.boot()) ||
-                         clock_.now() >= watermark_.stall_reserve_starts();
+    const bool harmful =
+        saves_.disk().failing_or_down(clock_.boot()) || clock_.now() >= watermark_.stall_reserve_starts();
     (harmful ? report.problems : report.warnings)
         .push_back(saves_.disk().finding("disk_stalled", clock_.boot()));
   }

@@ -12,6 +12,9 @@
 
 namespace idmint::core {
 
+// Status and `idmintd --check --online` name about this many of a generator's counters.
+inline constexpr std::size_t counters_shown = 10;
+
 // One generator's counters by name, with what status says of them all. No call after the first goes through
 // them all, and a key that has not been used since the start costs only its record.
 //
@@ -28,8 +31,11 @@ class CounterSet {
         kept_{.loaded = start.counters_of(generator.name), .fullest = {generator.name}} {
     kept_.loaded.for_each(
         [this](std::string_view key, const CounterRecord& record) { count_in(key, record); });
-    const CounterRecord* own = kept_.loaded.find("");
-    kept_.active.emplace(generator.name, Counter{own != nullptr ? *own : CounterRecord{}});
+    kept_.loaded.for_each([this](std::string_view key, const CounterRecord& record) {
+      if (record.day == kept_.day && kept_.shown.size() < counters_shown)
+        show(counter_name(generator_.name, key));
+    });
+    kept_.active.emplace(generator.name, as_loaded(generator.name));
   }
 
   // For a reload. `old` gets what this one had, and so frees it with the old engine.
@@ -57,12 +63,11 @@ class CounterSet {
   Counter* find(const std::string& name) {
     free_some_of_past_days();
     if (Counter* counter = active(name)) return counter;
-    const CounterRecord* record = kept_.loaded.find(split_name(name).key);
-    if (record == nullptr || record->day < kept_.day) {
+    if (!was_loaded(name, kept_.day)) {
       if (kept_.keys >= generator_.max_keys) return nullptr;
       ++kept_.keys;
     }
-    return &kept_.active.emplace(name, Counter{record != nullptr ? *record : CounterRecord{}}).first->second;
+    return &kept_.active.emplace(name, as_loaded(name)).first->second;
   }
 
   // A copy of the counter as find() would give it on `day`, or nothing if there would be no room for it.
@@ -70,9 +75,8 @@ class CounterSet {
     if (const Counter* counter = active(name);
         counter != nullptr && (day <= kept_.day || name == generator_.name))
       return *counter;
-    const CounterRecord* record = kept_.loaded.find(split_name(name).key);
-    if ((record == nullptr || record->day < day) && keys(day) >= generator_.max_keys) return std::nullopt;
-    return Counter{record != nullptr ? *record : CounterRecord{}};
+    if (!was_loaded(name, day) && keys(day) >= generator_.max_keys) return std::nullopt;
+    return as_loaded(name);
   }
 
   // Whether the counter has been found or was loaded, with a record of that day.
@@ -92,8 +96,7 @@ class CounterSet {
 
   // Gives back the room of a key that has saved nothing since it was found.
   void forget(const std::string& name) {
-    const CounterRecord* record = kept_.loaded.find(split_name(name).key);
-    if (record == nullptr || record->day < kept_.day) --kept_.keys;
+    if (!was_loaded(name, kept_.day)) --kept_.keys;
     kept_.last_used = nullptr;
     kept_.active.erase(name);
   }
@@ -109,6 +112,7 @@ class CounterSet {
     if (!is_later) return false;
     kept_.day = day;
     kept_.keys = 0;
+    kept_.shown.clear();
     kept_.last_used = nullptr;
     if (day > kept_.floors_until) kept_.loaded = {};
     auto own = kept_.active.extract(generator_.name);
@@ -139,21 +143,24 @@ class CounterSet {
     return day > kept_.fullest.day ? Fullest{generator_.name, day} : kept_.fullest;
   }
 
-  // Where the generator's own counter, the fullest and those of `names` stand on `day`. `next_of` gives the
-  // value that a counter goes on from, or 0 if that is not known.
+  // Has status name the counter, if it is among the first few of the present day.
+  void show(const std::string& name) {
+    if (kept_.shown.size() < counters_shown) kept_.shown.insert(name);
+  }
+  [[nodiscard]] const std::set<std::string>& shown() const { return kept_.shown; }
+
+  // Where the generator's own counter, the fullest and those that are shown stand on `day`. `next_of` gives
+  // the value that a counter goes on from, or 0 if that is not known.
   template <typename NextOf>
-  [[nodiscard]] std::map<std::string, std::uint64_t> positions(Day day, std::set<std::string> names,
-                                                               NextOf next_of) const {
-    if (day > kept_.day) names.clear();
+  [[nodiscard]] std::map<std::string, std::uint64_t> positions(Day day, NextOf next_of) const {
+    std::set<std::string> names = day > kept_.day ? std::set<std::string>{} : kept_.shown;
     names.insert({generator_.name, fullest(day).name});
     std::map<std::string, std::uint64_t> positions;
     for (const std::string& name : names) {
       const Counter* counter = active(name);
-      const CounterRecord* record = kept_.loaded.find(split_name(name).key);
-      if (counter == nullptr && (record == nullptr || record->day < kept_.day)) continue;
-      if (const std::uint64_t next = counter != nullptr ? next_of(*counter) : next_of(Counter{*record});
-          next > 0)
-        positions[name] = next - 1;
+      if (counter == nullptr && !was_loaded(name, kept_.day)) continue;
+      const std::uint64_t next = counter != nullptr ? next_of(*counter) : next_of(as_loaded(name));
+      if (next > 0) positions[name] = next - 1;
     }
     return positions;
   }
@@ -171,7 +178,18 @@ class CounterSet {
     std::pair<const std::string, Counter>* last_used = nullptr;  // in `active`; a request needs it twice
     std::deque<std::unordered_map<std::string, Counter>> past_days;
     Fullest fullest;
+    std::set<std::string> shown;
   };
+
+  [[nodiscard]] bool was_loaded(const std::string& name, Day since) const {
+    const CounterRecord* record = kept_.loaded.find(split_name(name).key);
+    return record != nullptr && record->day >= since;
+  }
+
+  [[nodiscard]] Counter as_loaded(const std::string& name) const {
+    const CounterRecord* record = kept_.loaded.find(split_name(name).key);
+    return Counter{record != nullptr ? *record : CounterRecord{}};
+  }
 
   void count_in(std::string_view key, const CounterRecord& record) {
     const std::uint64_t next = std::max(record.limit, record.floor_on(record.day) + 1);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <string>
 
 #include "daemon/core/clock/trusted_clock.hpp"
@@ -19,12 +18,7 @@ class LocalCounters final : public Counters {
         saves_(saves),
         sizing_{.least = 32, .most = largest_segment(generator_, 1U << 30U), .should_last = 5s},
         counters_(generator_, start, saves),
-        past_keys_(start.other_keys_of(generator_.name)) {
-    start.counters_of(generator_.name).for_each([this](std::string_view key, const CounterRecord& record) {
-      if (shown_.size() < most_shown && record.day == counters_.day())
-        shown_.insert(counter_name(generator_.name, key));
-    });
-  }
+        past_keys_(start.other_keys_of(generator_.name)) {}
 
   Outcome<Run> take(const std::string& name, Day day, std::uint64_t floor, const Want& want) override {
     Counter* counter = find(name, day);
@@ -122,7 +116,7 @@ class LocalCounters final : public Counters {
       fullest = {generator_.name, day, next};
     describe_fullest(fullest.name, fullest.next, counters_.keys(day), own, report);
     own.counters->positions =
-        counters_.positions(day, shown_, [&](const Counter& counter) { return counter.next_on(day, floor); });
+        counters_.positions(day, [&](const Counter& counter) { return counter.next_on(day, floor); });
 
     const config::Progression& progression = generator_.progression;
     if (progression.increment > 1 && generator_.states_offset)
@@ -130,8 +124,6 @@ class LocalCounters final : public Counters {
   }
 
  private:
-  static constexpr std::size_t most_shown = 10;
-
   struct Counter {
     explicit Counter(const CounterRecord& loaded) : next(loaded.limit), saved(loaded) {}
 
@@ -148,7 +140,7 @@ class LocalCounters final : public Counters {
 
   // Null when there is no room for a new key.
   Counter* find(const std::string& name, Day day) {
-    if (counters_.move_to(day)) shown_.clear();
+    counters_.move_to(day);
     Counter* counter = counters_.find(name);
     if (counter != nullptr && day > counter->saved.record().day) {
       counter->next = 0;
@@ -163,7 +155,7 @@ class LocalCounters final : public Counters {
     counter->saved.raise_floor(above);
     counter->saved.propose(name, 0, clock_.boot(), saves_);
     counters_.note_next(name, day, counter->next_on(day, floor));
-    show_if_room(name);
+    counters_.show(name);
   }
 
   void reserve_ahead(const std::string& name, Counter& counter, std::uint64_t from, std::uint32_t wanted) {
@@ -172,11 +164,7 @@ class LocalCounters final : public Counters {
     const std::uint64_t size = counter.size.next(sizing_, wanted, clock_.boot());
     const std::uint64_t limit = std::min(from + size * generator_.progression.increment, generator_.max + 1);
     counter.saved.propose(name, limit, clock_.boot() + max_delay, saves_);
-    show_if_room(name);
-  }
-
-  void show_if_room(const std::string& name) {
-    if (shown_.size() < most_shown) shown_.insert(name);
+    counters_.show(name);
   }
 
   config::Generator generator_;
@@ -185,7 +173,6 @@ class LocalCounters final : public Counters {
   SegmentSize::Rules sizing_;
   CounterSet<Counter> counters_;
   CounterRecord past_keys_;
-  std::set<std::string> shown_;  // Status gives their positions.
 };
 
 }  // namespace idmint::core

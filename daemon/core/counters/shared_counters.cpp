@@ -18,8 +18,6 @@ SharedCounters::SharedCounters(config::Generator generator, const Snapshot& star
       guard_(generator_, start, counters_, {deps.clock, deps.saves, deps.fleet, deps.notices}) {
   start.counters_of(generator_.name).for_each([&](std::string_view key, const CounterRecord& record) {
     guard_.check_loaded(key, record);
-    if (record.limit > 0 && kept_.shown.size() < store_keys_shown && record.day == counters_.day())
-      kept_.shown.insert(counter_name(generator_.name, key));
   });
   deps_.fleet.add(*this);
   deps_.fleet.store().after_each_probe([this] { read_failing(); });
@@ -51,7 +49,7 @@ void SharedCounters::add_to_reserve(const Counter& counter) {
     lists_.reserve.add(segment.expires, ids_in(segment.values), now());
 }
 
-SharedCounters::Counter* SharedCounters::find(const std::string& name) {
+SharedCounters::Counter* SharedCounters::find_or_make_room(const std::string& name) {
   if (Counter* counter = counters_.find(name)) return counter;
   // Keys that the store never had, such as misspelt ones, don't use up the room.
   constexpr std::size_t most_looked_at = 100;
@@ -71,13 +69,12 @@ SharedCounters::Counter* SharedCounters::find(const std::string& name) {
 SharedCounters::Counter* SharedCounters::find(const std::string& name, Day day) {
   if (counters_.move_to(day)) {
     lists_ = {};
-    kept_.shown.clear();
     kept_.refilled_last.clear();
     own().start_again(day);
     add_to_reserve(own());  // It may have reached this day before the set did.
     track(generator_.name, own());
   }
-  Counter* counter = find(name);
+  Counter* counter = find_or_make_room(name);
   if (counter != nullptr) counter->start_again(day);
   return counter;
 }

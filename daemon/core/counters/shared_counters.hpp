@@ -13,9 +13,6 @@
 
 namespace idmint::core {
 
-// Status and `idmintd --check --online` name about this many of a generator's store keys.
-inline constexpr std::size_t store_keys_shown = 10;
-
 // The number of IDs in all of a generator's segments, kept as they come and go, so that status need not
 // count.
 class ReserveCount {
@@ -91,8 +88,7 @@ class SharedCounters final : public Counters, private Fleet::Member {
 
   // What outlasts a reload, beside the counters themselves.
   struct Kept {
-    std::set<std::string> shown;            // Status gives their store keys.
-    std::deque<std::string> refilled_last;  // These two are of the present day.
+    std::deque<std::string> refilled_last;  // of the present day
     BootMs late_until;  // A segment that had expired when it came counts against readiness for a while.
     bool one_ran_out = false;  // since a segment last came
     std::optional<std::uint64_t> raises_seen;
@@ -110,7 +106,7 @@ class SharedCounters final : public Counters, private Fleet::Member {
   [[nodiscard]] bool is_sequence() const { return generator_.type == config::Type::sequence; }
   [[nodiscard]] Counter& own() { return counters_.own(); }
   Counter* find(const std::string& name, Day day);
-  Counter* find(const std::string& name);
+  Counter* find_or_make_room(const std::string& name);
   [[nodiscard]] bool more_exist(const Counter& counter) const;
 
   // A counter's segments.

@@ -21,7 +21,7 @@ Finding SharedCounters::range_conflict_finding(const std::string& name, const co
 // Updates the lists that status and find() use. Call it after every change to a counter.
 void SharedCounters::track(const std::string& name, const Counter& counter) {
   update_lists(name, counter);
-  if (counter.seen > 0 && kept_.shown.size() < store_keys_shown) kept_.shown.insert(name);
+  if (counter.seen > 0) counters_.show(name);
   counters_.note_next(name, counter.day(), counter.next());
 }
 
@@ -59,8 +59,7 @@ std::optional<Refusal> SharedCounters::obstacle(Day day, std::uint64_t floor) co
                         std::max({counter.seen, floor + 1, counter.full_floor() + 1})) > generator_.max)
       return counter_exhausted(generator_, generator_.name).as_refusal(Code::exhausted);
   }
-  if (health().failing() || health().down(now()))
-    return health().finding("", now()).as_refusal(Code::unavailable);
+  if (health().failing_or_down(now())) return health().finding("", now()).as_refusal(Code::unavailable);
   if (now() < kept_.late_until) {
     return Refusal{
         Code::unavailable,
@@ -116,11 +115,11 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
 
   CounterReport& counters = *own.counters;
   counters.store_keys[generator_.name] = generator_.store_key(generator_.name, day);
-  for (const std::string& name : kept_.shown) {
-    if (keys > 0 && counters.store_keys.size() < store_keys_shown)
+  for (const std::string& name : counters_.shown()) {
+    if (keys > 0 && counters.store_keys.size() < counters_shown)
       counters.store_keys[name] = generator_.store_key(name, day);
   }
-  counters.positions = counters_.positions(day, kept_.shown, [&](const Counter& counter) -> std::uint64_t {
+  counters.positions = counters_.positions(day, [&](const Counter& counter) -> std::uint64_t {
     const CounterRecord& record = counter.saved.record();
     if (day > record.day || counter.seen == 0) return 0;  // Only the store knows.
     return std::max({counter.next(), floor + 1, record.floor_on(day) + 1});
@@ -130,7 +129,7 @@ void SharedCounters::describe(Day day, std::uint64_t floor, GeneratorReport& own
 
   const std::vector<Finding> problems = first_problems(day);
   report.problems.insert(report.problems.end(), problems.begin(), problems.end());
-  if ((kept_.one_ran_out || counters.reserve == 0U) && (health().failing() || health().down(now()))) {
+  if ((kept_.one_ran_out || counters.reserve == 0U) && health().failing_or_down(now())) {
     Finding finding = health().finding("store_down", now());
     finding.message =
         fmt::format("{} has no IDs in reserve, and {}", quote(generator_.name), finding.message);

@@ -5,8 +5,10 @@
 namespace idmint::core {
 
 Outcome<Raised> StoredRaise::advance(const RaiseProgress& progress) {
-  if (auto checked = moved_ ? Outcome<>{} : check(); !checked) return checked.blocked();
-  if (auto moved = moved_ ? Outcome<>{} : move(progress.is_dry_run); !moved) return moved.blocked();
+  if (!moved_) {
+    if (auto checked = check(); !checked) return checked.blocked();
+    if (auto moved = move(progress.is_dry_run); !moved) return moved.blocked();
+  }
 
   const std::uint64_t before = std::max({moved_->before, moved_->mark, seen_, std::uint64_t{1}}) - 1;
   const std::uint64_t after = std::max(before, above_);

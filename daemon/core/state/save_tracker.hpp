@@ -36,9 +36,6 @@ class SaveTracker {
   void write(const std::string& name, const CounterRecord& counter) { changes_.counter(name) = counter; }
   void write(const std::string& name, const IdSettings& settings) { changes_.settings[name] = settings; }
   void write(const std::string& name, const SerialRecord& serial) { changes_.serials[name] = serial; }
-  void write_other_keys(const std::string& generator, const CounterRecord& record) {
-    changes_.other_keys[generator] = record;
-  }
   void drop_keys_before(const std::string& generator, Day day) { changes_.drop_keys_before[generator] = day; }
 
   // Asks that all written so far be saved, starting no later than `due`.

@@ -114,7 +114,7 @@ std::optional<StoreQueue::Entry> StoreQueue::plan_adds() {
 void StoreQueue::end_job(BootMs now, const JobResult& result, bool is_trusted, Notices& notices) {
   const auto* fault = error_in(result, StoreError::Kind::no_answer);
   // Requests that failed in an outage are no sign that the store is slow now.
-  const bool was_out = health_.failing() || health_.down(now);
+  const bool was_out = health_.failing_or_down(now);
   const bool kept_up = std::holds_alternative<Added>(result) && !health_.stalled(now) && due_adds_.empty() &&
                        health_.started_at() + slow_lasts > kept_.slow_until + fair_wait;
   if (was_out || kept_up) kept_.slow_until = {};
@@ -169,8 +169,7 @@ Finding StoreQueue::risk_finding(const std::string& user) const {
 void StoreQueue::describe(BootMs now, Report& report) const {
   report.stores.push_back({config_, health_.report(now)});
   if (health_.stalled(now)) report.warnings.push_back(health_.finding("store_down", now));
-  if (now < kept_.slow_until && !health_.failing() && !health_.down(now))
-    report.problems.push_back(slow_finding());
+  if (now < kept_.slow_until && !health_.failing_or_down(now)) report.problems.push_back(slow_finding());
 }
 
 }  // namespace idmint::core
