@@ -207,10 +207,14 @@ void NodeClaims::swap_again(Swapping attempt) {
   start_swap(attempt);
 }
 
+bool NodeClaims::renews_last_claim(const NodeRecord& own) const {
+  return !kept_.claims.empty() && kept_.claims.back().node == own.node &&
+         kept_.claims.back().from == ClaimToken::read(own.token).value().from;
+}
+
 // Writes over a record of our own that may not last, before any of its interval is used.
 void NodeClaims::confirm(const NodeRecord& own) {
-  const bool is_renewal = !kept_.claims.empty() && kept_.claims.back().node == own.node &&
-                          kept_.claims.back().from == ClaimToken::read(own.token).value().from;
+  const bool is_renewal = renews_last_claim(own);
   kept_.last_error.reset();
   start_swap({moving_end_to(std::max(latest_time() + kept_.window, own.until + 1ms), own), is_renewal});
 }
@@ -222,7 +226,7 @@ void NodeClaims::on_swapped(const Swapping& attempt, const JobResult& result) {
     return;
   }
   kept_.last_error.reset();
-  kept_.lost_a_race = stored->empty() || stored->front().token != attempt.swap.record.token;
+  kept_.lost_a_race = !has_won(attempt.swap, result);
   if (kept_.lost_a_race) return on_lost(attempt, *stored);
   kept_.has_won = kept_.store_checked = true;
   kept_.nonce.reset();
@@ -232,8 +236,7 @@ void NodeClaims::on_swapped(const Swapping& attempt, const JobResult& result) {
 void NodeClaims::on_won(const NodeRecord& won) {
   const ClaimToken token = ClaimToken::read(won.token).value();
   const Claim claim{won.node, token.from, won.until};
-  if (!kept_.claims.empty() && kept_.claims.back().node == claim.node &&
-      kept_.claims.back().from == claim.from) {
+  if (renews_last_claim(won)) {
     kept_.claims.back() = claim;
   } else {
     std::erase_if(kept_.claims, [this](const Claim& old) { return old.until <= gate_.clock().steady(); });

@@ -122,6 +122,7 @@ class NodeClaims final : public NodeSource, private Fleet::Member {
   [[nodiscard]] Swap moving_end_to(UnixMs until);  // of the last claim
   [[nodiscard]] Swap moving_end_to(UnixMs until, const NodeRecord& own);
   [[nodiscard]] bool is_own_unconfirmed(const NodeRecord& record) const;
+  [[nodiscard]] bool renews_last_claim(const NodeRecord& own) const;
   [[nodiscard]] Finding store_down_finding() const;
 
   void renew();

@@ -1,6 +1,5 @@
 // How a host with no claim reads the pool, and chooses a node number.
 #include <algorithm>
-#include <utility>
 
 #include "daemon/core/nodes/claim_token.hpp"
 #include "daemon/core/nodes/node_claims.hpp"

@@ -78,12 +78,11 @@ void NodeClaims::restore(const Nodes& nodes) {
       exists ? std::optional{found->until} : std::nullopt,
       record(claim, saved().record_id, kept_.history.value_or(exists ? history_in(*found) : NodeHistory{})),
       exists ? found->token : ""};
-  store_.submit(swap, [this, number = restores_begun_, written = swap.record](const JobResult& result) {
+  store_.submit(swap, [this, number = restores_begun_, swap](const JobResult& result) {
     if (number != restores_begun_) return;
-    const auto* stored = std::get_if<Nodes>(&result);
     restore_at_ = back_off_if_refused(result);
-    if (stored == nullptr || stored->empty() || stored->front().token != written.token) return;
-    on_won(written);
+    if (!has_won(swap, result)) return;
+    on_won(swap.record);
     end_restore();
   });
 }

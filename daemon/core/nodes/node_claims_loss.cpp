@@ -1,6 +1,5 @@
 // What a host does when its swap did not apply. Another host was first, or the store has lost data.
 #include <algorithm>
-#include <utility>
 
 #include "daemon/core/nodes/claim_token.hpp"
 #include "daemon/core/nodes/node_claims.hpp"

@@ -59,7 +59,7 @@ void NodeClaims::on_given_back(const Swap& swap, const JobResult& result) {
   kept_.state = Stopped{};
   const auto* stored = std::get_if<Nodes>(&result);
   if (stored == nullptr) return;
-  if (!stored->empty() && stored->front().token == written.token) {
+  if (has_won(swap, result)) {
     // By this time the next start can tell the store from an older copy of it.
     saved().record_id = ClaimToken::read(written.token).value().record_id;
     kept_.state = Recording{save({written.node, written.until, written.until})};

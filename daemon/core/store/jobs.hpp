@@ -158,7 +158,7 @@ struct Exchange {
   Job job;
   std::vector<RecordSwap> swaps;  // Each applies or not by itself.
   std::vector<std::string> reads;
-  std::string list_prefix;      // If there is one, all records whose names start with it are read too.
+  std::string list_prefix;      // host_prefix or mark_prefix, to read all such records too; or empty
   bool may_make_table = false;  // that of the fleet's records, if it is missing
 };
 
@@ -187,6 +187,12 @@ struct Exchanged {
   JobResult result;
   std::optional<View> view;
 };
+
+// Whether `result` shows that this very swap was applied and acknowledged.
+inline bool has_won(const Swap& swap, const JobResult& result) {
+  const auto* stored = std::get_if<Nodes>(&result);
+  return stored != nullptr && !stored->empty() && stored->front().token == swap.record.token;
+}
 
 // The job's error if it is of that kind, and otherwise null.
 inline const StoreError* error_in(const JobResult& result, StoreError::Kind kind) {
