@@ -11,7 +11,7 @@
 namespace idmint::core {
 
 // What all words of one loan have in common.
-struct Ledger {
+struct LoanContext {
   loan::Shape shape;
   Source& source;
   Random& random;
@@ -43,8 +43,8 @@ struct Ledger {
 class LentWord {
  public:
   // Both start closed. The second has no name yet.
-  LentWord(Ledger& ledger, loan::Word& word, loan::Limits& limits, std::string name);
-  LentWord(Ledger& ledger, loan::Word& word, loan::Place& place);
+  LentWord(LoanContext& context, loan::Word& word, loan::Limits& limits, std::string name);
+  LentWord(LoanContext& context, loan::Word& word, loan::Place& place);
 
   // Takes the word from the borrowers for a moment. reopen() or close() must follow.
   void recall();
@@ -73,7 +73,7 @@ class LentWord {
   [[nodiscard]] std::optional<Offer> find_offer() const;
   void write_limits(const Offer& offer);
 
-  Ledger& ledger_;
+  LoanContext& context_;
   loan::Word& word_;
   loan::Limits& limits_;
   loan::Place* place_ = nullptr;  // null for a loan's own word

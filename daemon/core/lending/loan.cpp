@@ -5,11 +5,11 @@
 
 namespace idmint::core {
 
-Loan::Loan(std::unique_ptr<Pages> pages, Ledger ledger, std::string name, UnixMs wall)
+Loan::Loan(std::unique_ptr<Pages> pages, LoanContext context, std::string name, UnixMs wall)
     : pages_(std::move(pages)),
-      ledger_(std::move(ledger)),
-      own_(ledger_, pages_->cursor().word, pages_->terms().limits, std::move(name)) {
-  pages_->terms().shape = ledger_.shape;
+      context_(std::move(context)),
+      own_(context_, pages_->cursor().word, pages_->terms().limits, std::move(name)) {
+  pages_->terms().shape = context_.shape;
   pages_->terms().written_at_ms = wall.time_since_epoch().count();
 }
 
@@ -23,7 +23,7 @@ LentWord* Loan::placed_word(const std::string& name) {
 PlaceNote Loan::place(const std::string& name, BootMs now) {
   auto found = index_of_.find(name);
   if (found == index_of_.end()) {
-    const std::optional<std::size_t> index = ledger_.source.offer(name) ? find_room(now) : std::nullopt;
+    const std::optional<std::size_t> index = context_.source.offer(name) ? find_room(now) : std::nullopt;
     if (!index) return {};
     LentWord& word = places_[*index].word;
     index_of_.erase(word.name());
@@ -40,7 +40,7 @@ PlaceNote Loan::place(const std::string& name, BootMs now) {
 // Busy keys keep their places. If they took turns, then none would be there when it was next wanted.
 std::optional<std::size_t> Loan::find_room(BootMs now) {
   if (const std::size_t index = places_.size(); index < pages_->places().size()) {
-    places_.push_back({LentWord{ledger_, pages_->words()[index], pages_->places()[index]}, now});
+    places_.push_back({LentWord{context_, pages_->words()[index], pages_->places()[index]}, now});
     return index;
   }
   constexpr int most_looked_at = 8;

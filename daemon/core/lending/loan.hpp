@@ -21,7 +21,7 @@ class Loan {
   static constexpr Millis place_yields_after = 5s;
 
   // `name` is that of its own word, which starts closed.
-  Loan(std::unique_ptr<Pages> pages, Ledger ledger, std::string name, UnixMs wall);
+  Loan(std::unique_ptr<Pages> pages, LoanContext context, std::string name, UnixMs wall);
   Loan(Loan&&) = delete;
   ~Loan();
 
@@ -41,7 +41,7 @@ class Loan {
 
   [[nodiscard]] bool is_open() const;
   [[nodiscard]] std::size_t keys() const { return index_of_.size(); }
-  [[nodiscard]] Ledger& ledger() { return ledger_; }
+  [[nodiscard]] LoanContext& context() { return context_; }
   [[nodiscard]] Pages& pages() const { return *pages_; }
 
  private:
@@ -53,7 +53,7 @@ class Loan {
   std::optional<std::size_t> find_room(BootMs now);
 
   std::unique_ptr<Pages> pages_;
-  Ledger ledger_;
+  LoanContext context_;
   LentWord own_;
   std::deque<Placed> places_;
   std::unordered_map<std::string_view, std::size_t> index_of_;  // by the words' own names

@@ -47,7 +47,7 @@ LentWord* Loans::recall(const Generator& generator, const std::string& name) {
   Loan& loan = *found->second.loan;
   LentWord* word = may_have_place ? loan.placed_word(name) : &loan.own_word();
   if (word != nullptr) word->recall();
-  if (!loan.ledger().is_spoiled) return word;
+  if (!loan.context().is_spoiled) return word;
   end(found);
   return nullptr;
 }
@@ -103,9 +103,9 @@ Loans::Lent* Loans::find_or_make(Generator& generator, const std::string& name, 
   if (const auto whole = lent_.find(config.name); whole != lent_.end())
     whole->second.loan->take_place_from(name);
   if (lent_.empty()) review_at_ = now() + reviewed_every;
-  Ledger ledger{shape_of(config, gate_.rules().max_lead, random_()), *generator.source, random_};
+  LoanContext context{shape_of(config, gate_.rules().max_lead, random_()), *generator.source, random_};
   Lent& lent = lent_[cursor_of(generator, name)];
-  lent = {.loan = std::make_unique<Loan>(std::move(pages), std::move(ledger), name, gate_.clock().wall()),
+  lent = {.loan = std::make_unique<Loan>(std::move(pages), std::move(context), name, gate_.clock().wall()),
           .name = name,
           .holder = holder,
           .end_tick = end_tick};
@@ -152,7 +152,7 @@ void Loans::review() {
     }
     count(lent);
     const bool is_unused = (is_due && lent.connected == 0) || now() >= lent.used_at + ends_after;
-    entry = is_unused || lent.loan->ledger().is_spoiled ? end(entry) : std::next(entry);
+    entry = is_unused || lent.loan->context().is_spoiled ? end(entry) : std::next(entry);
   }
 }
 
@@ -162,8 +162,8 @@ void Loans::catch_up() {
 
 // The counts that borrowers report are believed only as far as the word has moved.
 void Loans::count(Lent& lent) {
-  Ledger& ledger = lent.loan->ledger();
-  if (std::exchange(lent.most_taken, ledger.most_taken) != ledger.most_taken) lent.used_at = now();
+  LoanContext& context = lent.loan->context();
+  if (std::exchange(lent.most_taken, context.most_taken) != context.most_taken) lent.used_at = now();
   for (std::size_t index = 0; index < lent.borrowers.size() && lent.counted < lent.most_taken; ++index) {
     Borrower& borrower = lent.borrowers[index];
     const std::uint64_t reported = reported_by(index, lent.loan->pages());
@@ -177,10 +177,10 @@ void Loans::count(Lent& lent) {
     borrower.generator->rate_limiter.settle(borrower.asker, taken, taken);
     if (borrower.ticket != 0) taken_.push_back({borrower.ticket, taken});
   }
-  if (const std::uint64_t highest = std::exchange(ledger.highest_count, 0);
+  if (const std::uint64_t highest = std::exchange(context.highest_count, 0);
       highest > 0 && !lent.borrowers.empty()) {
     Generator& generator = *lent.borrowers.front().generator;
-    generator.range.note(generator.config(), ledger.highest_name, highest, generator.rate_limiter, now(),
+    generator.range.note(generator.config(), context.highest_name, highest, generator.rate_limiter, now(),
                          notices_);
   }
 }
@@ -189,7 +189,7 @@ Loans::ByCursor::iterator Loans::end(ByCursor::iterator entry) {
   Lent& lent = entry->second;
   lent.loan->close();
   count(lent);
-  if (lent.loan->ledger().is_spoiled) {
+  if (lent.loan->context().is_spoiled) {
     const Finding finding = spoiled_finding(lent.name, lent.holder);
     kept_.barred[lent.holder] = {now() + barred_for, finding};
     notices_.push_back(finding.as_notice(Severity::error));

@@ -17,16 +17,16 @@ std::optional<UnixMs> paused_since(const Pauses& paused, const std::string& gene
 
 std::string show(const std::string& name) { return name.empty() ? "every generator" : quote(name); }
 
-std::string command_to_resume(const std::string& name, bool is_fleets) {
-  return fmt::format("`idmint resume{}{}{}`", is_fleets ? " --fleet" : "", name.empty() ? "" : " ", name);
+std::string command_to_resume(const std::string& name, bool is_for_fleet) {
+  return fmt::format("`idmint resume{}{}{}`", is_for_fleet ? " --fleet" : "", name.empty() ? "" : " ", name);
 }
 
-Finding finding_for(const std::vector<std::string>& names, UnixMs since, bool is_fleets) {
+Finding finding_for(const std::vector<std::string>& names, UnixMs since, bool is_for_fleet) {
   return {"paused",
           fmt::format("an admin has paused {}{}, since {}", join(texts_of(names, show), ", "),
-                      is_fleets ? " for the fleet" : "", format_time(since)),
+                      is_for_fleet ? " for the fleet" : "", format_time(since)),
           fmt::format("when their work is done, run {}",
-                      command_to_resume(names.size() == 1 ? names.front() : "", is_fleets))};
+                      command_to_resume(names.size() == 1 ? names.front() : "", is_for_fleet))};
 }
 
 }  // namespace
@@ -35,7 +35,8 @@ std::optional<Refusal> PauseList::refusal(const std::string& generator) const {
   if (paused.empty()) return std::nullopt;
   const auto since = paused_since(paused, generator);
   if (!since) return std::nullopt;
-  return finding_for({paused.contains("") ? "" : generator}, *since, is_fleets).as_refusal(Code::unavailable);
+  return finding_for({paused.contains("") ? "" : generator}, *since, is_for_fleet)
+      .as_refusal(Code::unavailable);
 }
 
 std::optional<Wait> PauseList::wait(const std::string& generator, UnixMs now, BootMs boot) const {
@@ -44,13 +45,14 @@ std::optional<Wait> PauseList::wait(const std::string& generator, UnixMs now, Bo
   // A clock that has gone far back must not make a pause look short for all that time.
   if (!since || std::chrono::abs(now - *since) >= short_pause) return std::nullopt;
   return Wait{boot + (*since + short_pause - now),
-              is_fleets ? "`idmint resume --fleet`; an admin has paused this generator"
-                        : "`idmint resume`; an admin has paused this generator",
+              is_for_fleet ? "`idmint resume --fleet`; an admin has paused this generator"
+                           : "`idmint resume`; an admin has paused this generator",
               Code::unavailable, Awaits::resume};
 }
 
 std::optional<Finding> PauseList::finding(const std::vector<std::string>& generators) const {
-  if (const auto all = paused.find(""); all != paused.end()) return finding_for({""}, all->second, is_fleets);
+  if (const auto all = paused.find(""); all != paused.end())
+    return finding_for({""}, all->second, is_for_fleet);
   std::vector<std::string> names;
   UnixMs earliest = end_of_time;
   for (const auto& [name, since] : paused) {
@@ -59,15 +61,15 @@ std::optional<Finding> PauseList::finding(const std::vector<std::string>& genera
     earliest = std::min(earliest, since);
   }
   if (names.empty()) return std::nullopt;
-  return finding_for(names, earliest, is_fleets);
+  return finding_for(names, earliest, is_for_fleet);
 }
 
-std::string pause(Pauses& paused, const std::string& name, UnixMs now, bool is_fleets) {
+std::string pause(Pauses& paused, const std::string& name, UnixMs now, bool is_for_fleet) {
   const auto [entry, is_new] = paused.try_emplace(name, now);
   if (!is_new) return fmt::format("{} is already paused, since {}", show(name), format_time(entry->second));
   return fmt::format("{} is paused on {} until {}; requests wait during the first {}, and are then refused",
-                     name.empty() && is_fleets ? "every generator that uses it" : show(name),
-                     is_fleets ? "every host" : "this host", command_to_resume(name, is_fleets),
+                     name.empty() && is_for_fleet ? "every generator that uses it" : show(name),
+                     is_for_fleet ? "every host" : "this host", command_to_resume(name, is_for_fleet),
                      format_roughly(short_pause));
 }
 

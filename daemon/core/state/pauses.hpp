@@ -20,7 +20,7 @@ inline constexpr Millis short_pause = 1min;
 // The pauses of this host, or of a fleet.
 struct PauseList {
   const Pauses& paused;
-  bool is_fleets = false;
+  bool is_for_fleet = false;
 
   // Why the generator issues nothing, if it is paused.
   [[nodiscard]] std::optional<Refusal> refusal(const std::string& generator) const;
@@ -33,7 +33,7 @@ struct PauseList {
 };
 
 // These change the pauses, and say what they did. An empty name stands for all `generators`.
-std::string pause(Pauses& paused, const std::string& name, UnixMs now, bool is_fleets = false);
+std::string pause(Pauses& paused, const std::string& name, UnixMs now, bool is_for_fleet = false);
 std::string resume(Pauses& paused, const std::string& name, const std::vector<std::string>& generators);
 
 }  // namespace idmint::core

@@ -19,8 +19,9 @@ Fleet::Fleet(const config::Config& config, const config::Store& store, const Ide
     : store_(store),
       place_(place_of(store)),
       deps_(std::move(deps)),
-      identity_{.name = identity.host_name, .version = IDMINT_VERSION} {
-  if (config.node.pool && config.node.pool->store == name()) identity_.window = config.node.pool->window;
+      configured_entry_{.name = identity.host_name, .version = IDMINT_VERSION} {
+  if (config.node.pool && config.node.pool->store == name())
+    configured_entry_.window = config.node.pool->window;
   std::set<std::string> strict;
   for (const config::Generator& generator : config.generators) {
     if (config.store_of(generator) != name()) continue;
@@ -39,7 +40,7 @@ Fleet::Fleet(const config::Config& config, const config::Store& store, const Ide
   kept_.is_witness = std::exchange(known.is_witness, false) &&
                      std::chrono::abs(deps_.clock.wall() - deps_.saves.host().clock) <= longest_absence;
   if (!std::ranges::includes(strict, known.strict_generators)) known.complete_from = known.receipt;
-  identity_.has_strict = !strict.empty();
+  configured_entry_.has_strict = !strict.empty();
   known.strict_generators = std::move(strict);
   kept_.last_intact_at = deps_.saves.host().clock;
 }
@@ -64,7 +65,7 @@ bool Fleet::is_consistent() const {
 
 // The process may have been stopped, or the machine suspended.
 void Fleet::note_absence() {
-  if (now() - longest_absence > runs_by_) kept_.is_witness = false;
+  if (now() - longest_absence > next_step_by_) kept_.is_witness = false;
 }
 
 void Fleet::end_exchange(Exchanged exchanged) {
@@ -204,8 +205,9 @@ void Fleet::look_for_loss(const FleetRecord* before, bool went_back) {
   known.fleet_id = record.id;
   known.version = record.version;
   known.joins = record.joins;
-  if (is_lost) known.receipt = kept_.own ? kept_.own->receipt : 0;
-  if (is_lost) known.complete_from = std::min(known.complete_from, known.receipt);
+  if (!is_lost) return;
+  known.receipt = kept_.own ? kept_.own->receipt : 0;
+  known.complete_from = std::min(known.complete_from, known.receipt);
 }
 
 void Fleet::follow_call(const FleetRecord* before) {
@@ -216,7 +218,7 @@ void Fleet::follow_call(const FleetRecord* before) {
     restart_waits();
     const Millis spread = period() * std::ssize(kept_.roster.hosts()) / 4;
     if (call.awaits_signatures())
-      list_at_ = now() + grace() + (kept_.started_call ? 0ms : period() / 2 + up_to(spread));
+      list_at_ = now() + grace() + (kept_.started_call ? 0ms : period() / 2 + random_up_to(spread));
     if (call.is_on && call.number > 1) ++kept_.roll_calls;
   }
   if (!call.is_on) kept_.started_call = false;

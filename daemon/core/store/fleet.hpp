@@ -240,13 +240,13 @@ class Fleet {
   [[nodiscard]] const FleetMemory& memory() const { return deps_.saves.host().fleets.at(name()); }
   [[nodiscard]] std::string own_name() const { return fmt::format("{}{}", host_prefix, host_id()); }
   [[nodiscard]] std::string random_text() { return fmt::format("{:012x}", deps_.random() >> 16U); }
-  [[nodiscard]] Millis up_to(Millis most) {
+  [[nodiscard]] Millis random_up_to(Millis most) {
     return Millis{deps_.random() % (std::uint64_t(most.count()) + 1)};
   }
   [[nodiscard]] ServerChange server_change() const;
   [[nodiscard]] bool is_consistent() const;
   [[nodiscard]] bool may_leave() const;
-  [[nodiscard]] bool has_strict() const { return identity_.has_strict; }
+  [[nodiscard]] bool has_strict() const { return configured_entry_.has_strict; }
 
   // fleet_writes.cpp: what it sends.
   void add_swaps(Exchange& exchange, bool is_leaving);
@@ -277,7 +277,7 @@ class Fleet {
   StoreQueue store_;
   std::string place_;
   Deps deps_;
-  HostEntry identity_;  // the part of its record that the config decides
+  HostEntry configured_entry_;  // the part of its record that the config decides
   std::map<std::string, FleetIdSettings> settings_;
   std::set<std::string> agreeing_;  // those that the rules have too
   std::vector<Member*> members_;
@@ -287,7 +287,7 @@ class Fleet {
   std::uint64_t revision_followed_ = 0;  // of the rules
   BootMs check_in_at_;
   BootMs list_at_;
-  BootMs runs_by_ = never;  // Its next step is due by then.
+  BootMs next_step_by_ = never;  // A much later one shows that the process was stopped.
   Millis backoff_{0};
   bool is_restoring_ = false;
   bool is_restored_ = false;

@@ -39,7 +39,7 @@ std::optional<Exchange> Fleet::begin_due_exchange(BootMs& wake) {
   std::optional<Job> job =
       store_.begin_due_job(now(), {!is_consistent(), check_in_at, period() * 10}, store_wake);
   wake = std::min(wake, store_wake);
-  runs_by_ = store_wake != never ? store_wake : now() + store_.config().timeout * 5;
+  next_step_by_ = store_wake != never ? store_wake : now() + store_.config().timeout * 5;
   if (!job) return std::nullopt;
 
   const bool is_new_here = memory().fleet_id.empty() || memory().place != place_;
@@ -84,7 +84,7 @@ std::string Fleet::next_listing() {
   if (kept_.missing_since || now() < list_at_) return {};
   const Millis interval = listing_interval_per_host * std::ssize(kept_.roster.hosts());
   if (kept_.record && kept_.record->call.awaits_signatures()) {
-    list_at_ = now() + (kept_.started_call ? period() / 4 : period() / 2 + up_to(interval / 2));
+    list_at_ = now() + (kept_.started_call ? period() / 4 : period() / 2 + random_up_to(interval / 2));
   } else {
     list_at_ = now() + std::max<Millis>(30s, interval);
   }
@@ -104,7 +104,7 @@ void Fleet::plan_next_exchange(bool lost_a_race) {
   Sent dry_run;
   if (next_record(dry_run) || own_record_is_due() || kept_.roster.has_removals() ||
       (!marks_.expired() && is_consistent()))
-    check_in_by(now() + up_to(backoff_));
+    check_in_by(now() + random_up_to(backoff_));
 }
 
 // The fleet's record as it should be, if that is not how it is.
@@ -167,7 +167,7 @@ void Fleet::end_call_if_due(FleetRecord& next) {
   if (!kept_.roster.is_current_for(*kept_.record)) return;
   FleetRecord ended = next;
   if (must_sign()) ended.call.missing.insert(host_id());
-  end_call(ended, kept_.roster.hosts(), deps_.clock.now(), identity_.window);
+  end_call(ended, kept_.roster.hosts(), deps_.clock.now(), configured_entry_.window);
   const bool is_complete =
       ended.call.is_complete() && ended.call.nodes_unsure_until == next.call.nodes_unsure_until;
   const BootMs quiet_since = std::clamp(kept_.roster.progress_at(), began, began + most_wait_for_host);
@@ -197,7 +197,7 @@ void Fleet::change_rules(FleetRecord& next, Sent& sent) {
 }
 
 HostEntry Fleet::own_entry() const {
-  HostEntry entry = identity_;
+  HostEntry entry = configured_entry_;
   if (kept_.own) std::tie(entry.receipt, entry.heard) = std::tie(kept_.own->receipt, kept_.own->heard);
   entry.node = kept_.node;
   entry.answering = kept_.fork.code;

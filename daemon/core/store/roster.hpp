@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "daemon/core/base/now.hpp"
 #include "daemon/core/store/fleet_records.hpp"
 

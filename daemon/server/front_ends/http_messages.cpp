@@ -52,9 +52,9 @@ std::optional<std::string> decode(std::string_view text, bool plus_is_space) {
   return decoded;
 }
 
-// Gives the text before the first `mark`, and leaves what follows that.
-std::string_view take_until(std::string_view& text, char mark) {
-  const std::string_view front = text.substr(0, text.find(mark));
+// Gives the text before the first `separator`, and leaves what follows that.
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view front = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(front.size() + 1, text.size()));
   return front;
 }
