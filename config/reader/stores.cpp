@@ -171,7 +171,7 @@ PasswordSource read_password_source(const Section& section) {
   if (const auto entry = section.find("password"))
     entry->refuse("a password does not belong in this file; use password_file or password_credential");
   PasswordSource source;
-  if (const auto entry = section.find("password_file")) source.file = entry->line_of_text();
+  read_text(section, "password_file", source.file);
   if (const auto entry = section.find("password_credential")) {
     source.credential = entry->line_of_text();
     if (!source.file.empty()) entry->refuse("give password_file or password_credential, not both");

@@ -4,7 +4,6 @@
 #include <fstream>
 
 #include <boost/algorithm/string/replace.hpp>
-#include <boost/algorithm/string/split.hpp>
 
 #include "protocol/base/assert.hpp"
 #include "protocol/base/descriptor.hpp"
@@ -182,10 +181,7 @@ std::string Store::redact(std::string text) const {
 }
 
 std::string Store::redact_lines(std::string text) const {
-  text = without_password(std::move(text)).substr(0, longest_message_of_lines);
-  std::vector<std::string> lines;
-  boost::split(lines, text, [](char c) { return c == '\n'; });
-  return join(texts_of(lines, printable), "\n");
+  return printable_lines(without_password(std::move(text)).substr(0, longest_message_of_lines));
 }
 
 // A server or a proxy may quote a request in its error, and one of those requests holds the password.

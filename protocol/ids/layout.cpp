@@ -20,7 +20,7 @@ std::size_t index_of(const std::vector<Field>& fields, std::string_view name) {
 }
 
 bool is_field_name(std::string_view name) {
-  return !name.empty() && name.size() <= 32 && printable(name) == name &&
+  return !name.empty() && name.size() <= 32 && is_printable(name) &&
          name.find_first_of(" \"'\\") == std::string_view::npos;
 }
 

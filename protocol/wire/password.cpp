@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "protocol/base/descriptor.hpp"
+#include "protocol/base/parse.hpp"
 #include "protocol/base/printable.hpp"
 
 namespace idmint {
@@ -25,10 +26,7 @@ std::variant<std::string, Refusal> read_password_file(const std::string& path, P
   std::string_view line{bytes.data(), static_cast<std::size_t>(count)};
   if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
   line = line.substr(0, line.find_first_of("\r\n"));
-  if (is_own) {
-    line = line.substr(0, line.find_last_not_of(" \t") + 1);
-    if (!line.empty()) line.remove_prefix(line.find_first_not_of(" \t"));
-  }
+  if (is_own) line = trim(line);
   if (line.empty()) return refuse(" has no password on its first line; put it there");
   if (line.size() > most)
     return refuse(" has a password of more than " + std::to_string(most) + " bytes; shorten it");

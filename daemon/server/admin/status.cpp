@@ -11,6 +11,7 @@
 #include "daemon/core/nodes/node_history.hpp"
 #include "daemon/core/nodes/set_aside.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/wire/admin.hpp"
 
 namespace idmint::server {
 namespace {
@@ -255,6 +256,12 @@ std::string status_line(const core::Report& report, const Clients& clients) {
   return fmt::format("ok: {}{} IDs issued, {} connections",
                      report.node ? fmt::format("node {}, ", *report.node) : "", issued,
                      clients.connections());
+}
+
+std::string confirmation_json(const core::Confirmation& done) {
+  Json json{{admin_key::message, done.message}};
+  if (!done.warnings.empty()) json[admin_key::warnings] = list_of(done.warnings, finding_json);
+  return dump(json);
 }
 
 std::string nodes_json(const core::NodeList& list) {

@@ -211,15 +211,6 @@ std::variant<LayoutReply, Refusal> layout_of(const config::Config& config, std::
   return reply;
 }
 
-std::string confirmation_json(const core::Confirmation& done) {
-  Json json{{admin_key::message, done.message}};
-  for (const core::Finding& warning : done.warnings) {
-    json[admin_key::warnings].push_back(
-        {{"code", warning.code}, {admin_key::message, warning.message}, {"cure", warning.fix}});
-  }
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 class BinaryFrontEnd final : public FrontEnd {
  public:
   BinaryFrontEnd(RequestMeter& meter, const LoginGate& gate, const config::Config& config)
