@@ -115,11 +115,7 @@ Command script_for(std::span<const core::Add> adds, const RecordWork* records) {
     append({step, is_mark ? "2" : "1", name.substr(is_mark ? core::mark_prefix.size() : 0)});
   };
   for (const std::string& name : records->exchange.reads) append_lookup("read", name);
-  if (const std::string& prefix = records->exchange.list_prefix; !prefix.empty()) {
-    append_lookup("list", prefix);
-    if (prefix.size() < core::mark_prefix.size() && core::mark_prefix.starts_with(prefix))
-      append_lookup("list", std::string{core::mark_prefix});
-  }
+  if (!records->exchange.list_prefix.empty()) append_lookup("list", records->exchange.list_prefix);
   return command;
 }
 
@@ -252,8 +248,7 @@ class Redis final : public Store, public CounterStore {
   static StoreError records_fault(const redisReply& error) {
     return StoreError::no_answer(
         fmt::format("cannot use the fleet's records: Redis answered \"{0}\"; {1} and {2} must be hashes, and "
-                    "the user's ACL needs "
-                    "~{1} ~{2} +eval +get +set +incrby +hget +hset +hdel +hgetall",
+                    "the user's ACL needs ~{1} ~{2} +eval +get +set +incrby +hget +hset +hdel +hgetall",
                     text_of(error).substr(0, 300), fleet_hash, marks_hash));
   }
 
