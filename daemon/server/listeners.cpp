@@ -17,8 +17,7 @@ void check_is_guarded(const HostPort& tcp, const config::Config& config) {
   if (tcp.is_loopback() || config.listen.password.is_set() || config.development) return;
   throw BadInput(
       "the TCP listener on {} would give IDs to anyone who can reach it; set `listen.password_file`, or "
-      "listen "
-      "on 127.0.0.1",
+      "listen on 127.0.0.1",
       tcp.text());
 }
 

@@ -83,8 +83,7 @@ Finding TrustedClock::jump_finding() const {
           fmt::format("the clock jumped {} ahead, to {}, and is not being followed", format_roughly(jump()),
                       format_time(wall_)),
           fmt::format("if it is wrong, correct it or {}; if it is right, run `idmint accept-clock`, and on a "
-                      "host that has no "
-                      "clock chip raise clock.max_jump",
+                      "host that has no clock chip raise clock.max_jump",
                       start_ntp)};
 }
 

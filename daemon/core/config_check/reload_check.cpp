@@ -15,8 +15,7 @@ void check_none_dropped(const config::Config& running, const config::Config& nex
   throw BadInput(
       "the new config lacks generators that are in use: {}; add them under `generators:`, which replaces the "
       "default ones, or list them under `retired:` if they are gone on purpose. To rename one, restart "
-      "instead, and "
-      "`idmint status` gives the start_after for its new name",
+      "instead, and `idmint status` gives the start_after for its new name",
       join(texts_of(dropped, quote), ", "));
 }
 

@@ -1,7 +1,5 @@
 #include "daemon/core/config_check/unsafe_generators.hpp"
 
-#include <algorithm>
-
 #include "daemon/core/config_check/config_check.hpp"
 
 namespace idmint::core {

@@ -9,7 +9,7 @@ namespace idmint::server {
 namespace {
 
 // Its keys are sorted, so the order in which the files name things makes no difference.
-using Settings = nlohmann::json;  // whose keys have no order
+using Settings = nlohmann::json;
 
 Settings settings(const config::Config& config) {
   Settings all = config::settings_of(config);
