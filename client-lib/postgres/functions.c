@@ -14,7 +14,7 @@
 
 PG_MODULE_MAGIC;
 
-void _PG_init(void);
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the server calls it by this name */
 void _PG_init(void) { define_settings(); }
 
 static const char* utf8_of(const text* value) {

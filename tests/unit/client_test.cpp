@@ -233,6 +233,21 @@ TEST_CASE("the ticket lock excludes") {
   CHECK(lock.try_lock());
 }
 
+TEST_CASE("should_stop is asked again and again during a wait, until it ends it") {
+  int times_asked = 0;
+  idmint_options options = IDMINT_OPTIONS_INIT;
+  options.socket = "/nonexistent/idmint.sock";
+  options.timeout_ms = 60'000;
+  options.should_stop = [](void* times) { return ++*static_cast<int*>(times) == 3 ? 1 : 0; };
+  options.context = &times_asked;
+  idmint_generator* generator = nullptr;
+  REQUIRE(idmint_open("orders", &options, &generator) == IDMINT_OK);
+  std::uint64_t id = 0;
+  CHECK(idmint_next(generator, &id) == IDMINT_ERR_INTERRUPTED);
+  CHECK(times_asked == 3);
+  idmint_close(generator);
+}
+
 TEST_CASE("a Uuid compares, hashes, prints and parses") {
   const Uuid low = Uuid::parse("{017F22E2-79B0-7CC3-98C4-DC0C0C07398F}");
   const Uuid high = Uuid::parse("urn:uuid:917f22e2-79b0-4cc3-98c4-dc0c0c07398f");

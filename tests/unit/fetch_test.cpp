@@ -59,6 +59,18 @@ PassedPair pages_lending(std::uint64_t first) {
   return pages;
 }
 
+TEST_CASE_METHOD(HandFedSupply, "a loan whose increment is damaged gives nothing, and doesn't crash") {
+  const PassedPair pages = pages_lending(10);
+  for (const std::uint64_t id : {1U, 2U}) {
+    Fetch fetch{supply, {}, true};
+    answer(fetch, id, {}, pages);
+  }
+  while (supply.take_at_hand({}).run.first == 3) continue;  // what the second fetch buffered
+  REQUIRE(supply.take_at_hand({.count = 5}).run.first > 10);
+  Mapping{sizeof(loan::Terms), pages[0].get(), PROT_READ | PROT_WRITE}.at<loan::Terms>(0).shape.increment = 0;
+  CHECK(!supply.take_at_hand({.count = 5}));
+}
+
 TEST_CASE_METHOD(HandFedSupply, "of two fetches that overlap, neither leaves IDs below the other's") {
   const Call call{.key =
                       GENERATE(std::optional<std::string_view>{}, std::optional<std::string_view>{"acme"})};

@@ -401,7 +401,7 @@ def test_a_bad_reply_is_only_an_error(session, impostor, call, reply, sqlstate):
     assert session.value("1") == 1
 
 
-@pytest.mark.parametrize("fault", ["shrunk", "scribbled", "no increment"])
+@pytest.mark.parametrize("fault", ["shrunk", "scribbled"])
 def test_a_damaged_shared_page_does_not_harm_the_session(session, impostor, cleanup, fault):
     terms, cursors = files = [os.memfd_create("page", os.MFD_ALLOW_SEALING) for _ in range(2)]
     for file in files:
@@ -419,7 +419,7 @@ def test_a_damaged_shared_page_does_not_harm_the_session(session, impostor, clea
     else:
         # These are terms that hold, as protocol/wire/loan.hpp lays them out, and then a shape that is wrong.
         holding = struct.pack("=QqQQQQ", 1, time.time_ns() // 10**6, 1, 1, 2**62, 0)
-        os.pwrite(terms, holding + (b"\xff" * 48 if fault == "scribbled" else bytes(40) + b"\x3f"), 0)
+        os.pwrite(terms, holding + b"\xff" * 48, 0)
         os.pwrite(cursors, struct.pack("=Q", 2), 0)
     session.sql("SET statement_timeout = '1s'")
     with contextlib.suppress(psycopg2.errors.QueryCanceled):
