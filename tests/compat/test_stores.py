@@ -100,6 +100,16 @@ def test_daemons_of_both_versions_share_sequences_and_serials(host, store, relea
     assert old.problems() == new.problems() == []
 
 
+def test_a_serial_that_the_release_uses_takes_no_reset(host, server, released):
+    redis = server(Redis).start()
+    old = released(redis)
+    before = counts(old, "order")
+    new = host(config(redis).replace('"SO{yyyy}-{n:6}"', '"SO{yyyy}-{n:6}", reset: never')).init().start()
+    assert "new name" in new.cli("next", "order", "--timeout", "60s").stderr
+    new.stop().configure(config(redis))
+    assert increasing(before + counts(new.start(), "order"))
+
+
 def test_an_upgraded_host_makes_the_fleets_table_if_it_may_and_otherwise_names_the_sql(sql_store, released):
     sql_store.sql("DROP TABLE idmint_fleet")
     daemon = released(sql_store)

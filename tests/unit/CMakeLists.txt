@@ -12,7 +12,7 @@ set(store_tests
   stored_serial_test.cpp test_host.cpp)
 set(fleet_tests
   fleet_admin_test.cpp fleet_settings_test.cpp fleet_test.cpp roll_call_admin_test.cpp roll_call_nodes_test.cpp
-  roll_call_test.cpp)
+  roll_call_test.cpp serial_reset_test.cpp)
 add_executable(unit_tests)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(group host_tests store_tests fleet_tests)

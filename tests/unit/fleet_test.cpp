@@ -316,10 +316,10 @@ TEST_CASE("the golden records of a fleet and a host open, and are written as the
   CHECK(fleet.rules.generators.at("no").editions.back().type == config::Type::serial);
   CHECK(encode(fleet) == golden_record("fleet"));
 
-  const core::FleetRecord second = core::decode_fleet(golden_record("fleet-v2"));
-  CHECK(SerialFormat::from_spec(second.rules.generators.at("no").editions.back().format).year_starts() ==
+  const core::FleetRecord yearly = core::decode_fleet(golden_record("fleet-reset"));
+  CHECK(SerialFormat::from_spec(yearly.rules.generators.at("no").editions.back().format).year_starts() ==
         std::chrono::April / 1);
-  CHECK(encode(second) == golden_record("fleet-v2"));
+  CHECK(encode(yearly) == golden_record("fleet-reset"));
 
   const core::HostEntry host = core::decode_host(golden_record("host"));
   CHECK(std::tuple{host.heard, host.node, host.window} == std::tuple{noon, 7, 10min});

@@ -342,6 +342,7 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
   for (const config::Generator& generator : config.generators) {
     const IdSettings before = settings_in_force(generator, state);
     const bool is_new = !state.settings.contains(generator.name);
+    const bool has_new_format = generator.traits().is_serial() && !is_recorded_format(generator, state);
     if (generator.traits().has_timestamp()) check_epoch(generator, now, host.watermark);
     check_epoch_is_meant(generator, config, state);
     if (generator.traits().is_serial()) check_start_date(generator, config.clock, state, now);
@@ -352,10 +353,12 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
     // floor would look too far ahead, and every start would be refused.
     const IdSettings after = settings_in_force(generator, state);
     const bool is_same_floor = !is_new && after.floor == before.floor && same_timestamps(before, after);
-    // Only a snowflake can issue before its store has answered, from a claim that it holds.
+    // Before its store has answered, a snowflake could issue from a claim that it holds. A serial would move
+    // its floor, and a format that the fleet then refuses would count as one that has been used.
     if (config.store_of(generator).empty()) {
       host.awaiting_fleet.erase(generator.name);
-    } else if (generator.traits().needs_node && (is_new || !same_timestamps(before, after))) {
+    } else if (has_new_format ||
+               (generator.traits().needs_node && (is_new || !same_timestamps(before, after)))) {
       host.awaiting_fleet.insert(generator.name);
     }
     if (generator.traits().has_timestamp() && !is_same_floor)

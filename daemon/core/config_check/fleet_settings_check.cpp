@@ -1,6 +1,7 @@
 #include "daemon/core/config_check/fleet_settings_check.hpp"
 
 #include "daemon/core/config_check/serial_formats.hpp"
+#include "daemon/core/counters/counter_guard.hpp"
 #include "daemon/core/state/pauses.hpp"
 
 namespace idmint::core {
@@ -138,6 +139,7 @@ SettingsChange FleetSettingsCheck::change() const {
 
 void FleetSettingsCheck::update_rules(FleetRules& rules) {
   if (fleet_.record()->call.is_on) return;
+  if (needs_legacy_check() && !rules.generators.contains(generator_.name)) return;
   const FleetIdSettings own = FleetIdSettings::of(generator_);
   GeneratorRules& recorded =
       rules.generators.try_emplace(generator_.name, GeneratorRules{{own}}).first->second;
@@ -150,10 +152,11 @@ void FleetSettingsCheck::update_rules(FleetRules& rules) {
 }
 
 void FleetSettingsCheck::on_store_answer() {
-  if (!fleet_.rules().generators.contains(generator_.name)) return;
   const GeneratorRules* rules = fleet_.rules_for(generator_.name);
+  if (rules == nullptr && needs_legacy_check()) check_legacy();
+  if (!kept_.refusal && !fleet_.rules().generators.contains(generator_.name)) return;
   if (rules == nullptr) {
-    try_change();
+    if (!needs_legacy_check() && fleet_.rules().generators.contains(generator_.name)) try_change();
   } else {
     kept_.refusal.reset();
   }
@@ -166,6 +169,35 @@ void FleetSettingsCheck::on_store_answer() {
   const bool may_issue = is_above_floor && !PauseList{fleet_.rules().paused}.refusal(generator_.name);
   if (may_issue ? awaiting.erase(generator_.name) > 0 : awaiting.insert(generator_.name).second)
     saves_.save_by(clock_.boot());
+}
+
+// Release 0.1.0 records no format in a store, and its daemons read no record of the fleet. So if it has set
+// this serial up, any text may have been issued, or may still be, from the counter that it would choose for
+// that text. Settings that could choose another must stay out of the record.
+bool FleetSettingsCheck::needs_legacy_check() const {
+  if (is_clear_of_legacy_ || !generator_.traits().is_serial()) return false;
+  return generator_.serial().has_fiscal_year() || generator_.serial().spec() != generator_.serial().text();
+}
+
+void FleetSettingsCheck::check_legacy() {
+  const BootMs now = clock_.boot();
+  if (!fleet_.is_open()) return;
+  if (!setup_key_) setup_key_.emplace(std::vector{Add{LegacySerial::setup_key(generator_)}});
+  if (!setup_key_->advance(fleet_.store(), now)) return;
+  if (const auto refusal = setup_key_->refusal()) {
+    kept_.refusal = rejected_counter(generator_, generator_.name, refusal->message);
+    return setup_key_->retry_refused(now + 1s);
+  }
+  is_clear_of_legacy_ = std::holds_alternative<Missing>(setup_key_->results().front());
+  if (is_clear_of_legacy_) return kept_.refusal.reset();
+  const Finding finding{
+      "settings_differ",
+      fmt::format("release 0.1.0 has used {} in the store {} and left no record of its format, so with "
+                  "{{fy}}, reset or year_starts it could repeat those texts",
+                  quote(generator_.name), quote(generator_.store)),
+      "change it back, and give the new settings a new name, with another prefix or a start_after"};
+  if (!kept_.refusal) notices_.push_back(finding.as_notice(Severity::error));
+  kept_.refusal = finding;
 }
 
 // It reads the old counter and the list of hosts, now and then. update_rules() makes the change.

@@ -52,6 +52,8 @@ class FleetSettingsCheck final : private Fleet::Member {
   void on_admin_change() override { try_at_ = clock_.boot(); }
   void on_store_answer() override;
   void try_change();
+  [[nodiscard]] bool needs_legacy_check() const;
+  void check_legacy();
   [[nodiscard]] SettingsChange change() const;
 
   const config::Generator& generator_;
@@ -60,6 +62,8 @@ class FleetSettingsCheck final : private Fleet::Member {
   SaveTracker& saves_;
   Notices& notices_;
   Kept kept_;
+  std::optional<AddBatch> setup_key_;
+  bool is_clear_of_legacy_ = false;
   std::optional<AddBatch> old_counter_;
   std::uint64_t old_counter_value_ = 0;
   BootMs try_at_;

@@ -25,10 +25,15 @@ void retire_format(const std::string& name, Snapshot& state) {
   state.settings.at(name).floor.reset();
 }
 
+bool is_recorded_format(const config::Generator& generator, const Snapshot& state) {
+  const auto record = state.serials.find(generator.name);
+  return record != state.serials.end() && record->second.format == generator.serial().spec();
+}
+
 void record_format(const config::Generator& generator, Snapshot& state) {
+  if (is_recorded_format(generator, state)) return;
   const SerialFormat& format = generator.serial();
   SerialRecord& record = state.serials[generator.name];
-  if (record.format == format.spec()) return;
   const auto settings = state.settings.find(generator.name);
   const std::string previous = record.format;
   // A state that replaces a lost one can't know how far another format has got, so an admin must say again.

@@ -19,6 +19,8 @@ namespace idmint::core {
 inline constexpr std::string_view ways_to_change_format =
     "set the new texts apart, as with another prefix, or another suffix if it starts with {key}";
 
+[[nodiscard]] bool is_recorded_format(const config::Generator& generator, const Snapshot& state);
+
 // Notes the generator's format in the state, whose settings for it must still be the old ones. Throws
 // BadInput if the format could repeat a text.
 void record_format(const config::Generator& generator, Snapshot& state);

@@ -30,10 +30,7 @@ struct nlohmann::adl_serializer<std::optional<std::uint64_t>> {
 namespace idmint::core {
 
 // A host that wrote a record of a later format would drop what it doesn't know.
-// So a record has the first format that can hold it. The second adds serials with {fy}, `reset` or
-// `year_starts`, which an earlier release would take for damage.
-constexpr int first_format = 1;
-constexpr int known_format = 2;
+constexpr int known_format = 1;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Server, identity, start, position, tables)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FleetIdSettings, type, layout, epoch, tick, utc_offset, key_format, format)
@@ -50,8 +47,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostEntry, receipt, heard, name, version, nod
 namespace {
 
 // It is ASCII, so that no server's character set can change it.
-std::string as_record(nlohmann::json value, int format) {
-  value["format"] = format;
+std::string as_record(nlohmann::json value) {
+  value["format"] = known_format;
   return value.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
@@ -61,17 +58,6 @@ nlohmann::json parse_record(const std::string& text) {
     if (value.is_number_float()) value = "not a whole number";
     return true;
   });
-}
-
-int format_for(const FleetRecord& record) {
-  for (const auto& [name, rules] : record.rules.generators) {
-    for (const FleetIdSettings& settings : rules.editions) {
-      if (settings.type != config::Type::serial) continue;
-      const SerialFormat serial = SerialFormat::from_spec(settings.format);
-      if (serial.has_fiscal_year() || serial.spec() != serial.text()) return known_format;
-    }
-  }
-  return first_format;
 }
 
 // Those who use the record can then read its layouts and formats without a fault.
@@ -115,8 +101,8 @@ void FleetRecord::add_join(const std::string& host_id) {
   if (joins.size() > most_joins_kept) joins.erase(joins.begin());
 }
 
-std::string encode(const FleetRecord& record) { return as_record(record, format_for(record)); }
-std::string encode(const HostEntry& host) { return as_record(host, first_format); }
+std::string encode(const FleetRecord& record) { return as_record(record); }
+std::string encode(const HostEntry& host) { return as_record(host); }
 
 FleetRecord decode_fleet(const std::string& text) {
   const std::string damaged = "its record `fleet` is damaged; delete that, and see `idmint status`";

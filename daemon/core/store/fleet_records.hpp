@@ -16,7 +16,7 @@
 //   mark/KEY    for each counter of a sequence or serial, its value after idmint's last add; see jobs.hpp
 //
 // The first two are ASCII JSON, with the members' names as keys, so no member may be renamed. Each also has
-// a "format", and a host refuses a fleet's record of a later format. Times are Unix milliseconds, and
+// "format": 1, and a host refuses a fleet's record of a later format. Times are Unix milliseconds, and
 // durations milliseconds. tests/unit/golden has an example of each. The code of each type of store, in
 // daemon/stores, says where it keeps them.
 namespace idmint::core {
