@@ -72,10 +72,8 @@ Outcome<> Engine::share_backfills(const SetAside& request, BackfillRuns& runs, W
   add_run(runs, *request.run, request.extended);
   swap.record = set_aside_record(request.node, runs_of_node(runs, request.node), random_());
   progress.is_swapping = true;
-  store.submit(swap, [this, progress = waiter.set_aside, token = swap.record.token](const JobResult& result) {
-    const auto* stored = std::get_if<Nodes>(&result);
-    *progress = {.list_after = clock_.boot(),
-                 .is_stored = stored != nullptr && !stored->empty() && stored->front().token == token};
+  store.submit(swap, [this, progress = waiter.set_aside, swap](const JobResult& result) {
+    *progress = {.list_after = clock_.boot(), .is_stored = has_won(swap, result)};
     if (const StoreError* error = error_in(result, StoreError::Kind::refused))
       progress->refusal = Refusal{Code::unavailable, error->what()};
   });
