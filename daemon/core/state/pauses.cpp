@@ -44,10 +44,12 @@ std::optional<Wait> PauseList::wait(const std::string& generator, UnixMs now, Bo
   const auto since = paused_since(paused, generator);
   // A clock that has gone far back must not make a pause look short for all that time.
   if (!since || std::chrono::abs(now - *since) >= short_pause) return std::nullopt;
-  return Wait{boot + (*since + short_pause - now),
-              is_for_fleet ? "`idmint resume --fleet`; an admin has paused this generator"
-                           : "`idmint resume`; an admin has paused this generator",
-              Code::unavailable, Awaits::resume};
+  return Wait{
+      boot + (*since + short_pause - now),
+      is_for_fleet
+          ? "this generator, which an admin has paused; when their work is done, run `idmint resume --fleet`"
+          : "this generator, which an admin has paused; when their work is done, run `idmint resume`",
+      Code::unavailable, Awaits::resume};
 }
 
 std::optional<Finding> PauseList::finding(const std::vector<std::string>& generators) const {
