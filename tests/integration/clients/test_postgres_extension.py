@@ -207,7 +207,7 @@ def test_no_node_is_a_lasting_refusal_and_a_pause_is_a_wait(host, session):
     succeed(daemon.cli("pause"))
     session.sql("SET idmint.timeout = '1s'")
     refusal = session.refusal("idmint.next('sequence')")
-    assert refusal.sqlstate == "53000" and "idmint resume" in refusal.message_primary + refusal.message_hint
+    assert refusal.sqlstate == "53000" and "idmint resume" in refusal.message_hint
 
     waiting = session.start_waiting("idmint.next('sequence')")
     session.connection.cancel()
