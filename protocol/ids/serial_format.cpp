@@ -205,7 +205,7 @@ bool SerialFormat::can_write(chrono::sys_days date) const {
   const chrono::year first{is_short ? 2000 : 1970};
   const chrono::year end{is_short ? 2100 : 9999};
   return fiscal_year_of(date) >= first && chrono::year_month_day{date}.year() < end &&
-         (!has(Kind::next_fiscal_year) || ++fiscal_year_of(date) < end);
+         (!has(Kind::next_fiscal_year) || fiscal_year_of(date) + chrono::years{1} < end);
 }
 
 std::uint64_t SerialFormat::higher(std::uint64_t one, std::uint64_t other) const {
@@ -233,7 +233,9 @@ IdStyle SerialFormat::style_on(chrono::sys_days date) const {
       case Kind::count: text = &style.after; break;
       case Kind::year: put_year(day.year(), part.shape.size()); break;
       case Kind::fiscal_year: put_year(fiscal_year_of(date), part.shape.size()); break;
-      case Kind::next_fiscal_year: put_year(++fiscal_year_of(date), part.shape.size()); break;
+      case Kind::next_fiscal_year:
+        put_year(fiscal_year_of(date) + chrono::years{1}, part.shape.size());
+        break;
       case Kind::month: put(static_cast<unsigned>(day.month()), 2); break;
       case Kind::day: put(static_cast<unsigned>(day.day()), 2); break;
     }
@@ -271,7 +273,7 @@ std::optional<SerialFormat::Reading> SerialFormat::read(std::string_view text,
       case Kind::count: reading.serial.count = value; break;
       case Kind::year: year = as_year(); break;
       case Kind::fiscal_year: fiscal_year = as_year(); break;
-      case Kind::next_fiscal_year: fiscal_year = --as_year(); break;
+      case Kind::next_fiscal_year: fiscal_year = as_year() - chrono::years{1}; break;
       case Kind::month: day = chrono::month{static_cast<unsigned>(value)} / day.day(); break;
       case Kind::day: day = day.month() / static_cast<int>(value); break;
     }

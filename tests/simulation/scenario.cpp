@@ -39,14 +39,14 @@ Scenario::Scenario(Dice& dice)
   if (uses("seq:key")) names.emplace_back("seq:other");
   if (uses("day:key")) names.emplace_back("day:other");
   own_is_serial = dice.one_in(3);
-  using Date = std::pair<const char*, const char*>;
-  std::tie(serial_date, serial_settings) = dice.pick<Date>({{"{yyyy}{MM}{dd}", ""},
-                                                            {"{yy}{MM}", ""},
-                                                            {"{yyyy}", ""},
-                                                            {"", ""},
-                                                            {"{yyyy}{MM}{dd}", ", reset: never"},
-                                                            {"{yy}{MM}", ", reset: year, year_starts: 04-01"},
-                                                            {"{fy:2}{yy}", ", year_starts: 04-06"}});
+  serial_date = dice.pick({"{yyyy}{MM}{dd}", "{yy}{MM}", "{yyyy}", ""});
+  // A store from release 0.1.0 takes none of these.
+  if (!upgraded && dice.one_in(2)) {
+    std::tie(serial_date, serial_settings) =
+        dice.pick<std::pair<const char*, const char*>>({{"{yyyy}{MM}{dd}", ", reset: never"},
+                                                        {"{yy}{MM}", ", reset: year, year_starts: 04-01"},
+                                                        {"{fy:2}{yy}", ", year_starts: 04-06"}});
+  }
 }
 
 std::string Scenario::any_name(Dice& dice) const { return names[dice.below(names.size())]; }

@@ -97,6 +97,12 @@ TEST_CASE("start_after and raise hold for every key until the period ends", "[re
   CHECK(std::stoi(text(host, "no:d").substr(7)) > 800);
 }
 
+TEST_CASE("a raise to a later date of the period moves the date of every host", "[reset]") {
+  fleets::TwoHosts fleet{stored("{yy}{MM}{dd}-{n}", yearly)};
+  raise_to(fleet.a, "260302-500");
+  CHECK(text(fleet.b) == "260302-501");
+}
+
 TEST_CASE("a local serial goes on above its last text when reset changes, and changes back", "[reset]") {
   TestHost host{local(by_month), end_of_march};
   CHECK(text(host) == "C2603-1");

@@ -20,7 +20,7 @@ Outcome<Raised> StoredRaise::advance(const RaiseProgress& progress) {
     return raised;
   }
   if (auto saved = save(); !saved) return saved.blocked();
-  Outcome<std::string> remark = announce();
+  Outcome<std::string> remark = announce(std::max(day_, Serial::of(progress.target.value_or(0)).date));
   if (!remark) return remark.blocked();
   raised.change += *remark;
   return raised;
@@ -78,9 +78,9 @@ Outcome<> StoredRaise::save() {
   return saves.is_durable(*save_) ? Outcome<>{} : saves.wait_for(*save_, counters_.now());
 }
 
-Outcome<std::string> StoredRaise::announce() {
+Outcome<std::string> StoredRaise::announce(Day date) {
   const config::Generator& generator = counters_.generator_;
-  return announcement_.advance(fleet_, counters_.now(), [this, &generator](FleetRecord& record) {
+  return announcement_.advance(fleet_, counters_.now(), [this, &generator, date](FleetRecord& record) {
     record.rules.is_set_up = true;
     const auto found = record.rules.generators.find(generator.name);
     if (found == record.rules.generators.end()) return;
@@ -91,7 +91,7 @@ Outcome<std::string> StoredRaise::announce() {
     // A serial's own name stands for all its keys, and its date moves on for all.
     if (generator.traits().is_serial())
       rules.floor =
-          generator.higher(rules.floor, Serial{day_, name_ == generator.name ? above_ : 0}.number());
+          generator.higher(rules.floor, Serial{date, name_ == generator.name ? above_ : 0}.number());
   });
 }
 

@@ -24,7 +24,7 @@ class StoredRaise {
   Outcome<> check();
   Outcome<> move(bool is_dry_run);
   Outcome<> save();
-  Outcome<std::string> announce();
+  Outcome<std::string> announce(Day date);  // which a serial may not stay before
 
   SharedCounters& counters_;
   Fleet& fleet_;
