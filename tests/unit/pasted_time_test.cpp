@@ -37,16 +37,19 @@ TEST_CASE("a printed time with an offset is one instant, whatever the zone") {
             "2018-10-11T04:19:24+08:00[GMT+08:00]",                       // run: likewise
             "Wed Oct 10 2018 16:19:24 GMT-0400 (Eastern Daylight Time)",  // run: JavaScript
             "Wed Oct 10 2018 23:19:24 GMT+0300 (Москва, стандартное время)",
-            "Wed, 10 Oct 2018 20:19:24 GMT",          // run: toUTCString; HTTP
-            "Wed, 10 Oct 2018 13:19:24 -0700 (PDT)",  // mail
-            "Wednesday, 10-Oct-2018 20:19:24 UTC",    // run: PHP's DATE_COOKIE
-            "[10/Oct/2018:13:19:24 -0700]",           // Apache, nginx
-            "2018-10-10 22:19:24 +0200",              // Ruby
-            "10/10/2018 4:19:24 PM -04:00",           // .NET's DateTimeOffset
-            "/Date(1539202764000+0200)/",             // .NET's JSON
-            "ISODate(\"2018-10-10T20:19:24Z\")",      // MongoDB
-            "{\"$date\": \"2018-10-10T20:19:24Z\"}",  // mongoexport
-            "Timestamp('2018-10-10 20:19:24+0000')",  // pandas
+            "Wed, 10 Oct 2018 20:19:24 GMT",                    // run: toUTCString; HTTP
+            "Wed, 10 Oct 2018 13:19:24 -0700 (PDT)",            // mail
+            "Wednesday, 10-Oct-2018 20:19:24 UTC",              // run: PHP's DATE_COOKIE
+            "[10/Oct/2018:13:19:24 -0700]",                     // Apache, nginx
+            "2018-10-10 22:19:24 +0200",                        // Ruby
+            "10/10/2018 4:19:24 PM -04:00",                     // .NET's DateTimeOffset
+            "/Date(1539202764000+0200)/",                       // .NET's JSON
+            "ISODate(\"2018-10-10T20:19:24Z\")",                // MongoDB
+            "{\"$date\": \"2018-10-10T20:19:24Z\"}",            // mongoexport
+            "Timestamp('2018-10-10 20:19:24+0000', tz='UTC')",  // pandas
+            "2018-10-10 16:19:24 -0400 ET",
+            "2018-10-10 20:19:24 +00:00 Z",
+            "datetime.datetime(2018, 10, 10, 20, 19, 24, tzinfo=<UTC>)",                  // pytz
             "datetime.datetime(2018, 10, 10, 20, 19, 24, tzinfo=datetime.timezone.utc)",  // run: repr
             "datetime.datetime(2018, 10, 10, 16, 19, 24, tzinfo=zoneinfo.ZoneInfo(key='America/Toronto'))",
         });
@@ -92,11 +95,16 @@ TEST_CASE("a printed time with no offset is read in the given zone, and needs on
             "2023-10-26, 12:37:00 a.m.",                      // run: in Canada
             "Thursday, October 26, 2023 at 12:37:00 AM EDT",  // run: in full
             "Oct 26, 2023, 12:37:00\u202FAM",                 // Java 20's DateFormat
-            "Oct 26 2023 12:37AM",                            // SQL Server
-            "2023/10/26 00:37:00",                            // run: Go's log; nginx
-            "2023-10-26 00:37:00.0",                          // run: Java's Timestamp
-            "2023-10-26 00:37:00",                            // run: MariaDB, SQLite
-            "datetime.datetime(2023, 10, 26, 0, 37)",         // run: repr
+            "Oct. 26, 2023, 12:37 a.m.",                      // Django
+            "Oct 26, 2023 @ 00:37:00.000",                    // Kibana
+            "October 26th 2023, 12:37:00 am",                 // Moment.js
+            "26 Oct, 2023 00:37",
+            "2023-Oct-26 00:37:00",                    // Boost
+            "Oct 26 2023 12:37AM",                     // SQL Server
+            "2023/10/26 00:37:00",                     // run: Go's log; nginx
+            "2023-10-26 00:37:00.0",                   // run: Java's Timestamp
+            "2023-10-26 00:37:00",                     // run: MariaDB, SQLite
+            "datetime.datetime(2023, 10, 26, 0, 37)",  // run: repr
         });
   check("2023-10-26T16:37:00.045Z",
         {"Oct 26 2023 12:37:00:045PM", "Thu Oct 26 12:37:00.045123 2023"});  // SQL Server, Apache's errors
@@ -136,6 +144,10 @@ TEST_CASE("a time that is in doubt is refused with the cause, and can't be a hea
       {"2018-10-10 20:19:24+00 BC", "not a time"},
       {"2018-10-10 20:19:24 EST+5", "not a time"},
       {"2018-10-10 20:19:24+00 2019-01-01", "not a time"},
+      {"2018-10-10T20-05", "not a time"},  // a file's name
+      {"2018-10-10 20:19:24 GMT (+8)", "not a time"},
+      {"NaT", "missing time"},
+      {"#N/A", "missing time"},
       {"2018-10-10 13:19 PM", "not a time"},
       {"2018-10-10 20:19.5", "not a time"},
   }));

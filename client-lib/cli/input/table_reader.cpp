@@ -18,6 +18,8 @@ constexpr std::size_t max_cell_bytes = 1024;
 // Titles and a header stand within this many lines of the top.
 constexpr std::uint64_t lines_for_headings = 30;
 
+constexpr std::string_view pick_a_column = "pick one with --column NAME or --column NUMBER";
+
 std::string as_written(std::string_view name) { return std::string{unwrap(name)}; }
 
 // "Created At" and "createdAt" are created_at too.
@@ -184,16 +186,19 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
   // The header comes again where files were joined, or pages printed.
   if (first == header_) return handler_.skip(row_starts_at_, has_names_ ? Why::not_data : Why::heading);
   if (first.size() > max_cell_bytes) return fail("this is too long for one value; give one a line");
+  const bool takes_whole_lines = columns_.empty() && !handler_.splits_lines();
   try {
     handler_.take(row_starts_at_, cells);
+    // Only its header shows that "2020-01-01 10:00:00,7" has a second column, rather than a fraction.
+    if (!has_data_ && takes_whole_lines && has_columns_of_header(first))
+      handler_.fail(row_starts_at_,
+                    fmt::format("it has several columns, as its header does; {}", pick_a_column));
     has_data_ = true;
     end_headings();
   } catch (const Unrecognised& error) {
-    const bool several = columns_.empty() && !handler_.splits_lines() && count_cells(first) > 1;
-    const std::string message =
-        several ? fmt::format("{} has several columns; pick one with --column NAME or --column NUMBER",
-                              quote(first))
-                : error.what();
+    std::string message = error.what();
+    if (takes_whole_lines && count_cells(first) > 1)
+      message += fmt::format(". If it has several columns, {}", pick_a_column);
     // Columns that have names are read only below their header.
     const bool is_past_headings = has_data_ || has_names_ || line_number_ > lines_for_headings;
     if (is_past_headings || !could_be_heading(first)) return fail(message);
@@ -211,6 +216,11 @@ void TableReader::take_cells(std::span<const std::string_view> cells) {
     has_data_ = true;
     fail(error.what());
   }
+}
+
+bool TableReader::has_columns_of_header(std::string_view line) const {
+  const bool is_expression = header_.find('(') != std::string::npos;
+  return !is_expression && count_cells(header_) > 1 && count_cells(header_) == count_cells(line);
 }
 
 void TableReader::end_headings() {

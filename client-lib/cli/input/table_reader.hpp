@@ -57,6 +57,7 @@ class TableReader {
   void take_line(std::string_view line);
   void take_row();
   void take_cells(std::span<const std::string_view> cells);
+  [[nodiscard]] bool has_columns_of_header(std::string_view line) const;
   void end_headings();
   void fail(std::string_view message);
   bool find_columns(std::string_view line);

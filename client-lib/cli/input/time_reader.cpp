@@ -1,6 +1,6 @@
 #include "client-lib/cli/input/time_reader.hpp"
 
-#include <utility>
+#include <array>
 
 #include "client-lib/cli/input/characters.hpp"
 #include "client-lib/cli/input/errors.hpp"
@@ -19,6 +19,7 @@ std::string_view unwrap_time(std::string_view text) {
   text = unwrap(text);
   if (leading(text, is_digit) > 0) return text;
   if (text.starts_with("/Date(") && text.ends_with(")/")) text.remove_suffix(2);
+  if (text.starts_with("Timestamp(")) text = text.substr(0, text.find(", tz="));  // It has an offset too.
   for (const std::string_view start : {"ISODate(", "$date\":", "Timestamp(", "/Date("})
     if (text.starts_with(start)) return unwrap(text.substr(start.size()));
   return text;
@@ -71,17 +72,25 @@ std::optional<Millis> to_time_ago(std::string_view text) {
   return parse_duration(text);
 }
 
-// A time has at least two numbers. A header that has them too is an expression, such as CONVERT_TZ(...).
+// A time has more digits than "Created (UTC+05:30)". A header that has as many is a name or an expression
+// from SQL, such as COALESCE(created, '2020-01-01').
 bool resembles_time(std::string_view text) {
-  int numbers = 0;
-  for (char last = ' '; const char c : text)
-    numbers += !is_digit(std::exchange(last, c)) && is_digit(c) ? 1 : 0;
-  return numbers >= 2 && text.find('_') == std::string_view::npos;
+  const bool is_sql =
+      text.find('_') != std::string_view::npos || text.substr(leading(text, is_letter)).starts_with('(');
+  return std::ranges::count_if(text, is_digit) > 4 && !is_sql;
+}
+
+// What languages and spreadsheets print where they have no time. On line 1 it would pass for a header.
+bool is_placeholder(std::string_view text) {
+  constexpr auto placeholders = std::to_array<std::string_view>(
+      {"none", "nil", "nat", "nan", "na", "n/a", "#n/a", "#value!", "undefined", "invalid date", "-1"});
+  return std::ranges::count(placeholders, to_lower(text)) > 0;
 }
 
 [[noreturn]] void refuse_as_no_time(std::string_view text) {
   if (text == "infinity" || text == "-infinity")
     throw BadInput("{} is PostgreSQL's mark for no limit, which is no time; give the row one", quote(text));
+  if (is_placeholder(text)) throw BadInput("{} stands for a missing time; give the row one", quote(text));
   const std::string message = fmt::format(
       "{} is not a time; write it like 2026-12-01T10:00:00Z, like \"2026-12-01 18:00:00+08\", or in Unix "
       "milliseconds",

@@ -29,12 +29,13 @@ constexpr auto date_forms = std::to_array<DateForm>({
     {"d-m-Y", Order::open},                 // dates in its Postgres style
     {"d.m.Y", Order::day_first_by_custom},  // its German style
     {"b d, Y"},                             // JavaScript, Java, SQL Server
-    {"d b Y"},                              // HTTP, mail
+    {"d b, Y"},                             // HTTP, mail
     {"d-b-Y"},                              // Oracle, cookies
     {"d/b/Y:"},                             // access logs
     {"b d"},                                // date, ctime, git, Java, Twitter: the year follows the time
     {"d b"},                                // likewise
     {"C"},
+    {"Y-b-d"},  // Boost
     {"Y.m.d"},
     {"Y年m月d日"},
 });
@@ -92,7 +93,7 @@ struct Scanner {
     return true;
   }
 
-  // The index of the name that the next word is, or is the first three or more letters of.
+  // The index of the name that the next word is, or is the first three or more letters of. A dot may follow.
   std::optional<int> take_name(std::span<const std::string_view> known) {
     const std::string_view word = rest.substr(0, leading(rest, is_letter));
     if (word.size() < 3) return std::nullopt;
@@ -101,6 +102,7 @@ struct Scanner {
     });
     if (found == known.end()) return std::nullopt;
     take(word.size());
+    skip(".");
     return static_cast<int>(found - known.begin());
   }
 };
@@ -113,11 +115,18 @@ bool take_year(Scanner& text, WrittenTime& time) {
   return time.year_form != WrittenTime::Year::missing;
 }
 
+bool take_day(Scanner& text, WrittenTime& time) {
+  if (!text.take_number(1, 2, time.day)) return false;
+  for (const std::string_view ending : {"st", "nd", "rd", "th"})
+    if (text.skip(ending)) break;
+  return true;
+}
+
 bool take_date_part(Scanner& text, char part, WrittenTime& time) {
   switch (part) {
     case 'Y': return take_year(text, time);
     case 'm': return text.take_number(1, 2, time.month);
-    case 'd': return text.take_number(1, 2, time.day);
+    case 'd': return take_day(text, time);
     case 'b': time.month = text.take_name(month_names).value_or(-1) + 1; return time.month > 0;
     case 'C': {
       int date = 0;
@@ -157,6 +166,8 @@ std::optional<Millis> take_time_of_day(Scanner& text, bool may_be_only_an_hour) 
     const char mark = text.peek() == '.' ? '.' : ':';
     const bool has_minutes = text.take_number_after(mark, 1, 2, minute);
     has_seconds = has_minutes && text.take_number_after(mark, 1, 2, second);
+    // A file's name has T20-05 for 20:05, so after a lone hour an offset needs its colon.
+    if (!has_minutes && text.peek() == '-' && text.peek(3) != ':') return std::nullopt;
     if (mark == '.' ? !has_seconds : !has_minutes && !may_be_only_an_hour) return std::nullopt;
   }
 
@@ -205,8 +216,10 @@ void skip_remarks(Scanner& text, chrono::minutes offset) {
     text.rest = {};
     return;
   }
-  // Two letters, such as BC or PM, would change the time.
-  if (Scanner after = text; take_zone_name(after).size() > 2) text = after;
+  // Two letters are a zone if they are like ET. Others, such as BC or PM, would change the time.
+  Scanner after_name = text;
+  const std::string_view name = take_zone_name(after_name);
+  if (name.size() != 2 || name.ends_with('T')) text = after_name;
   if (Scanner after = text; take_offset(after) == offset) text = after;
   text.skip_spaces();
   if (text.skip("m=+") || text.skip("m=-"))  // Go's monotonic clock
@@ -225,17 +238,20 @@ void take_zone(Scanner& text, WrittenTime& time) {
     text.skip_spaces();
     time.offset = take_offset(text);
   }
-  if (is_utc && !time.offset) time.offset = 0min;
-  if (time.offset)
+  if (time.offset) {
     skip_remarks(text, *time.offset);
-  else
+  } else if (is_utc) {
+    time.offset = 0min;
+    if (text.peek() == '[') skip_remarks(text, 0min);  // Z[UTC] has a remark, but GMT (+8) has none.
+  } else {
     time.zone = name;
+  }
 }
 
 // Gives whether that ends the text.
 bool take_all_after_date(Scanner& text, WrittenTime& time) {
   const bool is_iso = is_digit(text.peek(1)) && (text.skip("T") || text.skip("t"));
-  if (!text.skip(", ")) text.skip(" at ");
+  if (!text.skip(", ") && !text.skip(" at ")) text.skip(" @ ");
   text.skip_spaces();
   if (!is_digit(text.peek())) {
     // In 2026-12-01-10:00, that is a time of day rather than an offset.
@@ -266,7 +282,8 @@ std::optional<WrittenTime> from_python_repr(Scanner text) {
                    .year_form = WrittenTime::Year::whole,
                    .time_of_day = hour * 1h + minute * 1min + second * 1s + micros / 1000 * 1ms};
 
-  if (text.skip("tzinfo=datetime.timezone.utc") || text.skip("tzinfo=zoneinfo.ZoneInfo(key='UTC")) {
+  if (text.skip("tzinfo=datetime.timezone.utc") || text.skip("tzinfo=<UTC>") ||
+      text.skip("tzinfo=zoneinfo.ZoneInfo(key='UTC")) {
     time.offset = 0min;
   } else if (text.skip("tzinfo=zoneinfo.ZoneInfo(key='")) {
     time.zone = take_zone_name(text);

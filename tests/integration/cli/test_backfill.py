@@ -100,10 +100,22 @@ def test_no_row_goes_without_an_id_in_silence(backfill):
 
 def test_a_time_on_the_first_line_is_no_header(backfill):
     assert times_of(backfill(f"Wed Jan 01 00:00:01 +0000 2020\n{TIME}\n")) == [1000, 0]
-    for first in ("Thu Jan 01 00:00:01 +0000 2020", "Jan  1 00:00:01", "mer. 1 janv. 2020 00:00:01"):
+    for first in ("Thu Jan 01 00:00:01 +0000 2020", "Jan  1 00:00:01", "mer. 1 janv. 2020 00:00:01", "None"):
         result = backfill(f"{first}\n{TIME}\n")
         assert (result.returncode, result.stdout) == (1, "") and "line 1: " in result.stderr
     assert times_of(backfill(f"Exported 2020-01-02 10:00\nat\n{TIME}\n")) == [None, None, 0]
+
+
+@pytest.mark.parametrize("header", ["Created (UTC+05:30)", "t1.col2", "COALESCE(created, '2020-01-01')"])
+def test_a_header_may_have_numbers(backfill, header):
+    assert times_of(backfill(f"{header}\n2020-01-01 00:00:00,250Z\n")) == [None, 250]
+
+
+def test_a_second_column_is_no_fraction_of_a_second(backfill):
+    export = "at,id\n2020-01-01 00:00:00,7\n"
+    result = backfill(export, "--zone", "UTC")
+    assert (result.returncode, result.stdout) == (1, "") and "--column" in result.stderr
+    assert times_of(backfill(export, "--zone", "UTC", "--column", "at")) == [None, 0]
 
 
 def test_a_date_that_can_be_read_both_ways_needs_its_order(backfill):
