@@ -53,21 +53,31 @@ HighestId split_line(std::string_view line) {
   const std::size_t earlier = name.find_last_of(line[end] == '|' ? "|" : separators);
   if (earlier != std::string::npos && only_digits(unwrap(std::string_view{name}.substr(earlier + 1)))) {
     throw BadInput(
-        "{} has two numbers, so its ID is unclear; export just the name and the ID, and put quotes around a "
-        "cell that has a separator in it",
+        "{} has more than two cells, so its ID is unclear; export just the name and the ID, and put quotes "
+        "around a cell that has a separator in it",
         quote(line));
   }
   return {name, id};
 }
 
-std::string read_number(const std::string& text) {
+std::optional<std::uint64_t> to_decimal_id(std::string_view text) try {
+  // A database prints the NUMERIC 52 as 52.000.
+  const bool may_have_decimals = text.substr(leading(text, is_digit)) == ".000";
+  if (const auto number = to_grouped_number(text); number && !may_have_decimals) return number;
   const std::optional<PastedId> id = read_any_id(text);
-  const bool is_decimal = id && (id->spelling == Spelling::plain || id->spelling == Spelling::floating);
-  if (is_decimal) require_exact(*id, text);
-  const auto* number = is_decimal ? std::get_if<std::uint64_t>(&id->value) : nullptr;
-  if (number == nullptr || *number > max_id)
-    throw BadInput("{} is not an ID of a sequence; give a number from 0 to {}", quote(text), max_id);
-  return std::to_string(*number);
+  if (!id || (id->spelling != Spelling::plain && id->spelling != Spelling::floating)) return std::nullopt;
+  require_exact(*id, text);
+  const auto* number = std::get_if<std::uint64_t>(&id->value);
+  return number != nullptr ? std::optional{*number} : std::nullopt;
+} catch (const Unrecognised&) {
+  return std::nullopt;  // Its message offers forms that no sequence has.
+}
+
+std::string read_number(const std::string& text) {
+  const auto number = to_decimal_id(unwrap(text));
+  if (number && *number <= max_id) return std::to_string(*number);
+  throw BadInput("{} is not an ID of a sequence; give a number from 0 to {}, in plain digits", quote(text),
+                 max_id);
 }
 
 void check_serial(const HighestId& row, const SerialFormat& format) {

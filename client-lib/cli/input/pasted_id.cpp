@@ -34,24 +34,12 @@ std::optional<Id> from_hex(std::string_view digits) {
   return error == std::errc{} && end == digits.end() ? std::optional<Id>{number} : std::nullopt;
 }
 
-// Digits in threes. Fewer than five groups could as well be columns, or an IP address.
-std::optional<std::uint64_t> from_groups(std::string_view text) {
-  const std::size_t first = leading(text, is_digit);
-  if (first == 0 || first > 3) return std::nullopt;
-  for (const std::string_view mark : {",", "_", ".", " ", "'", "\u00A0", "\u202F", "\u2019"}) {
-    std::string digits{text.substr(0, first)};
-    std::string_view rest = text.substr(first);
-    for (; rest.starts_with(mark) && rest.size() >= mark.size() + 3; rest.remove_prefix(mark.size() + 3))
-      digits += rest.substr(mark.size(), 3);
-    if (rest.empty() && digits.size() >= shortest_long_id) return to_number(digits);
-  }
-  return std::nullopt;
-}
-
 std::optional<PastedId> from_decimal(std::string_view text) {
   const auto digits_of = [](std::string_view digits) {
-    const auto number = to_number(digits);
-    return number ? number : from_groups(digits);
+    if (const auto number = to_number(digits)) return number;
+    // Fewer than five groups could as well be columns, or an IP address.
+    const auto count = static_cast<std::size_t>(std::ranges::count_if(digits, is_digit));
+    return count >= shortest_long_id ? to_grouped_number(digits) : std::nullopt;
   };
   // These end a long in Java and C, and a BigInt in JavaScript.
   if (text.ends_with('L') || text.ends_with('l') || text.ends_with('n')) text.remove_suffix(1);
@@ -121,6 +109,19 @@ std::optional<PastedId> from_url(std::string_view url, bool expects_base32) {
 }
 
 }  // namespace
+
+std::optional<std::uint64_t> to_grouped_number(std::string_view text) {
+  const std::size_t first = leading(text, is_digit);
+  if (first == 0 || first > 3) return std::nullopt;
+  for (const std::string_view mark : {",", "_", ".", " ", "'", "\u00A0", "\u202F", "\u2019"}) {
+    std::string digits{text.substr(0, first)};
+    std::string_view rest = text.substr(first);
+    for (; rest.starts_with(mark) && rest.size() >= mark.size() + 3; rest.remove_prefix(mark.size() + 3))
+      digits += rest.substr(mark.size(), 3);
+    if (rest.empty()) return to_number(digits);
+  }
+  return std::nullopt;
+}
 
 std::string PastedId::text() const {
   if (const auto* number = std::get_if<std::uint64_t>(&value)) {

@@ -43,4 +43,7 @@ void require_exact(const PastedId& id, std::string_view text);
 // Whether a spreadsheet or a floating-point number seems to have changed its last digits.
 bool looks_rounded(const PastedId& id);
 
+// Digits in threes, such as 5,120 or 5 120.
+std::optional<std::uint64_t> to_grouped_number(std::string_view text);
+
 }  // namespace idmint::cli

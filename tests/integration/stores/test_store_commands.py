@@ -99,6 +99,18 @@ def test_highest_ids_are_read_as_databases_export_them(fake_daemon, server, kind
         assert sorted(fake_daemon.rows()) == sorted((f"tickets:{tenant}", "5120") for tenant in tenants), flags
 
 
+def test_a_highest_id_may_have_its_digits_in_threes(fake_daemon):
+    succeed(
+        fake_daemon.recover('users,"52,000"\ntickets:a;5.120\ntickets:b;1\u00a0005\u00a0120\ntickets:c;1.005.000\n')
+    )
+    assert fake_daemon.rows() == [
+        ("users", "52000"),
+        ("tickets:a", "5120"),
+        ("tickets:b", "1005120"),
+        ("tickets:c", "1005000"),
+    ]
+
+
 def test_an_unused_generator_has_zero_or_null(fake_daemon):
     succeed(fake_daemon.recover("users\tNULL\ninvoice,0\n"))
     assert fake_daemon.rows() == [("users", "0"), ("invoice", "0")]
@@ -113,7 +125,8 @@ def test_an_unused_generator_has_zero_or_null(fake_daemon):
         ("orders,5", "not a sequence or a serial in this store"),
         ("users,", "with 0 if none was used"),
         ("tickets:acme,many", "not an ID"),
-        ("tickets:acme,5,120", "two numbers"),
+        ("tickets:acme,5,120", "more than two cells"),
+        ("tickets:acme,52.000", "in plain digits"),
         ("tickets:acme,-5", "negative"),
         ("tickets:acme,1.05E+18", "digits were lost"),
         ("tickets:acme,9223372036854775808", "from 0 to"),
