@@ -82,6 +82,7 @@ std::optional<Typo> find_typo(std::string_view text, int error_line) {
     std::optional<Typo>& typo = number == error_line ? on_error_line : on_line_before;
     typo.reset();
     if (lacks_colon(syntax)) typo = {number, "expected `key: value`, with a space after the colon"};
+    if (syntax.starts_with("```")) typo = {number, "a Markdown fence (```); delete the lines that have one"};
     if (line.find('\t') < line.find_first_not_of(" \t")) typo = {number, "a tab; indent with spaces"};
     for (const auto& [character, kind, message] : lookalikes) {
       if (syntax.find(character) == std::string::npos) continue;

@@ -45,6 +45,7 @@ TEST_CASE("a mistake is refused with its line") {
       {"generators:\n", "f.yaml:1: generators: the value is empty"},
       {"\nnode: 7abc", R"(f.yaml:2: node: "7abc" is not a whole number)"},
       {"node:\u00A01", "f.yaml:1: a non-breaking space"},
+      {"```yaml\nnode: 1\n```\n", "f.yaml:1: a Markdown fence"},
       {"node: 0x10", "f.yaml:1: node:"},
       {"node: [1]", "f.yaml:1: node: expected a single value"},
       {"node: 1\nsocket: \"/a\nstate_dir: /b\n", "f.yaml:2: unclosed quote"},
