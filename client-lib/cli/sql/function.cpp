@@ -1,6 +1,6 @@
 #include "client-lib/cli/sql/function.hpp"
 
-#include "protocol/base/text.hpp"
+#include <boost/crc.hpp>
 
 namespace idmint::cli {
 namespace {
@@ -24,20 +24,19 @@ std::string SqlFunction::signature() const {
                      layout.sequence().bits, layout.sequence().shift, layout.caller_mask());
 }
 
-fmt::dynamic_format_arg_store<fmt::format_context> SqlFunction::terms() const {
-  fmt::dynamic_format_arg_store<fmt::format_context> terms;
-  const auto add = [&](const char* term, const auto& value) { terms.push_back(fmt::arg(term, value)); };
-  add("node", node);
-  add("signature", signature());
-  add("epoch_ms", layout.epoch().time_since_epoch().count());
-  add("tick_ms", layout.tick().count());
-  add("end_tick", end_tick());
-  add("count_bits", count_bits());
-  add("count_mask", (std::uint64_t{1} << count_bits()) - 1);
-  add("last_count", layout.sequence().max());
-  add("first_word", first_tick << count_bits());
-  add("parameters", layout.caller_field() != nullptr ? "field bigint" : "");
-  add("id", id_expression(*this));
+SqlTerms SqlFunction::terms() const {
+  SqlTerms terms;
+  terms.add("node", node);
+  terms.add("signature", signature());
+  terms.add("epoch_ms", layout.epoch().time_since_epoch().count());
+  terms.add("tick_ms", layout.tick().count());
+  terms.add("end_tick", end_tick());
+  terms.add("count_bits", count_bits());
+  terms.add("count_mask", (std::uint64_t{1} << count_bits()) - 1);
+  terms.add("last_count", layout.sequence().max());
+  terms.add("first_tick", first_tick);
+  terms.add("parameters", layout.caller_field() != nullptr ? "field bigint" : "");
+  terms.add("id", id_expression(*this));
   return terms;
 }
 
@@ -46,10 +45,10 @@ std::string SqlFunction::arguments() const {
   return key ? fmt::format("({})", *key & layout.caller_field()->max()) : "(KEY)";
 }
 
-std::string quote_name(std::string_view name, char mark) {
-  std::string quoted{mark};
-  for (const char c : name) quoted.append(c == mark ? 2 : 1, c);
-  return quoted + mark;
+std::uint32_t checksum_of(std::string_view text) {
+  boost::crc_32_type crc;
+  crc.process_bytes(text.data(), text.size());
+  return crc.checksum();
 }
 
 }  // namespace idmint::cli

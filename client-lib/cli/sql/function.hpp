@@ -6,6 +6,7 @@
 #include <string>
 
 #include <fmt/args.h>
+#include <fmt/format.h>
 
 #include "protocol/ids/layout.hpp"
 
@@ -16,6 +17,16 @@
 // so no ID repeats, whatever the clock does. The clock only says which words to skip: those of past ticks.
 // Those whose count doesn't fit in the layout are skipped too.
 namespace idmint::cli {
+
+// What goes in the place of each {name} in a script.
+class SqlTerms {
+ public:
+  void add(const char* name, const auto& value) { values_.push_back(fmt::arg(name, value)); }
+  [[nodiscard]] std::string fill(std::string_view script) const { return fmt::vformat(script, values_); }
+
+ private:
+  fmt::dynamic_format_arg_store<fmt::format_context> values_;
+};
 
 struct SqlFunction {
   struct Column {
@@ -38,14 +49,14 @@ struct SqlFunction {
   [[nodiscard]] std::string signature() const;
 
   // The numbers and expressions that both scripts have, by their names there. None holds a user's text.
-  [[nodiscard]] fmt::dynamic_format_arg_store<fmt::format_context> terms() const;
+  [[nodiscard]] SqlTerms terms() const;
 
   // What follows the function's name in a call.
   [[nodiscard]] std::string arguments() const;
 };
 
-// A name as a quoted identifier.
-std::string quote_name(std::string_view name, char mark);
+// Its values are stored, so they never change.
+std::uint32_t checksum_of(std::string_view text);
 
 std::string postgres_script(const SqlFunction& function);
 std::string mysql_script(const SqlFunction& function);

@@ -1,34 +1,44 @@
-// The counter is the AUTO_INCREMENT of an empty InnoDB table. An insert takes its next value, or raises it to
-// a given one, and no rollback undoes either. Each row also has its connection's number, so that two
-// transactions never want the same one.
+// The counter is the AUTO_INCREMENT of an InnoDB table. An insert takes its next value, or raises it to a
+// given one, and no rollback undoes either. Each row is deleted at once. It also has its connection's number,
+// so that two transactions never want the same one.
+#include <vector>
+
+#include <fmt/ranges.h>
+
 #include "client-lib/cli/sql/function.hpp"
 
 namespace idmint::cli {
 namespace {
 
-// MySQL can't replace a function without a moment in which inserts fail, so one that exists is kept if it is
-// the same. Only a routine can raise the error for one that isn't.
-constexpr std::string_view mysql_function = R"sql(DELIMITER //
+// MySQL can't replace a function or a trigger without a moment in which inserts fail, so those that exist are
+// kept if they are the same. Only a routine can raise the error for one that isn't.
+constexpr std::string_view mysql_function =
+    R"sql(SET @idmint_sql_mode = @@sql_mode, sql_mode = 'STRICT_ALL_TABLES';
+DELIMITER //
+DROP PROCEDURE IF EXISTS idmint_node_{node}_check //
+CREATE PROCEDURE idmint_node_{node}_check() BEGIN
+  IF (SELECT MAX(table_schema = DATABASE() AND table_comment = '{signature}') = 0
+      FROM information_schema.tables WHERE table_name = 'idmint_node_{node}') THEN
+    SIGNAL SQLSTATE '45000'
+      SET MESSAGE_TEXT = 'node {node} already counts in another database or layout; use another --node';
+  END IF;
+  IF EXISTS (SELECT 1 FROM information_schema.routines WHERE routine_schema = DATABASE()
+             AND routine_name = {name_as_text} AND routine_comment <> '{signature}') THEN
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'the function exists with another node or layout; DROP it first';
+  END IF;{column_checks}
+END //
+CALL idmint_node_{node}_check() //
+DROP PROCEDURE idmint_node_{node}_check //
+
 -- Each value of `ticket` is a tick above a count of {count_bits} bits, and makes at most one ID.
 CREATE TABLE IF NOT EXISTS idmint_node_{node} (
   ticket BIGINT NOT NULL AUTO_INCREMENT,
   connection BIGINT UNSIGNED NOT NULL,
   PRIMARY KEY (ticket, connection)
-) ENGINE = InnoDB AUTO_INCREMENT = {first_word} COMMENT '{signature}' //
+) ENGINE = InnoDB COMMENT '{signature}' //
 
-DROP PROCEDURE IF EXISTS idmint_node_{node}_check //
-CREATE PROCEDURE idmint_node_{node}_check() BEGIN
-  IF EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE()
-             AND table_name = 'idmint_node_{node}' AND table_comment <> '{signature}') THEN
-    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'node {node} counts in another layout here; use another --node';
-  END IF;
-  IF EXISTS (SELECT 1 FROM information_schema.routines WHERE routine_schema = DATABASE()
-             AND routine_name = {name_as_text} AND routine_comment <> '{signature}') THEN
-    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'the function exists with another node or layout; DROP it first';
-  END IF;
-END //
-CALL idmint_node_{node}_check() //
-DROP PROCEDURE idmint_node_{node}_check //
+-- This row says where to start. It must stay: MariaDB's bulk load locks an empty table, and can reset it.
+INSERT IGNORE INTO idmint_node_{node} VALUES (({first_tick} << {count_bits}) - 1, 0) //
 
 -- It says READS SQL DATA, as a server with a binary log demands, since it leaves no row changed.
 CREATE FUNCTION IF NOT EXISTS {name}({parameters}) RETURNS BIGINT
@@ -44,8 +54,11 @@ BEGIN
   LOOP
     -- Only SYSDATE() moves during a statement, and it is local. Each way to UTC can be an hour off when
     -- daylight saving starts or ends, but both are never ahead.
-    SET moment = GREATEST(UTC_TIMESTAMP(6), LEAST(CONVERT_TZ(SYSDATE(6), @@session.time_zone, '+00:00'),
-      SYSDATE(6) + INTERVAL TIMESTAMPDIFF(SECOND, NOW(), UTC_TIMESTAMP()) SECOND));
+    SET moment = LEAST(CONVERT_TZ(SYSDATE(6), @@session.time_zone, '+00:00'),
+      SYSDATE(6) + INTERVAL TIMESTAMPDIFF(SECOND, NOW(), UTC_TIMESTAMP()) SECOND);
+    IF NOW(6) <= SYSDATE(6) THEN  -- SET timestamp can put a statement's start in the future.
+      SET moment = GREATEST(moment, UTC_TIMESTAMP(6));
+    END IF;
     SET ticks = (TIMESTAMPDIFF(MICROSECOND, '1970-01-01', moment) / 1000 - {epoch_ms}) / {tick_ms};
     SET wanted = COALESCE(wanted, GREATEST(FLOOR(ticks), 0));
 
@@ -69,29 +82,62 @@ BEGIN
   END LOOP;
 END //
 DELIMITER ;
+
+{if_table}CREATE TRIGGER IF NOT EXISTS {trigger} BEFORE INSERT ON {table} FOR EACH ROW
+{if_table}  SET NEW.{column} = COALESCE(NULLIF(NEW.{column}, 0), {call});
+-- With no default, MariaDB refuses an INSERT ... SELECT before it has run the trigger.
+{if_table}ALTER TABLE {table} ALTER {column} SET DEFAULT 0;
+SET sql_mode = @idmint_sql_mode;
 )sql";
 
-// Without a default, MariaDB refuses an INSERT ... SELECT before it has run the trigger.
-std::string mysql_trigger(const SqlFunction& function) {
-  const SqlFunction::Column column = function.column.value_or(SqlFunction::Column{"TABLE", "id"});
-  return fmt::format(
-      "\n{0}CREATE TRIGGER IF NOT EXISTS {1} BEFORE INSERT ON {2} FOR EACH ROW\n"
-      "{0}  SET NEW.{3} = COALESCE(NULLIF(NEW.{3}, 0), {4}{5});\n"
-      "{0}ALTER TABLE {2} ALTER {3} SET DEFAULT 0;\n",
-      function.column ? "" : "-- ", quote_name(fmt::format("idmint.{}.{}", column.table, column.name), '`'),
-      quote_name(column.table, '`'), quote_name(column.name, '`'), quote_name(function.name, '`'),
-      function.arguments());
+constexpr std::string_view mysql_column_checks = R"sql(
+  IF NOT EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE()
+                 AND table_name = {table_as_text} AND column_name = {column_as_text}
+                 AND data_type IN ('bigint', 'decimal') AND extra NOT LIKE '%auto_increment%') THEN
+    SIGNAL SQLSTATE '45000'
+      SET MESSAGE_TEXT = '--table and --column must name a BIGINT that has no AUTO_INCREMENT; check or ALTER it';
+  END IF;
+  IF EXISTS (SELECT 1 FROM information_schema.triggers WHERE trigger_schema = DATABASE()
+             AND trigger_name LIKE '{trigger_prefix}%'
+             AND (trigger_name <> '{trigger}' OR event_object_table <> {table_as_text})) THEN
+    SIGNAL SQLSTATE '45000'
+      SET MESSAGE_TEXT = 'a trigger {trigger_prefix}* has another table or function; DROP it first';
+  END IF;)sql";
+
+std::string mysql_name(std::string_view name) {
+  std::string quoted = "`";
+  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
+  return quoted + '`';
+}
+
+// In hex, it means the same in every character set that a client may have.
+std::string mysql_string(std::string_view text) {
+  const std::vector<unsigned char> bytes{text.begin(), text.end()};
+  return fmt::format("_utf8mb4 X'{:02x}'", fmt::join(bytes, ""));
 }
 
 }  // namespace
 
 std::string mysql_script(const SqlFunction& function) {
-  auto terms = function.terms();
-  terms.push_back(fmt::arg("name", quote_name(function.name, '`')));
-  // What a backslash means in a string depends on sql_mode.
-  const std::vector<unsigned char> name{function.name.begin(), function.name.end()};
-  terms.push_back(fmt::arg("name_as_text", fmt::format("_utf8mb4 X'{:02x}'", fmt::join(name, ""))));
-  return fmt::vformat(mysql_function, terms) + mysql_trigger(function);
+  const SqlFunction::Column column = function.column.value_or(SqlFunction::Column{"TABLE", "id"});
+  const std::string call = mysql_name(function.name) + function.arguments();
+  // A trigger's name tells its column and its call, which in full could be too long.
+  const std::string trigger_prefix =
+      fmt::format("idmint_{:08x}_", checksum_of(column.table + '.' + column.name));
+
+  SqlTerms terms = function.terms();
+  terms.add("name", mysql_name(function.name));
+  terms.add("name_as_text", mysql_string(function.name));
+  terms.add("call", call);
+  terms.add("table", mysql_name(column.table));
+  terms.add("table_as_text", mysql_string(column.table));
+  terms.add("column", mysql_name(column.name));
+  terms.add("column_as_text", mysql_string(column.name));
+  terms.add("trigger_prefix", trigger_prefix);
+  terms.add("trigger", fmt::format("{}{:08x}", trigger_prefix, checksum_of(call)));
+  terms.add("if_table", function.column ? "" : "-- ");
+  terms.add("column_checks", function.column ? terms.fill(mysql_column_checks) : "");
+  return terms.fill(mysql_function);
 }
 
 }  // namespace idmint::cli

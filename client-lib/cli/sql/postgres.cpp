@@ -26,7 +26,7 @@ BEGIN
 
   -- Each value is a tick above a count of {count_bits} bits, and makes at most one ID.
   IF to_regclass(counter) IS NULL THEN
-    CREATE SEQUENCE idmint_node_{node} START {first_word} CACHE 1;
+    CREATE SEQUENCE idmint_node_{node} CACHE 1;
     EXECUTE format('COMMENT ON SEQUENCE %s IS %L', counter, signature);
   END IF;
 
@@ -35,7 +35,7 @@ BEGIN
     SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L', format($body$
     DECLARE
       word bigint := nextval(%1$L);
-      wanted bigint := floor({clock});
+      wanted bigint := greatest(floor({clock}), {first_tick});
     BEGIN
       WHILE word >> {count_bits} < wanted OR word & {count_mask} > {last_count} LOOP
         IF word >> {count_bits} >= wanted THEN
@@ -71,8 +71,27 @@ BEGIN
     END $body$, counter, current_schema()));
 
   GRANT USAGE ON SEQUENCE idmint_node_{node} TO PUBLIC;
-  GRANT EXECUTE ON FUNCTION idmint_node_{node}_advance() TO PUBLIC;
-END $idmint$;
+  EXECUTE format('GRANT EXECUTE ON FUNCTION idmint_node_{node}_advance(), %I({parameters}) TO PUBLIC', {name});
+  PERFORM idmint_node_{node}_advance();  -- From here on, the sequence is past its first tick.
+{set_default}END $idmint$;
+)sql";
+
+// ALTER TABLE waits for every open transaction, and holds up inserts meanwhile, so it runs only if it must.
+constexpr std::string_view postgres_default = R"sql(
+  DECLARE
+    target constant regclass := quote_ident({table});
+    call constant text := quote_ident({name}) || '{arguments}';
+    own record;
+  BEGIN
+    SELECT atttypid, pg_get_expr(adbin, adrelid) AS old_default INTO own
+    FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = target AND attname = {column};
+    IF own.atttypid = ANY ('{{smallint, integer, real, double precision}}'::regtype[]) THEN
+      RAISE 'that column can''t hold a snowflake' USING HINT = 'Make it a bigint first.';
+    ELSIF own.old_default IS DISTINCT FROM call THEN
+      EXECUTE format('ALTER TABLE %s ALTER %I SET DEFAULT %s', target, {column}, call);
+    END IF;
+  END;
 )sql";
 
 constexpr std::int32_t advisory_lock_class = 0x69646d74;  // "idmt"
@@ -90,18 +109,17 @@ std::string postgres_string(std::string_view text) {
 }  // namespace
 
 std::string postgres_script(const SqlFunction& function) {
-  auto terms = function.terms();
-  terms.push_back(fmt::arg("name", postgres_string(function.name)));
-  terms.push_back(fmt::arg("lock_class", advisory_lock_class));
-  terms.push_back(fmt::arg(
-      "clock",
-      fmt::vformat("(date_part('epoch', clock_timestamp()) * 1000 - {epoch_ms}) / {tick_ms}", terms)));
-
-  const SqlFunction::Column column = function.column.value_or(SqlFunction::Column{"TABLE", "id"});
-  return fmt::vformat(postgres_function, terms) +
-         fmt::format("\n{}ALTER TABLE {} ALTER {} SET DEFAULT {}{};\n", function.column ? "" : "-- ",
-                     quote_name(column.table, '"'), quote_name(column.name, '"'),
-                     quote_name(function.name, '"'), function.arguments());
+  SqlTerms terms = function.terms();
+  terms.add("name", postgres_string(function.name));
+  terms.add("lock_class", advisory_lock_class);
+  terms.add("clock", terms.fill("(date_part('epoch', clock_timestamp()) * 1000 - {epoch_ms}) / {tick_ms}"));
+  if (function.column) {
+    terms.add("table", postgres_string(function.column->table));
+    terms.add("column", postgres_string(function.column->name));
+    terms.add("arguments", function.arguments());
+  }
+  terms.add("set_default", function.column ? terms.fill(postgres_default) : "");
+  return terms.fill(postgres_function);
 }
 
 }  // namespace idmint::cli

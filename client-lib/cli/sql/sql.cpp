@@ -1,5 +1,3 @@
-#include <boost/crc.hpp>
-
 #include "client-lib/cli/backfill/ledger.hpp"
 #include "client-lib/cli/daemon.hpp"
 #include "client-lib/cli/sql/function.hpp"
@@ -55,17 +53,14 @@ std::uint64_t floor_of(const Target& target, std::string_view name) {
 // As a backfill's run, the function has every ID of its node from its first on. Printing it again for the
 // same kind of server is the same run.
 BackfillRun run_of(const SqlFunction& function, std::string_view dialect, const BackfillRuns& earlier) {
-  const std::string identity = fmt::format("{} {}", dialect, function.signature());
-  boost::crc_32_type digest;
-  digest.process_bytes(identity.data(), identity.size());
-  const auto same = std::ranges::find_if(earlier, [&](const BackfillRun& run) {
-    return run.is_sql_function() && run.digest == digest.checksum();
-  });
+  const std::uint32_t digest = checksum_of(fmt::format("{} {}", dialect, function.signature()));
+  const auto same = std::ranges::find_if(
+      earlier, [&](const BackfillRun& run) { return run.is_sql_function() && run.digest == digest; });
   if (same != earlier.end()) return *same;
   return {.node = function.node,
           .lowest_id = function.layout.lower_bound(function.layout.tick_at(wall_clock())),
           .highest_id = max_id,
-          .digest = digest.checksum()};
+          .digest = digest};
 }
 
 }  // namespace

@@ -164,6 +164,7 @@ def test_from_auto_increment_to_snowflakes_by_way_of_a_sequence(host, shop):
     assert_default_is_a_snowflake(shop, daemons[0])
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("is_managed", [True, False])
 @pytest.mark.parametrize("column", ["serial", "int GENERATED ALWAYS AS IDENTITY"])
 def test_from_a_postgresql_sequence(host, server, column, is_managed):

@@ -78,6 +78,8 @@ def test_the_manuals_command_fills_a_column_for_a_user_who_may_only_insert(daemo
     (line,) = doc_blocks("sql.md", "PostgreSQL" if database.type == "postgres" else "MySQL and MariaDB", "sh")
     succeed(load(database, "CREATE TABLE orders (id bigint PRIMARY KEY, n int)"))
     database.sql("GRANT INSERT ON orders TO ids")
+    if database.type == "postgres":
+        database.sql("ALTER DEFAULT PRIVILEGES FOR ROLE owner REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC")
     began, scripts = time.time(), set()
     for _ in range(2):
         scripts.add(follow_recipe(database, daemon, line))
@@ -122,6 +124,8 @@ def test_no_transaction_waits_for_anothers_commit(daemon, database):
         for connection in first, second:
             limit = "lock_timeout = '5s'" if database.type == "postgres" else "innodb_lock_wait_timeout = 5"
             execute(connection, f"SET {limit}")
+            if database.type == "mysql":  # MariaDB then locks a table that is empty, and a rollback resets it.
+                execute(connection, "SET unique_checks = 0, foreign_key_checks = 0")
             execute(connection, "BEGIN")
         # After it has undone part of a transaction, MySQL locks the end of any table that the part inserted into.
         may_undo = database.type == "postgres" or is_mariadb()
@@ -163,7 +167,12 @@ def test_mysql_dates_ids_rightly_when_daylight_saving_starts_and_ends(daemon, se
     database.set_clock("+0")
     install(add_owner(database.start()), daemon)
     spring, autumn = unix_seconds("2037-03-08T07:00:00Z"), unix_seconds("2037-11-01T06:00:00Z")
-    for moment, began in (spring + 5, spring - 5), (autumn - HOUR / 2, "DEFAULT"), (autumn + HOUR / 2, "DEFAULT"):
+    for moment, began in [
+        (spring - 2 * HOUR, autumn),
+        (spring + 5, spring - 5),
+        (autumn - HOUR / 2, "DEFAULT"),
+        (autumn + HOUR / 2, "DEFAULT"),
+    ]:
         database.set_clock(f"{moment - time.time():+.0f}")
         with database.connect() as connection:
             execute(connection, f"SET timestamp = {began}")  # as for a statement that began then
@@ -203,8 +212,10 @@ def test_it_starts_above_the_generators_floor_and_ends_with_its_layout(host, clo
         node: 3
         generators:
           snowflake: {{type: snowflake, start_after: {floor}}}
+          plain: {{type: snowflake}}
           brief: {{type: snowflake, layout: "time:35,node:10,sequence:12", epoch: {int(time.time() - HOUR) * 1000}}}""")
-    install(clocked, daemon.init().start())
+    install(clocked, daemon.init().start(), "--generator", "plain")  # It makes the counter that they share.
+    install(clocked, daemon)
     assert take_from(clocked)[0] > floor
     install(clocked, daemon, "--generator", "brief", node=1001)
     assert take_from(clocked, call="idmint_brief()")[0] >> 12 & 1023 == 1001
@@ -252,12 +263,39 @@ def test_a_script_that_could_repeat_the_ids_of_an_earlier_one_is_refused(host, d
     renumbered = succeed(daemon.cli("sql", database.type, "--node", 1001))
     if database.type == "mysql":
         assert "DROP it first" in load(database, renumbered).stderr
-        database.sql("DROP FUNCTION idmint_snowflake")
+        database.sql("DROP FUNCTION idmint_snowflake; CREATE DATABASE shard")
+        assert "in another database" in load(database, "USE shard;\n" + script, user="root").stderr
     else:
         database.sql("CREATE SCHEMA tenant AUTHORIZATION owner")
         assert "in another schema" in load(database, "SET search_path = tenant;" + script).stderr
     succeed(load(database, renumbered))
     assert node_of(take_from(database)[0]) == 1001
+
+
+def test_a_column_that_it_would_break_is_left_alone(daemon, database):
+    def refusal(*flags):
+        result = load(database, succeed(daemon.cli("sql", database.type, "--node", 1000, *flags)))
+        assert result.returncode != 0
+        return result.stderr.lower()
+
+    own_key = "serial" if database.type == "postgres" else "bigint AUTO_INCREMENT"
+    succeed(load(database, f"CREATE TABLE old (id {own_key} PRIMARY KEY, n int); CREATE TABLE t (id bigint)"))
+    assert "bigint" in refusal("--table", "old") and "bigint" in refusal("--table", "old", "--column", "n")
+    database.sql("INSERT INTO old (n) VALUES (5)")
+    assert database.sql("SELECT * FROM old") == [(1, 5)]
+    if database.type == "mysql":
+        install(database, daemon, "--table", "t")
+        assert "another table or function" in refusal("--table", "t", "--generator", "orders")
+        database.sql("RENAME TABLE t TO moved; CREATE TABLE t LIKE moved")
+        assert "another table or function" in refusal("--table", "t")
+
+
+def test_postgresql_runs_the_script_again_beside_an_open_transaction(daemon, postgres):
+    succeed(load(add_owner(postgres), "CREATE TABLE t (id bigint)"))
+    script = install(postgres, daemon, "--table", "t")
+    with postgres.connect() as writer:
+        execute(writer, "BEGIN; INSERT INTO t DEFAULT VALUES")
+        succeed(load(postgres, "SET lock_timeout = '5s';" + script))
 
 
 def test_mysql_refuses_to_be_replicated_by_statement(daemon, server):

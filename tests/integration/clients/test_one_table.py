@@ -7,6 +7,7 @@ import threading
 import time
 
 import psycopg2
+import pytest
 
 from harness import assert_distinct, succeed, wait_for
 from servers import execute
@@ -31,6 +32,7 @@ def until_the_server_dies():
             raise
 
 
+@pytest.mark.unsanitized
 def test_apps_the_function_and_the_extension_fill_one_table_through_kills(daemon, server):
     database = server(PostgresWithExtension).serve(daemon)
     install(add_owner(database), daemon)
