@@ -1,4 +1,7 @@
 // What a roll call does for node claims (worker ID leases).
+#include <array>
+#include <utility>
+
 #include "tests/unit/fleets.hpp"
 
 namespace idmint::fleets {
@@ -52,6 +55,35 @@ TEST_CASE_METHOD(PoolOnly, "while a host may hold a number that the store forgot
   pass(30s);
   TestHost e{yaml, a};
   CHECK(node_of(e) == 2);
+}
+
+TEST_CASE("a host whose call hangs as the store returns keeps its number", "[roll call]") {
+  const Millis timeout = GENERATE(2s, 5s);
+  std::string config = config_of({snowflake}, pool(2));
+  config.insert(config.find("heartbeat"), cat("timeout: ", timeout.count(), "ms, "));
+  TwoHosts fleet{config};
+  const sim::StoreData backup = fleet.dump();
+  TestHost late{fleet.yaml, fleet.a};
+  const std::uint64_t node = node_of(late);
+  late.store_down = true;
+  fleet.store.go_back_to(backup);
+  TestHost fresh{fleet.yaml, fleet.a};
+  fleet.pass(200ms);
+
+  const std::array hosts{&fleet.a, &fleet.b, &fresh, &late};
+  for (TestHost* host : hosts) host->store_down = true;
+  fleet.pass(10s);
+  for (TestHost* host : hosts) host->store_hung = std::exchange(host->store_down, false);
+  fleet.pass(core::longest_quick_backoff);
+  for (TestHost* host : hosts) {
+    // The store returns just as the others try again.
+    if (host == &late) fleet.pass(core::longest_quick_backoff + timeout - 10ms);
+    host->store_hung = false;
+    host->time_out();
+  }
+  fleet.pass(5s);
+  CHECK(node_of(late) == node);
+  CHECK(fresh.refusal().code == Code::no_node);
 }
 
 TEST_CASE("a host that comes back to find its number taken says so, and stops using it", "[roll call]") {

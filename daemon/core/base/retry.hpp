@@ -16,10 +16,12 @@ enum class Retry : std::uint8_t {
   ever_more_rarely,
 };
 
+inline constexpr Millis longest_quick_backoff = 1s;  // that of Retry::soon
+
 // The delay before the next try, given the delay before the one that has just failed.
 inline Millis next_backoff(Millis last, Retry retry) {
   switch (retry) {
-    case Retry::soon: return std::clamp<Millis>(last * 2, 50ms, 1s);
+    case Retry::soon: return std::clamp<Millis>(last * 2, 50ms, longest_quick_backoff);
     case Retry::rarely: return std::clamp<Millis>(last * 5 / 4, 1s, 5min);
     case Retry::ever_more_rarely: break;
   }

@@ -78,6 +78,7 @@ void Fleet::end_exchange(Exchanged exchanged) {
     exchanged = {StoreError::no_answer(error.what())};
   }
   if (!exchanged.view) restart_waits();
+  if (store_.health().failing()) kept_.call_seen_at = now();  // The store may be back only since now.
   store_.end_job(now(), exchanged.result, is_trusted, deps_.notices);
   if (is_stopping_) {
     if (leave_by_ != never && (sent.leaves || !exchanged.view || !may_leave())) leave_by_ = now();

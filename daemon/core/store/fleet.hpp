@@ -214,7 +214,7 @@ class Fleet {
     BootMs own_written_at;
     std::optional<std::uint64_t> node;
 
-    BootMs call_seen_at;        // The grace counts from then.
+    BootMs call_seen_at;        // The grace counts from then, or from the end of a later outage.
     bool started_call = false;  // It is then the first to try to end the roll call.
     std::uint64_t roll_calls = 0;
     ForkProgress fork;

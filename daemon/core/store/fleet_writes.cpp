@@ -171,8 +171,10 @@ void Fleet::end_call_if_due(FleetRecord& next) {
   const bool is_complete =
       ended.call.is_complete() && ended.call.nodes_unsure_until == next.call.nodes_unsure_until;
   const BootMs quiet_since = std::clamp(kept_.roster.progress_at(), began, began + most_wait_for_host);
-  if (is_complete || kept_.roster.was_read_since(quiet_since + std::max(grace(), least_wait_for_host)))
-    next = std::move(ended);
+  // A healthy host can miss the store's return by a call that hangs, and the backoff after it.
+  const Millis lateness = std::min(store_.config().timeout, most_wait_for_host) + longest_quick_backoff;
+  const Millis wait_for_host = std::max({grace(), least_wait_for_host, lateness + period()});
+  if (is_complete || kept_.roster.was_read_since(quiet_since + wait_for_host)) next = std::move(ended);
 }
 
 void Fleet::join(FleetRecord& next, Sent& sent) {
