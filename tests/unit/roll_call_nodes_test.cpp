@@ -65,6 +65,8 @@ TEST_CASE("a host whose call hangs as the store returns keeps its number", "[rol
   const sim::StoreData backup = fleet.dump();
   TestHost late{fleet.yaml, fleet.a};
   const std::uint64_t node = node_of(late);
+  fleet.pass(30s);
+  while (late.report().claim_until.value() < late.now.wall + 15s) fleet.pass(1s);  // It outlasts the test.
   late.store_down = true;
   fleet.store.go_back_to(backup);
   TestHost fresh{fleet.yaml, fleet.a};
@@ -72,7 +74,7 @@ TEST_CASE("a host whose call hangs as the store returns keeps its number", "[rol
 
   const std::array hosts{&fleet.a, &fleet.b, &fresh, &late};
   for (TestHost* host : hosts) host->store_down = true;
-  fleet.pass(10s);
+  fleet.pass(3s);  // Their backoff is then at its longest.
   for (TestHost* host : hosts) host->store_hung = std::exchange(host->store_down, false);
   fleet.pass(core::longest_quick_backoff);
   for (TestHost* host : hosts) {
