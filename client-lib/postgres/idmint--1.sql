@@ -31,3 +31,15 @@ CREATE FUNCTION idmint.uuid_from_text(name text, id text) RETURNS uuid
 -- A column's default is not checked against the schema's rights, so the functions' own rights decide alone.
 GRANT USAGE ON SCHEMA idmint TO PUBLIC;
 REVOKE ALL ON ALL FUNCTIONS IN SCHEMA idmint FROM PUBLIC;
+
+-- Rights from ALTER DEFAULT PRIVILEGES would count as this script's own. pg_dump would then leave out a later grant of
+-- the same ones, and the restored database would lack them.
+DO $$
+DECLARE
+  holder regrole;
+BEGIN
+  FOR holder IN SELECT DISTINCT grantee FROM pg_proc, aclexplode(proacl)
+                WHERE pronamespace = 'idmint'::regnamespace AND grantee <> proowner LOOP
+    EXECUTE format('REVOKE ALL ON ALL FUNCTIONS IN SCHEMA idmint FROM %s', holder);
+  END LOOP;
+END $$;
