@@ -53,12 +53,12 @@ static int sqlstate_of(int error) {
   }
 }
 
-/* A message is "cause; fix" or "cause. fix", where the cause may quote a user's text. This ends it after the
- * cause, and gives the fix or NULL. */
+/* A message is "cause; fix" or "cause. fix", where the cause may quote a user's text, with any quotation
+ * marks in that as they are. This ends it after the cause, and gives the fix or NULL. */
 static char* cut_off_fix(char* message) {
   bool is_quoted = false;
   for (char* at = message; *at != '\0'; ++at) {
-    if (*at == '"') is_quoted = !is_quoted;
+    if (*at == '"') is_quoted = !is_quoted && (at == message || at[-1] == ' ');
     if (!is_quoted && (at[0] == ';' || at[0] == '.') && at[1] == ' ') {
       *at = '\0';
       return at + 2;
@@ -67,10 +67,10 @@ static char* cut_off_fix(char* message) {
   return NULL;
 }
 
-/* libidmint's fixes name C functions and other ways to run a program. The first row that matches says it for
- * a database. */
+/* libidmint's fixes name C functions and other ways to run a program, and a rule may be its own fix. The
+ * first row that matches says it for a database. */
 static const struct {
-  const char* part_of_fix;
+  const char* part;
   const char* hint;
 } own_hints[] = {
     {"point IDMINT_SOCKET",
@@ -78,6 +78,16 @@ static const struct {
     {"the socket's group",
      "give the server's system user the socket's group, as with `usermod -aG idmint postgres`, and restart "
      "PostgreSQL"},
+    {"`scope: host` if no other host writes",
+     "in idmintd's config, set `store`, or `increment` and an `offset` for each host, and reload it. "
+     "With `scope: host`, the IDs repeat after a failover to a standby, or a restore on another host"},
+    {"share handles among threads",
+     "keep fewer sessions, as each has a connection for each of its generators, or raise idmintd's own "
+     "max_connections, max_connections_per_user, or limit on open files or memory"},
+    {"name its file in IDMINT_PASSWORD_FILE",
+     "name its file in IDMINT_PASSWORD_FILE, in the server's environment, and restart PostgreSQL"},
+    {"without control characters", "take line breaks, tabs and the like out of the name and the key"},
+    {"leave out the colon", "leave out the key"},
     {"use idmint_next_for", "give the key only once"},
     {"use idmint_next",
      "take integers with idmint.next, UUIDs with idmint.next_uuid, and serials with idmint.next_text"},
@@ -86,17 +96,17 @@ static const struct {
      "UUIDs"},
 };
 
-static const char* hint_for(const char* fix) {
+static const char* hint_for(const char* cause, const char* fix) {
   for (size_t i = 0; i < lengthof(own_hints); ++i)
-    if (strstr(fix, own_hints[i].part_of_fix) != NULL) return own_hints[i].hint;
+    if (strstr(fix != NULL ? fix : cause, own_hints[i].part) != NULL) return own_hints[i].hint;
   return fix;
 }
 
 static pg_noinline void refuse(int error) {
   char* cause = pstrdup(from_utf8(idmint_last_error()));
-  const char* fix = cut_off_fix(cause);
+  const char* hint = hint_for(cause, cut_off_fix(cause));
   ereport(ERROR, errcode(sqlstate_of(error)), errmsg("idmint: %s", cause),
-          fix != NULL ? errhint("%s", hint_for(fix)) : 0);
+          hint != NULL ? errhint("%s", hint) : 0);
 }
 
 void check(int result) {

@@ -85,7 +85,9 @@ idmint_generator* handle_for(FmgrInfo* call_site, const char* name, size_t name_
   return slot->handle;
 }
 
-/* The server also calls these two when a value stays the same, as at each reload. */
+/* The server also calls these two when a value stays the same, as at each reload. A session that is ended
+ * during a wait undoes its SET LOCAL, and so closes a handle that is in use, but it never returns to that
+ * call. */
 static void on_socket(const char* value, void* extra) {
   (void)extra;
   if (socket_setting != NULL && strcmp(value, socket_setting) != 0) close_all();

@@ -290,7 +290,8 @@ int idmint_to_text(idmint_generator* generator, uint64_t id, char* text, size_t 
   if (generator == nullptr || text == nullptr) return fail_on_null();
   if (const int error = check_room(text, size)) return error;
   if (id > idmint::max_id)
-    return fail(Code::invalid, "that is no ID, as it is negative or does not fit 63 bits");
+    return fail(Code::invalid,
+                "that is no ID, as it is negative or does not fit 63 bits; check where it came from");
   return convert(handle_of(generator), false,
                  [&](const IdStyle& style) { return ToText{{}, text, size}({{.first = id}, &style}); });
 }

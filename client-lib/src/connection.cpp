@@ -241,7 +241,7 @@ Refusal Connection::explain(int error) const {
   const std::string path = printable(path_);
   if (error == malformed_address || error == ENAMETOOLONG) {
     return {Code::invalid, "a socket's path has 1 to " + std::to_string(SocketAddress::max_path_bytes) +
-                               " bytes, unlike " + quote(path_)};
+                               " bytes, unlike " + quote(path_) + "; give one that fits"};
   }
   if (error == EACCES || error == EPERM)
     return {Code::no_permission, "permission denied on the socket " + path + "; " + how_to_join_group(path_)};

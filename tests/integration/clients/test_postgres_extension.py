@@ -96,9 +96,12 @@ class Session:
         """Gives the future of a query that only an interrupt or the daemon can end."""
         self.sql(FOREVER)
         future = self.thread.submit(self.value, expression)
+        self.wait_until_waiting()
+        return future
+
+    def wait_until_waiting(self):
         event = "SELECT wait_event FROM pg_stat_activity WHERE pid = %s"
         wait_for(lambda: self.database.sql(event, self.pid) == [("Extension",)], "the query to wait")
-        return future
 
     def sockets(self):
         links = [os.readlink(path) for path in Path(f"/proc/{self.pid}/fd").iterdir()]
@@ -128,10 +131,13 @@ def new_database(database):
 
 
 def test_the_manuals_example_and_its_dump_work(database, connect, new_database):
-    database.sql("CREATE ROLE app")
     original, restored = new_database(), new_database()
+    # Default privileges must neither give a role the functions, nor keep a grant out of the dump.
+    connect(original).sql("""CREATE ROLE app; CREATE ROLE "An Analyst";
+                             ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO app, "An Analyst";""")
     ((id, made_at),) = connect(original).sql(*doc_blocks("postgres.md", "Use", "sql"))
     assert id >> 12 & 1023 == 39 and made_at.timestamp() == twitter_seconds(id)
+    assert not connect(original).value("has_function_privilege('An Analyst', 'idmint.next(text)', 'EXECUTE')")
 
     address = ["-h", database.folder, "-p", database.port, "-U", "postgres"]
     dump = succeed(run(postgres_program("pg_dump"), *address, original))
@@ -181,6 +187,8 @@ def test_it_reads_times_and_texts_as_the_cli_does(shared, session):
         ("next('snowflake; %s')", "42704", '"snowflake; %s"', "idmint status"),
         ("next('zzzzzzzzzzzz')", "42704", "unknown generator", "idmint status"),
         ("next(repeat('x', 100000))", "22023", "at most 128 bytes", "shorten it"),
+        ("next('sequence', E'a\\n')", "22023", "control characters", "line breaks"),
+        ("next('snowflake', 'a')", "22023", "takes no key", "leave out the key"),
         ("next('sequence:')", "22023", "an empty part", "GENERATOR:KEY"),
         ("next('sequence:a', 'b')", "22023", "has a key already", "only once"),
         ("next('uuid7')", "42809", "makes UUIDs", "idmint.next_uuid"),
@@ -188,6 +196,9 @@ def test_it_reads_times_and_texts_as_the_cli_does(shared, session):
         ("next('short') FROM generate_series(1, 3)", "2200H", "short", "max"),
         ("to_text('customer', 1)", "42809", "makes UUIDs", "idmint.uuid_from_text"),
         ("from_text('order_no', 'x')", "22023", "is not an ID", "written like"),
+        ("from_text('order_no', '5\" pipe')", "22023", '"5" pipe" is not an ID', "written like"),
+        ("from_text('order_no', 'x ')", "22023", '"x " is not an ID', "written like"),
+        ("to_text('order_no', -1)", "22023", "negative", "where it came from"),
         ("time_of('sequence', 1)", "42809", "no integers with a time", "snowflake"),
         ("time_of('snowflake', -1)", "22023", "-1 does not fit", "which generator"),
         ("time_of('coarse', 1::bigint << 57)", "22023", "does not fit", "which generator"),
@@ -215,6 +226,17 @@ def test_no_node_is_a_lasting_refusal_and_a_pause_is_a_wait(host, session):
     waiting = session.start_waiting("idmint.next('sequence')")
     succeed(daemon.cli("resume"))
     assert waiting.result(30) > 0
+
+
+def test_a_counter_that_would_repeat_after_a_failover_is_refused_with_that_warning(host, session):
+    refusal = session.use(host(scoped=False).init().start().socket).refusal("idmint.next('sequence')")
+    assert "this host alone" in refusal.message_primary and "after a failover" in refusal.message_hint
+
+
+def test_the_daemons_limit_on_connections_is_not_mistaken_for_the_servers(host, session):
+    session.use(host("node: 39\nmax_connections_per_user: 1").init().start().socket)
+    refusal = session.refusal("idmint.next('snowflake'), idmint.next('daily')")
+    assert refusal.sqlstate == "53000" and "idmintd's own max_connections" in refusal.message_hint
 
 
 def test_only_a_granted_role_takes_ids_and_only_a_superuser_picks_the_socket(session):
@@ -305,9 +327,27 @@ def test_a_wait_ends_with_a_cancel_a_statement_timeout_or_the_sessions_end(datab
     assert "statement timeout" in str(session.thread.submit(session.value, "idmint.time_of('daily', 1)").exception(30))
 
     session.sql("RESET statement_timeout")
-    waiting = session.start_waiting("idmint.next_text('snowflake')")
+    # The session's end undoes this setting, which closes the handle in the middle of its call.
+    waiting = session.start_waiting("set_config('idmint.timeout', '2h', true), idmint.next_text('snowflake')")
     assert database.sql("SELECT pg_terminate_backend(%s, 30000)", session.pid) == [(True,)]
     assert waiting.exception(30) is not None
+
+
+def test_a_block_catches_timeouts_and_cancels_and_its_session_serves_on(session, daemon):
+    pause_process(daemon.process.pid)
+    session.use(daemon.socket)
+    block = "DO $$ BEGIN PERFORM idmint.next('sequence'); RAISE 'no wait'; EXCEPTION WHEN {} THEN END $$"
+    # The server panics if six errors are left on its stack.
+    for _ in range(6):
+        session.sql("SET idmint.timeout = 1")
+        session.sql(block.format("insufficient_resources"))
+        session.sql(FOREVER)
+        waiting = session.thread.submit(session.sql, block.format("query_canceled"))
+        session.wait_until_waiting()
+        session.connection.cancel()
+        waiting.result(30)
+    daemon.resume()
+    assert session.value("idmint.next('sequence')") > 0
 
 
 def test_a_wait_holds_up_no_drop_database_and_goes_on_after_it(database, session, daemon, new_database):
