@@ -178,6 +178,56 @@ TEST_CASE("a renamed serial is told its start_after in its own kind of year", "[
   CHECK_THAT(host.refusal("new").message, says("start_after: I2026-1"));
 }
 
+TEST_CASE("no start_after lets a renamed serial put the old one's texts in another order", "[reset]") {
+  TestHost host{local("I{yyyy}{MM}-{n}"), parse_time("2026-12-20T00:00:00Z")};
+  CHECK(text(host) == "I202612-1");
+  if (GENERATE(false, true)) restart_with(host, local("J{yyyy}{MM}-{n}"));
+  // In January it would write I202601.
+  const std::string rest = "{fy}{MM}-{n}', year_starts: 04-01, scope: host";
+  restart_with(host, cat("generators: {new: {type: serial, format: 'I", rest, ", start_after: I202612-9}}"));
+  CHECK_THAT(host.refusal("new").message, says("another prefix"));
+  restart_with(host, cat("generators: {new: {type: serial, format: 'N", rest, "}}"));
+  CHECK(text(host, "new") == "N202612-10");
+}
+
+TEST_CASE("a stored serial keeps its prefix under a new name, with the start_after that it is told",
+          "[reset]") {
+  TestHost host{stored(by_month)};
+  raise_to(host, "0");
+  CHECK(text(host) == "C2603-1");
+  const auto rename = [&](const char* start_after) {
+    restart_with(host, cat(store_line, "generators: {new: {type: serial, store: s, format: '", by_month, "'",
+                           yearly, ", start_after: ", start_after, "}}"));
+  };
+  rename("C2603-1");
+  CHECK_THAT(host.refusal("new").message, says("at least C2603-32"));
+  rename("C2603-32");
+  CHECK(text(host, "new") == "C2603-33");
+}
+
+TEST_CASE("a start_after that has been passed may stay when the year changes its kind", "[reset]") {
+  const std::string start = ", start_after: I2026-5";
+  CHECK_THROWS_WITH(TestHost{local("I{fy}-{n}", from_april + start)}, says("wait until then"));
+  TestHost host{local("I{yyyy}-{n}", start)};
+  CHECK(text(host) == "I2026-6");
+  restart_with(host, local("I{fy}-{n}", from_april + start));
+  CHECK(text(host) == "I2026-7");
+}
+
+TEST_CASE("a start_after does not let a stored serial take a reset that its fleet would refuse", "[reset]") {
+  TestHost host{stored(by_month)};
+  raise_to(host, "0");
+  text(host);
+  const std::string changed = stored(by_month, cat(yearly, ", start_after: C2603-100"));
+  SECTION("the host refuses it") { CHECK_THROWS_WITH(restart_with(host, changed), says("store can't tell")); }
+  SECTION("a new host can go back") {
+    TestHost fresh{changed, host};
+    CHECK_THAT(fresh.refusal("no").message, says("differ from its fleet's"));
+    restart_with(fresh, stored(by_month));
+    CHECK(text(fresh) == "C2603-101");
+  }
+}
+
 TEST_CASE("a stored serial's reset and year_starts change only with new texts", "[reset]") {
   const auto [format, before, after] = GENERATE(table<std::string, std::string, std::string>({
       {by_month, "", yearly},

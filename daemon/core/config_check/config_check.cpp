@@ -75,6 +75,14 @@ std::uint64_t serials_below(const std::string& name, const Snapshot& state) {
   return highest > 0 ? highest + 1 : 0;
 }
 
+// No ID below this will be issued, going by the time field alone.
+std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark) {
+  if (!settings.traits().has_timestamp()) return 0;
+  const Layout& layout = settings.layout;
+  return layout.lower_bound(settings.traits().is_daily() ? layout.tick_at(watermark)
+                                                         : layout.first_tick_from(watermark));
+}
+
 // A store keeps its hosts apart under any increment and offset, so they may change one host at a time. But
 // the values that the generator gains were left to some other writer, and only an admin knows how far that
 // got.
@@ -83,8 +91,7 @@ void check_wider_share(const config::Generator& generator, const IdSettings& bef
   if (generator.start_after > before.floor) return;
   throw BadInput(
       "{}: {} has changed so that it would issue values that it has left to another writer:{}\nChange it "
-      "back; "
-      "or stop that writer, and set start_after above its highest ID{}.",
+      "back; or stop that writer, and set start_after above its highest ID{}.",
       generator.origin, quote(generator.name), differences(before, after),
       before.floor ? fmt::format(" and above {}", generator.show(*before.floor)) : "");
 }
@@ -108,8 +115,7 @@ IdSettings change_settings(const config::Generator& generator, const IdSettings&
       (!state.host.copied.empty() || before.floor_is_unknown(state.host))) {
     throw BadInput(
         "{}: {} can't move to a store yet, since the state is a copy and may not know its latest IDs; start "
-        "with the old settings, "
-        "and do what `idmint status` says first",
+        "with the old settings, and do what `idmint status` says first",
         generator.origin, quote(generator.name));
   }
   // The old settings are forgotten now, so the floor remembers how far it got.
@@ -136,16 +142,37 @@ void check_serial_type(const config::Generator& generator, const IdSettings& bef
       generator.origin, quote(generator.name), name_of(before.type));
 }
 
-void record_settings(const config::Generator& generator, const config::Node& node, Snapshot& state) {
+// A serial's date never comes back from its floor, which must be in the new format's terms by now.
+void check_start_date(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
+                      UnixMs now) {
+  const auto saved = state.settings.find(generator.name);
+  if (!generator.start_after ||
+      (saved != state.settings.end() && generator.start_after <= saved->second.floor))
+    return;
+  const Day date = Serial::of(*generator.start_after).date;
+  if (date <= generator.zone.date_at(std::max(now, state.host.clock) + rules.max_jump)) return;
+  throw BadInput(
+      "{}: the start_after of {} is dated {}, more than clock.max_jump ahead; correct it, or the clock{}",
+      generator.origin, quote(generator.name), format_date(date),
+      generator.serial().has_fiscal_year()
+          ? ". If it is a text of a year that began earlier, wait until then, or use another prefix"
+          : "");
+}
+
+void record_settings(const config::Generator& generator, const config::Config& config, Snapshot& state,
+                     UnixMs now) {
   const auto saved = state.settings.find(generator.name);
   if (saved != state.settings.end()) check_serial_type(generator, saved->second, state);
-  if (generator.traits().is_serial()) record_format(generator, state);
+  if (generator.traits().is_serial()) {
+    record_format(generator, state);
+    check_start_date(generator, config.clock, state, now);
+  }
   if (saved == state.settings.end()) {
     // A snowflake with no node, or whose time field has ended, issues nothing: its layout is still free to
     // choose.
     const bool ended = generator.layout.tick_at(std::max(state.host.watermark, state.host.clock)) >=
                        generator.layout.end_tick();
-    if (generator.traits().has_counter() || (!ended && (node.number || node.pool)))
+    if (generator.traits().has_counter() || (!ended && (config.node.number || config.node.pool)))
       state.settings.emplace(generator.name, settings_of(generator));
     return;
   }
@@ -211,8 +238,7 @@ void check_fixed_node(const config::Config& config, const HostRecord& host) {
       !config.has_retired(pool->store)) {
     throw BadInput(
         "{}: node {} is in the pool of the store {}, from which other hosts may still claim it; choose a "
-        "number "
-        "outside {} to {} or, if no host uses that pool any more, list the store under `retired:`",
+        "number outside {} to {} or, if no host uses that pool any more, list the store under `retired:`",
         config.node.origin, node, quote(pool->store), pool->from, pool->to);
   }
 }
@@ -222,8 +248,7 @@ void check_new_pool(const config::Config& config, const HostRecord& host) {
   if (!config.node.pool || config.node.pool->states_range || !host.fixed_node) return;
   throw BadInput(
       "{}: this host had the fixed node number {}, and other hosts may still have fixed ones, which the pool "
-      "would give "
-      "out again; set `from` and `to` under `node:` to numbers that no host has as its own",
+      "would give out again; set `from` and `to` under `node:` to numbers that no host has as its own",
       config.node.origin, *host.fixed_node);
 }
 
@@ -242,20 +267,6 @@ void check_floor(const config::Generator& generator, const config::Clock& rules,
     throw BadInput("{}: {} can't go on above {}: {}", generator.origin, quote(generator.name), source,
                    refusal->message);
   }
-}
-
-// A serial's date never comes back from its floor.
-void check_start_date(const config::Generator& generator, const config::Clock& rules, const Snapshot& state,
-                      UnixMs now) {
-  const auto saved = state.settings.find(generator.name);
-  if (!generator.start_after ||
-      (saved != state.settings.end() && generator.start_after <= saved->second.floor))
-    return;
-  const Day date = Serial::of(*generator.start_after).date;
-  if (date <= generator.zone.date_at(std::max(now, state.host.clock) + rules.max_jump)) return;
-  throw BadInput(
-      "{}: the start_after of {} is dated {}, more than clock.max_jump ahead; correct it, or the clock",
-      generator.origin, quote(generator.name), format_date(date));
 }
 
 }  // namespace
@@ -322,13 +333,6 @@ std::optional<std::uint64_t> highest_issued(const std::string& name, const Snaps
   return bound > 0 ? std::optional{bound - 1} : std::nullopt;
 }
 
-std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark) {
-  if (!settings.traits().has_timestamp()) return 0;
-  const Layout& layout = settings.layout;
-  return layout.lower_bound(settings.traits().is_daily() ? layout.tick_at(watermark)
-                                                         : layout.first_tick_from(watermark));
-}
-
 Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) {
   HostRecord& host = state.host;
   // State that has never been used may have waited in an image for any time, and has no IDs to protect.
@@ -345,8 +349,7 @@ Snapshot apply_config(const config::Config& config, Snapshot state, UnixMs now) 
     const bool has_new_format = generator.traits().is_serial() && !is_recorded_format(generator, state);
     if (generator.traits().has_timestamp()) check_epoch(generator, now, host.watermark);
     check_epoch_is_meant(generator, config, state);
-    if (generator.traits().is_serial()) check_start_date(generator, config.clock, state, now);
-    if (!generator.traits().unique_by_chance()) record_settings(generator, config.node, state);
+    if (!generator.traits().unique_by_chance()) record_settings(generator, config, state, now);
     if (generator.traits().is_daily()) pass_absent_generators(generator, state);
 
     // An unchanged floor is not checked against the clock again. If the clock has been set back since, the

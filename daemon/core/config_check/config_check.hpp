@@ -27,9 +27,6 @@ std::uint64_t issued_below(const std::string& name, const Snapshot& state);
 // The highest ID that the generator of that name may have issued, if it may have issued any.
 std::optional<std::uint64_t> highest_issued(const std::string& name, const Snapshot& state);
 
-// No ID below this will be issued, going by the time field alone.
-std::uint64_t will_issue_from(const IdSettings& settings, UnixMs watermark);
-
 // Refuses if IDs of `layout` can't go on above `id`. `latest` is as far ahead as they may be dated.
 std::optional<Refusal> check_reachable(const Layout& layout, std::uint64_t id, UnixMs latest);
 

@@ -136,8 +136,7 @@ void name_future_floors(const Snapshot& state, UnixMs now, Steps& steps) {
     if (dated <= now) continue;
     steps.push_back(
         fmt::format("keep the floor of {}, {}, so its IDs are still dated from {} and will move the saved "
-                    "time there again; "
-                    "if that floor was a mistake, add `--drop-floor {}`",
+                    "time there again; if that floor was a mistake, add `--drop-floor {}`",
                     quote(name), *settings.floor, format_time(dated), printable(name)));
   }
 }

@@ -48,9 +48,10 @@ void record_format(const config::Generator& generator, Snapshot& state) {
     const SerialFormat earlier = SerialFormat::from_spec(spec);
     if (const auto highest = format.translate(earlier, earlier_highest)) {
       IdSettings& saved = state.settings.at(generator.name);
-      // The fleet would refuse it, but only after a reload had stopped the running generator.
+      // The fleet would refuse it, but only after a reload had stopped the running generator. A format
+      // that still awaits the fleet may be one that it has refused, and the host must be able to leave that.
       if (spec == previous && !earlier.reads_like(format) && !saved.store.empty() &&
-          saved.store == generator.store && generator.start_after < highest) {
+          saved.store == generator.store && !state.host.awaiting_fleet.contains(generator.name)) {
         throw BadInput(
             "{}: {} has issued texts as {}, and its store can't tell how far {} would have to skip; change "
             "it back, or {}",

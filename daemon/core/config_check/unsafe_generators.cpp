@@ -1,6 +1,7 @@
 #include "daemon/core/config_check/unsafe_generators.hpp"
 
 #include "daemon/core/config_check/config_check.hpp"
+#include "daemon/core/config_check/serial_formats.hpp"
 
 namespace idmint::core {
 namespace {
@@ -13,26 +14,41 @@ bool has_issued(const std::string& name, const Snapshot& state) {
   return highest_issued(name, state).has_value();
 }
 
-// The highest ID of the one called `gone`, as a number of `generator`.
-std::uint64_t as_own(const config::Generator& generator, const std::string& gone, std::uint64_t highest,
-                     const Snapshot& state) {
-  const auto record = state.serials.find(gone);
-  if (!generator.traits().is_serial() || record == state.serials.end() || record->second.format.empty())
-    return highest;
-  return generator.serial()
-      .translate(SerialFormat::from_spec(record->second.format), highest)
-      .value_or(highest);
+// The formats of the serial called `gone` that share a text with `generator`, each with its highest number.
+std::vector<std::pair<SerialFormat, std::uint64_t>> formats_met(const config::Generator& generator,
+                                                                const std::string& gone,
+                                                                std::uint64_t highest,
+                                                                const Snapshot& state) {
+  std::vector<std::pair<SerialFormat, std::uint64_t>> formats;
+  const SerialRecord& record = state.serials.at(gone);
+  if (!record.format.empty()) formats.emplace_back(SerialFormat::from_spec(record.format), highest);
+  for (const auto& [spec, number] : record.earlier_formats)
+    formats.emplace_back(SerialFormat::from_spec(spec), number);
+  std::erase_if(formats, [&](const auto& each) { return !generator.serial().can_meet(each.first); });
+  return formats;
 }
 
-// Whether `generator` could issue an ID that the one called `gone` has, whose highest is given.
+// The start_after that keeps `generator` clear of the one called `gone`, whose highest ID is given. There is
+// none for a serial that puts their texts in another order.
+std::optional<std::uint64_t> start_to_pass(const config::Generator& generator, const std::string& gone,
+                                           std::uint64_t highest, const Snapshot& state) {
+  if (!generator.traits().is_serial()) return highest;
+  std::uint64_t start = 0;
+  for (const auto& [format, number] : formats_met(generator, gone, highest, state)) {
+    const std::optional<std::uint64_t> as_own = generator.serial().translate(format, number);
+    if (!as_own) return std::nullopt;
+    start = std::max(start, *as_own);
+  }
+  return start;
+}
+
+// Whether `generator` could issue an ID that the one called `gone` has, whose highest is given, if it had no
+// start_after.
 bool could_repeat(const config::Generator& generator, const std::string& gone, std::uint64_t highest,
                   const Snapshot& state) {
   const IdSettings& old = state.settings.at(gone);
-  if (generator.type != old.type || generator.start_after >= highest) return false;
-  if (generator.traits().is_serial()) {
-    const std::string& format = state.serials.at(gone).format;
-    return !format.empty() && generator.serial().can_meet(SerialFormat::from_spec(format));
-  }
+  if (generator.type != old.type) return false;
+  if (generator.traits().is_serial()) return !formats_met(generator, gone, highest, state).empty();
   // A sequence in a store has no counter until an admin has said where it starts.
   if (!generator.traits().has_timestamp()) return generator.store.empty();
   if (generator.traits().needs_node && generator.layout.same_ids_as(old.layout)) return false;
@@ -43,19 +59,25 @@ bool could_repeat(const config::Generator& generator, const std::string& gone, s
 // repeat.
 std::optional<Finding> rename_of(const config::Generator& generator, const config::Config& config,
                                  const Snapshot& state, bool is_retired = false) {
-  for (const auto& [gone, its_highest] : state.host.absent_generators) {
-    const std::uint64_t highest = as_own(generator, gone, its_highest, state);
-    if (its_highest == 0 || config.has_generator(gone) || config.has_retired(gone) != is_retired ||
+  for (const auto& [gone, highest] : state.host.absent_generators) {
+    if (highest == 0 || config.has_generator(gone) || config.has_retired(gone) != is_retired ||
         !could_repeat(generator, gone, highest, state))
       continue;
-    // Other hosts have issued from a store too, and may have got further.
-    const std::string start_after = state.settings.at(gone).store.empty()
-                                        ? "start_after: " + generator.show(highest)
-                                        : "the table's highest ID as its start_after";
+    const std::optional<std::uint64_t> start = start_to_pass(generator, gone, highest, state);
+    if (start && generator.start_after >= start) continue;
     Finding finding{"generator_renamed",
                     fmt::format("{} has left the config, and {} would issue its IDs again", quote(gone),
                                 quote(generator.name)),
-                    fmt::format("if both feed one table, give {} {}", quote(generator.name), start_after)};
+                    "if both feed one table, "};
+    if (!start) {
+      finding.fix += ways_to_change_format;
+    } else if (state.settings.at(gone).store.empty()) {
+      finding.fix += fmt::format("give {} start_after: {}", quote(generator.name), generator.show(*start));
+    } else {
+      // Other hosts have issued from the store too, and may have got further.
+      finding.fix += fmt::format("give {} the table's highest ID as its start_after, and at least {}",
+                                 quote(generator.name), generator.show(*start));
+    }
     if (!is_retired)
       finding.fix +=
           fmt::format(". If they don't, list {} under `retired:`. Then run `idmint reload`", quote(gone));
