@@ -74,12 +74,11 @@ RunBounds SerialSource::bounds(const std::string& name) {
 }
 
 // A borrower knows no date. So nothing is lent on terms that could outlast this one, even by a coarse clock.
+// Lending in a date begins only after a take(), which has waited for that date to be saved.
 std::optional<Offer> SerialSource::offer(const std::string& name) {
   constexpr Millis coarse_clock_lag = 100ms;
   const Day latest = std::max(date_at(gate_.clock().now() + loan::term + coarse_clock_lag), shared_date());
   if (latest > date_ || !gate_.lendable_until()) return std::nullopt;
-  if (needs_own_save(date_) && (Serial::of(own_floor()).date < date_ || !floor().is_saved()))
-    return std::nullopt;
   const Day period = format().period_of(date_);
   const std::optional<Segment> counts = counters_->offer(name, period, floor_in(period));
   const Tick day = date_.time_since_epoch().count();
