@@ -8,9 +8,12 @@ namespace {
 // The SQL that makes an ID of `word`, and of the argument `field`.
 std::string id_expression(const SqlFunction& function) {
   const Layout& layout = function.layout;
-  std::string id =
-      fmt::format("(word >> {} << {}) | ((word & {}) << {}) | {}", function.count_bits(), layout.time().shift,
-                  layout.sequence().max(), layout.sequence().shift, layout.compose(0, function.node, 0));
+  // PostgreSQL sets each operator up again in each transaction, so the usual layouts are spared these.
+  std::string id = function.count_bits() == layout.time().shift && layout.sequence().shift == 0
+                       ? "word"
+                       : fmt::format("(word >> {} << {}) | ((word & {}) << {})", function.count_bits(),
+                                     layout.time().shift, layout.sequence().max(), layout.sequence().shift);
+  id += fmt::format(" | {}", layout.compose(0, function.node, 0));
   if (const Field* field = layout.caller_field())
     id += fmt::format(" | ((field & {}) << {})", field->max(), field->shift);
   return id;

@@ -64,7 +64,7 @@ BEGIN
     DECLARE
       word bigint := nextval(%1$L);
     BEGIN
-      IF word >> {count_bits} <> floor({clock})::bigint OR word & {count_mask} > {last_count} THEN
+      IF word >> {sequence_bits} <> floor({clock})::bigint << {spare_bits} THEN  -- another tick, or a full one
         word := %2$I.idmint_node_{node}_advance();
       END IF;
       RETURN {id};
@@ -112,7 +112,10 @@ std::string postgres_script(const SqlFunction& function) {
   SqlTerms terms = function.terms();
   terms.add("name", postgres_string(function.name));
   terms.add("lock_class", advisory_lock_class);
-  terms.add("clock", terms.fill("(date_part('epoch', clock_timestamp()) * 1000 - {epoch_ms}) / {tick_ms}"));
+  terms.add("sequence_bits", function.layout.sequence().bits);
+  terms.add("spare_bits", function.count_bits() - function.layout.sequence().bits);
+  const std::string elapsed_ms = terms.fill("(date_part('epoch', clock_timestamp()) * 1000 - {epoch_ms})");
+  terms.add("clock", function.layout.tick() == 1ms ? elapsed_ms : elapsed_ms + terms.fill(" / {tick_ms}"));
   if (function.column) {
     terms.add("table", postgres_string(function.column->table));
     terms.add("column", postgres_string(function.column->name));
