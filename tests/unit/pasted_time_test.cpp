@@ -67,9 +67,10 @@ TEST_CASE("a printed time with an offset is one instant, whatever the zone") {
             "10-OCT-2018 08.19.24.120000 PM +00:00",                   // Oracle
             "2018-10-10 20:19:24.1200000 +00:00",                      // SQL Server
             "1539202764.1204520",                                      // run: Python's time()
-            ("datetime.datetime(2018, 10, 10, 16, 19, 24, 120490, "    // run: repr
-             "tzinfo=datetime.timezone(datetime.timedelta(days=-1, seconds=72000), 'EDT'))"),
         });
+  check("2018-10-10T20:19:24.120Z",
+        {"datetime.datetime(2018, 10, 10, 16, 19, 24, 120490, "  // run: repr
+         "tzinfo=datetime.timezone(datetime.timedelta(days=-1, seconds=72000), 'EDT'))"});
   check("2018-10-10T20:00:00.000Z", {"2018-10-10T16-04:00", "2018-10-10T16:00-04:00"});  // run: date -I
 }
 
