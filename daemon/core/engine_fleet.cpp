@@ -11,6 +11,7 @@ struct FleetProgress {
   std::shared_ptr<std::optional<JobResult>> tables;
   Fleet::Marks marks;
   std::optional<AddBatch> adds;
+  SerialDates dates;
   std::map<std::string, FleetChange> changes;  // by store
   std::map<std::string, std::string> done;     // likewise: what the change did
   std::set<std::string> heard;                 // the stores whose hosts have all heard of it
@@ -138,13 +139,20 @@ Outcome<Reply> Engine::attempt(const Recover& recover, Waiter& waiter) {
       return Confirmation{fmt::format("the store {} needs no recovery any more, so nothing was changed",
                                       quote(recover.store))};
     if (auto moved = move_counters(recover, fleet, progress); !moved) return moved.blocked();
-    if (recover.how == Recover::How::highest_part) return Confirmation{"raised"};
+  }
+  if (recover.how == Recover::How::highest_part) {
+    if (progress.dates.empty()) return Confirmation{"raised"};
+    const auto move = [dates = progress.dates](FleetRecord& stored) { move_dates(dates, stored.rules); };
+    if (auto moved = change.advance(fleet, clock_.boot(), move); !moved) return moved.blocked();
+    return Confirmation{"raised"};
   }
 
   Outcome<std::string> remark = change.advance(
       fleet, clock_.boot(),
-      [code = recover.incident, has_moved = recover.how != Recover::How::no_loss](FleetRecord& stored) {
+      [code = recover.incident, dates = progress.dates,
+       has_moved = recover.how != Recover::How::no_loss](FleetRecord& stored) {
         if (stored.call.code != code) return;
+        move_dates(dates, stored.rules);
         // Another writer may have used the segments that hosts hold. One that misses two raises drops them
         // all.
         for (const std::string& name : has_moved ? waiting_generators(stored) : std::vector<std::string>{})
@@ -215,7 +223,13 @@ Outcome<> Engine::move_counters(const Recover& recover, Fleet& fleet, FleetProgr
     Outcome<std::optional<Add>> add = add_past(*generator, highest, clock_.now());
     if (!add) return add.blocked();
     if (*add) adds.push_back(**std::move(add));
+    if (auto refusal = note_date(*generator, highest, clock_.now() + gate_.rules().max_jump, progress.dates))
+      return *std::move(refusal);
   }
+  // A file comes in many parts, and a change of the fleet's record waits for every host.
+  std::erase_if(progress.dates, [&](const auto& date) {
+    return date.second <= Serial::of(fleet.rules_for(date.first)->floor).date;
+  });
   progress.adds.emplace(std::move(adds));
   return run_adds(fleet, progress, clock_.boot());
 }

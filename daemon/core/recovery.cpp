@@ -93,6 +93,29 @@ Outcome<std::optional<Add>> add_past(const config::Generator& generator, const R
   return std::optional{Add{generator.key_format.render(key, period), 0, true, false, above.count, true}};
 }
 
+std::optional<Refusal> note_date(const config::Generator& generator, const Recover::Highest& highest,
+                                 UnixMs latest, SerialDates& dates) {
+  const auto reading = generator.traits().is_serial() ? generator.serial().read(highest.id) : std::nullopt;
+  if (!reading) return std::nullopt;
+  if (reading->serial.date > generator.date_at(latest)) {
+    return Refusal{Code::invalid,
+                   fmt::format("the line for {} has {}, which is dated more than clock.max_jump ahead; "
+                               "correct it or the clock, and run this again",
+                               quote(highest.name), quote(highest.id))};
+  }
+  dates[generator.name] = std::max(dates[generator.name], reading->serial.date);
+  return std::nullopt;
+}
+
+void move_dates(const SerialDates& dates, FleetRules& rules) {
+  for (auto& [name, generator] : rules.generators) {
+    const auto date = dates.find(name);
+    if (date == dates.end() || generator.editions.back().type != config::Type::serial) continue;
+    const SerialFormat format = SerialFormat::from_spec(generator.editions.back().format);
+    generator.floor = format.higher(generator.floor, Serial{date->second}.number());
+  }
+}
+
 Add add_to_own(const config::Generator& generator, std::uint64_t floor, std::uint64_t amount, UnixMs now) {
   // Without a start_after, nothing says where a sequence's counter began.
   if (!generator.traits().is_serial())

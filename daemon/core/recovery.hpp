@@ -17,6 +17,16 @@ std::string explain_recovery(const std::string& store, const FleetRecord& record
 Outcome<std::optional<Add>> add_past(const config::Generator& generator, const Recover::Highest& highest,
                                      UnixMs now);
 
+// The latest date that an admin's table has for each serial. Its highest text need not have the highest
+// count, since another host may have written an earlier date with a higher one. So no host may write those
+// again.
+using SerialDates = std::map<std::string, Day>;
+
+// Refuses a date after `latest`, since a serial's date never goes back.
+std::optional<Refusal> note_date(const config::Generator& generator, const Recover::Highest& highest,
+                                 UnixMs latest, SerialDates& dates);
+void move_dates(const SerialDates& dates, FleetRules& rules);
+
 // The add that moves a generator's own counter on by `amount`, though it may be newer than all that the store
 // has.
 Add add_to_own(const config::Generator& generator, std::uint64_t floor, std::uint64_t amount, UnixMs now);

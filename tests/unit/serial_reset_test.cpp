@@ -288,6 +288,21 @@ TEST_CASE("recover --highest takes a text of any month for its year's counter", 
   CHECK(text(fleet.b) == "C2603-5001");
 }
 
+TEST_CASE("after recover --highest, no host writes an earlier date than the highest text has", "[reset]") {
+  // Another host may have had a higher count on that earlier date.
+  fleets::TwoHosts fleet{stored("C{yy}{MM}{dd}-{n}", yearly)};
+  fleet.store.go_back_to({});
+  fleet.pass(fleets::wait_for_missing);
+  const auto request = [&](fleets::How how, const char* id) {
+    return core::Recover{"s", how, fleets::incident(fleet.a), 0, {{"no", id}}, {"no"}};
+  };
+  CHECK_THAT(fleet.a.refused(request(fleets::How::highest_last, "C261224-500")), says("max_jump ahead"));
+  const bool is_in_parts = GENERATE(false, true);
+  if (is_in_parts) fleet.a.confirmed(request(fleets::How::highest_part, "C260302-500"));
+  fleet.a.confirmed(request(fleets::How::highest_last, is_in_parts ? "0" : "C260302-500"));
+  CHECK(text(fleet.b) == "C260302-501");
+}
+
 // Most of these can write each other's texts.
 std::string any_settings(std::mt19937& random, const std::string& key, bool is_stored) {
   const auto pick = [&random](std::initializer_list<const char*> choices) {
