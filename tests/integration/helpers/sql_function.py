@@ -18,7 +18,8 @@ def load(server, script, user="owner"):
     if isinstance(server, Postgres):
         client = [postgres_program("psql"), "-X", "-v", "ON_ERROR_STOP=1", "-h", server.folder, "-p", server.port, "-U"]
     else:
-        client = ["mariadb", "--no-defaults", "--default-character-set=utf8mb4", "-S", server.socket, "-u"]
+        flags = ["--no-defaults", "--skip-ssl", "--default-character-set=utf8mb4"]
+        client = ["mariadb", *flags, "-S", server.socket, "-u"]
     return run(*client, user, "ids", stdin=script)
 
 
