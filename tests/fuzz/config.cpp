@@ -43,8 +43,9 @@ void idmint::fuzz(std::string_view input) {
     while (std::exchange(effects.save, std::nullopt)) engine.step(now, core::Saved{}, effects);
   };
   step(core::Wake{});
+  core::Ticket ticket = 0;
   for (const config::Generator& generator : config.generators)
-    step(core::Asked{0, core::Next{generator.name, 1000}});
+    step(core::Asked{++ticket, core::Next{generator.name, 1000}});
   for (const core::Answer& answer : effects.answers) {
     const auto* grant = std::get_if<Grant>(&answer.reply);
     require(grant == nullptr || (grant->run.count > 0 && grant->run.at(grant->run.count - 1) <= max_id));
