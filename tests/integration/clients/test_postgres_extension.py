@@ -344,7 +344,8 @@ def test_a_block_catches_timeouts_and_cancels_and_its_session_serves_on(session,
         session.sql(FOREVER)
         waiting = session.thread.submit(session.sql, block.format("query_canceled"))
         session.wait_until_waiting()
-        session.connection.cancel()
+        # A client's cancel signals the backend twice, and the second can land in the block's handler.
+        session.database.sql("SELECT pg_cancel_backend(%s)", session.pid)
         waiting.result(30)
     daemon.resume()
     assert session.value("idmint.next('sequence')") > 0
