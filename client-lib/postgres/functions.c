@@ -2,6 +2,7 @@
 #include "client-lib/postgres/handles.h"
 
 /* That one brings postgres.h, which the server's other headers need first. */
+#include <fmgr.h>
 #include <utils/builtins.h>
 #include <utils/timestamp.h>
 #include <utils/uuid.h>
@@ -31,7 +32,7 @@ static Datum timestamp_of(int64 unix_ms) {
 
 static idmint_generator* handle_of(FunctionCallInfo fcinfo) {
   const text* name = PG_GETARG_TEXT_PP(0);
-  return handle_for(fcinfo->flinfo, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
+  return handle_for(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
 }
 
 typedef struct Source {
@@ -47,9 +48,9 @@ static pg_attribute_always_inline Source source_of(FunctionCallInfo fcinfo) {
   const char* name = VARDATA_ANY(argument);
   const size_t bytes = VARSIZE_ANY_EXHDR(argument);
   const char* colon = memchr(name, ':', bytes);
-  if (colon == NULL) return (Source){handle_for(fcinfo->flinfo, name, bytes), NULL};
+  if (colon == NULL) return (Source){handle_for(name, bytes), NULL};
   const size_t before = (size_t)(colon - name);
-  return (Source){handle_for(fcinfo->flinfo, name, before), to_utf8(colon + 1, bytes - before - 1)};
+  return (Source){handle_for(name, before), to_utf8(colon + 1, bytes - before - 1)};
 }
 
 PG_FUNCTION_INFO_V1(idmint_sql_next);

@@ -15,18 +15,19 @@ enum {
   default_timeout_ms = 5000
 };
 
-/* Slots are never freed, and each use compares the name. So a call site may keep the address of one, however
- * long it outlives the handle that was there. */
 typedef struct Slot {
   idmint_generator* handle; /* NULL if the slot is free */
-  uint64 used_at;           /* by `uses`; 0 if it is free */
+  uint64 used_at;           /* by `switches`; 0 if it is free */
   size_t name_bytes;
   char name[most_name_bytes];
 } Slot;
 
 /* Only a query opens a handle, so a postmaster that preloads this module has none to pass on. */
 static Slot slots[most_handles];
-static uint64 uses = 0;
+
+/* Tried first. A call site's fn_extra would not help single inserts, as each starts without one. */
+static Slot* latest = slots;
+static uint64 switches = 0;
 
 static char* socket_setting = NULL;
 static int timeout_ms = default_timeout_ms;
@@ -77,12 +78,12 @@ static pg_noinline Slot* find_or_open(const char* name, size_t name_bytes) {
   return least_recent;
 }
 
-idmint_generator* handle_for(FmgrInfo* call_site, const char* name, size_t name_bytes) {
-  Slot* slot = call_site->fn_extra;
-  if (slot == NULL || !holds(slot, name, name_bytes))
-    call_site->fn_extra = slot = find_or_open(name, name_bytes);
-  slot->used_at = ++uses;
-  return slot->handle;
+idmint_generator* handle_for(const char* name, size_t name_bytes) {
+  if (!holds(latest, name, name_bytes)) {
+    latest = find_or_open(name, name_bytes);
+    latest->used_at = ++switches;
+  }
+  return latest->handle;
 }
 
 /* The server also calls these two when a value stays the same, as at each reload. A session that is ended
