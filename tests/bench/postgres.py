@@ -10,8 +10,11 @@ from servers.postgres_extension import PostgresWithExtension
 from sql_function import add_owner, install
 
 ROWS = 2_000_000
-SINGLE_INSERTS = 100_000
 ROUNDS = 5
+# A key is a thirtieth of a single insert, and the machine's speed drifts by more than that within a second. So these
+# take short turns, and many.
+SINGLE_INSERTS = 5_000
+SINGLE_ROUNDS = 200
 
 
 class Contender(NamedTuple):
@@ -25,7 +28,6 @@ class Contender(NamedTuple):
 CONTENDERS = [
     Contender("nextval", "nextval('plain')"),
     Contender("gen_random_uuid()", "gen_random_uuid()", "uuid"),
-    Contender("pg_backend_pid(), which does no work", "pg_backend_pid()"),
     Contender("a snowflake with room in its layout", "idmint.next('wide')", goal=3),
     Contender("the default snowflake", "idmint.next('snowflake')"),  # Its layout limits it.
     Contender("a sequence", "idmint.next('sequence')", goal=3),
@@ -65,9 +67,9 @@ def single_inserts(connection, contender):
     return timed(connection, f"DO $$ BEGIN {loop}; END $$", SINGLE_INSERTS)
 
 
-def compare(report, connection, title, workload):
+def compare(report, connection, title, workload, turns=ROUNDS):
     """A key's cost is what a row takes more than one with a constant did in the same round."""
-    times = in_turns({one.name: lambda one=one: workload(connection, one) for one in [CONSTANT, *CONTENDERS]}, ROUNDS)
+    times = in_turns({one.name: lambda one=one: workload(connection, one) for one in [CONSTANT, *CONTENDERS]}, turns)
     rows = {name: statistics.median(rounds) for name, rounds in times.items()}
     keys = {
         name: statistics.median(whole - bare for whole, bare in zip(rounds, times[CONSTANT.name], strict=True))
@@ -99,4 +101,4 @@ def postgres(rig, report):
     install(add_owner(database), rig.daemon)
     compare(report, connection, f"a query of {ROWS:,} calls", query)
     compare(report, connection, f"INSERT ... SELECT of {ROWS:,} rows", insert_select)
-    compare(report, connection, "single inserts", single_inserts)
+    compare(report, connection, "single inserts", single_inserts, SINGLE_ROUNDS)
