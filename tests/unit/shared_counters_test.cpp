@@ -89,6 +89,41 @@ TEST_CASE("a daily counter's loss is reported once, also across a restart") {
   CHECK(host.problems().empty());
 }
 
+TEST_CASE("duplicates are possible from when a counter that fell was last seen, however late that is found") {
+  struct Case {
+    std::string name;
+    std::string key;
+    UnixMs from_after_restart;
+  };
+  const Case counter = GENERATE(Case{"day", "day:2026:03:01", noon - 36h}, Case{"seq", "seq", UnixMs{}});
+  const bool restarts = GENERATE(false, true);
+  TestHost host{cat(slow_store_line,
+                    "generators: {seq: {type: sequence, store: s, segment: 1},"
+                    " day: {type: daily, store: s, epoch: 2022-01-01T00:00:00Z}}")};
+  host.await_join();
+  host.raise("seq", 0);
+  host.pass(1h);
+  const UnixMs first_asked_at = host.now.wall;
+  host.ids(counter.name, 50);
+  host.pass(1s);
+  const UnixMs fell_at = host.now.wall;
+  host.store->counters[counter.key] = 5;
+  host.store->marks.erase(counter.key);
+  host.pass(1h);
+  if (restarts) host.restart();
+  host.pass(1min);
+  host.send(core::Next{counter.name});
+  host.pass(1s);
+
+  const auto spans = host.stored_state().host.possible_duplicates;
+  REQUIRE(spans.size() == 1);
+  const core::TimeSpan span = spans.begin()->second;
+  CHECK(span.until >= fell_at + 1h);
+  CHECK(span.from <= fell_at);
+  CHECK(span.from >= (restarts ? counter.from_after_restart : first_asked_at) - 30s);
+  if (restarts) CHECK(span.from <= counter.from_after_restart);
+}
+
 TEST_CASE("a segment is not used until the state remembers it") {
   TestHost host{shared()};
   host.store->counters["key"] = 0;

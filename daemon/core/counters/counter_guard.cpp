@@ -59,7 +59,7 @@ void CounterGuard::check_loaded(std::string_view key, const CounterRecord& recor
 // Release 0.1.0 kept a flag in its state from a store's loss until an admin repaired it. The flag is cleared,
 // and the fleet takes the loss over.
 void CounterGuard::report_legacy_loss() {
-  deps_.fleet.report_loss("it lost data before the upgrade", "that was never repaired", false);
+  deps_.fleet.report_loss("it lost data before the upgrade", "that was never repaired");
 }
 
 void CounterGuard::take_over(const CounterGuard& old) {
@@ -119,6 +119,13 @@ bool CounterGuard::shows_other_writer(const Counted& counted) const {
          (counted.mark > 0 || !deps_.fleet.rules().is_sole_writer);
 }
 
+// The state does not keep that time. So after a start, it is only known that the counter's day or period had
+// begun, which in any zone is less than a day before it does in UTC.
+UnixMs CounterGuard::last_intact_at(const std::string& name) const {
+  const StoredCounter* counter = counters_.active(name);
+  return std::max(counter != nullptr ? counter->seen_at : UnixMs{}, UnixMs{counters_.day() - 24h});
+}
+
 // No receipt is missing, so a loss here comes from a change to the counter or its mark alone, of which the
 // list of hosts says nothing.
 bool CounterGuard::check_not_lost(const std::string& name, std::uint64_t seen, const Counted& counted) {
@@ -126,14 +133,14 @@ bool CounterGuard::check_not_lost(const std::string& name, std::uint64_t seen, c
     return fmt::format("the counter of {} is missing or lower than before", quote(name));
   };
   if (highest_known_value(counted) < seen) {
-    deps_.fleet.report_loss(lower(), has_marks() ? "hosts that have left may have taken from it" : "",
-                            highest_known_value(counted) > 1);
+    deps_.fleet.report_loss(lower(), has_marks() ? "hosts that have left may have taken from it" : "");
+    if (highest_known_value(counted) > 1) deps_.fleet.report_duplicates(last_intact_at(name));
     return false;
   }
   if (shows_other_writer(counted)) kept_.saw_other_writer = true;
   if (counted.before >= counted.mark) return true;
   if (kept_.saw_other_writer || deps_.fleet.rules_for(generator_.name)->has_other_writers) {
-    deps_.fleet.report_loss(lower(), "", false);
+    deps_.fleet.report_loss(lower());
     return false;
   }
   deps_.notices.push_back({Severity::warning,

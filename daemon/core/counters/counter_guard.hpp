@@ -69,6 +69,7 @@ class CounterGuard final : private Fleet::Member {
 
   [[nodiscard]] bool has_marks() const { return is_strict(generator_.type); }
   [[nodiscard]] bool shows_other_writer(const Counted& counted) const;
+  [[nodiscard]] UnixMs last_intact_at(const std::string& name) const;
   void report_legacy_loss();
   void leave_out_intact(const Records& marks);
   void report_restored(const AddBatch& batch);

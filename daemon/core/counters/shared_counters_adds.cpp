@@ -133,7 +133,7 @@ bool SharedCounters::accept(const std::string& name, Counter& counter, std::uint
     counter.note_locked(now());
   } else if (const auto* counted = std::get_if<Counted>(&result)) {
     if (!guard_.check_not_lost(name, seen, *counted)) return false;
-    counter.note_seen(name, counted->segment.end, now(), deps_.saves);
+    counter.note_seen(name, counted->segment.end, deps_.clock, deps_.saves);
     return true;
   } else if (seen > 0) {
     guard_.check_not_lost(name, seen, {});

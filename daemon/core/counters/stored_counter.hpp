@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "daemon/core/clock/trusted_clock.hpp"
 #include "daemon/core/counters/counter_set.hpp"
 
 namespace idmint::core {
@@ -58,11 +59,12 @@ struct StoredCounter {
   }
 
   // It is saved, so that a restart can put it back just as this run would.
-  void note_seen(const std::string& name, std::uint64_t end, BootMs now, SaveTracker& saves) {
+  void note_seen(const std::string& name, std::uint64_t end, const TrustedClock& clock, SaveTracker& saves) {
     condition = Usable{};
     was_read = true;
     seen = std::max(seen, end);
-    if (seen > saved.record().limit) saved.propose(name, seen, now, saves);
+    seen_at = clock.now();
+    if (seen > saved.record().limit) saved.propose(name, seen, clock.boot(), saves);
   }
 
   // Does nothing unless that day is later.
@@ -84,6 +86,7 @@ struct StoredCounter {
   BootMs refill_until;  // Until then it wants its next segment, though no request is waiting.
   SavedCounter saved;
   std::uint64_t seen;       // The store has given out everything below this.
+  UnixMs seen_at;           // when the store last showed that, in this run
   std::uint64_t floor = 0;  // the generator's, as of the last request
   std::vector<HeldSegment> held;
   SegmentSize size;

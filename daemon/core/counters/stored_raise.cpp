@@ -70,7 +70,7 @@ Outcome<> StoredRaise::save() {
     SharedCounters::Counter* counter = counters_.find(name_, day_);
     if (counter == nullptr) return too_many_keys(counters_.generator_);
     counter->saved.raise_floor(above_);
-    counter->note_seen(name_, moved_->segment.end, counters_.now(), saves);
+    counter->note_seen(name_, moved_->segment.end, counters_.deps_.clock, saves);
     counter->saved.propose(name_, counter->seen, counters_.now(), saves);
     counters_.track(name_, *counter);
     save_ = counter->saved.save();

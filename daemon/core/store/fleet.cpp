@@ -192,7 +192,8 @@ void Fleet::look_for_loss(const FleetRecord* before, bool went_back) {
   const bool is_lost = find_loss(record, kept_.own ? kept_.own->receipt : 0, known);
   if (went_back && known.loss.cause.empty()) known.loss.cause = "it has been restored from a snapshot";
   const bool others_went_on = is_same_server && !is_new_fork && !record.call.is_on && !known.loss.needs_call;
-  if (is_lost && others_went_on && (has_strict() || record.id == known.fleet_id)) report_duplicates();
+  if (is_lost && others_went_on && (has_strict() || record.id == known.fleet_id))
+    report_duplicates(kept_.last_intact_at);
   if (is_lost || went_back) known.loss.needs_call = true;
   if (is_new_fork) known.loss.needs_call = false;
 
@@ -282,28 +283,27 @@ void Fleet::advance_restore(BootMs& wake) {
   // off.
   if ((kept_.fork.found_lower || (was_left_out && kept_.fork.has_taken)) &&
       (!call.is_recovered || kept_.fork.was_running))
-    report_duplicates();
+    report_duplicates(kept_.last_intact_at);
   if ((kept_.fork.found_lower || !loss.cause.empty()) && !call.is_recovered)
-    report_loss("a host has found a loss after the roll call had ended", "", false);
+    report_loss("a host has found a loss after the roll call had ended");
 }
 
-void Fleet::report_loss(std::string cause, std::string doubt, bool may_be_reissued) {
+void Fleet::report_loss(std::string cause, std::string doubt) {
   Loss& loss = memory().loss;
   loss.cause = std::move(cause);
   if (!doubt.empty()) loss.doubt = std::move(doubt);
   loss.needs_call = true;
-  if (may_be_reissued) report_duplicates();
   deps_.saves.save_by(now());
   check_in_by(now());
 }
 
-void Fleet::report_duplicates() {
+void Fleet::report_duplicates(UnixMs last_intact_at) {
   const UnixMs present = std::max(deps_.clock.now(), deps_.saves.host().watermark);
+  const UnixMs from = std::max(std::min(last_intact_at, present) - grace(), UnixMs{});
   report_possible_duplicates(
       fmt::format("the store {} lost data, and IDs may have been taken from it before that was noticed",
                   quote(name())),
-      {std::min(kept_.last_intact_at, present) - grace(), present + grace()}, now(), deps_.saves,
-      deps_.notices);
+      {from, present + grace()}, now(), deps_.saves, deps_.notices);
 }
 
 const GeneratorRules* Fleet::rules_for(const std::string& generator) const {

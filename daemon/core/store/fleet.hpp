@@ -149,7 +149,10 @@ class Fleet {
   [[nodiscard]] std::optional<Blocked> obstacle(const config::Generator& generator) const;
 
   // A counter is lower than this host has seen it, though the fleet is open.
-  void report_loss(std::string cause, std::string doubt, bool may_be_reissued);
+  void report_loss(std::string cause, std::string doubt = "");
+
+  // What was lost may have been given out again, at any time since it was last seen intact.
+  void report_duplicates(UnixMs last_intact_at);
 
   // A member has more changes to the rules, which must reach the fleet's record before this host signs.
   void report_again() {
@@ -272,7 +275,6 @@ class Fleet {
   void set_rules(FleetRules rules);
   void restart_waits();
   void note_absence();
-  void report_duplicates();
 
   StoreQueue store_;
   std::string place_;
