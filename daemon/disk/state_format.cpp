@@ -38,11 +38,12 @@ std::variant<StateCopy, Damaged, TooNew> read_format_2(std::string_view records)
       return TooNew{fmt::format("has a record of kind {}, which this idmintd doesn't know", record.tag)};
     copy.unknown[{record.tag, std::string{record.name}}] = record.body;
   }
-  FieldReader::expect(copy.generation > 0);
   return copy;
 }
 
-void check_ranges(const core::Snapshot& state) {
+void check_ranges(const StateCopy& copy) {
+  FieldReader::expect(copy.generation > 0);
+  const core::Snapshot& state = copy.snapshot;
   for (const auto& [name, saved] : state.settings) {
     const config::Progression& progression = saved.progression;
     FieldReader::expect(
@@ -83,7 +84,7 @@ std::variant<StateCopy, Damaged, TooNew> decode_state(std::string_view bytes) tr
   FieldReader::expect(version > 0);
   const std::string_view records = bytes.substr(records_from);
   auto decoded = version == 1 ? read_format_1(records) : read_format_2(records);
-  if (const auto* copy = std::get_if<StateCopy>(&decoded)) check_ranges(copy->snapshot);
+  if (const auto* copy = std::get_if<StateCopy>(&decoded)) check_ranges(*copy);
   return decoded;
 } catch (const BadInput&) {
   return Damaged{"damaged: its records are malformed"};

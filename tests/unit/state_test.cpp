@@ -16,6 +16,14 @@ core::Snapshot with_watermark(UnixMs watermark) {
   return {.host = {.watermark = watermark, .clock = watermark}};
 }
 
+std::string with_checksum(const std::string& body) {
+  boost::crc_32_type crc;
+  crc.process_bytes(body.data(), body.size());
+  std::string bytes = "IDMINTST";
+  put<std::uint32_t>(bytes, static_cast<std::uint32_t>(crc.checksum()));
+  return bytes + body;
+}
+
 sim::FakeDisk disk_with_state(std::uint64_t seed) {
   sim::FakeDisk disk{seed};
   for (std::size_t copy = 0; copy < 2; ++copy) disk.set(copy, disk::encode_state({1, with_watermark(noon)}));
@@ -252,15 +260,17 @@ TEST_CASE("any changed bit, and any other length, is seen as damage") {
   CHECK(std::holds_alternative<disk::Damaged>(decode_state(bytes + '\0')));
 }
 
+TEST_CASE("generation 0 is damage in either format, since no release writes it") {
+  const std::string format_1 = golden("state-v1").substr(12).replace(4, 8, 8, '\0');
+  CHECK(std::holds_alternative<disk::Damaged>(decode_state(with_checksum(format_1))));
+  CHECK(std::holds_alternative<disk::Damaged>(decode_state(disk::encode_state({0, with_watermark(noon)}))));
+}
+
 TEST_CASE("a copy from a later release is refused, not repaired") {
   std::string body = golden("state-v1").substr(12);
   body[0] = static_cast<char>(disk::state_version + 1);
-  boost::crc_32_type crc;
-  crc.process_bytes(body.data(), body.size());
-  std::string bytes = "IDMINTST";
-  put<std::uint32_t>(bytes, static_cast<std::uint32_t>(crc.checksum()));
   sim::FakeDisk disk = disk_with_state(1);
-  disk.set(1, bytes + body);
+  disk.set(1, with_checksum(body));
   CHECK_THROWS_WITH(StateCopies{disk}, says("later release"));
 }
 
