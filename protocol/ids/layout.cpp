@@ -68,7 +68,7 @@ Layout::Layout(std::string_view text, std::optional<UnixMs> epoch, std::optional
   if (const Field* field = caller_field()) caller_mask_ = field->max() << field->shift;
   if (tick_ <= 0ms) throw BadInput("a tick must be 1ms or longer");
   const auto last_that_fits = static_cast<Tick>(std::min(time().max(), max_id >> time().shift));
-  end_tick_ = std::min(last_that_fits + 1, tick_at(end_of_time));
+  end_tick_ = std::min(last_that_fits, tick_at(end_of_time) - 1) + 1;
 }
 
 std::string Layout::spec() const {

@@ -13,7 +13,7 @@ void idmint::fuzz(std::string_view input) {
   const Layout layout{input.substr(20), epoch, tick};
   require(Layout{layout.spec(), epoch, tick}.same_ids_as(layout));
   require(layout.compose(layout.tick_at(layout.time_of(id)), layout.node_of(id), layout.sequence().of(id)) ==
-          id);
+          (id & ~layout.caller_mask()));
   if (!layout.sorts_by_time()) return;
   const Tick above = layout.first_tick_above(id);
   require(above == layout.end_tick() || layout.lower_bound(above) > id);

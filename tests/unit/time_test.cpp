@@ -366,6 +366,11 @@ TEST_CASE("a 64-bit layout stops short of the sign bit") {
   CHECK(host.refusal().code == Code::exhausted);
 }
 
+TEST_CASE("the widest time field ends with the calendar") {
+  const Layout layout{"sequence:1,time:63"};
+  CHECK(layout.end_tick() == layout.tick_at(end_of_time));
+}
+
 TEST_CASE("generators that would make the same IDs share a cursor") {
   TestHost host{
       "node: 1\ngenerators: {a: {type: snowflake}, b: {type: snowflake, layout: "
