@@ -262,7 +262,9 @@ def test_hosts_and_status_show_a_missing_host_but_not_to_the_network(host, liste
     assert sorted(row.endswith("this host") for row in rows) == [False, True]
 
     other.kill()
-    postgres_client("psql", postgres, stdin=postgres_client("pg_dump", postgres, "--clean"))
+    # A host that saw the restore half done would rightly count two roll calls.
+    dump = postgres_client("pg_dump", postgres, "--clean")
+    postgres_client("psql", postgres, "--single-transaction", "--set=ON_ERROR_STOP=1", "--file=-", stdin=dump)
     incident = await_incident(daemon)
     (fleet,) = (store["fleet"] for store in daemon.status()["stores"])
     (name,) = fleet["missing"]
