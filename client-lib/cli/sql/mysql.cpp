@@ -1,6 +1,13 @@
 // The counter is the AUTO_INCREMENT of an InnoDB table. An insert takes its next value, or raises it to a
-// given one, and no rollback undoes either. Each row is deleted at once. It also has its connection's number,
-// so that two transactions never want the same one.
+// given one, and no rollback undoes either. Each row is deleted at once.
+//
+// When MySQL undoes part of a transaction, as after a failed insert, it locks the gap in each index where an
+// undone row was, until the commit. So each connection inserts in a lane of its own, between two rows that
+// stay. The index that AUTO_INCREMENT demands has no lanes, so in MySQL it is multi-valued, over an empty
+// array, and never has an entry. MariaDB has neither such locks nor such indexes, and skips that comment.
+// A lane is held by a named lock, since the servers ignore SKIP LOCKED in a function.
+//
+// The rows that stay have a second use: MariaDB's bulk load locks an empty table, and can reset its counter.
 #include <vector>
 
 #include <fmt/ranges.h>
@@ -32,25 +39,38 @@ DROP PROCEDURE idmint_node_{node}_check //
 
 -- Each value of `ticket` is a tick above a count of {count_bits} bits, and makes at most one ID.
 CREATE TABLE IF NOT EXISTS idmint_node_{node} (
+  lane INT NOT NULL,
   ticket BIGINT NOT NULL AUTO_INCREMENT,
-  connection BIGINT UNSIGNED NOT NULL,
-  PRIMARY KEY (ticket, connection)
+  PRIMARY KEY (lane, ticket),
+  KEY (ticket /*!80017 , (CAST(JSON_ARRAY() AS UNSIGNED ARRAY)) */)
 ) ENGINE = InnoDB COMMENT '{signature}' //
 
--- This row says where to start. It must stay: MariaDB's bulk load locks an empty table, and can reset it.
-INSERT IGNORE INTO idmint_node_{node} VALUES (({first_tick} << {count_bits}) - 1, 0) //
+-- These rows keep the connections' lanes apart, and must stay.
+INSERT IGNORE INTO idmint_node_{node}
+WITH RECURSIVE digit (value) AS (SELECT 0 UNION ALL SELECT value + 1 FROM digit WHERE value < 127)
+SELECT high.value * 128 + low.value, -1 FROM digit high, digit low //
+
+-- This row says where to start.
+INSERT IGNORE INTO idmint_node_{node} VALUES (-1, ({first_tick} << {count_bits}) - 1) //
 
 -- It says READS SQL DATA, as a server with a binary log demands, since it leaves no row changed.
 CREATE FUNCTION IF NOT EXISTS {name}({parameters}) RETURNS BIGINT
 NOT DETERMINISTIC READS SQL DATA COMMENT '{signature}'
 BEGIN
-  DECLARE own BIGINT UNSIGNED DEFAULT CONNECTION_ID();
+  DECLARE own INT DEFAULT CONNECTION_ID() % 8192;
   DECLARE moment DATETIME(6);
   DECLARE ticks DOUBLE;
   DECLARE wanted, word BIGINT;
   IF @@log_bin AND @@session.binlog_format = 'STATEMENT' THEN
     SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'a replica would make other IDs; set binlog_format to ROW or MIXED';
   END IF;
+  BEGIN
+    -- Some clusters refuse named locks. To share a lane risks only a wait.
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END;
+    WHILE own < 16383 AND NOT GET_LOCK(CONCAT('idmint_lane_', own), 0) DO
+      SET own = own + 1;
+    END WHILE;
+  END;
   LOOP
     -- Only SYSDATE() moves during a statement, and it is local. Each way to UTC can be an hour off when
     -- daylight saving starts or ends, but both are never ahead.
@@ -62,9 +82,9 @@ BEGIN
     SET ticks = (TIMESTAMPDIFF(MICROSECOND, '1970-01-01', moment) / 1000 - {epoch_ms}) / {tick_ms};
     SET wanted = COALESCE(wanted, GREATEST(FLOOR(ticks), 0));
 
-    INSERT INTO idmint_node_{node} (connection) VALUES (own);
+    INSERT INTO idmint_node_{node} (lane) VALUES (own);
     SET word = LAST_INSERT_ID();
-    DELETE FROM idmint_node_{node} WHERE ticket = word AND connection = own;
+    DELETE used FROM idmint_node_{node} used FORCE INDEX (PRIMARY) WHERE lane = own AND ticket = word;
     IF word >> {count_bits} >= wanted THEN
       IF word & {count_mask} <= {last_count} THEN
         RETURN {id};
@@ -77,8 +97,8 @@ BEGIN
       SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'the layout of node {node} has run out of time; check the clock';
     END IF;
     SET word = (wanted << {count_bits}) - 1;
-    INSERT INTO idmint_node_{node} VALUES (word, own);
-    DELETE FROM idmint_node_{node} WHERE ticket = word AND connection = own;
+    INSERT INTO idmint_node_{node} VALUES (own, word);
+    DELETE used FROM idmint_node_{node} used FORCE INDEX (PRIMARY) WHERE lane = own AND ticket = word;
   END LOOP;
 END //
 DELIMITER ;

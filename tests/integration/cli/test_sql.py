@@ -1,6 +1,7 @@
 """`idmint sql`, and its function on real servers."""
 
 import concurrent.futures
+import contextlib
 import glob
 import json
 import time
@@ -13,6 +14,7 @@ from fleet import await_ids, node_of, pool_config
 from harness import HOUR, assert_distinct, increasing, succeed, twitter_seconds, unix_seconds, wait_for
 from manual import doc_blocks
 from servers import Etcd, MariaDB, Postgres, execute, is_mariadb
+from servers.losses import Failover, catch_up, mysql_dump, start_primary
 from sql_function import add_owner, follow_recipe, install, load
 
 GENERATORS = """
@@ -44,6 +46,8 @@ def with_own_clock(kind):
             (self.folder / "clock.new").rename(self.folder / "clock")
 
         def command(self):
+            if not (self.folder / "clock").exists():
+                self.set_clock("+0")
             (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
             clock = [f"FAKETIME_TIMESTAMP_FILE={self.folder}/clock", "FAKETIME_NO_CACHE=1", "NO_FAKE_STAT=1"]
             zone = "TZ=America/New_York"
@@ -54,9 +58,7 @@ def with_own_clock(kind):
 
 @pytest.fixture(params=[MariaDB, Postgres])
 def clocked(request, server):
-    database = server(with_own_clock(request.param))
-    database.set_clock("+0")
-    return add_owner(database.start())
+    return add_owner(server(with_own_clock(request.param)).start())
 
 
 def take(connection, count=1, call="idmint_snowflake()"):
@@ -127,17 +129,65 @@ def test_no_transaction_waits_for_anothers_commit(daemon, database):
             if database.type == "mysql":  # MariaDB then locks a table that is empty, and a rollback resets it.
                 execute(connection, "SET unique_checks = 0, foreign_key_checks = 0")
             execute(connection, "BEGIN")
-        # After it has undone part of a transaction, MySQL locks the end of any table that the part inserted into.
-        may_undo = database.type == "postgres" or is_mariadb()
         ids = []
         for turn in range(20):
             connection = (first, second)[turn % 2]
             execute(connection, "SAVEPOINT earlier")
             ids += take(connection, 3)
-            if turn % 3 == 0 and may_undo:
+            if turn % 3 == 0:
                 execute(connection, "ROLLBACK TO SAVEPOINT earlier")
             time.sleep(0.001 * (turn % 4))
         assert increasing(ids)
+
+
+@pytest.mark.parametrize("lock_mode", [0, 1, 2])
+def test_mysql_makes_nobody_wait_for_a_transaction_that_goes_on_after_a_failed_insert(daemon, server, lock_mode):
+    flags = f"--innodb-autoinc-lock-mode={lock_mode}", "--innodb-lock-wait-timeout=5"
+    database = add_owner(server(MariaDB, *flags).start())
+    succeed(load(database, "CREATE TABLE t (id bigint PRIMARY KEY, n int CHECK (n > 0))"))
+    install(database, daemon, "--table", "t")
+    with contextlib.ExitStack() as open_ones:
+        connections = [open_ones.enter_context(database.connect()) for _ in range(20)]
+        for number, connection in enumerate(connections):
+            # Their numbers make them all try the same two lanes first.
+            execute(connection, "SET pseudo_thread_id = %s; BEGIN", 8192 * (number + 1) + number % 2)
+        for connection in connections * 2:
+            with pytest.raises(pymysql.MySQLError, match="(?i)constraint"):
+                execute(connection, "INSERT INTO t (n) VALUES (0)")
+            execute(connection, "INSERT INTO t (n) SELECT 1 UNION SELECT 2")
+        for connection in connections:
+            execute(connection, "COMMIT")
+    assert database.sql("SELECT count(*) FROM t") == [(80,)]
+    assert database.sql("SELECT count(*) FROM idmint_node_1000 WHERE lane >= 0 AND ticket <> -1") == [(0,)]
+
+
+def test_mysql_serves_a_connection_that_finds_no_lane_free(daemon, mariadb):
+    install(add_owner(mariadb), daemon)
+    with mariadb.connect() as holder:
+        execute(holder, "SELECT sum(GET_LOCK(CONCAT('idmint_lane_', lane), 0)) FROM idmint_node_1000")
+        assert increasing(take_from(mariadb, 3) + take(holder, 3))
+
+
+@pytest.mark.parametrize("way", ["replica", "dump", "rebuild"])
+def test_mysql_keeps_its_count_in_a_copy_of_the_table(daemon, server, way):
+    database = start_primary(server, with_own_clock(MariaDB))
+    failover = Failover(database, server) if way == "replica" else None
+    succeed(load(database, succeed(daemon.cli("sql", "mysql", "--node", 1000)), user="root"))
+    database.set_clock(f"+{HOUR}")
+    ids = take_from(database, 3)
+    database.set_clock("+0")
+    if way == "replica":
+        catch_up(failover.replica, database)
+        database = failover.happen()
+    elif way == "dump":
+        dump = mysql_dump(database, "--routines")
+        database = start_primary(server, MariaDB)
+        database.sql("RESET MASTER" if is_mariadb() else "RESET BINARY LOGS AND GTIDS")
+        succeed(load(database, dump, user="root"))
+    else:
+        database.sql("OPTIMIZE TABLE idmint_node_1000")
+    database.kill()
+    assert increasing(ids + take_from(database.start(), 3))
 
 
 def test_ids_go_on_rising_after_a_crash_and_a_clock_that_steps_back(daemon, clocked):
@@ -163,9 +213,8 @@ def test_ids_go_on_rising_after_a_crash_and_a_clock_that_steps_back(daemon, cloc
 
 
 def test_mysql_dates_ids_rightly_when_daylight_saving_starts_and_ends(daemon, server):
-    database = server(with_own_clock(MariaDB))
-    database.set_clock("+0")
-    install(add_owner(database.start()), daemon)
+    database = server(with_own_clock(MariaDB)).start()
+    install(add_owner(database), daemon)
     spring, autumn = unix_seconds("2037-03-08T07:00:00Z"), unix_seconds("2037-11-01T06:00:00Z")
     for moment, began in [
         (spring - 2 * HOUR, autumn),

@@ -20,7 +20,7 @@ TABLES = ("leaf_alloc", "idmint_nodes", "idmint_fleet")
 def start_primary(server, kind):
     """A server that a replica can follow."""
     made = server(kind)
-    if kind is MariaDB:
+    if issubclass(kind, MariaDB):
         made.flags = (f"--server-id={made.port}", "--log-bin=log", "--binlog-format=ROW", "--sync-binlog=1")
         made.flags += () if is_mariadb() else ("--gtid-mode=ON", "--enforce-gtid-consistency")
     elif kind is Redis:
@@ -37,6 +37,20 @@ def mysql_client(program, mariadb, *flags, stdin=""):
     plain = ["--skip-ssl"] if str(program).startswith("mariadb") else []  # From 11.4 on, its clients demand TLS.
     address = ("-S", mariadb.socket, "-u", "root")
     return succeed(run(program, "--no-defaults", *plain, *address, *flags, "ids", stdin=stdin))
+
+
+def mysql_dump(mariadb, *flags):
+    program = "mariadb-dump" if is_mariadb() else Path(MYSQL_SERVER).with_name("mysqldump")
+    return mysql_client(program, mariadb, "--single-transaction", *flags)
+
+
+def catch_up(replica, mariadb):
+    """The replica applies all that has been written, and stops again."""
+    written, wait = (
+        ("@@gtid_binlog_pos", "MASTER_GTID_WAIT") if is_mariadb() else ("@@gtid_executed", "WAIT_FOR_EXECUTED_GTID_SET")
+    )
+    ((position,),) = mariadb.sql(f"SELECT {written}")
+    assert replica.sql(f"START REPLICA; SELECT {wait}(%s, 60); STOP REPLICA", position) == [(0,)]
 
 
 class Failover:
@@ -58,24 +72,20 @@ class Failover:
         replica = start_primary(server, MariaDB)
         self.primary.sql("CREATE USER IF NOT EXISTS spare; GRANT REPLICATION SLAVE ON *.* TO spare")
         if is_mariadb():
-            reset, dump = "RESET MASTER", ("mariadb-dump", "--master-data", "--gtid")
+            reset, dump_flags = "RESET MASTER", ("--master-data", "--gtid")
             follow = (
                 "CHANGE MASTER TO master_host = '127.0.0.1', master_port = %s, master_user = 'spare', master_ssl = 0"
             )
-            written, catch_up = "@@gtid_binlog_pos", "MASTER_GTID_WAIT"
         else:
-            reset, dump = "RESET BINARY LOGS AND GTIDS", (Path(MYSQL_SERVER).with_name("mysqldump"),)
+            reset, dump_flags = "RESET BINARY LOGS AND GTIDS", ()
             follow = (
                 "CHANGE REPLICATION SOURCE TO source_host = '127.0.0.1', source_port = %s, source_user = 'spare', "
                 "source_auto_position = 1, source_ssl = 0"
             )
-            written, catch_up = "@@gtid_executed", "WAIT_FOR_EXECUTED_GTID_SET"
         replica.sql(reset)
-        copy = mysql_client(dump[0], self.primary, "--single-transaction", *dump[1:])
-        mysql_client("mariadb", replica, stdin="SET sql_log_bin = 0;" + copy)
-        replica.sql(f"{follow}; START REPLICA", self.primary.port)
-        ((position,),) = self.primary.sql(f"SELECT {written}")
-        assert replica.sql(f"SELECT {catch_up}(%s, 60); STOP REPLICA", position) == [(0,)]
+        mysql_client("mariadb", replica, stdin="SET sql_log_bin = 0;" + mysql_dump(self.primary, *dump_flags))
+        replica.sql(follow, self.primary.port)
+        catch_up(replica, self.primary)
         return replica
 
     def _follow_redis(self, server):
