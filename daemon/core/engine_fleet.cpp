@@ -153,10 +153,9 @@ Outcome<Reply> Engine::attempt(const Recover& recover, Waiter& waiter) {
        has_moved = recover.how != Recover::How::no_loss](FleetRecord& stored) {
         if (stored.call.code != code) return;
         move_dates(dates, stored.rules);
-        // Another writer may have used the segments that hosts hold. One that misses two raises drops them
-        // all.
+        // Another writer may have used the segments that hosts hold.
         for (const std::string& name : has_moved ? waiting_generators(stored) : std::vector<std::string>{})
-          stored.rules.generators.at(name).raises += 2;
+          stored.rules.generators.at(name).void_segments();
         stored.call.is_recovered = stored.rules.is_set_up = true;
         stored.call.shared_counters.clear();
         stored.add_join(std::string{FleetRecord::recovery});

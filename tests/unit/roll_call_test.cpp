@@ -125,6 +125,56 @@ TEST_CASE_METHOD(TwoHosts, "a host that finds a loss after the roll call reports
   CHECK(a.id("seq") == 111);
 }
 
+TEST_CASE_METHOD(HostsWithReserve,
+                 "once a loss is found too late, no host goes on with a segment that repeats",
+                 "[roll call]") {
+  const sim::StoreData backup = dump();
+  const std::uint64_t highest = b.ids("seq:key", 10).back();
+  b.store_down = true;
+  store.go_back_to(backup, Shows::nothing);
+  REQUIRE(a.id("seq:key") < highest);
+  b.store_down = false;
+  pass(110ms);
+  REQUIRE(b.problems() == Codes{"duplicates_possible"});
+  pass(110ms);
+
+  // Both were given the first segment, so neither may use the rest of it.
+  for (TestHost* host : {&a, &b}) CHECK(host->id("seq:key") > 132);
+}
+
+TEST_CASE("a counter that fell unnoticed costs every host the reserve of that generator alone",
+          "[roll call]") {
+  TwoHosts fleet{config_of({with_reserve, "other: {type: sequence, store: s, start_after: 0}"})};
+  const std::uint64_t other = fleet.a.id("other");
+  fleet.b.ids("seq:key", 10);
+  fleet.store.counters.erase("key");
+  fleet.store.marks.erase("key");
+  REQUIRE(fleet.a.id("seq:key") == 101);
+  fleet.store.counters["key"] = fleet.store.marks["key"] = 120;
+  fleet.b.ids("seq:key", 10);  // It asks for its next segment.
+  fleet.pass(220ms);
+  REQUIRE(fleet.b.problems().front() == "duplicates_possible");
+  CHECK(must_wait(fleet.a, "seq:key"));
+  CHECK(fleet.a.id("other") == other + 1);
+}
+
+TEST_CASE_METHOD(HostsWithReserve, "the span of possible duplicates lasts until the other hosts can be told",
+                 "[roll call]") {
+  const sim::StoreData backup = dump();
+  b.ids("seq:key", 10);
+  store.go_back_to(backup, Shows::nothing);
+  b.hangs_at = [](const core::Exchange& exchange) { return !exchange.swaps.empty(); };
+  pass(1min);
+  REQUIRE(b.stored_state().host.possible_duplicates.size() == 1);
+  const UnixMs back_at = b.now.wall;
+  b.store_hung = false;
+  b.time_out();
+  pass(10s);
+  const auto spans = b.stored_state().host.possible_duplicates;
+  REQUIRE(spans.size() == 1);
+  CHECK(spans.begin()->second.until > back_at);
+}
+
 TEST_CASE_METHOD(TwoHosts, "a second loss at any time in a roll call gives no duplicate", "[roll call]") {
   const sim::StoreData backup = dump();
   new_id(a);

@@ -134,7 +134,8 @@ bool CounterGuard::check_not_lost(const std::string& name, std::uint64_t seen, c
   };
   if (highest_known_value(counted) < seen) {
     deps_.fleet.report_loss(lower(), has_marks() ? "hosts that have left may have taken from it" : "");
-    if (highest_known_value(counted) > 1) deps_.fleet.report_duplicates(last_intact_at(name));
+    if (highest_known_value(counted) > 1)
+      deps_.fleet.report_duplicates(last_intact_at(name), generator_.name);
     return false;
   }
   if (shows_other_writer(counted)) kept_.saw_other_writer = true;

@@ -170,6 +170,9 @@ bool Fleet::process_own_record(const View& view, const Sent& sent) {
 void Fleet::note_stored(const Sent& sent) {
   if (sent.reports) kept_.fork.has_reported = true;
   if (sent.calls) kept_.started_call = true;
+  // The other hosts can have issued from those segments until now.
+  if (std::erase_if(kept_.to_void, [&](const std::string& name) { return sent.voided.contains(name); }) > 0)
+    raise_alarm(deps_.clock.now());
   for (const std::weak_ptr<Change>& weak : sent.changes) {
     const std::shared_ptr<Change> change = weak.lock();
     if (!change) continue;
@@ -297,7 +300,14 @@ void Fleet::report_loss(std::string cause, std::string doubt) {
   check_in_by(now());
 }
 
-void Fleet::report_duplicates(UnixMs last_intact_at) {
+void Fleet::report_duplicates(UnixMs last_intact_at, const std::string& generator) {
+  for (const auto& [name, rules] : merged(kept_.record->rules, kept_.rules).generators)
+    if (generator.empty() || name == generator) kept_.to_void.insert(name);
+  check_in_by(now());
+  raise_alarm(last_intact_at);
+}
+
+void Fleet::raise_alarm(UnixMs last_intact_at) {
   const UnixMs present = std::max(deps_.clock.now(), deps_.saves.host().watermark);
   const UnixMs from = std::max(std::min(last_intact_at, present) - grace(), UnixMs{});
   report_possible_duplicates(

@@ -40,7 +40,8 @@ struct Identity {
 //   fork       The same, but each host reports what it knows, puts back its counters and its claim,
 //              and signs. Strict generators go on only if all have signed who may have taken anything, or
 //              once an admin has said how far the IDs went.
-//   late       A host that finds a loss when the others have gone on reports it, and starts another call.
+//   late       A host that finds a loss when the others have gone on reports it, voids the segments that
+//              all hold, and starts another call.
 //
 // There is no leader. Each host works out the next change to the fleet's record, and sends it as a
 // compare-and-swap. These rules each close a way to a duplicate:
@@ -151,8 +152,9 @@ class Fleet {
   // A counter is lower than this host has seen it, though the fleet is open.
   void report_loss(std::string cause, std::string doubt = "");
 
-  // What was lost may have been given out again, at any time since it was last seen intact.
-  void report_duplicates(UnixMs last_intact_at);
+  // What was lost may have been given out again, at any time since it was last seen intact. Segments of that
+  // generator, or of any if none is named, may then repeat more IDs, so all hosts are told to drop them.
+  void report_duplicates(UnixMs last_intact_at, const std::string& generator = "");
 
   // A member has more changes to the rules, which must reach the fleet's record before this host signs.
   void report_again() {
@@ -221,6 +223,7 @@ class Fleet {
     bool started_call = false;  // It is then the first to try to end the roll call.
     std::uint64_t roll_calls = 0;
     ForkProgress fork;
+    std::set<std::string> to_void;  // the generators whose segments may repeat IDs, until the store is told
   };
 
   // What the exchange in flight has to do.
@@ -235,6 +238,7 @@ class Fleet {
     bool reports = false;
     bool calls = false;
     bool leaves = false;
+    std::set<std::string> voided;
     std::vector<std::weak_ptr<Change>> changes;
   };
 
@@ -258,6 +262,7 @@ class Fleet {
   void answer_call(FleetRecord& next, Sent& sent);
   void end_call_if_due(FleetRecord& next);
   void join(FleetRecord& next, Sent& sent);
+  void update_rules(FleetRules& rules, Sent& sent);
   void change_rules(FleetRecord& next, Sent& sent);
   [[nodiscard]] HostEntry own_entry() const;
   [[nodiscard]] bool own_record_is_due() const;
@@ -275,6 +280,7 @@ class Fleet {
   void set_rules(FleetRules rules);
   void restart_waits();
   void note_absence();
+  void raise_alarm(UnixMs last_intact_at);
 
   StoreQueue store_;
   std::string place_;

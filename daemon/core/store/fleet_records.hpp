@@ -55,6 +55,8 @@ struct GeneratorRules {
   std::string last_raised;
   std::uint64_t last_above = 0;
 
+  void void_segments() { raises += 2; }
+
   bool operator==(const GeneratorRules&) const = default;
 };
 

@@ -150,7 +150,7 @@ void Fleet::answer_call(FleetRecord& next, Sent& sent) {
   } else if (!kept_.fork.has_reported) {
     add_loss(next, memory().loss);
     next.rules = kept_.rules;
-    for (Member* member : members_) member->update_rules(next.rules);
+    update_rules(next.rules, sent);
     if (!call.is_on) make_shared_counters_wait(next);
     sent.reports = true;
     kept_.fork.has_reported = next == *kept_.record;
@@ -183,8 +183,15 @@ void Fleet::join(FleetRecord& next, Sent& sent) {
   sent.joins = true;
 }
 
+void Fleet::update_rules(FleetRules& rules, Sent& sent) {
+  for (Member* member : members_) member->update_rules(rules);
+  for (auto& [name, generator] : rules.generators)
+    if (kept_.to_void.contains(name)) generator.void_segments();
+  sent.voided = kept_.to_void;
+}
+
 void Fleet::change_rules(FleetRecord& next, Sent& sent) {
-  for (Member* member : members_) member->update_rules(next.rules);
+  update_rules(next.rules, sent);
   if (!is_open()) return;
   std::erase_if(changes_, [&](const std::weak_ptr<Change>& weak) {
     const std::shared_ptr<Change> change = weak.lock();
