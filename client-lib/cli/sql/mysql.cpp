@@ -5,7 +5,8 @@
 // undone row was, until the commit. So each connection inserts in a lane of its own, between two rows that
 // stay. The index that AUTO_INCREMENT demands has no lanes, so in MySQL it is multi-valued, over an empty
 // array, and never has an entry. MariaDB has neither such locks nor such indexes, and skips that comment.
-// A lane is held by a named lock, since the servers ignore SKIP LOCKED in a function.
+// A query must force the primary key, or it may use that index, and find nothing or lock a gap. A lane is
+// held by a named lock, since the servers ignore SKIP LOCKED in a function.
 //
 // The rows that stay have a second use: MariaDB's bulk load locks an empty table, and can reset its counter.
 #include <vector>
@@ -21,10 +22,16 @@ namespace {
 // kept if they are the same. Only a routine can raise the error for one that isn't.
 constexpr std::string_view mysql_function =
     R"sql(SET @idmint_sql_mode = @@sql_mode, sql_mode = 'STRICT_ALL_TABLES';
+-- Writers queue behind a statement that waits for an open transaction, so these soon give up.
+SET @idmint_lock_wait = @@lock_wait_timeout, lock_wait_timeout = 1;
 DELIMITER //
 DROP PROCEDURE IF EXISTS idmint_node_{node}_check //
 CREATE PROCEDURE idmint_node_{node}_check() BEGIN
-  IF (SELECT MAX(table_schema = DATABASE() AND table_comment = '{signature}') = 0
+  IF @@innodb_autoinc_lock_mode = 0 THEN
+    SIGNAL SQLSTATE '45000'
+      SET MESSAGE_TEXT = 'its callers would wait for each other; set innodb_autoinc_lock_mode to 1 or 2';
+  END IF;
+  IF (SELECT MAX(table_schema = DATABASE() AND table_comment = '{signature}, in lanes') = 0
       FROM information_schema.tables WHERE table_name = 'idmint_node_{node}') THEN
     SIGNAL SQLSTATE '45000'
       SET MESSAGE_TEXT = 'node {node} already counts in another database or layout; use another --node';
@@ -43,7 +50,7 @@ CREATE TABLE IF NOT EXISTS idmint_node_{node} (
   ticket BIGINT NOT NULL AUTO_INCREMENT,
   PRIMARY KEY (lane, ticket),
   KEY (ticket /*!80017 , (CAST(JSON_ARRAY() AS UNSIGNED ARRAY)) */)
-) ENGINE = InnoDB COMMENT '{signature}' //
+) ENGINE = InnoDB COMMENT '{signature}, in lanes' //
 
 -- These rows keep the connections' lanes apart, and must stay.
 INSERT IGNORE INTO idmint_node_{node}
@@ -107,7 +114,7 @@ DELIMITER ;
 {if_table}  SET NEW.{column} = COALESCE(NULLIF(NEW.{column}, 0), {call});
 -- With no default, MariaDB refuses an INSERT ... SELECT before it has run the trigger.
 {if_table}ALTER TABLE {table} ALTER {column} SET DEFAULT 0;
-SET sql_mode = @idmint_sql_mode;
+SET sql_mode = @idmint_sql_mode, lock_wait_timeout = @idmint_lock_wait;
 )sql";
 
 constexpr std::string_view mysql_column_checks = R"sql(

@@ -50,8 +50,9 @@ def with_own_clock(kind):
                 self.set_clock("+0")
             (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
             clock = [f"FAKETIME_TIMESTAMP_FILE={self.folder}/clock", "FAKETIME_NO_CACHE=1", "NO_FAKE_STAT=1"]
-            zone = "TZ=America/New_York"
-            return ["env", f"LD_PRELOAD={library}", *clock, "FAKETIME_DONT_FAKE_MONOTONIC=1", zone, *super().command()]
+            # With the "fix", MySQL's timed waits end at once, and it spins.
+            steady = ["FAKETIME_DONT_FAKE_MONOTONIC=1", "FAKETIME_FORCE_MONOTONIC_FIX=0"]
+            return ["env", f"LD_PRELOAD={library}", *clock, *steady, "TZ=America/New_York", *super().command()]
 
     return WithOwnClock
 
@@ -69,6 +70,10 @@ def take(connection, count=1, call="idmint_snowflake()"):
 def take_from(database, *arguments, **options):
     with database.connect() as connection:
         return take(connection, *arguments, **options)
+
+
+def counter_rows(mysql):
+    return mysql.sql("SELECT lane, ticket FROM idmint_node_1000 FORCE INDEX (PRIMARY) ORDER BY lane, ticket")
 
 
 def decoded(daemon, generator, ids):
@@ -140,12 +145,13 @@ def test_no_transaction_waits_for_anothers_commit(daemon, database):
         assert increasing(ids)
 
 
-@pytest.mark.parametrize("lock_mode", [0, 1, 2])
+@pytest.mark.parametrize("lock_mode", [1, 2])
 def test_mysql_makes_nobody_wait_for_a_transaction_that_goes_on_after_a_failed_insert(daemon, server, lock_mode):
     flags = f"--innodb-autoinc-lock-mode={lock_mode}", "--innodb-lock-wait-timeout=5"
     database = add_owner(server(MariaDB, *flags).start())
     succeed(load(database, "CREATE TABLE t (id bigint PRIMARY KEY, n int CHECK (n > 0))"))
     install(database, daemon, "--table", "t")
+    rows_before = counter_rows(database)
     with contextlib.ExitStack() as open_ones:
         connections = [open_ones.enter_context(database.connect()) for _ in range(20)]
         for number, connection in enumerate(connections):
@@ -158,7 +164,25 @@ def test_mysql_makes_nobody_wait_for_a_transaction_that_goes_on_after_a_failed_i
         for connection in connections:
             execute(connection, "COMMIT")
     assert database.sql("SELECT count(*) FROM t") == [(80,)]
-    assert database.sql("SELECT count(*) FROM idmint_node_1000 WHERE lane >= 0 AND ticket <> -1") == [(0,)]
+    assert counter_rows(database) == rows_before
+
+
+def test_mysql_refuses_a_lock_mode_in_which_callers_would_wait(daemon, server):
+    database = add_owner(server(MariaDB, "--innodb-autoinc-lock-mode=0").start())
+    refused = load(database, succeed(daemon.cli("sql", "mysql", "--node", 1000)))
+    assert refused.returncode != 0 and "set innodb_autoinc_lock_mode" in refused.stderr
+
+
+def test_mysql_soon_gives_up_a_second_run_that_would_hold_up_writers(daemon, mariadb):
+    succeed(load(add_owner(mariadb), "CREATE TABLE t (id bigint)"))
+    script = install(mariadb, daemon, "--table", "t")
+    with mariadb.connect() as writer:
+        execute(writer, "BEGIN; INSERT INTO t VALUES ()")
+        assert "Lock wait timeout" in load(mariadb, script).stderr
+        mariadb.sql("INSERT INTO t VALUES ()")
+        execute(writer, "COMMIT")
+    succeed(load(mariadb, script))
+    assert mariadb.sql("SELECT count(DISTINCT id) FROM t WHERE id > 0") == [(2,)]
 
 
 def test_mysql_serves_a_connection_that_finds_no_lane_free(daemon, mariadb):
@@ -176,6 +200,7 @@ def test_mysql_keeps_its_count_in_a_copy_of_the_table(daemon, server, way):
     database.set_clock(f"+{HOUR}")
     ids = take_from(database, 3)
     database.set_clock("+0")
+    rows_before = counter_rows(database)
     if way == "replica":
         catch_up(failover.replica, database)
         database = failover.happen()
@@ -188,6 +213,7 @@ def test_mysql_keeps_its_count_in_a_copy_of_the_table(daemon, server, way):
         database.sql("OPTIMIZE TABLE idmint_node_1000")
     database.kill()
     assert increasing(ids + take_from(database.start(), 3))
+    assert counter_rows(database) == rows_before
 
 
 def test_ids_go_on_rising_after_a_crash_and_a_clock_that_steps_back(daemon, clocked):
