@@ -149,13 +149,13 @@ Outcome<Reply> Engine::attempt(const Recover& recover, Waiter& waiter) {
 
   Outcome<std::string> remark = change.advance(
       fleet, clock_.boot(),
-      [code = recover.incident, dates = progress.dates,
+      [code = recover.incident, dates = progress.dates, now = clock_.now(),
        has_moved = recover.how != Recover::How::no_loss](FleetRecord& stored) {
         if (stored.call.code != code) return;
         move_dates(dates, stored.rules);
         // Another writer may have used the segments that hosts hold.
         for (const std::string& name : has_moved ? waiting_generators(stored) : std::vector<std::string>{})
-          stored.rules.generators.at(name).void_segments();
+          stored.rules.generators.at(name).void_segments(now);
         stored.call.is_recovered = stored.rules.is_set_up = true;
         stored.call.shared_counters.clear();
         stored.add_join(std::string{FleetRecord::recovery});

@@ -41,6 +41,8 @@ auto fields_of(Is<core::Loss> auto& loss) {
   return std::tie(loss.cause, loss.needs_call, loss.doubt, loss.hosts, loss.fleet_id);
 }
 
+auto fields_of(Is<core::PendingVoid> auto& pending) { return std::tie(pending.generators, pending.found_at); }
+
 auto fields_of(Is<core::FleetMemory> auto& fleet) {
   return std::tie(fleet.place, fleet.fleet_id, fleet.version, fleet.joins, fleet.instance, fleet.host_id,
                   fleet.receipt, fleet.is_witness, fleet.strict_generators, fleet.complete_from,

@@ -37,6 +37,7 @@ enum Tag : std::uint8_t {
   backfills = 131,
   fleets = 132,
   awaiting_fleet = 133,
+  pending_voids = 134,
 };
 
 inline std::uint32_t crc(std::string_view bytes, std::uint32_t so_far = 0) {
@@ -69,6 +70,7 @@ void for_each_occasional_record(auto& host, auto visit) {
   visit(Tag::backfills, host.backfills);
   visit(Tag::fleets, host.fleets);
   visit(Tag::awaiting_fleet, host.awaiting_fleet);
+  visit(Tag::pending_voids, host.pending_voids);
 }
 
 template <typename Value>

@@ -73,6 +73,8 @@
 //          text cause, u8 needs a roll call, text why it needs an admin, list of text host IDs, text fleet ID
 //                                       a loss that it has not signed for, or an empty cause
 //   133  list of text: the generators that issue nothing until their fleet's record allows it
+//   134  list of (text store, list of text generators, time found): segments that may repeat IDs, which the
+//        fleet has yet to be told to drop
 //
 // Only release 0.1.0 set the legacy fields. A start clears their `lost` flags, and passes the loss on to the
 // fleet.

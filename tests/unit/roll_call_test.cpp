@@ -158,21 +158,55 @@ TEST_CASE("a counter that fell unnoticed costs every host the reserve of that ge
   CHECK(fleet.a.id("other") == other + 1);
 }
 
-TEST_CASE_METHOD(HostsWithReserve, "the span of possible duplicates lasts until the other hosts can be told",
+TEST_CASE_METHOD(HostsWithReserve,
+                 "a host that can't tell the others at once does so later, and widens the span",
                  "[roll call]") {
   const sim::StoreData backup = dump();
   b.ids("seq:key", 10);
+  b.store_down = true;
   store.go_back_to(backup, Shows::nothing);
+  REQUIRE(a.id("seq:key") == 101);
+  b.store_down = false;
   b.hangs_at = [](const core::Exchange& exchange) { return !exchange.swaps.empty(); };
-  pass(1min);
-  REQUIRE(b.stored_state().host.possible_duplicates.size() == 1);
-  const UnixMs back_at = b.now.wall;
+  pass(300ms);
+  const UnixMs found_by = b.now.wall;
   b.store_hung = false;
+  b.store_down = true;
   b.time_out();
+  b.confirmed(core::Acknowledge{});
+  pass(1min);
+  if (GENERATE(false, true)) b.crash_and_start();
+  const UnixMs back_at = b.now.wall;
+  b.store_down = false;
   pass(10s);
-  const auto spans = b.stored_state().host.possible_duplicates;
-  REQUIRE(spans.size() == 1);
-  CHECK(spans.begin()->second.until > back_at);
+
+  CHECK(a.id("seq:key") > 132);
+  const core::HostRecord saved = b.stored_state().host;
+  CHECK(saved.pending_voids.empty());
+  REQUIRE(saved.possible_duplicates.size() == 1);
+  CHECK(saved.possible_duplicates.begin()->second.from < found_by);
+  CHECK(saved.possible_duplicates.begin()->second.until > back_at);
+}
+
+TEST_CASE_METHOD(HostsWithReserve, "a host that alone saw a lost raise drops a segment that repeats too",
+                 "[roll call]") {
+  TestHost c{yaml, a};
+  pass(1s);
+  const sim::StoreData backup = dump();
+  b.id("seq:other");
+  REQUIRE(c.id("seq:key") == 101);
+  a.store_down = b.store_down = true;
+  c.raise("seq:third", 5000);
+  c.store_down = true;
+  store.go_back_to(backup, Shows::nothing);
+  a.store_down = false;
+  pass(2s);
+  REQUIRE(a.id("seq:key") == 101);
+  b.store_down = false;
+  pass(1500ms);
+  c.store_down = false;
+  pass(10s);
+  CHECK(c.id("seq:key") > 132);
 }
 
 TEST_CASE_METHOD(TwoHosts, "a second loss at any time in a roll call gives no duplicate", "[roll call]") {

@@ -89,6 +89,14 @@ struct FleetMemory {
   bool operator==(const FleetMemory&) const = default;
 };
 
+// The segments that hosts hold of these generators may repeat IDs, and their store has yet to be told.
+struct PendingVoid {
+  std::set<std::string> generators;
+  UnixMs found_at;
+
+  bool operator==(const PendingVoid&) const = default;
+};
+
 // What must be remembered after an admin has moved the saved time back. It applies until the watermark has
 // reached `from` again.
 struct Rewind {
@@ -127,6 +135,7 @@ struct HostRecord {
   // These generators issue nothing until their fleet's record allows it: their settings are new here, or it
   // was last seen to refuse or pause them.
   std::set<std::string> awaiting_fleet;
+  std::map<std::string, PendingVoid> pending_voids;  // by store
 
   // The local counters that were in use before they needed a scope. Nothing if no start has looked for them.
   std::optional<std::set<std::string>> unscoped_counters;

@@ -170,9 +170,10 @@ bool Fleet::process_own_record(const View& view, const Sent& sent) {
 void Fleet::note_stored(const Sent& sent) {
   if (sent.reports) kept_.fork.has_reported = true;
   if (sent.calls) kept_.started_call = true;
-  // The other hosts can have issued from those segments until now.
-  if (std::erase_if(kept_.to_void, [&](const std::string& name) { return sent.voided.contains(name); }) > 0)
-    raise_alarm(deps_.clock.now());
+  if (sent.voids && sent.voids == pending_void()) {
+    deps_.saves.edit_host().pending_voids.erase(name());
+    raise_alarm(sent.voids->found_at);  // The other hosts can have issued from those segments until now.
+  }
   for (const std::weak_ptr<Change>& weak : sent.changes) {
     const std::shared_ptr<Change> change = weak.lock();
     if (!change) continue;
@@ -301,10 +302,18 @@ void Fleet::report_loss(std::string cause, std::string doubt) {
 }
 
 void Fleet::report_duplicates(UnixMs last_intact_at, const std::string& generator) {
+  PendingVoid& pending = deps_.saves.edit_host().pending_voids[name()];
+  if (pending.generators.empty()) pending.found_at = deps_.clock.now();
   for (const auto& [name, rules] : merged(kept_.record->rules, kept_.rules).generators)
-    if (generator.empty() || name == generator) kept_.to_void.insert(name);
+    if (generator.empty() || name == generator) pending.generators.insert(name);
   check_in_by(now());
   raise_alarm(last_intact_at);
+}
+
+std::optional<PendingVoid> Fleet::pending_void() const {
+  const auto& all = deps_.saves.host().pending_voids;
+  const auto found = all.find(name());
+  return found != all.end() ? std::optional{found->second} : std::nullopt;
 }
 
 void Fleet::raise_alarm(UnixMs last_intact_at) {

@@ -223,7 +223,6 @@ class Fleet {
     bool started_call = false;  // It is then the first to try to end the roll call.
     std::uint64_t roll_calls = 0;
     ForkProgress fork;
-    std::set<std::string> to_void;  // the generators whose segments may repeat IDs, until the store is told
   };
 
   // What the exchange in flight has to do.
@@ -238,7 +237,7 @@ class Fleet {
     bool reports = false;
     bool calls = false;
     bool leaves = false;
-    std::set<std::string> voided;
+    std::optional<PendingVoid> voids;
     std::vector<std::weak_ptr<Change>> changes;
   };
 
@@ -281,6 +280,7 @@ class Fleet {
   void restart_waits();
   void note_absence();
   void raise_alarm(UnixMs last_intact_at);
+  [[nodiscard]] std::optional<PendingVoid> pending_void() const;
 
   StoreQueue store_;
   std::string place_;

@@ -55,7 +55,10 @@ struct GeneratorRules {
   std::string last_raised;
   std::uint64_t last_above = 0;
 
-  void void_segments() { raises += 2; }
+  // It looks like missed raises to every host, even to one that has seen some which the store has since lost.
+  void void_segments(UnixMs now) {
+    raises = std::max(raises + 2, static_cast<std::uint64_t>(now.time_since_epoch().count()));
+  }
 
   bool operator==(const GeneratorRules&) const = default;
 };

@@ -185,9 +185,10 @@ void Fleet::join(FleetRecord& next, Sent& sent) {
 
 void Fleet::update_rules(FleetRules& rules, Sent& sent) {
   for (Member* member : members_) member->update_rules(rules);
+  sent.voids = pending_void();
+  if (!sent.voids) return;
   for (auto& [name, generator] : rules.generators)
-    if (kept_.to_void.contains(name)) generator.void_segments();
-  sent.voided = kept_.to_void;
+    if (sent.voids->generators.contains(name)) generator.void_segments(deps_.clock.now());
 }
 
 void Fleet::change_rules(FleetRecord& next, Sent& sent) {
